@@ -1,0 +1,39 @@
+"""Exact, out-of-core clustering of pairwise expression metafeatures.
+
+Public names are imported on first use, so that `import mstknn` stays instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from mstknn.errors import InputError
+
+if TYPE_CHECKING:
+    from mstknn.engine.estimator import MSTkNN
+    from mstknn.engine.graph import knn_graph
+    from mstknn.engine.pipeline import cluster
+    from mstknn.engine.run import Run, open
+    from mstknn.io import Study, read_study
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "MSTkNN", "Run", "Study", "cluster", "knn_graph", "open", "read_study"]
+
+_HOMES = {
+    "MSTkNN": "engine.estimator",
+    "Run": "engine.run",
+    "Study": "io",
+    "cluster": "engine.pipeline",
+    "knn_graph": "engine.graph",
+    "open": "engine.run",
+    "read_study": "io",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mstknn' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"mstknn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
