@@ -1,0 +1,58 @@
+"""The options of `mstknn.io.load`, declared once for every verb that reads a matrix."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _option(name: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(
+        name, metavar=metavar, help=text, rich_help_panel="Input", show_default=False
+    )
+
+
+Expression = Annotated[
+    Path,
+    typer.Argument(
+        metavar="EXPR",
+        help="Features by samples: text, xlsx, GCT, GEO series matrix, SOFT, h5ad, HDF5 or npy.",
+        show_default=False,
+    ),
+]
+Samples = Annotated[
+    Path | None, _option("--samples", "FILE", "Sample table, matched by id, or a CLS file.")
+]
+Markers = Annotated[
+    list[str] | None,
+    _option("--markers", "A,B", "Columns of the sample table: numbers, or two classes."),
+]
+Where = Annotated[
+    list[str] | None,
+    _option("--where", "COLUMN=VALUE", "Keep these samples: sex=M or sample!=X. Repeatable."),
+]
+Transpose = Annotated[bool, _option("--transpose", None, "The samples are the rows of EXPR.")]
+Annotation = Annotated[
+    Path | None,
+    _option("--annotation", "FILE", "GEO platform or probe-gene table; names rows SYMBOL.probe."),
+]
+Features = Annotated[
+    Path | None, _option("--features", "FILE", "Keep the rows listed, by id or by symbol.")
+]
+Top = Annotated[
+    int | None, _option("--top", "N", "Keep the N most variable of the well expressed rows.")
+]
+MinCount = Annotated[
+    float | None,
+    _option("--min-count", "N", "Keep the rows that reach N in a quarter of the samples."),
+]
+Transform = Annotated[
+    str | None, _option("--transform", "log2|exp2|cpm", "Convert the values, never the markers.")
+]
+Pseudocount = Annotated[
+    float | None, _option("--pseudocount", "X", "Add X: before log2, or after cpm or exp2.")
+]
+Missing = Annotated[
+    str | None,
+    _option("--missing", "drop|impute", "Drop rows with gaps, or fill them with the row's median."),
+]

@@ -1,0 +1,24 @@
+"""The input layer: every verb takes its data through here.
+
+Each expression reader returns a `Matrix`, the values as given. `load` matches that to the samples
+and stacks lazy `Rows` on it, so one code cleans a DataFrame and a file larger than memory.
+Every delimited format goes through `tables`. Only NumPy and pandas are imported up front.
+"""
+
+from mstknn.io.annotation import Annotation, read_annotation
+from mstknn.io.arrays import to_host
+from mstknn.io.dataset import Dataset, load
+from mstknn.io.rows import Rows, as_rows
+from mstknn.io.study import Study, read_study
+
+__all__ = [
+    "Annotation",
+    "Dataset",
+    "Rows",
+    "Study",
+    "as_rows",
+    "load",
+    "read_annotation",
+    "read_study",
+    "to_host",
+]

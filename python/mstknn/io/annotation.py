@@ -1,0 +1,152 @@
+"""Which genes a probe measures, and translation between symbols and Entrez ids."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from mstknn.errors import InputError
+from mstknn.io.cells import MISSING_NUMBER, as_text
+from mstknn.io.files import FilePath, read_text
+from mstknn.io.geo import section
+from mstknn.io.messages import counted, listing, mismatch, note
+from mstknn.io.tables import Table, parse_table
+
+# Column names as `plain_name` gives them, the preferred ones first.
+PROBE = ("id", "idref", "probe", "probeid", "probesetid", "probeset", "probename")
+SYMBOL = (
+    *("symbol", "genesymbol", "genesymbols", "hgncsymbol", "hugogenesymbol", "ncbigenesymbol"),
+    *("mgisymbol", "officialsymbol", "ilmngene", "externalgenename", "preferredname"),
+    *("identifier", "gene", "genename"),
+)
+ENTREZ = ("entrez", "entrezid", "entrezgeneid", "entrezgene", "ncbigeneid", "geneid", "locuslink")
+
+_CONTROL_ID = re.compile(r"AFFX|ERCC-\d|\([-+]\)|(GE_Bright|Dark)Corner|NegativeControl", re.I)
+_CONTROL_KIND = re.compile(r"-*control|pos|neg|true|-?1$|ilmn_controls|normgene", re.I)
+_KIND_COLUMNS = ("spotid", "sequencetype", "controltype", "category", "source", "control")
+_MIN_MATCHED_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """A row for each probe: `probe`, tuples `symbol` and `entrez`, and the flag `control`."""
+
+    table: pd.DataFrame
+    source: str
+
+    def translate(
+        self, ids: Sequence[str], to: Literal["symbol", "entrez"] = "symbol"
+    ) -> dict[str, tuple[str, ...]]:
+        """The genes of each id that has any. Ids are all probes, all symbols or all Entrez ids."""
+        genes, control = self.table[to].tolist(), self.table["control"].tolist()
+        found = {
+            id_: tuple(dict.fromkeys(g for row in rows if not control[row] for g in genes[row]))
+            for id_, rows in self._rows(ids, to).items()
+        }
+        return {id_: names for id_, names in found.items() if names}
+
+    def controls(self) -> set[str]:
+        """The ids of the control probes."""
+        return set(self.table["probe"][self.table["control"]])
+
+    def _rows(self, ids: Sequence[str], to: str) -> dict[str, list[int]]:
+        """The table's rows for each id, by the column that knows most of them."""
+        indexes = [self._index(key, to) for key in ("probe", "entrez", "symbol")]
+        index = max(indexes, key=lambda index: sum(id_.casefold() in index for id_ in ids))
+        rows = {id_: index[id_.casefold()] for id_ in ids if id_.casefold() in index}
+        if len(rows) < _MIN_MATCHED_SHARE * min(len(ids), len(self.table)) or (ids and not rows):
+            remedy = "Use the annotation of this platform and species."
+            raise mismatch(self.source, self.table["probe"], "the data", ids, remedy)
+        if len(rows) < len(set(ids)):
+            note(f"{self.source} does not know {counted(len(set(ids)) - len(rows), 'id')}.")
+        return rows
+
+    def _index(self, key: str, to: str) -> dict[str, list[int]]:
+        # "A /// B" beside "1 /// 2" does not say which is which, so only a probe leads to those.
+        index: dict[str, list[int]] = {}
+        for row, (value, genes) in enumerate(zip(self.table[key], self.table[to], strict=True)):
+            if key == "probe":
+                index.setdefault(value.casefold(), []).append(row)
+            elif len(value) == 1 and len(genes) <= 1:
+                index.setdefault(value[0].casefold(), []).append(row)
+        return index
+
+
+def read_annotation(source: FilePath | pd.DataFrame | Annotation) -> Annotation:
+    """A GEO platform table, SOFT or .annot file, or any table of probes and genes."""
+    if isinstance(source, Annotation):
+        return source
+    if isinstance(source, pd.DataFrame):
+        indexed = not isinstance(source.index, pd.RangeIndex)
+        cells = source.reset_index(allow_duplicates=True) if indexed else source
+        table = Table(cells, "the annotation")
+    else:
+        text, name = read_text(source), Path(source).name
+        platform = section(text, "platform", name)
+        table = parse_table(platform[1] if platform else text, name)
+
+    symbols, entrez = _gene_columns(table)
+    probes = table.find(*PROBE)
+    ids = as_text(table.cells.iloc[:, 0] if probes is None else probes)
+    control = pd.Series([is_control(id_) for id_ in ids], dtype=bool)
+    for column in (table.find(name) for name in _KIND_COLUMNS):
+        if column is not None:
+            cells_ = as_text(column)
+            kinds = {kind for kind in set(cells_) if _is_control_kind(kind, str(column.name))}
+            control |= pd.Series(cells_, dtype=object).isin(kinds)
+    columns = {"probe": ids, "symbol": symbols, "entrez": entrez, "control": control}
+    return Annotation(pd.DataFrame(columns), table.source)
+
+
+def is_control(id_: str) -> bool:
+    """Whether an id is that of an Affymetrix, Agilent or ERCC control."""
+    return bool(_CONTROL_ID.match(id_))
+
+
+def _is_control_kind(kind: str, column: str) -> bool:
+    if "control" in column.lower():
+        return bool(_CONTROL_KIND.match(kind))
+    return bool(re.match(r"-*control|ilmn_controls|normgene", kind, re.IGNORECASE))
+
+
+def _gene_columns(table: Table) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
+    """The symbols and the Entrez ids of each row."""
+    symbols, entrez = table.find(*SYMBOL), table.find(*ENTREZ)
+    if symbols is None and (assignments := table.find("geneassignment")) is not None:
+        # Affymetrix: accession // symbol // title // band // Entrez id /// the next transcript.
+        parts = [[entry.split("//") for entry in c.split("///")] for c in as_text(assignments)]
+        symbols, entrez = (
+            pd.Series(["///".join(entry[i] for entry in row if len(entry) > i) for row in parts])
+            for i in (1, 4)
+        )
+    if symbols is None and entrez is None:
+        if table.cells.shape[1] != 2:
+            raise InputError(
+                f"{table.source} has no column of genes; its columns are "
+                f"{listing(table.cells.columns, 12)}. Name one of them 'symbol' or 'entrez'."
+            )
+        symbols = table.cells.iloc[:, 1]
+    if (
+        symbols is not None
+        and entrez is None
+        and all(map(str.isdigit, filter(None, as_text(symbols))))
+    ):
+        symbols, entrez = None, symbols
+    nothing: list[tuple[str, ...]] = [()] * len(table.cells)
+    return (
+        nothing if symbols is None else [split_genes(cell) for cell in as_text(symbols)],
+        nothing if entrez is None else [split_genes(cell) for cell in as_text(entrez)],
+    )
+
+
+def split_genes(cell: str) -> tuple[str, ...]:
+    """The genes in a cell such as "A /// B"."""
+    genes = (gene.strip() for gene in re.split(r"///|[;|]|, ", cell))
+    # The fly has a gene called nan, so only the usual spellings of a missing value count.
+    return tuple(dict.fromkeys(gene for gene in genes if gene not in _NO_GENE))
+
+
+_NO_GENE = MISSING_NUMBER - {"na", "nan"} | {"---", "NA", "NaN", "N/A", "#N/A", "NULL", "None"}

@@ -1,0 +1,106 @@
+"""Choosing rows, since pairs grow with the square. Nothing here sees a marker."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mstknn.io.files import FilePath, read_text
+from mstknn.io.layout import find_separator, split
+from mstknn.io.messages import counted, listing, mismatch, note
+from mstknn.io.rows import Rows, blocks, per_row
+
+_LARGEST_LOG = 32  # No intensity or count reaches 2^32, and few linear studies stay below 32.
+
+
+def read_list(path: FilePath) -> list[str]:
+    """Ids, one a line or in a table's first column, or all on one line. `#` starts a comment."""
+    lines = [line for line in read_text(path).split("\n") if line.strip() and line[0] != "#"]
+    separator = find_separator(lines, spaces=False)
+    rows = [[cell for cell in split(line, separator) if cell] for line in lines]
+    return rows[0] if len(rows) == 1 else [row[0] for row in rows if row]
+
+
+def listed_rows(
+    features: FilePath | Sequence[object],
+    aliases: Iterable[tuple[str, int]],
+    height: int,
+    source: str,
+) -> np.ndarray:
+    """Which rows the list names. `aliases` pairs each name that a row has with its number."""
+    if isinstance(features, str | os.PathLike):
+        wanted, origin = read_list(features), Path(features).name
+    else:
+        wanted, origin = [str(id_).strip() for id_ in features], "the feature list"
+    folded: dict[str, list[tuple[str, int]]] = {}
+    for alias, row in aliases:
+        folded.setdefault(alias.casefold(), []).append((alias, row))
+
+    chosen, unknown = np.zeros(height, bool), []
+    for id_ in dict.fromkeys(wanted):
+        similar = folded.get(id_.casefold(), [])
+        rows = [row for alias, row in similar if alias == id_] or [row for _, row in similar]
+        if not folded and id_.isdecimal() and int(id_) < height:  # An unnamed array.
+            rows = [int(id_)]
+        chosen[rows] = True
+        if not rows:
+            unknown.append(id_)
+    if len(unknown) >= 0.95 * len(set(wanted)):
+        examples = [similar[0][0] for similar in folded.values()] or ["row numbers from 0"]
+        remedy = "List the matrix's own ids, or give --annotation to choose by symbol."
+        raise mismatch(origin, wanted or ["none"], source, examples, remedy)
+    if unknown:
+        note(f"Found no row for {counted(len(unknown), 'id')} in {origin}: {listing(unknown)}.")
+    return chosen
+
+
+def counted_rows(rows: Rows, min_count: float) -> np.ndarray:
+    """Which rows reach that count in at least a quarter of the samples."""
+    return per_row(rows, lambda block: 4 * (block >= min_count).sum(axis=1) >= block.shape[1], bool)
+
+
+def top_rows(rows: Rows, eligible: np.ndarray, count: int) -> np.ndarray:
+    """The `count` eligible rows that vary most on a log scale, among those well expressed.
+
+    Plain variance picks the brightest rows, and the variance of logs the dimmest, which are
+    noise. So rows below the median level go first, and that level is added before the log.
+    """
+    eligible = eligible.copy()
+    level = np.zeros(rows.shape[0], np.float32)
+    largest, negative = -np.inf, 0
+    for span, block in blocks(rows):
+        eligible[span] &= np.isfinite(block).all(axis=1) & (block.min(axis=1) < block.max(axis=1))
+        values = block[eligible[span]]
+        level[span][eligible[span]] = values.mean(axis=1)
+        largest = max(largest, values.max(initial=-np.inf))
+        negative += np.count_nonzero(values < 0)
+    available = np.count_nonzero(eligible)
+    if available <= count:
+        note(f"--top {count} keeps all of the {counted(available, 'row')} that vary.")
+        return eligible
+
+    # Log-ratios and z-scores lie about zero, and their level says nothing of expression.
+    centred = negative > 0.25 * available * rows.shape[1]
+    if not centred:
+        eligible = _largest(level, eligible, max(count, available // 2))
+    floor = max(float(level.min(where=eligible, initial=np.inf)), 0) or 1
+    del level
+
+    def spread(block: np.ndarray) -> np.ndarray:
+        logged = centred or largest < _LARGEST_LOG
+        return np.asarray((block if logged else np.log2(block.clip(0) + floor)).var(axis=1))
+
+    return _largest(per_row(rows, spread, np.float32), eligible, count)
+
+
+def _largest(scores: np.ndarray, eligible: np.ndarray, count: int) -> np.ndarray:
+    """The eligible rows with the `count` largest scores; earlier rows win ties."""
+    candidates = scores[eligible]
+    candidates.partition(-count)
+    threshold = candidates[-count]
+    del candidates
+    chosen: np.ndarray = eligible & (scores > threshold)
+    tied = np.flatnonzero(eligible & (scores == threshold))
+    chosen[tied[: count - np.count_nonzero(chosen)]] = True
+    return chosen

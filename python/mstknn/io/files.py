@@ -1,0 +1,73 @@
+"""From a path to text, whether the file is plain, compressed or a workbook."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import os
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from mstknn.errors import InputError, import_extra
+from mstknn.io.messages import note
+
+FilePath = str | os.PathLike[str]
+
+_OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+
+
+def extension(path: FilePath) -> str:
+    """The lower-case suffix under any compression: ".gct" for "a.GCT.gz"."""
+    name = Path(Path(path).name.lower())
+    return Path(name.stem).suffix if name.suffix in _OPENERS else name.suffix
+
+
+@contextmanager
+def reading(path: FilePath, *faults: type[Exception]) -> Iterator[Path]:
+    """Turn a missing or damaged file into an `InputError` that names it."""
+    try:
+        yield Path(path).expanduser()
+    except InputError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {path}. Check the name and the folder.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8') or as .xlsx. "
+            "A compressed file's name must end in .gz, .bz2 or .xz; unpack other archives."
+        ) from error
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, *faults) as error:
+        raise InputError(
+            f"{path} cannot be read ({error}). Check that it is whole and of the kind its name says."
+        ) from error
+
+
+def read_text(path: FilePath) -> str:
+    """The file's text, with plain newlines. A workbook's first sheet comes tab-separated."""
+    if extension(path) in _WORKBOOKS:
+        return _sheet_text(path)
+    with reading(path) as file:
+        opener = _OPENERS.get(file.suffix.lower(), open)
+        with opener(file, "rt", encoding="utf-8-sig") as stream:
+            return stream.read()
+
+
+def _sheet_text(path: FilePath) -> str:
+    calamine = import_extra("python_calamine", "formats", "Reading a workbook")
+    with reading(path, calamine.CalamineError) as file, file.open("rb") as stream:
+        book = calamine.CalamineWorkbook.from_filelike(stream)
+        sheets = ((name, book.get_sheet_by_name(name).to_python()) for name in book.sheet_names)
+        name, rows = next(((name, rows) for name, rows in sheets if rows), ("", []))
+    if len(book.sheet_names) > 1:
+        note(f"{file.name} has {len(book.sheet_names)} sheets; reading {name!r}.")
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+        for row in rows
+    )
+    return text.getvalue()

@@ -1,0 +1,73 @@
+"""The Broad Institute's GCT matrices (1.2 and 1.3) and CLS class files."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from mstknn.errors import InputError
+from mstknn.io.cells import typed
+from mstknn.io.files import FilePath, read_text
+from mstknn.io.layout import find_separator, split
+from mstknn.io.matrix import Axis, Matrix, from_text_table
+from mstknn.io.tables import parse_table
+
+_PREAMBLE = re.compile(r'\s*"?#1\.[23]\W*\n(\W*\d+[ \t,;"]+\d.*)\n\s*')
+
+
+def is_gct(text: str) -> bool:
+    """Whether the text opens with a GCT version and its dimensions."""
+    return bool(_PREAMBLE.match(text))
+
+
+def parse_gct(text: str, source: str) -> Matrix:
+    """The matrix, with its descriptions of features and, in version 1.3, of samples."""
+    _, sizes, body = _PREAMBLE.split(text, maxsplit=1)
+    height, width, *extra = map(int, re.findall(r"\d+", sizes))
+    described, sample_fields = extra if len(extra) == 2 else (1, 0)
+    *lines, rest = body.split("\n", sample_fields + 1)
+    table = parse_table("\n".join([*lines[:1], rest]), source, numbers=True)
+    matrix = from_text_table(table, described)
+    if matrix.rows.shape != (height, width):
+        raise InputError(
+            f"{source} announces {height} rows and {width} samples but holds "
+            f"{matrix.rows.shape[0]} and {matrix.rows.shape[1]}. "
+            "Correct its second line, or check that the file is whole."
+        )
+    rows = [split(line, find_separator(lines)) for line in lines[1:]]
+    fields = pd.DataFrame({row[0]: pd.Series(row[1 + described :]) for row in rows}, range(width))
+    return replace(matrix, samples=Axis(matrix.samples.ids, typed(fields)))
+
+
+def read_cls(path: FilePath, ids: list[str]) -> pd.DataFrame:
+    """The classes, or numeric profiles, of these samples. CLS has no ids, so order is all."""
+    source = Path(path).name
+    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+    if lines and lines[0].lower() == "#numeric":
+        profiles = zip(lines[1::2], lines[2::2], strict=False)
+        columns = {name.lstrip("# "): values.split() for name, values in profiles}
+    elif len(lines) >= 3 and lines[1].startswith("#"):
+        labels = " ".join(lines[2:]).split()
+        columns = {"class": _class_names(labels, lines[1][1:].split(), source)}
+    else:
+        raise InputError(f"{source} is not a CLS file, which has counts, # class names and labels.")
+    for values in columns.values():
+        if len(values) != len(ids):
+            raise InputError(
+                f"{source} has {len(values)} labels for {len(ids)} samples. "
+                "Give one label for each sample, in the order of the matrix."
+            )
+    return typed(pd.DataFrame(columns, index=pd.Index(ids)))
+
+
+def _class_names(labels: list[str], names: list[str], source: str) -> list[str]:
+    """Labels are names, or numbers from 0, or else stand for the names in order of appearance."""
+    distinct = list(dict.fromkeys(labels))
+    if {label.casefold() for label in distinct} <= {name.casefold() for name in names}:
+        return labels
+    numbers = [str(number) for number in range(len(names))]
+    keys = numbers if set(distinct) <= set(numbers) else distinct
+    if len(keys) != len(names):
+        raise InputError(f"{source} names {len(names)} classes but uses {len(keys)}. Correct it.")
+    return [names[keys.index(label)] for label in labels]

@@ -1,0 +1,124 @@
+"""Choosing samples by conditions and by the markers that they have."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from mstknn.errors import InputError
+from mstknn.io.cells import MISSING_NUMBER, as_text, is_wordy, to_number, to_numbers
+from mstknn.io.messages import counted, listing, note
+from mstknn.io.tables import Table, find_name
+
+MIN_SAMPLES = 3
+_BASELINES = {"control", "ctrl", "normal", "healthy", "untreated", "wt"}
+
+
+def choose_samples(
+    table: Table, markers: Sequence[str], where: Sequence[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of the samples that meet every condition and have every marker, and the markers."""
+    samples = table.cells
+    samples = samples[np.all([np.ones(len(samples), bool), *(_meets(table, c) for c in where)], 0)]
+    # A comma separates markers, unless it is part of a column's name.
+    wanted = [part for name in markers for part in _parts(name, samples.columns)]
+    names = list(dict.fromkeys(_column(name, table) for name in wanted))
+    values = pd.DataFrame({name: _marker(samples[name], table) for name in names}, samples.index)
+
+    lacking = values.isna().any(axis=1)
+    if lacking.any():
+        note(
+            f"Dropped {counted(int(lacking.sum()), 'sample')} with no "
+            f"{' or '.join(values.columns[values.isna().any()])}: "
+            f"{listing(values.index[lacking], 20)}."
+        )
+    samples, values = samples[~lacking], values[~lacking]
+    if len(samples) < MIN_SAMPLES:
+        remedy = "Relax --where or --markers."
+        if len(samples) == len(table.cells):
+            remedy = "If the samples are the rows, add --transpose."
+        raise InputError(
+            f"A correlation needs at least {MIN_SAMPLES} samples, "
+            f"but {table.source} leaves {len(samples)}. {remedy}"
+        )
+    for name in names:
+        if values[name].nunique() == 1:
+            raise InputError(
+                f"Marker {name!r} of {table.source} is constant: it is {samples[name].iloc[0]} in "
+                "every sample used. Choose another marker, or more samples."
+            )
+    return samples, values
+
+
+def _parts(text: str, whole: pd.Index | set[str]) -> list[str]:
+    return [text] if text in whole else [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _column(name: str, table: Table) -> str:
+    if table.cells.columns.empty:
+        raise InputError(f"There is no sample table to take {name!r} from. Give one by --samples.")
+    return find_name(name, table.cells.columns, table.source)
+
+
+def _meets(table: Table, condition: str) -> np.ndarray:
+    """Which samples meet COLUMN=A,B or COLUMN!=A,B. One that has no value meets neither."""
+    match = re.fullmatch(r"\s*([^=]*[^=!<>\s])\s*(!=|==?)\s*(\S.*?)\s*", condition)
+    if not match:
+        raise InputError(f"--where {condition!r} is no condition. Write it like sex=M or sex!=M.")
+    name, operator, text = match.groups()
+    if name.casefold() == "sample" and name not in table.cells.columns:
+        column = table.cells.index.to_series()
+    else:
+        column = table.cells[_column(name, table)]
+    cells = as_text(column)
+    hits = np.zeros(len(cells), bool)
+    for value in _parts(text, set(cells)):
+        if column.dtype.kind == "f":
+            found = column.to_numpy() == to_number(value)
+        elif name.casefold() == "sample" and value in cells:
+            found = np.array(cells) == value
+        else:
+            found = np.array([cell.casefold() == value.casefold() for cell in cells])
+        if not found.any():
+            raise InputError(
+                f"No sample in {table.source} has {name}={value}. "
+                f"Choose from: {listing(filter(None, dict.fromkeys(cells)), 10)}."
+            )
+        hits |= found
+    unknown = column.isna().to_numpy()
+    if unknown.any():
+        note(
+            f"Dropped {counted(int(unknown.sum()), 'sample')} with no {name}: "
+            f"{listing(column.index[unknown], 20)}."
+        )
+    return np.asarray(~hits & ~unknown if operator == "!=" else hits)
+
+
+def _marker(column: pd.Series, table: Table) -> np.ndarray:
+    """The column's numbers, or 0 and 1 for two classes."""
+    cells = as_text(column)
+    if column.dtype.kind == "f" or not is_wordy(cells):
+        values = to_numbers(column, table.source, table.decimal)
+        if np.isinf(values).any():
+            raise InputError(
+                f"{table.source}, row {column.index[np.isinf(values)][0]}, column {column.name}: "
+                "a marker cannot be infinite. Correct it, or write NA."
+            )
+        return values
+    classes = {cell.casefold(): cell for cell in reversed(cells) if cell}
+    if len(classes) > 2:
+        classes = {
+            key: cell for key, cell in classes.items() if key not in MISSING_NUMBER - {"none"}
+        }
+    order = sorted(classes, key=lambda key: (key not in _BASELINES, key))
+    if len(order) > 2:
+        raise InputError(
+            f"Marker {column.name!r} of {table.source} has {len(order)} classes "
+            f"({listing(classes[key] for key in order)}), but a marker is a number or two "
+            "classes. Keep two with --where, or code them as numbers."
+        )
+    if len(order) == 2:
+        note(f"Marker {column.name} counts {classes[order[0]]} as 0 and {classes[order[1]]} as 1.")
+    codes = {key: float(code) for code, key in enumerate(order)}
+    return np.array([codes.get(cell.casefold(), np.nan) for cell in cells])

@@ -1,0 +1,166 @@
+"""The form that every expression reader returns, and its making from a table."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from mstknn.errors import InputError
+from mstknn.io.cells import as_text, is_wordy, to_number, to_numbers
+from mstknn.io.messages import counted, listing, note
+from mstknn.io.rows import ArrayRows
+from mstknn.io.tables import Table, plain_name
+
+# Columns that describe a feature, though they may hold numbers or nothing. Compared by plain_name.
+_DESCRIPTIVE = re.compile(
+    r"(ncbi)?entrez.*|(gene|probe|probeset|unigene|go)id|id|gi|locuslink|(gene)?symbol|identifier"
+    r"|description|(gene|transcript|effective)?length|width|chr|chrom|chromosome|start|end|strand"
+    r"|gweight|gorder"
+)
+_SUMMARY_COLUMN = re.compile(r"(grand|row)?(total|sum|mean|average)")
+_SUMMARY_ROW = re.compile(
+    r"(grand )?totals?:?|eweight|__(no_feature|ambiguous|too_low_aqual|not_aligned"
+    r"|alignment_not_unique)|n_(unmapped|multimapping|nofeature|ambiguous)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The features or the samples of a matrix: their ids, if any, and a row of details on each."""
+
+    ids: list[str] | None = None
+    details: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def table(self, ids: list[str]) -> pd.DataFrame:
+        """The details under these ids."""
+        if self.details.columns.empty:
+            return pd.DataFrame(index=pd.Index(ids))
+        return self.details.set_axis(pd.Index(ids), axis=0)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Values as they were given, before any check or cleaning."""
+
+    rows: ArrayRows
+    source: str
+    features: Axis = field(default_factory=Axis)
+    samples: Axis = field(default_factory=Axis)
+
+    def transposed(self) -> Self:
+        rows = replace(self.rows, transposed=not self.rows.transposed)
+        return replace(self, rows=rows, features=self.samples, samples=self.features)
+
+    def sample_ids(self) -> list[str]:
+        """Distinct ids; those of an unnamed array are its column numbers, from 0."""
+        ids = self.samples.ids or [str(number) for number in range(self.rows.shape[1])]
+        if "" in ids:
+            raise InputError(
+                f"Sample {ids.index('') + 1} of {self.source} has values but no id. "
+                "Name it or remove it, and check that the header lines up with the rows."
+            )
+        check_distinct(ids, self.source)
+        return ids
+
+    def feature_ids(self) -> list[str] | None:
+        """Distinct ids, by suffixes where they repeat; None for an unnamed array."""
+        return None if self.features.ids is None else kept_apart(self.features.ids, self.source)
+
+
+def check_distinct(ids: list[str], source: str) -> None:
+    """Refuse repeated sample ids."""
+    if repeated := [id_ for id_, count in Counter(ids).items() if count > 1]:
+        raise InputError(
+            f"Sample ids repeat in {source}: {listing(repeated)}. Give each sample its own id."
+        )
+
+
+def kept_apart(ids: list[str], source: str) -> list[str]:
+    """Make ids distinct: the second A becomes A#2, and a row with no id is named by its number."""
+    if "" in ids:
+        note(f"Named {counted(ids.count(''), 'row')} of {source} by number, for lack of an id.")
+        ids = [id_ or f"row{number}" for number, id_ in enumerate(ids, 1)]
+    taken = set(ids)
+    if len(taken) == len(ids):
+        return ids
+    seen, result = Counter[str](), []
+    for id_ in ids:
+        seen[id_] += 1
+        while seen[id_] > 1 and f"{id_}#{seen[id_]}" in taken:
+            seen[id_] += 1
+        result.append(id_ if seen[id_] == 1 else f"{id_}#{seen[id_]}")
+    repeated = listing(id_ for id_, count in seen.items() if count > 1)
+    note(f"Repeated ids in {source} are kept apart by a suffix such as #2: {repeated}.")
+    return result
+
+
+def from_text_table(table: Table, described: int = 0) -> Matrix:
+    """The matrix of a table whose first column holds ids, and its next `described` details."""
+    cells, source = table.cells, table.source
+    if cells.empty:
+        raise InputError(f"{source} has a header but no rows. Check that it is the right file.")
+    ids = cells.iloc[:, 0].tolist()
+    if _are_measurements(ids[:100], table.decimal):
+        raise InputError(
+            f"The first column of {source} holds values ({listing(ids, 3)}) where ids belong. "
+            "Add a first column that names each row."
+        )
+    if _are_measurements(list(cells.columns[1:]), table.decimal):
+        raise InputError(
+            f"The first row of {source} holds values ({listing(cells.columns[1:], 3)}) where "
+            "sample ids belong. Add a header row that names each column."
+        )
+    cells = cells.iloc[:, 1:].set_axis(pd.Index(ids, dtype=object), axis=0)
+
+    if summaries := set(filter(_SUMMARY_ROW.fullmatch, ids[:5] + ids[-5:])):
+        note(f"Left out the summary rows of {source}: {listing(sorted(summaries))}.")
+        cells = cells[~cells.index.isin(summaries)]
+    return from_frame(replace(table, cells=cells), described)
+
+
+def from_frame(table: Table, described: int = 0) -> Matrix:
+    """The matrix of a table indexed by id. Columns that are not measurements become details."""
+    cells, source = table.cells, table.source
+    names = as_text(cells.columns)
+    numeric = np.array([dtype.kind in "fiu" for dtype in cells.dtypes], dtype=bool)
+    aside = np.array([_describes(name) for name in names], dtype=bool)
+    aside[:described] = True
+    for place in np.flatnonzero(~numeric & ~aside):
+        aside[place] = cells.dtypes.iloc[place].kind != "b" and is_wordy(
+            as_text(cells.iloc[:, int(place)])
+        )
+    if aside.all():
+        raise InputError(
+            f"{source} has no column of numbers; its columns are {listing(names) or 'only ids'}. "
+            "Give a table with a row for each feature and a column for each sample."
+        )
+    if aside[described:].any():
+        unused = listing(name for name, unused in zip(names, aside, strict=True) if unused)
+        note(f"These columns of {source} are not read as measurements: {unused}.")
+
+    measured = cells.loc[:, ~aside]
+    if numeric[~aside].all():
+        values = measured.to_numpy(dtype=np.float64, na_value=np.nan)
+    else:
+        columns = [to_numbers(column, source, table.decimal) for _, column in measured.items()]
+        values = np.column_stack(columns)
+    features = Axis(as_text(cells.index), cells.loc[:, aside])
+    return Matrix(ArrayRows(values), source, features, Axis(as_text(measured.columns)))
+
+
+def _describes(name: str) -> bool:
+    name = plain_name(name)
+    return bool(_DESCRIPTIVE.fullmatch(name) or _SUMMARY_COLUMN.fullmatch(name))
+
+
+def _are_measurements(ids: list[str], decimal: str) -> bool:
+    """Ids may be whole numbers, or rising ones such as times, but not fractions in no order."""
+    if not ids or to_number(ids[-1], decimal) is None:
+        return False
+    values = np.array([to_number(id_, decimal) for id_ in ids], dtype=np.float64)
+    values = values[np.isfinite(values)]
+    return 2 * len(values) > len(ids) and bool((values % 1).any() and (np.diff(values) <= 0).any())

@@ -1,0 +1,30 @@
+"""The wording that notes and errors share."""
+
+import logging
+from collections.abc import Iterable
+
+from mstknn.errors import InputError
+
+note = logging.getLogger("mstknn").warning
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, as in "a, b, c and 4 more"."""
+    texts = [str(item) for item in items]
+    shown = ", ".join(texts[:most])
+    return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, as in "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def mismatch(
+    source: str, ids: Iterable[object], other: str, other_ids: Iterable[object], remedy: str
+) -> InputError:
+    """The error for two sets of ids that should overlap, with examples from both sides."""
+    return InputError(
+        f"The ids in {source} ({listing(ids, 3)}) do not match those in {other} "
+        f"({listing(other_ids, 3)}). {remedy}"
+    )
