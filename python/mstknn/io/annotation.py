@@ -12,7 +12,7 @@ from mstknn.errors import InputError
 from mstknn.io.cells import MISSING_NUMBER, as_text
 from mstknn.io.files import FilePath, read_text
 from mstknn.io.geo import section
-from mstknn.io.messages import counted, listing, mismatch, note
+from mstknn.io.messages import check_overlap, listing
 from mstknn.io.tables import Table, parse_table
 
 # Column names as `plain_name` gives them, the preferred ones first.
@@ -24,10 +24,18 @@ SYMBOL = (
 )
 ENTREZ = ("entrez", "entrezid", "entrezgeneid", "entrezgene", "ncbigeneid", "geneid", "locuslink")
 
+IdKind = Literal["symbol", "entrez"]
+
+_NO_GENE = MISSING_NUMBER - {"na", "nan"} | {"---", "NA", "NaN", "N/A", "#N/A", "NULL", "None"}
 _CONTROL_ID = re.compile(r"AFFX|ERCC-\d|\([-+]\)|(GE_Bright|Dark)Corner|NegativeControl", re.I)
-_CONTROL_KIND = re.compile(r"-*control|pos|neg|true|-?1$|ilmn_controls|normgene", re.I)
-_KIND_COLUMNS = ("spotid", "sequencetype", "controltype", "category", "source", "control")
-_MIN_MATCHED_SHARE = 0.05
+_CONTROL_MARKS = {  # How platform tables flag their controls, by column.
+    "spotid": "-*control",
+    "sequencetype": "control",
+    "category": "control|normgene",
+    "source": "ilmn_controls",
+    "controltype": "pos|neg|true|-?1$",
+    "control": "yes|true|1$",
+}
 
 
 @dataclass(frozen=True)
@@ -37,9 +45,7 @@ class Annotation:
     table: pd.DataFrame
     source: str
 
-    def translate(
-        self, ids: Sequence[str], to: Literal["symbol", "entrez"] = "symbol"
-    ) -> dict[str, tuple[str, ...]]:
+    def translate(self, ids: Sequence[str], to: IdKind = "symbol") -> dict[str, tuple[str, ...]]:
         """The genes of each id that has any. Ids are all probes, all symbols or all Entrez ids."""
         genes, control = self.table[to].tolist(), self.table["control"].tolist()
         found = {
@@ -57,11 +63,8 @@ class Annotation:
         indexes = [self._index(key, to) for key in ("probe", "entrez", "symbol")]
         index = max(indexes, key=lambda index: sum(id_.casefold() in index for id_ in ids))
         rows = {id_: index[id_.casefold()] for id_ in ids if id_.casefold() in index}
-        if len(rows) < _MIN_MATCHED_SHARE * min(len(ids), len(self.table)) or (ids and not rows):
-            remedy = "Use the annotation of this platform and species."
-            raise mismatch(self.source, self.table["probe"], "the data", ids, remedy)
-        if len(rows) < len(set(ids)):
-            note(f"{self.source} does not know {counted(len(set(ids)) - len(rows), 'id')}.")
+        known = dict.fromkeys([*self.table["probe"], *rows])
+        check_overlap(ids, "the data", known, self.source, "Use this platform's annotation.")
         return rows
 
     def _index(self, key: str, to: str) -> dict[str, list[int]]:
@@ -92,11 +95,9 @@ def read_annotation(source: FilePath | pd.DataFrame | Annotation) -> Annotation:
     probes = table.find(*PROBE)
     ids = as_text(table.cells.iloc[:, 0] if probes is None else probes)
     control = pd.Series([is_control(id_) for id_ in ids], dtype=bool)
-    for column in (table.find(name) for name in _KIND_COLUMNS):
-        if column is not None:
-            cells_ = as_text(column)
-            kinds = {kind for kind in set(cells_) if _is_control_kind(kind, str(column.name))}
-            control |= pd.Series(cells_, dtype=object).isin(kinds)
+    for heading, mark in _CONTROL_MARKS.items():
+        if (column := table.find(heading)) is not None:
+            control |= pd.Series(as_text(column), dtype=object).str.match(mark, case=False)
     columns = {"probe": ids, "symbol": symbols, "entrez": entrez, "control": control}
     return Annotation(pd.DataFrame(columns), table.source)
 
@@ -104,12 +105,6 @@ def read_annotation(source: FilePath | pd.DataFrame | Annotation) -> Annotation:
 def is_control(id_: str) -> bool:
     """Whether an id is that of an Affymetrix, Agilent or ERCC control."""
     return bool(_CONTROL_ID.match(id_))
-
-
-def _is_control_kind(kind: str, column: str) -> bool:
-    if "control" in column.lower():
-        return bool(_CONTROL_KIND.match(kind))
-    return bool(re.match(r"-*control|ilmn_controls|normgene", kind, re.IGNORECASE))
 
 
 def _gene_columns(table: Table) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
@@ -147,6 +142,3 @@ def split_genes(cell: str) -> tuple[str, ...]:
     genes = (gene.strip() for gene in re.split(r"///|[;|]|, ", cell))
     # The fly has a gene called nan, so only the usual spellings of a missing value count.
     return tuple(dict.fromkeys(gene for gene in genes if gene not in _NO_GENE))
-
-
-_NO_GENE = MISSING_NUMBER - {"na", "nan"} | {"---", "NA", "NaN", "N/A", "#N/A", "NULL", "None"}

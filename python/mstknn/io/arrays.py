@@ -14,7 +14,7 @@ from mstknn.io.rows import check_array
 def to_host(array: Any) -> np.ndarray:
     """A NumPy array from a NumPy, CuPy, DLPack or CUDA-array-interface one, copied if need be."""
     if isinstance(array, np.ma.MaskedArray):
-        return np.asarray(array.astype(np.float64).filled(np.nan))
+        return np.where(np.ma.getmaskarray(array), np.nan, array.data)
     if hasattr(array, "detach"):  # PyTorch shares no tensor that is on a GPU or has a gradient.
         array = array.detach().cpu()
     if isinstance(array, np.ndarray):

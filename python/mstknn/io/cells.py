@@ -37,12 +37,16 @@ def to_number(cell: str, decimal: str = ".") -> float | None:
 
 def as_text(column: pd.Series | pd.Index) -> list[str]:
     """Any column as stripped strings: empty where it is missing, and "7" for 7.0."""
-    values = column.tolist()
-    if not isinstance(column, pd.MultiIndex) and column.hasnans:
-        values = ["" if absent else v for v, absent in zip(values, pd.isna(column), strict=True)]
+    values = column.to_numpy(dtype=object)
+    cells = map(str, np.where(pd.isna(values), "", values).tolist())
     if column.dtype.kind == "f":
-        return [str(value).removesuffix(".0") for value in values]
-    return [str(value).strip() for value in values]
+        return [cell.removesuffix(".0") for cell in cells]
+    return list(map(str.strip, cells))
+
+
+def are_row_numbers(cells: list[str]) -> bool:
+    """Whether the cells merely count, from 0 or from 1, in any order."""
+    return set(cells) - {"0"} <= set(map(str, range(1, len(cells) + 1)))
 
 
 def is_wordy(cells: list[str]) -> bool:

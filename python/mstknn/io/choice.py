@@ -9,7 +9,7 @@ import numpy as np
 from mstknn.io.files import FilePath, read_text
 from mstknn.io.layout import find_separator, split
 from mstknn.io.messages import counted, listing, mismatch, note
-from mstknn.io.rows import Rows, blocks, per_row
+from mstknn.io.rows import Rows, blocks, count_true, per_row
 
 _LARGEST_LOG = 32  # No intensity or count reaches 2^32, and few linear studies stay below 32.
 
@@ -74,8 +74,8 @@ def top_rows(rows: Rows, eligible: np.ndarray, count: int) -> np.ndarray:
         values = block[eligible[span]]
         level[span][eligible[span]] = values.mean(axis=1)
         largest = max(largest, values.max(initial=-np.inf))
-        negative += np.count_nonzero(values < 0)
-    available = np.count_nonzero(eligible)
+        negative += count_true(values < 0)
+    available = count_true(eligible)
     if available <= count:
         note(f"--top {count} keeps all of the {counted(available, 'row')} that vary.")
         return eligible
@@ -102,5 +102,5 @@ def _largest(scores: np.ndarray, eligible: np.ndarray, count: int) -> np.ndarray
     del candidates
     chosen: np.ndarray = eligible & (scores > threshold)
     tied = np.flatnonzero(eligible & (scores == threshold))
-    chosen[tied[: count - np.count_nonzero(chosen)]] = True
+    chosen[tied[: count - count_true(chosen)]] = True
     return chosen

@@ -6,7 +6,7 @@ import numpy as np
 
 from mstknn.errors import InputError
 from mstknn.io.messages import counted, listing, note
-from mstknn.io.rows import MappedRows, Rows, blocks
+from mstknn.io.rows import MappedRows, Rows, blocks, count_true
 
 TOLERATED_SHARE = 0.1  # Of the rows: losing more needs the user's say.
 
@@ -30,10 +30,10 @@ def handle_missing(
         usable[span] = ~(is_empty if missing == "impute" else has_gap)
         partial = has_gap & ~is_empty & wanted[span]
         gaps_by_sample += gaps[partial].sum(axis=0)
-        empty += np.count_nonzero(is_empty & wanted[span])
-        incomplete += np.count_nonzero(partial)
+        empty += count_true(is_empty & wanted[span])
+        incomplete += count_true(partial)
 
-    rest = np.count_nonzero(wanted) - empty
+    rest = count_true(wanted) - empty
     if empty:
         note(f"Dropped {counted(empty, 'row')} with no value at all.")
     if missing is None and incomplete > TOLERATED_SHARE * rest:
@@ -104,7 +104,7 @@ class Transform:
 def check_finite(rows: Rows, transform: str | None, source: str) -> None:
     """Rows that are not finite are left out of the graph: allow a few, and no more."""
     lost = sum(
-        np.count_nonzero(~finite.all(axis=1))
+        count_true(~finite.all(axis=1))
         for _, block in blocks(rows)
         if not (finite := np.isfinite(block)).all()
     )

@@ -19,7 +19,7 @@ from mstknn.io.files import FilePath
 from mstknn.io.markers import choose_samples
 from mstknn.io.matrix import Matrix, kept_apart
 from mstknn.io.messages import counted, note
-from mstknn.io.rows import ChosenRows, MappedRows, Rows
+from mstknn.io.rows import ChosenRows, MappedRows, Rows, count_true, row_numbers
 from mstknn.io.samples import SampleSource, match_samples
 from mstknn.io.study import open_matrix
 
@@ -146,7 +146,7 @@ def _clean_and_choose(
     wanted &= usable
     if min_count := settings["min_count"]:
         low = wanted & ~counted_rows(rows, min_count)
-        note(f"Dropped {counted(np.count_nonzero(low), 'row')} with counts below {min_count:g}.")
+        note(f"Dropped {counted(count_true(low), 'row')} with counts below {min_count:g}.")
         wanted &= ~low
     transform, pseudocount = settings["transform"], settings["pseudocount"]
     if transform or pseudocount:
@@ -162,11 +162,6 @@ def _clean_and_choose(
             f"No row of {source} is left. Check its values, and --missing, --min-count and --top."
         )
     return rows
-
-
-def row_numbers(chosen: np.ndarray) -> np.ndarray:
-    """The int32 places of the true values, without the int64 copy that `flatnonzero` makes."""
-    return np.asarray(np.arange(len(chosen), dtype=np.int32)[chosen])
 
 
 def _as_list(values: str | Sequence[str] | None) -> list[str]:

@@ -30,6 +30,7 @@ def extension(path: FilePath) -> str:
 @contextmanager
 def reading(path: FilePath, *faults: type[Exception]) -> Iterator[Path]:
     """Turn a missing or damaged file into an `InputError` that names it."""
+    damage: tuple[type[Exception], ...] = (OSError, EOFError, zlib.error, lzma.LZMAError, *faults)
     try:
         yield Path(path).expanduser()
     except InputError:
@@ -41,9 +42,9 @@ def reading(path: FilePath, *faults: type[Exception]) -> Iterator[Path]:
             f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8') or as .xlsx. "
             "A compressed file's name must end in .gz, .bz2 or .xz; unpack other archives."
         ) from error
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, *faults) as error:
+    except damage as error:
         raise InputError(
-            f"{path} cannot be read ({error}). Check that it is whole and of the kind its name says."
+            f"{path} cannot be read ({error}). Check that it is whole and rightly named."
         ) from error
 
 
@@ -52,9 +53,9 @@ def read_text(path: FilePath) -> str:
     if extension(path) in _WORKBOOKS:
         return _sheet_text(path)
     with reading(path) as file:
-        opener = _OPENERS.get(file.suffix.lower(), open)
+        opener = _OPENERS.get(file.suffix.lower()) or open
         with opener(file, "rt", encoding="utf-8-sig") as stream:
-            return stream.read()
+            return str(stream.read())
 
 
 def _sheet_text(path: FilePath) -> str:

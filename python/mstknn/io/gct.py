@@ -10,8 +10,8 @@ from mstknn.errors import InputError
 from mstknn.io.cells import typed
 from mstknn.io.files import FilePath, read_text
 from mstknn.io.layout import find_separator, split
-from mstknn.io.matrix import Axis, Matrix, from_text_table
-from mstknn.io.tables import parse_table
+from mstknn.io.matrix import Axis, Matrix, parse_matrix
+from mstknn.io.messages import note
 
 _PREAMBLE = re.compile(r'\s*"?#1\.[23]\W*\n(\W*\d+[ \t,;"]+\d.*)\n\s*')
 
@@ -27,8 +27,7 @@ def parse_gct(text: str, source: str) -> Matrix:
     height, width, *extra = map(int, re.findall(r"\d+", sizes))
     described, sample_fields = extra if len(extra) == 2 else (1, 0)
     *lines, rest = body.split("\n", sample_fields + 1)
-    table = parse_table("\n".join([*lines[:1], rest]), source, numbers=True)
-    matrix = from_text_table(table, described)
+    matrix = parse_matrix("\n".join([*lines[:1], rest]), source, described)
     if matrix.rows.shape != (height, width):
         raise InputError(
             f"{source} announces {height} rows and {width} samples but holds "
@@ -68,6 +67,8 @@ def _class_names(labels: list[str], names: list[str], source: str) -> list[str]:
         return labels
     numbers = [str(number) for number in range(len(names))]
     keys = numbers if set(distinct) <= set(numbers) else distinct
+    if keys is numbers and labels[0] != "0":  # GSEA would give the first name to the first label.
+        note(f"In {source}, label 0 is read as {names[0]}, though another label comes first.")
     if len(keys) != len(names):
         raise InputError(f"{source} names {len(names)} classes but uses {len(keys)}. Correct it.")
     return [names[keys.index(label)] for label in labels]

@@ -9,8 +9,7 @@ import pandas as pd
 from mstknn.errors import InputError
 from mstknn.io.cells import typed
 from mstknn.io.layout import find_separator, split
-from mstknn.io.matrix import Axis, Matrix, from_text_table
-from mstknn.io.tables import parse_table
+from mstknn.io.matrix import Axis, Matrix, parse_matrix
 
 Fields = defaultdict[str, dict[str, str]]  # Column name -> sample id -> value.
 
@@ -43,14 +42,13 @@ def parse_geo(text: str, source: str) -> Matrix:
             f"{source} is a GEO file with no expression table. Use the series matrix, which "
             "`mstknn fetch` downloads, or the SOFT file of a GDS."
         )
-    table = parse_table(found[1], source, numbers=True) if found[1].strip() else None
-    if table is None or table.cells.empty:
+    if "\n" not in found[1].strip():
         links = re.findall(r'!Series_supplementary_file\W+([^"\s]+)', found[0])
         raise InputError(
             f"The table in {source} is empty, as is usual for RNA-seq: the counts are in the "
             f"series' supplementary files. Download those from {', '.join(links) or 'GEO'}."
         )
-    matrix = from_text_table(table, described)
+    matrix = parse_matrix(found[1], source, described)
     ids = matrix.sample_ids()
     return replace(matrix, samples=Axis(ids, typed(pd.DataFrame(fields, index=pd.Index(ids)))))
 

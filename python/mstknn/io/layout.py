@@ -9,7 +9,7 @@ from itertools import islice
 from mstknn.errors import InputError
 from mstknn.io.cells import decimal_mark, to_number
 
-_COMMENT = ("#", "!", "^", '"#', "//")
+_COMMENT = ("#", "!", "^", '"#')
 _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 20_000  # Wide tables show their layout in fewer lines.
 
@@ -21,7 +21,9 @@ class Layout:
     separator: str  # " " stands for any run of spaces.
     decimal: str
     names: list[str]  # One for every cell of a row; empty where the header gives none.
+    margin: int  # Blank columns to the left of the table.
     start: int  # Offset of the first row in the text.
+    lines_above: int
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -31,7 +33,7 @@ def split(line: str, separator: str) -> list[str]:
         cells = line.split(None if separator == " " else separator)
     else:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def find_separator(lines: list[str], spaces: bool = True) -> str:
@@ -71,10 +73,16 @@ def find_layout(text: str, source: str, header: bool = True) -> Layout:
         names, start = rows[top - 1], lines[top].start()
     if len(names) == width - 1 and any(_extent(row) == width for row in body):
         names = ["", *names]  # R leaves out the name of the id column.
-    names += [""] * (max(map(len, rows[top:])) - len(names))
+    # pandas takes the width from the first row, even if that is a blank one or a comment.
+    first = split(
+        text[start : start + _SAMPLE_CHARACTERS].lstrip("\n").partition("\n")[0], separator
+    )
+    names = names + [""] * (max(map(len, (first, *rows[top:]))) - len(names))
 
-    cells = islice((cell for row in rows[top + 1 :] for cell in row[1:]), 1000)
-    return Layout(separator, decimal_mark(cells, "," if separator == ";" else "."), names, start)
+    cells = islice((cell for row in rows[top + 1 :] for cell in row[1:]), 500)
+    decimal = decimal_mark(cells, "," if separator == ";" else ".")
+    margin = min(len(row) - _extent(row[::-1]) for row in (names, *rows[top:]))
+    return Layout(separator, decimal, names, margin, start, text.count("\n", 0, start))
 
 
 def _first_lines(text: str) -> tuple[str, list[re.Match[str]]]:

@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from mstknn.errors import InputError
-from mstknn.io.cells import as_text, is_wordy, to_number, to_numbers
+from mstknn.io.cells import are_row_numbers, as_text, is_wordy, to_number, to_numbers
 from mstknn.io.messages import counted, listing, note
 from mstknn.io.rows import ArrayRows
-from mstknn.io.tables import Table, plain_name
+from mstknn.io.tables import Table, parse_numbers, plain_name
 
 # Columns that describe a feature, though they may hold numbers or nothing. Compared by plain_name.
 _DESCRIPTIVE = re.compile(
@@ -98,28 +99,49 @@ def kept_apart(ids: list[str], source: str) -> list[str]:
     return result
 
 
-def from_text_table(table: Table, described: int = 0) -> Matrix:
-    """The matrix of a table whose first column holds ids, and its next `described` details."""
-    cells, source = table.cells, table.source
-    if cells.empty:
+def parse_matrix(text: str, source: str, described: int = 0) -> Matrix:
+    """A table whose first column holds ids, and whose next `described` ones hold details."""
+    table = parse_numbers(text, source)
+    if table.cells.empty:
         raise InputError(f"{source} has a header but no rows. Check that it is the right file.")
-    ids = cells.iloc[:, 0].tolist()
-    if _are_measurements(ids[:100], table.decimal):
+    place = 0
+    if (name := _displaced_ids(table)) is not None:
+        note(f"The ids of {source} are taken from its column {name!r}.")
+        place, table = list(table.cells.columns).index(name), parse_numbers(text, source, name)
+    cells = table.cells.copy(deep=False)
+    names, ids = list(cells.columns), cells.iloc[:, place].tolist()
+    others = [i for i, name in enumerate(names) if i != place and (i or name)]
+    if _are_measurements([names[i] for i in others], table.decimal):
         raise InputError(
-            f"The first column of {source} holds values ({listing(ids, 3)}) where ids belong. "
-            "Add a first column that names each row."
-        )
-    if _are_measurements(list(cells.columns[1:]), table.decimal):
-        raise InputError(
-            f"The first row of {source} holds values ({listing(cells.columns[1:], 3)}) where "
+            f"The first row of {source} holds values ({listing(names[1:], 3)}) where "
             "sample ids belong. Add a header row that names each column."
         )
-    cells = cells.iloc[:, 1:].set_axis(pd.Index(ids, dtype=object), axis=0)
-
+    if names[place] and all(names[i].isdecimal() for i in others) and not _describes(names[place]):
+        note(f"The first row of {source} ({listing(names, 3)}) is read as its header.")
+    cells.index = pd.Index(ids)
+    cells = cells.iloc[:, others if place else slice(1, None)]
     if summaries := set(filter(_SUMMARY_ROW.fullmatch, ids[:5] + ids[-5:])):
         note(f"Left out the summary rows of {source}: {listing(sorted(summaries))}.")
         cells = cells[~cells.index.isin(summaries)]
     return from_frame(replace(table, cells=cells), described)
+
+
+def _displaced_ids(table: Table) -> str | None:
+    """The first column of text, if the first column of all holds values or numbers the rows."""
+    cells, first = table.cells, table.cells.iloc[:1000, 0].tolist()
+    texts = (
+        str(name)
+        for name, column in islice(cells.items(), 1, None)
+        if name and column.dtype.kind == "O" and is_wordy(as_text(column[:1000]))
+    )
+    if _are_measurements(first, table.decimal):
+        if (name := next(texts, None)) is None:
+            raise InputError(
+                f"The first column of {table.source} holds values ({listing(first, 3)}) where "
+                "ids belong. Add a first column that names each row."
+            )
+        return name
+    return next(texts, None) if not cells.columns[0] and are_row_numbers(first) else None
 
 
 def from_frame(table: Table, described: int = 0) -> Matrix:
@@ -142,7 +164,7 @@ def from_frame(table: Table, described: int = 0) -> Matrix:
         unused = listing(name for name, unused in zip(names, aside, strict=True) if unused)
         note(f"These columns of {source} are not read as measurements: {unused}.")
 
-    measured = cells.loc[:, ~aside]
+    measured = cells.loc[:, ~aside] if aside.any() else cells
     if numeric[~aside].all():
         values = measured.to_numpy(dtype=np.float64, na_value=np.nan)
     else:
@@ -158,9 +180,11 @@ def _describes(name: str) -> bool:
 
 
 def _are_measurements(ids: list[str], decimal: str) -> bool:
-    """Ids may be whole numbers, or rising ones such as times, but not fractions in no order."""
+    """Numbers can be ids if they rise, as times do, or are whole, seldom 0 and seldom repeated."""
     if not ids or to_number(ids[-1], decimal) is None:
         return False
     values = np.array([to_number(id_, decimal) for id_ in ids], dtype=np.float64)
     values = values[np.isfinite(values)]
-    return 2 * len(values) > len(ids) and bool((values % 1).any() and (np.diff(values) <= 0).any())
+    if 2 * len(values) <= len(ids) or (np.diff(values) >= 0).all():
+        return False
+    return bool((values % 1).any() or (values == 0).sum() > 1 or 2 * len(set(values)) < len(values))

@@ -1,11 +1,13 @@
 """The wording that notes and errors share."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from mstknn.errors import InputError
 
 note = logging.getLogger("mstknn").warning
+
+_MIN_MATCHED_SHARE = 0.05
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:
@@ -28,3 +30,16 @@ def mismatch(
         f"The ids in {source} ({listing(ids, 3)}) do not match those in {other} "
         f"({listing(other_ids, 3)}). {remedy}"
     )
+
+
+def check_overlap(
+    ids: Iterable[str], source: str, known: Collection[str], other: str, remedy: str = ""
+) -> None:
+    """Count the ids that `known` lacks, and stop if almost none of the shorter side match."""
+    distinct = dict.fromkeys(ids)
+    unknown = [id_ for id_ in distinct if id_ not in known]
+    if len(distinct) - len(unknown) <= _MIN_MATCHED_SHARE * min(len(distinct), len(known)):
+        remedy = remedy or "Use one kind of id in both, or translate with --annotation."
+        raise mismatch(source, distinct, other, known, remedy)
+    if unknown:
+        note(f"Not in {other}: {counted(len(unknown), 'id')} of {source} ({listing(unknown, 3)}).")

@@ -124,5 +124,15 @@ def per_row(rows: Rows, function: Callable[[np.ndarray], Any], dtype: type) -> n
     return result
 
 
+def count_true(flags: np.ndarray) -> int:
+    """How many of the flags are set."""
+    return int(np.count_nonzero(flags))
+
+
+def row_numbers(chosen: np.ndarray) -> np.ndarray:
+    """The int32 places of the true values, without the int64 copy that `flatnonzero` makes."""
+    return np.asarray(np.arange(len(chosen), dtype=np.int32)[chosen])
+
+
 def _block_height(rows: Rows) -> int:
     return max(BLOCK_VALUES // max(rows.shape[1], 1), 1)

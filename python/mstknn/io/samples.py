@@ -22,10 +22,9 @@ def match_samples(matrix: Matrix, samples: SampleSource) -> tuple[Matrix, Table]
     The table holds the columns that came with the matrix and those of `samples`, which win.
     """
     given = None if samples is None else _open(samples, matrix)
-    if given is not None and _id_column(given, matrix.samples.ids) is None:
-        if _id_column(given, matrix.features.ids) is not None:
-            note(f"The samples of {matrix.source} are its rows, so it is read transposed.")
-            matrix = matrix.transposed()
+    if given is not None and _names_rows(given, matrix):
+        note(f"The samples of {matrix.source} are its rows, so it is read transposed.")
+        matrix = matrix.transposed()
     ids = matrix.sample_ids()
     own = typed(matrix.samples.table(ids))
     if given is None:
@@ -48,6 +47,13 @@ def _open(samples: FilePath | pd.DataFrame, matrix: Matrix) -> Table:
     else:
         return read_table(samples)
     return replace(table, cells=table.cells.reset_index(allow_duplicates=True))
+
+
+def _names_rows(table: Table, matrix: Matrix) -> bool:
+    return (
+        _id_column(table, matrix.samples.ids) is None
+        and _id_column(table, matrix.features.ids) is not None
+    )
 
 
 def _is_numbered(matrix: Matrix) -> bool:
@@ -84,9 +90,7 @@ def _aligned(table: Table, ids: list[str], matrix: Matrix) -> pd.DataFrame:
     folded = {k.casefold(): row for k, row in exact.items() if spellings[k.casefold()] == 2}
     rows = [exact.get(id_, folded.get(id_.casefold(), -1)) for id_ in ids]
     if absent := [id_ for id_, row in zip(ids, rows, strict=True) if row < 0]:
-        note(
-            f"There is no row in {table.source} for {counted(len(absent), 'sample')}: {listing(absent)}."
-        )
+        note(f"Missing from {table.source}: {counted(len(absent), 'sample')}, {listing(absent)}.")
     cells = table.cells.reset_index(drop=True).reindex(rows).set_axis(pd.Index(ids), axis=0)
     others = [column for column in range(cells.shape[1]) if column != place]
     return typed(cells.iloc[:, others], table.decimal)

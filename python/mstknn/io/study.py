@@ -15,10 +15,10 @@ from mstknn.io.files import FilePath, extension, read_text
 from mstknn.io.gct import is_gct, parse_gct
 from mstknn.io.geo import is_geo, parse_geo
 from mstknn.io.hdf5 import from_anndata, read_h5ad, read_hdf5
-from mstknn.io.matrix import Axis, Matrix, from_frame, from_text_table
+from mstknn.io.matrix import Axis, Matrix, from_frame, parse_matrix
 from mstknn.io.rows import ArrayRows, check_array
 from mstknn.io.samples import SampleSource, match_samples
-from mstknn.io.tables import Table, parse_table
+from mstknn.io.tables import Table
 
 _IN_MEMORY = "the matrix"
 
@@ -79,7 +79,7 @@ def _from_file(path: str) -> Matrix:
         return parse_geo(text, source)
     if is_gct(text):
         return parse_gct(text, source)
-    return from_text_table(parse_table(text, source, numbers=True))
+    return parse_matrix(text, source)
 
 
 def _from_dataframe(frame: pd.DataFrame) -> Matrix:

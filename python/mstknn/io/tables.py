@@ -2,13 +2,17 @@
 
 import io
 import re
+import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.errors import DtypeWarning, ParserError
 
 from mstknn.errors import InputError
 from mstknn.io.cells import MISSING_NUMBER, as_text
@@ -70,69 +74,87 @@ def read_table(path: FilePath, header: bool = True) -> Table:
     return parse_table(read_text(path), Path(path).name, header=header)
 
 
-def parse_table(text: str, source: str, *, header: bool = True, numbers: bool = False) -> Table:
-    """Split text into a table, without its blank rows and unnamed blank columns.
-
-    Cells are stripped strings. With `numbers`, any column after the first that holds only
-    numbers and missing values is numeric instead.
-    """
+def parse_table(text: str, source: str, header: bool = True) -> Table:
+    """Split text into a table of stripped strings."""
     layout = find_layout(text, source, header)
-    cells = _parse(text, layout, source, numbers, margin=0)
-    names = layout.names
-    if numbers and not names[0] and not any(cells[0]):  # The table starts further right.
-        margin = next((i for i in cells.columns[1:] if cells[i].notna().any()), 0)
-        cells = _parse(text, layout, source, numbers, margin).iloc[:, margin:]
-
-    for place in [place for place, dtype in cells.dtypes.items() if dtype.kind not in "fiu"]:
-        strings = as_text(cells[place])
-        if '"' in text and "\n" in "".join(strings):
-            _check_quotes(strings, layout, source)
-        cells[place] = np.array(strings, dtype=object)
-    unnamed = [place for place in cells.columns if not names[place]]
-    if blank := [place for place in unnamed if len(cells) and _is_blank(cells[[place]]).all()]:
-        cells = cells.drop(columns=blank)
-    if cells.columns.empty:
-        raise InputError(f"{source} holds no table. Check that it is the right file.")
-    nameless = cells[_is_blank(cells.iloc[:, :1])]
-    if len(nameless):
-        cells = cells.drop(index=nameless.index[_is_blank(nameless)]).reset_index(drop=True)
-    cells.columns = pd.Index([names[place] for place in cells.columns], dtype=object)
-    return Table(cells, source, layout.decimal)
-
-
-def _parse(text: str, layout: Layout, source: str, numbers: bool, margin: int) -> pd.DataFrame:
     data = text[layout.start :].encode()
+    return _tidy(_parse(data, layout, source, dtype=object), layout, source)
 
-    def parse(**options: Any) -> pd.DataFrame:
-        try:
-            cells: pd.DataFrame = pd.read_csv(
-                io.BytesIO(data),
-                sep=r"\s+" if layout.separator == " " else layout.separator,
-                names=range(len(layout.names)),
-                skipinitialspace=True,
-                keep_default_na=False,
-                **options,
-            )
-        except pd.errors.ParserError as error:
-            raise _malformed(str(error), text.count("\n", 0, layout.start), source) from error
-        return cells
 
-    if not numbers:
-        return parse(dtype=object)
-    options = {
-        "converters": {margin: str},  # Keeps a gene called NA and the id 007.
-        "na_values": _MISSING_SPELLINGS,
-        "decimal": layout.decimal,
-        "low_memory": False,
-    }
+def parse_numbers(text: str, source: str, ids: str | None = None) -> Table:
+    """As `parse_table`, but a column that holds only numbers and missing values is numeric.
+
+    The column of `ids`, by default the first, stays text: that keeps 007 and a gene called NA.
+    """
+    layout = find_layout(text, source)
+    data = text[layout.start :].encode()
+    parse = partial(
+        _parse,
+        data,
+        layout,
+        source,
+        converters={layout.margin if ids is None else layout.names.index(ids): str},
+        na_values=_MISSING_SPELLINGS,
+        decimal=layout.decimal,
+    )
     # pandas' fast parser rounds once, and so correctly, if the digits and the power of ten are
     # both exact in float64: up to 15 digits and 10^22. Its exact parser is three times slower.
     if b"0" * 16 not in data.translate(_DIGITS_TO_ZERO, layout.decimal.encode()):
-        cells = parse(**options)
-        sizes = np.abs(cells.select_dtypes("float").to_numpy())
-        if not (((sizes < 1e-7) & (sizes > 0)) | (sizes > 1e22)).any():
-            return cells
-    return parse(**options, float_precision="round_trip")
+        # The warning is for a column that turns to text part of the way down.
+        with warnings.catch_warnings(action="error", category=DtypeWarning), suppress(DtypeWarning):
+            cells = parse()
+            floats = (column.to_numpy() for _, column in cells.items() if column.dtype.kind == "f")
+            if all(map(_is_moderate, floats)):
+                return _tidy(cells, layout, source)
+    return _tidy(parse(float_precision="round_trip", low_memory=False), layout, source)
+
+
+def _is_moderate(values: np.ndarray) -> bool:
+    sizes = np.abs(values)
+    return not (((sizes < 1e-7) & (sizes > 0)) | (sizes > 1e22)).any()
+
+
+def _parse(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
+    try:
+        cells: pd.DataFrame = pd.read_csv(
+            io.BytesIO(data),
+            sep=r"\s+" if layout.separator == " " else layout.separator,
+            names=range(len(layout.names)),
+            skipinitialspace=True,
+            keep_default_na=False,
+            **options,
+        )
+    except ParserError as error:
+        raise _malformed(str(error), layout.lines_above, source) from error
+    return cells
+
+
+def _tidy(cells: pd.DataFrame, layout: Layout, source: str) -> Table:
+    """Strip the text, name the columns, and drop blank rows and unnamed blank columns."""
+    for place, dtype in enumerate(cells.dtypes):
+        if dtype.kind not in "fiu":
+            strings = as_text(cells[place])
+            if "\n" in "".join(strings):
+                _check_quotes(strings, layout, source)
+            cells[place] = pd.Series(strings, cells.index, object)
+    kept = [
+        place
+        for place, name in enumerate(layout.names)
+        if name or place == layout.margin or not _is_blank(cells[[place]]).all()
+    ]
+    if len(kept) < len(layout.names):
+        cells = cells[kept]
+    first = cells[layout.margin].to_numpy(dtype=object)
+    if len(nameless := np.flatnonzero(pd.isna(first) | (first == ""))):
+        cells = cells.drop(index=nameless[_is_blank(cells.iloc[nameless])]).reset_index(drop=True)
+    if any(layout.names) and not layout.names[kept[-1]]:
+        row = cells.iloc[_is_blank(cells[kept[-1:]]).argmin()]
+        raise InputError(
+            f"{source}, row {row.iloc[0]}: {str(row.iloc[-1])!r} lies beyond the header's last name. "
+            "Name that column or empty it, and quote any text that holds the separator."
+        )
+    cells.columns = pd.Index([layout.names[place] for place in kept])
+    return Table(cells, source, layout.decimal)
 
 
 def _malformed(reason: str, lines_above: int, source: str) -> InputError:

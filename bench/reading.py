@@ -1,0 +1,70 @@
+"""Time `read_study` beside `pandas.read_csv` on the same tables."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mstknn.io import read_study
+
+DATA = Path(os.environ.get("MSTKNN_DATA") or Path(__file__).resolve().parents[2] / "shared/data")
+REAL = (
+    "alzheimer/GSE1297.tsv.gz",
+    "breast/vantveer97_expr.tsv.gz",
+    "twoclass/GSE781_renal_expr.tsv.gz",
+)
+REPEATS = 5
+
+
+def measure() -> list[dict[str, object]]:
+    """A row for each table, with the least CPU time of several reads by each reader.
+
+    pandas' default parser misrounds long numbers, so its exact one is timed too.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        real = [DATA / name for name in REAL if (DATA / name).exists()]
+        return [_compare(path) for path in (*real, *_generate(Path(folder)))]
+
+
+def _generate(folder: Path) -> list[Path]:
+    random = np.random.default_rng(0)
+    values = random.lognormal(5, 2, (20_000, 100))
+    tables = {
+        "counts.tsv": random.poisson(values),
+        "four decimals.tsv": values.round(4),
+        "seventeen digits.tsv": values,
+    }
+    for name, table in tables.items():
+        frame = pd.DataFrame(table).add_prefix("gene", axis=0).add_prefix("sample", axis=1)
+        frame.to_csv(folder / name, sep="\t")
+    return [folder / name for name in tables]
+
+
+def _compare(path: Path) -> dict[str, object]:
+    read_csv = partial(pd.read_csv, path, sep="\t", index_col=0)
+    ours, theirs = _seconds(partial(read_study, path)), _seconds(read_csv)
+    return {
+        "input": path.name,
+        "mstknn (s)": round(ours, 3),
+        "pandas (s)": round(theirs, 3),
+        "ratio": round(ours / theirs, 2),
+        "pandas, exact (s)": round(_seconds(partial(read_csv, float_precision="round_trip")), 3),
+    }
+
+
+def _seconds(job: Callable[[], object]) -> float:
+    times = []
+    for _ in range(REPEATS):
+        start = time.process_time()
+        job()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+if __name__ == "__main__":
+    print(pd.DataFrame(measure()).to_string(index=False))

@@ -1,0 +1,162 @@
+"""Gene sets: GMT files, and terms from GAF or a gene-to-term table, with their ontology."""
+
+import graphlib
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mstknn.errors import InputError, import_extra
+from mstknn.io.annotation import ENTREZ, SYMBOL, IdKind
+from mstknn.io.files import FilePath, extension, read_text, reading
+from mstknn.io.layout import split
+from mstknn.io.matrix import kept_apart
+from mstknn.io.messages import counted, listing, note
+from mstknn.io.tables import parse_table, plain_name, read_table
+
+_TERM = ("termid", "goid", "go", "gotermaccession", "term", "geneset", "pathway", "set", "gsname")
+
+
+@dataclass(frozen=True)
+class GeneSets:
+    """Sets of genes by name or term id, and a description of those that have one."""
+
+    genes: dict[str, frozenset[str]]
+    descriptions: dict[str, str]
+    source: str
+
+
+@dataclass(frozen=True)
+class Ontology:
+    """Terms with their parents by `is_a` and `part_of`, the relations that genes inherit along."""
+
+    parents: dict[str, set[str]]
+    names: dict[str, str] = field(default_factory=dict)
+    namespaces: dict[str, str] = field(default_factory=dict)
+    replacements: dict[str, str] = field(default_factory=dict)  # Current ids of merged terms.
+
+    def propagate(self, sets: GeneSets) -> GeneSets:
+        """Give every term the genes of all its descendants. Terms unknown here are left out."""
+        genes = defaultdict[str, set[str]](set)
+        for term, members in sets.genes.items():
+            genes[self.replacements.get(term, term)] |= members
+        unknown = [term for term in genes if term not in self.parents]
+        if len(unknown) == len(genes):
+            raise InputError(
+                f"No term of {sets.source} ({listing(genes, 3)}) is in the ontology "
+                f"({listing(self.parents, 3)}). Use the ontology that those terms come from."
+            )
+        if unknown:
+            note(f"Left out {counted(len(unknown), 'term')} that the ontology lacks.")
+        try:
+            parents_first = list(graphlib.TopologicalSorter(self.parents).static_order())
+        except graphlib.CycleError as error:
+            cycle = listing(error.args[1])
+            raise InputError(f"The ontology has a cycle ({cycle}). Remove one link.") from error
+        for term in reversed(parents_first):
+            for parent in self.parents[term]:
+                genes[parent] |= genes[term]
+        filled = {term: frozenset(genes[term]) for term in sorted(self.parents) if genes[term]}
+        names = {term: self.names[term] for term in filled if term in self.names}
+        return GeneSets(filled, names, sets.source)
+
+
+def read_gene_sets(path: FilePath, ids: IdKind = "symbol") -> GeneSets:
+    """A .gmt or .gaf file, or a table of genes and terms. `ids` chooses if a table has both."""
+    text, source = read_text(path), Path(path).name
+    if extension(path) == ".gmt":
+        sets = _parse_gmt(text, source)
+    elif extension(path) == ".gaf" or text.startswith("!gaf-version"):
+        sets = _collect(_gaf_pairs(text, source), source)
+    else:
+        sets = _collect(_table_pairs(text, source, ids), source)
+    if not sets.genes:
+        raise InputError(
+            f"{source} holds no gene sets. In GMT, each line is a name, a description and "
+            "the genes, with tabs between."
+        )
+    return sets
+
+
+def _lines(text: str, comment: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip() and not line.startswith(comment)]
+
+
+def _parse_gmt(text: str, source: str) -> GeneSets:
+    lines = [split(line, "\t") for line in _lines(text, "#")]
+    rows = [row for row in lines if any(row[2:])]
+    if rows and (bare := [row[0] for row in lines if row[0] and not any(row[2:])]):
+        note(f"Left out {counted(len(bare), 'line')} of {source} with no genes: {listing(bare)}.")
+    named = dict(zip(kept_apart([row[0] for row in rows], source), rows, strict=True))
+    # Enrichr writes a weight after each gene, as in "TP53,1.0".
+    genes = {
+        name: frozenset(re.sub(r",[\d.]+$", "", gene) for gene in row[2:] if gene)
+        for name, row in named.items()
+    }
+    return GeneSets(genes, {name: row[1] for name, row in named.items() if row[1]}, source)
+
+
+def _gaf_pairs(text: str, source: str) -> Iterable[tuple[str, str, str]]:
+    for line in _lines(text, "!"):
+        cells = line.split("\t")
+        if len(cells) < 15:
+            raise InputError(
+                f"{source}: the line {line[:40]!r} has {counted(len(cells), 'cell')} where GAF "
+                "has 15 or more, with tabs between. Download the file again."
+            )
+        yield cells[4].strip(), cells[2].strip(), cells[3]
+
+
+def _table_pairs(text: str, source: str, ids: IdKind) -> Iterable[tuple[str, str, str]]:
+    table = parse_table(text, source)
+    terms = table.require("terms", *_TERM)
+    genes = table.require("genes", *(SYMBOL + ENTREZ if ids == "symbol" else ENTREZ + SYMBOL))
+    qualifiers = table.find("qualifier")
+    return zip(terms, genes, [""] * len(genes) if qualifiers is None else qualifiers, strict=True)
+
+
+def _collect(pairs: Iterable[tuple[str, str, str]], source: str) -> GeneSets:
+    """Group (term, gene, qualifier) by term. The qualifier NOT denies the link."""
+    genes = defaultdict[str, set[str]](set)
+    for term, gene, qualifier in pairs:
+        if {term, gene}.isdisjoint(("", "NA")) and not qualifier.upper().startswith("NOT"):
+            genes[term].add(gene)
+    return GeneSets({term: frozenset(members) for term, members in genes.items()}, {}, source)
+
+
+def read_ontology(path: FilePath, names: FilePath | None = None) -> Ontology:
+    """An .obo file, or a table of child, parent and relation with a table of ids and `names`."""
+    if extension(path) == ".obo":
+        return _read_obo(path)
+    table = read_table(path)
+    children, above = table.require("children", "child"), table.require("parents", "parent")
+    relations = table.find("relation", "relationship", "type")
+    kinds = ["isa"] * len(children) if relations is None else map(plain_name, relations)
+    parents: dict[str, set[str]] = {term: set() for term in (*children, *above)}
+    for child, parent, kind in zip(children, above, kinds, strict=True):
+        if kind in ("isa", "partof"):
+            parents[child].add(parent)
+    if names is None:
+        return Ontology(parents)
+    cells = read_table(names).cells
+    return Ontology(parents, dict(zip(cells.iloc[:, 0], cells.iloc[:, -1], strict=True)))
+
+
+def _read_obo(path: FilePath) -> Ontology:
+    obonet = import_extra("obonet", "formats", "Reading an OBO file")
+    with reading(path, ValueError, KeyError):
+        graph = obonet.read_obo(io.StringIO(read_text(path)))
+    if not graph:
+        raise InputError(f"{path} has no [Term] entries. Check that it is an OBO file.")
+    parents: dict[str, set[str]] = {term: set() for term in graph}
+    for child, parent, kind in graph.edges(keys=True):
+        if kind in ("is_a", "part_of"):
+            parents[child].add(parent)
+    names, namespaces = (
+        {term: value for term, value in graph.nodes(data=tag) if value}
+        for tag in ("name", "namespace")
+    )
+    merged = {old: term for term, olds in graph.nodes(data="alt_id", default=()) for old in olds}
+    return Ontology(parents, names, namespaces, merged)

@@ -1,0 +1,45 @@
+"""Differential-expression tables from DESeq2, limma and edgeR."""
+
+import numpy as np
+import pandas as pd
+
+from mstknn.errors import InputError
+from mstknn.io.annotation import ENTREZ, PROBE, SYMBOL
+from mstknn.io.cells import are_row_numbers, to_numbers
+from mstknn.io.files import FilePath
+from mstknn.io.matrix import kept_apart
+from mstknn.io.tables import read_table
+
+_FOLD_CHANGE = ("log2foldchange", "logfc", "log2fc", "lfc", "avglog2fc")
+_OPTIONAL = {
+    "p": ("pvalue", "pval", "p"),
+    "adjusted_p": ("padj", "adjpval", "fdr", "qvalue", "pvaladj"),
+    "mean": ("basemean", "aveexpr", "logcpm"),
+}
+
+
+def read_results(path: FilePath) -> pd.DataFrame:
+    """`log2fc`, `p`, `adjusted_p` and `mean` by feature id, with NaN for what the file lacks.
+
+    `mean` keeps the tool's own scale. Columns of symbols and Entrez ids come along.
+    """
+    table = read_table(path)
+    fold_changes = table.require("log2 fold changes", *_FOLD_CHANGE)
+    numeric = {"log2fc": fold_changes} | {k: table.find(*names) for k, names in _OPTIONAL.items()}
+    ids, named = table.cells.iloc[:, 0], table.find(*PROBE, *SYMBOL, *ENTREZ)
+    is_value = any(column is not None and column.name == ids.name for column in numeric.values())
+    counts_rows = not ids.name and are_row_numbers(ids.tolist())
+    if named is not None and (is_value or counts_rows):
+        ids = named
+    elif is_value:
+        raise InputError(f"{table.source} has no column of ids. Save it with its row names.")
+
+    index = pd.Index(kept_apart(ids.tolist(), table.source), name="id")
+    results = pd.DataFrame(np.nan, index=index, columns=list(numeric))
+    for name, column in numeric.items():
+        if column is not None:
+            results[name] = to_numbers(column.set_axis(index), table.source, table.decimal)
+    for name, spellings in (("symbol", SYMBOL), ("entrez", ENTREZ)):
+        if (column := table.find(*spellings)) is not None:
+            results[name] = column.to_numpy()
+    return results
