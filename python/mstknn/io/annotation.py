@@ -90,6 +90,8 @@ def read_annotation(source: FilePath | pd.DataFrame | Annotation) -> Annotation:
         text, name = read_text(source), Path(source).name
         platform = section(text, "platform", name)
         table = parse_table(platform[1] if platform else text, name)
+        if table.cells.shape[1] == 2 and table.find(*PROBE, *SYMBOL, *ENTREZ) is None:
+            table = parse_table(text, name, header=False)  # A header is just one probe too many.
 
     symbols, entrez = _gene_columns(table)
     probes = table.find(*PROBE)
@@ -124,12 +126,10 @@ def _gene_columns(table: Table) -> tuple[list[tuple[str, ...]], list[tuple[str, 
                 f"{listing(table.cells.columns, 12)}. Name one of them 'symbol' or 'entrez'."
             )
         symbols = table.cells.iloc[:, 1]
-    if (
-        symbols is not None
-        and entrez is None
-        and all(map(str.isdigit, filter(None, as_text(symbols))))
-    ):
-        symbols, entrez = None, symbols
+    if symbols is not None and entrez is None:
+        genes = list(filter(None, as_text(symbols)))
+        if 2 * sum(map(str.isdigit, genes)) > len(genes):  # A column called "gene" may hold either.
+            symbols, entrez = None, symbols
     nothing: list[tuple[str, ...]] = [()] * len(table.cells)
     return (
         nothing if symbols is None else [split_genes(cell) for cell in as_text(symbols)],
@@ -139,6 +139,8 @@ def _gene_columns(table: Table) -> tuple[list[tuple[str, ...]], list[tuple[str, 
 
 def split_genes(cell: str) -> tuple[str, ...]:
     """The genes in a cell such as "A /// B"."""
+    if cell.isalnum():
+        return () if cell in _NO_GENE else (cell,)
     genes = (gene.strip() for gene in re.split(r"///|[;|]|, ", cell))
     # The fly has a gene called nan, so only the usual spellings of a missing value count.
     return tuple(dict.fromkeys(gene for gene in genes if gene not in _NO_GENE))

@@ -49,7 +49,7 @@ def listed_rows(
     if len(unknown) >= 0.95 * len(set(wanted)):
         examples = [similar[0][0] for similar in folded.values()] or ["row numbers from 0"]
         remedy = "List the matrix's own ids, or give --annotation to choose by symbol."
-        raise mismatch(origin, wanted or ["none"], source, examples, remedy)
+        raise mismatch(origin, wanted, source, examples, remedy)
     if unknown:
         note(f"Found no row for {counted(len(unknown), 'id')} in {origin}: {listing(unknown)}.")
     return chosen
@@ -84,12 +84,15 @@ def top_rows(rows: Rows, eligible: np.ndarray, count: int) -> np.ndarray:
     centred = negative > 0.25 * available * rows.shape[1]
     if not centred:
         eligible = _largest(level, eligible, max(count, available // 2))
-    floor = max(float(level.min(where=eligible, initial=np.inf)), 0) or 1
+    floor = float(level.min(where=eligible, initial=np.inf))
     del level
 
     def spread(block: np.ndarray) -> np.ndarray:
-        logged = centred or largest < _LARGEST_LOG
-        return np.asarray((block if logged else np.log2(block.clip(0) + floor)).var(axis=1))
+        if not centred and largest < _LARGEST_LOG:
+            block = np.logaddexp2(block, floor)
+        elif not centred:
+            block = np.log2(block.clip(0) + (floor if floor > 0 else 1))
+        return np.asarray(block.var(axis=1))
 
     return _largest(per_row(rows, spread, np.float32), eligible, count)
 

@@ -57,7 +57,7 @@ def load(
 ) -> Dataset:
     """Read, match, clean, transform and choose, in that order. docs/inputs.md has the rules.
 
-    `expression` is a path, DataFrame, Study, AnnData, or a NumPy or GPU array. It is neither
+    `expression` is a path, DataFrame, Study, AnnData, or a NumPy or GPU array. An array is neither
     changed nor copied: `Dataset.rows` cleans each block as it is read.
     """
     settings: dict[str, Any] = {

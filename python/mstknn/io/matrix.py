@@ -17,11 +17,10 @@ from mstknn.io.tables import Table, parse_numbers, plain_name
 
 # Columns that describe a feature, though they may hold numbers or nothing. Compared by plain_name.
 _DESCRIPTIVE = re.compile(
-    r"(ncbi)?entrez.*|(gene|probe|probeset|unigene|go)id|id|gi|locuslink|(gene)?symbol|identifier"
+    r"(ncbi)?entrez.*|(gene|probe|probeset|unigene)(id)?|id|gi|locuslink|(gene)?symbol|identifier"
     r"|description|(gene|transcript|effective)?length|width|chr|chrom|chromosome|start|end|strand"
-    r"|gweight|gorder"
+    r"|gweight|gorder|(grand|row)?(total|sum|mean|average)"
 )
-_SUMMARY_COLUMN = re.compile(r"(grand|row)?(total|sum|mean|average)")
 _SUMMARY_ROW = re.compile(
     r"(grand )?totals?:?|eweight|__(no_feature|ambiguous|too_low_aqual|not_aligned"
     r"|alignment_not_unique)|n_(unmapped|multimapping|nofeature|ambiguous)",
@@ -132,7 +131,9 @@ def _displaced_ids(table: Table) -> str | None:
     texts = (
         str(name)
         for name, column in islice(cells.items(), 1, None)
-        if name and column.dtype.kind == "O" and is_wordy(as_text(column[:1000]))
+        if column.dtype.kind == "O"
+        and name
+        and (_describes(name) or is_wordy(as_text(column[:1000])))
     )
     if _are_measurements(first, table.decimal):
         if (name := next(texts, None)) is None:
@@ -157,7 +158,7 @@ def from_frame(table: Table, described: int = 0) -> Matrix:
         )
     if aside.all():
         raise InputError(
-            f"{source} has no column of numbers; its columns are {listing(names) or 'only ids'}. "
+            f"{source} has no column of numbers; beside the ids it has {listing(names)}. "
             "Give a table with a row for each feature and a column for each sample."
         )
     if aside[described:].any():
@@ -174,9 +175,8 @@ def from_frame(table: Table, described: int = 0) -> Matrix:
     return Matrix(ArrayRows(values), source, features, Axis(as_text(measured.columns)))
 
 
-def _describes(name: str) -> bool:
-    name = plain_name(name)
-    return bool(_DESCRIPTIVE.fullmatch(name) or _SUMMARY_COLUMN.fullmatch(name))
+def _describes(name: object) -> bool:
+    return bool(_DESCRIPTIVE.fullmatch(plain_name(name)))
 
 
 def _are_measurements(ids: list[str], decimal: str) -> bool:

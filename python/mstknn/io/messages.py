@@ -14,7 +14,7 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     """The first few items, as in "a, b, c and 4 more"."""
     texts = [str(item) for item in items]
     shown = ", ".join(texts[:most])
-    return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown
+    return f"{shown} and {len(texts) - most:,} more" if len(texts) > most else shown or "none"
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,5 +1,6 @@
 """Matching a sample table to a matrix, by id and never by position."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from mstknn.io.files import FilePath, extension
 from mstknn.io.gct import read_cls
 from mstknn.io.matrix import Matrix, check_distinct
 from mstknn.io.messages import counted, listing, mismatch, note
-from mstknn.io.tables import Table, read_table
+from mstknn.io.tables import Table, plain_name, read_table
 
 SampleSource = FilePath | pd.DataFrame | None
 
@@ -69,7 +70,14 @@ def _id_column(table: Table, ids: list[str] | None) -> int | None:
         for _, column in table.cells.items()
     ]
     best = max(shared, default=0)
-    return shared.index(best) if 2 * best > min(len(known), len(table.cells)) else None
+    if 2 * best <= min(len(known), len(table.cells)):
+        return None
+    # Ids that are numbers can tie with a column that merely counts the rows.
+    tied = [place for place, count in enumerate(shared) if count == best]
+    named = [
+        place for place in tied if re.search("sample|id$", plain_name(table.cells.columns[place]))
+    ]
+    return (named or tied)[0]
 
 
 def _aligned(table: Table, ids: list[str], matrix: Matrix) -> pd.DataFrame:

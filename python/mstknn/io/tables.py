@@ -150,7 +150,7 @@ def _tidy(cells: pd.DataFrame, layout: Layout, source: str) -> Table:
     if any(layout.names) and not layout.names[kept[-1]]:
         row = cells.iloc[_is_blank(cells[kept[-1:]]).argmin()]
         raise InputError(
-            f"{source}, row {row.iloc[0]}: {str(row.iloc[-1])!r} lies beyond the header's last name. "
+            f"{source}, row {row.iloc[0]}: {str(row.iloc[-1])!r} lies beyond the header. "
             "Name that column or empty it, and quote any text that holds the separator."
         )
     cells.columns = pd.Index([layout.names[place] for place in kept])

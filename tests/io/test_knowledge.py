@@ -1,0 +1,149 @@
+"""Gene sets, ontologies, networks and result tables."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mstknn import InputError
+from mstknn.io import (
+    GeneSets,
+    Ontology,
+    check_overlap,
+    read_gene_sets,
+    read_network,
+    read_ontology,
+    read_results,
+)
+
+OBO = """\
+format-version: 1.2
+ontology: toy
+
+[Term]
+id: T:1
+name: root
+
+[Term]
+id: T:2
+name: part
+alt_id: T:9
+relationship: part_of T:1 ! root
+
+[Term]
+id: T:3
+name: regulator
+is_a: T:1 ! root
+relationship: regulates T:2 ! part
+"""
+BIOGRID = (
+    "#BioGRID Interaction ID\tEntrez Gene Interactor A\tEntrez Gene Interactor B\t"
+    "Official Symbol Interactor A\tOfficial Symbol Interactor B\tExperimental System Type\t"
+    "Organism ID Interactor A\tOrganism ID Interactor B\n"
+    "1\t2\t1\tB\tA\tphysical\t9606\t9606\n2\t2\t3\tB\tC\tphysical\t9606\t9606\n"
+    "3\t1\t3\tA\tC\tgenetic\t9606\t9606\n4\t1\t4\tA\tD\tphysical\t9606\t10090\n"
+)
+NETWORKS = {
+    "bare.txt": "B\tA\nB\tC\nA\tB\nC\tC\n",
+    "named.csv": "Source,Target\nB,A\nB,C\n",
+    "reordered.csv": "kind,gene2,gene1\nx,B,A\nx,B,C\n",
+    "commented.txt": "# From a screen\nB A\nB C\n",
+    "spaces.sif": "B pp A C\nD\n",
+    "tabs.sif": "B\tinteracts with\tA\r\nB\tinteracts with\tC\r\n",
+    "sif.txt": "B pp A\nB pp C\n",
+    "biogrid.txt": BIOGRID,
+}
+
+
+def gaf(*rows):
+    lines = ("\t".join(["DB", "id", *row, *[""] * 12]) + "\n" for row in rows)
+    return "!gaf-version: 2.2\n" + "".join(lines)
+
+
+def test_gmt(write):
+    sets = read_gene_sets(write("one\tabout\tA\tNA\t\t\n\ntwo\t\tB,1.0\nnone\t\n", "a.gmt"))
+    assert sets.genes == {"one": {"A", "NA"}, "two": {"B"}}
+    assert sets.descriptions == {"one": "about"}
+
+
+def test_gaf_is_propagated_over_is_a_and_part_of_only(write):
+    text = gaf(("A", "", "T:9"), ("B", "involved_in", "T:3"), ("C", "NOT|enables", "T:2"))
+    sets = read_ontology(write(OBO, "a.obo")).propagate(read_gene_sets(write(text, "a.gaf")))
+    assert sets.genes == {"T:1": {"A", "B"}, "T:2": {"A"}, "T:3": {"B"}}
+    assert sets.descriptions["T:2"] == "part"
+
+
+def test_terms_and_ontology_as_tables(write):
+    table = write("GeneID,Symbol,GO_ID\n1,A,T:2\n2,B,T:3\n")
+    links = write("child,parent,relation\nT:2,T:1,part of\nT:3,T:1,regulates\n", "links.csv")
+    sets = read_ontology(links).propagate(read_gene_sets(table, ids="entrez"))
+    assert sets.genes == {"T:1": {"1"}, "T:2": {"1"}, "T:3": {"2"}}
+
+
+@given(st.sets(st.tuples(st.integers(0, 7), st.integers(0, 7)).filter(lambda e: e[0] > e[1])))
+def test_propagation_reaches_exactly_the_ancestors(links):
+    parents = {str(term): {str(b) for a, b in links if a == term} for term in range(8)}
+
+    def ancestors(term):
+        return {term}.union(*map(ancestors, parents[term]))
+
+    sets = Ontology(parents).propagate(GeneSets({"7": frozenset("A")}, {}, "sets"))
+    assert set(sets.genes) == ancestors("7")
+
+
+@pytest.mark.parametrize(("name", "text"), NETWORKS.items(), ids=NETWORKS)
+def test_networks(write, name, text):
+    assert read_network(write(text, name))[["a", "b"]].to_numpy().tolist() == [[*"AB"], [*"BC"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "protein1 protein2 combined_score\nA B 400\nB A 900\n",
+        "#node1\tnode2\tcombined_score\nA\tB\t0.9\n",
+        "bait;prey;weight\nA;B;0,9\n",
+        "A\tB\t0.9\n",
+    ],
+)
+def test_scores(write, text):
+    assert read_network(write(text)).to_numpy().tolist() == [["A", "B", 0.9]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"","baseMean","log2FoldChange","pvalue","padj"\n"007",5,-1.5,1e-30,NA\n',
+        "logFC\tAveExpr\tt\tP.Value\tadj.P.Val\n007\t-1.5\t5\t2\t1e-30\tNA\n",
+        '"","logFC","logCPM","PValue","FDR","ID"\n"1",-1.5,5,1e-30,NA,"007"\n',
+    ],
+    ids=["DESeq2", "limma", "edgeR"],
+)
+def test_results(write, text):
+    results = read_results(write(text))
+    assert list(results.columns) == ["log2fc", "p", "adjusted_p", "mean"]
+    np.testing.assert_array_equal(results.loc["007"], [-1.5, 1e-30, np.nan, 5])
+
+
+@pytest.mark.parametrize(
+    ("reader", "name", "text", "message"),
+    [
+        (read_gene_sets, "a.gmt", "one,about,A\n", "with tabs"),
+        (read_gene_sets, "a.gaf", "DB\tid\n", "GAF has 15"),
+        (read_gene_sets, "a.csv", "x,y\nA,B\n", "no column of terms"),
+        (read_ontology, "a.obo", "ontology: toy\n", r"no \[Term\]"),
+        (read_network, "a.sif", "A pp B\nA B\n", "line 2"),
+        (read_network, "a.txt", "A\nB\n", "one column"),
+        (read_results, "a.csv", "gene,stat\nA,1\n", "no column of log2 fold"),
+        (read_results, "a.csv", "logFC,FDR\n1,0.5\n", "no column of ids"),
+    ],
+)
+def test_faults_are_named(write, reader, name, text, message):
+    with pytest.raises(InputError, match=message):
+        reader(write(text, name))
+
+
+def test_unmatched_ids_are_counted_or_shown(caplog):
+    check_overlap(["A", "B"], "the matrix", {"A", "C"}, "the network")
+    assert "1 id of the matrix (B)" in caplog.text
+    with pytest.raises(InputError, match=r"\(A, B\) do not match.*\(7157\)"):
+        check_overlap(["A", "B"], "the matrix", {"7157"}, "the network")
