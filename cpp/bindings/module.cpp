@@ -1,0 +1,232 @@
+// mstknn._core. Its signatures are documented in python/mstknn/_core.pyi.
+
+#if __has_include(<malloc.h>)
+#include <malloc.h>
+#endif
+
+#include "bindings/support.h"
+#include "cut/cut.h"
+#include "forest/boruvka.h"
+#include "search/arrange.h"
+#include "search/gather.h"
+#include "search/kernel.h"
+#include "search/meet.h"
+#include "search/router.h"
+
+namespace mstknn::bindings {
+namespace {
+
+using Object = py::handle;
+
+void bind_features(py::module_& module) {
+  module.attr("MAX_SAMPLES") = kMaxSamples;
+  module.def("code_dims", [](int32_t samples) { return CodeShape(samples).dims; });
+
+  module.def("recipes", [](Object numbering_object, Object id_array) {
+    const Numbering numbering = to_numbering(numbering_object);
+    const Ids ids = to_ids(id_array, numbering.size());
+    Array<int32_t> recipes({std::ssize(ids), py::ssize_t{3}});
+    int32_t* out = recipes.mutable_data();
+    for (const int32_t id : ids) {
+      const Recipe recipe = numbering.recipe(id);
+      *out++ = recipe.left, *out++ = recipe.right, *out++ = int32_t(recipe.op);
+    }
+    return recipes;
+  });
+
+  module.def("values", [](Object numbering, Object rows, Object id_array, Object out, int threads) {
+    const Nodes nodes = to_nodes(numbering, rows);
+    const Ids ids = to_ids(id_array, nodes.numbering.size());
+    double* values = checked<double>(out, {std::ssize(ids), nodes.samples}).mutable_data();
+    released(threads, [&](Workers& workers) { generate_values(nodes, ids, values, workers); });
+  });
+
+  module.def("live", [](Object numbering, Object rows, Object id_array, Object out, int threads) {
+    const Nodes nodes = to_nodes(numbering, rows);
+    const Ids ids = to_ids(id_array, nodes.numbering.size());
+    bool* live = checked<bool>(out, {std::ssize(ids)}).mutable_data();
+    released(threads, [&](Workers& workers) { find_live(nodes, ids, live, workers); });
+  });
+
+  module.def("encode", [](Object numbering, Object rows, Object id_array, const std::string& metric,
+                          Object out, int threads) {
+    const Nodes nodes = to_nodes(numbering, rows);
+    const Ids ids = to_ids(id_array, nodes.numbering.size());
+    const Encoded encoded = to_encoded(out, std::ssize(ids), nodes.samples);
+    released(threads,
+             [&](Workers& workers) { encode(nodes, ids, to_metric(metric), encoded, workers); });
+  });
+
+  module.def(
+      "correlate", [](Object numbering, Object rows, Object id_array, const std::string& metric,
+                      Object target_array, Object out, int threads) {
+        const Nodes nodes = to_nodes(numbering, rows);
+        const Ids ids = to_ids(id_array, nodes.numbering.size());
+        const auto targets = checked<double>(target_array, {kAny, nodes.samples});
+        const int64_t count = targets.shape(0);
+        double* correlations = checked<double>(out, {std::ssize(ids), count}).mutable_data();
+        released(threads, [&](Workers& workers) {
+          correlate(nodes, ids, to_metric(metric), targets.data(), count, correlations, workers);
+        });
+      });
+}
+
+void bind_ordering(py::module_& module) {
+  struct SizedRouter {
+    Router router;
+    int dims;
+  };
+  py::class_<SizedRouter>(module, "Router")
+      .def(py::init([](Object code_array, int32_t regions, bool absolute, int threads) {
+        auto sample = checked<int8_t>(code_array, {kAny, kAny});
+        const CodeMatrix codes{sample.mutable_data(), int(sample.shape(1))};
+        return released(threads, [&](Workers& workers) {
+          return SizedRouter{Router(codes, sample.shape(0), regions, absolute, workers),
+                             codes.dims};
+        });
+      }))
+      .def("route", [](const SizedRouter& self, Object code_array, int threads) {
+        auto array = checked<int8_t>(code_array, {kAny, self.dims});
+        const CodeMatrix codes{array.mutable_data(), self.dims};
+        std::vector<int32_t> regions(array.shape(0));
+        released(threads, [&](Workers& workers) {
+          self.router.route(codes, std::ssize(regions), regions.data(), workers);
+        });
+        return to_array(std::move(regions));
+      });
+
+  module.def("arrange", [](Object members, int32_t q, bool absolute, int threads) {
+    const auto vectors = checked<int32_t>(members.attr("vectors"), {kAny, kAny});
+    const int64_t count = vectors.shape(0);
+    const auto samples = int32_t(vectors.shape(1));
+    const Encoded encoded = to_encoded(members, count, samples);
+    std::vector<int32_t> slots(count);
+    auto order = released(threads, [&](Workers& workers) {
+      return arrange(encoded, count, samples, q, absolute, slots.data(), workers);
+    });
+    return py::make_tuple(to_array(std::move(order)), to_array(std::move(slots)));
+  });
+
+  module.def("take_rows", [](const py::array& from, Object row_array, int threads) {
+    if (from.ndim() == 0 || !(from.flags() & py::array::c_style)) {
+      throw py::type_error("rows must be contiguous");
+    }
+    const Ids rows = to_ids(row_array, from.shape(0));
+    std::vector<py::ssize_t> shape(from.shape(), from.shape() + from.ndim());
+    shape[0] = std::ssize(rows);
+    py::array to(from.dtype(), shape);
+    void* target = to.mutable_data();
+    if (!rows.empty()) {
+      const int64_t row_bytes = to.nbytes() / shape[0];
+      released(threads,
+               [&](Workers& workers) { take_rows(from.data(), row_bytes, rows, target, workers); });
+    }
+    return to;
+  });
+
+  module.def(
+      "gather", [](Object list_array, Object searched_array, Object member_array, Object slot_array,
+                   int64_t first_id, Object neighbor_array, Object distance_array, int threads) {
+        const auto searched = checked<int32_t>(searched_array, {kAny});
+        const Ids members = to_ids(member_array);
+        const auto slots = checked<int32_t>(slot_array, {std::ssize(members)});
+        const auto lists = checked<Entry>(list_array, {searched.size(), kAny});
+        auto neighbors = checked<int32_t>(neighbor_array, {kAny, lists.shape(1)});
+        auto distances = checked<float>(distance_array, {neighbors.shape(0), lists.shape(1)});
+        const GraphRows out{first_id, neighbors.shape(0), int32_t(lists.shape(1)),
+                            neighbors.mutable_data(), distances.mutable_data()};
+        released(threads, [&](Workers& workers) {
+          gather(lists.data(), Ids(searched.data(), searched.size()), members,
+                 Ids(slots.data(), slots.size()), out, workers);
+        });
+      });
+}
+
+void bind_search(py::module_& module) {
+  module.attr("EMPTY_ENTRY") = kEmptyEntry;
+  module.def("kernels", [] {
+    std::vector<std::string> names;
+    for (const Kernel* kernel : usable_kernels()) names.push_back(kernel->name);
+    return names;
+  });
+
+  py::class_<PackedBlock>(module, "PackedBlock")
+      .def(py::init([](Object block_object, const std::string& kernel, int threads) {
+             const Block block = to_block(block_object);
+             return released(threads, [&](Workers& workers) {
+               return std::make_unique<PackedBlock>(block, kernel_named(kernel), workers);
+             });
+           }),
+           py::keep_alive<1, 2>());
+
+  module.def("meet", [](const PackedBlock& first, Object first_array, const PackedBlock& second,
+                        Object second_array, bool absolute, int threads, Object progress) {
+    const Lists first_lists = to_lists(first_array, first.block.size);
+    const Lists second_lists = to_lists(second_array, second.block.size);
+    released(threads, progress, [&](Workers& workers) {
+      meet(first, first_lists, second, second_lists, absolute, workers);
+    });
+  });
+}
+
+void bind_forest(py::module_& module) {
+  PYBIND11_NUMPY_DTYPE(Edge, distance, a, b, rank);
+  py::class_<Boruvka>(module, "Boruvka")
+      .def(py::init<int64_t>())
+      .def("needs", &Boruvka::needs)
+      .def("scan",
+           [](Boruvka& self, int64_t first, Object neighbor_array, Object distance_array,
+              int threads) {
+             const auto neighbors = checked<int32_t>(neighbor_array, {kAny, kAny});
+             const int64_t count = neighbors.shape(0), q = neighbors.shape(1);
+             const auto distances = checked<float>(distance_array, {count, q});
+             released(threads, [&](Workers& workers) {
+               self.scan(first, count, int32_t(q), neighbors.data(), distances.data(), workers);
+             });
+           })
+      .def("merge",
+           [](Boruvka& self) {
+             return released(1, [&](Workers& workers) { return self.merge(workers); });
+           })
+      .def("finish", [](Boruvka& self, int threads) {
+        return to_array(
+            released(threads, [&](Workers& workers) { return std::move(self).finish(workers); }));
+      });
+}
+
+void bind_cut(py::module_& module) {
+  py::class_<Cut>(module, "Cut")
+      .def(py::init<int64_t>())
+      .def("add",
+           [](Cut& self, Object a_array, Object b_array, Object rank_array) {
+             const auto a = checked<int32_t>(a_array, {kAny});
+             const auto b = checked<int32_t>(b_array, {a.size()});
+             const auto ranks = checked<int32_t>(rank_array, {a.size()});
+             released(1, [&](Workers&) { self.add(a.size(), a.data(), b.data(), ranks.data()); });
+           })
+      .def("label", [](Cut& self, int32_t k, double split_above, int64_t min_size, int threads) {
+        Array<int32_t> labels(self.nodes());
+        int32_t* out = labels.mutable_data();
+        released(threads, [&](Workers& workers) {
+          std::move(self).label({k, split_above, min_size}, out, workers);
+        });
+        return labels;
+      });
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  module.def("release_free_memory", [] {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+  });
+  bind_features(module);
+  bind_ordering(module);
+  bind_search(module);
+  bind_forest(module);
+  bind_cut(module);
+}
+
+}  // namespace mstknn::bindings

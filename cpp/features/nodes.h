@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "common/shared.h"
+
+namespace mstknn {
+
+enum class Operator : int32_t { kNone = -1, kRatio, kSum, kDifference, kProduct };
+constexpr int kOperatorCount = 4;
+
+// How a node is made: row `left` as it stands, or `left op right`.
+struct Recipe {
+  int32_t left, right;
+  Operator op;
+};
+
+MSTKNN_SHARED double combine(Operator op, double left, double right) {
+  switch (op) {
+    case Operator::kRatio:
+      return left / right;
+    case Operator::kSum:
+      return left + right;
+    case Operator::kDifference:
+      return left - right;
+    case Operator::kProduct:
+      return left * right;
+    default:
+      return left;
+  }
+}
+
+// The numbering of nodes: base rows, then markers, then for each operator every pair i < j of
+// base rows in row-major order.
+struct Numbering {
+  int64_t base_rows, markers;
+  int32_t op_count;
+  Operator ops[kOperatorCount];
+
+  MSTKNN_SHARED int64_t pairs_before(int64_t row) const {
+    return row * (2 * base_rows - row - 1) / 2;
+  }
+  MSTKNN_SHARED int64_t pairs() const { return pairs_before(base_rows); }
+  MSTKNN_SHARED int64_t size() const { return base_rows + markers + op_count * pairs(); }
+
+  MSTKNN_SHARED Recipe recipe(int64_t id) const {
+    if (id < base_rows + markers) return {int32_t(id), int32_t(id), Operator::kNone};
+    int64_t pair = id - base_rows - markers;
+    int op = 0;
+    for (; pair >= pairs(); pair -= pairs()) ++op;
+    // The root of pairs_before(row) = pair. With at most 2^31 pairs, the root is either exact or
+    // at least 1e-6 from a whole number, so truncating it is safe.
+    const int64_t span = 2 * base_rows - 1;
+    const auto row = int64_t((double(span) - sqrt(double(span * span - 8 * pair))) / 2);
+    return {int32_t(row), int32_t(row + 1 + pair - pairs_before(row)), ops[op]};
+  }
+};
+
+// All the nodes of a run, none of them stored but the base rows and markers.
+struct Nodes {
+  Numbering numbering;
+  const double* rows;  // (base_rows + markers, samples), row-major
+  int32_t samples;
+
+  // `Values` is anything indexable, here and in the other shared headers: GPU threads interleave
+  // their rows.
+  template <class Values>
+  MSTKNN_SHARED void generate(int64_t id, Values values) const {
+    const Recipe recipe = numbering.recipe(id);
+    const double* left = rows + int64_t(recipe.left) * samples;
+    const double* right = rows + int64_t(recipe.right) * samples;
+    for (int i = 0; i < samples; ++i) values[i] = combine(recipe.op, left[i], right[i]);
+  }
+};
+
+// A node that is constant or not finite is left out; the others are live.
+template <class Values>
+MSTKNN_SHARED bool is_live(Values values, int samples) {
+  bool finite = true, varies = false;
+  for (int i = 0; i < samples; ++i) {
+    finite &= values[i] - values[i] == 0;
+    varies |= values[i] != values[0];
+  }
+  return finite && varies;
+}
+
+}  // namespace mstknn

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "common/workers.h"
+#include "forest/disjoint_sets.h"
+#include "forest/edge.h"
+
+namespace mstknn {
+
+// The minimum spanning forest of a neighbour graph that is only ever seen in chunks.
+//
+// Each round, the caller passes every row of the graph to `scan`, which finds each tree's least
+// outgoing edge, and then calls `merge`. Rounds at least halve the trees that can still grow.
+// The state is 21 bytes a node.
+class Boruvka {
+ public:
+  explicit Boruvka(int64_t nodes);
+
+  // Rows of q neighbours and distances, from node `first` on. Negative neighbours are no edges.
+  void scan(int64_t first, int64_t count, int32_t q, const int32_t* neighbors,
+            const float* distances, Workers& workers);
+
+  // Whether any of these rows still has an edge that leaves its tree, and so needs scanning.
+  bool needs(int64_t first, int64_t count) const;
+
+  // Joins each tree to the one at the end of its least edge. Returns how many edges that added.
+  int64_t merge(Workers& workers);
+
+  // Once a round adds nothing: the forest's edges, in order.
+  std::vector<Edge> finish(Workers& workers) &&;
+
+ private:
+  void propose(int32_t root, const Edge& edge);
+
+  DisjointSets trees_;
+  // For a root, the least edge seen this round. For any other node, the edge by which its tree
+  // joined another when it stopped being the root: together, the forest.
+  std::vector<Edge> edges_;
+  std::vector<uint8_t> inside_;  // the node's whole list lies within its tree
+  struct alignas(64) Stripe {
+    std::mutex mutex;
+  };
+  std::array<Stripe, 1024> stripes_;
+};
+
+}  // namespace mstknn

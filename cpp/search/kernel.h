@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "common/workers.h"
+
+namespace mstknn {
+
+struct Tile;
+
+// The search's inner loops, compiled for one instruction set. All kernels give the same lists.
+struct Kernel {
+  const char* name;
+  // For kernels that multiply unsigned by signed bytes, and so want lanes offset by 128: what
+  // cancels that offset, given the sums of a slice's two halves. Null for the others.
+  int32_t (*bias)(int32_t first_half, int32_t second_half);
+  // Offers every pair of nodes, one from each tile, to both lists. The tiles may be the same.
+  void (*meet)(Tile& first, Tile& second, bool absolute, const Workers& workers);
+};
+
+// Each is null where this processor cannot run it.
+const Kernel* avx512_kernel();
+const Kernel* avx2_kernel();
+const Kernel* arm_kernel();
+const Kernel* portable_kernel();
+
+// The kernels that this processor can run, fastest first.
+std::vector<const Kernel*> usable_kernels();
+
+const Kernel& kernel_named(std::string_view name);
+
+}  // namespace mstknn

@@ -1,0 +1,45 @@
+#include "search/kernels/target.h"
+
+#ifdef __x86_64__
+#ifndef MSTKNN_EMULATED_TARGET
+#include <immintrin.h>
+#endif
+
+MSTKNN_BEGIN_TARGET("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,bmi,bmi2,popcnt")
+namespace mstknn {
+namespace {
+
+struct Isa {
+  static constexpr int kLanes = 16, kRows = 4;
+  using Ints = int32_t __attribute__((vector_size(64)));
+  using Floats = float __attribute__((vector_size(64)));
+
+  static MSTKNN_INLINE Ints multiply_add(Ints sum, Ints lanes, Ints quad) {
+    return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(lanes), __m512i(quad)));
+  }
+  static MSTKNN_INLINE Ints widen(Ints sum) { return sum; }
+  static MSTKNN_INLINE uint32_t negative(Ints ints) { return _mm512_movepi32_mask(__m512i(ints)); }
+};
+
+int32_t bias(int32_t first_half, int32_t second_half) { return -128 * (first_half + second_half); }
+
+#include "search/kernels/body.h"
+
+}  // namespace
+}  // namespace mstknn
+MSTKNN_END_TARGET
+#endif
+
+const mstknn::Kernel* mstknn::avx512_kernel() {
+#ifdef __x86_64__
+  static constexpr Kernel kernel{"avx512-vnni", bias, meet_tiles};
+#ifdef MSTKNN_EMULATED_TARGET
+  return &kernel;
+#endif
+  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+    return &kernel;
+  }
+#endif
+  return nullptr;
+}

@@ -1,0 +1,104 @@
+// What every kernel does with its `Isa`: see target.h. Compiled once for each, so it has no guard.
+
+#ifdef STATS
+extern "C" {
+extern long g_stats[16];
+}
+#define COUNT(i, n) g_stats[i] += n
+#else
+#define COUNT(i, n)
+#endif
+// clang-format off
+#include "search/kernels/lanes.h"
+#include "search/kernels/prune.h"
+#include "search/kernels/rescore.h"
+#include "search/kernels/filter.h"
+// clang-format on
+
+template <bool kAbsolute, class Length>
+void meet_own_cell(const CellView& view, Length length, Rescorer& rescorer) {
+  const int groups = int(divide_up(view.cell.size, kGroupSize));
+  uint16_t nodes[kGroupSize + Isa::kRows];
+  // Groups whose numbers differ only in the low bits were split last, and are nearest.
+  for (int difference = 0; difference < kCellGroups; ++difference) {
+    for (int group = 0; group < groups; ++group) {
+      const int other = group ^ difference;
+      if (other > group) continue;
+      const int count = std::min(kGroupSize, view.cell.size - other * kGroupSize);
+      for (int i = 0; i < count; ++i) nodes[i] = uint16_t(other * kGroupSize + i);
+      filter<kAbsolute>(view, nodes, count, view, group, length, 0, rescorer);
+    }
+    rescorer.flush();
+  }
+}
+
+template <bool kAbsolute, class Length>
+void meet_cells(const CellView& first, const CellView& second, Length length, Rescorer& rescorer) {
+  Shortlist shortlist;
+  if (!prune<kAbsolute>(first, second, length, shortlist)) return;
+  const CellView& near = shortlist.swapped ? second : first;
+  const CellView& far = shortlist.swapped ? first : second;
+  uint16_t nodes[kCellSize + Isa::kRows];
+  for (int group = 0; group < kCellGroups; ++group) {
+    int count = 0;
+    for (int word = 0; word * 32 < shortlist.count; ++word) {
+      for (uint32_t mask = shortlist.needs[word][group]; mask; mask &= mask - 1) {
+        nodes[count++] = shortlist.nodes[word * 32 + std::countr_zero(mask)];
+      }
+    }
+    if (count > 0) {
+      filter<kAbsolute>(near, nodes, count, far, group, length, shortlist.swapped, rescorer);
+    }
+  }
+}
+
+void open(TileView& view, Tile& tile) {
+  view.open(tile);
+  for (int cell = 0; cell < tile.cells.size(); ++cell) {
+    Ints largest{};  // floats that are not negative compare as their bits do
+    for (int i = 0; i < kCellSize; i += kLanes) {
+      largest = larger(largest, load<Ints>(view.reaches + cell * kCellSize + i));
+    }
+    view.largest_reach[cell] = std::bit_cast<float>(largest_lane(largest));
+  }
+}
+
+template <bool kAbsolute, class Length>
+void meet_tiles(Tile& first, Tile& second, Length length, const Workers& workers) {
+  TileView left, other;
+  open(left, first);
+  const int left_cells = int(first.cells.size()), right_cells = int(second.cells.size());
+  if (&first == &second) {
+    Rescorer rescorer(left, left, kAbsolute, workers);
+    for (int i = 0; i < left_cells; ++i) meet_own_cell<kAbsolute>({left, i}, length, rescorer);
+    for (int difference = 1; difference < kMaxTileCells; ++difference) {
+      for (int i = 0; i < left_cells; ++i) {
+        const int j = i ^ difference;
+        if (j < i) meet_cells<kAbsolute>({left, i}, {left, j}, length, rescorer);
+      }
+    }
+    rescorer.flush();
+  } else {
+    open(other, second);
+    Rescorer rescorer(left, other, kAbsolute, workers);
+    for (int i = 0; i < left_cells; ++i) {
+      for (int j = 0; j < right_cells; ++j) {
+        meet_cells<kAbsolute>({left, i}, {other, j}, length, rescorer);
+      }
+    }
+    rescorer.flush();
+  }
+}
+
+template <class Length>
+void meet_tiles(Tile& first, Tile& second, bool absolute, Length length, const Workers& workers) {
+  absolute ? meet_tiles<true>(first, second, length, workers)
+           : meet_tiles<false>(first, second, length, workers);
+}
+
+void meet_tiles(Tile& first, Tile& second, bool absolute, const Workers& workers) {
+  constexpr int kShortest = kMinDims / kQuadDims;
+  const int quads = first.packed->quads;
+  quads == kShortest ? meet_tiles(first, second, absolute, Length<kShortest>{quads}, workers)
+                     : meet_tiles(first, second, absolute, Length<0>{quads}, workers);
+}

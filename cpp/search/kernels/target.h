@@ -1,0 +1,40 @@
+#pragma once
+
+// Each kernel's source file includes this, opens a region compiled for its instruction set,
+// defines `Isa` there, and includes body.h. Headers that other files share come first, outside
+// the region, so that the linker can never pick a copy of them that this processor cannot run.
+//
+// `Isa` provides:
+//   kLanes                   int32 lanes in a register; Ints and Floats are such registers
+//   kRows                    how many rows to multiply at once without spilling registers
+//   multiply_add(sum, lanes, quad)   adds a quad's products to a slice's sum, in any format
+//   widen(sum)               turns a slice's sum into int32 lanes
+//   negative(ints)           the lanes' sign bits
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <mutex>
+
+#include "search/kernel.h"
+#include "search/tiles.h"
+
+#define MSTKNN_PRAGMA(text) _Pragma(#text)
+#if defined(MSTKNN_EMULATED_TARGET)  // tests supply the intrinsics in software
+#define MSTKNN_BEGIN_TARGET(features)
+#define MSTKNN_END_TARGET
+#elif defined(__clang__)
+#define MSTKNN_BEGIN_TARGET(features) \
+  MSTKNN_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define MSTKNN_END_TARGET MSTKNN_PRAGMA(clang attribute pop)
+#else
+#define MSTKNN_BEGIN_TARGET(features) \
+  MSTKNN_PRAGMA(GCC push_options) MSTKNN_PRAGMA(GCC target(features))
+#define MSTKNN_END_TARGET MSTKNN_PRAGMA(GCC pop_options)
+#endif
+
+#define MSTKNN_INLINE inline __attribute__((always_inline))
+#define MSTKNN_UNROLL _Pragma("GCC unroll 16")
