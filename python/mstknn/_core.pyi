@@ -1,0 +1,103 @@
+"""The C++ core. Arrays are C-contiguous, of exactly the type named, and never copied.
+
+Ids are int32. `rows` holds the base rows and then the markers, as float64. Calls that take
+`threads` release the interpreter lock and notice Ctrl-C.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mstknn.engine.blocks import Block, Encoded
+from mstknn.engine.nodes import Numbering
+
+MAX_SAMPLES: int
+EMPTY_ENTRY: int
+
+def code_dims(samples: int, /) -> int: ...
+def kernels() -> list[str]:
+    """The kernels that this processor can run, fastest first."""
+
+def release_free_memory() -> None:
+    """Return what the allocator is holding on to, where it has a way to."""
+
+def recipes(numbering: Numbering, ids: np.ndarray, /) -> np.ndarray:
+    """(ids, 3) int32: left row, right row and operator, which is -1 for a plain row."""
+
+def values(
+    numbering: Numbering, rows: np.ndarray, ids: np.ndarray, out: np.ndarray, threads: int, /
+) -> None: ...
+def live(
+    numbering: Numbering, rows: np.ndarray, ids: np.ndarray, out: np.ndarray, threads: int, /
+) -> None: ...
+def encode(
+    numbering: Numbering,
+    rows: np.ndarray,
+    ids: np.ndarray,
+    metric: str,
+    out: Encoded,
+    threads: int,
+    /,
+) -> None: ...
+def correlate(
+    numbering: Numbering,
+    rows: np.ndarray,
+    ids: np.ndarray,
+    metric: str,
+    targets: np.ndarray,
+    out: np.ndarray,
+    threads: int,
+    /,
+) -> None: ...
+
+class Router:
+    def __init__(self, codes: np.ndarray, regions: int, absolute: bool, threads: int, /): ...
+    def route(self, codes: np.ndarray, threads: int, /) -> np.ndarray: ...
+
+def arrange(
+    members: Encoded, q: int, absolute: bool, threads: int, /
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to search, in spatial order, and each member's slot."""
+
+def take_rows(array: np.ndarray, rows: np.ndarray, threads: int, /) -> np.ndarray: ...
+def gather(
+    entries: np.ndarray,
+    searched: np.ndarray,
+    members: np.ndarray,
+    slots: np.ndarray,
+    first_id: int,
+    neighbors: np.ndarray,
+    distances: np.ndarray,
+    threads: int,
+    /,
+) -> None: ...
+
+class PackedBlock:
+    def __init__(self, block: Block, kernel: str, threads: int, /): ...
+
+def meet(
+    first: PackedBlock,
+    first_entries: np.ndarray,
+    second: PackedBlock,
+    second_entries: np.ndarray,
+    absolute: bool,
+    threads: int,
+    progress: Callable[[float], None] | None,
+    /,
+) -> None: ...
+
+class Boruvka:
+    def __init__(self, nodes: int, /): ...
+    def needs(self, first: int, count: int, /) -> bool: ...
+    def scan(
+        self, first: int, neighbors: np.ndarray, distances: np.ndarray, threads: int, /
+    ) -> None: ...
+    def merge(self) -> int: ...
+    def finish(self, threads: int, /) -> np.ndarray:
+        """Records of distance, a, b and rank, in forest order. Ends this object's use."""
+
+class Cut:
+    def __init__(self, nodes: int, /): ...
+    def add(self, a: np.ndarray, b: np.ndarray, ranks: np.ndarray, /) -> None: ...
+    def label(self, k: int, split_above: float, min_size: int, threads: int, /) -> np.ndarray:
+        """`k` is 0 for the adaptive rule. Ends this object's use."""

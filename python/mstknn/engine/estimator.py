@@ -1,0 +1,78 @@
+"""The pipeline as a scikit-learn clusterer."""
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import validate_data
+
+from mstknn.engine.forest import cut_forest, span_forest
+from mstknn.engine.graph import knn_graph
+from mstknn.engine.resources import thread_count
+from mstknn.engine.settings import CutSettings
+from mstknn.errors import InputError
+from mstknn.io import to_host
+
+
+class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """Clusters the rows of a matrix by correlation. The options are those of `mstknn.cluster`.
+
+    Attributes
+    ----------
+    labels_ : (rows,) int32
+        Each row's cluster, or -1 if the row is constant or not finite.
+    n_clusters_ : int
+    """
+
+    def __init__(
+        self,
+        *,
+        metric: str = "spearman",
+        signed: bool = False,
+        q: int | None = None,
+        k: int | None = None,
+        split_above: float | None = None,
+        min_size: int | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+        memory: str | int | None = None,
+    ) -> None:
+        self.metric, self.signed, self.q = metric, signed, q
+        self.k, self.split_above, self.min_size = k, split_above, min_size
+        self.device, self.threads, self.memory = device, threads, memory
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of X, which needs at least 3 columns. `y` is ignored."""
+        cut = CutSettings(self.k, self.split_above, self.min_size)
+        if hasattr(X, "__cuda_array_interface__"):
+            X = to_host(X)
+        try:
+            X = validate_data(
+                self, X, ensure_min_samples=2, ensure_min_features=3, ensure_all_finite=False
+            )
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        threads = thread_count(self.threads)
+        neighbors, distances = knn_graph(
+            X,
+            self.q,
+            metric=self.metric,
+            signed=self.signed,
+            device=self.device,
+            threads=threads,
+            memory=self.memory,
+        )
+        forest = span_forest(neighbors, distances, threads, _ignore)
+        live_nodes = int((neighbors[:, 0] >= 0).sum())
+        del neighbors, distances
+        self.labels_ = cut_forest(forest, len(X), live_nodes, cut, threads, _ignore)
+        self.n_clusters_ = int(self.labels_.max()) + 1
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _ignore(share: float) -> None:
+    pass

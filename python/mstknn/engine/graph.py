@@ -1,0 +1,139 @@
+"""The neighbour stage from end to end, and `knn_graph`, which is that stage on its own."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mstknn.engine.assemble import assemble
+from mstknn.engine.audit import audit
+from mstknn.engine.backends import choose_backends
+from mstknn.engine.nodes import Nodes
+from mstknn.engine.order import Orderer, largest_saved_block
+from mstknn.engine.plan import check_disk, check_limits, make_plan
+from mstknn.engine.progress import Monitor
+from mstknn.engine.resources import Budget, format_bytes, thread_count
+from mstknn.engine.scratch import Scratch
+from mstknn.engine.search import LocalTeam, Team, search
+from mstknn.engine.settings import GraphSettings
+from mstknn.errors import InputError
+from mstknn.io import as_rows, to_host
+
+Allocate = Callable[[tuple[int, int]], tuple[Any, Any]]  # Gives neighbors and distances to fill.
+
+
+class GraphJob:
+    """Plans a graph when created, which is quick and refuses what cannot be done; then builds it."""
+
+    def __init__(
+        self,
+        nodes: Nodes,
+        settings: GraphSettings,
+        *,
+        device: str,
+        threads: int | None,
+        budget: Budget,
+        monitor: Monitor,
+        client: Any = None,
+        in_memory: bool = False,
+    ) -> None:
+        check_limits(nodes)
+        self.nodes, self.settings, self.monitor = nodes, settings, monitor
+        self.threads = thread_count(threads)
+        q = settings.list_length(nodes.size)
+        backends = choose_backends(device if client is None else "cpu", self.threads)
+        self._encoder = backends[0]
+        self._local = LocalTeam(backends, nodes.samples, q)
+        self.team: Team = self._local
+        if client is not None:
+            from mstknn.engine.distributed import DaskTeam
+
+            self.team = DaskTeam(client, device, budget, nodes.samples, q, monitor.say)
+        self.plan = make_plan(nodes, q, budget, self.threads, self.team.crew, in_memory)
+        self.live_nodes = 0
+
+    def resume(self, scratch: Scratch) -> None:
+        """Adopt what an interrupted run of the same graph left."""
+        if (largest := largest_saved_block(scratch)) is not None:
+            plan = self.plan.resized(largest)
+            if not plan.fits(plan.most_bytes) or largest > (plan.crew.block_limit or largest):
+                needed = format_bytes(plan.memory_bytes + plan.spent_bytes)
+                raise InputError(
+                    f"An interrupted run left blocks too large for this device or budget: they need "
+                    f"{needed}. Run it as before, or delete {scratch.folder} to start again."
+                )
+            self.plan = plan
+        scratch.recover()
+        if scratch.has("partition"):
+            self.monitor.say("Resuming an interrupted run.")
+
+    def build(self, scratch: Scratch, allocate: Allocate) -> tuple[Any, Any]:
+        """Order, search and assemble. Returns the neighbours and distances."""
+        nodes, stage = self.nodes, self.monitor.stage
+        if scratch.folder is not None:
+            self.team.check_access(scratch)
+        with stage("order") as update:
+            orderer = Orderer(nodes, self.settings, self.plan, self._encoder, self.threads)
+            shelf, self.live_nodes = orderer.shelve(scratch, update)
+        with stage("search") as update:
+            team = self.team if shelf.count > 1 else self._local  # A lone block has no file.
+            search(shelf, team, not self.settings.signed, update)
+        with stage("assemble") as update:
+            neighbors, distances = allocate((nodes.size, shelf.q))
+            assemble(shelf, neighbors, distances, self.plan.span_nodes, self.threads, update)
+        if self.plan.crew.needs_audit:
+            with stage("audit"):
+                try:
+                    audit(nodes, self.settings, neighbors, distances, self.threads)
+                except RuntimeError:
+                    scratch.clear()  # Or the next run would resume from the wrong lists.
+                    raise
+        return neighbors, distances
+
+    def build_in_memory(self) -> tuple[np.ndarray, np.ndarray]:
+        """The graph as two arrays. Blocks go to a temporary folder only if there are several."""
+        with ExitStack() as cleanup:
+            folder = None
+            if self.plan.regions > 1:
+                folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mstknn-")))
+                check_disk([(folder, self.plan.scratch_bytes)])
+            return self.build(
+                Scratch(folder),
+                lambda shape: (np.empty(shape, np.int32), np.empty(shape, np.float32)),
+            )
+
+
+def knn_graph(
+    X: Any,
+    q: int | None = None,
+    *,
+    metric: str = "spearman",
+    signed: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+    memory: str | int | None = None,
+    progress: bool = False,
+) -> tuple[Any, Any]:
+    """The exact q nearest other rows of every row of a matrix.
+
+    Returns `neighbors`, (rows, q) int32, and `distances`, (rows, q) float32, nearest first and
+    then by row number. A row that is constant or not finite is nobody's neighbour, and its own
+    entries are -1 and NaN. The options are those of `mstknn.cluster`.
+    """
+    budget = Budget.of_call(memory)
+    settings = GraphSettings(metric, signed, q)
+    is_anndata = hasattr(X, "obs") and hasattr(X, "var")
+    nodes = Nodes(as_rows(to_host(X.X).T if is_anndata else to_host(X)))
+    job = GraphJob(
+        nodes,
+        settings,
+        device=device,
+        threads=threads,
+        budget=budget,
+        monitor=Monitor(progress),
+        in_memory=True,
+    )
+    return job.build_in_memory()

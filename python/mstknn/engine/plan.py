@@ -1,0 +1,181 @@
+"""How much memory and disk a run takes, and the block size that keeps it within its budget."""
+
+import math
+import shutil
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mstknn import _core
+from mstknn.engine.nodes import MAX_NODES, Nodes
+from mstknn.engine.resources import Budget, format_bytes
+from mstknn.errors import InputError
+
+MAX_BLOCK_NODES = 1 << 22  # Bounds the work that a kill can lose.
+MIN_BLOCK_NODES = 4096  # Below this, a meeting costs more in bookkeeping than in arithmetic.
+MAX_BLOCKS = 2048  # Files are read once for each pair of blocks.
+BLOCK_FILL = 0.92  # Regions are drawn from a sample, so their sizes vary by a few percent.
+STATE_BYTES = 22  # For each node, in the forest and the cut.
+PARTITION_BYTES = 4  # For each node, while blocks are built.
+OVERHEAD_BYTES = 28 << 20  # Chunks in flight, HDF5's caches and the allocator's slack.
+THREAD_BYTES = 512 << 10
+
+
+@dataclass(frozen=True)
+class Crew:
+    """Who searches: `seats` meetings at a time, here or, if `remote_room` is set, elsewhere."""
+
+    seats: int = 1
+    remote_room: int | None = None  # The bytes that the smallest worker has for one meeting.
+    block_limit: int | None = None  # The most nodes in a block that every device can take.
+    exact: bool = True
+    needs_audit: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The size of a run. Lists are counted at the q that it would have if every node were live."""
+
+    nodes: int
+    samples: int
+    q: int
+    fixed_bytes: int  # What is held throughout, whatever the block size.
+    crew: Crew
+    block_nodes: int = 0  # No block is larger.
+    room_bytes: int = 0  # What the run was planned to fit in.
+    most_bytes: int = 0  # What it may never exceed.
+    spent_bytes: int = 0  # What the budget had lost before the run, as to Python itself.
+
+    @property
+    def regions(self) -> int:
+        """How many parts space is cut into. A crowded one becomes several blocks."""
+        if self.nodes <= self.block_nodes:
+            return 1
+        return math.ceil(self.nodes / (BLOCK_FILL * self.block_nodes))
+
+    @property
+    def span_nodes(self) -> int:
+        """How many rows of the graph are assembled at a time. Each span rereads every block."""
+        if self.regions == 1:
+            return math.ceil(self.nodes / 32)
+        spare = self.room_bytes - self.fixed_bytes - self.block_nodes * self._list_bytes
+        return min(max(spare // (8 * self.q), self.block_nodes), 4 * self.block_nodes, self.nodes)
+
+    @property
+    def memory_bytes(self) -> int:
+        """The peak that the run adds to this process: that of its hungriest stage."""
+        assembly = self.block_nodes * self._list_bytes + self.span_nodes * 8 * self.q
+        searching = 0 if self.crew.remote_room else self.crew.seats * self.meeting_bytes
+        building = self.nodes * PARTITION_BYTES + self.block_nodes * self._building_bytes
+        return self.fixed_bytes + max(building, searching, assembly, self.nodes * STATE_BYTES)
+
+    @property
+    def meeting_bytes(self) -> int:
+        """What one meeting holds: its blocks as stored, as packed for the kernel, and their lists."""
+        packed = 1.15 * _core.code_dims(self.samples) + 24
+        blocks = min(self.regions, 2)
+        return int(blocks * self.block_nodes * (self._encoded_bytes + packed + self._list_bytes))
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The blocks, their lists, and one more copy of any lists that are being replaced."""
+        if self.regions == 1:
+            return self.nodes * (self._list_bytes + PARTITION_BYTES)
+        per_node = self._encoded_bytes + self._list_bytes + PARTITION_BYTES + 12
+        return self.nodes * per_node + self.crew.seats * self.block_nodes * self._list_bytes
+
+    def store_bytes(self, base_rows: int) -> int:
+        """Lists, a forest edge and a label for each node, and the base matrix with its names."""
+        return self.nodes * (8 * self.q + 20) + base_rows * (8 * self.samples + 48) + (1 << 16)
+
+    def fits(self, room: int) -> bool:
+        """Whether this process stays within `room`, and each remote worker within its own."""
+        remote = self.crew.remote_room
+        return self.memory_bytes <= room and (
+            remote is None or self.meeting_bytes + OVERHEAD_BYTES <= remote
+        )
+
+    def resized(self, block_nodes: int) -> "Plan":
+        return replace(self, block_nodes=min(block_nodes, self.nodes))
+
+    @property
+    def _list_bytes(self) -> int:
+        return 8 * self.q + 12
+
+    @property
+    def _encoded_bytes(self) -> int:
+        return 4 * self.samples + _core.code_dims(self.samples) + 16
+
+    @property
+    def _building_bytes(self) -> int:
+        """Encoded members, beside the table of duplicates or the vectors' sorted copy."""
+        return self._encoded_bytes + max(44, 4 * self.samples + 16)
+
+
+def make_plan(
+    nodes: Nodes, q: int, budget: Budget, threads: int, crew: Crew, graph_in_memory: bool = False
+) -> Plan:
+    """The largest blocks that fit. Raises InputError, with the minimum, if none do."""
+    fixed = OVERHEAD_BYTES + threads * (THREAD_BYTES + 64 * nodes.samples) + nodes.resident_bytes
+    fixed += nodes.size * 8 * q if graph_in_memory else 0
+    room, most = budget.room()
+    plan = Plan(nodes.size, nodes.samples, q, fixed, crew, 0, room, most, budget.spent())
+
+    few_bytes = (16 << 20) // (4 * nodes.samples + 8 * q) + 1  # Wide rows make small blocks big.
+    size = min(MAX_BLOCK_NODES, crew.block_limit or MAX_BLOCK_NODES)
+    least = max(min(MIN_BLOCK_NODES, few_bytes), nodes.size // MAX_BLOCKS)
+    smallest = plan.resized(min(least, size))
+    if crew.seats > 1:  # Each seat holds two blocks, and finds idle ones sooner among more.
+        size = min(size, math.ceil(nodes.size / (BLOCK_FILL * 3 * crew.seats)) + 1)
+    size = min(size, nodes.size)
+    while size > smallest.block_nodes:
+        if plan.resized(size).fits(room):
+            return plan.resized(size)
+        size = int(0.97 * size)
+    if smallest.fits(most):
+        return smallest
+    raise InputError(_shortfall(smallest, budget))
+
+
+def check_disk(needs: list[tuple[Path, int]]) -> None:
+    """Refuse unless each existing folder has room for its bytes, together where they share a disk."""
+    totals: Counter[int] = Counter()
+    for folder, size in needs:
+        totals[folder.stat().st_dev] += size
+    for folder, _ in needs:
+        needed, free = totals[folder.stat().st_dev], shutil.disk_usage(folder).free
+        if needed > free:
+            raise InputError(
+                f"This run needs {format_bytes(needed)} of disk at {folder}, which has "
+                f"{format_bytes(free)} free. Free some, move the output or --scratch to a larger "
+                "disk, or keep fewer rows with --top."
+            )
+
+
+def check_limits(nodes: Nodes) -> None:
+    """Refuse what no machine could do."""
+    if not 3 <= nodes.samples <= _core.MAX_SAMPLES:
+        raise InputError(
+            f"Correlations take from 3 to {_core.MAX_SAMPLES:,} samples, and the matrix has "
+            f"{nodes.samples:,} columns. Its rows are what gets clustered; should it be transposed?"
+        )
+    if nodes.size > MAX_NODES:
+        raise InputError(
+            f"{nodes.numbering.base_rows:,} rows make {nodes.size:,} nodes, and the limit is "
+            f"{MAX_NODES:,}. Keep fewer rows with --top or --features, or use fewer --ops."
+        )
+
+
+def _shortfall(smallest: Plan, budget: Budget) -> str:
+    start = f"These {smallest.nodes:,} nodes need at least"
+    if smallest.memory_bytes <= smallest.most_bytes:
+        needed = format_bytes(smallest.meeting_bytes + OVERHEAD_BYTES)
+        return f"{start} {needed} free on each Dask worker. Raise --memory or the workers' limit."
+    # What is spent before planning varies a little from one start to the next.
+    needed = format_bytes(smallest.memory_bytes + smallest.spent_bytes + (2 << 20))
+    if budget.limit is not None and budget.limit < smallest.memory_bytes + smallest.spent_bytes:
+        return f"{start} {needed} of memory, more than the budget. Give --memory {needed} or more."
+    return (
+        f"{start} {needed} of memory, and only {format_bytes(smallest.most_bytes)} is available. "
+        "Keep fewer rows with --top or --features, use fewer --ops, or use a larger machine."
+    )

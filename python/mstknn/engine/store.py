@@ -1,0 +1,144 @@
+"""The HDF5 file that holds a result. docs/store.md describes its layout for other readers."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from mstknn import __version__
+from mstknn.engine.chunks import chunks
+from mstknn.engine.forest import COLUMNS, cluster_sizes
+from mstknn.engine.names import Names
+from mstknn.engine.nodes import Nodes, Numbering
+from mstknn.engine.settings import CutSettings
+from mstknn.errors import InputError
+from mstknn.io import Dataset, as_rows
+
+FORMAT, FORMAT_VERSION = "mstknn", 1
+_REQUIRED = ("input/matrix", "graph/neighbors", "graph/distances", "forest/rank", "labels")
+
+
+class Store:
+    """An open store. HDF5's own locks are off: they fail on network file systems, and a store has
+    either one writer, under a name that nobody reads, or only readers."""
+
+    def __init__(self, file: h5py.File) -> None:
+        self.file = file
+
+    @classmethod
+    def open(cls, path: Path) -> "Store":
+        if not path.is_file():
+            raise InputError(f"There is no file {path}. Give the output of mstknn cluster.")
+        foreign = f"{path} is not an mstknn store. Give the output of mstknn cluster."
+        try:
+            if not h5py.is_hdf5(path):
+                raise InputError(foreign)
+            file = h5py.File(path, "r", locking=False)
+        except OSError as error:
+            raise InputError(f"Cannot read {path}; was it copied in full? {error}") from error
+        problem = None
+        if str(file.attrs.get("format")) != FORMAT:
+            problem = foreign
+        elif file.attrs.get("format_version", 0) > FORMAT_VERSION:
+            problem = f"{path} was written by a newer mstknn. Upgrade to read it."
+        elif missing := [name for name in _REQUIRED if name not in file]:
+            problem = f"{path} is damaged: it has no {missing[0]}. Cluster the data again."
+        if problem:
+            file.close()
+            raise InputError(problem)
+        return cls(file)
+
+    @classmethod
+    @contextmanager
+    def create(cls, path: Path) -> Iterator["Store"]:
+        file = h5py.File(path, "w", locking=False)
+        try:
+            yield cls(file)
+            file.attrs.update(
+                format=FORMAT, format_version=FORMAT_VERSION, mstknn_version=__version__
+            )
+        except BaseException:
+            with suppress(Exception):  # On a full disk closing fails too, and would hide why.
+                file.close()
+            raise
+        file.close()
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return dict(json.loads(self.file.attrs.get("parameters", "{}")))
+
+    def add_parameters(self, **parameters: Any) -> None:
+        self.file.attrs["parameters"] = json.dumps(self.parameters | parameters)
+
+    def texts(self, name: str) -> list[str]:
+        return list(self.file[name].asstr()[:])
+
+    def nodes(self) -> Nodes:
+        ops = tuple(self.parameters["ops"])
+        return Nodes(as_rows(self.file["input/matrix"]), self.file["input/markers"][:], ops)
+
+    def names(self, numbering: Numbering) -> Names:
+        named = self.file.get("input/feature_names")
+        features = self.file["input/source_rows"][:] if named is None else named.asstr()[:]
+        return Names(numbering, features, self.texts("input/marker_names"))
+
+    def write_input(self, dataset: Dataset, nodes: Nodes) -> str:
+        """Store the matrix, markers and names. Returns a hash of the numbers."""
+        rows, samples = nodes.base.shape
+        group = self.file.create_group("input")
+        digest = hashlib.sha256(f"{rows} {len(nodes.markers)} {samples}\n".encode())
+        matrix = group.create_dataset("matrix", (rows, samples), "<f8")
+        for span in chunks(rows, 8 * samples):
+            matrix[span] = values = nodes.base.read(span.start, span.stop)
+            digest.update(values.tobytes())
+        group["markers"] = nodes.markers
+        digest.update(nodes.markers.tobytes())
+
+        texts = {"sample_ids": dataset.sample_ids, "marker_names": list(dataset.markers.columns)}
+        if dataset.feature_names is not None:
+            texts["feature_names"] = dataset.feature_names
+        elif dataset.source_rows is not None:
+            group["source_rows"] = dataset.source_rows
+        else:
+            group["source_rows"] = np.arange(rows, dtype=np.int32)
+        for name, strings in texts.items():
+            stored = group.create_dataset(name, (len(strings),), h5py.string_dtype())
+            for span in chunks(len(strings), 256):
+                stored[span] = strings[span]
+        self.file.attrs["input_sha256"] = digest.hexdigest()
+        return digest.hexdigest()
+
+    def create_graph(self, shape: tuple[int, int]) -> tuple[h5py.Dataset, h5py.Dataset]:
+        neighbors = self.file.create_dataset("graph/neighbors", shape, "<i4")
+        return neighbors, self.file.create_dataset("graph/distances", shape, "<f4")
+
+    def write_forest(self, edges: np.ndarray) -> None:
+        for name in COLUMNS:
+            self._write(f"forest/{name}", edges[name])
+
+    def write_labels(self, labels: np.ndarray, settings: CutSettings) -> None:
+        self._write("labels", labels)
+        sizes = cluster_sizes(labels)
+        self.file.attrs.update(
+            live_nodes=sizes.sum(dtype=np.int64), clusters=len(sizes), largest_cluster=sizes.max()
+        )
+        unlimited = settings.split_above == np.inf  # JSON has no infinity.
+        self.add_parameters(**asdict(settings) | ({"split_above": "inf"} if unlimited else {}))
+
+    def copy_all_but_labels(self, source: "Store") -> None:
+        self.file.attrs.update(source.file.attrs)
+        source.file.copy("input", self.file)
+        for group in ("graph", "forest"):
+            for name, dataset in source.file[group].items():
+                self._write(f"{group}/{name}", dataset)
+
+    def _write(self, name: str, array: Any) -> None:
+        stored = self.file.create_dataset(name, array.shape, array.dtype)
+        for span in chunks(len(array), array.dtype.itemsize * int(np.prod(array.shape[1:]))):
+            stored[span] = array[span]
