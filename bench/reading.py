@@ -24,7 +24,7 @@ REPEATS = 5
 def measure() -> list[dict[str, object]]:
     """A row for each table, with the least CPU time of several reads by each reader.
 
-    pandas' default parser misrounds long numbers, so its exact one is timed too.
+    Before pandas 3.1 its default parser misrounds long numbers, and exactness costs us time.
     """
     with tempfile.TemporaryDirectory() as folder:
         real = [DATA / name for name in REAL if (DATA / name).exists()]
@@ -53,7 +53,9 @@ def _compare(path: Path) -> dict[str, object]:
         "mstknn (s)": round(ours, 3),
         "pandas (s)": round(theirs, 3),
         "ratio": round(ours / theirs, 2),
-        "pandas, exact (s)": round(_seconds(partial(read_csv, float_precision="round_trip")), 3),
+        "values pandas misrounds": np.count_nonzero(
+            abs(read_csv() - read_study(path).expression) > 0
+        ),
     }
 
 

@@ -98,8 +98,11 @@ def test_arrays_that_are_no_matrix(array, message):
 
 def test_to_host_takes_dlpack_and_masks():
     class Foreign:
-        __dlpack__ = VALUES.__dlpack__
-        __dlpack_device__ = VALUES.__dlpack_device__
+        def __dlpack__(self, **options):
+            return VALUES.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return VALUES.__dlpack_device__()
 
     np.testing.assert_array_equal(to_host(Foreign()), VALUES)
     np.testing.assert_array_equal(to_host(np.ma.masked_equal([1, 2], 2)), [1, np.nan])

@@ -89,7 +89,9 @@ def test_gct_and_cls_of_the_wrong_size(write):
 @pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_matrix])
 def test_anndata_is_samples_by_features(tmp_path, layout):
     values = np.arange(6.0).reshape(3, 2)
-    obs = pd.DataFrame({"sex": pd.Categorical(["M", "F", "M"])}, pd.Index([*"abc"], dtype=object))
+    obs = pd.DataFrame(
+        {"sex": pd.Categorical(pd.Index([*"MFM"], dtype=object))}, pd.Index([*"abc"], dtype=object)
+    )
     study = anndata.AnnData(
         layout(values), obs, pd.DataFrame(index=pd.Index([*"xy"], dtype=object))
     )

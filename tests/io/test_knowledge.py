@@ -47,6 +47,7 @@ NETWORKS = {
     "bare.txt": "B\tA\nB\tC\nA\tB\nC\tC\n",
     "named.csv": "Source,Target\nB,A\nB,C\n",
     "reordered.csv": "kind,gene2,gene1\nx,B,A\nx,B,C\n",
+    "grouped.csv": "Pair,,Evidence\nnode1,node2,score\nB,A,1\nB,C,2\n",
     "commented.txt": "# From a screen\nB A\nB C\n",
     "spaces.sif": "B pp A C\nD\n",
     "tabs.sif": "B\tinteracts with\tA\r\nB\tinteracts with\tC\r\n",
@@ -114,13 +115,14 @@ def test_scores(write, text):
     [
         '"","baseMean","log2FoldChange","pvalue","padj"\n"007",5,-1.5,1e-30,NA\n',
         "logFC\tAveExpr\tt\tP.Value\tadj.P.Val\n007\t-1.5\t5\t2\t1e-30\tNA\n",
-        '"","logFC","logCPM","PValue","FDR","ID"\n"1",-1.5,5,1e-30,NA,"007"\n',
+        '"","logFC","logCPM","PValue","FDR","ID"\n"1",-1.5,5,1e-30,NA,"007"\n"2",0,0,0,0,"Total"\n',
     ],
     ids=["DESeq2", "limma", "edgeR"],
 )
 def test_results(write, text):
     results = read_results(write(text))
     assert list(results.columns) == ["log2fc", "p", "adjusted_p", "mean"]
+    assert list(results.index) == ["007"]
     np.testing.assert_array_equal(results.loc["007"], [-1.5, 1e-30, np.nan, 5])
 
 
@@ -133,6 +135,7 @@ def test_results(write, text):
         (read_ontology, "a.obo", "ontology: toy\n", r"no \[Term\]"),
         (read_network, "a.sif", "A pp B\nA B\n", "line 2"),
         (read_network, "a.txt", "A\nB\n", "one column"),
+        (read_network, "a.txt", "A\t0.5\n", "scores where"),
         (read_results, "a.csv", "gene,stat\nA,1\n", "no column of log2 fold"),
         (read_results, "a.csv", "logFC,FDR\n1,0.5\n", "no column of ids"),
     ],

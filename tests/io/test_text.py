@@ -54,7 +54,7 @@ FORMS = {
     "blank first column": each_line(lambda line: "," + line, CSV),
     "R's short header": CLEAN.removeprefix("gene\t"),
     "unnamed id column": CSV.removeprefix("gene"),
-    "title": "Hippocampus, second batch\n\n" + CSV,
+    "title": "Zoë's study, second batch\n\n" + CSV,
     "title from a spreadsheet": "Hippocampus,,,\nExported:,today,,\n,,,\n" + CSV,
     "comments": "# a, b, c, d\n" + CSV,
     "commented header": "#" + CLEAN,
@@ -83,9 +83,10 @@ def test_compressed(write, suffix, codec):
         read_study(write(packed[:-12], f"cut.tsv.{suffix}"))
 
 
-def test_workbook_with_a_title_and_a_margin(tmp_path):
+def test_workbook_with_a_cover_a_title_and_a_margin(tmp_path):
     frame = pd.DataFrame(VALUES, ["NA", "007", "TP53"], ["Zoë", "S2", "S3"])
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"About": ["A study"]}).to_excel(book, sheet_name="Cover")
         frame.to_excel(book, startrow=2, startcol=1)
         book.sheets["Sheet1"]["A1"] = "Hippocampus"
     assert_clean(read_study(tmp_path / "a.xlsx"))
@@ -105,6 +106,13 @@ def test_missing_values(write, spelling):
     assert np.argwhere(np.isnan(values)).tolist() == [[1, 1]]
 
 
+def test_protein_groups_do_not_pass_for_columns(write):
+    assert list(read_study(write("a,b\nP1;P2,1,2\nP3;P4,3,4\n")).expression.index) == [
+        "P1;P2",
+        "P3;P4",
+    ]
+
+
 def test_repeated_and_absent_feature_ids(write, caplog):
     study = read_study(write("id,a,b\nX,1,2\nX,3,4\nX#2,5,6\n,7,8\n"))
     assert list(study.expression.index) == ["X", "X#3", "X#2", "row4"]
@@ -122,6 +130,7 @@ FAULTS = {
     "Add a header row": CSV.partition("\n")[2],
     "first column .* holds values": "a,b\n2.5,1\n1.5,2\n",
     "first column .* holds values \\(0": "a,b\n0,1\n12,2\n0,3\n",
+    "first column .* holds values \\(15": "S1,S2\n15,1\n12,2\n",
     "row TP53: '5.0' lies beyond": CSV.replace("900.5", "900,5"),
     "line 102: 4 cells": LONG + "x,1,2,3\n",
     "quote before 'g7": LONG.replace("g7,", '"g7,').replace("g9,", '"g9,'),

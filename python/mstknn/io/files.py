@@ -49,7 +49,7 @@ def reading(path: FilePath, *faults: type[Exception]) -> Iterator[Path]:
 
 
 def read_text(path: FilePath) -> str:
-    """The file's text, with plain newlines. A workbook's first sheet comes tab-separated."""
+    """The file's text, with plain newlines. A workbook's largest sheet comes tab-separated."""
     if extension(path) in _WORKBOOKS:
         return _sheet_text(path)
     with reading(path) as file:
@@ -62,10 +62,12 @@ def _sheet_text(path: FilePath) -> str:
     calamine = import_extra("python_calamine", "formats", "Reading a workbook")
     with reading(path, calamine.CalamineError) as file, file.open("rb") as stream:
         book = calamine.CalamineWorkbook.from_filelike(stream)
-        sheets = ((name, book.get_sheet_by_name(name).to_python()) for name in book.sheet_names)
-        name, rows = next(((name, rows) for name, rows in sheets if rows), ("", []))
+        sheet = max(map(book.get_sheet_by_name, book.sheet_names), key=lambda s: s.height * s.width)
+        rows = sheet.to_python()
     if len(book.sheet_names) > 1:
-        note(f"{file.name} has {len(book.sheet_names)} sheets; reading {name!r}.")
+        note(
+            f"{file.name} has {len(book.sheet_names)} sheets; reading the largest, {sheet.name!r}."
+        )
     text = io.StringIO()
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
         [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]

@@ -22,7 +22,7 @@ class Layout:
     decimal: str
     names: list[str]  # One for every cell of a row; empty where the header gives none.
     margin: int  # Blank columns to the left of the table.
-    start: int  # Offset of the first row in the text.
+    start: int  # Offset of the first row, in bytes of UTF-8.
     lines_above: int
 
 
@@ -39,15 +39,16 @@ def split(line: str, separator: str) -> list[str]:
 def find_separator(lines: list[str], spaces: bool = True) -> str:
     """The separator that cuts most lines into the same number of cells."""
 
-    def agreement(separator: str) -> int:
+    def agreement(separator: str) -> tuple[int, int]:
+        """How many lines have the commonest number of cells, and that number."""
         widths = Counter(len(split(line, separator)) for line in lines if separator in line)
         widths.pop(1, None)
-        return max(widths.values(), default=0) if 2 * widths.total() >= len(lines) else 0
+        if not widths or 2 * widths.total() < len(lines):
+            return 0, 0
+        return max((count, width) for width, count in widths.items())
 
-    if agreement("\t"):
-        return "\t"
-    best = max(";,|", key=agreement)
-    return best if agreement(best) else " " if spaces and agreement(" ") else "\t"
+    candidates = ("\t", max(";,|", key=agreement), " " if spaces else "\t")
+    return next((separator for separator in candidates if any(agreement(separator))), "\t")
 
 
 def find_layout(text: str, source: str, header: bool = True) -> Layout:
@@ -82,7 +83,8 @@ def find_layout(text: str, source: str, header: bool = True) -> Layout:
     cells = islice((cell for row in rows[top + 1 :] for cell in row[1:]), 500)
     decimal = decimal_mark(cells, "," if separator == ";" else ".")
     margin = min(len(row) - _extent(row[::-1]) for row in (names, *rows[top:]))
-    return Layout(separator, decimal, names, margin, start, text.count("\n", 0, start))
+    above = text[:start].encode()
+    return Layout(separator, decimal, names, margin, len(above), above.count(b"\n"))
 
 
 def _first_lines(text: str) -> tuple[str, list[re.Match[str]]]:
@@ -94,7 +96,7 @@ def _first_lines(text: str) -> tuple[str, list[re.Match[str]]]:
         elif line[0].strip(' \t,;|"') and not re.fullmatch("sep=.", line[0]):
             lines.append(line)
             size += len(line[0])
-            if len(lines) >= (12 if size > _SAMPLE_CHARACTERS else _SAMPLE_LINES):
+            if len(lines) >= (8 if size > _SAMPLE_CHARACTERS else _SAMPLE_LINES):
                 break
     return comment, lines
 

@@ -107,7 +107,7 @@ def parse_matrix(text: str, source: str, described: int = 0) -> Matrix:
     if (name := _displaced_ids(table)) is not None:
         note(f"The ids of {source} are taken from its column {name!r}.")
         place, table = list(table.cells.columns).index(name), parse_numbers(text, source, name)
-    cells = table.cells.copy(deep=False)
+    cells = table.cells
     names, ids = list(cells.columns), cells.iloc[:, place].tolist()
     others = [i for i, name in enumerate(names) if i != place and (i or name)]
     if _are_measurements([names[i] for i in others], table.decimal):
@@ -115,14 +115,23 @@ def parse_matrix(text: str, source: str, described: int = 0) -> Matrix:
             f"The first row of {source} holds values ({listing(names[1:], 3)}) where "
             "sample ids belong. Add a header row that names each column."
         )
-    if names[place] and all(names[i].isdecimal() for i in others) and not _describes(names[place]):
-        note(f"The first row of {source} ({listing(names, 3)}) is read as its header.")
+    if names[place] and others and not _describes(names[place]):  # Counts can pass for ids.
+        if all(names[i].isdecimal() for i in others):
+            note(f"The first row of {source} ({listing(names, 3)}) is read as its header.")
+        elif all(map(str.isdecimal, ids)):
+            note(f"Column {names[place]} of {source} ({listing(ids, 3)}) is read as its ids.")
     cells.index = pd.Index(ids)
     cells = cells.iloc[:, others if place else slice(1, None)]
-    if summaries := set(filter(_SUMMARY_ROW.fullmatch, ids[:5] + ids[-5:])):
-        note(f"Left out the summary rows of {source}: {listing(sorted(summaries))}.")
-        cells = cells[~cells.index.isin(summaries)]
-    return from_frame(replace(table, cells=cells), described)
+    return from_frame(replace(table, cells=without_summaries(cells, source)), described)
+
+
+def without_summaries(cells: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Drop the totals that spreadsheets and read counters put among the first or last rows."""
+    summaries = sorted(set(filter(_SUMMARY_ROW.fullmatch, [*cells.index[:5], *cells.index[-5:]])))
+    if not summaries:
+        return cells
+    note(f"Left out the summary rows of {source}: {listing(summaries)}.")
+    return cells.drop(index=summaries)
 
 
 def _displaced_ids(table: Table) -> str | None:
@@ -135,7 +144,9 @@ def _displaced_ids(table: Table) -> str | None:
         and name
         and (_describes(name) or is_wordy(as_text(column[:1000])))
     )
-    if _are_measurements(first, table.decimal):
+    stems = {re.sub(r"\d+", "0", name) for name in cells.columns[:2]}
+    like_a_sample = len(stems) == 1 < cells.shape[1] and all(map(str.isdecimal, first))
+    if like_a_sample or _are_measurements(first, table.decimal):
         if (name := next(texts, None)) is None:
             raise InputError(
                 f"The first column of {table.source} holds values ({listing(first, 3)}) where "
@@ -153,12 +164,11 @@ def from_frame(table: Table, described: int = 0) -> Matrix:
     aside = np.array([_describes(name) for name in names], dtype=bool)
     aside[:described] = True
     for place in np.flatnonzero(~numeric & ~aside):
-        aside[place] = cells.dtypes.iloc[place].kind != "b" and is_wordy(
-            as_text(cells.iloc[:, int(place)])
-        )
+        column = cells.iloc[:, int(place)]
+        aside[place] = column.dtype.kind != "b" and is_wordy(as_text(column))
     if aside.all():
         raise InputError(
-            f"{source} has no column of numbers; beside the ids it has {listing(names)}. "
+            f"There is no column of numbers in {source} (columns: {listing(names)}). "
             "Give a table with a row for each feature and a column for each sample."
         )
     if aside[described:].any():

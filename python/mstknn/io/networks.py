@@ -21,7 +21,7 @@ _ENDS = [
     *((f"{stem}a", f"{stem}b") for stem in ("preferredname", "gene", "protein", "interactor")),
     *(("source", "target"), ("from", "to"), ("start", "end"), ("a", "b")),
 ]
-_END_NAME = re.compile(r"(node|gene|protein|interactor|symbol|entrez|source|target|id)\D*[12]?")
+_END_NAME = re.compile(r"(node|gene|protein|interactor|symbol|entrez|source|target)\D*[12]?")
 
 
 def read_network(path: FilePath, ids: IdKind = "symbol") -> pd.DataFrame:
@@ -65,6 +65,8 @@ def _edges(text: str, source: str, ids: IdKind) -> pd.DataFrame:
         raise InputError(f"{source} has one column. Give a line with two genes for each edge.")
     if not any(table.cells.columns) and _is_header(table):
         table = parse_table(text, source)
+    if len(table.cells) and _names_ends(table.cells.iloc[0].tolist()):  # A header of two rows.
+        table = replace(table, cells=table.cells[1:].set_axis(table.cells.iloc[0].tolist(), axis=1))
     if table.find("experimentalsystemtype") is not None:
         table = _physical(table)
 
@@ -76,20 +78,27 @@ def _edges(text: str, source: str, ids: IdKind) -> pd.DataFrame:
     else:
         if table.cells.shape[1] == 3 and _are_relations(b, a):
             b = table.cells.iloc[:, 2]  # SIF under another name.
+    if len(b) and b[:100].str.fullmatch(r"-?\d*[.,]\d+").all():
+        raise InputError(
+            f"{source} has scores where the second gene belongs. Give two genes first."
+        )
     return pd.DataFrame({"a": a, "b": b, "score": _scores(table, b)})
 
 
 def _is_header(table: Table) -> bool:
     """Whether the first row names columns: by its words, or as text above numbers."""
     first, last = table.cells.iloc[0].tolist(), table.cells.iloc[-1].tolist()
-    names = [plain_name(cell) for cell in first]
+    return _names_ends(first) or any(
+        to_number(top, table.decimal) is None and re.fullmatch(r"-?[\d.,]+", bottom)
+        for top, bottom in zip(first, last, strict=True)
+    )
+
+
+def _names_ends(row: list[str]) -> bool:
+    names = {plain_name(cell) for cell in row}
     return (
-        any({one, other} <= set(names) for one, other in _ENDS[:-1])
+        any(set(pair) <= names for pair in _ENDS[:-1])
         or sum(bool(_END_NAME.fullmatch(name)) for name in names) >= 2
-        or any(
-            to_number(top, table.decimal) is None and re.fullmatch(r"-?[\d.,]+", bottom)
-            for top, bottom in zip(first, last, strict=True)
-        )
     )
 
 
@@ -120,6 +129,6 @@ def _scores(table: Table, targets: pd.Series) -> np.ndarray | float:
         column = third if numeric and not third.equals(targets) else None
     if column is None:
         return np.nan
-    scores = to_numbers(column, table.source, table.decimal)
+    scores = to_numbers(column.set_axis(pd.Index(targets)), table.source, table.decimal)
     per_mille = plain_name(column.name) == "combinedscore" and (scores > 1).any()
     return scores / 1000 if per_mille else scores

@@ -7,7 +7,7 @@ from mstknn.errors import InputError
 from mstknn.io.annotation import ENTREZ, PROBE, SYMBOL
 from mstknn.io.cells import are_row_numbers, to_numbers
 from mstknn.io.files import FilePath
-from mstknn.io.matrix import kept_apart
+from mstknn.io.matrix import kept_apart, without_summaries
 from mstknn.io.tables import read_table
 
 _FOLD_CHANGE = ("log2foldchange", "logfc", "log2fc", "lfc", "avglog2fc")
@@ -34,6 +34,8 @@ def read_results(path: FilePath) -> pd.DataFrame:
     elif is_value:
         raise InputError(f"{table.source} has no column of ids. Save it with its row names.")
 
+    if table.cells.empty:
+        raise InputError(f"{table.source} has a header but no rows. Save the results again.")
     index = pd.Index(kept_apart(ids.tolist(), table.source), name="id")
     results = pd.DataFrame(np.nan, index=index, columns=list(numeric))
     for name, column in numeric.items():
@@ -42,4 +44,4 @@ def read_results(path: FilePath) -> pd.DataFrame:
     for name, spellings in (("symbol", SYMBOL), ("entrez", ENTREZ)):
         if (column := table.find(*spellings)) is not None:
             results[name] = column.to_numpy()
-    return results
+    return without_summaries(results, table.source)

@@ -40,7 +40,7 @@ def read_study(path: FilePath, samples: SampleSource = None, *, transpose: bool 
     """
     matrix, table = match_samples(open_matrix(path, transpose), samples)
     ids = matrix.feature_ids()
-    values = matrix.rows.read(0, matrix.rows.shape[0])
+    values = matrix.transposed().rows.read(0, matrix.rows.shape[1]).T  # pandas' own layout.
     genes = pd.DataFrame(index=range(len(values))) if ids is None else matrix.features.table(ids)
     expression = pd.DataFrame(values, index=genes.index, columns=table.cells.index, copy=False)
     return Study(expression, table.cells, genes)

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +14,14 @@ import pandas as pd
 from pandas.errors import DtypeWarning, ParserError
 
 from mstknn.errors import InputError
-from mstknn.io.cells import MISSING_NUMBER, as_text
+from mstknn.io.cells import as_text
 from mstknn.io.files import FilePath, read_text
 from mstknn.io.layout import Layout, find_layout
 from mstknn.io.messages import listing
 
-_MISSING_SPELLINGS = sorted(
-    {case(word) for word in MISSING_NUMBER for case in (str.lower, str.upper, str.title)} | {"NaN"}
-)
+# pandas reads the commonest spellings quickly; `to_numbers` knows the rest.
+_COMMON_MISSING = ["", "NA", "NaN", "nan", "null", "NULL", "N/A", "#N/A"]
+_ALWAYS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 
 
@@ -69,16 +68,15 @@ def find_name(wanted: str, names: Iterable[str], source: str) -> str:
     return found[0]
 
 
-def read_table(path: FilePath, header: bool = True) -> Table:
+def read_table(path: FilePath) -> Table:
     """A delimited file or workbook, with every cell as text."""
-    return parse_table(read_text(path), Path(path).name, header=header)
+    return parse_table(read_text(path), Path(path).name)
 
 
 def parse_table(text: str, source: str, header: bool = True) -> Table:
     """Split text into a table of stripped strings."""
     layout = find_layout(text, source, header)
-    data = text[layout.start :].encode()
-    return _tidy(_parse(data, layout, source, dtype=object), layout, source)
+    return _tidy(_parse(text.encode(), layout, source, dtype=object), layout, source)
 
 
 def parse_numbers(text: str, source: str, ids: str | None = None) -> Table:
@@ -87,39 +85,50 @@ def parse_numbers(text: str, source: str, ids: str | None = None) -> Table:
     The column of `ids`, by default the first, stays text: that keeps 007 and a gene called NA.
     """
     layout = find_layout(text, source)
-    data = text[layout.start :].encode()
-    parse = partial(
-        _parse,
-        data,
-        layout,
-        source,
-        converters={layout.margin if ids is None else layout.names.index(ids): str},
-        na_values=_MISSING_SPELLINGS,
-        decimal=layout.decimal,
-    )
-    # pandas' fast parser rounds once, and so correctly, if the digits and the power of ten are
-    # both exact in float64: up to 15 digits and 10^22. Its exact parser is three times slower.
-    if b"0" * 16 not in data.translate(_DIGITS_TO_ZERO, layout.decimal.encode()):
+    data = text.encode()
+    place = layout.margin if ids is None else layout.names.index(ids)
+    cells = _parse_exactly(data, layout, source, dtype={place: object}, na_values=_COMMON_MISSING)
+    if cells[place].hasnans:
+        cells[place] = _parse(data, layout, source, dtype=object, usecols=[place])[place]
+    return _tidy(cells, layout, source)
+
+
+def _parse_exactly(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
+    """Parse so that every number is correctly rounded.
+
+    Before pandas 3.1, the default parser does that only if the digits and the power of ten are
+    both exact in float64: up to 15 digits and 10^22. The exact one is three times slower.
+    """
+    if _ALWAYS_EXACT or not _has_long_numbers(data, layout):
         # The warning is for a column that turns to text part of the way down.
         with warnings.catch_warnings(action="error", category=DtypeWarning), suppress(DtypeWarning):
-            cells = parse()
-            floats = (column.to_numpy() for _, column in cells.items() if column.dtype.kind == "f")
-            if all(map(_is_moderate, floats)):
-                return _tidy(cells, layout, source)
-    return _tidy(parse(float_precision="round_trip", low_memory=False), layout, source)
+            cells = _parse(data, layout, source, **options)
+            if _ALWAYS_EXACT or not _has_extreme_numbers(cells):
+                return cells
+    if not _ALWAYS_EXACT:
+        options["float_precision"] = "round_trip"
+    return _parse(data, layout, source, low_memory=False, **options)
 
 
-def _is_moderate(values: np.ndarray) -> bool:
-    sizes = np.abs(values)
-    return not (((sizes < 1e-7) & (sizes > 0)) | (sizes > 1e22)).any()
+def _has_long_numbers(data: bytes, layout: Layout) -> bool:
+    return b"0" * 16 in data[layout.start :].translate(_DIGITS_TO_ZERO, layout.decimal.encode())
+
+
+def _has_extreme_numbers(cells: pd.DataFrame) -> bool:
+    values = cells.select_dtypes("float").to_numpy()
+    tiny = values[(values > -1e-7) & (values < 1e-7)]
+    return bool(tiny.any() or ((values > 1e22) | (values < -1e22)).any())
 
 
 def _parse(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
+    stream = io.BytesIO(data)
+    stream.seek(layout.start)
     try:
         cells: pd.DataFrame = pd.read_csv(
-            io.BytesIO(data),
+            stream,
             sep=r"\s+" if layout.separator == " " else layout.separator,
             names=range(len(layout.names)),
+            decimal=layout.decimal,
             skipinitialspace=True,
             keep_default_na=False,
             **options,
