@@ -87,8 +87,8 @@ def parse_numbers(text: str, source: str, ids: str | None = None) -> Table:
     layout = find_layout(text, source)
     data = text.encode()
     place = layout.margin if ids is None else layout.names.index(ids)
-    cells = _parse_exactly(data, layout, source, dtype={place: object}, na_values=_COMMON_MISSING)
-    if cells[place].hasnans:
+    cells = _parse_exactly(data, layout, source, converters={place: str}, na_values=_COMMON_MISSING)
+    if cells[place].hasnans:  # pandas 3.1 finds missing values even in a converter's results.
         cells[place] = _parse(data, layout, source, dtype=object, usecols=[place])[place]
     return _tidy(cells, layout, source)
 
