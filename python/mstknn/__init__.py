@@ -14,15 +14,27 @@ if TYPE_CHECKING:
     from mstknn.engine.pipeline import cluster
     from mstknn.engine.run import Run, open
     from mstknn.io import Study, read_study
+    from mstknn.reports.exporting import export
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "MSTkNN", "Run", "Study", "cluster", "knn_graph", "open", "read_study"]
+__all__ = [
+    "InputError",
+    "MSTkNN",
+    "Run",
+    "Study",
+    "cluster",
+    "export",
+    "knn_graph",
+    "open",
+    "read_study",
+]
 
 _HOMES = {
     "MSTkNN": "engine.estimator",
     "Run": "engine.run",
     "Study": "io",
     "cluster": "engine.pipeline",
+    "export": "reports.exporting",
     "knn_graph": "engine.graph",
     "open": "engine.run",
     "read_study": "io",

@@ -10,7 +10,7 @@ import numpy as np
 
 from mstknn.engine.assemble import assemble
 from mstknn.engine.audit import audit
-from mstknn.engine.backends import choose_backends
+from mstknn.engine.backends import Backend, choose_backends
 from mstknn.engine.nodes import Nodes
 from mstknn.engine.order import Orderer, largest_saved_block
 from mstknn.engine.plan import check_disk, check_limits, make_plan
@@ -33,7 +33,7 @@ class GraphJob:
         nodes: Nodes,
         settings: GraphSettings,
         *,
-        device: str,
+        device: str | Backend,
         threads: int | None,
         budget: Budget,
         monitor: Monitor,
@@ -44,16 +44,19 @@ class GraphJob:
         self.nodes, self.settings, self.monitor = nodes, settings, monitor
         self.threads = thread_count(threads)
         q = settings.list_length(nodes.size)
-        backends = choose_backends(device if client is None else "cpu", self.threads)
+        if isinstance(device, Backend):
+            backends = [device]
+        else:
+            backends = choose_backends(device if client is None else "cpu", self.threads)
         self._encoder = backends[0]
         self._local = LocalTeam(backends, nodes.samples, q)
         self.team: Team = self._local
         if client is not None:
             from mstknn.engine.distributed import DaskTeam
 
-            self.team = DaskTeam(client, device, budget, nodes.samples, q, monitor.say)
+            self.team = DaskTeam(client, str(device), budget, nodes.samples, q, monitor.say)
         self.plan = make_plan(nodes, q, budget, self.threads, self.team.crew, in_memory)
-        self.live_nodes = 0
+        self.live_nodes, self.searched_on = 0, ""  # Known once the graph is built.
 
     def resume(self, scratch: Scratch) -> None:
         """Adopt what an interrupted run of the same graph left."""
@@ -81,6 +84,7 @@ class GraphJob:
         with stage("search") as update:
             team = self.team if shelf.count > 1 else self._local  # A lone block has no file.
             search(shelf, team, not self.settings.signed, update)
+            self.searched_on = team.description
         with stage("assemble") as update:
             neighbors, distances = allocate((nodes.size, shelf.q))
             assemble(shelf, neighbors, distances, self.plan.span_nodes, self.threads, update)

@@ -44,6 +44,12 @@ class Numbering:
     def op_codes(self) -> list[int]:
         return [OPERATORS.index(op) for op in self.ops]
 
+    def describe(self) -> str:
+        pairs = len(self.ops) * self.pairs
+        counts = {"row": self.base_rows, "marker": self.markers, "pair": pairs}
+        parts = [f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count]
+        return ", ".join(parts) + (f" by {', '.join(self.ops)}" if pairs else "")
+
     def pair_id(self, op: str, left: int, right: int) -> int:
         """The id of `left op right`, for base rows left < right."""
         later_pairs = Numbering(self.base_rows - left).pairs

@@ -30,12 +30,17 @@ def check_output(out: FilePath, force: bool, inputs: Iterable[object] = ()) -> P
     return path
 
 
+def partial_of(path: Path) -> Path:
+    """The name that an output has until it is whole."""
+    return path.with_name(f"{path.name}.mstknn-partial")
+
+
 @contextmanager
 def publishing(path: Path, force: bool) -> Iterator[Path]:
     """Yields a partial file to write, which takes the final name if no exception is raised."""
     import filelock
 
-    partial = path.with_name(f"{path.name}.mstknn-partial")
+    partial = partial_of(path)
     lock_file = path.with_name(f"{path.name}.mstknn-lock")
     lock = filelock.FileLock(lock_file)
     try:

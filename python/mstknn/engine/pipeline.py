@@ -13,7 +13,7 @@ from mstknn import __version__
 from mstknn.engine.forest import cut_forest, span_forest
 from mstknn.engine.graph import GraphJob
 from mstknn.engine.nodes import Nodes, parse_ops
-from mstknn.engine.output import FilePath, explaining_full_disk, publishing
+from mstknn.engine.output import FilePath, explaining_full_disk, partial_of, publishing
 from mstknn.engine.plan import check_disk
 from mstknn.engine.progress import Monitor
 from mstknn.engine.ratios import check_ratios
@@ -21,7 +21,7 @@ from mstknn.engine.resources import Budget, format_bytes
 from mstknn.engine.run import Run, destination
 from mstknn.engine.scratch import Scratch
 from mstknn.engine.settings import CutSettings, GraphSettings
-from mstknn.engine.store import Store
+from mstknn.engine.store import Store, size_bound
 from mstknn.errors import InputError
 from mstknn.io import Dataset, load
 
@@ -103,7 +103,8 @@ def cluster(
         if "ratio" in operators:
             check_ratios(dataset)
         work = _work_folder(path, scratch_parent)
-        plan = _checked_plan(job, path, work)
+        store_bytes = size_bound(dataset, nodes, job.plan.q)
+        plan = _checked_plan(job, path, store_bytes, work)
         if dry_run:
             if temporary is not None:
                 temporary.cleanup()
@@ -111,9 +112,12 @@ def cluster(
         monitor.say(plan)
 
         remedy = "Free some space and repeat the command; it goes on from the last finished block."
-        with explaining_full_disk(remedy), publishing(path, force) as partial:
-            with Store.create(partial) as store:
-                _fill(store, dataset, job, cut, work)
+        with (
+            explaining_full_disk(remedy),
+            publishing(path, force) as partial,
+            Store.create(partial, store_bytes) as store,
+        ):
+            _fill(store, dataset, job, cut, work)
         shutil.rmtree(work, ignore_errors=True)
         if left_out := nodes.size - job.live_nodes:
             logging.getLogger("mstknn").warning(
@@ -148,32 +152,24 @@ def _fill(store: Store, dataset: Dataset, job: GraphJob, cut: CutSettings, work:
         store.write_labels(
             cut_forest(forest, nodes.size, job.live_nodes, cut, threads, update), cut
         )
-    store.add_parameters(**settings | {"q": neighbors.shape[1]}, device=job.team.description)
+    store.add_parameters(**settings | {"q": neighbors.shape[1]}, device=job.searched_on)
     store.add_parameters(source=dataset.source, input=dataset.settings)
     store.file.attrs["seconds"] = json.dumps(job.monitor.seconds)
 
 
-def _checked_plan(job: GraphJob, path: Path, work: Path) -> str:
+def _checked_plan(job: GraphJob, path: Path, store_bytes: int, work: Path) -> str:
     """The plan in words, once the disks are known to have room for it."""
     plan, numbering = job.plan, job.nodes.numbering
-    store_bytes = plan.store_bytes(numbering.base_rows)
     leftovers = max((Scratch(folder).size_bytes() for folder in work.glob("*/")), default=0)
-    partial = path.with_name(f"{path.name}.mstknn-partial")
+    partial = partial_of(path)
     reclaimed = partial.stat().st_size if partial.exists() else 0
     check_disk(
         [(path.parent, store_bytes - reclaimed), (work.parent, plan.scratch_bytes - leftovers)]
     )
-    counts = {
-        "rows": numbering.base_rows,
-        "markers": numbering.markers,
-        "pairs": len(numbering.ops) * numbering.pairs,
-    }
-    parts = ", ".join(
-        f"{count:,} {name[: -1 if count == 1 else None]}" for name, count in counts.items() if count
-    )
     blocks = "one block" if plan.regions == 1 else f"{plan.regions:,} blocks"
     return (
-        f"Nodes   {plan.nodes:,} ({parts}) on {plan.samples:,} samples, {plan.q} neighbours each\n"
+        f"Nodes   {plan.nodes:,} ({numbering.describe()})\n"
+        f"Graph   {plan.q} neighbours each, over {plan.samples:,} samples\n"
         f"Memory  {format_bytes(plan.memory_bytes + plan.spent_bytes)} at most, in {blocks}\n"
         f"Disk    {format_bytes(store_bytes)} for the store, and "
         f"{format_bytes(plan.scratch_bytes)} of scratch until it is done\n"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mstknn import _core
 from mstknn.engine.nodes import MAX_NODES, Nodes
-from mstknn.engine.resources import Budget, format_bytes
+from mstknn.engine.resources import Budget, available_bytes, format_bytes
 from mstknn.errors import InputError
 
 MAX_BLOCK_NODES = 1 << 22  # Bounds the work that a kill can lose.
@@ -84,10 +84,6 @@ class Plan:
         per_node = self._encoded_bytes + self._list_bytes + PARTITION_BYTES + 12
         return self.nodes * per_node + self.crew.seats * self.block_nodes * self._list_bytes
 
-    def store_bytes(self, base_rows: int) -> int:
-        """Lists, a forest edge and a label for each node, and the base matrix with its names."""
-        return self.nodes * (8 * self.q + 20) + base_rows * (8 * self.samples + 48) + (1 << 16)
-
     def fits(self, room: int) -> bool:
         """Whether this process stays within `room`, and each remote worker within its own."""
         remote = self.crew.remote_room
@@ -134,7 +130,19 @@ def make_plan(
         size = int(0.97 * size)
     if smallest.fits(most):
         return smallest
-    raise InputError(_shortfall(smallest, budget))
+    if smallest.memory_bytes > most:
+        needed = smallest.memory_bytes + plan.spent_bytes
+        raise InputError(_too_little_memory(nodes.size, needed, budget))
+    raise InputError(
+        f"Each Dask worker needs {format_bytes(smallest.meeting_bytes + OVERHEAD_BYTES)} beyond "
+        "what it holds when idle. Raise --memory or the workers' own limit."
+    )
+
+
+def check_memory(budget: Budget, nodes: int) -> None:
+    """Refuse a job on a finished run, such as a new cut, unless its state for each node fits."""
+    if (needed := nodes * STATE_BYTES + OVERHEAD_BYTES) > budget.room()[1]:
+        raise InputError(_too_little_memory(nodes, needed + budget.spent(), budget))
 
 
 def check_disk(needs: list[tuple[Path, int]]) -> None:
@@ -166,16 +174,13 @@ def check_limits(nodes: Nodes) -> None:
         )
 
 
-def _shortfall(smallest: Plan, budget: Budget) -> str:
-    start = f"These {smallest.nodes:,} nodes need at least"
-    if smallest.memory_bytes <= smallest.most_bytes:
-        needed = format_bytes(smallest.meeting_bytes + OVERHEAD_BYTES)
-        return f"{start} {needed} free on each Dask worker. Raise --memory or the workers' limit."
+def _too_little_memory(nodes: int, needed: int, budget: Budget) -> str:
     # What is spent before planning varies a little from one start to the next.
-    needed = format_bytes(smallest.memory_bytes + smallest.spent_bytes + (2 << 20))
-    if budget.limit is not None and budget.limit < smallest.memory_bytes + smallest.spent_bytes:
-        return f"{start} {needed} of memory, more than the budget. Give --memory {needed} or more."
+    least = format_bytes(needed + (2 << 20))
+    start = f"These {nodes:,} nodes need at least {least} of memory"
+    if needed - budget.spent() <= available_bytes():
+        return f"{start}, which is over the budget. Give --memory {least} or more."
     return (
-        f"{start} {needed} of memory, and only {format_bytes(smallest.most_bytes)} is available. "
-        "Keep fewer rows with --top or --features, use fewer --ops, or use a larger machine."
+        f"{start}, and only {format_bytes(available_bytes())} is available. Keep fewer rows with "
+        "--top or --features, use fewer --ops, or use a larger machine."
     )

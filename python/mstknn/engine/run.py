@@ -15,9 +15,9 @@ from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.forest import COLUMNS, cut_forest
 from mstknn.engine.names import Names
 from mstknn.engine.output import FilePath, check_output, explaining_full_disk, publishing
-from mstknn.engine.plan import check_disk
+from mstknn.engine.plan import check_disk, check_memory
 from mstknn.engine.progress import Monitor
-from mstknn.engine.resources import thread_count
+from mstknn.engine.resources import Budget, thread_count
 from mstknn.engine.settings import CutSettings, positive_int
 from mstknn.engine.store import Store
 from mstknn.errors import InputError
@@ -149,6 +149,7 @@ class Run:
         k: int | None = None,
         split_above: float | None = None,
         min_size: int | None = None,
+        memory: str | int | Budget | None = None,
         out: FilePath | None = None,
         force: bool = False,
         progress: bool = False,
@@ -156,12 +157,13 @@ class Run:
         """Cut the stored forest again, into a new store, as `cluster` would with these options."""
         settings, monitor = CutSettings(k, split_above, min_size), Monitor(progress)
         source = self.store
+        check_memory(Budget.of_call(memory), self.n_nodes)
         with destination(out, force) as (path, temporary):
-            check_disk([(path.parent, source.file.id.get_filesize())])
+            check_disk([(path.parent, source.copy_bytes)])
             with (
                 explaining_full_disk("Free some space and cut again."),
                 publishing(path, force) as partial,
-                Store.create(partial) as store,
+                Store.create(partial, source.copy_bytes) as store,
                 monitor.stage("cut") as update,
             ):
                 sizes = self.n_nodes, self.n_nodes - self.n_left_out

@@ -1,9 +1,12 @@
 """The HDF5 file that holds a result. docs/store.md describes its layout for other readers."""
 
+import errno
 import hashlib
+import io
 import json
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,6 +25,17 @@ from mstknn.io import Dataset, as_rows
 
 FORMAT, FORMAT_VERSION = "mstknn", 1
 _REQUIRED = ("input/matrix", "graph/neighbors", "graph/distances", "forest/rank", "labels")
+_BOOKKEEPING_BYTES = 1 << 18  # HDF5's own records, and the attributes.
+
+
+def size_bound(dataset: Dataset, nodes: Nodes, q: int) -> int:
+    """At least the size of a run's store."""
+    texts = [*(dataset.feature_names or ()), *dataset.sample_ids, *dataset.markers.columns]
+    texts += [json.dumps(dataset.settings)] * 4  # The parameters are rewritten as they grow.
+    # A string has two 16-byte records and padding, in a heap that may be half empty.
+    text_bytes = sum(2 * (len(text.encode()) + 32) for text in texts)
+    numbers = (nodes.numbering.base_rows + len(nodes.markers)) * (8 * nodes.samples + 4)
+    return nodes.size * (8 * q + 20) + numbers + text_bytes + _BOOKKEEPING_BYTES
 
 
 class Store:
@@ -56,18 +70,29 @@ class Store:
 
     @classmethod
     @contextmanager
-    def create(cls, path: Path) -> Iterator["Store"]:
-        file = h5py.File(path, "w", locking=False)
-        try:
+    def create(cls, path: Path, size_bytes: int) -> Iterator["Store"]:
+        """A new store of at most that size.
+
+        HDF5 can crash after a write has failed, so it is never shown a full disk: the space is
+        taken first, and HDF5 gives the surplus back when it closes the file.
+        """
+        empty = io.BytesIO()
+        h5py.File(empty, "w").close()
+        with path.open("wb") as raw:
+            raw.write(empty.getvalue())
+            _reserve(raw.fileno(), size_bytes)
+        with h5py.File(path, "r+", locking=False) as file:
             yield cls(file)
             file.attrs.update(
                 format=FORMAT, format_version=FORMAT_VERSION, mstknn_version=__version__
             )
-        except BaseException:
-            with suppress(Exception):  # On a full disk closing fails too, and would hide why.
-                file.close()
-            raise
-        file.close()
+
+    @property
+    def copy_bytes(self) -> int:
+        """At least the size of a copy with other labels."""
+        names = self.file.get("input/feature_names", ())
+        slack = _BOOKKEEPING_BYTES + 64 * len(names) + 4 * len(self.file.attrs["parameters"])
+        return int(self.file.id.get_filesize()) + slack
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -142,3 +167,13 @@ class Store:
         stored = self.file.create_dataset(name, array.shape, array.dtype)
         for span in chunks(len(array), array.dtype.itemsize * int(np.prod(array.shape[1:]))):
             stored[span] = array[span]
+
+
+def _reserve(descriptor: int, size_bytes: int) -> None:
+    """Claim disk space, where the system and its file system have a way to."""
+    try:
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(descriptor, 0, size_bytes)
+    except OSError as error:
+        if error.errno not in (errno.EOPNOTSUPP, errno.EINVAL):
+            raise

@@ -1,6 +1,6 @@
 """What a back end provides."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from mstknn.engine.nodes import Numbering
 from mstknn.engine.progress import Update
 
 
+@runtime_checkable
 class Backend(Protocol):
     """One device. It is used by one thread at a time, though not always the same one."""
 

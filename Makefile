@@ -1,0 +1,51 @@
+# Every target sets up what it needs in .venv. That takes Python 3.11 or later and a C++20 compiler.
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+NATIVE := $(shell find cpp cuda tests bench -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+BUILD_INPUTS := pyproject.toml $(shell find CMakeLists.txt cpp cuda python -type f ! -name '*.pyc')
+# For example: make test CMAKE_ARGS=-DMSTKNN_CUDA=OFF
+export CMAKE_ARGS
+
+.PHONY: demo test lint format bench gpu-check
+
+demo: .venv/built
+	$(BIN)/mstknn demo
+
+test: .venv/built .venv/extra-dev
+	$(BIN)/pytest -q
+
+lint: .venv/built .venv/extra-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE)
+
+format: .venv/extra-dev
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(NATIVE)
+
+# For example: make bench ARGS="pipeline --only R"
+bench: .venv/built .venv/extra-bench
+	$(BIN)/python bench/run.py $(ARGS)
+
+# Installs and downloads nothing: it is meant for machines that are offline.
+gpu-check:
+	$(PYTHON) bench/gpu_check.py
+
+INSTALL := $(BIN)/python -m pip install --quiet --no-build-isolation -C build-dir=build/dev -e
+
+.venv/tools:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=23.1' scikit-build-core pybind11 cmake ninja
+	touch $@
+
+.venv/built: .venv/tools $(BUILD_INPUTS)
+	$(INSTALL) .
+	touch $@
+
+.venv/extra-%: .venv/tools pyproject.toml | .venv/built
+	$(INSTALL) '.[$*]'
+	touch $@

@@ -1,0 +1,3 @@
+from mstknn.cli import main
+
+main()

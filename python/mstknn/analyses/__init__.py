@@ -1,0 +1,1 @@
+"""What is done with a matrix or a finished run. Builds on `io` and `engine`."""

@@ -1,0 +1,53 @@
+"""`mstknn demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import mstknn
+from mstknn.cli import options
+from mstknn.cli.cluster import print_findings
+
+
+def demo(
+    seed: Annotated[int, typer.Option(min=0, help="Which study to generate.")] = 0,
+    out: Annotated[
+        Path | None,
+        options.option("Output", "--out", "DIR", "Keep the study and its store here.", "-o"),
+    ] = None,
+    force: options.Force = False,
+) -> None:
+    """Run the main job on a generated study, and look for the ratios planted in it."""
+    import pandas as pd
+
+    from mstknn.analyses.planted import MARKER, planted_study
+    from mstknn.engine.output import check_output, publishing
+    from mstknn.reports.summary import format_table
+
+    study = planted_study(seed)
+    if out is not None:
+        out.mkdir(parents=True, exist_ok=True)
+        check_output(out / "run.h5", force)
+        tables = {"expression.tsv": study.expression, "samples.tsv": study.samples}
+        for path, table in [(check_output(out / name, force), tables[name]) for name in tables]:
+            with publishing(path, force) as partial:
+                table.to_csv(partial, sep="\t")
+
+    store = out and out / "run.h5"
+    with mstknn.cluster(
+        study.expression, study.samples, markers=MARKER, ops="ratio", out=store, force=force
+    ) as run:
+        print_findings(run)
+        ranked = run.top(MARKER, run.n_nodes).set_index("name")
+    ranked["place"] = range(1, len(ranked) + 1)
+
+    rows = [
+        (f"{a}/{b}", ranked.place[f"{a}/{b}"], *ranked.rho[[f"{a}/{b}", a, b]])
+        for a, b in study.pairs
+    ]
+    table = pd.DataFrame(rows, columns=["ratio", "place", "rho", "numerator", "denominator"])
+    print(f"\nThe planted ratios: their place among {len(ranked):,} nodes, and each gene's own rho")
+    print(format_table(table.sort_values("place")))
+    found = (table.place <= len(table)).sum()
+    print(f"\nFound {found} of the {len(table)} planted ratios in the top {len(table)}.")

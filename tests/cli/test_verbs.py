@@ -1,0 +1,155 @@
+"""The command line, as a user meets it."""
+
+import inspect
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import generated
+import mstknn
+from mstknn import cli
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch, capsys):
+    """Runs a command beside a small study. Returns its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+    generated.study_files(tmp_path)
+
+    def run(command):
+        monkeypatch.setattr(sys, "argv", ["mstknn", *command.split()])
+        with pytest.raises(SystemExit) as exit_info:
+            cli.main()
+        return exit_info.value.code, *capsys.readouterr()
+
+    return run
+
+
+MAIN = "cluster expression.tsv --samples samples.tsv --markers score,group --ops all"
+
+
+def test_cluster_info_recut_and_export(shell, tmp_path):
+    status, printed, notes = shell(f"{MAIN} --metric pearson --signed --q 5 -o a.h5")
+    assert status == 0
+    assert "Memory" in notes
+    assert "Memory" not in printed
+    options = {"markers": ["score", "group"], "ops": "all", "metric": "pearson", "signed": True}
+    with mstknn.open("a.h5") as run, mstknn.cluster(*generated.study(), q=5, **options) as expected:
+        generated.assert_same_run(run, expected)
+        for marker in run.markers:
+            ranked, own = printed.split(f"Most correlated with {marker}\n")[1].split("Cluster ")[:2]
+            assert run.top(marker).name[0] in ranked.splitlines()[1]
+            assert all(name in own for name in run.cluster_of(marker, 10).name)
+
+    assert printed.startswith(shell("info a.h5")[1])
+    assert "min_size=40" in shell("recut a.h5 --min-size 40 -o b.h5")[1]
+    assert shell("export b.h5 --cluster-of score -o b.tsv")[0] == 0
+    with mstknn.open("b.h5") as run:
+        assert (
+            len((tmp_path / "b.tsv").read_text().splitlines())
+            == 1 + len(run.cluster_of("score"))
+            > 40
+        )
+
+
+def test_the_verb_has_every_option_of_the_call():
+    def names(function):
+        return set(inspect.signature(function).parameters)
+
+    expected = (names(mstknn.cluster) | names(mstknn.io.load)) - {"client", "input_options"}
+    assert names(cli.cluster) == expected | {"scheduler"}
+
+
+def test_dry_run(shell):
+    status, printed, _ = shell(f"{MAIN} --dry-run")
+    assert (status, printed.split()[:2]) == (0, ["Nodes", "1,130"])
+    assert sorted(os.listdir()) == ["expression.tsv", "samples.tsv"]
+
+
+def test_demo_keeps_its_files_on_request(shell):
+    status, printed, _ = shell("demo -o kept")
+    assert status == 0
+    assert printed.endswith("Found 5 of the 5 planted ratios in the top 5.\n")
+    assert sorted(os.listdir("kept")) == ["expression.tsv", "run.h5", "samples.tsv"]
+    assert shell("demo -o kept")[0] == 2
+
+
+def test_doctor_checks_every_kernel_and_fails_on_a_wrong_one(shell, monkeypatch):
+    status, printed, _ = shell("doctor")
+    assert status == 0
+    assert all(f"Check   cpu ({kernel}," in printed for kernel in mstknn._core.kernels())
+    assert "GPU" in printed
+
+    meet = mstknn._core.meet
+    monkeypatch.setattr("mstknn._core.meet", lambda *given: meet(*given[:4], False, *given[5:]))
+    status, printed, _ = shell("doctor")
+    assert status == 1
+    assert "FAILED" in printed
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("cluster two.csv", ["two.csv", "3"]),
+        ("cluster text.csv", ["text.csv", "g2", "oops"]),
+        ("cluster absent.tsv", ["absent.tsv"]),
+        ("cluster expression.tsv --samples samples.tsv --markers age", ["age", "score"]),
+        (
+            "cluster expression.tsv --samples strangers.csv --markers score",
+            ["strangers.csv", "x1", "s0"],
+        ),
+        ("cluster expression.tsv -o two.csv", ["two.csv", "--force"]),
+        ("cluster expression.tsv --memory 10MiB", ["--memory"]),
+        ("info expression.tsv", ["expression.tsv", "not an mstknn store"]),
+        ("recut expression.tsv -o x.h5", ["not an mstknn store"]),
+    ],
+)
+def test_a_mistake_is_status_2_with_one_message_and_no_change(shell, tmp_path, command, words):
+    (tmp_path / "two.csv").write_text("gene,a,b\ng1,1,2\ng2,4,3\ng3,5,7\n")
+    (tmp_path / "text.csv").write_text("gene,a,b,c\ng1,1,2,3\ng2,4,oops,1\ng3,5,7,2\n")
+    (tmp_path / "strangers.csv").write_text("sample,score\nx1,1\nx2,2\nx3,3\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    status, printed, message = shell(command)
+    assert (status, printed) == (2, "")
+    assert message.startswith("Error: ")
+    assert all(word in message for word in words), message
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_help_and_import_load_nothing_heavy():
+    code = (
+        "import sys, mstknn.cli; print(*{'numpy', 'pandas', 'h5py', 'sklearn'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_ctrl_c_stops_a_search_that_would_take_minutes(tmp_path):
+    generated.study_files(tmp_path, rows=1000, samples=60)
+    command = [sys.executable, "-m", "mstknn", "cluster", "expression.tsv", "--ops", "sum"]
+    command += ["--device", "cpu", "--threads", "1"]
+    environment = os.environ | {"MSTKNN_KERNEL": "portable"}
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        env=environment,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while not list(tmp_path.rglob("partition")) and process.poll() is None:
+            time.sleep(0.05)
+        time.sleep(2.5)
+        process.send_signal(signal.SIGINT)
+        try:
+            assert process.wait(20) == 130
+        finally:
+            process.kill()
+        assert b"Traceback" not in process.stderr.read()
+    assert sorted(os.listdir(tmp_path)) == [
+        "expression.tsv",
+        "run.h5.mstknn-scratch",
+        "samples.tsv",
+    ]

@@ -1,0 +1,140 @@
+"""Budgets, limits and refusals."""
+
+import re
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import generated
+import mstknn
+from mstknn.engine import plan, resources
+from mstknn.engine.nodes import Nodes
+from mstknn.engine.resources import Budget, format_bytes, parse_bytes
+from mstknn.io import as_rows
+
+MIB = 1 << 20
+
+
+def test_sizes():
+    texts = ["400MiB", "2 gib", "1.5G", "2GB", "512m", "1000", 4096, 2e9]
+    sizes = [400 * MIB, 2 << 30, 3 << 29, 2 * 10**9, 512 * MIB, 1000, 4096, 2 * 10**9]
+    assert [parse_bytes(text) for text in texts] == sizes
+
+
+@given(st.integers(1, 1 << 45))
+def test_a_printed_size_is_enough(size):
+    assert size <= parse_bytes(format_bytes(size)) <= 1.1 * size + MIB
+
+
+@pytest.mark.parametrize(
+    ("own", "files"),
+    [
+        (
+            "0::/job/step",
+            {
+                "job/memory.max": 300 * MIB,
+                "job/memory.stat": f"file 9\nanon {100 * MIB}",
+                "job/step/memory.max": "max",
+                "job/cpu.max": "50000 100000",
+                "cpu.max": "max 100000",
+            },
+        ),
+        (
+            "4:memory:/docker/x\n3:cpu,cpuacct:/",
+            {
+                "memory/memory.limit_in_bytes": 300 * MIB,
+                "memory/memory.stat": f"rss 1\ntotal_rss {100 * MIB}",
+                "cpu,cpuacct/cpu.cfs_quota_us": 100000,
+                "cpu,cpuacct/cpu.cfs_period_us": 100000,
+            },
+        ),
+    ],
+)
+def test_container_limits(own, files, tmp_path, monkeypatch):
+    for name, content in (files | {"own": own}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    monkeypatch.setattr(resources, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(resources, "_OWN_CGROUPS", tmp_path / "own")
+    assert Budget(None).room() == (120 * MIB, 200 * MIB)
+    assert resources.thread_count(None) == 1
+
+
+@given(st.integers(2, 22_283), st.integers(3, 2000), st.integers(20, 100_000), st.integers(1, 8))
+def test_a_plan_fits_or_names_a_budget_that_does(rows, samples, mebibytes, seats):
+    nodes = Nodes(as_rows(np.broadcast_to(0.0, (rows, samples))), ops=("ratio", "sum"))
+
+    def planned(size):
+        budget = SimpleNamespace(room=lambda: (size, size), spent=lambda: 0)
+        made = plan.make_plan(nodes, 16, budget, 4, plan.Crew(seats))
+        assert made.memory_bytes <= size
+        assert made.regions * made.block_nodes >= nodes.size
+        assert made.regions <= 1.2 * plan.MAX_BLOCKS
+
+    try:
+        planned(mebibytes * MIB)
+    except mstknn.InputError as error:
+        planned(parse_bytes(re.search(r"at least (\S+)", str(error))[1]))
+
+
+def test_too_many_nodes_are_refused():
+    with pytest.raises(mstknn.InputError, match=r"2,177,967,000 nodes.*2,147,483,647.*--top"):
+        mstknn.cluster(np.random.default_rng(0).random((33_000, 3)), ops="all")
+
+
+def test_too_little_disk_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=MIB))
+    with pytest.raises(mstknn.InputError, match=r"of disk at .* 1MiB free"):
+        mstknn.cluster(generated.study(rows=100)[0], ops="all", out=tmp_path / "run.h5")
+
+
+# The kernel's own high-water mark, which unlike ru_maxrss is not inherited from pytest.
+MEASURED = """
+import atexit, pathlib, re, sys
+from mstknn.cli import main
+status = pathlib.Path("/proc/self/status")
+atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", status.read_text())[1]))
+main()
+"""
+
+
+def least_budget_holds(folder, *arguments):
+    """Run a command under the very minimum that it asks for."""
+    command = [sys.executable, "-c", MEASURED, *arguments, "--memory"]
+    refusal = subprocess.run([*command, "1MiB"], cwd=folder, capture_output=True, text=True)
+    least = re.search(r"--memory (\S+)", refusal.stderr)[1]
+    done = subprocess.run([*command, least], cwd=folder, capture_output=True, text=True, check=True)
+    assert int(done.stdout.split()[-1]) * 1024 <= parse_bytes(least)
+    return parse_bytes(least), done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_every_verb_stays_within_the_least_budget(tmp_path):
+    expression, samples = generated.study_files(tmp_path, rows=400, samples=10)
+    options = ["--samples", samples, "--markers", "score", "--ops", "all", "--device", "cpu"]
+    _, plan_text = least_budget_holds(tmp_path, "cluster", expression, *options)
+    assert " blocks" in plan_text
+    least_budget_holds(tmp_path, "recut", "run.h5", "--min-size", "50", "-o", "cut.h5")
+    least_budget_holds(tmp_path, "export", "run.h5", "-o", "clusters.gmt")
+    least_budget_holds(tmp_path, "export", "run.h5", "--table", "forest", "-o", "forest.tsv")
+    with (
+        mstknn.open(tmp_path / "run.h5") as run,
+        mstknn.cluster(expression, samples, markers="score", ops="all", progress=False) as expected,
+    ):
+        generated.assert_same_run(run, expected)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_matrix_larger_than_the_budget(tmp_path):
+    rng = np.random.default_rng(0)
+    np.save(tmp_path / "big.npy", rng.normal(size=(40, 1000))[rng.integers(40, size=25_000)])
+    options = ["--metric", "pearson", "--device", "cpu"]
+    budget, _ = least_budget_holds(tmp_path, "cluster", "big.npy", *options)
+    assert budget < (tmp_path / "big.npy").stat().st_size
+    with mstknn.open(tmp_path / "run.h5") as run:
+        assert run.n_clusters == 40

@@ -1,0 +1,156 @@
+"""Kills, power cuts and full disks."""
+
+import errno
+import os
+import random
+import resource
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import generated
+import mstknn
+from engine import interrupted
+from engine.interrupted import job
+from mstknn.engine import scratch
+from mstknn.engine.backends.cpu import CpuBackend
+
+MEETINGS = 15  # Of the job's five blocks.
+SEARCH = ("mstknn._core", "meet")
+
+
+@pytest.fixture(scope="module")
+def expected():
+    with job(None) as run:
+        yield run
+
+
+@pytest.fixture
+def meetings(monkeypatch, shrink):
+    """A list that grows by one for each meeting held in this process."""
+    shrink(interrupted.BLOCK_NODES)
+    held, original = [], CpuBackend.meet
+    monkeypatch.setattr(CpuBackend, "meet", lambda *arguments: held.append(original(*arguments)))
+    return held
+
+
+def kill(out, module, function, call):
+    command = [sys.executable, interrupted.__file__, out, module, function, str(call)]
+    environment = os.environ | {"PYTHONPATH": str(Path(generated.__file__).parent)}
+    assert subprocess.run(command, env=environment).returncode == -signal.SIGKILL
+    assert not out.exists()
+
+
+def finish(out, expected, **options):
+    with job(out, **options) as run:
+        generated.assert_same_run(run, expected)
+    assert os.listdir(out.parent) == [out.name]
+
+
+@pytest.mark.parametrize(
+    ("module", "function", "calls", "most_meetings"),
+    [
+        ("mstknn.engine.store", "Store.write_input", (1, 1), MEETINGS),
+        ("mstknn._core", "live", (1, 8), MEETINGS),
+        ("mstknn._core", "arrange", (2, 5), MEETINGS),
+        ("mstknn.engine.scratch", "_write", (6, 45), MEETINGS),  # Within a block's file.
+        ("mstknn.engine.scratch", "_write", (90, 170), MEETINGS - 5),  # Within a lists file.
+        (*SEARCH, (2, 5), MEETINGS - 1),
+        (*SEARCH, (10, 15), MEETINGS - 9),
+        ("mstknn._core", "gather", (1, 10), 0),
+        ("mstknn.engine.store", "Store.write_forest", (1, 1), 0),
+        ("mstknn.engine.store", "Store.write_labels", (1, 1), 0),
+        ("os", "fsync", (1, 1), 0),
+    ],
+)
+def test_a_kill_in_any_stage(module, function, calls, most_meetings, tmp_path, expected, meetings):
+    kill(tmp_path / "run.h5", module, function, random.Random(function).randint(*calls))
+    finish(tmp_path / "run.h5", expected, threads=3)
+    assert len(meetings) <= most_meetings
+
+
+def test_repeated_kills_and_then_another_block_size(tmp_path, expected, meetings, shrink):
+    for call in 4, 4, 6:
+        kill(tmp_path / "run.h5", *SEARCH, call)
+    shrink(1 << 20)
+    finish(tmp_path / "run.h5", expected)
+    assert 0 < len(meetings) <= 6
+
+
+def test_leftovers_of_another_graph_are_neither_used_nor_lost(
+    tmp_path, expected, meetings, monkeypatch
+):
+    out = tmp_path / "run.h5"
+    kill(out, "mstknn._core", "gather", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr("mstknn.engine.pipeline.span_forest", lambda *_: sys.exit())
+        for other in {"seed": 1}, {"signed": True}, {"q": 7}, {"metric": "pearson"}:
+            meetings.clear()
+            with pytest.raises(SystemExit):
+                job(out, **other)
+            assert len(meetings) >= MEETINGS
+    meetings.clear()
+    finish(out, expected)
+    assert not meetings
+
+
+@pytest.mark.parametrize("name", ["partition", "block-1", "lists-0", "lists-4"])
+@pytest.mark.parametrize("damage", ["hole", "truncated", "zeros"])
+def test_files_torn_by_a_power_cut(name, damage, tmp_path, expected, meetings, monkeypatch):
+    def fail_late(*arguments, original=CpuBackend.meet):
+        return sys.exit() if len(meetings) == 11 else original(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
+        patch.setattr(CpuBackend, "meet", fail_late)
+        job(tmp_path / "run.h5")
+    (path,) = tmp_path.rglob(name)
+    content = path.read_bytes()
+    hole = content[:-3000] + bytes(2000) + content[-1000:]
+    path.write_bytes(
+        {"hole": hole, "truncated": content[:-3000], "zeros": bytes(len(content))}[damage]
+    )
+    finish(tmp_path / "run.h5", expected)
+
+
+def test_no_room_for_the_store_is_explained_before_the_search(tmp_path, meetings):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="disk is full"):
+            job(tmp_path / "run.h5")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not meetings
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("writes", [2, 30, 120])
+def test_a_disk_that_fills_is_explained_and_the_run_resumes(
+    writes, tmp_path, expected, meetings, monkeypatch
+):
+    def write(file, array, original=scratch._write, room=iter(range(writes))):  # noqa: B008
+        if next(room, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        original(file, array)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(scratch, "_write", write)
+        with pytest.raises(OSError, match=r"disk is full.*repeat the command"):
+            job(tmp_path / "run.h5")
+    assert not list(tmp_path.rglob("*.tmp"))
+    finish(tmp_path / "run.h5", expected)
+    assert len(meetings) <= MEETINGS + 4
+
+
+def test_blocks_too_large_for_a_new_budget_are_kept(tmp_path, monkeypatch, shrink):
+    expression = generated.study(rows=200, samples=300)[0]
+    options = {"ops": "sum", "out": tmp_path / "run.h5", "progress": False, "device": "cpu"}
+    monkeypatch.setattr(CpuBackend, "meet", lambda *_: sys.exit())
+    with pytest.raises(SystemExit):
+        mstknn.cluster(expression, **options)
+    with pytest.raises(mstknn.InputError, match=r"interrupted run.*delete"):
+        mstknn.cluster(expression, memory="60MiB", **options)
+    assert list(tmp_path.rglob("partition"))

@@ -1,0 +1,92 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+import generated
+import mstknn
+from mstknn.engine import chunks
+
+ODD_NAMES = ["=1+1", "<script>&", 'a,"b"', "tab\there", "é\x07", "-2+3", "@SUM(A1)"]
+
+
+@pytest.fixture(scope="module")
+def run():
+    expression, samples = generated.study(rows=12)
+    expression.index = [*ODD_NAMES, *expression.index[len(ODD_NAMES) :]]
+    expression.iloc[-1] = 1.0
+    with mstknn.cluster(expression, samples, markers="score", ops="all", progress=False) as run:
+        yield run
+
+
+@pytest.fixture(autouse=True)
+def small_chunks(monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 10_000)
+
+
+@pytest.mark.parametrize(
+    ("name", "separator"), [("x.tsv", "\t"), ("x.CSV", ","), ("x.csv.gz", ",")]
+)
+def test_clusters_with_names_that_stay_text(run, tmp_path, name, separator):
+    table = pd.read_csv(mstknn.export(run, tmp_path / name), sep=separator)
+    assert table.node.tolist() == list(range(run.n_nodes))
+    assert table.cluster.tolist() == run.labels.tolist()
+    assert table.name[:7].tolist() == [
+        "'=1+1",
+        "<script>&",
+        'a,"b"',
+        "tab here",
+        "é ",
+        "'-2+3",
+        "'@SUM(A1)",
+    ]
+    assert not table.name.str.match(r"[=+@-]").any()
+
+
+def test_forest_and_graph_read_back_exactly(run, tmp_path):
+    def exported(table):
+        path = mstknn.export(run, tmp_path / f"{table}.csv", table=table)
+        return pd.read_csv(path, dtype={"distance": np.float32})
+
+    forest, graph, live = exported("forest"), exported("graph"), run.labels >= 0
+    pd.testing.assert_frame_equal(
+        forest[run.forest.columns], run.forest, check_dtype=False, check_exact=True
+    )
+    assert (~forest.cut).sum() == live.sum() - run.n_clusters
+    np.testing.assert_array_equal(graph.neighbor, run.neighbors[live].ravel())
+    np.testing.assert_array_equal(graph.distance, run.distances[live].ravel())
+    np.testing.assert_array_equal(run.neighbors[:][graph.node, graph.place - 1], graph.neighbor)
+
+
+def test_graphml(run, tmp_path):
+    graph = nx.read_graphml(mstknn.export(run, tmp_path / "x.graphml"), node_type=int)
+    assert graph.nodes[1] == {"name": "<script>&", "cluster": run.labels[1]}
+    assert set(graph.edges) == set(zip(run.forest.a, run.forest.b, strict=True))
+    tree = nx.read_graphml(
+        mstknn.export(run, tmp_path / "y.graphml", cluster_of="score"), node_type=int
+    )
+    assert nx.is_tree(tree)
+    assert set(tree) == set(run.cluster_of("score").node)
+
+
+def test_gmt(run, tmp_path):
+    lines = [
+        line.split("\t") for line in mstknn.export(run, tmp_path / "x.gmt").read_text().splitlines()
+    ]
+    assert [line[0] for line in lines] == [f"cluster_{label}" for label in range(run.n_clusters)]
+    assert [len(line) - 2 for line in lines] == np.bincount(run.labels[run.labels >= 0]).tolist()
+    assert "score" in lines[run.labels[run.id_of("score")]]
+
+
+def test_mistakes_leave_nothing(run, tmp_path):
+    (tmp_path / "old.tsv").write_text("old")
+    for name, options, message in [
+        ("old.tsv", {}, "--force"),
+        ("x.xlsx", {}, "End it with"),
+        ("x.tsv", {"table": "edges"}, "clusters, forest, graph"),
+        ("x.gmt", {"table": "forest"}, "go to a .tsv"),
+        ("x.tsv", {"cluster_of": "age"}, "The markers are score"),
+    ]:
+        with pytest.raises(mstknn.InputError, match=message):
+            mstknn.export(run, tmp_path / name, **options)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
