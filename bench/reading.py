@@ -1,6 +1,5 @@
 """Time `read_study` beside `pandas.read_csv` on the same tables."""
 
-import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from mstknn.io import read_study
+from workloads import DATA
 
-DATA = Path(os.environ.get("MSTKNN_DATA") or Path(__file__).resolve().parents[2] / "shared/data")
 REAL = (
     "alzheimer/GSE1297.tsv.gz",
     "breast/vantveer97_expr.tsv.gz",

@@ -179,7 +179,10 @@ def test_a_store_never_outgrows_the_space_claimed_for_it(name_length, monkeypatc
     claims = []
     monkeypatch.setattr("mstknn.engine.store._reserve", lambda _, size: claims.append(size))
     expression = generated.study(rows=3000)[0].rename(index=lambda name: name + "é" * name_length)
-    with mstknn.cluster(expression, features=list(expression.index), progress=False) as run, run.recut(k=1) as cut:
+    with (
+        mstknn.cluster(expression, features=list(expression.index), progress=False) as run,
+        run.recut(k=1) as cut,
+    ):
         assert run.path.stat().st_size <= claims[0]
         assert cut.path.stat().st_size <= claims[1]
 

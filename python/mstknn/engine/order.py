@@ -80,7 +80,7 @@ class Orderer:
         shelf.add(index, Block(**arrays), members, slots)
 
     def _live(self, ids: np.ndarray) -> np.ndarray:
-        return np.asarray(ids[self.nodes.live(ids, self.threads)])
+        return ids[self.nodes.live(ids, self.threads)]
 
     def _encode(self, ids: np.ndarray) -> Encoded:
         encoded = Encoded.empty(len(ids), self.nodes.samples)

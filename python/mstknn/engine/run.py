@@ -108,7 +108,7 @@ class Run:
     @cached_property
     def labels(self) -> np.ndarray:
         """(nodes,) int32: each node's cluster; -1 for a node left out."""
-        return np.asarray(self.store.file["labels"][:])
+        return self.store.file["labels"][:]
 
     @property
     def forest(self) -> pd.DataFrame:

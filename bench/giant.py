@@ -1,0 +1,47 @@
+"""The forest and cut of a generated graph whose lists hold more than 2^31 entries."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from measuring import Row, Selection, threads
+from mstknn.engine.chunks import chunks, ids_of
+from mstknn.engine.forest import cut_forest, span_forest
+from mstknn.engine.plan import check_disk
+from mstknn.engine.progress import Monitor
+from mstknn.engine.settings import CutSettings
+
+Q, RUN = 64, 1024
+NODES = (1 << 25) + 64 * RUN
+
+
+def rows(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes on a ring, each listing the next Q. A step costs its length, and 1/2 more if it
+    leaves a run of RUN nodes, so the forest must be the ring without its last such step."""
+    steps = np.arange(1, Q + 1, dtype=np.int32)
+    leaves = ids[:, None] % RUN + steps >= RUN
+    return (ids[:, None] + steps) % NODES, steps.astype(np.float32) + np.float32(0.5) * leaves
+
+
+def measure(selection: Selection) -> Iterator[Row]:
+    monitor = Monitor(visible=True)
+    with tempfile.TemporaryDirectory() as folder:
+        check_disk([(Path(folder), 8 * NODES * Q)])
+        with h5py.File(Path(folder) / "graph.h5", "w") as file:
+            neighbors = file.create_dataset("neighbors", (NODES, Q), "i4")
+            distances = file.create_dataset("distances", (NODES, Q), "f4")
+            for span in chunks(NODES, 4 * Q):
+                neighbors[span], distances[span] = rows(ids_of(span))
+            with monitor.stage("Forest, s") as update:
+                edges = span_forest(neighbors, distances, threads(), update)
+    with monitor.stage("Cut, s") as update:
+        labels = cut_forest(edges, NODES, NODES, CutSettings(), threads(), update)
+
+    assert len(edges) == NODES - 1
+    assert np.isin(edges["b"] - edges["a"], (1, NODES - 1)).all()
+    assert np.count_nonzero(edges["distance"] == 1.5) == NODES // RUN - 1
+    assert not labels.any()  # Every edge has rank 1, so none is cut.
+    yield {"Nodes": NODES, "Entries": NODES * Q, **monitor.seconds}

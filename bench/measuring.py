@@ -1,0 +1,58 @@
+"""Clocks and memory gauges for the benchmarks."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from mstknn.engine.resources import thread_count
+
+Row = dict[str, object]
+
+# The child reads its own high-water mark: getrusage would report this process's, if larger.
+_MEASURED_MAIN = """
+import atexit, json, pathlib, re
+from mstknn.cli import main
+status = pathlib.Path("/proc/self/status")
+atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", status.read_text())[1]))
+main()
+"""
+
+
+def threads() -> int:
+    return thread_count(None)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which inputs were asked for. Says which one is running, since some take minutes."""
+
+    pattern: str
+
+    def __contains__(self, name: str) -> bool:
+        wanted = re.search(self.pattern, name) is not None
+        if wanted:
+            print(f"... {name}", file=sys.stderr, flush=True)
+        return wanted
+
+
+def best_seconds(action: Callable[[], object], budget_seconds: float = 4) -> float:
+    """The fastest of as many runs as start within the budget, up to 25."""
+    times: list[float] = []
+    while sum(times) < budget_seconds and len(times) < 25:
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def run_command(*arguments: str | Path) -> tuple[float, int]:
+    """The wall seconds and peak resident MiB of an mstknn command. Linux only."""
+    start = time.perf_counter()
+    command = [sys.executable, "-c", _MEASURED_MAIN, *map(str, arguments)]
+    printed = subprocess.check_output(command, text=True)
+    return time.perf_counter() - start, json.loads(printed.split()[-1]) // 1024
