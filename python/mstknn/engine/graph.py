@@ -26,7 +26,7 @@ Allocate = Callable[[tuple[int, int]], tuple[Any, Any]]  # Gives neighbors and d
 
 
 class GraphJob:
-    """Plans a graph when created, which is quick and refuses what cannot be done; then builds it."""
+    """One graph. Creating this plans it, or refuses it; `build` does the work."""
 
     def __init__(
         self,
@@ -65,8 +65,8 @@ class GraphJob:
             if not plan.fits(plan.most_bytes) or largest > (plan.crew.block_limit or largest):
                 needed = format_bytes(plan.memory_bytes + plan.spent_bytes)
                 raise InputError(
-                    f"An interrupted run left blocks too large for this device or budget: they need "
-                    f"{needed}. Run it as before, or delete {scratch.folder} to start again."
+                    f"An interrupted run left blocks too large for this device or budget: they "
+                    f"need {needed}. Run it as before, or delete {scratch.folder} to start anew."
                 )
             self.plan = plan
         scratch.recover()

@@ -71,7 +71,7 @@ class Plan:
 
     @property
     def meeting_bytes(self) -> int:
-        """What one meeting holds: its blocks as stored, as packed for the kernel, and their lists."""
+        """What one meeting holds: its blocks, both plain and packed, and their lists."""
         packed = 1.15 * _core.code_dims(self.samples) + 24
         blocks = min(self.regions, 2)
         return int(blocks * self.block_nodes * (self._encoded_bytes + packed + self._list_bytes))
@@ -146,7 +146,7 @@ def check_memory(budget: Budget, nodes: int) -> None:
 
 
 def check_disk(needs: list[tuple[Path, int]]) -> None:
-    """Refuse unless each existing folder has room for its bytes, together where they share a disk."""
+    """Refuse unless each folder has room for its bytes, together where they share a disk."""
     totals: Counter[int] = Counter()
     for folder, size in needs:
         totals[folder.stat().st_dev] += size

@@ -22,8 +22,8 @@ def check_ratios(dataset: Dataset) -> None:
     pairs = count * (count - 1) // 2
     if 10 * (pairs - kept) > pairs:
         raise InputError(
-            f"{np.count_nonzero(~divides):,} rows of {dataset.source} hold a zero, which would cost "
-            f"{1 - kept / pairs:.0%} of the ratios. Add a small value to all, as with "
+            f"{np.count_nonzero(~divides):,} rows of {dataset.source} hold a zero, which would "
+            f"cost {1 - kept / pairs:.0%} of the ratios. Add a small value to all, as with "
             "--pseudocount 1, or leave ratio out of --ops."
         )
 
