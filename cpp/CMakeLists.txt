@@ -7,6 +7,7 @@ add_library(mstknn_core STATIC
   features/encode.cpp
   forest/boruvka.cpp
   search/arrange.cpp
+  search/candidates.cpp
   search/cells.cpp
   search/gather.cpp
   search/kernel.cpp

@@ -8,6 +8,7 @@
 #include "cut/cut.h"
 #include "forest/boruvka.h"
 #include "search/arrange.h"
+#include "search/candidates.h"
 #include "search/gather.h"
 #include "search/kernel.h"
 #include "search/meet.h"
@@ -165,6 +166,16 @@ void bind_search(py::module_& module) {
     const Lists second_lists = to_lists(second_array, second.block.size);
     released(threads, progress, [&](Workers& workers) {
       meet(first, first_lists, second, second_lists, absolute, workers);
+    });
+  });
+
+  module.def("offer_candidates", [](Object query_block, Object entries, Object reference_block,
+                                    Object row_array, bool absolute, int threads) {
+    const Block queries = to_block(query_block), references = to_block(reference_block);
+    const Lists lists = to_lists(entries, queries.size);
+    const auto rows = checked<int64_t>(row_array, {queries.size, kAny});
+    released(threads, [&](Workers& workers) {
+      offer_candidates(queries, lists, references, rows.data(), rows.shape(1), absolute, workers);
     });
   });
 }

@@ -85,6 +85,16 @@ def meet(
     progress: Callable[[float], None] | None,
     /,
 ) -> None: ...
+def offer_candidates(
+    queries: Block,
+    entries: np.ndarray,
+    references: Block,
+    rows: np.ndarray,
+    absolute: bool,
+    threads: int,
+    /,
+) -> None:
+    """`rows`, (queries, any) int64, names rows of `references`; negative ones are passed over."""
 
 class Boruvka:
     def __init__(self, nodes: int, /): ...
