@@ -1,0 +1,161 @@
+#include "backend.h"
+
+#include <algorithm>
+#include <chrono>
+
+namespace mstknn::gpu {
+namespace {
+
+// A sweep is cut into launches of about this long, whatever the card's speed: enough to hide the
+// idle end of each, yet soon over on Ctrl-C, and far from a display's watchdog.
+constexpr std::chrono::milliseconds kLaunchTime{100};
+constexpr int32_t kMostSteps = 1024;  // Quick steps, past far cells, say little of the next ones.
+
+// A block's lists on the device.
+class DeviceLists {
+ public:
+  DeviceLists(const DeviceBlock& block, Lists host, int threads)
+      : block_(block), arrays_(block.device()), host_(host), threads_(threads) {
+    lists_ = {arrays_.add<Entry>(size()), host.q};
+  }
+
+  void upload() { gpu::upload(block_.device(), lists_.entries, host_.entries, size(), threads_); }
+  void download() {
+    gpu::download(block_.device(), host_.entries, lists_.entries, size(), threads_);
+  }
+
+  void sweep(const DeviceBlock& references, bool absolute, const Progress& progress) {
+    const Device& device = block_.device();
+    const int32_t steps = references.view().cell_count;
+    Sweep sweep{block_.view(), references.view(), lists_, absolute, 0, 0};
+    for (int32_t stride = 1; sweep.end < steps;) {
+      sweep.begin = sweep.end;
+      sweep.end = std::min(sweep.begin + stride, steps);
+      const auto start = std::chrono::steady_clock::now();
+      launch_sweep(sweep, device.kernel_stream());
+      device.finish_kernels();
+      const auto time = std::chrono::steady_clock::now() - start;
+      if (time < kLaunchTime / 2) stride = std::min(2 * stride, kMostSteps);
+      if (time > kLaunchTime * 2) stride = std::max(stride / 2, 1);
+      progress(double(sweep.end) / steps);
+    }
+  }
+
+ private:
+  int64_t size() const { return int64_t(block_.view().size) * host_.q; }
+
+  const DeviceBlock& block_;
+  Arrays arrays_;
+  Lists host_, lists_;
+  int threads_;
+};
+
+BlockView outline(const Block& block) {
+  if (block.size > INT32_MAX - kCellNodes) throw std::invalid_argument("a block is too large");
+  return {int32_t(block.size), int32_t(divide_up(block.size, kCellNodes)), block.shape,
+          padded_dims(block.shape.dims), padded_samples(block.shape.samples)};
+}
+
+}  // namespace
+
+void encode(Device& device, const Nodes& nodes, Ids ids, Metric metric, const Encoded& out,
+            int64_t working_bytes, int threads) {
+  const CodeShape shape(nodes.samples);
+  const int64_t samples = shape.samples, dims = shape.dims, total = std::ssize(ids);
+  const int64_t node_bytes = 12 * samples + 9 * dims + 16;
+  const int64_t most = std::min(std::max<int64_t>(working_bytes / node_bytes, 1), total);
+
+  const auto work = [&] {
+    Arrays arrays(device);
+    const int64_t row_values = (nodes.numbering.base_rows + nodes.numbering.markers) * samples;
+    double* rows = arrays.add<double>(row_values);
+    int32_t* batch_ids = arrays.add<int32_t>(most);
+    Encoding batch{.nodes = {nodes.numbering, rows, nodes.samples},
+                   .metric = metric,
+                   .shape = shape,
+                   .count = 0,
+                   .ids = batch_ids,
+                   .values = arrays.add<double>(most * samples),
+                   .points = arrays.add<float>(2 * most * dims),
+                   .vectors = arrays.add<int32_t>(most * samples),
+                   .squares = arrays.add<double>(most),
+                   .codes = arrays.add<int8_t>(most * dims),
+                   .residuals = arrays.add<float>(most)};
+    upload(device, rows, nodes.rows, row_values, threads);
+    for (int64_t done = 0; done < total; done += most) {
+      const int64_t count = batch.count = int32_t(std::min(most, total - done));
+      upload(device, batch_ids, ids.data() + done, count, threads);
+      launch_encode(batch, device.kernel_stream());
+      device.finish_kernels();
+      download(device, out.residuals + done, batch.residuals, count, threads);
+      for (int64_t i = done; i < done + count; ++i) {
+        if (out.residuals[i] >= 0) continue;
+        throw std::invalid_argument("node " + std::to_string(ids[i]) + " has no vector");
+      }
+      download(device, out.vectors + done * samples, batch.vectors, count * samples, threads);
+      download(device, out.squares + done, batch.squares, count, threads);
+      download(device, out.codes + done * dims, batch.codes, count * dims, threads);
+    }
+  };
+  device.start(work).get();
+}
+
+DeviceBlock::DeviceBlock(Device& device, const Block& block, int threads)
+    : device_(device), arrays_(device), view_(outline(block)) {
+  const auto work = [&] {
+    const int64_t size = block.size, cells = view_.cell_count, places = cells * kCellNodes;
+    view_.ids = arrays_.add<int32_t>(size);
+    view_.vectors = arrays_.add<int32_t>(size * view_.samples);
+    view_.squares = arrays_.add<double>(size);
+    view_.residuals = arrays_.add<float>(size);
+    view_.codes = arrays_.add<int8_t>(places * view_.dims);
+    view_.half_squares = arrays_.add<int32_t>(places);
+    view_.alongs = arrays_.add<int32_t>(places);
+    view_.centres = arrays_.add<int8_t>(cells * view_.dims);
+    view_.cells = arrays_.add<Cell>(cells);
+
+    device.upload(view_.codes, block.codes, {size, block.shape.dims, view_.dims}, threads);
+    upload(device, view_.residuals, block.residuals, size, threads);
+    launch_describe_cells(view_, device.kernel_stream());
+    device.upload(view_.vectors, block.vectors, {size, 4 * block.shape.samples, 4 * view_.samples},
+                  threads);
+    upload(device, view_.ids, block.ids, size, threads);
+    upload(device, view_.squares, block.squares, size, threads);
+    device.finish_kernels();
+  };
+  device.start(work).get();
+}
+
+int64_t DeviceBlock::node_bytes(int32_t samples, int32_t q) {
+  const int64_t dims = padded_dims(CodeShape(samples).dims);
+  const int64_t cell_share = divide_up(dims + sizeof(Cell), kCellNodes);
+  return 4 * padded_samples(samples) + dims + 24 + cell_share + int64_t(sizeof(Entry)) * q;
+}
+
+void meet(const DeviceBlock& first, Lists first_lists, const DeviceBlock& second,
+          Lists second_lists, bool absolute, int threads, const Progress& progress) {
+  Device& device = first.device();
+  if (&second.device() != &device || first.view().shape.samples != second.view().shape.samples) {
+    throw std::invalid_argument("blocks that meet need the same device and samples");
+  }
+  const auto work = [&] {
+    DeviceLists ours(first, first_lists, threads);
+    ours.upload();
+    if (&first == &second) {
+      ours.sweep(first, absolute, progress);
+      return ours.download();
+    }
+    // Each block's lists travel while the other's are being improved.
+    DeviceLists theirs(second, second_lists, threads);
+    auto copy = device.start([&] { theirs.upload(); });
+    ours.sweep(second, absolute, [&](double share) { progress(share / 2); });
+    copy.get();
+    copy = device.start([&] { ours.download(); });
+    theirs.sweep(first, absolute, [&](double share) { progress((1 + share) / 2); });
+    copy.get();
+    theirs.download();
+  };
+  device.start(work).get();
+}
+
+}  // namespace mstknn::gpu

@@ -1,0 +1,43 @@
+#pragma once
+
+// The CUDA back end's jobs. They take host memory, return when done, and leave the calling thread's
+// current device alone. A device does one at a time. `threads` only help with copies.
+
+#include <functional>
+
+#include "device.h"
+#include "features/encode.h"
+#include "kernels.h"
+#include "search/block.h"
+
+namespace mstknn::gpu {
+
+// As features/encode.h, in batches that take about `working_bytes` of device memory.
+void encode(Device& device, const Nodes& nodes, Ids ids, Metric metric, const Encoded& out,
+            int64_t working_bytes, int threads);
+
+// A copy of a block on a device, which must outlive it.
+class DeviceBlock {
+ public:
+  DeviceBlock(Device& device, const Block& block, int threads);
+
+  // The device memory that each node takes during a meeting, with its list.
+  static int64_t node_bytes(int32_t samples, int32_t q);
+
+  Device& device() const { return device_; }
+  const BlockView& view() const { return view_; }
+
+ private:
+  Device& device_;
+  Arrays arrays_;
+  BlockView view_;
+};
+
+// Called between kernels with the finished share, on another thread. It cancels by throwing.
+using Progress = std::function<void(double)>;
+
+// As search/meet.h.
+void meet(const DeviceBlock& first, Lists first_lists, const DeviceBlock& second,
+          Lists second_lists, bool absolute, int threads, const Progress& progress);
+
+}  // namespace mstknn::gpu

@@ -1,0 +1,59 @@
+// All device code is in this one unit, because nvcc starts anew for each unit and architecture.
+
+#include "errors.h"
+#include "kernels.h"
+#include "kernels/cells.cuh"
+#include "kernels/encode.cuh"
+#include "kernels/narrow.cuh"
+#include "kernels/probe.cuh"
+#include "kernels/wide.cuh"
+
+namespace mstknn::gpu {
+namespace {
+
+constexpr int kBlockThreads = 128;
+
+// Starts at least `threads` threads. No caller comes near the limit of 2^31 - 1 blocks.
+template <class Argument>
+void launch(void (*kernel)(Argument), int64_t threads, int block_threads, cudaStream_t stream,
+            const Argument& argument) {
+  if (threads == 0) return;
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(unsigned((threads + block_threads - 1) / block_threads));
+  config.blockDim = dim3(unsigned(block_threads));
+  config.stream = stream;
+  check(cudaLaunchKernelEx(&config, kernel, argument), "launching a kernel");
+}
+
+}  // namespace
+
+void launch_encode(const Encoding& batch, cudaStream_t stream) {
+  launch(generate_values, batch.count, kBlockThreads, stream, batch);
+  if (batch.metric == Metric::kSpearman) {
+    launch(rank_values, int64_t(batch.count) * batch.shape.samples, kBlockThreads, stream, batch);
+  }
+  launch(make_codes, batch.count, kBlockThreads, stream, batch);
+}
+
+void launch_describe_cells(const BlockView& block, cudaStream_t stream) {
+  launch(describe_cells, int64_t(block.cell_count) * kWarp, kBlockThreads, stream, block);
+}
+
+void launch_sweep(const Sweep& sweep, cudaStream_t stream) {
+  const int64_t cells = sweep.queries.cell_count;
+  const int dims = sweep.queries.dims;
+  if (dims > kNarrowDims) {
+    launch(sweep_wide, cells * kWideThreads, kWideThreads, stream, sweep);
+  } else {
+    const auto kernel = dims == 16   ? sweep_narrow<1>
+                        : dims == 32 ? sweep_narrow<2>
+                                     : sweep_narrow<4>;
+    launch(kernel, cells * kWarp, kNarrowThreads, stream, sweep);
+  }
+}
+
+void launch_probe(int32_t* right_lanes, cudaStream_t stream) {
+  launch(probe, kWarp, kWarp, stream, right_lanes);
+}
+
+}  // namespace mstknn::gpu

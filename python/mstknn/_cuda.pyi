@@ -1,0 +1,55 @@
+"""The CUDA back end's compiled half, which exists only if it was built. See _core.pyi for arrays.
+
+Calls return when the device is done, and release the interpreter lock meanwhile. A device takes
+one call at a time, from any thread. `threads` only help with copies.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mstknn.engine.blocks import Block, Encoded
+from mstknn.engine.nodes import Numbering
+
+CELL_NODES: int
+
+class CudaError(RuntimeError): ...
+
+def device_count() -> int:
+    """Raises CudaError, with the reason, rather than return 0."""
+
+def node_bytes(samples: int, q: int, /) -> int:
+    """The device memory that a node and its list take. Blocks are padded to CELL_NODES."""
+
+class Device:
+    def __init__(self, ordinal: int, stage_bytes: int, /):
+        """Raises CudaError unless a kernel runs there. Page-locks twice `stage_bytes`."""
+
+    @property
+    def name(self) -> str: ...
+    def free_bytes(self) -> int: ...
+
+class DeviceBlock:
+    def __init__(self, device: Device, block: Block, threads: int, /): ...
+
+def encode(
+    device: Device,
+    numbering: Numbering,
+    rows: np.ndarray,
+    ids: np.ndarray,
+    metric: str,
+    out: Encoded,
+    working_bytes: int,
+    threads: int,
+    /,
+) -> None: ...
+def meet(
+    first: DeviceBlock,
+    first_entries: np.ndarray,
+    second: DeviceBlock,
+    second_entries: np.ndarray,
+    absolute: bool,
+    threads: int,
+    progress: Callable[[float], None],
+    /,
+) -> None: ...
