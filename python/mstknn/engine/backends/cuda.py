@@ -1,0 +1,148 @@
+"""The CUDA back end. cuda/kernels.h describes how it searches."""
+
+import functools
+import importlib
+import os
+import threading
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mstknn import _core
+from mstknn.engine.blocks import Block, Encoded
+from mstknn.engine.nodes import Numbering
+from mstknn.engine.progress import Update
+from mstknn.engine.resources import format_bytes
+from mstknn.errors import InputError
+
+if TYPE_CHECKING:
+    from mstknn import _cuda
+
+STAGE_BYTES = 8 << 20  # Each of the two page-locked buffers that copies pass through.
+ENCODING_BYTES = 128 << 20  # The device memory for one batch of nodes being generated.
+LEAST_FREE_BYTES = 2 * ENCODING_BYTES
+MEMORY_SHARE = 0.85  # Of what is free. The rest is for rounding, code and other programs.
+MAX_RANKED_SAMPLES = 4096  # The GPU ranks by counting, in samples^2 steps. The CPU sorts.
+
+
+class UnusableError(Exception):
+    """Says why a GPU, or any GPU, cannot be used."""
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """A device on which a kernel has run. Runs in different threads take turns on it."""
+
+    ordinal: int
+    device: "_cuda.Device"
+    turn: threading.Lock = field(default_factory=threading.Lock)
+
+    def __str__(self) -> str:
+        return f"cuda:{self.ordinal} ({self.device.name})"
+
+
+def gpu_count() -> int:
+    """How many GPUs the driver shows. Raises UnusableError if there are none."""
+    try:
+        return int(_compiled().device_count())
+    except _compiled().CudaError as error:
+        raise UnusableError(_explained(error)) from error
+
+
+def open_gpu(ordinal: int) -> Gpu:
+    """A GPU that works and has memory to spare. Raises UnusableError otherwise."""
+    if ordinal >= (count := gpu_count()):
+        raise UnusableError(f"the last GPU is cuda:{count - 1}")
+    try:
+        gpu = _probed(ordinal, os.getpid())
+        free = gpu.device.free_bytes()
+    except _compiled().CudaError as error:
+        raise UnusableError(_explained(error)) from error
+    if free < LEAST_FREE_BYTES:
+        raise UnusableError(f"only {format_bytes(free)} of its memory is free")
+    return gpu
+
+
+@functools.cache
+def _probed(ordinal: int, process: int) -> Gpu:
+    """Once for each process, since a forked one cannot use its parent's devices."""
+    return Gpu(ordinal, _compiled().Device(ordinal, STAGE_BYTES))
+
+
+def _compiled() -> Any:
+    try:
+        return importlib.import_module("mstknn._cuda")
+    except ModuleNotFoundError as error:
+        raise UnusableError(
+            "this copy of mstknn was built without CUDA; install it again where nvcc is on the PATH"
+        ) from error
+    except ImportError as error:
+        raise UnusableError(f"its CUDA module does not load: {error}") from error
+
+
+def _explained(error: Exception) -> str:
+    remedies = {
+        "NoKernelImage": "it needs compute capability 7.5 or later, and a build that includes it",
+        "InsufficientDriver": "update the driver, or build with an older CUDA toolkit",
+        "InitializationError": "a process that was forked after using CUDA must be spawned instead",
+    }
+    found = [remedy for name, remedy in remedies.items() if f"cudaError{name}" in str(error)]
+    return "; ".join([str(error), *found])
+
+
+@dataclass(frozen=True)
+class CudaBackend:
+    """One GPU, and the host threads that feed it."""
+
+    gpu: Gpu
+    threads: int
+
+    exact = True
+    needs_audit = True
+
+    @property
+    def description(self) -> str:
+        return str(self.gpu)
+
+    def block_limit(self, samples: int, q: int) -> int | None:
+        free = self.gpu.device.free_bytes()
+        both_blocks = MEMORY_SHARE * free / _compiled().node_bytes(samples, q)
+        limit = int(both_blocks / 2) - int(_compiled().CELL_NODES)
+        if limit < 1:
+            raise InputError(
+                f"{self.gpu} has {format_bytes(free)} free, too little for lists of {q:,} and "
+                f"{samples:,} samples. Use --device cpu."
+            )
+        return limit
+
+    def encode(
+        self, numbering: Numbering, rows: np.ndarray, ids: np.ndarray, metric: str, out: Encoded
+    ) -> None:
+        with self.gpu.turn:
+            device = self.gpu.device
+            slow = metric == "spearman" and rows.shape[1] > MAX_RANKED_SAMPLES
+            if slow or rows.nbytes + ENCODING_BYTES > MEMORY_SHARE * device.free_bytes():
+                _core.encode(numbering, rows, ids, metric, out, self.threads)
+            else:
+                _compiled().encode(
+                    device, numbering, rows, ids, metric, out, ENCODING_BYTES, self.threads
+                )
+
+    def load(self, block: Block) -> Any:
+        with self.gpu.turn:
+            return _compiled().DeviceBlock(self.gpu.device, block, self.threads)
+
+    def meet(
+        self,
+        first: "_cuda.DeviceBlock",
+        first_entries: np.ndarray,
+        second: "_cuda.DeviceBlock",
+        second_entries: np.ndarray,
+        absolute: bool,
+        update: Update,
+    ) -> None:
+        with self.gpu.turn:
+            _compiled().meet(
+                first, first_entries, second, second_entries, absolute, self.threads, update
+            )
