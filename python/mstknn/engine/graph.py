@@ -11,6 +11,7 @@ import numpy as np
 from mstknn.engine.assemble import assemble
 from mstknn.engine.audit import audit
 from mstknn.engine.backends import Backend, choose_backends
+from mstknn.engine.backends.arrays import like
 from mstknn.engine.nodes import Nodes
 from mstknn.engine.order import Orderer, largest_saved_block
 from mstknn.engine.plan import check_disk, check_limits, make_plan
@@ -47,7 +48,7 @@ class GraphJob:
         if isinstance(device, Backend):
             backends = [device]
         else:
-            backends = choose_backends(device if client is None else "cpu", self.threads)
+            backends = choose_backends(device if client is None else "cpu", self.threads, nodes)
         self._encoder = backends[0]
         self._local = LocalTeam(backends, nodes.samples, q)
         self.team: Team = self._local
@@ -140,4 +141,5 @@ def knn_graph(
         monitor=Monitor(progress),
         in_memory=True,
     )
-    return job.build_in_memory()
+    neighbors, distances = job.build_in_memory()
+    return like(X, neighbors), like(X, distances)
