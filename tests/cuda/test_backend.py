@@ -1,0 +1,118 @@
+"""The CUDA back end within the pipeline: choosing it, streaming through it, and its failures."""
+
+import numpy as np
+import pytest
+
+import mstknn
+import reference
+from mstknn.engine.backends import choice, choose_backends, cuda
+from mstknn.engine.blocks import Block, Encoded
+from mstknn.engine.nodes import OPERATORS, Nodes
+from mstknn.errors import InputError
+from mstknn.io import as_rows
+
+BASE = np.random.default_rng(0).lognormal(size=(20, 17))
+VALUES = reference.node_values(BASE, ops=OPERATORS)
+
+
+def blank_block(size, samples):
+    arrays = {name: np.ones_like(a) for name, a in vars(Encoded.empty(size, samples)).items()}
+    return Block(**arrays, ids=np.arange(size, dtype=np.int32))
+
+
+@pytest.fixture
+def meetings(monkeypatch):
+    """Makes the cards small, and records on which one each meeting is held."""
+    held, meet = [], cuda.CudaBackend.meet
+    monkeypatch.setattr(cuda.CudaBackend, "block_limit", lambda *_: 300)
+    monkeypatch.setattr(
+        cuda.CudaBackend,
+        "meet",
+        lambda self, *arguments: (held.append(self.gpu.ordinal), meet(self, *arguments)),
+    )
+    return held
+
+
+def test_data_larger_than_the_card_streams_through_it(gpu, meetings):
+    with mstknn.cluster(BASE, ops="all", device="cuda", progress=False) as run:
+        reference.assert_same_graph((run.neighbors[:], run.distances[:]), reference.graph(VALUES))
+    assert len(meetings) >= 6
+
+
+def test_two_cards_share_the_meetings(second_gpu, meetings):
+    graph = mstknn.knn_graph(VALUES, metric="pearson", device="cuda:0,1")
+    reference.assert_same_graph(graph, reference.graph(VALUES, metric="pearson"))
+    assert set(meetings) == {0, 1}
+
+
+def test_auto_takes_the_gpu_unless_the_job_is_small(gpu):
+    for ops, expected in [((), "cpu"), (OPERATORS, str(gpu))]:
+        nodes = Nodes(as_rows(np.ones((1000, 17))), ops=ops)
+        (backend,) = choose_backends("auto", 2, nodes)
+        assert backend.description.startswith(expected)
+
+
+def test_the_plan_names_the_gpu(gpu):
+    assert str(gpu) in mstknn.cluster(BASE, device="cuda", dry_run=True)
+
+
+def test_very_long_rows_are_ranked_on_the_host(gpu):
+    values = np.random.default_rng(1).normal(size=(3, cuda.MAX_RANKED_SAMPLES + 1))
+    reference.assert_same_graph(mstknn.knn_graph(values, device="cuda"), reference.graph(values))
+
+
+def test_a_gpu_run_is_audited(gpu, monkeypatch):
+    monkeypatch.setattr(cuda.CudaBackend, "meet", lambda *arguments: arguments[2].fill(0))
+    with pytest.raises(RuntimeError, match="other neighbours than the CPU"):
+        mstknn.knn_graph(BASE, device="cuda")
+
+
+def test_a_gpu_that_is_not_there(gpu):
+    with pytest.raises(InputError, match="for cuda:99, the last GPU is cuda:"):
+        choose_backends("cuda:0,99", 1)
+
+
+def test_a_gpu_without_a_kernel_image_is_refused_with_the_reason(twin):
+    with pytest.raises(InputError, match=r"cuda:2.*NoKernelImage.*compute capability 7\.5"):
+        choose_backends("cuda:2", 1)
+    first, second, third = choice.explain_devices()
+    assert "used by default" in first
+    assert "if --device names it" in second
+    assert "cuda:2 will not be used" in third
+
+
+def test_a_full_card_is_passed_over_and_running_out_is_an_exception(twin, monkeypatch):
+    monkeypatch.setattr(cuda, "STAGE_BYTES", 3 << 20)  # Several threads then fill each stage.
+    cuda._probed.cache_clear()
+    (backend,) = choose_backends("cuda", 2)
+    hog = backend.load(blank_block(16, 1_000_000 // 8))
+    hogs = [hog, backend.load(blank_block(16, 1_000_000 // 8))]
+    assert choose_backends("auto", 1)[0].gpu.ordinal == 1
+    with pytest.raises(RuntimeError, match="allocating memory on the GPU"):
+        backend.load(blank_block(16, 1_000_000))
+    with pytest.raises(InputError, match="too little for lists"):
+        backend.block_limit(17, 1_000_000)
+    del hog, hogs
+    assert choose_backends("auto", 1)[0].gpu.ordinal == 0
+
+
+def test_the_limit_covers_what_a_block_takes(twin, gpu):
+    backend, free = cuda.CudaBackend(gpu, 1), gpu.device.free_bytes()
+    loaded = backend.load(blank_block(1024, 70))
+    per_node = (free - gpu.device.free_bytes()) / 1024 + 8 * 5
+    assert 0.8 * free < 2 * per_node * backend.block_limit(70, 5) < 0.9 * free
+    del loaded
+
+
+def test_cupy_in_gives_cupy_out(hardware):
+    cupy = pytest.importorskip("cupy")
+    graph = mstknn.knn_graph(cupy.asarray(VALUES), device="cuda")
+    assert all(isinstance(array, cupy.ndarray) for array in graph)
+    reference.assert_same_graph([array.get() for array in graph], reference.graph(VALUES))
+
+
+def test_pytorch_in_gives_pytorch_out(hardware):
+    torch = pytest.importorskip("torch")
+    graph = mstknn.knn_graph(torch.from_numpy(VALUES).cuda(), device="cuda")
+    assert all(array.is_cuda for array in graph)
+    reference.assert_same_graph([array.cpu().numpy() for array in graph], reference.graph(VALUES))
