@@ -1,0 +1,43 @@
+"""How bench/gpu_check.py judges what it finds. Its steps themselves need a GPU."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def script(monkeypatch, tmp_path):
+    path = Path(__file__).parents[2] / "bench" / "gpu_check.py"
+    spec = importlib.util.spec_from_file_location("gpu_check", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    monkeypatch.setattr(module, "WORK", tmp_path)
+    return module
+
+
+def test_it_fails_without_a_gpu(script, monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert script.main() == 1
+    assert "No GPU" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("status", "output", "verdict"),
+    [
+        (0, "========= ERROR SUMMARY: 0 errors", "passed"),
+        (9, "========= Invalid __global__ write of size 4 bytes", "FAILED"),
+        (9, "========= Error: Device not supported. Please refer to", "not run"),
+        (1, "E  RuntimeError: failed to initialize something else", "FAILED"),
+    ],
+)
+def test_a_sanitizer_that_refuses_the_device_has_not_run(script, status, output, verdict):
+    assert script.sanitizer_verdict(script.Outcome(status, output, 1)).startswith(verdict)
+
+
+def test_a_step_is_stopped_at_the_deadline(script, monkeypatch):
+    monkeypatch.setattr(script, "TOTAL_SECONDS", 0.2)
+    outcome = script.Check().run("slow", [sys.executable, "-c", "import time; time.sleep(30)"], 60)
+    assert outcome.verdict == "FAILED: out of time"
+    assert outcome.seconds < 10
