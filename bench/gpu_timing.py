@@ -98,9 +98,8 @@ def faiss_flat(points: np.ndarray, k: int) -> tuple[Search, str]:
 
     if not faiss.get_num_gpus():
         raise ImportError("this FAISS has no GPU support")
-    index = faiss.IndexFlatIP(points.shape[1])
+    index = faiss.index_cpu_to_all_gpus(faiss.IndexFlatIP(points.shape[1]), ngpu=1)
     index.add(points)
-    index = faiss.index_cpu_to_all_gpus(index, ngpu=1)
 
     def search(count: int) -> object:
         return index.search(np.vstack([points[:count], -points[:count]]), k)

@@ -6,6 +6,7 @@ target_include_directories(_cuda PRIVATE .)
 target_link_libraries(_cuda PRIVATE mstknn_core CUDA::cudart_static)
 target_compile_features(_cuda PRIVATE cuda_std_20)
 set_target_properties(_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static)
+set_property(SOURCE module.cpp PROPERTY COMPILE_OPTIONS -O1)  # Glue, and slow to optimise.
 
 # The arithmetic shared with the CPU must round as it does there: no contraction, no shortcuts.
 set(flags --fmad=false --ftz=false --prec-div=true --prec-sqrt=true -Xcompiler=-Wall,-Wextra)

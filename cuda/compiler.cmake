@@ -2,7 +2,7 @@
 # CMAKE_CUDA_COMPILER and CMAKE_CUDA_ARCHITECTURES.
 
 function(find_cuda_compiler)
-  if(NOT CMAKE_CUDA_HOST_COMPILER AND NOT DEFINED ENV{CUDAHOSTCXX})
+  if(NOT CMAKE_CUDA_HOST_COMPILER AND "$ENV{CUDAHOSTCXX}" STREQUAL "")
     set(ENV{CUDAHOSTCXX} "${CMAKE_CXX_COMPILER}")  # One compiler for both halves of the module.
   endif()
   set(host "${CMAKE_CUDA_HOST_COMPILER}")
@@ -12,7 +12,7 @@ function(find_cuda_compiler)
 
   if(CMAKE_CUDA_COMPILER)
     set(wanted "${CMAKE_CUDA_COMPILER}")
-  elseif(DEFINED ENV{CUDACXX})
+  elseif(NOT "$ENV{CUDACXX}" STREQUAL "")
     set(wanted "$ENV{CUDACXX}")
   else()
     set(wanted nvcc)
@@ -38,7 +38,7 @@ function(find_cuda_compiler)
   endif()
   set(CMAKE_CUDA_COMPILER "${nvcc}" CACHE FILEPATH "The CUDA compiler" FORCE)
 
-  if(CMAKE_CUDA_ARCHITECTURES OR DEFINED ENV{CUDAARCHS})
+  if(CMAKE_CUDA_ARCHITECTURES OR NOT "$ENV{CUDAARCHS}" STREQUAL "")
     return()
   endif()
   # Machine code for sm_X0 runs on every sm_XY. The newest is also kept as PTX, for later cards.
