@@ -131,6 +131,19 @@ def test_spikes_whose_codes_are_far_from_their_vectors(gpu, samples):
     check(noise(280, samples) ** 9, metric="pearson")
 
 
+@pytest.mark.parametrize("samples", [17, 80])
+def test_poor_codes_cost_time_but_no_neighbour(gpu, samples):
+    values = surface(400, samples)
+    block = unordered_block(values, 0)
+    poor = slice(300, None, 7)  # In the second cell only.
+    block.residuals[poor] += np.linalg.norm(block.codes[poor] - block.codes[poor] // 2, axis=1)
+    block.codes[poor] //= 2
+    backend, lists = CudaBackend(gpu, 1), empty_lists(block, 4)
+    loaded = backend.load(block)
+    backend.meet(loaded, lists, loaded, lists, True, lambda share: None)
+    np.testing.assert_array_equal(lists.astype(np.int32), reference.graph(values, 4, "pearson")[0])
+
+
 @pytest.mark.parametrize("samples", [17, 31, 60, 130])
 def test_the_second_gpu(second_gpu, samples):
     check(noise(270, samples), "cuda:1")
