@@ -72,6 +72,7 @@ def unit_vectors(workload: str) -> np.ndarray:
     nodes = Nodes(as_rows(base_rows(workload)[0].to_numpy()), ops=OPERATORS)
     threads, ids = thread_count(None), np.arange(nodes.size, dtype=np.int32)
     ids = np.random.default_rng(0).permutation(ids[nodes.live(ids, threads)])
+    ids = ids[: len(ids) // 16 * 16]  # Unaligned tiles would slow the peers down.
     encoded = Encoded.empty(len(ids), nodes.samples)
     for part, numbering, rows, local in nodes.pieces(ids):
         choose_backends("cpu", threads)[0].encode(numbering, rows, local, "spearman", encoded[part])
