@@ -13,6 +13,7 @@ from mstknn.io.messages import check_overlap
 from mstknn.io.networks import read_network
 from mstknn.io.results import read_results
 from mstknn.io.rows import Rows, as_rows
+from mstknn.io.sources import reading_bytes, source_file
 from mstknn.io.study import Study, read_study
 
 __all__ = [
@@ -31,5 +32,7 @@ __all__ = [
     "read_ontology",
     "read_results",
     "read_study",
+    "reading_bytes",
+    "source_file",
     "to_host",
 ]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mstknn.errors import InputError, import_extra
 from mstknn.io.files import FilePath, reading
@@ -13,6 +14,11 @@ from mstknn.io.rows import check_array
 
 def to_host(array: Any) -> np.ndarray:
     """A NumPy array from a NumPy, CuPy, DLPack or CUDA-array-interface one, copied if need be."""
+    if isinstance(array, pd.DataFrame):
+        nullable = not all(isinstance(dtype, np.dtype) for dtype in array.dtypes)
+        if nullable and all(dtype.kind in "fiub" for dtype in array.dtypes):
+            return array.to_numpy(dtype=np.float64, na_value=np.nan)
+        return array.to_numpy()
     if isinstance(array, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(array), np.nan, array.data)
     if hasattr(array, "detach"):  # PyTorch shares no tensor that is on a GPU or has a gradient.

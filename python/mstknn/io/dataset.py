@@ -32,6 +32,7 @@ class Dataset:
 
     rows: Rows
     feature_names: list[str] | None  # Distinct; None for an unnamed array.
+    feature_ids: list[str] | None  # The same without any annotation.
     source_rows: np.ndarray | None  # Input row numbers, if an unnamed array lost any rows.
     sample_ids: list[str]
     markers: pd.DataFrame  # A float64 column for each marker, never transformed.
@@ -46,6 +47,7 @@ def load(
     *,
     markers: str | Sequence[str] | None = (),
     where: str | Sequence[str] | None = (),
+    needs: Sequence[str] = (),
     transpose: bool = False,
     annotation: FilePath | pd.DataFrame | Annotation | None = None,
     features: FilePath | Sequence[object] | None = None,
@@ -58,7 +60,8 @@ def load(
     """Read, match, clean, transform and choose, in that order. docs/inputs.md has the rules.
 
     `expression` is a path, DataFrame, Study, AnnData, or a NumPy or GPU array. An array is neither
-    changed nor copied: `Dataset.rows` cleans each block as it is read.
+    changed nor copied: `Dataset.rows` cleans each block as it is read. `needs` names further
+    columns that a sample must have a value in, such as covariates.
     """
     settings: dict[str, Any] = {
         "where": _as_list(where),
@@ -75,7 +78,7 @@ def load(
     height, source = matrix.rows.shape[0], matrix.source
     if height > _MAX_ROWS:
         raise InputError(f"There are {height:,} rows in {source}; the limit is {_MAX_ROWS:,}.")
-    used, marker_values = choose_samples(table, _as_list(markers), settings["where"])
+    used, marker_values = choose_samples(table, _as_list(markers), settings["where"], needs)
     sample_ids = list(used.index)
     rows: Rows = matrix.rows
     if len(used) < len(table.cells):
@@ -95,10 +98,10 @@ def load(
         kept = row_numbers(wanted)
         rows = ChosenRows(rows, kept)
     check_finite(rows, settings["transform"], source)
-    shown = names.shown
-    if shown is not None and kept is not None:
-        shown, kept = [shown[row] for row in kept], None
-    return Dataset(rows, shown, kept, sample_ids, marker_values, used, source, settings)
+    shown, ids = names.shown, names.ids
+    if shown is not None and ids is not None and kept is not None:
+        shown, ids, kept = [shown[row] for row in kept], [ids[row] for row in kept], None
+    return Dataset(rows, shown, ids, kept, sample_ids, marker_values, used, source, settings)
 
 
 class _Names:

@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,14 +18,20 @@ from mstknn.io.messages import note
 
 FilePath = str | os.PathLike[str]
 
-_OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 
 
 def extension(path: FilePath) -> str:
     """The lower-case suffix under any compression: ".gct" for "a.GCT.gz"."""
     name = Path(Path(path).name.lower())
-    return Path(name.stem).suffix if name.suffix in _OPENERS else name.suffix
+    return Path(name.stem).suffix if name.suffix in OPENERS else name.suffix
+
+
+def split_hdf5(path: FilePath) -> tuple[str, str] | None:
+    """The file and the dataset's name, which may be empty, in `file.h5:/name`; else None."""
+    match = re.fullmatch(r"(.*\.(?:h5|hdf5|hdf))(?::(.*))?", os.fspath(path), re.IGNORECASE)
+    return (match[1], match[2] or "") if match else None
 
 
 @contextmanager
@@ -50,10 +57,10 @@ def reading(path: FilePath, *faults: type[Exception]) -> Iterator[Path]:
 
 def read_text(path: FilePath) -> str:
     """The file's text, with plain newlines. A workbook's largest sheet comes tab-separated."""
-    if extension(path) in _WORKBOOKS:
+    if extension(path) in WORKBOOKS:
         return _sheet_text(path)
     with reading(path) as file:
-        opener = _OPENERS.get(file.suffix.lower()) or open
+        opener = OPENERS.get(file.suffix.lower()) or open
         with opener(file, "rt", encoding="utf-8-sig") as stream:
             return str(stream.read())
 

@@ -16,7 +16,7 @@ _BASELINES = {"control", "ctrl", "normal", "healthy", "untreated", "wt"}
 
 
 def choose_samples(
-    table: Table, markers: Sequence[str], where: Sequence[str]
+    table: Table, markers: Sequence[str], where: Sequence[str], needs: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of the samples that meet every condition and have every marker, and the markers."""
     samples = table.cells
@@ -26,12 +26,13 @@ def choose_samples(
     names = list(dict.fromkeys(_column(name, table) for name in wanted))
     values = pd.DataFrame({name: _marker(samples[name], table) for name in names}, samples.index)
 
-    lacking = values.isna().any(axis=1)
+    needed = [name for name in (_column(name, table) for name in needs) if name not in names]
+    gaps = values.isna().join(samples[list(dict.fromkeys(needed))].isna())
+    lacking = gaps.any(axis=1)
     if lacking.any():
         note(
             f"Dropped {counted(int(lacking.sum()), 'sample')} with no "
-            f"{' or '.join(values.columns[values.isna().any()])}: "
-            f"{listing(values.index[lacking], 20)}."
+            f"{' or '.join(gaps.columns[gaps.any()])}: {listing(gaps.index[lacking], 20)}."
         )
     samples, values = samples[~lacking], values[~lacking]
     if len(samples) < MIN_SAMPLES:

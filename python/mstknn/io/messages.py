@@ -1,13 +1,31 @@
 """The wording that notes and errors share."""
 
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 from mstknn.errors import InputError
 
 note = logging.getLogger("mstknn").warning
 
 _MIN_MATCHED_SHARE = 0.05
+
+
+@contextmanager
+def each_note_once() -> Iterator[None]:
+    """For a job that loads one input several times."""
+    logger, said = logging.getLogger("mstknn"), set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

@@ -1,7 +1,6 @@
 """Opening an expression matrix in any form, the right way round, with its samples."""
 
 import os
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import pandas as pd
 from mstknn.errors import InputError
 from mstknn.io.arrays import NpyFile, to_host
 from mstknn.io.cells import as_text, is_wordy
-from mstknn.io.files import FilePath, extension, read_text
+from mstknn.io.files import FilePath, extension, read_text, split_hdf5
 from mstknn.io.gct import is_gct, parse_gct
 from mstknn.io.geo import is_geo, parse_geo
 from mstknn.io.hdf5 import from_anndata, read_h5ad, read_hdf5
@@ -68,8 +67,8 @@ def open_matrix(expression: Any, transpose: bool = False) -> Matrix:
 
 def _from_file(path: str) -> Matrix:
     source = Path(path).name
-    if hdf5 := re.fullmatch(r"(.*\.(?:h5|hdf5|hdf))(?::(.*))?", path, re.IGNORECASE):
-        return read_hdf5(hdf5[1], hdf5[2] or "")
+    if hdf5 := split_hdf5(path):
+        return read_hdf5(*hdf5)
     if extension(path) == ".h5ad":
         return read_h5ad(path)
     if extension(path) == ".npy":
