@@ -1,6 +1,7 @@
 """What a cell of text means: a number, a missing value or a word."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -44,6 +45,21 @@ def as_text(column: pd.Series | pd.Index) -> list[str]:
     return list(map(str.strip, cells))
 
 
+def composed(text: str) -> str:
+    """The text with each accented letter in one spelling; macOS often writes the other."""
+    return unicodedata.normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    """The form in which names are compared when letter case does not count."""
+    return composed(text).casefold()
+
+
+def is_empty(column: pd.Series) -> bool:
+    """Whether every cell is missing."""
+    return all(cell.lower() in MISSING_NUMBER for cell in as_text(column.dropna()))
+
+
 def are_row_numbers(cells: list[str]) -> bool:
     """Whether the cells merely count, from 0 or from 1, in any order."""
     return set(cells) - {"0"} <= set(map(str, range(1, len(cells) + 1)))
@@ -74,16 +90,24 @@ def to_numbers(column: pd.Series, source: str, decimal: str = ".") -> np.ndarray
 
 
 def typed(table: pd.DataFrame, decimal: str = ".") -> pd.DataFrame:
-    """Columns of numbers as float64 and the others as text, with NaN for missing values."""
+    """Columns of numbers as float64 and the others as text, with NaN for missing values.
 
-    def convert(column: pd.Series) -> np.ndarray:
+    A categorical column whose order was chosen, rather than alphabetical, keeps that order.
+    """
+
+    def convert(column: pd.Series) -> np.ndarray | pd.Categorical:
         if column.dtype.kind in "fiu":
             return column.to_numpy(dtype=np.float64, na_value=np.nan)
         cells = as_text(column)
         numbers = [to_number(cell, decimal) for cell in cells]
         if None not in numbers and not any(re.fullmatch(r"0\d+", cell) for cell in cells):
             return np.array(numbers, dtype=np.float64)
-        return np.array([np.nan if c.lower() in MISSING else c for c in cells], dtype=object)
+        texts = np.array([np.nan if c.lower() in MISSING else c for c in cells], dtype=object)
+        if isinstance(dtype := column.dtype, pd.CategoricalDtype):
+            levels = [c for c in as_text(dtype.categories) if c.lower() not in MISSING]
+            if dtype.ordered or levels not in (sorted(levels), sorted(levels, key=folded)):
+                return pd.Categorical(texts, list(dict.fromkeys(levels)), ordered=True)
+        return texts
 
     columns = {place: convert(column) for place, (_, column) in enumerate(table.items())}
     return pd.DataFrame(columns, index=table.index).set_axis(as_text(table.columns), axis=1)

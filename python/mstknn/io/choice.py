@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mstknn.io.cells import folded
 from mstknn.io.files import FilePath, read_text
 from mstknn.io.layout import find_separator, split
 from mstknn.io.messages import counted, listing, mismatch, note
@@ -57,21 +58,21 @@ def listed_rows(
         wanted, origin = read_list(features), Path(features).name
     else:
         wanted, origin = [str(id_).strip() for id_ in features], "the feature list"
-    folded: dict[str, list[tuple[str, int]]] = {}
+    by_name: dict[str, list[tuple[str, int]]] = {}
     for alias, row in aliases:
-        folded.setdefault(alias.casefold(), []).append((alias, row))
+        by_name.setdefault(folded(alias), []).append((alias, row))
 
     chosen, unknown = np.zeros(height, bool), []
     for id_ in dict.fromkeys(wanted):
-        similar = folded.get(id_.casefold(), [])
+        similar = by_name.get(folded(id_), [])
         rows = [row for alias, row in similar if alias == id_] or [row for _, row in similar]
-        if not folded and id_.isdecimal() and int(id_) < height:  # An unnamed array.
+        if not by_name and id_.isdecimal() and int(id_) < height:  # An unnamed array.
             rows = [int(id_)]
         chosen[rows] = True
         if not rows:
             unknown.append(id_)
     if len(unknown) >= 0.95 * len(set(wanted)):
-        examples = [similar[0][0] for similar in folded.values()] or ["row numbers from 0"]
+        examples = [similar[0][0] for similar in by_name.values()] or ["row numbers from 0"]
         remedy = "List the matrix's own ids, or give --annotation to choose by symbol."
         raise mismatch(origin, wanted, source, examples, remedy)
     if unknown:

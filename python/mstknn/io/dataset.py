@@ -3,7 +3,7 @@
 import math
 import numbers
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,6 +21,7 @@ from mstknn.io.matrix import Matrix, kept_apart
 from mstknn.io.messages import counted, note
 from mstknn.io.rows import ChosenRows, MappedRows, Rows, count_true, row_numbers
 from mstknn.io.samples import SampleSource, match_samples
+from mstknn.io.sources import source_file
 from mstknn.io.study import open_matrix
 
 _MAX_ROWS = 2**31 - 1
@@ -64,7 +65,7 @@ def load(
     columns that a sample must have a value in, such as covariates.
     """
     settings: dict[str, Any] = {
-        "where": _as_list(where),
+        "where": _as_list("where", where),
         "transpose": bool(transpose),
         "annotation": None,
         "features": _recorded(features),
@@ -74,11 +75,15 @@ def load(
         "pseudocount": _positive("--pseudocount", pseudocount or None),
         "missing": _one_of("--missing", missing, "drop", "impute"),
     }
-    matrix, table = match_samples(open_matrix(expression, transpose), samples)
+    matrix, table = match_samples(
+        open_matrix(expression, transpose), samples, source_file(expression)
+    )
     height, source = matrix.rows.shape[0], matrix.source
     if height > _MAX_ROWS:
         raise InputError(f"There are {height:,} rows in {source}; the limit is {_MAX_ROWS:,}.")
-    used, marker_values = choose_samples(table, _as_list(markers), settings["where"], needs)
+    used, marker_values, settings["classes"] = choose_samples(
+        table, _as_list("markers", markers), settings["where"], needs
+    )
     sample_ids = list(used.index)
     rows: Rows = matrix.rows
     if len(used) < len(table.cells):
@@ -167,14 +172,18 @@ def _clean_and_choose(
     return rows
 
 
-def _as_list(values: str | Sequence[str] | None) -> list[str]:
-    return [] if values is None else [values] if isinstance(values, str) else list(map(str, values))
+def _as_list(option: str, values: object) -> list[str]:
+    if values is None or isinstance(values, str):
+        return [] if values is None else [values]
+    if not isinstance(values, Iterable) or isinstance(values, Mapping):
+        raise InputError(f"{option} must be a string or a list of strings, not {values!r}.")
+    return list(map(str, values))
 
 
 def _recorded(features: FilePath | Sequence[object] | None) -> str | list[str] | None:
     if isinstance(features, str | os.PathLike):
         return os.fspath(features)
-    return None if features is None else list(map(str, features))
+    return None if features is None else _as_list("features", features)
 
 
 def _one_of(option: str, value: str | None, *choices: str) -> str | None:

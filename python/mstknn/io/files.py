@@ -58,26 +58,27 @@ def reading(path: FilePath, *faults: type[Exception]) -> Iterator[Path]:
 def read_text(path: FilePath) -> str:
     """The file's text, with plain newlines. A workbook's largest sheet comes tab-separated."""
     if extension(path) in WORKBOOKS:
-        return _sheet_text(path)
+        sheets = read_sheets(path)
+        name, text = next(sheets)
+        if next(sheets, None):
+            note(f"{Path(path).name} has several sheets; reading the largest, {name!r}.")
+        return text
     with reading(path) as file:
         opener = OPENERS.get(file.suffix.lower()) or open
         with opener(file, "rt", encoding="utf-8-sig") as stream:
             return str(stream.read())
 
 
-def _sheet_text(path: FilePath) -> str:
+def read_sheets(path: FilePath) -> Iterator[tuple[str, str]]:
+    """The name and tab-separated text of each sheet of a workbook, largest first."""
     calamine = import_extra("python_calamine", "formats", "Reading a workbook")
     with reading(path, calamine.CalamineError) as file, file.open("rb") as stream:
         book = calamine.CalamineWorkbook.from_filelike(stream)
-        sheet = max(map(book.get_sheet_by_name, book.sheet_names), key=lambda s: s.height * s.width)
-        rows = sheet.to_python()
-    if len(book.sheet_names) > 1:
-        note(
-            f"{file.name} has {len(book.sheet_names)} sheets; reading the largest, {sheet.name!r}."
+        sheets = list(map(book.get_sheet_by_name, book.sheet_names))
+    for sheet in sorted(sheets, key=lambda sheet: -sheet.height * sheet.width):
+        text = io.StringIO()
+        csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
+            [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+            for row in sheet.to_python()
         )
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
-        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
-        for row in rows
-    )
-    return text.getvalue()
+        yield sheet.name, text.getvalue()

@@ -27,7 +27,7 @@ def parse_gct(text: str, source: str) -> Matrix:
     height, width, *extra = map(int, re.findall(r"\d+", sizes))
     described, sample_fields = extra if len(extra) == 2 else (1, 0)
     *lines, rest = body.split("\n", sample_fields + 1)
-    matrix = parse_matrix("\n".join([*lines[:1], rest]), source, described)
+    matrix = parse_matrix("\n".join([*lines[:1], rest]), source, described, whole=True)
     if matrix.rows.shape != (height, width):
         raise InputError(
             f"{source} announces {height} rows and {width} samples but holds "

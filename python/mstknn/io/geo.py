@@ -48,7 +48,7 @@ def parse_geo(text: str, source: str) -> Matrix:
             f"The table in {source} is empty, as is usual for RNA-seq: the counts are in the "
             f"series' supplementary files. Download those from {', '.join(links) or 'GEO'}."
         )
-    matrix = parse_matrix(found[1], source, described)
+    matrix = parse_matrix(found[1], source, described, whole=not described)
     ids = matrix.sample_ids()
     return replace(matrix, samples=Axis(ids, typed(pd.DataFrame(fields, index=pd.Index(ids)))))
 

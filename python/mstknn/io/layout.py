@@ -63,6 +63,8 @@ def find_layout(text: str, source: str, header: bool = True) -> Layout:
     used = min(width, sorted(map(_extent, body))[len(body) // 2])
 
     top = next((i for i, row in enumerate(rows) if _spans(row, used)), 0)
+    if _is_title([line[0] for line in lines[top : top + 2]], rows[top:], separator):
+        top += 1
     names, start = rows[top], lines[top].end()
     commented = split(comment.lstrip("# "), separator) if comment.startswith("#") else []
     has_number = any(cell and to_number(cell) is not None for cell in names[1:])
@@ -109,6 +111,14 @@ def _extent(row: list[str]) -> int:
 def _spans(row: list[str], width: int) -> bool:
     """Whether a row is as wide and as full as a header, which a title is not."""
     return _extent(row) >= max(min(width, 2), width - 1) and 2 * sum(map(bool, row)) >= width
+
+
+def _is_title(lines: list[str], rows: list[list[str]], separator: str) -> bool:
+    """Whether a line as wide as the table is prose, with spaced commas, above the real header."""
+    if len(rows) < 3 or separator not in ",;" or [f"{separator} " in x for x in lines] != [1, 0]:
+        return False
+    title, header, data = (any(to_number(c) is not None for c in row[1:]) for row in rows[:3])
+    return (title or data) and not header and not _is_data(rows[1:])
 
 
 def _is_data(rows: list[list[str]]) -> bool:

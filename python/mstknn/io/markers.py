@@ -7,24 +7,42 @@ import numpy as np
 import pandas as pd
 
 from mstknn.errors import InputError
-from mstknn.io.cells import MISSING_NUMBER, as_text, is_wordy, to_number, to_numbers
+from mstknn.io.cells import (
+    MISSING_NUMBER,
+    as_text,
+    composed,
+    folded,
+    is_wordy,
+    to_number,
+    to_numbers,
+)
 from mstknn.io.messages import counted, listing, note
 from mstknn.io.tables import Table, find_name
 
 MIN_SAMPLES = 3
-_BASELINES = {"control", "ctrl", "normal", "healthy", "untreated", "wt"}
+# The class that counts as 0, by falling precedence.
+_BASELINES = (
+    r"(.*[\W_])?(controls?|ctrls?|ctl)|hc|wt|wild\W?type",
+    r"normals?|healthy|untreated|vehicle|placebo|sham|mock|baseline|unaffected|benign",
+    r"(.*\W)?(neg|negative)|.*[-\u2212]|no|none|false|absent"
+    r"|low|before|pre(\W.*)?|not?[\W_].*|non.*",
+)
 
 
 def choose_samples(
     table: Table, markers: Sequence[str], where: Sequence[str], needs: Sequence[str] = ()
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows of the samples that meet every condition and have every marker, and the markers."""
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, list[str]]]:
+    """The rows of the samples that meet every condition and have every marker, and the markers.
+
+    Last come the classes that count as 0 and 1, for each marker that has two.
+    """
     samples = table.cells
     samples = samples[np.all([np.ones(len(samples), bool), *(_meets(table, c) for c in where)], 0)]
     # A comma separates markers, unless it is part of a column's name.
     wanted = [part for name in markers for part in _parts(name, samples.columns)]
     names = list(dict.fromkeys(_column(name, table) for name in wanted))
-    values = pd.DataFrame({name: _marker(samples[name], table) for name in names}, samples.index)
+    coded = {name: _marker(samples[name], table) for name in names}
+    values = pd.DataFrame({name: numbers for name, (numbers, _) in coded.items()}, samples.index)
 
     needed = [name for name in (_column(name, table) for name in needs) if name not in names]
     gaps = values.isna().join(samples[list(dict.fromkeys(needed))].isna())
@@ -49,11 +67,13 @@ def choose_samples(
                 f"Marker {name!r} of {table.source} is constant: it is {samples[name].iloc[0]} in "
                 "every sample used. Choose another marker, or more samples."
             )
-    return samples, values
+    return samples, values, {name: classes for name, (_, classes) in coded.items() if classes}
 
 
 def _parts(text: str, whole: pd.Index | set[str]) -> list[str]:
-    return [text] if text in whole else [part.strip() for part in text.split(",") if part.strip()]
+    if composed(text) in map(composed, whole):
+        return [text]
+    return [part.strip() for part in text.split(",") if part.strip()]
 
 
 def _column(name: str, table: Table) -> str:
@@ -80,7 +100,7 @@ def _meets(table: Table, condition: str) -> np.ndarray:
         elif name.casefold() == "sample" and value in cells:
             found = np.array(cells) == value
         else:
-            found = np.array([cell.casefold() == value.casefold() for cell in cells])
+            found = np.array([folded(cell) == folded(value) for cell in cells])
         if not found.any():
             raise InputError(
                 f"No sample in {table.source} has {name}={value}. "
@@ -96,8 +116,8 @@ def _meets(table: Table, condition: str) -> np.ndarray:
     return np.asarray(~hits & ~unknown if operator == "!=" else hits)
 
 
-def _marker(column: pd.Series, table: Table) -> np.ndarray:
-    """The column's numbers, or 0 and 1 for two classes."""
+def _marker(column: pd.Series, table: Table) -> tuple[np.ndarray, list[str]]:
+    """The column's numbers, or 0 and 1 for two classes, with those classes."""
     cells = as_text(column)
     if column.dtype.kind == "f" or not is_wordy(cells):
         values = to_numbers(column, table.source, table.decimal)
@@ -106,13 +126,15 @@ def _marker(column: pd.Series, table: Table) -> np.ndarray:
                 f"{table.source}, row {column.index[np.isinf(values)][0]}, column {column.name}: "
                 "a marker cannot be infinite. Correct it, or write NA."
             )
-        return values
-    classes = {cell.casefold(): cell for cell in reversed(cells) if cell}
+        return values, []
+    classes = {folded(cell): cell for cell in reversed(cells) if cell}
     if len(classes) > 2:
         classes = {
             key: cell for key, cell in classes.items() if key not in MISSING_NUMBER - {"none"}
         }
-    order = sorted(classes, key=lambda key: (key not in _BASELINES, key))
+    order = sorted(classes, key=lambda key: ([not re.fullmatch(b, key) for b in _BASELINES], key))
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        order.sort(key=list(map(folded, column.dtype.categories)).index)
     if len(order) > 2:
         raise InputError(
             f"Marker {column.name!r} of {table.source} has {len(order)} classes "
@@ -122,4 +144,6 @@ def _marker(column: pd.Series, table: Table) -> np.ndarray:
     if len(order) == 2:
         note(f"Marker {column.name} counts {classes[order[0]]} as 0 and {classes[order[1]]} as 1.")
     codes = {key: float(code) for code, key in enumerate(order)}
-    return np.array([codes.get(cell.casefold(), np.nan) for cell in cells])
+    return np.array([codes.get(folded(cell), np.nan) for cell in cells]), [
+        classes[k] for k in order
+    ]

@@ -2,28 +2,25 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from functools import partial
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from mstknn.errors import InputError
-from mstknn.io.cells import are_row_numbers, as_text, is_wordy, to_number, to_numbers
+from mstknn.io.cells import as_text, is_empty, is_wordy, to_numbers
+from mstknn.io.columns import are_measurements, counts_rows, describes, id_place
 from mstknn.io.messages import counted, listing, note
 from mstknn.io.rows import ArrayRows
-from mstknn.io.tables import Table, parse_numbers, plain_name
+from mstknn.io.tables import Table, parse_numbers
 
-# Columns that describe a feature, though they may hold numbers or nothing. Compared by plain_name.
-_DESCRIPTIVE = re.compile(
-    r"(ncbi)?entrez.*|(gene|probe|probeset|unigene)(id)?|id|gi|locuslink|(gene)?symbol|identifier"
-    r"|description|(gene|transcript|effective)?length|width|chr|chrom|chromosome|start|end|strand"
-    r"|gweight|gorder|(grand|row)?(total|sum|mean|average)"
-)
 _SUMMARY_ROW = re.compile(
     r"(grand )?totals?:?|eweight|__(no_feature|ambiguous|too_low_aqual|not_aligned"
-    r"|alignment_not_unique)|n_(unmapped|multimapping|nofeature|ambiguous)",
+    r"|alignment_not_unique)|n_(unmapped|multimapping|nofeature|ambiguous)"
+    r"|(sum|mean|average|avg|median|st\.?dev):?|[(\[]?units?[)\]]?|```.*|[-:]{3,}",
     re.IGNORECASE,
 )
 
@@ -50,6 +47,9 @@ class Matrix:
     source: str
     features: Axis = field(default_factory=Axis)
     samples: Axis = field(default_factory=Axis)
+    # A table's columns that were set aside, and its reading with some of them as measurements.
+    aside: pd.DataFrame = field(default_factory=pd.DataFrame)
+    keeping: Callable[[Container[str]], "Matrix"] | None = None
 
     def transposed(self) -> Self:
         rows = replace(self.rows, transposed=not self.rows.transposed)
@@ -98,82 +98,70 @@ def kept_apart(ids: list[str], source: str) -> list[str]:
     return result
 
 
-def parse_matrix(text: str, source: str, described: int = 0) -> Matrix:
+def parse_matrix(text: str, source: str, described: int = 0, whole: bool = False) -> Matrix:
     """A table whose first column holds ids, and whose next `described` ones hold details."""
     table = parse_numbers(text, source)
     if table.cells.empty:
         raise InputError(f"{source} has a header but no rows. Check that it is the right file.")
-    place = 0
-    if (name := _displaced_ids(table)) is not None:
+    if place := id_place(table):
+        name = table.cells.columns[place]
         note(f"The ids of {source} are taken from its column {name!r}.")
-        place, table = list(table.cells.columns).index(name), parse_numbers(text, source, name)
+        del table  # Two copies need not be held at once.
+        table = parse_numbers(text, source, name)
     cells = table.cells
     names, ids = list(cells.columns), cells.iloc[:, place].tolist()
-    others = [i for i, name in enumerate(names) if i != place and (i or name)]
-    if _are_measurements([names[i] for i in others], table.decimal):
+    counters = [i for i in range(place) if counts_rows(names[i], cells.iloc[:, i])]
+    others = [i for i, name in enumerate(names) if i not in (place, *counters) and (i or name)]
+    if are_measurements([names[i] for i in others], table.decimal):
         raise InputError(
             f"The first row of {source} holds values ({listing(names[1:], 3)}) where "
             "sample ids belong. Add a header row that names each column."
         )
-    if names[place] and others and not _describes(names[place]):  # Counts can pass for ids.
+    if names[place] and others and not describes(names[place]):  # Counts can pass for ids.
         if all(names[i].isdecimal() for i in others):
             note(f"The first row of {source} ({listing(names, 3)}) is read as its header.")
         elif all(map(str.isdecimal, ids)):
             note(f"Column {names[place]} of {source} ({listing(ids, 3)}) is read as its ids.")
     cells.index = pd.Index(ids)
     cells = cells.iloc[:, others if place else slice(1, None)]
-    return from_frame(replace(table, cells=without_summaries(cells, source)), described)
+    return from_frame(replace(table, cells=without_summaries(cells, source)), described, whole)
 
 
 def without_summaries(cells: pd.DataFrame, source: str) -> pd.DataFrame:
-    """Drop the totals that spreadsheets and read counters put among the first or last rows."""
-    summaries = sorted(set(filter(_SUMMARY_ROW.fullmatch, [*cells.index[:5], *cells.index[-5:]])))
+    """Drop the totals, units and Markdown rules among the first or last rows."""
+    ends = {*cells.index[:5], *cells.index[-5:]}
+    summaries = sorted(id_ for id_ in ends if _SUMMARY_ROW.fullmatch(str(id_)))
     if not summaries:
         return cells
-    note(f"Left out the summary rows of {source}: {listing(summaries)}.")
+    note(f"Left out the rows of {source} that are not features: {listing(summaries)}.")
     return cells.drop(index=summaries)
 
 
-def _displaced_ids(table: Table) -> str | None:
-    """The first column of text, if the first column of all holds values or numbers the rows."""
-    cells, first = table.cells, table.cells.iloc[:1000, 0].tolist()
-    texts = (
-        str(name)
-        for name, column in islice(cells.items(), 1, None)
-        if column.dtype.kind == "O"
-        and name
-        and (_describes(name) or is_wordy(as_text(column[:1000])))
-    )
-    stems = {re.sub(r"\d+", "0", name) for name in cells.columns[:2]}
-    like_a_sample = len(stems) == 1 < cells.shape[1] and all(map(str.isdecimal, first))
-    if like_a_sample or _are_measurements(first, table.decimal):
-        if (name := next(texts, None)) is None:
-            raise InputError(
-                f"The first column of {table.source} holds values ({listing(first, 3)}) where "
-                "ids belong. Add a first column that names each row."
-            )
-        return name
-    return next(texts, None) if not cells.columns[0] and are_row_numbers(first) else None
+def from_frame(
+    table: Table, described: int = 0, whole: bool = False, keep: Container[str] = ()
+) -> Matrix:
+    """The matrix of a table indexed by id. Columns that are not measurements become details.
 
-
-def from_frame(table: Table, described: int = 0) -> Matrix:
-    """The matrix of a table indexed by id. Columns that are not measurements become details."""
+    The first `described` are details. Those in `keep`, or all others if `whole`, are measurements.
+    """
     cells, source = table.cells, table.source
     names = as_text(cells.columns)
-    numeric = np.array([dtype.kind in "fiu" for dtype in cells.dtypes], dtype=bool)
-    aside = np.array([_describes(name) for name in names], dtype=bool)
-    aside[:described] = True
-    for place in np.flatnonzero(~numeric & ~aside):
+    kinds = np.array([dtype.kind for dtype in cells.dtypes])
+    numeric = np.isin(kinds, [*"fiu"])
+    aside = np.array([describes(name) for name in names], dtype=bool)
+    if numeric.any():
+        aside |= kinds == "b"
+    doubtful = ~numeric | cells.iloc[:1].isna().to_numpy().all(axis=0)
+    for place in np.flatnonzero(doubtful & ~aside & (kinds != "b")):
         column = cells.iloc[:, int(place)]
-        aside[place] = column.dtype.kind != "b" and is_wordy(as_text(column))
+        aside[place] = is_empty(column) or (not numeric[place] and is_wordy(as_text(column)))
+    aside &= np.array([not whole and name not in keep for name in names], dtype=bool)
+    aside[:described] = True
     if aside.all():
         raise InputError(
             f"There is no column of numbers in {source} (columns: {listing(names)}). "
             "Give a table with a row for each feature and a column for each sample."
         )
-    if aside[described:].any():
-        unused = listing(name for name, unused in zip(names, aside, strict=True) if unused)
-        note(f"These columns of {source} are not read as measurements: {unused}.")
 
     measured = cells.loc[:, ~aside] if aside.any() else cells
     if numeric[~aside].all():
@@ -182,19 +170,8 @@ def from_frame(table: Table, described: int = 0) -> Matrix:
         columns = [to_numbers(column, source, table.decimal) for _, column in measured.items()]
         values = np.column_stack(columns)
     features = Axis(as_text(cells.index), cells.loc[:, aside])
-    return Matrix(ArrayRows(values), source, features, Axis(as_text(measured.columns)))
-
-
-def _describes(name: object) -> bool:
-    return bool(_DESCRIPTIVE.fullmatch(plain_name(name)))
-
-
-def _are_measurements(ids: list[str], decimal: str) -> bool:
-    """Numbers can be ids if they rise, as times do, or are whole, seldom 0 and seldom repeated."""
-    if not ids or to_number(ids[-1], decimal) is None:
-        return False
-    values = np.array([to_number(id_, decimal) for id_ in ids], dtype=np.float64)
-    values = values[np.isfinite(values)]
-    if 2 * len(values) <= len(ids) or (np.diff(values) >= 0).all():
-        return False
-    return bool((values % 1).any() or (values == 0).sum() > 1 or 2 * len(set(values)) < len(values))
+    matrix = Matrix(ArrayRows(values), source, features, Axis(as_text(measured.columns)))
+    if not aside[described:].any():
+        return matrix
+    keeping = partial(from_frame, table, described, whole)
+    return replace(matrix, aside=features.details.iloc[:, described:], keeping=keeping)

@@ -5,10 +5,11 @@ import pandas as pd
 
 from mstknn.errors import InputError
 from mstknn.io.annotation import ENTREZ, PROBE, SYMBOL
-from mstknn.io.cells import are_row_numbers, to_numbers
+from mstknn.io.cells import are_row_numbers, to_number, to_numbers
 from mstknn.io.files import FilePath
 from mstknn.io.matrix import kept_apart, without_summaries
-from mstknn.io.tables import read_table
+from mstknn.io.messages import note
+from mstknn.io.tables import Table, read_table
 
 _FOLD_CHANGE = ("log2foldchange", "logfc", "log2fc", "lfc", "avglog2fc")
 _OPTIONAL = {
@@ -36,12 +37,22 @@ def read_results(path: FilePath) -> pd.DataFrame:
 
     if table.cells.empty:
         raise InputError(f"{table.source} has a header but no rows. Save the results again.")
-    index = pd.Index(kept_apart(ids.tolist(), table.source), name="id")
+    rows = pd.DataFrame({"row": range(len(ids))}, index=pd.Index(ids))
+    kept = without_summaries(rows, table.source)["row"].tolist()
+    if kept and not ids.iloc[kept[0]] and _holds_no_number(table, kept[0]):
+        note(f"Left out the first row of {table.source}, which has no id and no number.")
+        kept = kept[1:]
+    index = pd.Index(kept_apart(ids.iloc[kept].tolist(), table.source), name="id")
     results = pd.DataFrame(np.nan, index=index, columns=list(numeric))
     for name, column in numeric.items():
         if column is not None:
-            results[name] = to_numbers(column.set_axis(index), table.source, table.decimal)
+            cells = column.iloc[kept].set_axis(index)
+            results[name] = to_numbers(cells, table.source, table.decimal)
     for name, spellings in (("symbol", SYMBOL), ("entrez", ENTREZ)):
         if (column := table.find(*spellings)) is not None:
-            results[name] = column.to_numpy()
-    return without_summaries(results, table.source)
+            results[name] = column.to_numpy()[kept]
+    return results
+
+
+def _holds_no_number(table: Table, row: int) -> bool:
+    return all(pd.isna(to_number(cell, table.decimal)) for cell in table.cells.iloc[row])

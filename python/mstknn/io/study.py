@@ -9,14 +9,17 @@ import pandas as pd
 
 from mstknn.errors import InputError
 from mstknn.io.arrays import NpyFile, to_host
-from mstknn.io.cells import as_text, is_wordy
+from mstknn.io.cells import are_row_numbers, as_text
+from mstknn.io.columns import ids_beside_counter, names_a_counter
 from mstknn.io.files import FilePath, extension, read_text, split_hdf5
 from mstknn.io.gct import is_gct, parse_gct
 from mstknn.io.geo import is_geo, parse_geo
 from mstknn.io.hdf5 import from_anndata, read_h5ad, read_hdf5
-from mstknn.io.matrix import Axis, Matrix, from_frame, parse_matrix
+from mstknn.io.matrix import Axis, Matrix, from_frame, parse_matrix, without_summaries
+from mstknn.io.messages import note
 from mstknn.io.rows import ArrayRows, check_array
 from mstknn.io.samples import SampleSource, match_samples
+from mstknn.io.sources import source_file
 from mstknn.io.tables import Table
 
 _IN_MEMORY = "the matrix"
@@ -37,7 +40,7 @@ def read_study(path: FilePath, samples: SampleSource = None, *, transpose: bool 
     `path` is delimited text, a workbook, GCT, a GEO series matrix, GDS SOFT, h5ad, HDF5 or npy.
     `samples` is a sample table or a CLS file, whose columns join those that the study brings.
     """
-    matrix, table = match_samples(open_matrix(path, transpose), samples)
+    matrix, table = match_samples(open_matrix(path, transpose), samples, source_file(path))
     ids = matrix.feature_ids()
     values = matrix.transposed().rows.read(0, matrix.rows.shape[1]).T  # pandas' own layout.
     genes = pd.DataFrame(index=range(len(values))) if ids is None else matrix.features.table(ids)
@@ -82,17 +85,20 @@ def _from_file(path: str) -> Matrix:
 
 
 def _from_dataframe(frame: pd.DataFrame) -> Matrix:
-    """Ids are the index, unless that merely counts and the first column holds text."""
-    counts = frame.index.dtype.kind == "i" and frame.index.name is None
-    if counts and not frame.empty and frame.dtypes.iloc[0].kind == "O":
-        ids = as_text(frame.iloc[:, 0])
-        if is_wordy(ids):
-            frame = frame.iloc[:, 1:].set_axis(pd.Index(ids), axis=0)
-    return from_frame(Table(frame, _IN_MEMORY))
+    """Ids are the index, unless that merely counts and a column holds them, as in a file."""
+    if frame.index.dtype.kind == "i" and names_a_counter(frame.index.name or ""):
+        numbered = are_row_numbers(as_text(frame.index))  # Else it may be filtered, or real ids.
+        place = ids_beside_counter(Table(frame, _IN_MEMORY), anywhere=numbered)
+        if place is not None:
+            note(f"The ids of {_IN_MEMORY} are taken from its column {frame.columns[place]!r}.")
+            ids = pd.Index(as_text(frame.iloc[:, place]))
+            others = [column for column in range(frame.shape[1]) if column != place]
+            frame = frame.iloc[:, others].set_axis(ids, axis=0)
+    return from_frame(Table(without_summaries(frame, _IN_MEMORY), _IN_MEMORY))
 
 
 def _from_study(study: Study) -> Matrix:
-    matrix = from_frame(Table(study.expression, _IN_MEMORY))
+    matrix = from_frame(Table(study.expression, _IN_MEMORY), whole=True)
 
     def described(axis: Axis, details: pd.DataFrame) -> Axis:
         details = details.set_axis(pd.Index(as_text(details.index)), axis=0)

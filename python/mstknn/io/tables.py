@@ -14,7 +14,7 @@ import pandas as pd
 from pandas.errors import DtypeWarning, ParserError
 
 from mstknn.errors import InputError
-from mstknn.io.cells import as_text
+from mstknn.io.cells import as_text, composed, folded
 from mstknn.io.files import FilePath, read_text
 from mstknn.io.layout import Layout, find_layout
 from mstknn.io.messages import listing
@@ -22,6 +22,7 @@ from mstknn.io.messages import listing
 # pandas reads the commonest spellings quickly; `to_numbers` knows the rest.
 _COMMON_MISSING = ["", "NA", "NaN", "nan", "null", "NULL", "N/A", "#N/A"]
 _ALWAYS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+_SCAN_BYTES = 1 << 20
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 
 
@@ -52,14 +53,14 @@ class Table:
 
 def plain_name(name: object) -> str:
     """A column name without case or punctuation: "Gene Symbol" and "gene.symbol" are the same."""
-    return re.sub(r"[\W_]", "", str(name).casefold())
+    return re.sub(r"[\W_]", "", folded(str(name)))
 
 
 def find_name(wanted: str, names: Iterable[str], source: str) -> str:
     """The column that the user means: the exact name first, then the name in any case."""
     names, wanted = list(names), wanted.strip()
-    found = [name for name in names if name == wanted] or [
-        name for name in names if name.casefold() == wanted.casefold()
+    found = [name for name in names if composed(name) == composed(wanted)] or [
+        name for name in names if folded(name) == folded(wanted)
     ]
     if len(found) > 1:
         raise InputError(f"{source} has several columns called {wanted!r}. Rename all but one.")
@@ -111,13 +112,15 @@ def _parse_exactly(data: bytes, layout: Layout, source: str, **options: Any) -> 
 
 
 def _has_long_numbers(data: bytes, layout: Layout) -> bool:
-    return b"0" * 16 in data[layout.start :].translate(_DIGITS_TO_ZERO, layout.decimal.encode())
+    starts = range(layout.start, len(data), _SCAN_BYTES)
+    pieces = (data[start : start + _SCAN_BYTES + 32] for start in starts)  # They overlap.
+    mark = layout.decimal.encode()
+    return any(b"0" * 16 in piece.translate(_DIGITS_TO_ZERO, mark) for piece in pieces)
 
 
 def _has_extreme_numbers(cells: pd.DataFrame) -> bool:
-    values = cells.select_dtypes("float").to_numpy()
-    tiny = values[(values > -1e-7) & (values < 1e-7)]
-    return bool(tiny.any() or ((values > 1e22) | (values < -1e22)).any())
+    sizes = (np.abs(column.to_numpy()) for _, column in cells.items() if column.dtype.kind == "f")
+    return any(((size > 1e22) | ((size < 1e-7) & (size > 0))).any() for size in sizes)
 
 
 def _parse(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
@@ -144,7 +147,7 @@ def _tidy(cells: pd.DataFrame, layout: Layout, source: str) -> Table:
         if dtype.kind not in "fiu":
             strings = as_text(cells[place])
             if "\n" in "".join(strings):
-                _check_quotes(strings, layout, source)
+                _check_quotes(strings, place, layout, source)
             cells[place] = pd.Series(strings, cells.index, object)
     kept = [
         place
@@ -175,10 +178,13 @@ def _malformed(reason: str, lines_above: int, source: str) -> InputError:
     return InputError(f"{source} is not a regular table ({reason.strip()}). Check its quotes.")
 
 
-def _check_quotes(cells: list[str], layout: Layout, source: str) -> None:
+def _check_quotes(cells: list[str], place: int, layout: Layout, source: str) -> None:
     """A stray quote makes one cell of all the rows up to the next quote."""
+    full = len(layout.names) - 1
     for cell in cells:
-        if "\n" in cell and cell.count(layout.separator) >= len(layout.names) - 1:
+        first, *rest = (line.count(layout.separator) for line in cell.split("\n"))
+        ends_its_row = first <= full - place and first + sum(rest) >= full
+        if rest and (ends_its_row or full in rest[:-1]):
             raise InputError(f"{source}: the quote before {cell[:20]!r} is not closed. Remove it.")
 
 
