@@ -50,7 +50,7 @@ def best_seconds(action: Callable[[], object], budget_seconds: float = 4) -> flo
     return min(times)
 
 
-def run_command(*arguments: str | Path) -> tuple[float, int]:
+def run_command(*arguments: object) -> tuple[float, int]:
     """The wall seconds and peak resident MiB of an mstknn command. Linux only."""
     start = time.perf_counter()
     command = [sys.executable, "-c", _MEASURED_MAIN, *map(str, arguments)]

@@ -27,7 +27,7 @@ def measure(selection: Selection) -> Iterator[Row]:
         ]
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder) / "run.h5"
-            seconds, peak = run_command("cluster", AD17, *markers, *workload.flags(), "-o", out)  # type: ignore[arg-type]
+            seconds, peak = run_command("cluster", AD17, *markers, *workload.flags(), "-o", out)
             with mstknn.open(out) as run:
                 check_lists(run, workload)
         graph_seconds = sum(run.seconds[stage] for stage in ("order", "search", "assemble"))

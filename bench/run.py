@@ -15,6 +15,7 @@ SUITES = {
     "unseen": "Inputs that nothing was tuned on",
     "growth": "From 0.1 to 10 million nodes, and from one thread to all",
     "scale": "Memory budgets and Dask",
+    "screening": "Screens, beside NumPy",
     "reading": "Reading tables, beside pandas",
     "giant": "A graph of more than 2^31 entries; takes 20 GB of disk, so only if named",
 }

@@ -5,7 +5,10 @@ add_library(mstknn_core STATIC
   common/workers.cpp
   cut/cut.cpp
   features/encode.cpp
+  features/vectoriser.cpp
   forest/boruvka.cpp
+  screen/screen.cpp
+  screen/targets.cpp
   search/arrange.cpp
   search/candidates.cpp
   search/cells.cpp

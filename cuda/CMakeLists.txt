@@ -1,7 +1,7 @@
 # mstknn._cuda. The CUDA runtime is linked statically, so the module loads where there is no driver.
 find_package(CUDAToolkit REQUIRED)
 
-pybind11_add_module(_cuda NO_EXTRAS backend.cpp device.cpp kernels.cu module.cpp)
+pybind11_add_module(_cuda NO_EXTRAS backend.cpp device.cpp kernels.cu module.cpp screen.cpp)
 target_include_directories(_cuda PRIVATE .)
 target_link_libraries(_cuda PRIVATE mstknn_core CUDA::cudart_static)
 target_compile_features(_cuda PRIVATE cuda_std_20)

@@ -6,6 +6,7 @@
 #include "kernels/encode.cuh"
 #include "kernels/narrow.cuh"
 #include "kernels/probe.cuh"
+#include "kernels/screen.cuh"
 #include "kernels/wide.cuh"
 
 namespace mstknn::gpu {
@@ -25,14 +26,33 @@ void launch(void (*kernel)(Argument), int64_t threads, int block_threads, cudaSt
   check(cudaLaunchKernelEx(&config, kernel, argument), "launching a kernel");
 }
 
-}  // namespace
-
-void launch_encode(const Encoding& batch, cudaStream_t stream) {
+void launch_values_and_ranks(const Encoding& batch, cudaStream_t stream) {
   launch(generate_values, batch.count, kBlockThreads, stream, batch);
   if (batch.metric == Metric::kSpearman) {
     launch(rank_values, int64_t(batch.count) * batch.shape.samples, kBlockThreads, stream, batch);
   }
+}
+
+void launch_screen(void (*kernel)(Screening), int nodes_each, const Screening& job, cudaStream_t stream) {
+  launch_values_and_ranks(job.batch, stream);
+  launch(finish_vectors, job.batch.count, kBlockThreads, stream, job);
+  const int64_t runs = (job.batch.count + nodes_each - 1) / nodes_each;
+  launch(kernel, runs * job.targets, kBlockThreads, stream, job);
+}
+
+}  // namespace
+
+void launch_encode(const Encoding& batch, cudaStream_t stream) {
+  launch_values_and_ranks(batch, stream);
   launch(make_codes, batch.count, kBlockThreads, stream, batch);
+}
+
+void launch_correlate(const Screening& job, cudaStream_t stream) {
+  launch_screen(correlate_vectors, 1, job, stream);
+}
+
+void launch_tally(const Screening& job, cudaStream_t stream) {
+  launch_screen(tally_vectors, kTallyNodes, job, stream);
 }
 
 void launch_describe_cells(const BlockView& block, cudaStream_t stream) {

@@ -14,6 +14,7 @@
 #include <cstdint>
 
 #include "features/nodes.h"
+#include "screen/tail.h"
 #include "search/lists.h"
 
 namespace mstknn::gpu {
@@ -83,18 +84,34 @@ struct Encoding {
   Nodes nodes;
   Metric metric;
   CodeShape shape;
-  int32_t count;
-  const int32_t* ids;
+  int32_t count = 0;
+  const int32_t* ids = nullptr;  // if null, the ids run on from first_id
+  int64_t first_id = 0;
 
-  double* values;  // working space: (count, samples)
-  float* points;   // working space: (2, dims, count)
+  double* values = nullptr;  // working space: (count, samples)
+  float* points = nullptr;   // working space: (2, dims, count)
 
-  int32_t* vectors;
-  double* squares;
-  int8_t* codes;
-  float* residuals;
+  int32_t* vectors = nullptr;
+  double* squares = nullptr;
+  int8_t* codes = nullptr;
+  float* residuals = nullptr;
 };
 
+// A batch of nodes, which get no codes, against some targets.
+struct Screening {
+  Encoding batch;
+  Basis basis = {};
+  int64_t targets = 0;
+  const int32_t* target_vectors = nullptr;  // (samples, targets)
+  const double* target_squares = nullptr;
+
+  double* correlations = nullptr;  // (batch.count, targets), from launch_correlate
+  Tail tail = {};                  // for launch_tally
+};
+constexpr int kTallyNodes = 256;
+
+void launch_correlate(const Screening& job, cudaStream_t stream);
+void launch_tally(const Screening& job, cudaStream_t stream);
 void launch_encode(const Encoding& batch, cudaStream_t stream);
 void launch_describe_cells(const BlockView& block, cudaStream_t stream);
 void launch_sweep(const Sweep& sweep, cudaStream_t stream);

@@ -2,6 +2,7 @@
 
 #include "backend.h"
 #include "bindings/support.h"
+#include "screen.h"
 
 namespace mstknn::bindings {
 namespace {
@@ -37,6 +38,24 @@ void meet(const DeviceBlock& first, Object first_entries, const DeviceBlock& sec
   });
 }
 
+void correlate_on(Device& device, Object numbering, Object rows, Object id_range, Object target_object, Object out, int64_t working_bytes, int threads) {
+  const Nodes nodes = to_nodes(numbering, rows);
+  const Range ids = to_run(id_range, nodes.numbering.size());
+  const Targets targets = to_targets(target_object, nodes.samples);
+  double* correlations = checked<double>(out, {ids.size(), targets.count}).mutable_data();
+  const py::gil_scoped_release unlock;
+  gpu::correlate(device, nodes, ids, targets, correlations, working_bytes, threads);
+}
+
+void tally_on(Device& device, Object numbering, Object rows, Object id_range, Object target_object, Object tail_object, int64_t working_bytes, int threads) {
+  const Nodes nodes = to_nodes(numbering, rows);
+  const Range ids = to_run(id_range, nodes.numbering.size());
+  const Targets targets = to_targets(target_object, nodes.samples);
+  const Tail tail = to_tail(tail_object, targets.count);
+  const py::gil_scoped_release unlock;
+  gpu::tally(device, nodes, ids, targets, tail, working_bytes, threads);
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_cuda, module) {
@@ -57,6 +76,8 @@ PYBIND11_MODULE(_cuda, module) {
 
   module.def("encode", &encode_on);
   module.def("meet", &meet);
+  module.def("correlate", &correlate_on);
+  module.def("tally", &tally_on);
 }
 
 }  // namespace mstknn::bindings

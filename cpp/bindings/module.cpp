@@ -7,6 +7,7 @@
 #include "bindings/support.h"
 #include "cut/cut.h"
 #include "forest/boruvka.h"
+#include "screen/screen.h"
 #include "search/arrange.h"
 #include "search/candidates.h"
 #include "search/gather.h"
@@ -21,14 +22,16 @@ using Object = py::handle;
 
 void bind_features(py::module_& module) {
   module.attr("MAX_SAMPLES") = kMaxSamples;
+  module.attr("MAX_PAIRED_ROWS") = kMaxPairedRows;
   module.def("code_dims", [](int32_t samples) { return CodeShape(samples).dims; });
 
   module.def("recipes", [](Object numbering_object, Object id_array) {
     const Numbering numbering = to_numbering(numbering_object);
-    const Ids ids = to_ids(id_array, numbering.size());
-    Array<int32_t> recipes({std::ssize(ids), py::ssize_t{3}});
+    const auto ids = checked<int64_t>(id_array, {kAny});
+    Array<int32_t> recipes({ids.size(), py::ssize_t{3}});
     int32_t* out = recipes.mutable_data();
-    for (const int32_t id : ids) {
+    for (const int64_t id : std::span(ids.data(), ids.size())) {
+      if (id < 0 || id >= numbering.size()) throw std::out_of_range("an id is out of range");
       const Recipe recipe = numbering.recipe(id);
       *out++ = recipe.left, *out++ = recipe.right, *out++ = int32_t(recipe.op);
     }
@@ -37,8 +40,8 @@ void bind_features(py::module_& module) {
 
   module.def("values", [](Object numbering, Object rows, Object id_array, Object out, int threads) {
     const Nodes nodes = to_nodes(numbering, rows);
-    const Ids ids = to_ids(id_array, nodes.numbering.size());
-    double* values = checked<double>(out, {std::ssize(ids), nodes.samples}).mutable_data();
+    const IdSequence ids = to_id_sequence(id_array, nodes.numbering.size());
+    double* values = checked<double>(out, {ids.size(), nodes.samples}).mutable_data();
     released(threads, [&](Workers& workers) { generate_values(nodes, ids, values, workers); });
   });
 
@@ -58,18 +61,24 @@ void bind_features(py::module_& module) {
              [&](Workers& workers) { encode(nodes, ids, to_metric(metric), encoded, workers); });
   });
 
-  module.def(
-      "correlate", [](Object numbering, Object rows, Object id_array, const std::string& metric,
-                      Object target_array, Object out, int threads) {
-        const Nodes nodes = to_nodes(numbering, rows);
-        const Ids ids = to_ids(id_array, nodes.numbering.size());
-        const auto targets = checked<double>(target_array, {kAny, nodes.samples});
-        const int64_t count = targets.shape(0);
-        double* correlations = checked<double>(out, {std::ssize(ids), count}).mutable_data();
-        released(threads, [&](Workers& workers) {
-          correlate(nodes, ids, to_metric(metric), targets.data(), count, correlations, workers);
-        });
-      });
+}
+
+void bind_screen(py::module_& module) {
+  module.def("correlate", [](Object numbering, Object rows, Object id_object, Object target_object, Object out, int threads) {
+    const Nodes nodes = to_nodes(numbering, rows);
+    const IdSequence ids = to_id_sequence(id_object, nodes.numbering.size());
+    const Targets targets = to_targets(target_object, nodes.samples);
+    double* correlations = checked<double>(out, {ids.size(), targets.count}).mutable_data();
+    released(threads, [&](Workers& workers) { correlate(nodes, ids, targets, correlations, workers); });
+  });
+
+  module.def("tally", [](Object numbering, Object rows, Object id_object, Object target_object, Object tail_object, const std::string& kernel, int threads) {
+    const Nodes nodes = to_nodes(numbering, rows);
+    const IdSequence ids = to_id_sequence(id_object, nodes.numbering.size());
+    const Targets targets = to_targets(target_object, nodes.samples);
+    const Tail tail = to_tail(tail_object, targets.count);
+    released(threads, [&](Workers& workers) { tally(nodes, ids, targets, tail, kernel_named(kernel), workers); });
+  });
 }
 
 void bind_ordering(py::module_& module) {
@@ -127,18 +136,19 @@ void bind_ordering(py::module_& module) {
 
   module.def(
       "gather", [](Object list_array, Object searched_array, Object member_array, Object slot_array,
-                   int64_t first_id, Object neighbor_array, Object distance_array, int threads) {
+                   Object row_array, Object neighbor_array, Object distance_array, int threads) {
         const auto searched = checked<int32_t>(searched_array, {kAny});
         const Ids members = to_ids(member_array);
         const auto slots = checked<int32_t>(slot_array, {std::ssize(members)});
-        const auto lists = checked<Entry>(list_array, {searched.size(), kAny});
+        const auto rows = checked<int32_t>(row_array, {std::ssize(members)});
+    const auto lists = checked<Entry>(list_array, {searched.size(), kAny});
         auto neighbors = checked<int32_t>(neighbor_array, {kAny, lists.shape(1)});
         auto distances = checked<float>(distance_array, {neighbors.shape(0), lists.shape(1)});
-        const GraphRows out{first_id, neighbors.shape(0), int32_t(lists.shape(1)),
+        const GraphRows out{neighbors.shape(0), int32_t(lists.shape(1)),
                             neighbors.mutable_data(), distances.mutable_data()};
         released(threads, [&](Workers& workers) {
           gather(lists.data(), Ids(searched.data(), searched.size()), members,
-                 Ids(slots.data(), slots.size()), out, workers);
+                 Ids(slots.data(), slots.size()), Ids(rows.data(), rows.size()), out, workers);
         });
       });
 }
@@ -234,6 +244,7 @@ PYBIND11_MODULE(_core, module) {
 #endif
   });
   bind_features(module);
+  bind_screen(module);
   bind_ordering(module);
   bind_search(module);
   bind_forest(module);

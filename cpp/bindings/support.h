@@ -14,6 +14,8 @@
 
 #include "common/workers.h"
 #include "features/encode.h"
+#include "screen/tail.h"
+#include "screen/targets.h"
 #include "search/block.h"
 #include "search/lists.h"
 
@@ -50,6 +52,19 @@ inline Ids to_ids(py::handle object, int64_t bound = int64_t{1} << 31) {
   return ids;
 }
 
+// From a Python range.
+inline Range to_run(py::handle object, int64_t bound) {
+  const Range run{object.attr("start").cast<int64_t>(), object.attr("stop").cast<int64_t>()};
+  if (run.begin < 0 || run.end > bound || run.size() != int64_t(py::len(object))) {
+    throw std::out_of_range("a run of ids is out of range");
+  }
+  return run;
+}
+
+inline IdSequence to_id_sequence(py::handle object, int64_t bound) {
+  return PyRange_Check(object.ptr()) ? IdSequence(to_run(object, bound)) : to_ids(object, bound);
+}
+
 // From mstknn.engine.nodes.Numbering.
 inline Numbering to_numbering(py::handle object) {
   const auto ops = object.attr("op_codes").cast<std::vector<int32_t>>();
@@ -59,6 +74,7 @@ inline Numbering to_numbering(py::handle object) {
                       int32_t(ops.size()),
                       {}};
   for (size_t i = 0; i < ops.size(); ++i) numbering.ops[i] = Operator(ops[i]);
+  if (!ops.empty() && numbering.base_rows > kMaxPairedRows) throw std::out_of_range("too many rows");
   return numbering;
 }
 
@@ -102,6 +118,24 @@ inline Lists to_lists(py::handle object, int64_t size) {
   auto entries = checked<Entry>(object, {size, kAny});
   if (entries.shape(1) < 1) throw std::invalid_argument("lists need room for an entry");
   return {entries.mutable_data(), int32_t(entries.shape(1))};
+}
+
+// From mstknn.engine.scoring.Targets.
+inline Targets to_targets(py::handle object, int32_t samples) {
+  const auto values = checked<double>(object.attr("values"), {kAny, samples});
+  const auto basis = checked<double>(object.attr("basis"), {kAny, samples});
+  if (values.shape(0) == 0) throw std::invalid_argument("there are no targets");
+  const Scoring scoring{to_metric(object.attr("metric").cast<std::string>()), {basis.data(), int32_t(basis.shape(0))}};
+  return Targets(values.data(), values.shape(0), samples, scoring);
+}
+
+// From mstknn.engine.scoring.Tail.
+inline Tail to_tail(py::handle object, int64_t targets) {
+  const auto thresholds = checked<double>(object.attr("thresholds"), {kAny});
+  return {thresholds.data(), int32_t(thresholds.size()),
+          checked<int64_t>(object.attr("weights"), {targets}).data(),
+          checked<int64_t>(object.attr("counts"), {thresholds.size()}).mutable_data(),
+          checked<double>(object.attr("maxima"), {targets}).mutable_data()};
 }
 
 // Calls work(workers) without the interpreter lock. `progress`, unless None, is called now and

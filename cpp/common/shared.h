@@ -1,8 +1,17 @@
 #pragma once
 
+#include <cstdint>
+
 // Marks arithmetic that the CPU and the GPU both compile, so that they cannot disagree.
 #ifdef __CUDACC__
 #define MSTKNN_SHARED __host__ __device__ inline
 #else
 #define MSTKNN_SHARED inline
+#endif
+
+// Compiles a plain loop twice on x86, to be chosen between when the library loads.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
+#define MSTKNN_WITH_AVX2 __attribute__((target_clones("avx2", "default")))
+#else
+#define MSTKNN_WITH_AVX2
 #endif

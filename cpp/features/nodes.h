@@ -9,6 +9,7 @@ namespace mstknn {
 
 enum class Operator : int32_t { kNone = -1, kRatio, kSum, kDifference, kProduct };
 constexpr int kOperatorCount = 4;
+constexpr int64_t kMaxPairedRows = 1'000'000;
 
 // How a node is made: row `left` as it stands, or `left op right`.
 struct Recipe {
@@ -49,8 +50,8 @@ struct Numbering {
     int64_t pair = id - base_rows - markers;
     int op = 0;
     for (; pair >= pairs(); pair -= pairs()) ++op;
-    // The root of pairs_before(row) = pair. With at most 2^31 pairs, the root is either exact or
-    // at least 1e-6 from a whole number, so truncating it is safe.
+    // The root of pairs_before(row) = pair. With at most kMaxPairedRows rows, it is either exact
+    // or at least 1e-6 from a whole number, so truncating it is safe.
     const int64_t span = 2 * base_rows - 1;
     const auto row = int64_t((double(span) - sqrt(double(span * span - 8 * pair))) / 2);
     return {int32_t(row), int32_t(row + 1 + pair - pairs_before(row)), ops[op]};
@@ -67,7 +68,11 @@ struct Nodes {
   // their rows.
   template <class Values>
   MSTKNN_SHARED void generate(int64_t id, Values values) const {
-    const Recipe recipe = numbering.recipe(id);
+    generate(numbering.recipe(id), values);
+  }
+
+  template <class Values>
+  MSTKNN_SHARED void generate(Recipe recipe, Values values) const {
     const double* left = rows + int64_t(recipe.left) * samples;
     const double* right = rows + int64_t(recipe.right) * samples;
     for (int i = 0; i < samples; ++i) values[i] = combine(recipe.op, left[i], right[i]);

@@ -57,9 +57,38 @@ MSTKNN_SHARED int64_t exact_dot(Left left, Right right, int samples) {
   return dot;
 }
 
+// Covariates to take out of a correlation: orthonormal, centred rows.
+struct Basis {
+  const double* rows = nullptr;  // (count, samples)
+  int32_t count = 0;
+};
+
+// The Pearson vector of what the covariates leave of some centred values, which are overwritten.
+// False if they leave next to nothing.
+template <class Values, class Vector>
+MSTKNN_SHARED bool adjusted_vector(Values values, int samples, Basis basis, Vector vector) {
+  double before = 0, after = 0;
+  for (int i = 0; i < samples; ++i) before += values[i] * values[i];
+  for (int64_t k = 0; k < basis.count; ++k) {
+    const double* row = basis.rows + k * samples;
+    double along = 0;
+    for (int i = 0; i < samples; ++i) along += values[i] * row[i];
+    for (int i = 0; i < samples; ++i) values[i] -= along * row[i];
+  }
+  for (int i = 0; i < samples; ++i) after += values[i] * values[i];
+  if (!(after > 1e-12 * before)) return false;
+  pearson_vector(values, samples, vector);
+  return true;
+}
+
 // A `square` is a vector's dot product with itself.
 MSTKNN_SHARED double correlation(double dot, double left_square, double right_square) {
   return dot / sqrt(left_square * right_square);
+}
+
+// A node that is left out has a square of 0.
+MSTKNN_SHARED double correlation_or_nan(double dot, double left_square, double right_square) {
+  return left_square > 0 && right_square > 0 ? correlation(dot, left_square, right_square) : NAN;
 }
 
 }  // namespace mstknn

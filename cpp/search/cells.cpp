@@ -41,17 +41,6 @@ PackedBlock::PackedBlock(const Block& source, const Kernel& chosen, Workers& wor
   });
 }
 
-void PackedBlock::write_biases(const int8_t* code, int32_t* biases) const {
-  for (int begin = 0; begin < block.shape.dims; begin += kSliceDims) {
-    int32_t halves[2] = {0, 0};
-    for (int i = begin; i < std::min(begin + kSliceDims, block.shape.dims); i += kQuadDims) {
-      halves[0] += code[i] + code[i + 1];
-      halves[1] += code[i + 2] + code[i + 3];
-    }
-    *biases++ = kernel.bias ? kernel.bias(halves[0], halves[1]) : 0;
-  }
-}
-
 void PackedBlock::pack(int64_t index) {
   const int dims = block.shape.dims;
   const bool offset = kernel.bias != nullptr;
@@ -89,7 +78,7 @@ void PackedBlock::pack(int64_t index) {
   int8_t* centre = &centres_[index * dims];
   int32_t* centre_biases = &biases_[(block.size + index) * slices];
   quantise(cell_mean.data(), dims, centre);
-  write_biases(centre, centre_biases);
+  kernel.write_biases(centre, dims, centre_biases);
   cell.centre = {centre, centre_biases};
   cell.centre_square = code_dot(centre, centre, dims);
 
@@ -99,7 +88,7 @@ void PackedBlock::pack(int64_t index) {
     cell.half_square[i] = square / 2;
     cell.along_cell[i] = code_dot(code_of(i), centre, dims);
     farthest = std::max(farthest, square - 2 * cell.along_cell[i] + cell.centre_square);
-    if (i < cell.size) write_biases(code_of(i), &biases_[(cell.first + i) * slices]);
+    if (i < cell.size) kernel.write_biases(code_of(i), dims, &biases_[(cell.first + i) * slices]);
   }
   cell.radius = std::sqrt(float(farthest));
 }

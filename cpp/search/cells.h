@@ -67,7 +67,6 @@ class PackedBlock {
   };
 
   void pack(int64_t index);
-  void write_biases(const int8_t* code, int32_t* biases) const;
 
   float largest_residual_ = 0;
   std::unique_ptr<Cell[]> cells_;

@@ -6,13 +6,13 @@
 
 namespace mstknn {
 
-void gather(const Entry* lists, Ids searched, Ids members, Ids slots, const GraphRows& out,
+void gather(const Entry* lists, Ids searched, Ids members, Ids slots, Ids rows, const GraphRows& out,
             Workers& workers) {
   const int64_t q = out.q;
   workers.for_ranges(std::ssize(members), rows_per_task(q), [&](Range range) {
     std::vector<Entry> shadow(q);
     for (int64_t i = range.begin; i < range.end; ++i) {
-      const int64_t row = members[i] - out.first_id, slot = slots[i];
+      const int64_t row = rows[i], slot = slots[i];
       if (row < 0 || row >= out.count || slot < 0 || slot >= std::ssize(searched)) {
         throw std::out_of_range("a member lies outside its block or the rows being gathered");
       }

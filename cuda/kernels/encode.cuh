@@ -8,18 +8,20 @@
 namespace mstknn::gpu {
 
 // One thread's array, interleaved with its neighbours' so that a warp's accesses coalesce.
+template <class T>
 struct Interleaved {
-  float* first;
+  T* first;
   int64_t stride;
 
-  MSTKNN_SHARED float& operator[](int i) const { return first[i * stride]; }
+  MSTKNN_SHARED T& operator[](int i) const { return first[i * stride]; }
 };
 
 // A thread for each node.
 __global__ void generate_values(const __grid_constant__ Encoding batch) {
   const int64_t node = thread_in_grid();
   if (node >= batch.count) return;
-  batch.nodes.generate(batch.ids[node], batch.values + node * batch.shape.samples);
+  const int64_t id = batch.ids ? batch.ids[node] : batch.first_id + node;
+  batch.nodes.generate(id, batch.values + node * batch.shape.samples);
 }
 
 // A thread for each value.
@@ -42,8 +44,8 @@ __global__ void make_codes(const __grid_constant__ Encoding batch) {
   if (is_live(values, shape.samples)) {
     if (batch.metric == Metric::kPearson) pearson_vector(values, shape.samples, vector);
     square = double(exact_dot(vector, vector, shape.samples));
-    const Interleaved point{batch.points + node, batch.count};
-    const Interleaved spare{&point[shape.dims], batch.count};
+    const Interleaved<float> point{batch.points + node, batch.count};
+    const Interleaved<float> spare{&point[shape.dims], batch.count};
     residual = make_code(shape, vector, square, point, spare, batch.codes + node * shape.dims);
   }
   batch.squares[node] = square;

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from mstknn.errors import InputError
 
 if TYPE_CHECKING:
+    from mstknn.analyses.screening.screen import screen
     from mstknn.engine.estimator import MSTkNN
     from mstknn.engine.graph import knn_graph
     from mstknn.engine.pipeline import cluster
@@ -27,6 +28,7 @@ __all__ = [
     "knn_graph",
     "open",
     "read_study",
+    "screen",
 ]
 
 _HOMES = {
@@ -38,6 +40,7 @@ _HOMES = {
     "knn_graph": "engine.graph",
     "open": "engine.run",
     "read_study": "io",
+    "screen": "analyses.screening.screen",
 }
 
 

@@ -10,8 +10,10 @@ import numpy as np
 
 from mstknn.engine.blocks import Block, Encoded
 from mstknn.engine.nodes import Numbering
+from mstknn.engine.scoring import Tail, Targets
 
 MAX_SAMPLES: int
+MAX_PAIRED_ROWS: int
 EMPTY_ENTRY: int
 
 def code_dims(samples: int, /) -> int: ...
@@ -22,10 +24,15 @@ def release_free_memory() -> None:
     """Return what the allocator is holding on to, where it has a way to."""
 
 def recipes(numbering: Numbering, ids: np.ndarray, /) -> np.ndarray:
-    """(ids, 3) int32: left row, right row and operator, which is -1 for a plain row."""
+    """For int64 ids, (ids, 3) int32: left row, right row and operator, which is -1 for a plain row."""
 
 def values(
-    numbering: Numbering, rows: np.ndarray, ids: np.ndarray, out: np.ndarray, threads: int, /
+    numbering: Numbering,
+    rows: np.ndarray,
+    ids: np.ndarray | range,
+    out: np.ndarray,
+    threads: int,
+    /,
 ) -> None: ...
 def live(
     numbering: Numbering, rows: np.ndarray, ids: np.ndarray, out: np.ndarray, threads: int, /
@@ -42,10 +49,19 @@ def encode(
 def correlate(
     numbering: Numbering,
     rows: np.ndarray,
-    ids: np.ndarray,
-    metric: str,
-    targets: np.ndarray,
+    ids: np.ndarray | range,
+    targets: Targets,
     out: np.ndarray,
+    threads: int,
+    /,
+) -> None: ...
+def tally(
+    numbering: Numbering,
+    rows: np.ndarray,
+    ids: np.ndarray | range,
+    targets: Targets,
+    tail: Tail,
+    kernel: str,
     threads: int,
     /,
 ) -> None: ...
@@ -65,7 +81,7 @@ def gather(
     searched: np.ndarray,
     members: np.ndarray,
     slots: np.ndarray,
-    first_id: int,
+    rows: np.ndarray,
     neighbors: np.ndarray,
     distances: np.ndarray,
     threads: int,

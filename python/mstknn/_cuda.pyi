@@ -10,6 +10,7 @@ import numpy as np
 
 from mstknn.engine.blocks import Block, Encoded
 from mstknn.engine.nodes import Numbering
+from mstknn.engine.scoring import Tail, Targets
 
 CELL_NODES: int
 
@@ -51,5 +52,27 @@ def meet(
     absolute: bool,
     threads: int,
     progress: Callable[[float], None],
+    /,
+) -> None: ...
+def correlate(
+    device: Device,
+    numbering: Numbering,
+    rows: np.ndarray,
+    ids: range,
+    targets: Targets,
+    out: np.ndarray,
+    working_bytes: int,
+    threads: int,
+    /,
+) -> None: ...
+def tally(
+    device: Device,
+    numbering: Numbering,
+    rows: np.ndarray,
+    ids: range,
+    targets: Targets,
+    tail: Tail,
+    working_bytes: int,
+    threads: int,
     /,
 ) -> None: ...

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import pandas as pd
 import pytest
 
 import generated
@@ -60,7 +61,11 @@ def test_the_verb_has_every_option_of_the_call():
     def names(function):
         return set(inspect.signature(function).parameters)
 
-    expected = (names(mstknn.cluster) | names(mstknn.io.load)) - {"client", "input_options"}
+    expected = (names(mstknn.cluster) | names(mstknn.io.load)) - {
+        "client",
+        "input_options",
+        "needs",
+    }
     assert names(cli.cluster) == expected | {"scheduler"}
 
 
@@ -153,3 +158,28 @@ def test_ctrl_c_stops_a_search_that_would_take_minutes(tmp_path):
         "run.h5.mstknn-scratch",
         "samples.tsv",
     ]
+
+
+def test_screen_writes_tables_and_a_list_that_remembers_its_samples(shell, tmp_path):
+    expression, samples = generated.study(samples=20)
+    expression.index = ["=1+1", "a,b", "#c d", *expression.index[3:]]
+    expression.to_csv("expression.tsv", sep="\t")
+    samples.assign(cohort=["old"] * 10 + ["new"] * 10).to_csv("samples.tsv", sep="\t")
+    command = "screen expression.tsv --samples samples.tsv --markers score,group"
+    status, printed, _ = shell(f"{command} --where cohort=old -o found")
+    assert status == 0
+    assert all(words in printed for words in ("|rho| =", "Balanced accuracy", "other columns"))
+
+    options = {"markers": ["score", "group"], "where": "cohort=old"}
+    expected = mstknn.screen("expression.tsv", "samples.tsv", **options)
+    written = pd.read_csv("found/hits.tsv", sep="\t")
+    assert written.name.str.removeprefix("'").tolist() == expected.name.tolist()
+    assert written.name.str.startswith("'=1+1").any()
+    assert written.q.tolist() == pytest.approx(expected.q.tolist(), rel=1e-5)
+    assert pd.read_csv("found/summary.tsv", sep="\t").samples.tolist() == [10, 10]
+    assert shell(f"{command} -o found")[0] == 2
+
+    listed = "--features found/features.txt"
+    assert "Nodes   24 (24 rows)" in shell(f"cluster expression.tsv {listed} --dry-run")[1]
+    assert "10 of these samples also chose" in shell(f"{command} {listed}")[1]
+    assert "Not tested" not in shell(f"{command} {listed} --where cohort=new")[1]

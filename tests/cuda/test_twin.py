@@ -33,7 +33,8 @@ def test_the_gpu_tests_pass_on_the_host_twin():
     # AddressSanitizer must be loaded first, and must find the C++ runtime to follow exceptions.
     runtimes = [run("g++", f"-print-file-name={name}") for name in ("libasan.so", "libstdc++.so")]
     report = run(
-        *(sys.executable, "-m", "pytest", HERE / "test_kernels.py", HERE / "test_backend.py"),
+        *(sys.executable, "-m", "pytest", HERE, "--ignore", __file__),
+        *("--ignore", HERE / "test_gpu_check.py"),
         *("-q", "-x", "-rs", "--capture=sys", "-p", "no:cacheprovider"),
         MSTKNN_TWIN=str(module),
         LD_PRELOAD=" ".join(runtimes),

@@ -24,3 +24,13 @@ def test_scikit_learn_checks_fail_only_for_want_of_a_third_column():
     for failure in failures:
         assert "with 2 feature(s)" in f"{failure} {failure.__cause__}"
     assert sum(result["status"] == "passed" for result in results) >= 30
+
+
+def test_masks_and_anndata_are_read_as_knn_graph_reads_them():
+    values = generated.matrix(generated.gaussian, 60, 6)
+    masked = np.ma.masked_greater(values, 1.8)
+    np.testing.assert_array_equal(mstknn.MSTkNN().fit_predict(masked) < 0, masked.mask.any(axis=1))
+    cells = pytest.importorskip("anndata").AnnData(values.T)
+    np.testing.assert_array_equal(
+        mstknn.MSTkNN().fit_predict(cells), mstknn.MSTkNN().fit_predict(values)
+    )

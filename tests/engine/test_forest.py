@@ -78,7 +78,7 @@ def test_gathering_rows_more_than_two_to_the_32_entries_in():
     first = 2**31 - 1 - rows
     ids = np.arange(first, first + rows, dtype=np.int32)
     slots = np.array([rows - 1], np.int32)
-    _core.gather(entries, ids, ids[-1:], slots, first, neighbors, distances, 1)
+    _core.gather(entries, ids, ids[-1:], slots, slots, neighbors, distances, 1)
     np.testing.assert_array_equal(neighbors[-1], np.arange(q))
     np.testing.assert_array_equal(distances[-1], gaps)
 

@@ -35,7 +35,7 @@ def test_pair_arithmetic_at_every_row_boundary_of_the_largest_runs(rows, ops):
     ]
     ids = np.array([numbering.pair_id(ops[-1], i, j) for i, j, _ in expected], np.int32)
     assert ids[-1] == numbering.size - 1
-    np.testing.assert_array_equal(_core.recipes(numbering, ids), expected)
+    np.testing.assert_array_equal(numbering.recipes(ids), expected)
 
 
 def test_operators_keep_their_order_however_they_are_given():
@@ -68,6 +68,9 @@ def test_an_ambiguous_pair_name_is_refused():
     names = Names(Numbering(4, 0, ("difference",)), np.array(["A", "A-B", "B-C", "C"], object), [])
     with pytest.raises(InputError, match="one of those ids"):
         names.find("A-B-C")
+    names = Names(Numbering(3, 0, ("difference",)), np.array(["A", "A-B", "B"], object), [])
+    with pytest.raises(InputError, match=r"nodes \[1, 4\]"):
+        names.find("A-B")
 
 
 @pytest.mark.parametrize("samples", [3, 17, 18, 21, 64, 97, 98, 600, 1025])

@@ -3,6 +3,7 @@
 import logging
 import os
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -119,6 +120,16 @@ def test_an_input_is_never_replaced(tmp_path):
             cluster(expression, samples, out=out, force=True)
 
 
+def test_the_file_around_an_input_dataset_is_never_replaced(tmp_path):
+    path = tmp_path / "study.h5"
+    with h5py.File(path, "w") as file:
+        file["x"] = np.eye(5)
+    with h5py.File(path) as file:
+        for expression in f"{path}:/x", file["x"]:
+            with pytest.raises(mstknn.InputError, match="is an input"):
+                cluster(expression, out=path, force=True)
+
+
 def test_a_second_run_on_one_output_leaves_the_first_alone(tmp_path):
     out = tmp_path / "run.h5"
     with publishing(out, force=False) as partial:
@@ -137,6 +148,8 @@ def test_a_second_run_on_one_output_leaves_the_first_alone(tmp_path):
         ({"split_above": float("nan")}, "split_above"),
         ({"min_size": -1}, "min_size"),
         ({"markers": "age"}, "age"),
+        ({"ops": True}, "Unknown operator"),
+        ({"client": "somewhere"}, "client must be"),
         ({"out": "no/such/folder/run.h5"}, "does not exist"),
         ({"out": "."}, "is a folder"),
         ({"scratch": "no/such/folder"}, "scratch folder"),

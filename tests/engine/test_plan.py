@@ -106,16 +106,21 @@ main()
 def least_budget_holds(folder, *arguments):
     """Run a command under the very minimum that it asks for."""
     command = [sys.executable, "-c", MEASURED, *arguments, "--memory"]
-    refusal = subprocess.run([*command, "1MiB"], cwd=folder, capture_output=True, text=True)
-    least = re.search(r"--memory (\S+)", refusal.stderr)[1]
-    done = subprocess.run([*command, least], cwd=folder, capture_output=True, text=True, check=True)
+    least = "1MiB"
+    for _ in range(3):  # Reading a large text file has a minimum of its own, which comes first.
+        done = subprocess.run([*command, least], cwd=folder, capture_output=True, text=True)
+        if done.returncode == 2:
+            least = re.search(r"--memory (\S+)", done.stderr)[1]
+        else:
+            break
+    assert done.returncode == 0, done.stderr
     assert int(done.stdout.split()[-1]) * 1024 <= parse_bytes(least)
     return parse_bytes(least), done.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_every_verb_stays_within_the_least_budget(tmp_path):
-    expression, samples = generated.study_files(tmp_path, rows=400, samples=10)
+    expression, samples = generated.study_files(tmp_path, rows=300, samples=10)
     options = ["--samples", samples, "--markers", "score", "--ops", "all", "--device", "cpu"]
     _, plan_text = least_budget_holds(tmp_path, "cluster", expression, *options)
     assert " blocks" in plan_text
@@ -138,3 +143,10 @@ def test_a_matrix_larger_than_the_budget(tmp_path):
     assert budget < (tmp_path / "big.npy").stat().st_size
     with mstknn.open(tmp_path / "run.h5") as run:
         assert run.n_clusters == 40
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_parsing_a_large_table_counts_against_the_budget(tmp_path):
+    expression, _ = generated.study_files(tmp_path, rows=20_000, samples=120)
+    budget, _ = least_budget_holds(tmp_path, "cluster", expression, "--top", "50")
+    assert budget < 400 * MIB

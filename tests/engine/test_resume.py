@@ -1,5 +1,6 @@
 """Kills, power cuts and full disks."""
 
+import dataclasses
 import errno
 import os
 import random
@@ -15,7 +16,7 @@ import generated
 import mstknn
 from engine import interrupted
 from engine.interrupted import job
-from mstknn.engine import scratch
+from mstknn.engine import graph, scratch
 from mstknn.engine.backends.cpu import CpuBackend
 
 MEETINGS = 15  # Of the job's five blocks.
@@ -92,8 +93,10 @@ def test_leftovers_of_another_graph_are_neither_used_nor_lost(
             with pytest.raises(SystemExit):
                 job(out, **other)
             assert len(meetings) >= MEETINGS
+    job(out, ops=None).close()
     meetings.clear()
-    finish(out, expected)
+    with job(out, force=True) as run:
+        generated.assert_same_run(run, expected)
     assert not meetings
 
 
@@ -149,8 +152,27 @@ def test_blocks_too_large_for_a_new_budget_are_kept(tmp_path, monkeypatch, shrin
     expression = generated.study(rows=200, samples=300)[0]
     options = {"ops": "sum", "out": tmp_path / "run.h5", "progress": False, "device": "cpu"}
     monkeypatch.setattr(CpuBackend, "meet", lambda *_: sys.exit())
+    shrink(15_000, 1 << 20)
     with pytest.raises(SystemExit):
         mstknn.cluster(expression, **options)
     with pytest.raises(mstknn.InputError, match=r"interrupted run.*delete"):
         mstknn.cluster(expression, memory="60MiB", **options)
     assert list(tmp_path.rglob("partition"))
+
+
+@pytest.mark.parametrize("stage", ["mstknn._core.meet", "mstknn._core.gather"])
+def test_one_block_with_nodes_left_out_resumes_in_the_memory_it_had(stage, tmp_path, monkeypatch):
+    values = generated.matrix(generated.dead_rows, 3000, 300)[:, 1:-1]
+    plans, make_plan = [], graph.make_plan
+
+    def exactly_enough(*arguments):
+        plans.append(make_plan(*arguments))
+        return dataclasses.replace(plans[-1], most_bytes=plans[-1].memory_bytes)
+
+    monkeypatch.setattr(graph, "make_plan", exactly_enough)
+    options = {"out": tmp_path / "run.h5", "progress": False, "device": "cpu"}
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
+        patch.setattr(stage, lambda *_: sys.exit())
+        mstknn.cluster(values, **options)
+    with mstknn.cluster(values, **options) as run:
+        assert (plans[-1].regions, run.n_left_out) == (1, 600)

@@ -114,16 +114,16 @@ def test_recut_equals_a_new_run_and_leaves_the_store_alone(run, rule):
     assert run.path.read_bytes() == before
 
 
-def test_a_recut_outlives_its_source_and_replaces_only_by_force(tmp_path):
+def test_a_recut_outlives_its_source_and_never_replaces_it(tmp_path):
     with mstknn.cluster(*generated.study(), **OPTIONS) as temporary:
         kept = temporary.recut(k=1, out=tmp_path / "kept.h5")
     assert not temporary.path.exists()
     with pytest.raises(mstknn.InputError, match="closed"):
         temporary.neighbors[0]
-    with pytest.raises(mstknn.InputError, match="--force"):
-        kept.recut(out=kept.path)
-    with kept, kept.recut(k=99, out=kept.path, force=True) as again:
-        assert again.n_clusters == 1 < kept.labels.max()
+    with kept:
+        with pytest.raises(mstknn.InputError, match="is an input"):
+            kept.recut(out=kept.path, force=True)
+        assert kept.recut(k=99).n_clusters == 1 < kept.labels.max()
 
 
 def test_plain_h5py_reads_the_documented_layout(run):
@@ -189,3 +189,20 @@ def test_a_store_never_outgrows_the_space_claimed_for_it(name_length, monkeypatc
 
 def test_the_surplus_of_the_claim_is_given_back(run):
     assert run.path.stat().st_size < run.n_nodes * (8 * 8 + 20) + 50_000
+
+
+def test_names_serve_wherever_ids_do(run):
+    marker = run.id_of("score")
+    np.testing.assert_array_equal(run.values("score"), run.values(marker))
+    np.testing.assert_array_equal(run.neighbors[["score", "g2"]], run.neighbors[[marker, 2]])
+    assert run.id_of("g5+g1") == run.id_of("g1+g5")
+    assert run.id_of("7") == 7
+    with pytest.raises(mstknn.InputError, match="ask for 'g1/g5'"):
+        run.id_of("g5/g1")
+
+
+def test_lists_compare_like_arrays_and_nothing_can_be_overwritten(run):
+    np.testing.assert_array_equal(run.neighbors == -1, np.isnan(run.distances))
+    assert (run.neighbors == -1).sum() == 8 * run.n_left_out > 0
+    with pytest.raises(ValueError, match="read-only"):
+        run.labels[0] = 5

@@ -86,6 +86,7 @@ def test_mistakes_leave_nothing(run, tmp_path):
         ("x.tsv", {"table": "edges"}, "clusters, forest, graph"),
         ("x.gmt", {"table": "forest"}, "go to a .tsv"),
         ("x.tsv", {"cluster_of": "age"}, "The markers are score"),
+        ("x.gmt", {"cluster_of": "g11"}, "left out"),
     ]:
         with pytest.raises(mstknn.InputError, match=message):
             mstknn.export(run, tmp_path / name, **options)

@@ -36,7 +36,7 @@ MSTKNN_END_TARGET
 
 const mstknn::Kernel* mstknn::avx2_kernel() {
 #ifdef __x86_64__
-  static constexpr Kernel kernel{"avx2", bias, meet_tiles};
+  static constexpr Kernel kernel{"avx2", bias, meet_tiles, sift};
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) return &kernel;
 #endif
   return nullptr;

@@ -13,6 +13,7 @@ extern long g_stats[16];
 #include "search/kernels/prune.h"
 #include "search/kernels/rescore.h"
 #include "search/kernels/filter.h"
+#include "search/kernels/sift.h"
 // clang-format on
 
 template <bool kAbsolute, class Length>
@@ -97,8 +98,7 @@ void meet_tiles(Tile& first, Tile& second, bool absolute, Length length, const W
 }
 
 void meet_tiles(Tile& first, Tile& second, bool absolute, const Workers& workers) {
-  constexpr int kShortest = kMinDims / kQuadDims;
   const int quads = first.packed->quads;
-  quads == kShortest ? meet_tiles(first, second, absolute, Length<kShortest>{quads}, workers)
+  quads == kFewestQuads ? meet_tiles(first, second, absolute, Length<kFewestQuads>{quads}, workers)
                      : meet_tiles(first, second, absolute, Length<0>{quads}, workers);
 }

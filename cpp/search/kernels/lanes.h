@@ -48,6 +48,8 @@ MSTKNN_INLINE auto largest_lane(Register value) {
   }
 }
 
+constexpr int kFewestQuads = kMinDims / kQuadDims;
+
 // The length of the codes. The shortest, kFixedQuads > 0, gets fully unrolled loops.
 template <int kFixedQuads>
 struct Length {

@@ -26,7 +26,7 @@ struct Isa {
 }  // namespace
 
 const Kernel* portable_kernel() {
-  static constexpr Kernel kernel{"portable", nullptr, meet_tiles};
+  static constexpr Kernel kernel{"portable", nullptr, meet_tiles, sift};
   return &kernel;
 }
 

@@ -3,6 +3,7 @@
 Verbs import the engine only when they run, so that `--help` is instant.
 """
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -14,11 +15,12 @@ from mstknn.cli.cluster import cluster
 from mstknn.cli.demo import demo
 from mstknn.cli.doctor import doctor
 from mstknn.cli.fetch import fetch
+from mstknn.cli.screen import screen
 from mstknn.cli.stores import export, info, recut
 from mstknn.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for verb in (demo, cluster, info, recut, export, fetch, doctor):
+for verb in (demo, cluster, screen, info, recut, export, fetch, doctor):
     app.command()(verb)
 
 
@@ -39,6 +41,8 @@ def _root(
 
 def main() -> None:
     """Exits with 2 after a user's mistake, 1 if the machine failed, and 130 on Ctrl-C."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that it cannot encode is no failure.
+        sys.stdout.reconfigure(errors="backslashreplace")
     notes = logging.StreamHandler()
     notes.setFormatter(logging.Formatter("Note: %(message)s"))
     logger = logging.getLogger("mstknn")

@@ -22,16 +22,16 @@ def demo(
     import pandas as pd
 
     from mstknn.analyses.planted import MARKER, planted_study
-    from mstknn.engine.output import check_output, publishing
+    from mstknn.engine.output import check_folder, publishing
     from mstknn.reports.summary import format_table
 
     study = planted_study(seed)
     if out is not None:
-        out.mkdir(parents=True, exist_ok=True)
-        check_output(out / "run.h5", force)
         tables = {"expression.tsv": study.expression, "samples.tsv": study.samples}
-        for path, table in [(check_output(out / name, force), tables[name]) for name in tables]:
-            with publishing(path, force) as partial:
+        out = check_folder(out, [*tables, "run.h5"], force)
+        out.mkdir(parents=True, exist_ok=True)
+        for name, table in tables.items():
+            with publishing(out / name, force) as partial:
                 table.to_csv(partial, sep="\t")
 
     store = out and out / "run.h5"

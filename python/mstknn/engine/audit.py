@@ -6,6 +6,7 @@ import numpy as np
 
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.nodes import Nodes
+from mstknn.engine.scoring import Targets
 from mstknn.engine.settings import GraphSettings
 
 AUDITED_NODES = 16
@@ -18,7 +19,7 @@ def audit(
     rng = np.random.default_rng(nodes.size)
     drawn = np.unique(rng.integers(nodes.size, size=64 * AUDITED_NODES, dtype=np.int32))
     sample = np.sort(rng.permutation(drawn[nodes.live(drawn, threads)])[:AUDITED_NODES])
-    targets = nodes.values(sample, threads)
+    targets = Targets(nodes.values(sample, threads), settings.metric)
     listed = np.array([distances[node] for node in sample]).reshape(len(sample), -1)
 
     # A list is right if it is the best of all the nodes that are no farther than its last entry.
@@ -26,17 +27,19 @@ def audit(
     q = neighbors.shape[1]
     for span in chunks(nodes.size, 8 * AUDITED_NODES):
         ids = ids_of(span)
-        r = nodes.correlate(ids, settings.metric, targets, threads)
-        gaps = np.maximum(1 - (r if settings.signed else np.abs(r, out=r)), 0).astype(np.float32)
-        rows, columns = np.nonzero(gaps <= listed[:, -1])
+        r = nodes.correlate(ids, targets, threads)
+        if not settings.signed:
+            np.abs(r, out=r)
+        rows, columns = np.divmod(np.flatnonzero(r >= 1 - listed[:, -1] - 1e-6), len(sample))
         for column in np.unique(columns):
             near = rows[(columns == column) & (ids[rows] != sample[column])]
-            near = near[gaps[near, column].argsort(kind="stable")[:q]]
-            found = zip(gaps[near, column].tolist(), ids[near].tolist(), strict=True)
+            gaps = np.maximum(1 - r[near, column], 0).astype(np.float32)
+            best = gaps.argsort(kind="stable")[:q]
+            found = zip(gaps[best].tolist(), ids[near[best]].tolist(), strict=True)
             rivals[column] = sorted([*rivals[column], *found])[:q]
 
-    for node, best, gaps in zip(sample, rivals, listed, strict=True):
-        if best != list(zip(gaps.tolist(), neighbors[node].tolist(), strict=True)):
+    for node, expected, gaps in zip(sample, rivals, listed, strict=True):
+        if expected != list(zip(gaps.tolist(), neighbors[node].tolist(), strict=True)):
             raise RuntimeError(
                 f"The device gave node {node} other neighbours than the CPU does, so the result "
                 "was discarded. Use --device cpu, and report this with the output of mstknn doctor."

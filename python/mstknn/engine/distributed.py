@@ -29,6 +29,8 @@ class DaskTeam:
         self, client: Any, device: str, budget: Budget, samples: int, q: int, say: Any
     ) -> None:
         self.client, self.device = client, device
+        if not hasattr(client, "get_executor"):
+            raise InputError(f"client must be a dask.distributed.Client, not {client!r}.")
         if not client.nthreads():
             say("Waiting for the first Dask worker.")
             client.wait_for_workers(1)

@@ -2,11 +2,12 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import validate_data
 
 from mstknn.engine.forest import cut_forest, span_forest
-from mstknn.engine.graph import knn_graph
+from mstknn.engine.graph import knn_graph, rows_first
 from mstknn.engine.resources import thread_count
 from mstknn.engine.settings import CutSettings
 from mstknn.errors import InputError
@@ -43,7 +44,8 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X, which needs at least 3 columns. `y` is ignored."""
         cut = CutSettings(self.k, self.split_above, self.min_size)
-        if hasattr(X, "__cuda_array_interface__"):
+        X = rows_first(X)
+        if hasattr(X, "__cuda_array_interface__") or isinstance(X, np.ma.MaskedArray):
             X = to_host(X)
         try:
             X = validate_data(

@@ -13,7 +13,7 @@ from mstknn.engine.audit import audit
 from mstknn.engine.backends import Backend, choose_backends
 from mstknn.engine.backends.arrays import like
 from mstknn.engine.nodes import Nodes
-from mstknn.engine.order import Orderer, largest_saved_block
+from mstknn.engine.order import Orderer, saved_block_sizes
 from mstknn.engine.plan import check_disk, check_limits, make_plan
 from mstknn.engine.progress import Monitor
 from mstknn.engine.resources import Budget, format_bytes, thread_count
@@ -23,6 +23,7 @@ from mstknn.engine.settings import GraphSettings
 from mstknn.errors import InputError
 from mstknn.io import as_rows, to_host
 
+CUDA_BYTES = 1 << 30  # Starting CUDA takes hundreds of MiB, which a smaller budget cannot spare.
 Allocate = Callable[[tuple[int, int]], tuple[Any, Any]]  # Gives neighbors and distances to fill.
 
 
@@ -48,7 +49,9 @@ class GraphJob:
         if isinstance(device, Backend):
             backends = [device]
         else:
-            backends = choose_backends(device if client is None else "cpu", self.threads, nodes)
+            tight = device == "auto" and (budget.limit or CUDA_BYTES) < CUDA_BYTES
+            here = "cpu" if tight or client is not None else device
+            backends = choose_backends(here, self.threads, nodes)
         self._encoder = backends[0]
         self._local = LocalTeam(backends, nodes.samples, q)
         self.team: Team = self._local
@@ -61,13 +64,17 @@ class GraphJob:
 
     def resume(self, scratch: Scratch) -> None:
         """Adopt what an interrupted run of the same graph left."""
-        if (largest := largest_saved_block(scratch)) is not None:
-            plan = self.plan.resized(largest)
-            if not plan.fits(plan.most_bytes) or largest > (plan.crew.block_limit or largest):
-                needed = format_bytes(plan.memory_bytes + plan.spent_bytes)
+        sizes = saved_block_sizes(scratch)
+        if len(sizes) == 1 and not scratch.has("lists-0"):
+            scratch.clear()  # Nothing was finished, and perhaps the block was too large.
+        elif len(sizes):
+            plan = self.plan.resized(int(sizes.max()) if len(sizes) > 1 else self.nodes.size)
+            limit = plan.crew.block_limit or plan.block_nodes
+            if not plan.fits(plan.most_bytes) or (len(sizes) > 1 and plan.block_nodes > limit):
+                needed = format_bytes(plan.memory_bytes + plan.spent_bytes + (2 << 20))
                 raise InputError(
-                    f"An interrupted run left blocks too large for this device or budget: they "
-                    f"need {needed}. Run it as before, or delete {scratch.folder} to start anew."
+                    f"An interrupted run left blocks too large for this device or budget. Give it "
+                    f"{needed} as before, or delete {scratch.folder} to start anew."
                 )
             self.plan = plan
         scratch.recover()
@@ -111,6 +118,11 @@ class GraphJob:
             )
 
 
+def rows_first(X: Any) -> Any:
+    """The matrix whose rows are clustered. An AnnData is samples by features."""
+    return to_host(X.X).T if hasattr(X, "obs_names") and hasattr(X, "var_names") else X
+
+
 def knn_graph(
     X: Any,
     q: int | None = None,
@@ -130,8 +142,7 @@ def knn_graph(
     """
     budget = Budget.of_call(memory)
     settings = GraphSettings(metric, signed, q)
-    is_anndata = hasattr(X, "obs") and hasattr(X, "var")
-    nodes = Nodes(as_rows(to_host(X.X).T if is_anndata else to_host(X)))
+    nodes = Nodes(as_rows(to_host(rows_first(X))))
     job = GraphJob(
         nodes,
         settings,

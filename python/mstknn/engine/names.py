@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from mstknn import _core
 from mstknn.engine.nodes import OPERATORS, Numbering
 from mstknn.errors import InputError
 
@@ -19,7 +18,7 @@ class Names:
         self.numbering, self.features, self.markers = numbering, features, list(markers)
 
     def of(self, ids: np.ndarray) -> list[str]:
-        left, right, ops = _core.recipes(self.numbering, ids).T
+        left, right, ops = self.numbering.recipes(ids).T
         parts = zip(self._of_rows(left), self._of_rows(right), ops.tolist(), strict=True)
         return [a if op < 0 else f"{a}{SYMBOLS[op]}{b}" for a, b, op in parts]
 
@@ -29,17 +28,21 @@ class Names:
             return int(self.numbering.checked(node).item())
         if node in self.markers:
             return self.numbering.base_rows + self.markers.index(node)
-        if (row := self._row(node)) is not None:
-            return row
-        found = list(self._pairs(node)) or [
+        row = self._row(node)
+        found = [*([] if row is None else [row]), *self._pairs(node)] or [
             self.numbering.base_rows + place
             for place, marker in enumerate(self.markers)
             if marker.casefold() == node.casefold()
         ]
+        if not found and node.isdecimal():
+            return self.find(int(node))
         if len(found) > 1:
             raise InputError(f"{node!r} names the nodes {found}. Give one of those ids.")
         if not found:
             markers = f" The markers are {', '.join(self.markers)}." if self.markers else ""
+            if mirror := next(self._pairs(node, mirrored=True), None):
+                (name,) = self.of(np.array([mirror]))
+                raise InputError(f"Each pair is made in one order only: ask for {name!r}.")
             raise InputError(f"No marker, feature or pair is called {node!r}.{markers}")
         return found[0]
 
@@ -63,10 +66,12 @@ class Names:
         rows = np.flatnonzero(self.features == key)
         return int(rows[0]) if len(rows) else None
 
-    def _pairs(self, name: str) -> Iterator[int]:
+    def _pairs(self, name: str, mirrored: bool = False) -> Iterator[int]:
         """Feature names may hold operator symbols too, so every reading is tried."""
         for place, symbol in enumerate(name):
             if symbol in SYMBOLS and (op := OPERATORS[SYMBOLS.index(symbol)]) in self.numbering.ops:
                 left, right = self._row(name[:place]), self._row(name[place + 1 :])
-                if left is not None and right is not None and left < right:
-                    yield self.numbering.pair_id(op, left, right)
+                if left is None or right is None or left == right:
+                    continue
+                if left < right or mirrored or op in ("sum", "product"):
+                    yield self.numbering.pair_id(op, min(left, right), max(left, right))

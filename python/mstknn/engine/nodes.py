@@ -1,6 +1,6 @@
 """The nodes of a run: their numbering, and their values generated on demand."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from mstknn import _core
 from mstknn.engine.chunks import chunks, within
+from mstknn.engine.scoring import Targets
 from mstknn.errors import InputError
 from mstknn.io import Rows
 
@@ -17,7 +18,7 @@ MAX_NODES = 2**31 - 1
 
 def parse_ops(ops: str | Sequence[str] | None) -> tuple[str, ...]:
     """The operators in their fixed order, from "all", "none", or names with or without commas."""
-    given = [ops] if isinstance(ops, str) else list(ops or ())
+    given = ops if isinstance(ops, Iterable) and not isinstance(ops, str) else [ops or ""]
     names = {name.strip().lower() for text in given for name in str(text).split(",")} - {"", "none"}
     if unknown := sorted(names - {"all", *OPERATORS}):
         raise InputError(f"Unknown operator {unknown[0]!r}. Use all, or {', '.join(OPERATORS)}.")
@@ -49,6 +50,10 @@ class Numbering:
         counts = {"row": self.base_rows, "marker": self.markers, "pair": pairs}
         parts = [f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count]
         return ", ".join(parts) + (f" by {', '.join(self.ops)}" if pairs else "")
+
+    def recipes(self, ids: np.ndarray) -> np.ndarray:
+        """(ids, 3): each node's left row, right row, and place in OPERATORS or else -1."""
+        return _core.recipes(self, np.ascontiguousarray(ids, np.int64))
 
     def pair_id(self, op: str, left: int, right: int) -> int:
         """The id of `left op right`, for base rows left < right."""
@@ -120,13 +125,11 @@ class Nodes:
             _core.live(numbering, rows, local, live[part], threads)
         return live
 
-    def correlate(
-        self, ids: np.ndarray, metric: str, targets: np.ndarray, threads: int
-    ) -> np.ndarray:
-        """(ids, targets) correlations with rows of values; NaN for a node that is left out."""
+    def correlate(self, ids: np.ndarray, targets: Targets, threads: int) -> np.ndarray:
+        """(ids, targets) correlations; NaN for a node that is left out."""
         correlations = np.empty((len(ids), len(targets)))
         for part, numbering, rows, local in self.pieces(ids):
-            _core.correlate(numbering, rows, local, metric, targets, correlations[part], threads)
+            _core.correlate(numbering, rows, local, targets, correlations[part], threads)
         return correlations
 
     def _all_rows(self) -> np.ndarray:

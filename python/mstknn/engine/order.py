@@ -60,7 +60,10 @@ class Orderer:
     def _router(self) -> _core.Router | None:
         if self.plan.regions == 1:
             return None
-        count = min(self.plan.regions * SAMPLE_PER_REGION, self.nodes.size)
+        # A code is a fifth of what a node takes while a block is built, so this sample fits too.
+        count = min(
+            self.plan.regions * SAMPLE_PER_REGION, 4 * self.plan.block_nodes, self.nodes.size
+        )
         drawn = np.random.default_rng(0).integers(self.nodes.size, size=count, dtype=np.int32)
         ids = self._live(np.unique(drawn))
         if len(ids) < self.plan.regions:
@@ -89,11 +92,9 @@ class Orderer:
         return encoded
 
 
-def largest_saved_block(scratch: Scratch) -> int | None:
-    """The size of the largest block of an interrupted run, if it got as far as having blocks."""
-    if not scratch.is_intact("partition"):
-        return None
-    return int(scratch.load("partition", 1)["sizes"].max())
+def saved_block_sizes(scratch: Scratch) -> np.ndarray:
+    """Those of an interrupted run; none if it did not get that far."""
+    return scratch.load("partition", 1)["sizes"] if scratch.is_intact("partition") else np.empty(0)
 
 
 def _members(homes: np.ndarray, index: int) -> np.ndarray:

@@ -2,11 +2,12 @@
 
 import errno
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from mstknn.errors import InputError
+from mstknn.io import source_file
 
 FilePath = str | os.PathLike[str]
 
@@ -22,12 +23,24 @@ def check_output(out: FilePath, force: bool, inputs: Iterable[object] = ()) -> P
         return path
     if not path.is_file():
         raise InputError(f"{out} is a folder or a device. Give the name of a file to write.")
-    files = [Path(item).expanduser() for item in inputs if isinstance(item, str | os.PathLike)]
-    if any(file.exists() and file.samefile(path) for file in files):
+    if any(file and file.exists() and file.samefile(path) for file in map(source_file, inputs)):
         raise InputError(f"{out} is an input of this job. Give another name for the output.")
     if not force:
         raise InputError(f"{out} exists already. Give another name, or replace it with --force.")
     return path
+
+
+def check_folder(
+    out: FilePath, names: Iterable[str], force: bool, inputs: Sequence[object] = ()
+) -> Path:
+    """The real path of a folder, existing or not, if those files may be written in it."""
+    folder = Path(out).expanduser().resolve()
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"{nearest} is not a folder that you may write to. Write elsewhere.")
+    for name in names if folder.exists() else ():
+        check_output(folder / name, force, inputs)
+    return folder
 
 
 def partial_of(path: Path) -> Path:
@@ -38,9 +51,15 @@ def partial_of(path: Path) -> Path:
 @contextmanager
 def publishing(path: Path, force: bool) -> Iterator[Path]:
     """Yields a partial file to write, which takes the final name if no exception is raised."""
+    with exclusively(path, force), renaming(path, force) as partial:
+        yield partial
+
+
+@contextmanager
+def exclusively(path: Path, force: bool) -> Iterator[None]:
+    """Holds the right to write an output. The system takes it back from a process that dies."""
     import filelock
 
-    partial = partial_of(path)
     lock_file = path.with_name(f"{path.name}.mstknn-lock")
     lock = filelock.FileLock(lock_file)
     try:
@@ -49,6 +68,16 @@ def publishing(path: Path, force: bool) -> Iterator[Path]:
         raise InputError(f"Another run is writing {path}. Wait, or give another name.") from None
     try:
         check_output(path, force)
+        yield
+    finally:
+        lock_file.unlink(missing_ok=True)
+        lock.release()
+
+
+@contextmanager
+def renaming(path: Path, force: bool) -> Iterator[Path]:
+    partial = partial_of(path)
+    try:
         partial.unlink(missing_ok=True)
         yield partial
         with partial.open("rb+") as file:
@@ -57,8 +86,6 @@ def publishing(path: Path, force: bool) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-        lock_file.unlink(missing_ok=True)
-        lock.release()
 
 
 @contextmanager

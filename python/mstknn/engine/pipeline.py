@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -13,8 +12,8 @@ from mstknn import __version__
 from mstknn.engine.forest import cut_forest, span_forest
 from mstknn.engine.graph import GraphJob
 from mstknn.engine.nodes import Nodes, parse_ops
-from mstknn.engine.output import FilePath, explaining_full_disk, partial_of, publishing
-from mstknn.engine.plan import check_disk
+from mstknn.engine.output import FilePath, exclusively, explaining_full_disk, partial_of, renaming
+from mstknn.engine.plan import check_disk, check_reading
 from mstknn.engine.progress import Monitor
 from mstknn.engine.ratios import check_ratios
 from mstknn.engine.resources import Budget, format_bytes
@@ -23,7 +22,8 @@ from mstknn.engine.scratch import Scratch
 from mstknn.engine.settings import CutSettings, GraphSettings
 from mstknn.engine.store import Store, size_bound
 from mstknn.errors import InputError
-from mstknn.io import Dataset, load
+from mstknn.io import Dataset, load, reading_bytes
+from mstknn.io.messages import note
 
 SCRATCH_VERSION = 1  # Raise it whenever scratch files change, so that old ones are not resumed.
 
@@ -88,7 +88,8 @@ def cluster(
     operators = parse_ops(ops)
     scratch_parent = None if scratch is None else _existing_folder(scratch)
     inputs = (expression, samples, input_options.get("annotation"), input_options.get("features"))
-    with destination(out, force, inputs, scratch_parent) as (path, temporary):
+    with destination(out, force or dry_run, inputs, scratch_parent) as (path, temporary):
+        reading = check_reading(budget, reading_bytes(expression))
         dataset = load(expression, samples, markers=markers, **input_options)
         nodes = Nodes(dataset.rows, dataset.markers.to_numpy(float).T, operators)
         job = GraphJob(
@@ -104,7 +105,7 @@ def cluster(
             check_ratios(dataset)
         work = _work_folder(path, scratch_parent)
         store_bytes = size_bound(dataset, nodes, job.plan.q)
-        plan = _checked_plan(job, path, store_bytes, work)
+        plan = _checked_plan(job, path, store_bytes, work, reading)
         if dry_run:
             if temporary is not None:
                 temporary.cleanup()
@@ -112,21 +113,17 @@ def cluster(
         monitor.say(plan)
 
         remedy = "Free some space and repeat the command; it goes on from the last finished block."
-        with (
-            explaining_full_disk(remedy),
-            publishing(path, force) as partial,
-            Store.create(partial, store_bytes) as store,
-        ):
-            _fill(store, dataset, job, cut, work)
-        shutil.rmtree(work, ignore_errors=True)
+        with explaining_full_disk(remedy), exclusively(path, force):
+            with renaming(path, force) as partial, Store.create(partial, store_bytes) as store:
+                folder = _fill(store, dataset, job, cut, work)
+            _remove_scratch(folder)
         if left_out := nodes.size - job.live_nodes:
-            logging.getLogger("mstknn").warning(
-                "Left out %s of the nodes, as constant or not finite.", f"{left_out:,}"
-            )
+            note(f"Left out {left_out:,} of the nodes, as constant or not finite.")
         return Run(path, temporary, threads)
 
 
-def _fill(store: Store, dataset: Dataset, job: GraphJob, cut: CutSettings, work: Path) -> None:
+def _fill(store: Store, dataset: Dataset, job: GraphJob, cut: CutSettings, work: Path) -> Path:
+    """Run every stage. Returns the folder of scratch files, which are needed until the rename."""
     nodes, threads, stage = job.nodes, job.threads, job.monitor.stage
     settings = {"ops": nodes.numbering.ops, **asdict(job.settings), "exact": job.plan.crew.exact}
     input_hash = store.write_input(dataset, nodes)
@@ -155,9 +152,18 @@ def _fill(store: Store, dataset: Dataset, job: GraphJob, cut: CutSettings, work:
     store.add_parameters(**settings | {"q": neighbors.shape[1]}, device=job.searched_on)
     store.add_parameters(source=dataset.source, input=dataset.settings)
     store.file.attrs["seconds"] = json.dumps(job.monitor.seconds)
+    return folder
 
 
-def _checked_plan(job: GraphJob, path: Path, store_bytes: int, work: Path) -> str:
+def _remove_scratch(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if any(folder.parent.iterdir()):
+        note(f"Kept {folder.parent}: it holds an interrupted run of other data or settings.")
+    else:
+        folder.parent.rmdir()
+
+
+def _checked_plan(job: GraphJob, path: Path, store_bytes: int, work: Path, reading: int) -> str:
     """The plan in words, once the disks are known to have room for it."""
     plan, numbering = job.plan, job.nodes.numbering
     leftovers = max((Scratch(folder).size_bytes() for folder in work.glob("*/")), default=0)
@@ -170,7 +176,7 @@ def _checked_plan(job: GraphJob, path: Path, store_bytes: int, work: Path) -> st
     return (
         f"Nodes   {plan.nodes:,} ({numbering.describe()})\n"
         f"Graph   {plan.q} neighbours each, over {plan.samples:,} samples\n"
-        f"Memory  {format_bytes(plan.memory_bytes + plan.spent_bytes)} at most, in {blocks}\n"
+        f"Memory  {format_bytes(max(plan.memory_bytes + plan.spent_bytes, reading))} at most, in {blocks}\n"
         f"Disk    {format_bytes(store_bytes)} for the store, and "
         f"{format_bytes(plan.scratch_bytes)} of scratch until it is done\n"
         f"Device  {job.team.description}"

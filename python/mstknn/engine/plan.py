@@ -42,8 +42,7 @@ class Plan:
     fixed_bytes: int  # What is held throughout, whatever the block size.
     crew: Crew
     block_nodes: int = 0  # No block is larger.
-    room_bytes: int = 0  # What the run was planned to fit in.
-    most_bytes: int = 0  # What it may never exceed.
+    most_bytes: int = 0  # What the run may never exceed.
     spent_bytes: int = 0  # What the budget had lost before the run, as to Python itself.
 
     @property
@@ -55,16 +54,13 @@ class Plan:
 
     @property
     def span_nodes(self) -> int:
-        """How many rows of the graph are assembled at a time. Each span rereads every block."""
-        if self.regions == 1:
-            return math.ceil(self.nodes / 32)
-        spare = self.room_bytes - self.fixed_bytes - self.block_nodes * self._list_bytes
-        return min(max(spare // (8 * self.q), self.block_nodes), 4 * self.block_nodes, self.nodes)
+        """How many rows of the graph are assembled at a time."""
+        return math.ceil(self.block_nodes / (32 if self.regions == 1 else 2))
 
     @property
     def memory_bytes(self) -> int:
         """The peak that the run adds to this process: that of its hungriest stage."""
-        assembly = self.block_nodes * self._list_bytes + self.span_nodes * 8 * self.q
+        assembly = self.block_nodes * self._list_bytes + 2 * self.span_nodes * self._list_bytes
         searching = 0 if self.crew.remote_room else self.crew.seats * self.meeting_bytes
         building = self.nodes * PARTITION_BYTES + self.block_nodes * self._building_bytes
         return self.fixed_bytes + max(building, searching, assembly, self.nodes * STATE_BYTES)
@@ -78,11 +74,11 @@ class Plan:
 
     @property
     def scratch_bytes(self) -> int:
-        """The blocks, their lists, and one more copy of any lists that are being replaced."""
+        """The blocks, their lists, and a second copy of those in order of id."""
         if self.regions == 1:
             return self.nodes * (self._list_bytes + PARTITION_BYTES)
-        per_node = self._encoded_bytes + self._list_bytes + PARTITION_BYTES + 12
-        return self.nodes * per_node + self.crew.seats * self.block_nodes * self._list_bytes
+        per_node = self._encoded_bytes + 2 * self._list_bytes + PARTITION_BYTES
+        return self.nodes * per_node + 512 * 2 * self.regions**2  # Headers of the second copy.
 
     def fits(self, room: int) -> bool:
         """Whether this process stays within `room`, and each remote worker within its own."""
@@ -115,7 +111,7 @@ def make_plan(
     fixed = OVERHEAD_BYTES + threads * (THREAD_BYTES + 64 * nodes.samples) + nodes.resident_bytes
     fixed += nodes.size * 8 * q if graph_in_memory else 0
     room, most = budget.room()
-    plan = Plan(nodes.size, nodes.samples, q, fixed, crew, 0, room, most, budget.spent())
+    plan = Plan(nodes.size, nodes.samples, q, fixed, crew, 0, most, budget.spent())
 
     few_bytes = (16 << 20) // (4 * nodes.samples + 8 * q) + 1  # Wide rows make small blocks big.
     size = min(MAX_BLOCK_NODES, crew.block_limit or MAX_BLOCK_NODES)
@@ -143,6 +139,17 @@ def check_memory(budget: Budget, nodes: int) -> None:
     """Refuse a job on a finished run, such as a new cut, unless its state for each node fits."""
     if (needed := nodes * STATE_BYTES + OVERHEAD_BYTES) > budget.room()[1]:
         raise InputError(_too_little_memory(nodes, needed + budget.spent(), budget))
+
+
+def check_reading(budget: Budget, size: int) -> int:
+    """The budget's peak while an input is parsed, which takes `size`; refused if that is over."""
+    peak = budget.spent() + size
+    if budget.limit is not None and peak > budget.limit and size > OVERHEAD_BYTES:
+        raise InputError(
+            f"Reading this file can take up to {format_bytes(size)}, as it is parsed whole. Give --memory "
+            f"{format_bytes(peak + (2 << 20))} or more, or save it as .npy or HDF5, which stream."
+        )
+    return peak
 
 
 def check_disk(needs: list[tuple[Path, int]]) -> None:

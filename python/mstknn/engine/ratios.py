@@ -1,11 +1,10 @@
 """Whether ratios of a matrix make sense."""
 
-import logging
-
 import numpy as np
 
 from mstknn.errors import InputError
 from mstknn.io import Dataset
+from mstknn.io.messages import note
 from mstknn.io.rows import per_row
 
 _LOGGED_RANGE = (2, 25)  # Where the medians of log2 intensities lie, and no maximum goes beyond.
@@ -38,4 +37,4 @@ def check_ratios(dataset: Dataset) -> None:
         problem = "look logged; if so, use --transform exp2"
     else:
         return
-    logging.getLogger("mstknn").warning("Ratios may mislead here: the values %s.", problem)
+    note(f"Ratios may mislead here: the values {problem}.")

@@ -13,54 +13,16 @@ import pandas as pd
 
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.forest import COLUMNS, cut_forest
+from mstknn.engine.lazy import LazyRows
 from mstknn.engine.names import Names
 from mstknn.engine.output import FilePath, check_output, explaining_full_disk, publishing
 from mstknn.engine.plan import check_disk, check_memory
 from mstknn.engine.progress import Monitor
 from mstknn.engine.resources import Budget, thread_count
+from mstknn.engine.scoring import Strongest, Targets
 from mstknn.engine.settings import CutSettings, positive_int
 from mstknn.engine.store import Store
 from mstknn.errors import InputError
-
-
-class LazyRows:
-    """A stored (nodes, q) array. Indexing it, as one would NumPy's, reads only those rows."""
-
-    def __init__(self, run: "Run", name: str) -> None:
-        self._run, self._name = run, name
-        self.shape, self.dtype = self._stored.shape, self._stored.dtype
-
-    @property
-    def _stored(self) -> Any:
-        return self._run.store.file[self._name]
-
-    def __len__(self) -> int:
-        return int(self.shape[0])
-
-    def __getitem__(self, key: Any) -> Any:
-        rows, *columns = key if isinstance(key, tuple) else (key,)
-        if rows is Ellipsis:
-            return self._stored[:][key]
-        if isinstance(rows, slice) and (rows.step or 1) > 0:
-            return self._stored[rows][:, *columns]
-        if isinstance(rows, slice):
-            rows = np.arange(*rows.indices(len(self)))
-        rows = np.asarray(rows)
-        if rows.dtype == bool and rows.shape == (len(self),):
-            rows = np.flatnonzero(rows)
-        # Ids are checked, so the -1 of a node that was left out never reads as the last row.
-        wanted, places = np.unique(self._run.nodes.numbering.checked(rows), return_inverse=True)
-        return self._stored[wanted][places.reshape(rows.shape), *columns]
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        for span in chunks(len(self), 4 * self.shape[1]):
-            yield from self[span]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:], dtype)
-
-    def __repr__(self) -> str:
-        return f"<stored {self._name}: {self.shape[0]:,} x {self.shape[1]} {self.dtype}>"
 
 
 class Run:
@@ -98,17 +60,19 @@ class Run:
     @property
     def neighbors(self) -> LazyRows:
         """(nodes, q) int32: each node's neighbours, nearest first; -1 for a node left out."""
-        return LazyRows(self, "graph/neighbors")
+        return LazyRows(lambda: self.store.file["graph/neighbors"], self._ids)
 
     @property
     def distances(self) -> LazyRows:
         """(nodes, q) float32: the distances to them; NaN for a node left out."""
-        return LazyRows(self, "graph/distances")
+        return LazyRows(lambda: self.store.file["graph/distances"], self._ids)
 
     @cached_property
     def labels(self) -> np.ndarray:
         """(nodes,) int32: each node's cluster; -1 for a node left out."""
-        return self.store.file["labels"][:]
+        labels = self.store.file["labels"][:]
+        labels.flags.writeable = False
+        return labels
 
     @property
     def forest(self) -> pd.DataFrame:
@@ -117,28 +81,35 @@ class Run:
 
     def names(self, ids: Any) -> Any:
         """The nodes' names as a list, or one name for one id."""
-        names = self._names.of(self.nodes.numbering.checked(ids))
+        names = self._names.of(self._ids(ids))
         return names if np.ndim(ids) else names[0]
 
     def values(self, ids: Any) -> np.ndarray:
         """(ids, samples) float64, or (samples,) for one id."""
         self.store  # noqa: B018 - Raises if the run is closed.
-        wanted, places = np.unique(self.nodes.numbering.checked(ids), return_inverse=True)
+        wanted, places = np.unique(self._ids(ids), return_inverse=True)
         return self.nodes.values(wanted, self._threads)[places.reshape(np.shape(ids))]
 
     def id_of(self, node: str | int) -> int:
         """The id of a marker, feature or pair."""
         return self._names.find(node)
 
+    def live_id(self, node: str | int) -> int:
+        """As `id_of`, for a node that must not have been left out."""
+        target = self.id_of(node)
+        if self.labels[target] < 0:
+            raise InputError(f"{self.names(target)} was left out: it is constant or not finite.")
+        return target
+
     def top(self, node: str | int, n: int = 25) -> pd.DataFrame:
         """The n other nodes with the largest Spearman |rho| to a node, each with its cluster."""
-        target = self._live_id(node)
+        target = self.live_id(node)
         everyone = (ids_of(span) for span in chunks(self.n_nodes, 32))
         return self._ranked(target, (ids[ids != target] for ids in everyone), positive_int("n", n))
 
     def cluster_of(self, node: str | int, n: int | None = None) -> pd.DataFrame:
         """The members of a node's cluster by Spearman |rho| to it; only the first n if given."""
-        target = self._live_id(node)
+        target = self.live_id(node)
         spans = chunks(self.n_nodes, 32)
         members = (ids_of(span)[self.labels[span] == self.labels[target]] for span in spans)
         return self._ranked(target, members, positive_int("n", n))
@@ -158,7 +129,7 @@ class Run:
         settings, monitor = CutSettings(k, split_above, min_size), Monitor(progress)
         source = self.store
         check_memory(Budget.of_call(memory), self.n_nodes)
-        with destination(out, force) as (path, temporary):
+        with destination(out, force, [self.path]) as (path, temporary):
             check_disk([(path.parent, source.copy_bytes)])
             with (
                 explaining_full_disk("Free some space and cut again."),
@@ -190,33 +161,24 @@ class Run:
     def _names(self) -> Names:
         return self.store.names(self.nodes.numbering)
 
-    def _live_id(self, node: str | int) -> int:
-        target = self.id_of(node)
-        if self.labels[target] < 0:
-            raise InputError(f"{self.names(target)} was left out: it is constant or not finite.")
-        return target
+    def _ids(self, nodes: Any) -> np.ndarray:
+        given = np.ravel(nodes)
+        if given.dtype.kind in "UO":
+            given = np.array([self.id_of(node) for node in np.array(nodes, object).flat], int)
+        return self.nodes.numbering.checked(given)
 
     def _ranked(self, target: int, batches: Iterable[np.ndarray], n: int | None) -> pd.DataFrame:
         """The best n of some ascending ids, by |rho| and then by id."""
         values = self.values([target])
-        kept: list[tuple[np.ndarray, np.ndarray]] = []
-        floor = 0.0
+        strongest = Strongest(n)
         for ids in batches:
-            rho = self.nodes.correlate(ids, "spearman", values, self._threads)[:, 0]
-            if n is not None and len(ids) > n:
-                floor = max(floor, np.partition(np.nan_to_num(np.abs(rho)), -n)[-n])
-            strong = np.flatnonzero(np.abs(rho) >= floor)
-            strong = strong[np.argsort(-np.abs(rho[strong]), kind="stable")[:n]]
-            kept.append((ids[strong], rho[strong]))
-        ids, rho = map(np.concatenate, zip(*kept, strict=True))
-        best = np.lexsort((ids, -np.abs(rho)))[:n]
-        ids = ids[best]
-        table = pd.DataFrame({"node": ids, "name": self.names(ids), "rho": rho[best]})
+            strongest.add(ids, self.nodes.correlate(ids, Targets(values), self._threads)[:, 0])
+        ids, rho = strongest.result()
+        table = pd.DataFrame({"node": ids, "name": self.names(ids), "rho": rho})
         if self.parameters["metric"] == "pearson":
-            ascending, places = np.unique(ids, return_inverse=True)
-            table["r"] = self.nodes.correlate(ascending, "pearson", values, self._threads)[
-                places, 0
-            ]
+            ascending, places = np.unique(ids.astype(np.int32), return_inverse=True)
+            r = self.nodes.correlate(ascending, Targets(values, "pearson"), self._threads)
+            table["r"] = r[places, 0]
         return table.assign(cluster=self.labels[ids])
 
 

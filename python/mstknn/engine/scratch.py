@@ -6,6 +6,7 @@ checksum, and a resumed run discards those that fail it.
 """
 
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,18 +38,29 @@ class Scratch:
         temporary = self.folder / f"{name}.{uuid.uuid4().hex}.tmp"
         try:
             with temporary.open("wb") as file:
-                for array in (np.array(list(arrays)), *arrays.values(), _checksums(arrays)):
-                    _write(file, array)
+                _write_all(file, arrays)
+                _write(file, _checksums(arrays))
             temporary.replace(self.folder / name)
         finally:
             temporary.unlink(missing_ok=True)
         return None
 
-    def load(self, name: str, count: int | None = None) -> Arrays:
+    def spill(self, name: str, parts: Iterable[Arrays]) -> list[int]:
+        """Write sets of arrays to one .tmp file, and return the offsets to `load` them from."""
+        assert self.folder is not None
+        offsets = []
+        with (self.folder / name).open("wb") as file:
+            for arrays in parts:
+                offsets.append(file.tell())
+                _write_all(file, arrays)
+        return offsets
+
+    def load(self, name: str, count: int | None = None, offset: int = 0) -> Arrays:
         """The arrays saved under a name, or only the first `count` of them."""
         if name in self._held or self.folder is None:
             return self._held[name]
         with (self.folder / name).open("rb") as file:
+            file.seek(offset)
             return _read(file, count)
 
     def discard(self, name: str) -> None:
@@ -87,6 +99,11 @@ def _write(file: BinaryIO, array: np.ndarray) -> None:
     """As numpy.save, whose error on a full disk does not say that the disk is full."""
     np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
     file.write(array.reshape(-1).view(np.uint8).data)
+
+
+def _write_all(file: BinaryIO, arrays: Arrays) -> None:
+    for array in (np.array(list(arrays)), *arrays.values()):
+        _write(file, array)
 
 
 def _read(file: BinaryIO, count: int | None = None) -> Arrays:

@@ -10,13 +10,18 @@ from mstknn.errors import InputError
 METRICS = ("spearman", "pearson")
 
 
-def positive_int(name: str, value: Any) -> int | None:
-    """A whole number of at least 1 as a plain int, or None for None."""
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
+def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
+    """The value as a plain int, if it is a whole number within the bounds."""
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not whole or not least <= value <= most:
+        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number {bounds}, not {value!r}.")
     return int(value)
+
+
+def positive_int(name: str, value: Any) -> int | None:
+    """For an option that None leaves at its default."""
+    return None if value is None else whole_number(name, value, 1)
 
 
 @dataclass

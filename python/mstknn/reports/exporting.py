@@ -51,7 +51,7 @@ def export(
     path = check_output(out, force, [run.path])
     check_memory(budget, run.n_nodes)
     nodes = [cluster_of] if isinstance(cluster_of, str | int | np.integer) else list(cluster_of)
-    clusters = run.labels[[run.id_of(node) for node in nodes]]
+    clusters = run.labels[[run.live_id(node) for node in nodes]]
 
     opener = gzip.open if name.endswith(".gz") else open
     with (

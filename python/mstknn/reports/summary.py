@@ -19,10 +19,14 @@ def describe(run: Run) -> str:
     distance = f"1 - {correlation}" if settings["signed"] else f"1 - |{correlation}|"
     exactness = "exact" if settings["exact"] else "not certain to be exact"
     stages = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in run.seconds.items())
+    classes = settings["input"].get("classes") or {}
     lines = {
         "Input": f"{settings['source']}, {len(run.sample_ids):,} samples",
-        "Options": _options(settings["input"]),
-        "Markers": ", ".join(run.markers),
+        "Options": _options(settings["input"] | {"classes": None}),
+        "Markers": ", ".join(
+            name + (" ({} = 0, {} = 1)".format(*classes[name]) if name in classes else "")
+            for name in run.markers
+        ),
         "Nodes": nodes,
         "Graph": f"{settings['q']} nearest neighbours by {distance}, {exactness}",
         "Cut": _options({name: settings[name] for name in ("k", "split_above", "min_size")}),
@@ -50,10 +54,17 @@ def format_table(table: pd.DataFrame) -> str:
     columns = []
     for name, values in table.items():
         kind = values.dtype.kind
-        cells = [str(name), *(f"{v:+.3f}" if kind == "f" else printable(str(v)) for v in values)]
+        cells = [str(name), *(_cell(str(name), value) for value in values)]
         width = max(map(len, cells))
         columns.append([cell.rjust(width) if kind in "fi" else cell.ljust(width) for cell in cells])
     return "\n".join("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _cell(column: str, value: object) -> str:
+    if not isinstance(value, float):
+        return printable(str(value))
+    sign = "" if column in ("q", "p_family", "auc") else "+"
+    return "" if np.isnan(value) else f"{value:{sign}.3f}"
 
 
 def _options(settings: dict[str, object]) -> str:

@@ -6,9 +6,12 @@ set(root ${CMAKE_CURRENT_SOURCE_DIR}/../../..)
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
-set(checked ${root}/cuda/backend.cpp ${root}/cuda/device.cpp ${root}/cuda/kernels.cu runtime.cpp)
+set(checked ${root}/cuda/backend.cpp ${root}/cuda/device.cpp ${root}/cuda/kernels.cu
+  ${root}/cuda/screen.cpp runtime.cpp)
+set(core common/workers.cpp features/encode.cpp features/vectoriser.cpp screen/targets.cpp)
+list(TRANSFORM core PREPEND ${root}/cpp/)
 pybind11_add_module(_cuda NO_EXTRAS
-  ${checked} ${root}/cuda/module.cpp ${root}/cpp/common/workers.cpp mma.cpp threads.cpp)
+  ${checked} ${root}/cuda/module.cpp ${core} mma.cpp threads.cpp)
 target_include_directories(_cuda PRIVATE . ${root}/cuda ${root}/cpp)
 target_compile_features(_cuda PRIVATE cxx_std_20)
 target_compile_options(_cuda PRIVATE

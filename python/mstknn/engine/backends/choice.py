@@ -6,7 +6,7 @@ from contextlib import suppress
 from mstknn.engine.backends.cpu import CpuBackend, chosen_kernel
 from mstknn.engine.backends.cuda import CudaBackend, Gpu, UnusableError, gpu_count, open_gpu
 from mstknn.engine.backends.faiss import FaissBackend
-from mstknn.engine.backends.protocol import Backend
+from mstknn.engine.backends.protocol import Backend, Screener
 from mstknn.engine.nodes import Nodes
 from mstknn.engine.resources import format_bytes
 from mstknn.errors import InputError
@@ -14,6 +14,7 @@ from mstknn.errors import InputError
 # In nodes^2 * samples: 50,000 nodes of 17 samples. The CPU is done with less than this in a
 # fraction of a second, which is about what it takes to start CUDA.
 LEAST_GPU_WORK = 4e10
+LEAST_GPU_SCREEN = 4_000_000  # Likewise, in nodes.
 
 
 def choose_backends(device: str, threads: int, nodes: Nodes | None = None) -> list[Backend]:
@@ -34,6 +35,15 @@ def choose_backends(device: str, threads: int, nodes: Nodes | None = None) -> li
             f"Cannot use device {device}: {error}. --device cpu needs no GPU."
         ) from error
     return [CudaBackend(gpu, max(threads // len(gpus), 1)) for gpu in gpus]
+
+
+def choose_screener(device: str, threads: int, nodes: int) -> Screener:
+    """One device: the first, if several are named."""
+    small = device == "auto" and nodes < LEAST_GPU_SCREEN
+    backend = None if device == "faiss" else choose_backends("cpu" if small else device, threads)[0]
+    if not isinstance(backend, CpuBackend | CudaBackend):
+        raise InputError("FAISS does not screen. Use the device auto, cpu or cuda.")
+    return backend
 
 
 def explain_devices() -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from mstknn import _core
 from mstknn.engine.blocks import Block, Encoded
 from mstknn.engine.nodes import Numbering
+from mstknn.engine.scoring import Tail, Targets
 from mstknn.engine.progress import Update
 from mstknn.errors import InputError
 
@@ -56,3 +57,13 @@ class CpuBackend:
         update: Update,
     ) -> None:
         _core.meet(first, first_entries, second, second_entries, absolute, self.threads, update)
+
+    def correlate(
+        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray
+    ) -> None:
+        _core.correlate(numbering, rows, ids, targets, out, self.threads)
+
+    def tally(
+        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, tail: Tail
+    ) -> None:
+        _core.tally(numbering, rows, ids, targets, tail, self.kernel, self.threads)

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mstknn import _core
+from mstknn.engine.backends.cpu import CpuBackend, chosen_kernel
 from mstknn.engine.blocks import Block, Encoded
 from mstknn.engine.nodes import Numbering
+from mstknn.engine.scoring import Tail, Targets
 from mstknn.engine.progress import Update
 from mstknn.engine.resources import format_bytes
 from mstknn.errors import InputError
@@ -23,6 +25,7 @@ STAGE_BYTES = 8 << 20  # Each of the two page-locked buffers that copies pass th
 ENCODING_BYTES = 128 << 20  # The device memory for one batch of nodes being generated.
 LEAST_FREE_BYTES = 2 * ENCODING_BYTES
 MEMORY_SHARE = 0.85  # Of what is free. The rest is for rounding, code and other programs.
+AUDITED_NODES = 64  # Of each batch of a screen.
 MAX_RANKED_SAMPLES = 4096  # The GPU ranks by counting, in samples^2 steps. The CPU sorts.
 
 
@@ -120,14 +123,12 @@ class CudaBackend:
         self, numbering: Numbering, rows: np.ndarray, ids: np.ndarray, metric: str, out: Encoded
     ) -> None:
         with self.gpu.turn:
-            device = self.gpu.device
-            slow = metric == "spearman" and rows.shape[1] > MAX_RANKED_SAMPLES
-            if slow or rows.nbytes + ENCODING_BYTES > MEMORY_SHARE * device.free_bytes():
-                _core.encode(numbering, rows, ids, metric, out, self.threads)
-            else:
+            if self._can_generate(rows, metric):
                 _compiled().encode(
-                    device, numbering, rows, ids, metric, out, ENCODING_BYTES, self.threads
+                    self.gpu.device, numbering, rows, ids, metric, out, ENCODING_BYTES, self.threads
                 )
+            else:
+                _core.encode(numbering, rows, ids, metric, out, self.threads)
 
     def load(self, block: Block) -> Any:
         with self.gpu.turn:
@@ -146,3 +147,39 @@ class CudaBackend:
             _compiled().meet(
                 first, first_entries, second, second_entries, absolute, self.threads, update
             )
+
+    def correlate(
+        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray
+    ) -> None:
+        """Some of each call's results are checked against the CPU's."""
+        if not self._can_generate(rows, targets.metric):
+            return self._host.correlate(numbering, rows, ids, targets, out)
+        with self.gpu.turn:
+            _compiled().correlate(
+                self.gpu.device, numbering, rows, ids, targets, out, ENCODING_BYTES, self.threads
+            )
+        expected = np.empty_like(out[-AUDITED_NODES:])
+        self._host.correlate(numbering, rows, ids[-AUDITED_NODES:], targets, expected)
+        if not np.array_equal(out[-AUDITED_NODES:], expected, equal_nan=True):
+            raise RuntimeError(f"{self.gpu} disagrees with the CPU. Use --device cpu.")
+        return None
+
+    def tally(
+        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, tail: Tail
+    ) -> None:
+        if not self._can_generate(rows, targets.metric):
+            return self._host.tally(numbering, rows, ids, targets, tail)
+        with self.gpu.turn:
+            _compiled().tally(
+                self.gpu.device, numbering, rows, ids, targets, tail, ENCODING_BYTES, self.threads
+            )
+        return None
+
+    @property
+    def _host(self) -> CpuBackend:
+        return CpuBackend(self.threads, chosen_kernel())
+
+    def _can_generate(self, rows: np.ndarray, metric: str) -> bool:
+        slow = metric == "spearman" and rows.shape[1] > MAX_RANKED_SAMPLES
+        room = MEMORY_SHARE * self.gpu.device.free_bytes()
+        return not slow and rows.nbytes + ENCODING_BYTES <= room

@@ -6,6 +6,7 @@ import numpy as np
 
 from mstknn.engine.blocks import Block, Encoded
 from mstknn.engine.nodes import Numbering
+from mstknn.engine.scoring import Tail, Targets
 from mstknn.engine.progress import Update
 
 
@@ -57,3 +58,20 @@ class Backend(Protocol):
         `update` is called several times a second, and raises to stop the meeting.
         """
         ...
+
+
+class Screener(Protocol):
+    """One device, streaming nodes past targets."""
+
+    @property
+    def description(self) -> str: ...
+
+    def correlate(
+        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray
+    ) -> None:
+        """Write (ids, targets) correlations; NaN for a node that is left out."""
+
+    def tally(
+        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, tail: Tail
+    ) -> None:
+        """Add every pair of a node and a target to the tail."""

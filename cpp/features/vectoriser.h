@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "features/encode.h"
+
+namespace mstknn {
+
+// Which correlation: plain, or, for Spearman's with a basis, partial.
+struct Scoring {
+  Metric metric;
+  Basis basis = {};
+};
+
+// One thread's working space for turning nodes into integer vectors.
+class Vectoriser {
+ public:
+  Vectoriser(int samples, Scoring scoring);
+
+  // Writes the vectors and squares of ids[range], one after another. A node that is left out gets
+  // a square of 0.
+  void write(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors, double* squares);
+
+  // The same for given values. With a basis they are taken for ranks, or what is left of ranks.
+  double write_target(const double* values, int32_t* vector);
+
+ private:
+  double write_plain(int32_t* vector);
+  double adjust(int32_t* vector);
+  void rank_together(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors, double* squares);
+  void rank_by_sorting(int32_t* vector);
+
+  int samples_;
+  Scoring scoring_;
+  std::vector<double> values_;
+  std::vector<float> lane_values_;
+  std::vector<int32_t> lane_ranks_;
+  std::vector<std::pair<double, int>> sorted_;
+};
+
+}  // namespace mstknn

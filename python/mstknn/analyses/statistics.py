@@ -1,0 +1,73 @@
+"""Statistics that several analyses share."""
+
+import numpy as np
+
+from mstknn import _core
+from mstknn.engine.blocks import Encoded
+from mstknn.engine.nodes import Nodes, Numbering
+from mstknn.io import as_rows
+
+
+def centred_ranks(values: np.ndarray) -> np.ndarray:
+    """Each row as 2 * rank - (m + 1), ties averaged; zeros if it is constant or not finite."""
+    rows = np.ascontiguousarray(np.atleast_2d(values), float)
+    ids = np.arange(len(rows), dtype=np.int32)
+    live = ids[Nodes(as_rows(rows)).live(ids, 1)]
+    encoded = Encoded.empty(len(live), rows.shape[1])
+    _core.encode(Numbering(len(rows)), rows, live, "spearman", encoded, 1)
+    ranks = np.zeros(rows.shape)
+    ranks[live] = encoded.vectors
+    return ranks.reshape(np.shape(values))
+
+
+def normal_scores(values: np.ndarray) -> np.ndarray:
+    """Each row's ranks as quantiles of the normal distribution, centred."""
+    from scipy.special import ndtri
+
+    scores = ndtri(0.5 + centred_ranks(values) / (2 * (values.shape[-1] + 1)))
+    return scores - scores.mean(axis=-1, keepdims=True)
+
+
+def orthonormal_basis(covariates: np.ndarray) -> np.ndarray:
+    """Orthonormal rows that span the centred rows of `covariates`, however redundant they are."""
+    if not len(covariates):
+        return covariates
+    _, lengths, basis = np.linalg.svd(covariates - covariates.mean(axis=1, keepdims=True), False)
+    return basis[lengths > 1e-9 * lengths[0]]
+
+
+def residuals(centred: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """What the basis leaves of each row: zeros if, as the core judges it, that is next to nothing."""
+    left = centred - centred @ basis.T @ basis
+    return left * (_squares(left) > 1e-12 * _squares(centred))[..., None]
+
+
+def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The correlations of centred rows, paired or broadcast; NaN where one is all zeros."""
+    with np.errstate(invalid="ignore"):
+        return np.einsum("...i,...i", left, right) / np.sqrt(_squares(left) * _squares(right))
+
+
+def auc(ranks: np.ndarray, is_case: np.ndarray) -> np.ndarray:
+    """For rows of centred ranks: the chance that a case lies above a control, ties counting half."""
+    return 0.5 + ranks[..., is_case].sum(axis=-1) / (2 * is_case.sum() * (~is_case).sum())
+
+
+def permutations(
+    samples: int, count: int, rng: np.random.Generator, blocks: np.ndarray | None = None
+) -> np.ndarray:
+    """(count, samples) random orders, which move samples only within their blocks."""
+    orders = np.tile(np.arange(samples), (count, 1))
+    for block in [None] if blocks is None else np.unique(blocks):
+        columns = slice(None) if blocks is None else blocks == block
+        orders[:, columns] = rng.permuted(orders[:, columns], axis=1)
+    return orders
+
+
+def permutation_p(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """(1 + the null values that are at least as large) / (1 + all of them)."""
+    return (1 + len(null) - np.sort(null).searchsorted(observed)) / (1 + len(null))
+
+
+def _squares(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i", rows, rows)
