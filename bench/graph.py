@@ -15,8 +15,6 @@ def gaussian(rows: int, samples: int) -> np.ndarray:
 
 
 BESIDE_FAISS: dict[str, Callable[[], Workload]] = {
-    "Workload D": lambda: headline("D"),
-    "Workload A": lambda: headline("A"),
     "Workload R": lambda: headline("R"),
     "Ratios of 600 probes, 31 samples": lambda: Workload(
         probes("alzheimer/GSE1297.tsv.gz", 600), "ratio", SIGNED_PEARSON

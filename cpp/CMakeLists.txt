@@ -20,7 +20,9 @@ add_library(mstknn_core STATIC
   search/kernels/portable.cpp
   search/meet.cpp
   search/router.cpp
+  search/shadows.cpp
   search/split.cpp
+  search/tighten.cpp
 )
 target_include_directories(mstknn_core PUBLIC .)
 target_compile_features(mstknn_core PUBLIC cxx_std_20)

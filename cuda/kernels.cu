@@ -33,7 +33,8 @@ void launch_values_and_ranks(const Encoding& batch, cudaStream_t stream) {
   }
 }
 
-void launch_screen(void (*kernel)(Screening), int nodes_each, const Screening& job, cudaStream_t stream) {
+void launch_screen(void (*kernel)(Screening), int nodes_each, const Screening& job,
+                   cudaStream_t stream) {
   launch_values_and_ranks(job.batch, stream);
   launch(finish_vectors, job.batch.count, kBlockThreads, stream, job);
   const int64_t runs = (job.batch.count + nodes_each - 1) / nodes_each;

@@ -15,12 +15,13 @@
 
 #include "features/nodes.h"
 #include "screen/tail.h"
+#include "search/block.h"
 #include "search/lists.h"
 
 namespace mstknn::gpu {
 
 // A *cell* is an aligned run of this many nodes, which the order of a block makes compact.
-constexpr int kCellNodes = 256;
+constexpr int kCellNodes = kCellSize;
 
 // Codes of up to this many dimensions are *narrow*. Longer ones are multiplied in such slices.
 constexpr int kNarrowDims = 64;

@@ -38,7 +38,8 @@ void meet(const DeviceBlock& first, Object first_entries, const DeviceBlock& sec
   });
 }
 
-void correlate_on(Device& device, Object numbering, Object rows, Object id_range, Object target_object, Object out, int64_t working_bytes, int threads) {
+void correlate_on(Device& device, Object numbering, Object rows, Object id_range,
+                  Object target_object, Object out, int64_t working_bytes, int threads) {
   const Nodes nodes = to_nodes(numbering, rows);
   const Range ids = to_run(id_range, nodes.numbering.size());
   const Targets targets = to_targets(target_object, nodes.samples);
@@ -47,7 +48,8 @@ void correlate_on(Device& device, Object numbering, Object rows, Object id_range
   gpu::correlate(device, nodes, ids, targets, correlations, working_bytes, threads);
 }
 
-void tally_on(Device& device, Object numbering, Object rows, Object id_range, Object target_object, Object tail_object, int64_t working_bytes, int threads) {
+void tally_on(Device& device, Object numbering, Object rows, Object id_range, Object target_object,
+              Object tail_object, int64_t working_bytes, int threads) {
   const Nodes nodes = to_nodes(numbering, rows);
   const Range ids = to_run(id_range, nodes.numbering.size());
   const Targets targets = to_targets(target_object, nodes.samples);

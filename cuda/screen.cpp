@@ -11,12 +11,20 @@ namespace {
 // The rows and targets on the device, with room for one batch of nodes.
 class DeviceScreen {
  public:
-  DeviceScreen(Device& device, const Nodes& nodes, const Targets& targets, int64_t batch_nodes, int threads)
-      : job{.batch = {.nodes = nodes, .metric = Metric::kSpearman, .shape = CodeShape(nodes.samples)}},
-        device_(device), arrays_(device), batch_nodes_(batch_nodes), threads_(threads) {
-    if (targets.scoring.metric != Metric::kSpearman) throw std::invalid_argument("a GPU screens by ranks");
+  DeviceScreen(Device& device, const Nodes& nodes, const Targets& targets, int64_t batch_nodes,
+               int threads)
+      : job{.batch = {.nodes = nodes,
+                      .metric = Metric::kSpearman,
+                      .shape = CodeShape(nodes.samples)}},
+        device_(device),
+        arrays_(device),
+        batch_nodes_(batch_nodes),
+        threads_(threads) {
+    if (targets.scoring.metric != Metric::kSpearman)
+      throw std::invalid_argument("a GPU screens by ranks");
     const int64_t samples = nodes.samples;
-    job.batch.nodes.rows = copy(nodes.rows, (nodes.numbering.base_rows + nodes.numbering.markers) * samples);
+    job.batch.nodes.rows =
+        copy(nodes.rows, (nodes.numbering.base_rows + nodes.numbering.markers) * samples);
     job.batch.values = add<double>(batch_nodes * samples);
     job.batch.vectors = add<int32_t>(batch_nodes * samples);
     job.batch.squares = add<double>(batch_nodes);
@@ -35,7 +43,9 @@ class DeviceScreen {
   Screening job;
 
   template <class T>
-  T* add(int64_t count) { return count > 0 ? arrays_.add<T>(count) : nullptr; }
+  T* add(int64_t count) {
+    return count > 0 ? arrays_.add<T>(count) : nullptr;
+  }
 
   template <class T>
   T* copy(const T* host, int64_t count) {
@@ -64,7 +74,8 @@ class DeviceScreen {
 };
 
 // Counting the targets bounds a launch's time as well as its output.
-int64_t batch_nodes(const Nodes& nodes, Range ids, int64_t bytes_for_targets, int64_t working_bytes) {
+int64_t batch_nodes(const Nodes& nodes, Range ids, int64_t bytes_for_targets,
+                    int64_t working_bytes) {
   const int64_t fit = working_bytes / (12 * int64_t(nodes.samples) + 8 + bytes_for_targets);
   return std::max<int64_t>(std::min(fit, ids.size()), 1);
 }
@@ -78,7 +89,8 @@ void correlate(Device& device, const Nodes& nodes, Range ids, const Targets& tar
     DeviceScreen screen(device, nodes, targets, most, threads);
     screen.job.correlations = screen.add<double>(most * targets.count);
     screen.for_batches(ids, launch_correlate, [&](Range part) {
-      download(device, correlations + (part.begin - ids.begin) * targets.count, screen.job.correlations, part.size() * targets.count, threads);
+      download(device, correlations + (part.begin - ids.begin) * targets.count,
+               screen.job.correlations, part.size() * targets.count, threads);
     });
   };
   device.start(work).get();
@@ -87,10 +99,12 @@ void correlate(Device& device, const Nodes& nodes, Range ids, const Targets& tar
 void tally(Device& device, const Nodes& nodes, Range ids, const Targets& targets, const Tail& tail,
            int64_t working_bytes, int threads) {
   const auto work = [&] {
-    DeviceScreen screen(device, nodes, targets, batch_nodes(nodes, ids, targets.count / 8, working_bytes), threads);
+    DeviceScreen screen(device, nodes, targets,
+                        batch_nodes(nodes, ids, targets.count / 8, working_bytes), threads);
     const int32_t bins = tail.threshold_count;
-    const Tail& copy = screen.job.tail = {screen.copy(tail.thresholds, bins), bins, screen.copy(tail.weights, targets.count),
-                       screen.copy(tail.counts, bins), screen.copy(tail.maxima, targets.count)};
+    const Tail& copy = screen.job.tail = {
+        screen.copy(tail.thresholds, bins), bins, screen.copy(tail.weights, targets.count),
+        screen.copy(tail.counts, bins), screen.copy(tail.maxima, targets.count)};
     screen.for_batches(ids, launch_tally, [](Range) {});
     if (bins > 0) download(device, tail.counts, copy.counts, bins, threads);
     download(device, tail.maxima, copy.maxima, targets.count, threads);

@@ -60,24 +60,28 @@ void bind_features(py::module_& module) {
     released(threads,
              [&](Workers& workers) { encode(nodes, ids, to_metric(metric), encoded, workers); });
   });
-
 }
 
 void bind_screen(py::module_& module) {
-  module.def("correlate", [](Object numbering, Object rows, Object id_object, Object target_object, Object out, int threads) {
+  module.def("correlate", [](Object numbering, Object rows, Object id_object, Object target_object,
+                             Object out, int threads) {
     const Nodes nodes = to_nodes(numbering, rows);
     const IdSequence ids = to_id_sequence(id_object, nodes.numbering.size());
     const Targets targets = to_targets(target_object, nodes.samples);
     double* correlations = checked<double>(out, {ids.size(), targets.count}).mutable_data();
-    released(threads, [&](Workers& workers) { correlate(nodes, ids, targets, correlations, workers); });
+    released(threads,
+             [&](Workers& workers) { correlate(nodes, ids, targets, correlations, workers); });
   });
 
-  module.def("tally", [](Object numbering, Object rows, Object id_object, Object target_object, Object tail_object, const std::string& kernel, int threads) {
+  module.def("tally", [](Object numbering, Object rows, Object id_object, Object target_object,
+                         Object tail_object, const std::string& kernel, int threads) {
     const Nodes nodes = to_nodes(numbering, rows);
     const IdSequence ids = to_id_sequence(id_object, nodes.numbering.size());
     const Targets targets = to_targets(target_object, nodes.samples);
     const Tail tail = to_tail(tail_object, targets.count);
-    released(threads, [&](Workers& workers) { tally(nodes, ids, targets, tail, kernel_named(kernel), workers); });
+    released(threads, [&](Workers& workers) {
+      tally(nodes, ids, targets, tail, kernel_named(kernel), workers);
+    });
   });
 }
 
@@ -141,11 +145,11 @@ void bind_ordering(py::module_& module) {
         const Ids members = to_ids(member_array);
         const auto slots = checked<int32_t>(slot_array, {std::ssize(members)});
         const auto rows = checked<int32_t>(row_array, {std::ssize(members)});
-    const auto lists = checked<Entry>(list_array, {searched.size(), kAny});
+        const auto lists = checked<Entry>(list_array, {searched.size(), kAny});
         auto neighbors = checked<int32_t>(neighbor_array, {kAny, lists.shape(1)});
         auto distances = checked<float>(distance_array, {neighbors.shape(0), lists.shape(1)});
-        const GraphRows out{neighbors.shape(0), int32_t(lists.shape(1)),
-                            neighbors.mutable_data(), distances.mutable_data()};
+        const GraphRows out{neighbors.shape(0), int32_t(lists.shape(1)), neighbors.mutable_data(),
+                            distances.mutable_data()};
         released(threads, [&](Workers& workers) {
           gather(lists.data(), Ids(searched.data(), searched.size()), members,
                  Ids(slots.data(), slots.size()), Ids(rows.data(), rows.size()), out, workers);

@@ -74,7 +74,8 @@ inline Numbering to_numbering(py::handle object) {
                       int32_t(ops.size()),
                       {}};
   for (size_t i = 0; i < ops.size(); ++i) numbering.ops[i] = Operator(ops[i]);
-  if (!ops.empty() && numbering.base_rows > kMaxPairedRows) throw std::out_of_range("too many rows");
+  if (!ops.empty() && numbering.base_rows > kMaxPairedRows)
+    throw std::out_of_range("too many rows");
   return numbering;
 }
 
@@ -125,7 +126,8 @@ inline Targets to_targets(py::handle object, int32_t samples) {
   const auto values = checked<double>(object.attr("values"), {kAny, samples});
   const auto basis = checked<double>(object.attr("basis"), {kAny, samples});
   if (values.shape(0) == 0) throw std::invalid_argument("there are no targets");
-  const Scoring scoring{to_metric(object.attr("metric").cast<std::string>()), {basis.data(), int32_t(basis.shape(0))}};
+  const Scoring scoring{to_metric(object.attr("metric").cast<std::string>()),
+                        {basis.data(), int32_t(basis.shape(0))}};
   return Targets(values.data(), values.shape(0), samples, scoring);
 }
 

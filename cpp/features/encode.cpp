@@ -44,7 +44,8 @@ void write_codes(const Encoded& nodes, Range range, const CodeShape& shape) {
 void encode(const Nodes& nodes, Ids ids, Metric metric, const Encoded& out, Workers& workers) {
   workers.for_ranges(std::ssize(ids), rows_per_task(nodes.samples), [&](Range range) {
     Vectoriser(nodes.samples, {metric})
-        .write(nodes, ids, range, out.vectors + range.begin * nodes.samples, out.squares + range.begin);
+        .write(nodes, ids, range, out.vectors + range.begin * nodes.samples,
+               out.squares + range.begin);
     for (int64_t i = range.begin; i < range.end; ++i) {
       if (out.squares[i] > 0) continue;
       throw std::invalid_argument("node " + std::to_string(ids[i]) + " has no vector");

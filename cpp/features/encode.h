@@ -45,7 +45,10 @@ struct EncodedArrays {
   std::vector<float> residuals;
 
   EncodedArrays(int64_t count, const CodeShape& shape)
-      : vectors(count * shape.samples), squares(count), codes(count * shape.dims), residuals(count) {}
+      : vectors(count * shape.samples),
+        squares(count),
+        codes(count * shape.dims),
+        residuals(count) {}
 
   Encoded view() { return {vectors.data(), squares.data(), codes.data(), residuals.data()}; }
 };
@@ -54,7 +57,8 @@ void generate_values(const Nodes& nodes, IdSequence ids, double* values, Workers
 
 void find_live(const Nodes& nodes, Ids ids, bool* live, Workers& workers);
 
-// Fills in the codes and residuals of nodes that have their vectors and squares: zeros if that is 0.
+// Fills in the codes and residuals of nodes that have their vectors and squares: zeros if that is
+// 0.
 void write_codes(const Encoded& nodes, Range range, const CodeShape& shape);
 
 // The ids must be those of live nodes.

@@ -127,7 +127,8 @@ void Vectoriser::rank_together(const Nodes& nodes, IdSequence ids, Range range, 
       recipes[lane] = recipe;
     }
     int32_t* first = vectors + done * samples_;
-    const uint32_t doubtful = rank_batch(nodes, recipes, count, values_.data(), lane_values_.data(), lane_ranks_.data(), first);
+    const uint32_t doubtful = rank_batch(nodes, recipes, count, values_.data(), lane_values_.data(),
+                                         lane_ranks_.data(), first);
     for (int lane = 0; lane < count; ++lane) {
       squares[done + lane] = untied_square;
       if (doubtful >> lane & 1) {

@@ -29,7 +29,8 @@ class Vectoriser {
  private:
   double write_plain(int32_t* vector);
   double adjust(int32_t* vector);
-  void rank_together(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors, double* squares);
+  void rank_together(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors,
+                     double* squares);
   void rank_by_sorting(int32_t* vector);
 
   int samples_;

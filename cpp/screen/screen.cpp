@@ -13,7 +13,9 @@ namespace mstknn {
 namespace {
 
 // As many nodes as stay in the first-level cache while every target passes.
-int64_t batch_size(int samples) { return divide_up(rows_per_task(8 * samples), kSiftRows) * kSiftRows; }
+int64_t batch_size(int samples) {
+  return divide_up(rows_per_task(8 * samples), kSiftRows) * kSiftRows;
+}
 
 MSTKNN_WITH_AVX2 void correlate_batch(const EncodedArrays& batch, int64_t count, int samples,
                                       const Targets& targets, double* correlations) {
@@ -21,7 +23,8 @@ MSTKNN_WITH_AVX2 void correlate_batch(const EncodedArrays& batch, int64_t count,
     const int32_t* target = &targets.vectors[t * samples];
     for (int64_t i = 0; i < count; ++i) {
       const double dot = double(exact_dot(&batch.vectors[i * samples], target, samples));
-      correlations[i * targets.count + t] = correlation_or_nan(dot, batch.squares[i], targets.squares[t]);
+      correlations[i * targets.count + t] =
+          correlation_or_nan(dot, batch.squares[i], targets.squares[t]);
     }
   }
 }
@@ -62,7 +65,8 @@ class Tallier {
     for (int64_t first = 0; first < targets_.count; first += kGroupSize) {
       int32_t limits[kGroupSize];
       for (int lane = 0; lane < kGroupSize; ++lane) limits[lane] = limit(first + lane, residual);
-      const int found = packed_.kernel.sift(rows_.data(), count, packed_, first / kGroupSize, limits, matches_.data());
+      const int found = packed_.kernel.sift(rows_.data(), count, packed_, first / kGroupSize,
+                                            limits, matches_.data());
       for (const Match& match : std::span(matches_).first(found)) {
         for (uint32_t lanes = match.lanes; lanes; lanes &= lanes - 1) {
           rescore(match.row, first + std::countr_zero(lanes));
@@ -83,8 +87,10 @@ class Tallier {
   void rescore(int64_t row, int64_t target) {
     if (batch_.squares[row] == 0) return;
     const int samples = shape_.samples;
-    const auto dot = double(exact_dot(&batch_.vectors[row * samples], &targets_.vectors[target * samples], samples));
-    const double strength = std::abs(correlation(dot, batch_.squares[row], targets_.squares[target]));
+    const auto dot = double(
+        exact_dot(&batch_.vectors[row * samples], &targets_.vectors[target * samples], samples));
+    const double strength =
+        std::abs(correlation(dot, batch_.squares[row], targets_.squares[target]));
     maxima[target] = std::max(maxima[target], strength);
     if (const int32_t bin = tail_.bin(strength); bin >= 0) counts[bin] += tail_.weights[target];
   }
@@ -111,15 +117,17 @@ void correlate(const Nodes& nodes, IdSequence ids, const Targets& targets, doubl
     for (int64_t first = range.begin; first < range.end; first += step) {
       const Range part{first, std::min(first + step, range.end)};
       vectoriser.write(nodes, ids, part, batch.vectors.data(), batch.squares.data());
-      correlate_batch(batch, part.size(), nodes.samples, targets, correlations + first * targets.count);
+      correlate_batch(batch, part.size(), nodes.samples, targets,
+                      correlations + first * targets.count);
     }
   });
 }
 
 void tally(const Nodes& nodes, IdSequence ids, const Targets& targets, const Tail& tail,
            const Kernel& kernel, Workers& workers) {
-  const Block block{targets.count, CodeShape(nodes.samples), nullptr, targets.vectors.data(),
-                    targets.squares.data(), targets.codes.data(), targets.residuals.data()};
+  const Block block{targets.count,           CodeShape(nodes.samples), nullptr,
+                    targets.vectors.data(),  targets.squares.data(),   targets.codes.data(),
+                    targets.residuals.data()};
   const PackedBlock packed(block, kernel, workers);
   const int64_t step = batch_size(nodes.samples);
   std::mutex mutex;
@@ -133,7 +141,8 @@ void tally(const Nodes& nodes, IdSequence ids, const Targets& targets, const Tai
     }
     lock.lock();
     for (int32_t i = 0; i < tail.threshold_count; ++i) tail.counts[i] += tallier.counts[i];
-    for (int64_t t = 0; t < targets.count; ++t) tail.maxima[t] = std::max(tail.maxima[t], tallier.maxima[t]);
+    for (int64_t t = 0; t < targets.count; ++t)
+      tail.maxima[t] = std::max(tail.maxima[t], tallier.maxima[t]);
   });
 }
 

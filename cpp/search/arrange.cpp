@@ -3,78 +3,64 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <memory>
 
 #include "search/block.h"
+#include "search/shadows.h"
 #include "search/split.h"
+#include "search/tighten.h"
 
 namespace mstknn {
 namespace {
 
-// Integer vectors, compared up to sign if the distance is absolute.
-struct Vectors {
-  const int32_t* entries;
-  int32_t samples;
-  bool absolute;
+// As even a cut as keeps runs of 4096 aligned and, below that size, every power of two.
+int64_t lower_part(int64_t size) {
+  const auto step = int64_t(std::min<uint64_t>(std::bit_floor(uint64_t(size - 1)), 4096));
+  return divide_up(size, step) / 2 * step;
+}
 
-  const int32_t* operator[](int64_t row) const { return entries + row * samples; }
-
-  int32_t sign(int64_t row) const {
-    const int32_t* entry = (*this)[row];
-    while (*entry == 0) ++entry;  // a live vector is not all zeros
-    return absolute && *entry < 0 ? -1 : 1;
-  }
-
-  uint32_t hash(int64_t row) const {
-    const int32_t flip = sign(row);
-    uint64_t hash = 0;
-    for (int i = 0; i < samples; ++i) {
-      hash = (hash + uint32_t((*this)[row][i] * flip)) * 0x9E3779B97F4A7C15;
-    }
-    return uint32_t(hash >> 32);
-  }
-
-  bool equal(int64_t a, int64_t b) const {
-    const int32_t flip = sign(a) * sign(b);
-    return std::equal((*this)[a], (*this)[a] + samples, (*this)[b],
-                      [flip](int32_t x, int32_t y) { return x == y * flip; });
-  }
-};
-
-// Sets leaders[row] to the row that it shadows, or to itself.
-void find_shadows(const Vectors& vectors, int64_t count, int32_t q, int32_t* leaders,
-                  Workers& workers) {
-  std::vector<uint32_t> hashes(count);
-  workers.for_ranges(count, rows_per_task(vectors.samples), [&](Range range) {
-    for (int64_t row = range.begin; row < range.end; ++row) hashes[row] = vectors.hash(row);
+void split_into_cells(CodeMatrix codes, std::span<Point> points, Workers& workers) {
+  workers.divide({0, std::ssize(points)}, [&](Range range) {
+    if (range.size() <= kCellSize) return range.end;
+    split(codes, points.subspan(range.begin, range.size()), lower_part(range.size()), workers);
+    return range.begin + lower_part(range.size());
   });
+}
 
-  // Equal vectors hash alike, so each thread can keep to its own share of the hashes.
-  const int shares = count < 8192 ? 1 : workers.threads();
-  workers.for_ranges(shares, 1, [&](Range share) {
-    std::vector<int32_t> rows;
-    for (int32_t row = 0; row < count; ++row) {
-      if (int64_t(uint64_t(hashes[row]) * shares >> 32) == share.begin) rows.push_back(row);
-    }
-    struct Clump {
-      uint32_t hash;
-      int32_t first, size;
-    };
-    std::vector<Clump> table(rows.size() * 3 / 2 + 1);
-    const auto home = [&](int32_t row) {
-      return uint64_t(hashes[row] * shares) * table.size() >> 32;
-    };
-    for (size_t i = 0; i < rows.size(); ++i) {
-      workers.checkpoint();
-      if (i + 16 < rows.size()) __builtin_prefetch(&table[home(rows[i + 16])]);
-      const int32_t row = rows[i];
-      size_t place = home(row);
-      while (table[place].size > 0 &&
-             !(table[place].hash == hashes[row] && vectors.equal(table[place].first, row))) {
-        if (++place == table.size()) place = 0;
-      }
-      Clump& clump = table[place];
-      if (clump.size == 0) clump = {hashes[row], row, 0};
-      leaders[row] = clump.size++ > q ? clump.first : row;
+void split_into_groups(CodeMatrix codes, std::span<Point> points, const Workers& workers) {
+  if (points.size() <= kGroupSize) return;
+  const int64_t lower = lower_part(std::ssize(points));
+  split(codes, points, lower, workers);
+  split_into_groups(codes, points.first(lower), workers);
+  split_into_groups(codes, points.subspan(lower), workers);
+}
+
+// Copies some rows' codes, tightens them, and leaves the rows in the new order.
+void tighten(Tightening tightening, CodeMatrix codes, std::span<Point> points, Workers& workers) {
+  if (tightening.partners == 0) return;
+  std::vector<int32_t> rows(points.size());
+  std::ranges::transform(points, rows.begin(), &Point::row);
+  const std::unique_ptr<int8_t[]> copy(new int8_t[rows.size() * codes.dims]);
+  take_rows(codes.codes, codes.dims, rows, copy.get(), workers);
+  tightening.apply({copy.get(), codes.dims}, rows.data(), std::ssize(rows), workers);
+  for (size_t i = 0; i < rows.size(); ++i) points[i].row = rows[i];
+}
+
+// The search takes longer for each node of a larger block, so more tightening pays there. On a
+// million nodes of 17 samples, this halves the pairs that pruning leaves, for 2 microseconds a
+// node.
+void order_spatially(CodeMatrix codes, std::span<Point> points, Workers& workers) {
+  const int64_t size = std::ssize(points), cells = divide_up(size, kCellSize);
+  const auto partners = int(std::min<int64_t>(cells / 128, 32));
+  split_into_cells(codes, points, workers);
+  tighten({kCellSize, partners, cells < 8192 ? 3 : 5}, codes, points, workers);
+  workers.for_ranges(cells, rows_per_task(64 * codes.dims), [&](Range range) {
+    Workers alone(1);
+    for (int64_t cell = range.begin; cell < range.end; ++cell) {
+      const auto members =
+          points.subspan(cell * kCellSize, std::min<int64_t>(kCellSize, size - cell * kCellSize));
+      split_into_groups(codes, members, workers);
+      tighten({kGroupSize, std::min(partners, 4), 2}, codes, members, alone);
     }
   });
 }
@@ -83,8 +69,8 @@ void find_shadows(const Vectors& vectors, int64_t count, int32_t q, int32_t* lea
 
 std::vector<int32_t> arrange(const Encoded& members, int64_t count, int32_t samples, int32_t q,
                              bool absolute, int32_t* slots, Workers& workers) {
-  std::vector<int32_t> leaders(count);
-  find_shadows({members.vectors, samples, absolute}, count, q, leaders.data(), workers);
+  const std::vector<int32_t> leaders =
+      find_leaders(members.vectors, count, samples, q, absolute, workers);
   std::vector<Point> points;
   points.reserve(count);
   for (int32_t row = 0; row < count; ++row) {
@@ -99,15 +85,7 @@ std::vector<int32_t> arrange(const Encoded& members, int64_t count, int32_t samp
       for (int64_t row = range.begin; row < range.end; ++row) fold(codes[row], axis);
     });
   }
-
-  workers.divide({0, size}, [&](Range range) {
-    if (range.size() <= kGroupSize) return range.end;
-    // As even a cut as keeps runs of 4096 aligned and, below that size, every power of two.
-    const auto step = int64_t(std::min<uint64_t>(std::bit_floor(uint64_t(range.size() - 1)), 4096));
-    const int64_t lower = divide_up(range.size(), step) / 2 * step;
-    split(codes, std::span(points).subspan(range.begin, range.size()), lower, workers);
-    return range.begin + lower;
-  });
+  order_spatially(codes, points, workers);
 
   std::vector<int32_t> order(size);
   workers.for_ranges(size, rows_per_task(1), [&](Range range) {

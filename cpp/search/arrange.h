@@ -10,9 +10,6 @@ namespace mstknn {
 
 // Chooses which of a block's members are searched, and returns their rows in spatial order.
 // The members come in order of id. Codes may be negated.
-//
-// Among nodes with equal vectors (up to sign, if absolute), only the first q + 1 can be anyone's
-// neighbour. The rest are *shadows* of the first: they are not searched, and copy its list.
 // `slots` receives each member's place in the result or, for a shadow, that of the node it copies.
 std::vector<int32_t> arrange(const Encoded& members, int64_t count, int32_t samples, int32_t q,
                              bool absolute, int32_t* slots, Workers& workers);

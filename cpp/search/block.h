@@ -6,9 +6,12 @@
 
 namespace mstknn {
 
-// Nodes are ordered so that every aligned run of kGroupSize is compact in space, and so is every
-// aligned run of twice, four times, eight times ... that many.
+// Nodes are ordered so that every aligned *group* and *cell* of them is compact in space, and
+// cells with close numbers tend to be close. On 17 samples, halving either size pruned more pairs
+// but saved no time.
 constexpr int kGroupSize = 32;
+constexpr int kCellGroups = 8;
+constexpr int kCellSize = kCellGroups * kGroupSize;
 
 // A spatially coherent share of the nodes: what every back end searches. It owns nothing.
 struct Block {

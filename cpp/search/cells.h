@@ -12,11 +12,6 @@ namespace mstknn {
 
 struct Kernel;
 
-#ifndef CELL_GROUPS
-#define CELL_GROUPS 8
-#endif
-constexpr int kCellGroups = CELL_GROUPS;
-constexpr int kCellSize = kCellGroups * kGroupSize;
 constexpr int kMaxLanes = 16;  // int32 lanes in the widest register
 constexpr int kCentreLanes = divide_up(kCellGroups, kMaxLanes) * kMaxLanes;
 

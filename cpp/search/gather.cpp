@@ -6,8 +6,8 @@
 
 namespace mstknn {
 
-void gather(const Entry* lists, Ids searched, Ids members, Ids slots, Ids rows, const GraphRows& out,
-            Workers& workers) {
+void gather(const Entry* lists, Ids searched, Ids members, Ids slots, Ids rows,
+            const GraphRows& out, Workers& workers) {
   const int64_t q = out.q;
   workers.for_ranges(std::ssize(members), rows_per_task(q), [&](Range range) {
     std::vector<Entry> shadow(q);

@@ -16,9 +16,9 @@ struct GraphRows {
   float* distances;    // (count, q)
 };
 
-// Copies the lists of some of a block's members to the given rows. `searched` holds the id in each of
-// the block's slots, and `slots` each member's slot, as `arrange` gave it.
-void gather(const Entry* lists, Ids searched, Ids members, Ids slots, Ids rows, const GraphRows& out,
-            Workers& workers);
+// Copies the lists of some of a block's members to the given rows. `searched` holds the id in each
+// of the block's slots, and `slots` each member's slot, as `arrange` gave it.
+void gather(const Entry* lists, Ids searched, Ids members, Ids slots, Ids rows,
+            const GraphRows& out, Workers& workers);
 
 }  // namespace mstknn

@@ -60,7 +60,25 @@ Direction principal_axis(CodeMatrix codes, std::span<const Point> points, bool c
   return axis;
 }
 
+MSTKNN_WITH_AVX2 void project_codes(const int8_t* __restrict codes, int dims, int64_t count,
+                                    const int16_t* __restrict axis, int32_t* __restrict positions) {
+  if (dims == kMinDims) {
+    for (int64_t i = 0; i < count; ++i) {
+      int32_t dot = 0;
+#pragma GCC unroll 1
+      for (int k = 0; k < kMinDims; ++k) dot += codes[i * kMinDims + k] * axis[k];
+      positions[i] = dot;
+    }
+  } else {
+    for (int64_t i = 0; i < count; ++i) positions[i] = code_dot(codes + i * dims, axis, dims);
+  }
+}
+
 }  // namespace
+
+void project(CodeMatrix codes, int64_t count, const Direction& axis, int32_t* positions) {
+  project_codes(codes.codes, codes.dims, count, axis.data(), positions);
+}
 
 Direction split(CodeMatrix codes, std::span<Point> points, int64_t count, const Workers& workers) {
   Direction axis = principal_axis(codes, points, true);

@@ -35,32 +35,32 @@ struct Tile {
 // One thread's copy of a tile's reaches. Reaches only shrink, so a stale copy is still correct.
 struct alignas(64) TileView {
   float reaches[kMaxTileSize];
+  int32_t half_reach_squares[kMaxTileSize];  // rounded up
   float largest_reach[kMaxTileCells];
   Tile* tile;
 
-  void open(Tile& source) {
-    tile = &source;
-    const std::lock_guard lock(source.mutex);
-    std::copy_n(source.reaches, source.cells.size() * kCellSize, reaches);
+  void set_reach(int node, float reach) {
+    reaches[node] = reach;
+    half_reach_squares[node] = int32_t(reach * reach * 0.5f + 1.0f);
   }
 };
 
 // One cell of a viewed tile.
 struct CellView {
   const Cell& cell;
-  const PackedBlock& packed;
+  Row first_row;
   const float* reaches;
+  const int32_t* half_reach_squares;
   float largest_reach;
   int32_t offset;  // of its first node within the tile
 
   CellView(const TileView& view, int index)
       : cell(view.tile->packed->cell(view.tile->cells.begin + index)),
-        packed(*view.tile->packed),
+        first_row(view.tile->packed->row(cell.first)),
         reaches(view.reaches + index * kCellSize),
+        half_reach_squares(view.half_reach_squares + index * kCellSize),
         largest_reach(view.largest_reach[index]),
         offset(index * kCellSize) {}
-
-  Row row(int node) const { return packed.row(cell.first + node); }
 };
 
 }  // namespace mstknn

@@ -41,7 +41,8 @@ __global__ void correlate_vectors(const __grid_constant__ Screening job) {
 
 // A thread for each run of kTallyNodes nodes and each target, so that a warp shares its nodes.
 __global__ void tally_vectors(const __grid_constant__ Screening job) {
-  const int64_t i = thread_in_grid(), first = i / job.targets * kTallyNodes, target = i % job.targets;
+  const int64_t i = thread_in_grid(), first = i / job.targets * kTallyNodes,
+                target = i % job.targets;
   const double target_square = job.target_squares[target];
   if (first >= job.batch.count || target_square == 0) return;
   // Doubles that are not negative are ordered as their bits are.

@@ -39,7 +39,7 @@ def slow_shuffle(marker, order, covariates, blocks):
     if not covariates:
         return ranks[order]
     scores, *others = (norm.ppf(rankdata(row) / (len(row) + 1)) for row in (marker, *covariates))
-    design = np.column_stack([np.ones(len(marker)), *others])
+    design = np.column_stack([np.ones(len(marker)), *covariates, *others])
     leave = np.eye(len(marker)) - design @ np.linalg.pinv(design)
     noise = leave @ scores
     permuted = leave @ noise[order]

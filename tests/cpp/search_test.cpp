@@ -63,17 +63,21 @@ struct OwnedBlock {
   }
 
   Block view(int samples) const {
-    return {std::ssize(ids), CodeShape(samples), ids.data(), vectors.data(), squares.data(), codes.data(), residuals.data()};
+    return {std::ssize(ids), CodeShape(samples), ids.data(),      vectors.data(),
+            squares.data(),  codes.data(),       residuals.data()};
   }
 };
 
-std::vector<Entry> brute_force(const Block& own, int64_t node, const Block (&blocks)[2], const Case& test) {
+std::vector<Entry> brute_force(const Block& own, int64_t node, const Block (&blocks)[2],
+                               const Case& test) {
   std::vector<Entry> all;
   for (const Block& block : blocks) {
     for (int64_t other = 0; other < block.size; ++other) {
       if (block.ids[other] == own.ids[node]) continue;
-      const auto dot = double(exact_dot(own.vectors + node * test.samples, block.vectors + other * test.samples, test.samples));
-      all.push_back(make_entry(distance(dot, own.squares[node], block.squares[other], test.absolute), block.ids[other]));
+      const auto dot = double(exact_dot(own.vectors + node * test.samples,
+                                        block.vectors + other * test.samples, test.samples));
+      all.push_back(make_entry(
+          distance(dot, own.squares[node], block.squares[other], test.absolute), block.ids[other]));
     }
   }
   std::partial_sort(all.begin(), all.begin() + test.q, all.end());
@@ -86,7 +90,8 @@ bool agrees(const Kernel& kernel, const Case& test) {
   const std::vector<double> values = generate(test);
   const Nodes nodes{{test.nodes, 0, 0, {}}, values.data(), test.samples};
   const int middle = test.nodes * 3 / 4;
-  OwnedBlock owned[] = {{nodes, {0, middle}, test, workers}, {nodes, {middle, test.nodes}, test, workers}};
+  OwnedBlock owned[] = {{nodes, {0, middle}, test, workers},
+                        {nodes, {middle, test.nodes}, test, workers}};
   const Block blocks[] = {owned[0].view(test.samples), owned[1].view(test.samples)};
   const PackedBlock packed[] = {{blocks[0], kernel, workers}, {blocks[1], kernel, workers}};
   const Lists lists[] = {{owned[0].entries.data(), test.q}, {owned[1].entries.data(), test.q}};
@@ -107,12 +112,15 @@ bool agrees(const Kernel& kernel, const Case& test) {
 
 int main() {
   using enum mstknn::Metric;
-  const mstknn::Case cases[] = {{2, 3, 1, kPearson, true},      {6000, 17, 9, kSpearman, true},
-                                {3000, 7, 5, kPearson, false},  {1500, 31, 40, kSpearman, false},
+  const mstknn::Case cases[] = {{2, 3, 1, kPearson, true},
+                                {6000, 17, 9, kSpearman, true},
+                                {3000, 7, 5, kPearson, false},
+                                {1500, 31, 40, kSpearman, false},
                                 {700, 150, 8, kPearson, true}};
   int failures = 0;
   for (const mstknn::Kernel* kernel : mstknn::usable_kernels()) {
-    const bool passed = std::ranges::all_of(cases, [&](auto& test) { return agrees(*kernel, test); });
+    const bool passed =
+        std::ranges::all_of(cases, [&](auto& test) { return agrees(*kernel, test); });
     std::printf("%s %s\n", kernel->name, passed ? "agrees" : "DIFFERS");
     failures += !passed;
   }

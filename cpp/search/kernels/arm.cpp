@@ -18,13 +18,18 @@ struct Isa {
   static constexpr int kLanes = 4, kRows = 2;
   using Ints = int32_t __attribute__((vector_size(16)));
   using Floats = float __attribute__((vector_size(16)));
+  using Sum = Ints;
 
   static MSTKNN_INLINE Ints multiply_add(Ints sum, Ints lanes, Ints quad) {
     return Ints(vdotq_s32(int32x4_t(sum), int8x16_t(lanes), int8x16_t(quad)));
   }
   static MSTKNN_INLINE Ints widen(Ints sum) { return sum; }
-  static MSTKNN_INLINE uint32_t negative(Ints ints) {
-    return uint32_t(vaddvq_s32(int32x4_t((ints >> 31) & Ints{1, 2, 4, 8})));
+  static MSTKNN_INLINE uint32_t negative(const Ints (&group)[kGroupSize / kLanes]) {
+    Ints bits{};
+    MSTKNN_UNROLL for (int k = 0; k < kGroupSize / kLanes; ++k) {
+      bits |= (group[k] >> 31) & (Ints{1, 2, 4, 8} << k * kLanes);
+    }
+    return vaddvq_u32(uint32x4_t(bits));
   }
 };
 

@@ -12,15 +12,24 @@ struct Isa {
   static constexpr int kLanes = 8, kRows = 2;
   using Ints = int32_t __attribute__((vector_size(32)));
   using Floats = float __attribute__((vector_size(32)));
+  using Sum = uint16_t __attribute__((vector_size(32)));
 
-  static MSTKNN_INLINE Ints multiply_add(Ints sum, Ints lanes, Ints quad) {
-    return Ints(
-        _mm256_add_epi16(__m256i(sum), _mm256_maddubs_epi16(__m256i(lanes), __m256i(quad))));
+  static MSTKNN_INLINE Sum multiply_add(Sum sum, Ints lanes, Ints quad) {
+    sum += Sum(_mm256_maddubs_epi16(__m256i(lanes), __m256i(quad)));
+    asm("" : "+x"(sum));  // or GCC puts off the additions, and spills every product
+    return sum;
   }
-  static MSTKNN_INLINE Ints widen(Ints sum) {
+  static MSTKNN_INLINE Ints widen(Sum sum) {
     return Ints(_mm256_madd_epi16(__m256i(sum), _mm256_set1_epi16(1)));
   }
-  static MSTKNN_INLINE uint32_t negative(Ints ints) { return _mm256_movemask_ps(__m256(ints)); }
+  // Saturating packs keep signs, but work within each half of a register.
+  static MSTKNN_INLINE uint32_t negative(const Ints (&group)[kGroupSize / kLanes]) {
+    const __m256i bytes =
+        _mm256_packs_epi16(_mm256_packs_epi32(__m256i(group[0]), __m256i(group[1])),
+                           _mm256_packs_epi32(__m256i(group[2]), __m256i(group[3])));
+    return _mm256_movemask_epi8(
+        _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+  }
 };
 
 int32_t bias(int32_t first_half, int32_t second_half) {

@@ -13,12 +13,16 @@ struct Isa {
   static constexpr int kLanes = 16, kRows = 4;
   using Ints = int32_t __attribute__((vector_size(64)));
   using Floats = float __attribute__((vector_size(64)));
+  using Sum = Ints;
 
   static MSTKNN_INLINE Ints multiply_add(Ints sum, Ints lanes, Ints quad) {
     return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(lanes), __m512i(quad)));
   }
   static MSTKNN_INLINE Ints widen(Ints sum) { return sum; }
-  static MSTKNN_INLINE uint32_t negative(Ints ints) { return _mm512_movepi32_mask(__m512i(ints)); }
+  static MSTKNN_INLINE uint32_t negative(const Ints (&group)[kGroupSize / kLanes]) {
+    return _mm512_movepi32_mask(__m512i(group[0])) |
+           uint32_t(_mm512_movepi32_mask(__m512i(group[1]))) << kLanes;
+  }
 };
 
 int32_t bias(int32_t first_half, int32_t second_half) { return -128 * (first_half + second_half); }

@@ -1,13 +1,5 @@
 // What every kernel does with its `Isa`: see target.h. Compiled once for each, so it has no guard.
 
-#ifdef STATS
-extern "C" {
-extern long g_stats[16];
-}
-#define COUNT(i, n) g_stats[i] += n
-#else
-#define COUNT(i, n)
-#endif
 // clang-format off
 #include "search/kernels/lanes.h"
 #include "search/kernels/prune.h"
@@ -39,14 +31,15 @@ void meet_cells(const CellView& first, const CellView& second, Length length, Re
   if (!prune<kAbsolute>(first, second, length, shortlist)) return;
   const CellView& near = shortlist.swapped ? second : first;
   const CellView& far = shortlist.swapped ? first : second;
-  uint16_t nodes[kCellSize + Isa::kRows];
+  uint16_t nodes[kCellSize + kSpareNodes];
+  static_assert(kSpareNodes >= Isa::kRows);
   for (int group = 0; group < kCellGroups; ++group) {
-    int count = 0;
+    uint16_t* end = nodes;
     for (int word = 0; word * 32 < shortlist.count; ++word) {
-      for (uint32_t mask = shortlist.needs[word][group]; mask; mask &= mask - 1) {
-        nodes[count++] = shortlist.nodes[word * 32 + std::countr_zero(mask)];
-      }
+      const uint16_t* names = shortlist.nodes + word * 32;
+      end = append_bits(shortlist.needs[word][group], end, [names](int bit) { return names[bit]; });
     }
+    const int count = int(end - nodes);
     if (count > 0) {
       filter<kAbsolute>(near, nodes, count, far, group, length, shortlist.swapped, rescorer);
     }
@@ -54,7 +47,13 @@ void meet_cells(const CellView& first, const CellView& second, Length length, Re
 }
 
 void open(TileView& view, Tile& tile) {
-  view.open(tile);
+  view.tile = &tile;
+  {
+    const std::lock_guard lock(tile.mutex);
+    const float* __restrict reaches = tile.reaches;
+    for (int node = 0, end = int(tile.cells.size()) * kCellSize; node < end; ++node)
+      view.set_reach(node, reaches[node]);
+  }
   for (int cell = 0; cell < tile.cells.size(); ++cell) {
     Ints largest{};  // floats that are not negative compare as their bits do
     for (int i = 0; i < kCellSize; i += kLanes) {
@@ -100,5 +99,5 @@ void meet_tiles(Tile& first, Tile& second, bool absolute, Length length, const W
 void meet_tiles(Tile& first, Tile& second, bool absolute, const Workers& workers) {
   const int quads = first.packed->quads;
   quads == kFewestQuads ? meet_tiles(first, second, absolute, Length<kFewestQuads>{quads}, workers)
-                     : meet_tiles(first, second, absolute, Length<0>{quads}, workers);
+                        : meet_tiles(first, second, absolute, Length<0>{quads}, workers);
 }

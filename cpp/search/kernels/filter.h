@@ -6,56 +6,48 @@
 //
 // with each term rounded in the pair's favour, and |x.y| under an absolute distance.
 
-MSTKNN_INLINE Ints half_square(Floats reaches) { return to_ints(reaches * reaches * 0.5f + 1.0f); }
-
 // `nodes` must have room to be padded to a multiple of Isa::kRows. `side` is that of `near`.
 template <bool kAbsolute, class Length>
-MSTKNN_INLINE void filter(const CellView& near, uint16_t* nodes, int count, const CellView& far,
-                          int group, Length length, int side, Rescorer& rescorer) {
+MSTKNN_NOINLINE void filter(const CellView& near, uint16_t* nodes, int count, const CellView& far,
+                            int group, Length length, int side, Rescorer& rescorer) {
   constexpr int kRows = Isa::kRows;
   const int first_lane = group * kGroupSize;
-  const int32_t* lane_squares = far.cell.half_square + first_lane;
   const Quad* panel = length.panel(far.cell, group);
-  const int real_lanes = std::clamp(far.cell.size - first_lane, 0, kGroupSize);
-  const auto real = uint32_t((uint64_t{1} << real_lanes) - 1);
-  Ints lane_reaches[kGroupRegisters];
-  MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-    lane_reaches[k] = half_square(load<Floats>(far.reaches + first_lane + k * kLanes));
-  }
-  COUNT(5, count);
+  const Row first_row = near.first_row;
+  const int32_t *row_squares = near.cell.half_square, *row_reaches = near.half_reach_squares;
+  const int32_t* lane_squares = far.cell.half_square + first_lane;
+  const int32_t* lane_reaches = far.half_reach_squares + first_lane;
   for (int r = 0; r < kRows - 1; ++r) nodes[count + r] = nodes[count - 1];
 
+  uint32_t masks[kCellSize + kRows], any = 0;  // Nothing predicts them, so nothing branches on one.
   for (int i = 0; i < count; i += kRows) {
     Row rows[kRows];
-    MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = near.row(nodes[i + r]);
+    MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = length.row(first_row, nodes[i + r]);
     Ints margins[kRows][kGroupRegisters];
     length.template multiply<kGroupSize>(rows, panel, margins);
-
-    Ints best = splat(-1);
     MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Ints reach = half_square(splat(near.reaches[nodes[i + r]]));
-      Ints row_best{};
+      const Ints reach = splat(row_reaches[nodes[i + r]]),
+                 square = splat(row_squares[nodes[i + r]]);
       MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
         Ints& margin = margins[r][k];
         margin = (kAbsolute ? magnitude(margin) : margin) - load<Ints>(lane_squares + k * kLanes) +
-                 larger(reach, lane_reaches[k]);
-        row_best = k == 0 ? margin : larger(row_best, margin);
+                 larger(reach, load<Ints>(lane_reaches + k * kLanes)) - square;
       }
-      best &= row_best - near.cell.half_square[nodes[i + r]];
+      any |= masks[i + r] = not_negative(margins[r]);
     }
-    if (!not_negative(best)) continue;
+  }
+  if (any == 0) return;
 
-    MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
-      const int node = nodes[i + r];
-      uint32_t mask = 0;
-      MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-        mask |= not_negative(margins[r][k] - near.cell.half_square[node]) << (k * kLanes);
-      }
-      // Within one group, each pair is taken from its lower node, and no node meets itself.
-      if (&near.cell == &far.cell && node / kGroupSize == group) mask &= ~1u << node % kGroupSize;
-      mask &= i + r < count ? real : 0;
-      rescorer.add(side, near.offset + node, far.offset + first_lane, mask);
-    }
-    if (rescorer.full()) rescorer.flush();
+  const int real_lanes = std::clamp(far.cell.size - first_lane, 0, kGroupSize);
+  const auto real = uint32_t((uint64_t{1} << real_lanes) - 1);
+  uint16_t passed[kCellSize + 1];
+  int passes = 0;
+  for (int i = 0; i < count; ++i) passed[passes] = uint16_t(i), passes += masks[i] != 0;
+  for (int i = 0; i < passes; ++i) {
+    const int node = nodes[passed[i]];
+    uint32_t mask = masks[passed[i]] & real;
+    // Within one group, each pair is taken from its lower node, and no node meets itself.
+    if (&near.cell == &far.cell && node / kGroupSize == group) mask &= ~1u << node % kGroupSize;
+    rescorer.add(side, near.offset + node, far.offset + first_lane, mask);
   }
 }

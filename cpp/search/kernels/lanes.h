@@ -21,7 +21,6 @@ MSTKNN_INLINE void store(void* to, Register value) {
 MSTKNN_INLINE Ints splat(int32_t value) { return value - Ints{}; }
 MSTKNN_INLINE Floats splat(float value) { return value - Floats{}; }
 MSTKNN_INLINE Floats to_floats(Ints ints) { return __builtin_convertvector(ints, Floats); }
-MSTKNN_INLINE Ints to_ints(Floats floats) { return __builtin_convertvector(floats, Ints); }
 MSTKNN_INLINE Ints magnitude(Ints ints) { return ints < 0 ? -ints : ints; }
 
 template <class Register>
@@ -29,8 +28,8 @@ MSTKNN_INLINE Register larger(Register a, Register b) {
   return a > b ? a : b;
 }
 
-MSTKNN_INLINE uint32_t not_negative(Ints ints) {
-  return Isa::negative(ints) ^ ((1u << kLanes) - 1);
+MSTKNN_INLINE uint32_t not_negative(const Ints (&group)[kGroupRegisters]) {
+  return ~Isa::negative(group);
 }
 
 template <int kStep, class Register, size_t... kLane>
@@ -58,6 +57,13 @@ struct Length {
   MSTKNN_INLINE int quads() const { return kFixedQuads ? kFixedQuads : any_quads; }
   MSTKNN_INLINE int dims() const { return quads() * kQuadDims; }
 
+  MSTKNN_INLINE int slices() const { return (dims() + kSliceDims - 1) / kSliceDims; }
+
+  // The row `index` places after another.
+  MSTKNN_INLINE Row row(Row first, int64_t index) const {
+    return {first.code + index * dims(), first.biases + index * slices()};
+  }
+
   MSTKNN_INLINE const Quad* panel(const Cell& cell, int group) const {
     return cell.panels + int64_t(group) * quads() * kGroupSize;
   }
@@ -67,23 +73,27 @@ struct Length {
   MSTKNN_INLINE void multiply(const Row (&rows)[kRows], const Quad* panel,
                               Ints (&dots)[kRows][kRegisters]) const {
     constexpr int kSliceQuads = kSliceDims / kQuadDims;
+    // Loads are cheap. Hoisting a panel out of the caller's loop would only spill it.
+    asm volatile("" : "+r"(panel));
     MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
       MSTKNN_UNROLL for (int k = 0; k < kRegisters; ++k) dots[r][k] = Ints{};
     }
     for (int begin = 0; begin < quads(); begin += kSliceQuads) {
-      Ints sums[kRows][kRegisters];
+      Isa::Sum sums[kRows][kRegisters];
       MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
         MSTKNN_UNROLL for (int k = 0; k < kRegisters; ++k) {
-          sums[r][k] = splat(rows[r].biases[begin / kSliceQuads]);
+          sums[r][k] = Isa::Sum(splat(rows[r].biases[begin / kSliceQuads]));
         }
       }
       const int64_t end = std::min(begin + kSliceQuads, quads());
-      for (int64_t quad = begin; quad < end; ++quad) {
+      MSTKNN_UNROLL_BY(4) for (int64_t quad = begin; quad < end; ++quad) {
+        Ints left[kRows];
+        MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) left[r] =
+            splat(load<Quad>(rows[r].code + quad * kQuadDims));
         MSTKNN_UNROLL for (int k = 0; k < kRegisters; ++k) {
           const Ints lanes = load<Ints>(panel + quad * kWidth + k * kLanes);
           MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
-            const Ints left = splat(load<Quad>(rows[r].code + quad * kQuadDims));
-            sums[r][k] = Isa::multiply_add(sums[r][k], lanes, left);
+            sums[r][k] = Isa::multiply_add(sums[r][k], lanes, left[r]);
           }
         }
       }

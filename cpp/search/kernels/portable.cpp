@@ -8,15 +8,18 @@ struct Isa {
   static constexpr int kLanes = 4, kRows = 1;
   using Ints = int32_t __attribute__((vector_size(16)));
   using Floats = float __attribute__((vector_size(16)));
-  using Shorts = int16_t __attribute__((vector_size(16)));
+  using Sum = int16_t __attribute__((vector_size(16)));
 
-  static MSTKNN_INLINE Ints multiply_add(Ints sum, Ints lanes, Ints quad) {
-    const auto a = Shorts(lanes), b = Shorts(quad);
-    return Ints(Shorts(sum) + (a >> 8) * (b >> 8) + (a << 8 >> 8) * (b << 8 >> 8));
+  static MSTKNN_INLINE Sum multiply_add(Sum sum, Ints lanes, Ints quad) {
+    const auto a = Sum(lanes), b = Sum(quad);
+    return sum + (a >> 8) * (b >> 8) + (a << 8 >> 8) * (b << 8 >> 8);
   }
-  static MSTKNN_INLINE Ints widen(Ints sum) { return (sum >> 16) + (sum << 16 >> 16); }
-  static MSTKNN_INLINE uint32_t negative(Ints ints) {
-    const Ints bits = (ints >> 31) & Ints{1, 2, 4, 8};
+  static MSTKNN_INLINE Ints widen(Sum sum) { return (Ints(sum) >> 16) + (Ints(sum) << 16 >> 16); }
+  static MSTKNN_INLINE uint32_t negative(const Ints (&group)[kGroupSize / kLanes]) {
+    Ints bits{};
+    MSTKNN_UNROLL for (int k = 0; k < kGroupSize / kLanes; ++k) {
+      bits |= (group[k] >> 31) & (Ints{1, 2, 4, 8} << k * kLanes);
+    }
     return uint32_t(bits[0] | bits[1] | bits[2] | bits[3]);
   }
 };

@@ -10,69 +10,65 @@
 // price of one product a node. Survivors take the test again, with b the centre of each group.
 // A slab touches its cell wherever it faces, whereas in 16 dimensions a box is mostly corners.
 //
-// Under an absolute distance the second cell is also tried negated, with `sign` -1.
+// Under an absolute distance the second cell is also tried negated, with kSign = -1.
 
 // The largest lean of some nodes, bare and with |w| * reach added.
-template <class Number>
 struct Front {
-  Number lean, reaching;
+  float lean, reaching;
 };
-
-// Not negative if a node with this lean and |w| * reach may matter to a node behind the front.
-template <class Number>
-MSTKNN_INLINE Floats slab_margin(Floats lean, Floats reach, const Front<Number>& other) {
-  return lean + larger(reach + other.lean, other.reaching - Floats{});
-}
 
 constexpr float kNowhere = -1e30f;
 
 // One cell, seen from the centre of the other.
 struct alignas(64) Facing {
-  int32_t dots[kCellSize];  // each code's product with that centre
+  int32_t dots[kCellSize];                       // each code's product with that centre
+  float leans[kCellSize], reachings[kCellSize];  // for the latest sign
   uint32_t survivors[kCellGroups];
+  float mirrored_lean;  // the largest under the sign that was not projected
 
-  template <class Length>
-  MSTKNN_INLINE void project(const Cell& cell, Row centre, Length length) {
-    for (int group = 0; group < kCellGroups; ++group) {
+  template <int kSign>
+  static MSTKNN_INLINE Floats lean(Ints dots, const int32_t* along) {
+    return to_floats(kSign * dots - load<Ints>(along));
+  }
+
+  // Computes the products, unless an earlier sign did, and returns the cell's front.
+  template <int kSign, bool kProject, bool kAbsolute, class Length>
+  MSTKNN_NOINLINE Front face(const CellView& view, Row centre, float width, Length length) {
+    const Cell& cell = view.cell;
+    const float* reaches = view.reaches;
+    Floats top_lean = splat(kNowhere), top_reaching = top_lean;
+    Ints top_mirrored = splat(INT32_MIN);
+    MSTKNN_UNROLL_BY(1) for (int group = 0; group < kCellGroups; ++group) {
       Ints products[1][kGroupRegisters];
-      length.template multiply<kGroupSize>({centre}, length.panel(cell, group), products);
+      if (kProject)
+        length.template multiply<kGroupSize>({centre}, length.panel(cell, group), products);
       MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-        store(dots + group * kGroupSize + k * kLanes, products[0][k]);
+        const int i = group * kGroupSize + k * kLanes;
+        const Ints product = kProject ? products[0][k] : load<Ints>(dots + i);
+        const Floats here = lean<kSign>(product, cell.along_cell + i);
+        const Floats reaching = here + width * load<Floats>(reaches + i);
+        store(dots + i, product), store(leans + i, here), store(reachings + i, reaching);
+        top_lean = larger(top_lean, here);
+        top_reaching = larger(top_reaching, reaching);
+        if (kProject && kAbsolute) {
+          top_mirrored = larger(top_mirrored, -kSign * product - load<Ints>(cell.along_cell + i));
+        }
       }
     }
-  }
-
-  template <int kSign>
-  MSTKNN_INLINE Floats leans(const int32_t* along, int first) const {
-    return to_floats(kSign * load<Ints>(dots + first) - load<Ints>(along + first));
-  }
-
-  template <int kSign>
-  MSTKNN_INLINE Front<float> front(const CellView& view, float width) const {
-    Floats lean[2] = {splat(kNowhere), splat(kNowhere)}, reaching[2] = {lean[0], lean[0]};
-    for (int first = 0; first < kCellSize; first += 2 * kLanes) {
-      MSTKNN_UNROLL for (int k = 0; k < 2; ++k) {
-        const int i = first + k * kLanes;
-        const Floats here = leans<kSign>(view.cell.along_cell, i);
-        lean[k] = larger(lean[k], here);
-        reaching[k] = larger(reaching[k], here + width * load<Floats>(view.reaches + i));
-      }
-    }
-    return {largest_lane(larger(lean[0], lean[1])), largest_lane(larger(reaching[0], reaching[1]))};
+    if (kProject && kAbsolute) mirrored_lean = float(largest_lane(top_mirrored));
+    return {largest_lane(top_lean), largest_lane(top_reaching)};
   }
 
   // Adds the nodes that may matter to the other cell to the survivors.
-  template <int kSign>
-  MSTKNN_INLINE void mark(const CellView& view, float width, Front<float> other) {
-    for (int group = 0; group < kCellGroups; ++group) {
-      uint32_t mask = 0;
+  MSTKNN_INLINE void mark(Front other) {
+    MSTKNN_UNROLL_BY(1) for (int group = 0; group < kCellGroups; ++group) {
+      Ints margins[kGroupRegisters];  // floats, of which only the sign is wanted
       MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
         const int i = group * kGroupSize + k * kLanes;
-        const Floats reach = width * load<Floats>(view.reaches + i);
-        const Floats margin = slab_margin(leans<kSign>(view.cell.along_cell, i), reach, other);
-        mask |= not_negative(Ints(margin)) << (k * kLanes);
+        margins[k] = Ints(larger(load<Floats>(reachings + i) + other.lean,
+                                 load<Floats>(leans + i) + other.reaching));
       }
-      survivors[group] |= mask;
+      survivors[group] |= not_negative(margins);
     }
   }
 
@@ -83,17 +79,33 @@ struct alignas(64) Facing {
   }
 };
 
+constexpr int kSpareNodes = 4;
+
+// Writes name(i) for each bit i, and up to kSpareNodes entries of no meaning after them. Working
+// in fours spares most of the mispredicted branches. Returns the new end.
+template <class Name>
+MSTKNN_INLINE uint16_t* append_bits(uint32_t bits, uint16_t* out, Name name) {
+  uint16_t* end = out + std::popcount(bits);
+  do {
+    MSTKNN_UNROLL for (int i = 0; i < kSpareNodes; ++i, bits &= bits - 1) {
+      *out++ = name(std::countr_zero(bits | 1u << 31));
+    }
+  } while (bits);
+  return end;
+}
+
 // The outcome: the nodes of one cell that survive, and the groups of the other that each needs.
 struct alignas(64) Shortlist {
-  uint32_t needs[kCellGroups][kCentreLanes];  // bit i of [word][group] is for nodes[32 * word + i]
-  uint16_t nodes[kCellSize];
+  uint32_t needs[kCellSize / 32]
+                [kCentreLanes];  // bit i of [word][group] is for nodes[32 * word + i]
+  uint16_t nodes[kCellSize + kSpareNodes];
   int count;
   bool swapped;  // the nodes are the second cell's, and the groups the first's
 };
 
 template <int kSign, class Length>
-MSTKNN_INLINE void prune_groups(const CellView& near, const CellView& far, const Facing& facing,
-                                Length length, Shortlist& out) {
+MSTKNN_NOINLINE void prune_groups(const CellView& near, const CellView& far, const Facing& facing,
+                                  Length length, Shortlist& out) {
   Ints centre_dots[1][kCentreRegisters];
   length.template multiply<kCentreLanes>({near.cell.centre}, far.cell.centre_panel, centre_dots);
   alignas(64) float widths[kCentreRegisters * kLanes],
@@ -108,7 +120,8 @@ MSTKNN_INLINE void prune_groups(const CellView& near, const CellView& far, const
     Floats lean = splat(kNowhere), reaching = lean;
     MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
       const int i = group * kGroupSize + k * kLanes;
-      const Floats here = facing.leans<kSign>(far.cell.along_group, i);
+      const Floats here =
+          Facing::lean<kSign>(load<Ints>(facing.dots + i), far.cell.along_group + i);
       lean = larger(lean, here);
       reaching = larger(reaching, here + widths[group] * load<Floats>(far.reaches + i));
     }
@@ -116,30 +129,72 @@ MSTKNN_INLINE void prune_groups(const CellView& near, const CellView& far, const
     reachings[group] = largest_lane(reaching);
   }
 
-  for (int i = 0; i < out.count; ++i) {
-    const int node = out.nodes[i];
-    Ints dots[1][kCentreRegisters];
-    length.template multiply<kCentreLanes>({near.row(node)}, far.cell.centre_panel, dots);
+  const Row first_row = near.first_row;
+  const Quad* panel = far.cell.centre_panel;
+  const int32_t* along = near.cell.along_cell;
+  const float* reaches = near.reaches;
+  for (int first = 0, count = out.count; first < count; first += 32) {
+    Ints needs[kCentreRegisters] = {}, bit = splat(1);
+    for (int i = first; i < std::min(first + 32, count); ++i, bit += bit) {
+      const int node = out.nodes[i];
+      Ints dots[1][kCentreRegisters];
+      length.template multiply<kCentreLanes>({length.row(first_row, node)}, panel, dots);
+      MSTKNN_UNROLL for (int k = 0; k < kCentreRegisters; ++k) {
+        const int group = k * kLanes;
+        const Floats reach = load<Floats>(widths + group) * reaches[node];
+        const Floats front =
+            larger(reach + load<Floats>(leans + group), load<Floats>(reachings + group));
+        needs[k] |= front >= to_floats(along[node] - kSign * dots[0][k]) ? bit : Ints{};
+      }
+    }
     MSTKNN_UNROLL for (int k = 0; k < kCentreRegisters; ++k) {
-      const int group = k * kLanes;
-      const Floats margin =
-          slab_margin(to_floats(kSign * dots[0][k] - near.cell.along_cell[node]),
-                      load<Floats>(widths + group) * near.reaches[node],
-                      Front<Floats>{load<Floats>(leans + group), load<Floats>(reachings + group)});
-      uint32_t* needs = &out.needs[i / 32][group];
-      store(needs, load<Ints>(needs) | (~(Ints(margin) >> 31) & int32_t(1u << i % 32)));
+      uint32_t* word = &out.needs[first / 32][k * kLanes];
+      store(word, load<Ints>(word) | needs[k]);
     }
   }
 }
 
-template <int kSign>
+template <int kSign, bool kProject, bool kAbsolute, class Length>
 MSTKNN_INLINE bool prune_nodes(const CellView& first, const CellView& second, float width,
-                               Facing (&facings)[2]) {
-  const Front<float> a = facings[0].front<kSign>(first, width);
-  const Front<float> b = facings[1].front<kSign>(second, width);
+                               Length length, Facing (&facings)[2]) {
+  const Front a =
+      facings[0].face<kSign, kProject, kAbsolute>(first, second.cell.centre, width, length);
+  const Front b =
+      facings[1].face<kSign, kProject, kAbsolute>(second, first.cell.centre, width, length);
   if (a.lean + b.reaching < 0 && a.reaching + b.lean < 0) return false;
-  facings[0].mark<kSign>(first, width, b);
-  facings[1].mark<kSign>(second, width, a);
+  facings[0].mark(b);
+  facings[1].mark(a);
+  return true;
+}
+
+// kSign is the one that puts the centres closer, at `width`. The other seldom matters.
+template <int kSign, bool kAbsolute, class Length>
+MSTKNN_INLINE bool prune_cells(const CellView& first, const CellView& second, float width,
+                               float mirror_width, Length length, Shortlist& out) {
+  const float reach = std::max(first.largest_reach, second.largest_reach);
+  if (width > first.cell.radius + second.cell.radius + reach) return false;
+
+  Facing facings[2];
+  for (Facing& facing : facings) std::fill_n(facing.survivors, kCellGroups, 0);
+  const bool direct = prune_nodes<kSign, true, kAbsolute>(first, second, width, length, facings);
+  const bool mirrored =
+      kAbsolute &&
+      facings[0].mirrored_lean + facings[1].mirrored_lean + mirror_width * reach >= 0 &&
+      prune_nodes<-kSign, false, kAbsolute>(first, second, mirror_width, length, facings);
+  if (!direct && !mirrored) return false;
+
+  out.swapped = facings[1].count() < facings[0].count();
+  const CellView &near = out.swapped ? second : first, &far = out.swapped ? first : second;
+  uint16_t* end = out.nodes;
+  for (int group = 0; group < kCellGroups; ++group) {
+    end = append_bits(facings[out.swapped].survivors[group], end,
+                      [&](int bit) { return group * kGroupSize + bit; });
+  }
+  while (end > out.nodes && end[-1] >= near.cell.size) --end;
+  out.count = int(end - out.nodes);
+  for (int word = 0; word * 32 < out.count; ++word) std::fill_n(out.needs[word], kCentreLanes, 0);
+  if (direct) prune_groups<kSign>(near, far, facings[!out.swapped], length, out);
+  if (mirrored) prune_groups<-kSign>(near, far, facings[!out.swapped], length, out);
   return true;
 }
 
@@ -148,42 +203,11 @@ template <bool kAbsolute, class Length>
 MSTKNN_INLINE bool prune(const CellView& first, const CellView& second, Length length,
                          Shortlist& out) {
   const Cell &a = first.cell, &b = second.cell;
-  const int32_t centre_dot = code_dot(a.centre.code, b.centre.code, length.dims());
-  const float width = std::sqrt(float(a.centre_square + b.centre_square - 2 * centre_dot));
-  const float mirror_width = std::sqrt(float(a.centre_square + b.centre_square + 2 * centre_dot));
-  const float ball = a.radius + b.radius + std::max(first.largest_reach, second.largest_reach);
-  bool direct = width <= ball, mirrored = kAbsolute && mirror_width <= ball;
-  COUNT(0, 1);
-  if (!direct && !mirrored) return false;
-  COUNT(1, 1);
-  COUNT(2, direct + mirrored);
-
-  Facing facings[2];
-  facings[0].project(a, b.centre, length);
-  facings[1].project(b, a.centre, length);
-  for (Facing& facing : facings) std::fill_n(facing.survivors, kCellGroups, 0);
-  direct = direct && prune_nodes<1>(first, second, width, facings);
-  mirrored = mirrored && prune_nodes<-1>(first, second, mirror_width, facings);
-  if (!direct && !mirrored) return false;
-  COUNT(3, 1);
-
-  out.swapped = facings[1].count() < facings[0].count();
-  const CellView &near = out.swapped ? second : first, &far = out.swapped ? first : second;
-  out.count = 0;
-  for (int group = 0; group < kCellGroups; ++group) {
-    for (uint32_t mask = facings[out.swapped].survivors[group]; mask; mask &= mask - 1) {
-      const int node = group * kGroupSize + std::countr_zero(mask);
-      out.nodes[out.count] = uint16_t(node);
-      out.count += node < near.cell.size;
-    }
+  const int32_t dot = code_dot(a.centre.code, b.centre.code, length.dims());
+  const float width = std::sqrt(float(a.centre_square + b.centre_square - 2 * dot));
+  const float mirror_width = std::sqrt(float(a.centre_square + b.centre_square + 2 * dot));
+  if constexpr (kAbsolute) {
+    if (dot < 0) return prune_cells<-1, true>(first, second, mirror_width, width, length, out);
   }
-  COUNT(4, out.count);
-  std::memset(out.needs, 0, sizeof out.needs);
-  if (direct) prune_groups<1>(near, far, facings[!out.swapped], length, out);
-  if (mirrored) prune_groups<-1>(near, far, facings[!out.swapped], length, out);
-  for (int group = 0; group < kCellGroups; ++group) {
-    if (facings[!out.swapped].survivors[group]) continue;
-    for (auto& word : out.needs) word[group] = 0;
-  }
-  return true;
+  return prune_cells<1, kAbsolute>(first, second, width, mirror_width, length, out);
 }

@@ -13,15 +13,12 @@ class Rescorer {
       nodes_[side][count_] = node;
       nodes_[!side][count_++] = first_lane + std::countr_zero(mask);
     }
+    if (count_ >= kBatch) flush();
   }
-
-  // There is room for one more call of `add` for each of Isa::kRows rows as long as this is false.
-  MSTKNN_INLINE bool full() const { return count_ >= kBatch; }
 
   void flush() {
     workers_.checkpoint();
     if (count_ == 0) return;
-    COUNT(6, count_);
     measure();
     deliver(0);
     deliver(1);
@@ -29,7 +26,7 @@ class Rescorer {
   }
 
  private:
-  static constexpr int kBatch = 128, kCapacity = kBatch + Isa::kRows * kGroupSize;
+  static constexpr int kBatch = 128, kCapacity = kBatch + kGroupSize;
 
   MSTKNN_INLINE void measure() {
     const Tile &left = *views_[0]->tile, &right = *views_[1]->tile;
@@ -67,12 +64,11 @@ class Rescorer {
       const Entry entry = make_entry(distances_[i], ids_[!side][i]);
       hopefuls += entry < tile.lists.last(tile.first() + nodes_[side][i]);
     }
-    COUNT(7, hopefuls);
     for (int k = 0; k < hopefuls; ++k) {
       const int i = hopeful[k], node = nodes_[side][i];
       const Entry entry = make_entry(distances_[i], ids_[!side][i]);
       offer(tile.lists.of(tile.first() + node), tile.lists.q, entry);
-      view.reaches[node] = tile.reaches[node] = tile.reach(tile.first() + node);
+      view.set_reach(node, tile.reaches[node] = tile.reach(tile.first() + node));
     }
   }
 

@@ -9,20 +9,13 @@ int sift(const Row* rows, int count, const Quad* panel, const int32_t* limits, L
   for (int i = 0; i < count; i += kRows) {
     Row some[kRows];
     std::copy_n(rows + i, kRows, some);
-    Ints margins[kRows][kGroupRegisters], best = splat(-1);
+    Ints margins[kRows][kGroupRegisters];
     length.template multiply<kGroupSize>(some, panel, margins);
     MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
       MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-        best &= margins[r][k] = magnitude(margins[r][k]) - load<Ints>(limits + k * kLanes);
+        margins[r][k] = magnitude(margins[r][k]) - load<Ints>(limits + k * kLanes);
       }
-    }
-    if (!not_negative(best)) continue;
-    MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
-      uint32_t lanes = 0;
-      MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-        lanes |= not_negative(margins[r][k]) << (k * kLanes);
-      }
-      if (lanes) matches[found++] = {i + r, lanes};
+      if (const uint32_t lanes = not_negative(margins[r])) matches[found++] = {i + r, lanes};
     }
   }
   return found;

@@ -7,9 +7,9 @@
 // `Isa` provides:
 //   kLanes                   int32 lanes in a register; Ints and Floats are such registers
 //   kRows                    how many rows to multiply at once without spilling registers
-//   multiply_add(sum, lanes, quad)   adds a quad's products to a slice's sum, in any format
+//   multiply_add(sum, lanes, quad)   adds a quad's products to a slice's Sum, in any format
 //   widen(sum)               turns a slice's sum into int32 lanes
-//   negative(ints)           the lanes' sign bits
+//   negative(group)          the sign bits of a group's lanes
 
 #include <algorithm>
 #include <bit>
@@ -37,4 +37,6 @@
 #endif
 
 #define MSTKNN_INLINE inline __attribute__((always_inline))
-#define MSTKNN_UNROLL _Pragma("GCC unroll 16")
+#define MSTKNN_NOINLINE __attribute__((noinline))
+#define MSTKNN_UNROLL_BY(count) MSTKNN_PRAGMA(GCC unroll count)
+#define MSTKNN_UNROLL MSTKNN_UNROLL_BY(16)

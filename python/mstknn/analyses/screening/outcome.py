@@ -90,7 +90,9 @@ class Outcome:
         Permuting the residuals of ranks instead, which shrink towards either end, gave up to 12%
         of false alarms under a strong confounder.
         """
-        basis = statistics.orthonormal_basis(statistics.normal_scores(self.covariates))
+        # A marker may follow a covariate's own values, or only their order.
+        values = self.covariates / np.abs(self.covariates).max(axis=1, keepdims=True).clip(1e-300)
+        basis = statistics.orthonormal_basis(np.vstack([values, statistics.normal_scores(values)]))
         scores = statistics.normal_scores(self.values)
         noise = statistics.residuals(scores, basis)
         permuted = statistics.residuals(noise[orders], basis)
