@@ -14,7 +14,7 @@ demo: .venv/built
 	$(BIN)/mstknn demo
 
 test: .venv/built .venv/extra-dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile
 
 lint: .venv/built .venv/extra-dev
 	$(BIN)/ruff check

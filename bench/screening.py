@@ -44,7 +44,10 @@ def measure(selection: Selection) -> Iterator[Row]:
         if (name := f"248 million ratios, 16 samples, {permutations:,} permutations") in selection:
             row = _row(name, expression, samples, marker, "--permutations", str(permutations))
             peer = numpy_seconds(expression, samples, marker, permutations)
-            yield row | {"NumPy (scaled up), s": peer, "Times faster": peer / float(str(row["Command, s"]))}
+            yield row | {
+                "NumPy (scaled up), s": peer,
+                "Times faster": peer / float(str(row["Command, s"])),
+            }
     if (name := "Workload D, one marker, 1,000 permutations") in selection:
         yield _workload_d(name)
     if (name := "Plasma proteins, 7,140 differences, 83 samples, two classes") in selection:

@@ -109,17 +109,18 @@ void bind_ordering(py::module_& module) {
         return to_array(std::move(regions));
       });
 
-  module.def("arrange", [](Object members, int32_t q, bool absolute, int threads) {
-    const auto vectors = checked<int32_t>(members.attr("vectors"), {kAny, kAny});
-    const int64_t count = vectors.shape(0);
-    const auto samples = int32_t(vectors.shape(1));
-    const Encoded encoded = to_encoded(members, count, samples);
-    std::vector<int32_t> slots(count);
-    auto order = released(threads, [&](Workers& workers) {
-      return arrange(encoded, count, samples, q, absolute, slots.data(), workers);
-    });
-    return py::make_tuple(to_array(std::move(order)), to_array(std::move(slots)));
-  });
+  module.def(
+      "arrange", [](Object members, int32_t q, bool absolute, int64_t run_nodes, int threads) {
+        const auto vectors = checked<int32_t>(members.attr("vectors"), {kAny, kAny});
+        const int64_t count = vectors.shape(0);
+        const auto samples = int32_t(vectors.shape(1));
+        const Encoded encoded = to_encoded(members, count, samples);
+        std::vector<int32_t> slots(count);
+        auto order = released(threads, [&](Workers& workers) {
+          return arrange(encoded, count, samples, q, absolute, run_nodes, slots.data(), workers);
+        });
+        return py::make_tuple(to_array(std::move(order)), to_array(std::move(slots)));
+      });
 
   module.def("take_rows", [](const py::array& from, Object row_array, int threads) {
     if (from.ndim() == 0 || !(from.flags() & py::array::c_style)) {

@@ -159,11 +159,11 @@ auto released(int threads, Work&& work) {
 }
 
 // Hands a vector's memory to NumPy.
-template <class T>
-Array<T> to_array(std::vector<T>&& items) {
-  auto* owned = new std::vector<T>(std::move(items));
-  const py::capsule owner(owned, [](void* vector) { delete static_cast<std::vector<T>*>(vector); });
-  return Array<T>(std::ssize(*owned), owned->data(), owner);
+template <class Vector>
+auto to_array(Vector items) {
+  auto* owned = new Vector(std::move(items));
+  const py::capsule owner(owned, [](void* vector) { delete static_cast<Vector*>(vector); });
+  return Array<typename Vector::value_type>(std::ssize(*owned), owned->data(), owner);
 }
 
 }  // namespace mstknn::bindings

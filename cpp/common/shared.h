@@ -15,3 +15,6 @@
 #else
 #define MSTKNN_WITH_AVX2
 #endif
+
+#define MSTKNN_INLINE inline __attribute__((always_inline))
+#define MSTKNN_NOINLINE __attribute__((noinline))

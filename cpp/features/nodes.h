@@ -17,21 +17,6 @@ struct Recipe {
   Operator op;
 };
 
-MSTKNN_SHARED double combine(Operator op, double left, double right) {
-  switch (op) {
-    case Operator::kRatio:
-      return left / right;
-    case Operator::kSum:
-      return left + right;
-    case Operator::kDifference:
-      return left - right;
-    case Operator::kProduct:
-      return left * right;
-    default:
-      return left;
-  }
-}
-
 // The numbering of nodes: base rows, then markers, then for each operator every pair i < j of
 // base rows in row-major order.
 struct Numbering {
@@ -75,7 +60,21 @@ struct Nodes {
   MSTKNN_SHARED void generate(Recipe recipe, Values values) const {
     const double* left = rows + int64_t(recipe.left) * samples;
     const double* right = rows + int64_t(recipe.right) * samples;
-    for (int i = 0; i < samples; ++i) values[i] = combine(recipe.op, left[i], right[i]);
+    const auto fill = [=, count = samples](auto operation) {
+      for (int i = 0; i < count; ++i) values[i] = operation(left[i], right[i]);
+    };
+    switch (recipe.op) {
+      case Operator::kRatio:
+        return fill([](double a, double b) { return a / b; });
+      case Operator::kSum:
+        return fill([](double a, double b) { return a + b; });
+      case Operator::kDifference:
+        return fill([](double a, double b) { return a - b; });
+      case Operator::kProduct:
+        return fill([](double a, double b) { return a * b; });
+      case Operator::kNone:
+        return fill([](double a, double) { return a; });
+    }
   }
 };
 

@@ -23,46 +23,76 @@ MSTKNN_WITH_AVX2 void rank_by_counting(const double* values, int samples, int32_
   std::copy_n(ranks, samples, vector);
 }
 
+constexpr int padded(int samples) { return (samples + 7) / 8 * 8; }
+
+// Transposes 8 by 8 words, in the three steps of shuffles that AVX2 has.
+MSTKNN_INLINE void transpose_tile(const void* from, int from_stride, void* to, int to_stride) {
+  typedef float Words __attribute__((vector_size(32), aligned(4), may_alias));
+  Words a[8], b[8];
+  for (int i = 0; i < 8; ++i)
+    a[i] = *reinterpret_cast<const Words*>(static_cast<const float*>(from) + i * from_stride);
+  for (int i = 0; i < 8; i += 2) {
+    b[i] = __builtin_shufflevector(a[i], a[i + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+    b[i + 1] = __builtin_shufflevector(a[i], a[i + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+  }
+  for (int i = 0; i < 8; i += 2) {
+    const int k = i / 4 * 4 + i % 4 / 2;
+    a[i] = __builtin_shufflevector(b[k], b[k + 2], 0, 1, 8, 9, 4, 5, 12, 13);
+    a[i + 1] = __builtin_shufflevector(b[k], b[k + 2], 2, 3, 10, 11, 6, 7, 14, 15);
+  }
+  for (int i = 0; i < 4; ++i) {
+    b[i] = __builtin_shufflevector(a[i], a[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
+    b[i + 4] = __builtin_shufflevector(a[i], a[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
+  }
+  for (int i = 0; i < 8; ++i)
+    *reinterpret_cast<Words*>(static_cast<float*>(to) + i * to_stride) = b[i];
+}
+
+template <class T>
+MSTKNN_INLINE void transpose(const T* from, int rows, int columns, T* to) {
+  for (int i = 0; i < rows; i += 8) {
+    for (int j = 0; j < columns; j += 8)
+      transpose_tile(from + i * columns + j, columns, to + j * rows + i, rows);
+  }
+}
+
 // Ranks a batch of nodes by their values rounded to float32. Rounding never reverses an order, so
 // the ranks are right unless it shows a tie or a value that is not finite. Returns a bit for each
-// node where it does. `values` and `ranks` are working space of (samples, kBatch).
-MSTKNN_WITH_AVX2 uint32_t rank_batch(const Nodes& nodes, const Recipe* recipes, int count,
-                                     double* __restrict row, float* __restrict values,
-                                     int32_t* __restrict ranks, int32_t* __restrict vectors) {
-  const int samples = nodes.samples;
-  for (int lane = 0; lane < count; ++lane) {
-    nodes.generate(recipes[lane], row);
-    for (int i = 0; i < samples; ++i) values[i * kBatch + lane] = float(row[i]);
-  }
+// node where it does. `floats` and `ints` are working space of (2, kBatch, padded(samples)).
+__attribute__((flatten)) MSTKNN_WITH_AVX2 uint32_t rank_batch(const Nodes nodes,
+                                                              const Recipe* recipes, int count,
+                                                              float* __restrict floats,
+                                                              int32_t* __restrict ints,
+                                                              int32_t* __restrict vectors) {
+  const int samples = nodes.samples, width = padded(samples);
+  float* values = floats + kBatch * width;
+  int32_t* ranks = ints + kBatch * width;
+  for (int lane = 0; lane < count; ++lane) nodes.generate(recipes[lane], floats + lane * width);
+  transpose(floats, kBatch, width, values);
 
-  int32_t doubtful[kBatch] = {};
+  int32_t ordered_pairs[kBatch] = {};
   for (int i = 0; i < samples; ++i) {
     const float* mine = values + i * kBatch;
-    int32_t rank[kBatch] = {};
-    for (int j = 0; j < i; ++j) {
-#pragma GCC unroll 1
-      for (int lane = 0; lane < kBatch; ++lane) {
-        const int32_t above = -int32_t(values[j * kBatch + lane] < mine[lane]);
-        rank[lane] -= above;
-        ranks[j * kBatch + lane] += above;
-        doubtful[lane] |= -int32_t(values[j * kBatch + lane] == mine[lane]);
-      }
+    int32_t below[kBatch] = {};
+    for (int j = 0; j < samples; ++j) {
+#pragma GCC unroll 2
+      for (int lane = 0; lane < kBatch; ++lane)
+        below[lane] += values[j * kBatch + lane] < mine[lane];
     }
+#pragma GCC unroll 2
     for (int lane = 0; lane < kBatch; ++lane) {
-      // Counts the values below. Later ones are taken to be below until they turn out not to be.
-      ranks[i * kBatch + lane] = rank[lane] + (samples - 1 - i);
-      doubtful[lane] |= mine[lane] - mine[lane] != 0;
+      ranks[i * kBatch + lane] = 2 * below[lane] - (samples - 1);
+      ordered_pairs[lane] += below[lane] - (std::abs(mine[lane]) == INFINITY);
     }
   }
 
-  uint32_t flags = 0;
+  transpose(ranks, width, kBatch, ints);
+  uint32_t doubtful = 0;
   for (int lane = 0; lane < count; ++lane) {
-    for (int i = 0; i < samples; ++i) {
-      vectors[lane * samples + i] = 2 * ranks[i * kBatch + lane] - (samples - 1);
-    }
-    flags |= uint32_t(doubtful[lane] != 0) << lane;
+    std::copy_n(ints + lane * width, samples, vectors + lane * samples);
+    doubtful |= uint32_t(ordered_pairs[lane] != samples * (samples - 1) / 2) << lane;
   }
-  return flags;
+  return doubtful;
 }
 
 }  // namespace
@@ -112,8 +142,8 @@ double Vectoriser::adjust(int32_t* vector) {
 
 void Vectoriser::rank_together(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors,
                                double* squares) {
-  lane_values_.resize(samples_ * kBatch);
-  lane_ranks_.resize(samples_ * kBatch);
+  lane_values_.resize(2 * kBatch * padded(samples_));
+  lane_ranks_.resize(2 * kBatch * padded(samples_));
   const double untied_square = double(samples_ * (samples_ * samples_ - 1) / 3);
   Recipe recipes[kBatch], recipe{0, 0, Operator::kNone};
   for (int64_t done = 0; done < range.size(); done += kBatch) {
@@ -127,8 +157,8 @@ void Vectoriser::rank_together(const Nodes& nodes, IdSequence ids, Range range, 
       recipes[lane] = recipe;
     }
     int32_t* first = vectors + done * samples_;
-    const uint32_t doubtful = rank_batch(nodes, recipes, count, values_.data(), lane_values_.data(),
-                                         lane_ranks_.data(), first);
+    const uint32_t doubtful =
+        rank_batch(nodes, recipes, count, lane_values_.data(), lane_ranks_.data(), first);
     for (int lane = 0; lane < count; ++lane) {
       squares[done + lane] = untied_square;
       if (doubtful >> lane & 1) {

@@ -1,13 +1,18 @@
 #include "forest/boruvka.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <span>
 #include <stdexcept>
+#include <thread>
 
 namespace mstknn {
 namespace {
 
 constexpr Edge kNoEdge{std::numeric_limits<float>::infinity(), INT32_MAX, INT32_MAX, 0};
+constexpr int64_t kAhead = 2;  // rows, whose neighbours are prefetched
+constexpr int32_t kLocked = -1;
 constexpr int64_t kPollEvery = 1 << 20;
 
 bool exists(const Edge& edge) { return edge.rank > 0; }
@@ -16,56 +21,61 @@ bool exists(const Edge& edge) { return edge.rank > 0; }
 
 Boruvka::Boruvka(int64_t nodes) : trees_(nodes), edges_(nodes, kNoEdge), inside_(nodes) {}
 
-// Distances are read without the lock, atomically: nearly every proposal fails on that alone.
-inline void Boruvka::propose(int32_t root, const Edge& edge) {
-  Edge& least = edges_[root];
+// Read without the lock, atomically: nearly every edge fails on its distance alone.
+inline float Boruvka::least_distance(int32_t root) const {
   float distance;
-  __atomic_load(&least.distance, &distance, __ATOMIC_RELAXED);
-  if (edge.distance > distance) return;
-  const std::lock_guard lock(stripes_[root % stripes_.size()].mutex);
-  if (!(edge < least)) return;
-  distance = edge.distance;
-  __atomic_store(&least.distance, &distance, __ATOMIC_RELAXED);
-  least.a = edge.a, least.b = edge.b, least.rank = edge.rank;
+  __atomic_load(&edges_[root].distance, &distance, __ATOMIC_RELAXED);
+  return distance;
+}
+
+void Boruvka::propose(int32_t root, const Edge& edge) {
+  if (edge.distance > least_distance(root)) return;
+  Edge& least = edges_[root];
+  // The rank doubles as a spin lock. Any other lock would be one more cache line to fight over.
+  int32_t rank;
+  while ((rank = __atomic_exchange_n(&least.rank, kLocked, __ATOMIC_ACQUIRE)) == kLocked) {
+    std::this_thread::yield();
+  }
+  if (edge < Edge{least.distance, least.a, least.b, rank}) {
+    float distance = edge.distance;
+    __atomic_store(&least.distance, &distance, __ATOMIC_RELAXED);
+    least.a = edge.a, least.b = edge.b, rank = edge.rank;
+  }
+  __atomic_store_n(&least.rank, rank, __ATOMIC_RELEASE);
 }
 
 void Boruvka::scan(int64_t first, int64_t count, int32_t q, const int32_t* neighbors,
                    const float* distances, Workers& workers) {
   const int64_t nodes = std::ssize(edges_);
   if (first < 0 || first + count > nodes) throw std::out_of_range("rows beyond the last node");
+  const bool first_round = rounds_ == 0;  // Every node is still its own root.
   workers.for_ranges(count, rows_per_task(q), [&](Range range) {
-    // Edges that leave their tree are collected first, so that their cache misses overlap.
-    struct Crossing {
-      int32_t row, place, root, other_root;
-    };
-    constexpr size_t kBatch = 256;
-    std::vector<Crossing> crossings(kBatch + q);
-    size_t pending = 0;
     for (int64_t row = range.begin; row < range.end; ++row) {
       const auto node = int32_t(first + row);
-      if (!inside_[node]) {
-        const int32_t root = trees_.found_root(node);
-        const size_t before = pending;
-        for (int32_t place = 0; place < q; ++place) {
-          const int32_t other = neighbors[row * q + place];
-          if (other >= nodes) throw std::out_of_range("a list names a node that does not exist");
-          const int32_t other_root = trees_.found_root(other < 0 ? node : other);
-          __builtin_prefetch(&edges_[other_root]);
-          crossings[pending] = {int32_t(row), place, root, other_root};
-          pending += other_root != root;
+      if (row + kAhead < range.end && !inside_[node + kAhead]) {
+        for (const int32_t other : std::span(neighbors + (row + kAhead) * q, q)) {
+          if (other >= 0 && other < nodes)
+            trees_.prefetch(other), __builtin_prefetch(&edges_[other * first_round]);
         }
-        inside_[node] = pending == before;
       }
-      if (pending < kBatch && row + 1 < range.end) continue;
-      for (size_t i = 0; i < pending; ++i) {
-        const Crossing& crossing = crossings[i];
-        const int64_t entry = int64_t(crossing.row) * q + crossing.place;
-        const int32_t a = int32_t(first + crossing.row), b = neighbors[entry];
-        const Edge edge{distances[entry], std::min(a, b), std::max(a, b), crossing.place + 1};
-        propose(crossing.root, edge);
-        propose(crossing.other_root, edge);
+      if (inside_[node]) continue;
+      const int32_t root = trees_.found_root(node);
+      bool leaves = false;
+      for (int32_t place = 0; place < q; ++place) {
+        const int32_t other = neighbors[row * q + place];
+        if (other < 0) continue;
+        if (other >= nodes) throw std::out_of_range("a list names a node that does not exist");
+        const int32_t other_root = trees_.found_root(other);
+        const float distance = distances[row * q + place];
+        leaves |= other_root != root;
+        // One test, which seldom passes, so that the cache misses of many entries overlap.
+        const float limit = std::max(least_distance(root), least_distance(other_root));
+        if (__builtin_expect(int(other_root != root) + int(distance <= limit) < 2, true)) continue;
+        const Edge edge{distance, std::min(node, other), std::max(node, other), place + 1};
+        propose(root, edge);
+        propose(other_root, edge);
       }
-      pending = 0;
+      inside_[node] = !leaves;
     }
   });
 }
@@ -78,6 +88,7 @@ bool Boruvka::needs(int64_t first, int64_t count) const {
 int64_t Boruvka::merge(Workers& workers) {
   const int64_t nodes = std::ssize(edges_);
   int64_t added = 0;
+  ++rounds_;
   for (int32_t root = 0; root < nodes; ++root) {
     if (root % kPollEvery == 0) workers.poll();
     if (!trees_.is_root(root) || !exists(edges_[root])) continue;
@@ -96,10 +107,10 @@ int64_t Boruvka::merge(Workers& workers) {
   return added;
 }
 
-std::vector<Edge> Boruvka::finish(Workers& workers) && {
+LargeVector<Edge> Boruvka::finish(Workers& workers) && {
   trees_ = DisjointSets(0);
   inside_ = std::vector<uint8_t>();
-  std::vector<Edge> edges = std::move(edges_);
+  LargeVector<Edge> edges = std::move(edges_);
   std::erase_if(edges, [](const Edge& edge) { return !exists(edge); });
   workers.divide({0, std::ssize(edges)}, [&](Range range) {
     const auto begin = edges.begin() + range.begin, end = edges.begin() + range.end;

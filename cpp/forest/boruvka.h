@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <mutex>
 #include <vector>
 
 #include "common/workers.h"
@@ -31,20 +29,18 @@ class Boruvka {
   int64_t merge(Workers& workers);
 
   // Once a round adds nothing: the forest's edges, in order.
-  std::vector<Edge> finish(Workers& workers) &&;
+  LargeVector<Edge> finish(Workers& workers) &&;
 
  private:
+  float least_distance(int32_t root) const;
   void propose(int32_t root, const Edge& edge);
 
+  int rounds_ = 0;
   DisjointSets trees_;
   // For a root, the least edge seen this round. For any other node, the edge by which its tree
   // joined another when it stopped being the root: together, the forest.
-  std::vector<Edge> edges_;
+  LargeVector<Edge> edges_;
   std::vector<uint8_t> inside_;  // the node's whole list lies within its tree
-  struct alignas(64) Stripe {
-    std::mutex mutex;
-  };
-  std::array<Stripe, 1024> stripes_;
 };
 
 }  // namespace mstknn

@@ -2,7 +2,8 @@
 
 #include <cstdint>
 #include <utility>
-#include <vector>
+
+#include "common/large_vector.h"
 
 namespace mstknn {
 
@@ -22,7 +23,10 @@ class DisjointSets {
   }
 
   // The root of an item that has been found since the last merge. Safe from several threads.
-  int32_t found_root(int32_t item) const { return is_root(item) ? item : parents_[item]; }
+  int32_t found_root(int32_t item) const {
+    const int32_t parent = parents_[item];
+    return parent + ((item - int64_t(parent)) & (parent >> 31));  // without a branch to mispredict
+  }
 
   void prefetch(int32_t item) const { __builtin_prefetch(&parents_[item]); }
 
@@ -41,7 +45,7 @@ class DisjointSets {
   void isolate(int32_t item) { parents_[item] = -1; }
 
  private:
-  std::vector<int32_t> parents_;
+  LargeVector<int32_t> parents_;
 };
 
 }  // namespace mstknn

@@ -13,19 +13,22 @@ namespace mstknn {
 namespace {
 
 // As many nodes as stay in the first-level cache while every target passes.
+constexpr int64_t kMostBatch = 256;
 int64_t batch_size(int samples) {
-  return divide_up(rows_per_task(8 * samples), kSiftRows) * kSiftRows;
+  return std::min(divide_up(rows_per_task(8 * samples), kSiftRows) * kSiftRows, kMostBatch);
 }
 
 MSTKNN_WITH_AVX2 void correlate_batch(const EncodedArrays& batch, int64_t count, int samples,
                                       const Targets& targets, double* correlations) {
+  double dots[kMostBatch];
   for (int64_t t = 0; t < targets.count; ++t) {
     const int32_t* target = &targets.vectors[t * samples];
-    for (int64_t i = 0; i < count; ++i) {
-      const double dot = double(exact_dot(&batch.vectors[i * samples], target, samples));
-      correlations[i * targets.count + t] =
-          correlation_or_nan(dot, batch.squares[i], targets.squares[t]);
-    }
+    for (int64_t i = 0; i < count; ++i)
+      dots[i] = double(exact_dot(&batch.vectors[i * samples], target, samples));
+    const double square = targets.squares[t];
+    for (int64_t i = 0; i < count; ++i)
+      dots[i] = correlation_or_nan(dots[i], batch.squares[i], square);
+    for (int64_t i = 0; i < count; ++i) correlations[i * targets.count + t] = dots[i];
   }
 }
 

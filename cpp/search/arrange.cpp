@@ -46,14 +46,15 @@ void tighten(Tightening tightening, CodeMatrix codes, std::span<Point> points, W
   for (size_t i = 0; i < rows.size(); ++i) points[i].row = rows[i];
 }
 
-// The search takes longer for each node of a larger block, so more tightening pays there. On a
+// The search takes longer for each node of a larger run, so more tightening pays there. On a
 // million nodes of 17 samples, this halves the pairs that pruning leaves, for 2 microseconds a
 // node.
-void order_spatially(CodeMatrix codes, std::span<Point> points, Workers& workers) {
+void order_spatially(CodeMatrix codes, std::span<Point> points, int64_t run_nodes,
+                     Workers& workers) {
   const int64_t size = std::ssize(points), cells = divide_up(size, kCellSize);
-  const auto partners = int(std::min<int64_t>(cells / 128, 32));
+  const auto partners = int(std::min<int64_t>(run_nodes >> 15, 32));
   split_into_cells(codes, points, workers);
-  tighten({kCellSize, partners, cells < 8192 ? 3 : 5}, codes, points, workers);
+  tighten({kCellSize, partners, run_nodes < 2'000'000 ? 3 : 5}, codes, points, workers);
   workers.for_ranges(cells, rows_per_task(64 * codes.dims), [&](Range range) {
     Workers alone(1);
     for (int64_t cell = range.begin; cell < range.end; ++cell) {
@@ -68,7 +69,7 @@ void order_spatially(CodeMatrix codes, std::span<Point> points, Workers& workers
 }  // namespace
 
 std::vector<int32_t> arrange(const Encoded& members, int64_t count, int32_t samples, int32_t q,
-                             bool absolute, int32_t* slots, Workers& workers) {
+                             bool absolute, int64_t run_nodes, int32_t* slots, Workers& workers) {
   const std::vector<int32_t> leaders =
       find_leaders(members.vectors, count, samples, q, absolute, workers);
   std::vector<Point> points;
@@ -85,7 +86,7 @@ std::vector<int32_t> arrange(const Encoded& members, int64_t count, int32_t samp
       for (int64_t row = range.begin; row < range.end; ++row) fold(codes[row], axis);
     });
   }
-  order_spatially(codes, points, workers);
+  order_spatially(codes, points, run_nodes * size / std::max<int64_t>(count, 1), workers);
 
   std::vector<int32_t> order(size);
   workers.for_ranges(size, rows_per_task(1), [&](Range range) {

@@ -71,7 +71,7 @@ class Router:
     def route(self, codes: np.ndarray, threads: int, /) -> np.ndarray: ...
 
 def arrange(
-    members: Encoded, q: int, absolute: bool, threads: int, /
+    members: Encoded, q: int, absolute: bool, run_nodes: int, threads: int, /
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to search, in spatial order, and each member's slot."""
 

@@ -57,7 +57,8 @@ struct OwnedBlock {
     encode(nodes, ids, test.metric, encoded, workers);
     std::vector<int32_t> slots(ids.size());
     const int no_shadows = test.nodes;
-    ids = arrange(encoded, range.size(), test.samples, no_shadows, false, slots.data(), workers);
+    ids = arrange(encoded, range.size(), test.samples, no_shadows, false, 1 << 20, slots.data(),
+                  workers);
     for (int32_t& id : ids) id += int32_t(range.begin);
     encode(nodes, ids, test.metric, encoded, workers);
   }

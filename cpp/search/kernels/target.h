@@ -36,7 +36,5 @@
 #define MSTKNN_END_TARGET MSTKNN_PRAGMA(GCC pop_options)
 #endif
 
-#define MSTKNN_INLINE inline __attribute__((always_inline))
-#define MSTKNN_NOINLINE __attribute__((noinline))
 #define MSTKNN_UNROLL_BY(count) MSTKNN_PRAGMA(GCC unroll count)
 #define MSTKNN_UNROLL MSTKNN_UNROLL_BY(16)

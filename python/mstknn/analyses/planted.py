@@ -16,7 +16,7 @@ class PlantedStudy:
 
 
 def planted_study(
-    seed: int = 0, genes: int = 400, samples: int = 40, pairs: int = 5
+    seed: int = 0, genes: int = 300, samples: int = 40, pairs: int = 5
 ) -> PlantedStudy:
     """Genes vary in co-expressed modules that have nothing to do with the marker.
 

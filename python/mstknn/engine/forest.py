@@ -19,14 +19,26 @@ def span_forest(neighbors: Any, distances: Any, threads: int, update: Update) ->
     nodes, q = neighbors.shape
     boruvka = _core.Boruvka(nodes)
     expected_rounds, rounds = math.log(nodes, _SHRINK_PER_ROUND) + 2, 0
+    spans = list(chunks(nodes, 4 * q))
+    buffers = [np.empty((spans[0].stop, q), dtype) for dtype in (np.int32, np.float32)]
     while True:
-        for span in chunks(nodes, 4 * q):
+        for span in spans:
             if boruvka.needs(span.start, span.stop - span.start):
-                boruvka.scan(span.start, neighbors[span], distances[span], threads)
+                ids, gaps = _read(neighbors, span, buffers[0]), _read(distances, span, buffers[1])
+                boruvka.scan(span.start, ids, gaps, threads)
             update(min((rounds + span.stop / nodes) / expected_rounds, 0.99))
         rounds += 1
         if not boruvka.merge():
             return boruvka.finish(threads)
+
+
+def _read(array: Any, span: slice, buffer: np.ndarray) -> np.ndarray:
+    """Rows of an array or, without the page faults of fresh memory, of an HDF5 dataset."""
+    if isinstance(array, np.ndarray):
+        return array[span]
+    rows = buffer[: span.stop - span.start]
+    array.read_direct(rows, span)
+    return rows
 
 
 def cut_forest(

@@ -75,7 +75,8 @@ class Orderer:
 
     def _build(self, shelf: Shelf, index: int, members: np.ndarray) -> None:
         encoded = self._encode(members)
-        order, slots = _core.arrange(encoded, shelf.q, not self.settings.signed, self.threads)
+        absolute = not self.settings.signed
+        order, slots = _core.arrange(encoded, shelf.q, absolute, self.nodes.size, self.threads)
         arrays = {**vars(encoded), "ids": members}
         del encoded  # Each array is then freed as soon as its sorted copy exists.
         for name in arrays:

@@ -36,14 +36,17 @@ class Strongest:
     """The n nodes of largest |correlation| so far, or all of them. Lower ids win ties."""
 
     def __init__(self, n: int | None) -> None:
-        self.n = n
+        self.n, self.live_nodes = n, 0
         self.tied_beyond = 0  # Nodes as strong as the last one kept, for which there was no room.
         self._floor = 0.0
         self._parts = [(np.empty(0, np.int64), np.empty(0))]
 
     def add(self, ids: np.ndarray | range, correlations: np.ndarray) -> None:
         """Ids ascend from call to call. A NaN, of a node that was left out, is passed over."""
-        places = np.flatnonzero(np.abs(correlations) >= self._floor)
+        places = np.flatnonzero(~((correlations < self._floor) & (correlations > -self._floor)))
+        numbers = ~np.isnan(correlations[places])
+        self.live_nodes += len(ids) - len(places) + int(np.count_nonzero(numbers))
+        places = places[numbers]
         chosen = places + ids.start if isinstance(ids, range) else ids[places]
         self._parts.append((chosen, correlations[places]))
         if self.n is not None and sum(len(part) for part, _ in self._parts) > self.n:

@@ -13,7 +13,7 @@ from mstknn.engine.nodes import Numbering
 from mstknn.engine.progress import Update
 from mstknn.engine.scoring import Strongest, Tail
 
-CHUNK_NODES = 1 << 21
+CHUNK_NODES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -63,14 +63,13 @@ class Significance:
 
 def rank(pairs: Pairs, outcome: Outcome, n: int, screener: Screener, update: Update) -> Ranking:
     """The n nodes of largest |rho|."""
-    strongest, target, live_nodes = Strongest(n), outcome.target(), 0
+    strongest, target = Strongest(n), outcome.target()
     buffer = np.empty((min(CHUNK_NODES, pairs.numbering.size), 1))
     for ids in pairs.runs(update):
         rho = buffer[: len(ids)]
         screener.correlate(pairs.numbering, pairs.rows, ids, target, rho)
         strongest.add(ids, rho[:, 0])
-        live_nodes += len(ids) - int(np.count_nonzero(np.isnan(rho)))
-    return Ranking(*strongest.result(), strongest.tied_beyond, live_nodes)
+    return Ranking(*strongest.result(), strongest.tied_beyond, strongest.live_nodes)
 
 
 def permute(
