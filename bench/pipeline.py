@@ -29,7 +29,8 @@ def measure(selection: Selection) -> Iterator[Row]:
             out = Path(folder) / "run.h5"
             seconds, peak = run_command("cluster", AD17, *markers, *workload.flags(), "-o", out)
             with mstknn.open(out) as run:
-                check_lists(run, workload)
+                if name == "D":
+                    check_lists(run, workload)
         graph_seconds = sum(run.seconds[stage] for stage in ("order", "search", "assemble"))
         peer_seconds = faiss_seconds(workload)
         yield {

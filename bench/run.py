@@ -14,6 +14,7 @@ SUITES = {
     "graph": "The graph alone, beside its peers",
     "unseen": "Inputs that nothing was tuned on",
     "growth": "From 0.1 to 10 million nodes, and from one thread to all",
+    "kernels": "Each kernel on one thread, where nothing prunes",
     "scale": "Memory budgets and Dask",
     "screening": "Screens, beside NumPy",
     "reading": "Reading tables, beside pandas",
