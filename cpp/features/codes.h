@@ -73,24 +73,25 @@ MSTKNN_SHARED float quantise(Floats point, int dims, Code code) {
   for (int begin = 0; begin < dims; begin += kSliceDims) {
     const int end = begin + kSliceDims < dims ? begin + kSliceDims : dims;
     for (float shrink = 1;; shrink *= 0.98f) {
-      int64_t halves[2] = {0, 0};
-      float errors[2] = {0, 0};
-      bool fits = true;
+      // A quad at a time, which compilers make one register. Squares near a limit are exact.
+      float squares[kQuadDims] = {}, errors[kQuadDims] = {}, largest_pair = 0;
       for (int quad = begin; quad < end; quad += kQuadDims) {
-        for (int half = 0; half < 2; ++half) {
-          const int i = quad + 2 * half;
-          const float a = (point[i] * shrink + 0x1.8p23f) - 0x1.8p23f;
-          const float b = (point[i + 1] * shrink + 0x1.8p23f) - 0x1.8p23f;
-          const auto pair = int32_t(a * a + b * b);
-          fits &= pair <= kMaxPairSquare;
-          halves[half] += pair;
-          errors[half] += (a - point[i]) * (a - point[i]) + (b - point[i + 1]) * (b - point[i + 1]);
-          code[i] = int8_t(int32_t(a));
-          code[i + 1] = int8_t(int32_t(b));
+        float rounded[kQuadDims], square_of[kQuadDims];
+        for (int k = 0; k < kQuadDims; ++k) {
+          const float value = point[quad + k];
+          rounded[k] = (value * shrink + 0x1.8p23f) - 0x1.8p23f;
+          squares[k] += square_of[k] = rounded[k] * rounded[k];
+          errors[k] += (rounded[k] - value) * (rounded[k] - value);
+        }
+        for (int k = 0; k < kQuadDims; ++k) code[quad + k] = int8_t(int32_t(rounded[k]));
+        for (int k = 0; k < kQuadDims; k += 2) {
+          const float pair = square_of[k] + square_of[k + 1];
+          largest_pair = pair > largest_pair ? pair : largest_pair;
         }
       }
-      if (fits && halves[0] <= kMaxHalfSliceSquare && halves[1] <= kMaxHalfSliceSquare) {
-        square += errors[0] + errors[1];
+      if (largest_pair <= kMaxPairSquare && squares[0] + squares[1] <= kMaxHalfSliceSquare &&
+          squares[2] + squares[3] <= kMaxHalfSliceSquare) {
+        square += (errors[0] + errors[1]) + (errors[2] + errors[3]);
         break;
       }
     }

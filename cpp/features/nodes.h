@@ -57,7 +57,7 @@ struct Nodes {
   }
 
   template <class Values>
-  MSTKNN_SHARED void generate(Recipe recipe, Values values) const {
+  MSTKNN_SHARED __attribute__((always_inline)) void generate(Recipe recipe, Values values) const {
     const double* left = rows + int64_t(recipe.left) * samples;
     const double* right = rows + int64_t(recipe.right) * samples;
     const auto fill = [=, count = samples](auto operation) {

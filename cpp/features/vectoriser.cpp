@@ -59,11 +59,9 @@ MSTKNN_INLINE void transpose(const T* from, int rows, int columns, T* to) {
 // Ranks a batch of nodes by their values rounded to float32. Rounding never reverses an order, so
 // the ranks are right unless it shows a tie or a value that is not finite. Returns a bit for each
 // node where it does. `floats` and `ints` are working space of (2, kBatch, padded(samples)).
-__attribute__((flatten)) MSTKNN_WITH_AVX2 uint32_t rank_batch(const Nodes nodes,
-                                                              const Recipe* recipes, int count,
-                                                              float* __restrict floats,
-                                                              int32_t* __restrict ints,
-                                                              int32_t* __restrict vectors) {
+MSTKNN_WITH_AVX2 uint32_t rank_batch(const Nodes nodes, const Recipe* recipes, int count,
+                                     float* __restrict floats, int32_t* __restrict ints,
+                                     int32_t* __restrict vectors) {
   const int samples = nodes.samples, width = padded(samples);
   float* values = floats + kBatch * width;
   int32_t* ranks = ints + kBatch * width;

@@ -1,6 +1,8 @@
 """Searching on a real cluster of worker processes."""
 
+import importlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -98,3 +100,19 @@ def test_a_worker_killed_between_saving_two_blocks(client, expression, expected,
     with mstknn.cluster(expression, client=client, **OPTIONS) as run:
         generated.assert_same_run(run, expected)
     assert (tmp_path / "killed").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_workers_stay_within_the_budget(client):
+    def held(field):
+        importlib.import_module("mstknn.engine.distributed")
+        return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    client.wait_for_workers(2)
+    budget = max(client.run(held, "VmRSS").values()) + (60 << 20)
+    client.run(lambda: Path("/proc/self/clear_refs").write_text("5"))  # Resets the peak.
+    expression = generated.study(rows=280, samples=6)[0]
+    options = OPTIONS | {"metric": "pearson", "q": 100, "memory": budget}
+    with mstknn.cluster(expression, client=client, **options) as run:
+        assert run.n_nodes * 8 * 100 / 3 > (60 - 28) << 20  # Two of six blocks would not fit.
+    assert max(client.run(held, "VmHWM").values()) <= budget

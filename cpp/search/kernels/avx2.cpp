@@ -22,6 +22,18 @@ struct Isa {
   static MSTKNN_INLINE Ints widen(Sum sum) {
     return Ints(_mm256_madd_epi16(__m256i(sum), _mm256_set1_epi16(1)));
   }
+  // Compilers widen both sides before multiplying, which takes twice as long.
+  static MSTKNN_INLINE int64_t long_dot(const int32_t* left, const int32_t* right, int samples) {
+    __m256i sum{};
+    int i = 0;
+    for (; i + kLanes <= samples; i += kLanes) {
+      const __m256i a = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(left + i));
+      const __m256i b = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(right + i));
+      sum += _mm256_mul_epi32(a, b) +
+             _mm256_mul_epi32(_mm256_srli_epi64(a, 32), _mm256_srli_epi64(b, 32));
+    }
+    return sum[0] + sum[1] + sum[2] + sum[3] + exact_dot(left + i, right + i, (samples - i) & 7);
+  }
   // Saturating packs keep signs, but work within each half of a register.
   static MSTKNN_INLINE uint32_t negative(const Ints (&group)[kGroupSize / kLanes]) {
     const __m256i bytes =

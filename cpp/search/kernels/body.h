@@ -51,8 +51,8 @@ void open(TileView& view, Tile& tile) {
   {
     const std::lock_guard lock(tile.mutex);
     const float* __restrict reaches = tile.reaches;
-    for (int node = 0, end = int(tile.cells.size()) * kCellSize; node < end; ++node)
-      view.set_reach(node, reaches[node]);
+    const int size = int(tile.cells.size()) * kCellSize;
+    for (int node = 0; node < size; ++node) view.set_reach(node, reaches[node]);
   }
   for (int cell = 0; cell < tile.cells.size(); ++cell) {
     Ints largest{};  // floats that are not negative compare as their bits do

@@ -96,8 +96,8 @@ MSTKNN_INLINE uint16_t* append_bits(uint32_t bits, uint16_t* out, Name name) {
 
 // The outcome: the nodes of one cell that survive, and the groups of the other that each needs.
 struct alignas(64) Shortlist {
-  uint32_t needs[kCellSize / 32]
-                [kCentreLanes];  // bit i of [word][group] is for nodes[32 * word + i]
+  // Bit i of [word][group] is for nodes[32 * word + i].
+  uint32_t needs[kCellSize / 32][kCentreLanes];
   uint16_t nodes[kCellSize + kSpareNodes];
   int count;
   bool swapped;  // the nodes are the second cell's, and the groups the first's
@@ -108,8 +108,8 @@ MSTKNN_NOINLINE void prune_groups(const CellView& near, const CellView& far, con
                                   Length length, Shortlist& out) {
   Ints centre_dots[1][kCentreRegisters];
   length.template multiply<kCentreLanes>({near.cell.centre}, far.cell.centre_panel, centre_dots);
-  alignas(64) float widths[kCentreRegisters * kLanes],
-      leans[kCentreRegisters * kLanes] = {}, reachings[kCentreRegisters * kLanes] = {};
+  constexpr int kPadded = kCentreRegisters * kLanes;
+  alignas(64) float widths[kPadded], leans[kPadded] = {}, reachings[kPadded] = {};
   MSTKNN_UNROLL for (int k = 0; k < kCentreRegisters; ++k) {
     const Ints squares = load<Ints>(far.cell.group_square + k * kLanes) + near.cell.centre_square;
     store(widths + k * kLanes, to_floats(squares - 2 * kSign * centre_dots[0][k]));
@@ -135,7 +135,7 @@ MSTKNN_NOINLINE void prune_groups(const CellView& near, const CellView& far, con
   const float* reaches = near.reaches;
   for (int first = 0, count = out.count; first < count; first += 32) {
     Ints needs[kCentreRegisters] = {}, bit = splat(1);
-    for (int i = first; i < std::min(first + 32, count); ++i, bit += bit) {
+    for (int i = first; i < std::min(first + 32, count); ++i, bit <<= 1) {
       const int node = out.nodes[i];
       Ints dots[1][kCentreRegisters];
       length.template multiply<kCentreLanes>({length.row(first_row, node)}, panel, dots);

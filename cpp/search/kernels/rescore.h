@@ -1,5 +1,15 @@
 // The pairs that the filter lets through get their true distance. Part of body.h.
 
+// exact_dot, or an instruction set's faster way to the same number.
+template <class Set>
+MSTKNN_INLINE int64_t vector_dot(const int32_t* left, const int32_t* right, int samples) {
+  if constexpr (requires { Set::long_dot(left, right, samples); }) {
+    return Set::long_dot(left, right, samples);
+  } else {
+    return exact_dot(left, right, samples);
+  }
+}
+
 // Pairs wait here in batches, so that their vectors and lists can be fetched ahead of use.
 class Rescorer {
  public:
@@ -45,8 +55,9 @@ class Rescorer {
       }
     }
     for (int i = 0; i < count_; ++i) {
-      dots_[i] = double(exact_dot(a.vectors + (left.first() + nodes_[0][i]) * samples,
-                                  b.vectors + (right.first() + nodes_[1][i]) * samples, samples));
+      dots_[i] =
+          double(vector_dot<Isa>(a.vectors + (left.first() + nodes_[0][i]) * samples,
+                                 b.vectors + (right.first() + nodes_[1][i]) * samples, samples));
     }
     for (int i = 0; i < count_; ++i) {
       distances_[i] = distance(dots_[i], squares_[0][i], squares_[1][i], absolute_);

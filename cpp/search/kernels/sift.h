@@ -5,16 +5,24 @@ int sift(const Row* rows, int count, const Quad* panel, const int32_t* limits, L
          Match* matches) {
   constexpr int kRows = Isa::kRows;
   static_assert(kSiftRows % kRows == 0);
+  const int32_t lowest = *std::min_element(limits, limits + kGroupSize);
   int found = 0;
   for (int i = 0; i < count; i += kRows) {
     Row some[kRows];
     std::copy_n(rows + i, kRows, some);
     Ints margins[kRows][kGroupRegisters];
     length.template multiply<kGroupSize>(some, panel, margins);
+    // Matches are rare, so all these rows are first held against the lowest limit at once.
+    Ints top{};
     MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
-      MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-        margins[r][k] = magnitude(margins[r][k]) - load<Ints>(limits + k * kLanes);
-      }
+      MSTKNN_UNROLL for (Ints& dot : margins[r]) top = larger(top, dot = magnitude(dot));
+    }
+    Ints tops[kGroupRegisters];
+    std::fill_n(tops, kGroupRegisters, top - lowest);
+    if (!not_negative(tops)) continue;
+    MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
+      MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) margins[r][k] -=
+          load<Ints>(limits + k * kLanes);
       if (const uint32_t lanes = not_negative(margins[r])) matches[found++] = {i + r, lanes};
     }
   }

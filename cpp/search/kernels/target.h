@@ -10,6 +10,7 @@
 //   multiply_add(sum, lanes, quad)   adds a quad's products to a slice's Sum, in any format
 //   widen(sum)               turns a slice's sum into int32 lanes
 //   negative(group)          the sign bits of a group's lanes
+//   long_dot(left, right, samples)   optionally, a faster exact_dot
 
 #include <algorithm>
 #include <bit>

@@ -146,9 +146,8 @@ def _fill(store: Store, dataset: Dataset, job: GraphJob, cut: CutSettings, work:
         store.write_forest(span_forest(neighbors, distances, threads, update))
     with stage("cut") as update:
         forest = store.file["forest"]
-        store.write_labels(
-            cut_forest(forest, nodes.size, job.live_nodes, cut, threads, update), cut
-        )
+        labels = cut_forest(forest, nodes.size, job.live_nodes, cut, threads, update)
+        store.write_labels(labels, cut)
     store.add_parameters(**settings | {"q": neighbors.shape[1]}, device=job.searched_on)
     store.add_parameters(source=dataset.source, input=dataset.settings)
     store.file.attrs["seconds"] = json.dumps(job.monitor.seconds)
@@ -172,11 +171,12 @@ def _checked_plan(job: GraphJob, path: Path, store_bytes: int, work: Path, readi
     check_disk(
         [(path.parent, store_bytes - reclaimed), (work.parent, plan.scratch_bytes - leftovers)]
     )
+    memory = format_bytes(max(plan.memory_bytes + plan.spent_bytes, reading))
     blocks = "one block" if plan.regions == 1 else f"{plan.regions:,} blocks"
     return (
         f"Nodes   {plan.nodes:,} ({numbering.describe()})\n"
         f"Graph   {plan.q} neighbours each, over {plan.samples:,} samples\n"
-        f"Memory  {format_bytes(max(plan.memory_bytes + plan.spent_bytes, reading))} at most, in {blocks}\n"
+        f"Memory  {memory} at most, in {blocks}\n"
         f"Disk    {format_bytes(store_bytes)} for the store, and "
         f"{format_bytes(plan.scratch_bytes)} of scratch until it is done\n"
         f"Device  {job.team.description}"

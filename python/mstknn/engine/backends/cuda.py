@@ -13,9 +13,9 @@ from mstknn import _core
 from mstknn.engine.backends.cpu import CpuBackend, chosen_kernel
 from mstknn.engine.blocks import Block, Encoded
 from mstknn.engine.nodes import Numbering
-from mstknn.engine.scoring import Tail, Targets
 from mstknn.engine.progress import Update
 from mstknn.engine.resources import format_bytes
+from mstknn.engine.scoring import Tail, Targets
 from mstknn.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ import numpy as np
 
 from mstknn.engine.blocks import Block, Encoded
 from mstknn.engine.nodes import Numbering
-from mstknn.engine.scoring import Tail, Targets
 from mstknn.engine.progress import Update
+from mstknn.engine.scoring import Tail, Targets
 
 
 @runtime_checkable
