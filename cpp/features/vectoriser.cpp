@@ -6,8 +6,8 @@
 namespace mstknn {
 namespace {
 
-// Ranking by counting takes m^2 steps but no branch. It beats sorting up to about this many
-// samples: for one node, and for a batch with a node in each vector lane.
+// Ranking by counting takes m^2 steps but no branch. By a count of instructions, it beats sorting
+// up to this many samples: for one node, and for a batch with a node in each vector lane.
 constexpr int kCountOneUpTo = 128, kCountBatchUpTo = 512;
 constexpr int kBatch = 16;
 

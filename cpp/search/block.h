@@ -7,7 +7,7 @@
 namespace mstknn {
 
 // Nodes are ordered so that every aligned *group* and *cell* of them is compact in space, and
-// cells with close numbers tend to be close. On 17 samples, halving either size pruned more pairs
+// cells with close numbers tend to be close. On 17 samples, groups of 16 pruned more pairs
 // but saved no time.
 constexpr int kGroupSize = 32;
 constexpr int kCellGroups = 8;

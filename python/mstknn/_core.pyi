@@ -24,7 +24,7 @@ def release_free_memory() -> None:
     """Return what the allocator is holding on to, where it has a way to."""
 
 def recipes(numbering: Numbering, ids: np.ndarray, /) -> np.ndarray:
-    """For int64 ids, (ids, 3) int32: left row, right row and operator, which is -1 for a plain row."""
+    """For int64 ids, (ids, 3) int32: left row, right row, and operator or else -1."""
 
 def values(
     numbering: Numbering,

@@ -110,7 +110,7 @@ def least_budget_holds(folder, *arguments):
     for _ in range(3):  # Reading a large text file has a minimum of its own, which comes first.
         done = subprocess.run([*command, least], cwd=folder, capture_output=True, text=True)
         if done.returncode == 2:
-            least = re.search(r"--memory (\S+)", done.stderr)[1]
+            least = re.search(r"--memory ([\w.]+B)", done.stderr)[1]
         else:
             break
     assert done.returncode == 0, done.stderr

@@ -37,7 +37,7 @@ def orthonormal_basis(covariates: np.ndarray) -> np.ndarray:
 
 
 def residuals(centred: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """What the basis leaves of each row: zeros if, as the core judges it, that is next to nothing."""
+    """What the basis leaves of each row: zeros if that is next to nothing, as in the core."""
     left = centred - centred @ basis.T @ basis
     return left * (_squares(left) > 1e-12 * _squares(centred))[..., None]
 
@@ -49,7 +49,7 @@ def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def auc(ranks: np.ndarray, is_case: np.ndarray) -> np.ndarray:
-    """For rows of centred ranks: the chance that a case lies above a control, ties counting half."""
+    """From centred ranks: the chance that a case lies above a control, ties counting half."""
     return 0.5 + ranks[..., is_case].sum(axis=-1) / (2 * is_case.sum() * (~is_case).sum())
 
 

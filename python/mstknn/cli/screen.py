@@ -57,7 +57,8 @@ def screen(
     progress: options.Progress = True,
 ) -> None:
     """Rank every pair of rows against markers, with significance and no clustering."""
-    arguments = dict(locals(), ops=ops or "ratio")  # The options have mstknn.screen's names.
+    # The options have the names of mstknn.screen's.
+    arguments: dict[str, Any] = dict(locals(), ops=ops or "ratio")
     del arguments["out"], arguments["force"]
     from mstknn.engine.output import check_folder
     from mstknn.reports.screening import FILES, describe_screen, write_screen

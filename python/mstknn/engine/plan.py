@@ -146,8 +146,8 @@ def check_reading(budget: Budget, size: int) -> int:
     peak = budget.spent() + size
     if budget.limit is not None and peak > budget.limit and size > OVERHEAD_BYTES:
         raise InputError(
-            f"Reading this file can take up to {format_bytes(size)}, as it is parsed whole. Give --memory "
-            f"{format_bytes(peak + (2 << 20))} or more, or save it as .npy or HDF5, which stream."
+            f"Reading this file can take up to {format_bytes(size)}, as it is parsed whole. Give "
+            f"--memory {format_bytes(peak + (2 << 20))}, or save it as .npy or HDF5, which stream."
         )
     return peak
 

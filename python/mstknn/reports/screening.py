@@ -51,8 +51,8 @@ def _describe(summary: dict[str, Any], hits: pd.DataFrame) -> str:
         lines.append(f"Not tested: {summary['withheld']}.")
     elif summary["permutations"]:
         lines.append(
-            f"{summary['significant']:,} significant (q or family-wise p at most 0.05). One shuffle "
-            f"of the marker in twenty reaches |rho| = {summary['chance_threshold']:.3f}."
+            f"{summary['significant']:,} significant (q or family-wise p at most 0.05). One "
+            f"shuffle of the marker in twenty reaches |rho| = {summary['chance_threshold']:.3f}."
         )
     if "folds" in summary:
         lines.append(

@@ -35,7 +35,7 @@ class Outcome:
                 f"Adjusting for {', '.join(adjust)} leaves nothing of {marker.name} to test on "
                 f"{len(marker)} samples. Adjust for less."
             )
-        if block is not None and (marker.groupby(outcome.blocks).nunique() == 1).all():
+        if outcome.blocks is not None and (marker.groupby(outcome.blocks).nunique() == 1).all():
             raise InputError(
                 f"{marker.name} never varies within a {block}, so permuting within each tests "
                 f"nothing. Leave out --block, with one sample for each {block} if they are repeats."

@@ -100,7 +100,7 @@ def screen(
         # Every marker is checked before the first is screened.
         prepared = [job.prepare(name) for name in names]
         tables, summaries = zip(*(job.run(*one) for one in prepared), strict=True)
-    hits = pd.concat(tables, ignore_index=True)
+    hits: pd.DataFrame = pd.concat(tables, ignore_index=True)
     hits.attrs["markers"] = list(summaries)
     return hits
 
