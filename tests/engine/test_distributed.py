@@ -114,5 +114,5 @@ def test_workers_stay_within_the_budget(client):
     expression = generated.study(rows=280, samples=6)[0]
     options = OPTIONS | {"metric": "pearson", "q": 100, "memory": budget}
     with mstknn.cluster(expression, client=client, **options) as run:
-        assert run.n_nodes * 8 * 100 / 3 > (60 - 28) << 20  # Two of six blocks would not fit.
+        assert run.n_nodes * 8 * 100 / 2 > (60 - 28) << 20  # Two of four blocks would not fit.
     assert max(client.run(held, "VmHWM").values()) <= budget

@@ -117,8 +117,10 @@ def make_plan(
     size = min(MAX_BLOCK_NODES, crew.block_limit or MAX_BLOCK_NODES)
     least = max(min(MIN_BLOCK_NODES, few_bytes), nodes.size // MAX_BLOCKS)
     smallest = plan.resized(min(least, size))
-    if crew.seats > 1:  # Each seat holds two blocks, and finds idle ones sooner among more.
-        size = min(size, math.ceil(nodes.size / (BLOCK_FILL * 3 * crew.seats)) + 1)
+    if crew.seats > 1:
+        # Each seat holds two blocks, and finds idle ones sooner among more. But with two seats,
+        # six blocks took a sixth longer than four.
+        size = min(size, math.ceil(nodes.size / (BLOCK_FILL * (3 * crew.seats - 2))) + 1)
     size = min(size, nodes.size)
     while size > smallest.block_nodes:
         if plan.resized(size).fits(room):
