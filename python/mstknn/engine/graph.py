@@ -16,7 +16,7 @@ from mstknn.engine.nodes import Nodes
 from mstknn.engine.order import Orderer, saved_block_sizes
 from mstknn.engine.plan import check_disk, check_limits, make_plan
 from mstknn.engine.progress import Monitor
-from mstknn.engine.resources import Budget, format_bytes, thread_count
+from mstknn.engine.resources import Budget, format_budget, thread_count
 from mstknn.engine.scratch import Scratch
 from mstknn.engine.search import LocalTeam, Team, search
 from mstknn.engine.settings import GraphSettings
@@ -71,7 +71,7 @@ class GraphJob:
             plan = self.plan.resized(int(sizes.max()) if len(sizes) > 1 else self.nodes.size)
             limit = plan.crew.block_limit or plan.block_nodes
             if not plan.fits(plan.most_bytes) or (len(sizes) > 1 and plan.block_nodes > limit):
-                needed = format_bytes(plan.memory_bytes + plan.spent_bytes + (2 << 20))
+                needed = format_budget(plan.memory_bytes + plan.spent_bytes)
                 raise InputError(
                     f"An interrupted run left blocks too large for this device or budget. Give it "
                     f"{needed} as before, or delete {scratch.folder} to start anew."

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from mstknn.errors import InputError
 from mstknn.io import source_file
-
-FilePath = str | os.PathLike[str]
+from mstknn.io.files import FilePath
 
 
 def check_output(out: FilePath, force: bool, inputs: Iterable[object] = ()) -> Path:

@@ -12,7 +12,7 @@ from mstknn import __version__
 from mstknn.engine.forest import cut_forest, span_forest
 from mstknn.engine.graph import GraphJob
 from mstknn.engine.nodes import Nodes, parse_ops
-from mstknn.engine.output import FilePath, exclusively, explaining_full_disk, partial_of, renaming
+from mstknn.engine.output import exclusively, explaining_full_disk, partial_of, renaming
 from mstknn.engine.plan import check_disk, check_reading
 from mstknn.engine.progress import Monitor
 from mstknn.engine.ratios import check_ratios
@@ -23,6 +23,7 @@ from mstknn.engine.settings import CutSettings, GraphSettings
 from mstknn.engine.store import Store, size_bound
 from mstknn.errors import InputError
 from mstknn.io import Dataset, load, reading_bytes
+from mstknn.io.files import FilePath
 from mstknn.io.messages import note
 
 SCRATCH_VERSION = 1  # Raise it whenever scratch files change, so that old ones are not resumed.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mstknn import _core
 from mstknn.engine.nodes import MAX_NODES, Nodes
-from mstknn.engine.resources import Budget, available_bytes, format_bytes
+from mstknn.engine.resources import Budget, available_bytes, format_budget, format_bytes
 from mstknn.errors import InputError
 
 MAX_BLOCK_NODES = 1 << 22  # Bounds the work that a kill can lose.
@@ -149,7 +149,7 @@ def check_reading(budget: Budget, size: int) -> int:
     if budget.limit is not None and peak > budget.limit and size > OVERHEAD_BYTES:
         raise InputError(
             f"Reading this file can take up to {format_bytes(size)}, as it is parsed whole. Give "
-            f"--memory {format_bytes(peak + (2 << 20))}, or save it as .npy or HDF5, which stream."
+            f"--memory {format_budget(peak)}, or save it as .npy or HDF5, which stream."
         )
     return peak
 
@@ -184,8 +184,7 @@ def check_limits(nodes: Nodes) -> None:
 
 
 def _too_little_memory(nodes: int, needed: int, budget: Budget) -> str:
-    # What is spent before planning varies a little from one start to the next.
-    least = format_bytes(needed + (2 << 20))
+    least = format_budget(needed)
     start = f"These {nodes:,} nodes need at least {least} of memory"
     if needed - budget.spent() <= available_bytes():
         return f"{start}, which is over the budget. Give --memory {least} or more."

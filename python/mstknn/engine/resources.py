@@ -35,6 +35,11 @@ def format_bytes(size: float) -> str:
     return f"{math.ceil(size / 2**20)}MiB"
 
 
+def format_budget(needed: int) -> str:
+    """A budget to advise. What a process holds before planning varies a little between starts."""
+    return format_bytes(needed + (2 << 20))
+
+
 def resident_bytes() -> int:
     """The memory that this process holds now."""
     return int(psutil.Process().memory_info().rss)

@@ -15,7 +15,7 @@ from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.forest import COLUMNS, cut_forest
 from mstknn.engine.lazy import LazyRows
 from mstknn.engine.names import Names
-from mstknn.engine.output import FilePath, check_output, explaining_full_disk, publishing
+from mstknn.engine.output import check_output, explaining_full_disk, publishing
 from mstknn.engine.plan import check_disk, check_memory
 from mstknn.engine.progress import Monitor
 from mstknn.engine.resources import Budget, thread_count
@@ -23,6 +23,7 @@ from mstknn.engine.scoring import Strongest, Targets
 from mstknn.engine.settings import CutSettings, positive_int
 from mstknn.engine.store import Store
 from mstknn.errors import InputError
+from mstknn.io.files import FilePath
 
 
 class Run:

@@ -137,8 +137,8 @@ def _next_visit(owed: np.ndarray, busy: list[int], seats: int) -> tuple[int, lis
     """A host and its guests among the idle blocks.
 
     Blocks meet themselves first, which gives them the short reaches that make other meetings
-    quick. Then the block that owes most is host to its nearest, so that no seat is left idle at
-    the end.
+    quick. Then one seat takes the pairs in order, while several take the blocks that owe most
+    first, so that no seat is left idle at the end.
     """
     idle = np.ones(len(owed), bool)
     idle[busy] = False

@@ -128,10 +128,8 @@ class Store:
         texts = {"sample_ids": dataset.sample_ids, "marker_names": list(dataset.markers.columns)}
         if dataset.feature_names is not None:
             texts["feature_names"] = dataset.feature_names
-        elif dataset.source_rows is not None:
-            group["source_rows"] = dataset.source_rows
         else:
-            group["source_rows"] = np.arange(rows, dtype=np.int32)
+            group["source_rows"] = dataset.input_rows()
         for name, strings in texts.items():
             stored = group.create_dataset(name, (len(strings),), h5py.string_dtype())
             for span in chunks(len(strings), 256):

@@ -41,6 +41,12 @@ class Dataset:
     source: str  # The file's name, or "the matrix", for messages.
     settings: dict[str, Any]  # The options applied, fit for JSON.
 
+    def input_rows(self) -> np.ndarray:
+        """For an unnamed array: each row's place in the input, as int32."""
+        if self.source_rows is None:
+            return np.arange(self.rows.shape[0], dtype=np.int32)
+        return self.source_rows
+
 
 def load(
     expression: Any,

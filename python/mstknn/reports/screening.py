@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from mstknn.engine.output import FilePath, check_folder, explaining_full_disk, publishing
+from mstknn.engine.output import check_folder, explaining_full_disk, publishing
 from mstknn.io.choice import feature_list_text
+from mstknn.io.files import FilePath
 from mstknn.reports.summary import SHOWN_ROWS, format_table
 from mstknn.reports.text import printable, spreadsheet_text
 

@@ -208,9 +208,8 @@ class _Screen:
             )
         # The matrix and a fold of it; the hits with their parts; the permutations and their codes.
         hits = min(self.max_hits, rows**2 * len(self.ops) + rows)
-        if (
-            needed := 8 * samples * (2 * rows + 6 * hits + 5 * self.permutations)
-        ) > available_bytes():
+        needed = 8 * samples * (2 * rows + 6 * hits + 5 * self.permutations)
+        if needed > available_bytes():
             raise InputError(
                 f"This screen needs {format_bytes(needed)} of memory, more than is available. "
                 "Lower --top, --max-hits or --permutations."
@@ -228,6 +227,4 @@ def _names(given: str | Sequence[str] | None) -> list[str]:
 
 def _row_labels(dataset: Dataset, labels: list[str] | None) -> np.ndarray:
     """The labels, or for an unnamed array each row's place in the input."""
-    if labels is not None:
-        return np.array(labels, object)
-    return np.arange(dataset.rows.shape[0]) if dataset.source_rows is None else dataset.source_rows
+    return dataset.input_rows() if labels is None else np.array(labels, object)
