@@ -1,4 +1,5 @@
-cmake_minimum_required(VERSION 3.24)
+# The first that knows C++20 for nvcc is 3.25.2. pip fetches a CMake if that of the system is older.
+cmake_minimum_required(VERSION 3.26)
 project(mstknn LANGUAGES CXX)
 
 option(MSTKNN_WERROR "Treat compiler warnings as errors" OFF)
@@ -13,10 +14,11 @@ pybind11_add_module(_core NO_EXTRAS cpp/bindings/module.cpp)
 target_link_libraries(_core PRIVATE mstknn_core)
 install(TARGETS _core DESTINATION mstknn)
 
-# Each folder of cpp/analyses becomes a module of its own, with the bindings of the same name.
-file(GLOB analyses RELATIVE ${PROJECT_SOURCE_DIR}/cpp/analyses CONFIGURE_DEPENDS cpp/analyses/*)
-foreach(name IN LISTS analyses)
-  file(GLOB sources CONFIGURE_DEPENDS cpp/analyses/${name}/*.cpp cpp/bindings/${name}.cpp)
+# Each of these folders becomes a Python module of its own, with the bindings of the same name.
+file(GLOB folders CONFIGURE_DEPENDS cpp/modules cpp/analyses/*)
+foreach(folder IN LISTS folders)
+  cmake_path(GET folder FILENAME name)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp cpp/bindings/${name}.cpp)
   pybind11_add_module(_${name} NO_EXTRAS ${sources})
   target_link_libraries(_${name} PRIVATE mstknn_core)
   set_property(SOURCE cpp/bindings/${name}.cpp PROPERTY COMPILE_OPTIONS -O1)  # Only glue.

@@ -45,7 +45,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --no-build-isolatio
 
 .venv/tools:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet 'pip>=23.1' scikit-build-core pybind11 cmake ninja
+	$(BIN)/python -m pip install --quiet 'pip>=23.1' 'setuptools>=70.1' scikit-build-core pybind11 cmake ninja
 	touch $@
 
 .venv/built: .venv/tools $(BUILD_INPUTS)

@@ -20,7 +20,7 @@ import pandas as pd
 import mstknn
 from measuring import Row, Selection, best_seconds, run_command
 from mstknn import _comparison, compare
-from mstknn.reports.comparison import table_cells
+from mstknn.compare.reporting.page import table_cells
 from workloads import AD17, table
 
 MEMORY = "8GiB"

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from measuring import Row, Selection, best_seconds
-from mstknn.enrichment import Terms, enrich, integrate, load_sources
+from mstknn.enrichment import enrich, integrate
+from mstknn.genes.terms import Terms, load_sources
 from mstknn.io import Annotation, GeneSets, read_annotation
 from mstknn.signatures import signature
 from workloads import DATA

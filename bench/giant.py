@@ -8,10 +8,10 @@ import h5py
 import numpy as np
 
 from measuring import Row, Selection, threads
+from mstknn._support.progress import Monitor
 from mstknn.engine.chunks import chunks, ids_of
-from mstknn.engine.forest import cut_forest, span_forest
-from mstknn.engine.plan import check_disk
-from mstknn.engine.progress import Monitor
+from mstknn.engine.clusters.forest import cut_forest, span_forest
+from mstknn.engine.graph.plan import check_disk
 from mstknn.engine.settings import CutSettings
 
 Q, RUN = 64, 1024

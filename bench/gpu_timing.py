@@ -18,12 +18,12 @@ import numpy as np
 import pandas as pd
 
 import mstknn
-from mstknn.engine.backends import choose_backends
-from mstknn.engine.blocks import Encoded
-from mstknn.engine.nodes import OPERATORS, Nodes
+from mstknn._support.resources import thread_count
+from mstknn.engine.graph.backends import choose_backends
+from mstknn.engine.graph.blocks import Encoded
+from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.engine.settings import GraphSettings
 from mstknn.io import as_rows
-from mstknn.resources import thread_count
 
 SHAPES = {"D": (1372, 17), "large": (4340, 17), "wide": (500, 600)}  # Before pairs are made.
 GRAPH_STAGES = ("order", "search", "assemble", "audit")

@@ -7,13 +7,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from mstknn.resources import thread_count
+from mstknn._support.resources import thread_count
 
 Row = dict[str, object]
 
 _PRINT_PEAK = """
 import atexit
-from mstknn.resources import peak_bytes
+from mstknn._support.resources import peak_bytes
 atexit.register(lambda: print(peak_bytes()))
 """
 

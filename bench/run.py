@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from measuring import Row, Selection, threads
-from mstknn.engine.backends.cpu import chosen_kernel
+from mstknn.engine.graph.backends.cpu import chosen_kernel
 
 SUITES = {
     "pipeline": "The main job by stage, beside FAISS flat",

@@ -10,9 +10,10 @@ import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from measuring import Row, Selection, run_command
-from mstknn.analyses.cohort import load_cohort
-from mstknn.analyses.selection import select
-from mstknn.analyses.selection.filtering import best_cuts
+from mstknn._analysis.cohort import read_cohort
+from mstknn.io.settings import CohortSettings
+from mstknn.markers.selection import select
+from mstknn.markers.selection.filtering import best_cuts
 from workloads import DATA
 
 TIME_LIMIT_SECONDS = 20
@@ -80,7 +81,7 @@ def _row(name: str, expression: Path, samples: Path, options: dict) -> Row:
 
 def _plain_seconds(expression: Path, samples: Path, options: dict, alpha: int) -> float | str:
     """A variable for every feature and a constraint for every pair of samples."""
-    cohort = load_cohort(expression, samples, expects_logs=False, **options)
+    cohort = read_cohort(CohortSettings(expression, samples, **options), expects_logs=False)
     cuts = best_cuts(cohort.X, cohort.is_case, np.empty((0, 0)))
     high, (a, b) = cuts.high[:, cuts.accepted], np.triu_indices(len(cohort.X), 1)
     if len(a) * high.shape[1] > MOST_PLAIN_CELLS:

@@ -11,14 +11,14 @@ import pandas as pd
 from sklearn.linear_model import ElasticNet, Ridge, RidgeClassifier
 
 from measuring import Row, Selection, threads
-from mstknn.analyses.cohort import Cohort, load_cohort
-from mstknn.analyses.folds import Split, stratified_folds
-from mstknn.analyses.parallel import each
-from mstknn.analyses.signatures.by_consensus import OUTER_SAVING, SIZES
-from mstknn.analyses.signatures.l1l2 import LAMBDAS, MUS, TAUS
-from mstknn.analyses.signatures.splits import seeds
-from mstknn.reports.signatures.signature import CHANCE_SPREADS
+from mstknn._analysis.cohort import Cohort, load_cohort
+from mstknn._support.parallel import each
 from mstknn.signatures import find_signature
+from mstknn.signatures.by_consensus import OUTER_SAVING, SIZES
+from mstknn.signatures.l1l2 import LAMBDAS, MUS, TAUS
+from mstknn.signatures.reporting.signature import CHANCE_SPREADS
+from mstknn.signatures.splits import seeds
+from mstknn.stats.folds import Split, stratified_folds
 from workloads import DATA
 
 STUDIES: dict[str, tuple[str, str, dict[str, Any]]] = {

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from measuring import Row, Selection, best_seconds, run_command
-from mstknn.analyses.subnetworks.planted import PlantedStudy
 from mstknn.io import read_network, read_study
 from mstknn.subnetworks import SubnetworkMarkers, planted_study, subnetworks
+from mstknn.subnetworks.generated import PlantedStudy
 from workloads import DATA
 
 CHUANG, BREAST = DATA / "ppi/chuang2007_ppi.sif.gz", DATA / "breast"

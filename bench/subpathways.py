@@ -17,9 +17,9 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from measuring import Row, Selection, best_seconds, run_command
-from mstknn.analyses.subpathways.extraction import calibrate
 from mstknn.io import read_results
 from mstknn.subpathways import MetaPathway, Query, example, extract, meta_pathway, perturb
+from mstknn.subpathways.extraction import calibrate
 from workloads import DATA
 
 KGML, MIRNA = DATA / "pathways/kgml.tar.xz", DATA / "pathways/mirtarbase_strong.tsv.gz"

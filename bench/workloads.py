@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from measuring import threads
+from mstknn._support.progress import Monitor
 from mstknn.engine.budget import Budget
-from mstknn.engine.graph import GraphJob
-from mstknn.engine.nodes import Nodes, parse_ops
-from mstknn.engine.progress import Monitor
+from mstknn.engine.graph.job import GraphJob
+from mstknn.engine.nodes.source import Nodes, parse_ops
 from mstknn.engine.settings import GraphSettings
 from mstknn.io import as_rows, read_study
 

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn.analyses.comparison.labelling import read_labels
-from mstknn.analyses.comparison.source import Source
-from mstknn.analyses.markers.matching import RowFinder, read_pairs
-from mstknn.analyses.signatures.model import Model
+from mstknn._support.resources import format_bytes, parse_bytes
+from mstknn.compare.labelling import read_labels
+from mstknn.compare.source import Source
 from mstknn.io import GeneSets, load, read_gene_sets, read_network, read_ontology, read_results
-from mstknn.io.distances import read_distances
-from mstknn.io.genelists import read_ids
-from mstknn.io.mirna import read_mirna
-from mstknn.io.pathways import read_pathways
-from mstknn.resources import format_bytes, parse_bytes
+from mstknn.io.expression.distances import read_distances
+from mstknn.io.knowledge.genelists import read_ids
+from mstknn.io.knowledge.mirna import read_mirna
+from mstknn.io.knowledge.pathways import read_pathways
+from mstknn.markers.matching import RowFinder, read_pairs
+from mstknn.signatures.model import Model
 
 
 def tsv(rows: str) -> str:

@@ -5,10 +5,6 @@ function(find_cuda_compiler)
   if(NOT CMAKE_CUDA_HOST_COMPILER AND "$ENV{CUDAHOSTCXX}" STREQUAL "")
     set(ENV{CUDAHOSTCXX} "${CMAKE_CXX_COMPILER}")  # One compiler for both halves of the module.
   endif()
-  set(host "${CMAKE_CUDA_HOST_COMPILER}")
-  if(NOT host)
-    set(host "$ENV{CUDAHOSTCXX}")
-  endif()
 
   if(CMAKE_CUDA_COMPILER)
     set(wanted "${CMAKE_CUDA_COMPILER}")
@@ -24,29 +20,46 @@ function(find_cuda_compiler)
     return()
   endif()
 
-  # Enabling a language that does not work is fatal, so a trial comes first. It fails for an nvcc
-  # before version 12, which lacks C++20, and for one that rejects the host compiler.
+  set(architectures ${CMAKE_CUDA_ARCHITECTURES})
+  if(NOT architectures)
+    set(architectures $ENV{CUDAARCHS})
+  endif()
+  if(NOT architectures)
+    # Machine code for sm_X0 runs on every sm_XY. The newest is also kept as PTX, for later cards.
+    execute_process(COMMAND "${nvcc}" --list-gpu-code OUTPUT_VARIABLE known ERROR_QUIET)
+    string(REGEX MATCHALL "[0-9]+" architectures "${known}")
+    list(FILTER architectures INCLUDE REGEX "^(75|[89]0|[1-9][0-9]0)$")
+    list(SORT architectures COMPARE NATURAL)
+    list(POP_BACK architectures newest)
+    list(TRANSFORM architectures APPEND -real)
+    list(APPEND architectures ${newest})
+  endif()
+
+  # Any failure in configuring CUDA is fatal, so a tiny project does it first, in another process.
   set(trial "${CMAKE_BINARY_DIR}/cuda_trial")
-  file(WRITE "${trial}.cu" "#include <cmath>\n#include <stdexcept>\n__global__ void trial() {}\n")
-  execute_process(
-    COMMAND "${nvcc}" -ccbin "${host}" -std=c++20 -arch=sm_75 -c "${trial}.cu" -o "${trial}.o"
-    RESULT_VARIABLE failed OUTPUT_VARIABLE output ERROR_VARIABLE output)
-  if(failed)
-    set(cuda_problem "${nvcc} must be version 12 or later and accept ${host}. It said: ${output}"
-        PARENT_SCOPE)
-    return()
+  set(options "-DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}" "-DCMAKE_CUDA_COMPILER=${nvcc}")
+  foreach(name CMAKE_CXX_COMPILER CMAKE_CUDA_HOST_COMPILER CMAKE_CUDA_FLAGS CUDAToolkit_ROOT)
+    if(${name})
+      list(APPEND options "-D${name}=${${name}}")
+    endif()
+  endforeach()
+  if(NOT "${options};${architectures}" STREQUAL "${MSTKNN_CUDA_TRIED}")
+    file(REMOVE_RECURSE "${trial}")
+    execute_process(
+      COMMAND "${CMAKE_COMMAND}" -S "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/trial" -B "${trial}"
+              -G "${CMAKE_GENERATOR}" ${options} "-DCMAKE_CUDA_ARCHITECTURES=${architectures}"
+      RESULT_VARIABLE failed OUTPUT_VARIABLE output ERROR_VARIABLE output)
+    if(NOT failed)
+      execute_process(COMMAND "${CMAKE_COMMAND}" --build "${trial}"
+                      RESULT_VARIABLE failed OUTPUT_VARIABLE output ERROR_VARIABLE output)
+    endif()
+    if(failed)
+      set(cuda_problem "${nvcc} must be version 12 or later and accept the C++ compiler.\n${output}"
+          PARENT_SCOPE)
+      return()
+    endif()
+    set(MSTKNN_CUDA_TRIED "${options};${architectures}" CACHE INTERNAL "What the trial passed with")
   endif()
   set(CMAKE_CUDA_COMPILER "${nvcc}" CACHE FILEPATH "The CUDA compiler" FORCE)
-
-  if(CMAKE_CUDA_ARCHITECTURES OR NOT "$ENV{CUDAARCHS}" STREQUAL "")
-    return()
-  endif()
-  # Machine code for sm_X0 runs on every sm_XY. The newest is also kept as PTX, for later cards.
-  execute_process(COMMAND "${nvcc}" --list-gpu-code OUTPUT_VARIABLE known)
-  string(REGEX MATCHALL "[0-9]+" architectures "${known}")
-  list(FILTER architectures INCLUDE REGEX "^(75|[89]0|[1-9][0-9]0)$")
-  list(SORT architectures COMPARE NATURAL)
-  list(POP_BACK architectures newest)
-  list(TRANSFORM architectures APPEND -real)
-  set(CMAKE_CUDA_ARCHITECTURES ${architectures} ${newest} PARENT_SCOPE)
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures} PARENT_SCOPE)
 endfunction()

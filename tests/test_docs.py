@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import mstknn
-from mstknn.analyses.planted import planted_study
+from mstknn.datasets.ratios import planted_study
 
 ROOT = Path(__file__).parents[1]
 # Pages whose examples cannot run as they are, with what they need.

@@ -9,7 +9,8 @@
 #define MSTKNN_SHARED inline
 #endif
 
-// Compiles a plain loop twice on x86, to be chosen between when the library loads.
+// Compiles a plain loop twice on x86, to be chosen between when the library loads. That is
+// before the thread sanitizer is ready.
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
 #define MSTKNN_WITH_AVX2 __attribute__((target_clones("avx2", "default")))
 #else

@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mstknn.engine.blocks import Block, Encoded
-from mstknn.engine.nodes import Numbering
-from mstknn.engine.scoring import Tail, Targets
+from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.nodes.scoring import Tail, Targets
+from mstknn.engine.nodes.source import Numbering
 
 MAX_SAMPLES: int
 MAX_PAIRED_ROWS: int

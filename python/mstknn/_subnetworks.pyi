@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mstknn.analyses.subnetworks.greedy import Growth
-from mstknn.analyses.subnetworks.network import Network
-from mstknn.analyses.subnetworks.search import Evidence, SearchSettings
+from mstknn.subnetworks.greedy import Growth
+from mstknn.subnetworks.network import Network
+from mstknn.subnetworks.search import Evidence, SearchSettings
 
 LONGEST_PATH: int
 PADDING: int

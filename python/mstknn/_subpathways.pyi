@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mstknn.analyses.subpathways.extraction import Search
+from mstknn.subpathways.extraction import Search
 
 def brown_score(size: int, evidence: float, covariance: float, /) -> float:
     """-ln of Brown's p-value, from the sum of -2 ln p and that of the pairs' covariances."""

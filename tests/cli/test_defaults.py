@@ -6,10 +6,10 @@ from inspect import signature
 import pytest
 
 import mstknn
-from mstknn.analyses.discriminant.compare import Comparison
-from mstknn.analyses.enrichment.enrich import Rule
-from mstknn.analyses.recording import recorded
-from mstknn.analyses.screening.settings import ScreenSettings
+from mstknn._analysis.recording import recorded
+from mstknn.discriminant.comparing import Comparison
+from mstknn.enrichment.run import Rule
+from mstknn.markers.screening.settings import ScreenSettings
 
 CALLS = {
     "report": [mstknn.markers.analyse, ScreenSettings],

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from mstknn.engine.backends import cuda
+from mstknn.engine.graph.backends import cuda
 
 if TWIN := os.environ.get("MSTKNN_TWIN"):
     spec = importlib.util.spec_from_file_location("mstknn._cuda", TWIN)

@@ -5,10 +5,10 @@ import pytest
 
 import mstknn
 import reference
-from mstknn.engine.backends import choice, choose_backends, cuda
-from mstknn.engine.blocks import Block, Encoded
-from mstknn.engine.nodes import OPERATORS, Nodes
-from mstknn.errors import InputError
+from mstknn._support.errors import InputError
+from mstknn.engine.graph.backends import choice, choose_backends, cuda
+from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.io import as_rows
 
 BASE = np.random.default_rng(0).lognormal(size=(20, 17))

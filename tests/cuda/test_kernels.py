@@ -5,10 +5,10 @@ import pytest
 
 import reference
 from mstknn import _core, knn_graph
-from mstknn.engine.backends import choose_backends, cuda
-from mstknn.engine.backends.cuda import CudaBackend
-from mstknn.engine.blocks import Block, Encoded
-from mstknn.engine.nodes import OPERATORS, Numbering
+from mstknn.engine.graph.backends import choose_backends, cuda
+from mstknn.engine.graph.backends.cuda import CudaBackend
+from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.nodes.source import OPERATORS, Numbering
 
 
 def noise(rows, samples):

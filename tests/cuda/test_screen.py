@@ -6,7 +6,7 @@ import pytest
 
 import generated
 import mstknn
-from mstknn.engine.backends import cuda
+from mstknn.engine.graph.backends import cuda
 
 
 def screen(device, samples, **options):

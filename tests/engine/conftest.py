@@ -1,6 +1,7 @@
 import pytest
 
-from mstknn.engine import chunks, plan
+from mstknn.engine import chunks
+from mstknn.engine.graph import plan
 
 
 @pytest.fixture

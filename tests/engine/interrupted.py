@@ -8,7 +8,8 @@ import sys
 
 import generated
 import mstknn
-from mstknn.engine import chunks, plan
+from mstknn.engine import chunks
+from mstknn.engine.graph import plan
 
 BLOCK_NODES = 250
 

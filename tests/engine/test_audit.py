@@ -8,8 +8,8 @@ import pytest
 import mstknn
 import reference
 from mstknn import _core
-from mstknn.engine import graph
-from mstknn.engine.backends.cpu import CpuBackend, chosen_kernel
+from mstknn.engine.graph import job as graph
+from mstknn.engine.graph.backends.cpu import CpuBackend, chosen_kernel
 
 VALUES = np.random.default_rng(0).normal(size=(300, 7))  # So few samples give many ties.
 VALUES[::10] = 1

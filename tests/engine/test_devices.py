@@ -12,8 +12,8 @@ import pytest
 
 import reference
 from mstknn import knn_graph
-from mstknn.engine.backends import choice, choose_backends, faiss
-from mstknn.errors import InputError
+from mstknn._support.errors import InputError
+from mstknn.engine.graph.backends import choice, choose_backends, faiss
 
 VALUES = np.random.default_rng(0).normal(size=(500, 20))
 
@@ -40,7 +40,7 @@ def test_a_build_without_cuda_says_so(monkeypatch):
 def test_the_cuda_module_loads_with_no_gpu_in_sight():
     pytest.importorskip("mstknn._cuda", reason="built without CUDA")
     program = (
-        "from mstknn.engine.backends import choice;"
+        "from mstknn.engine.graph.backends import choice;"
         "print(choice.choose_backends('auto', 1)[0].description, *choice.explain_devices());"
         "choice.choose_backends('cuda', 1)"
     )

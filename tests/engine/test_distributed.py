@@ -11,7 +11,7 @@ import pytest
 
 import generated
 import mstknn
-from mstknn.resources import peak_bytes, resident_bytes
+from mstknn._support.resources import peak_bytes, resident_bytes
 
 distributed = pytest.importorskip("distributed")
 OPTIONS = {"ops": "all", "device": "cpu", "progress": False}
@@ -86,7 +86,7 @@ def test_a_worker_that_cannot_see_the_scratch_is_named(client, expression):
 
 def test_a_worker_killed_between_saving_two_blocks(client, expression, expected, tmp_path):
     def arm(note):
-        from mstknn.engine.blocks import Shelf
+        from mstknn.engine.graph.blocks import Shelf
 
         def update(shelf, index, lists, original=Shelf.update):
             original(shelf, index, lists)
@@ -106,7 +106,7 @@ def test_a_worker_killed_between_saving_two_blocks(client, expression, expected,
 def test_workers_stay_within_the_budget(client):
 
     client.wait_for_workers(2)
-    client.run(lambda: importlib.import_module("mstknn.engine.distributed").__name__)
+    client.run(lambda: importlib.import_module("mstknn.engine.graph.distributed").__name__)
     budget = max(client.run(resident_bytes).values()) + (60 << 20)
     client.run(lambda: Path("/proc/self/clear_refs").write_text("5"))  # Resets the peak.
     expression = generated.study(rows=280, samples=6)[0]

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 import generated
 import reference
 from mstknn import InputError, _core
-from mstknn.engine.blocks import Encoded
-from mstknn.engine.names import Names
-from mstknn.engine.nodes import MAX_NODES, OPERATORS, Nodes, Numbering, parse_ops
+from mstknn.engine.graph.blocks import Encoded
+from mstknn.engine.nodes.names import Names
+from mstknn.engine.nodes.source import MAX_NODES, OPERATORS, Nodes, Numbering, parse_ops
 from mstknn.io import as_rows
 
 

@@ -11,7 +11,7 @@ import pytest
 import generated
 import mstknn
 import reference
-from mstknn.engine.output import publishing
+from mstknn._support.output import publishing
 
 
 def cluster(*arguments, **options):

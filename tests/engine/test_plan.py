@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 import generated
 import mstknn
-from mstknn import resources
-from mstknn.engine import plan
+from mstknn._support import resources
+from mstknn._support.resources import format_bytes, parse_bytes
 from mstknn.engine.budget import Budget
-from mstknn.engine.nodes import Nodes
+from mstknn.engine.graph import plan
+from mstknn.engine.nodes.source import Nodes
 from mstknn.io import as_rows
-from mstknn.resources import format_bytes, parse_bytes
 
 MIB = 1 << 20
 
@@ -97,7 +97,7 @@ def test_too_little_disk_is_refused(tmp_path, monkeypatch):
 
 MEASURED = """
 import atexit
-from mstknn.resources import peak_bytes
+from mstknn._support.resources import peak_bytes
 atexit.register(lambda: print(peak_bytes()))
 from mstknn.cli import main
 main()

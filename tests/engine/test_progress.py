@@ -1,6 +1,6 @@
 import io
 
-from mstknn.engine import progress
+from mstknn._support import progress
 
 
 def watch(monkeypatch, terminal, visible=True):

@@ -16,8 +16,9 @@ import generated
 import mstknn
 from engine import interrupted
 from engine.interrupted import job
-from mstknn.engine import graph, scratch
-from mstknn.engine.backends.cpu import CpuBackend
+from mstknn.engine.graph import job as graph
+from mstknn.engine.graph import scratch
+from mstknn.engine.graph.backends.cpu import CpuBackend
 
 MEETINGS = 15  # Of the job's five blocks.
 SEARCH = ("mstknn._core", "meet")
@@ -54,16 +55,16 @@ def finish(out, expected, **options):
 @pytest.mark.parametrize(
     ("module", "function", "calls", "most_meetings"),
     [
-        ("mstknn.engine.store", "Store.write_input", (1, 1), MEETINGS),
+        ("mstknn.engine.store.file", "Store.write_input", (1, 1), MEETINGS),
         ("mstknn._core", "live", (1, 8), MEETINGS),
         ("mstknn._core", "arrange", (2, 5), MEETINGS),
-        ("mstknn.engine.scratch", "_write", (6, 45), MEETINGS),  # Within a block's file.
-        ("mstknn.engine.scratch", "_write", (90, 170), MEETINGS - 5),  # Within a lists file.
+        ("mstknn.engine.graph.scratch", "_write", (6, 45), MEETINGS),  # Within a block's file.
+        ("mstknn.engine.graph.scratch", "_write", (90, 170), MEETINGS - 5),  # Within a lists file.
         (*SEARCH, (2, 5), MEETINGS - 1),
         (*SEARCH, (10, 15), MEETINGS - 9),
         ("mstknn._core", "gather", (1, 10), 0),
-        ("mstknn.engine.store", "Store.write_forest", (1, 1), 0),
-        ("mstknn.engine.store", "Store.write_labels", (1, 1), 0),
+        ("mstknn.engine.store.file", "Store.write_forest", (1, 1), 0),
+        ("mstknn.engine.store.file", "Store.write_labels", (1, 1), 0),
         ("os", "fsync", (1, 1), 0),
     ],
 )

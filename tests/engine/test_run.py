@@ -177,7 +177,7 @@ def test_files_that_are_not_whole_stores_are_named(run, tmp_path):
 @pytest.mark.parametrize("name_length", [1, 30, 3000])
 def test_a_store_never_outgrows_the_space_claimed_for_it(name_length, monkeypatch):
     claims = []
-    monkeypatch.setattr("mstknn.engine.store._reserve", lambda _, size: claims.append(size))
+    monkeypatch.setattr("mstknn.engine.store.file._reserve", lambda _, size: claims.append(size))
     expression = generated.study(rows=3000)[0].rename(index=lambda name: name + "é" * name_length)
     with (
         mstknn.cluster(expression, features=list(expression.index), progress=False) as run,

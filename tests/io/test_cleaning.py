@@ -42,7 +42,7 @@ def values_of(dataset):
     st.integers(1, 60),
 )
 def test_cleaning_equals_the_obvious_way(monkeypatch, seed, missing, transform, pseudocount, block):
-    monkeypatch.setattr("mstknn.io.rows.BLOCK_VALUES", block)
+    monkeypatch.setattr("mstknn.io.expression.rows.BLOCK_VALUES", block)
     random = np.random.default_rng(seed)
     given = random.integers(1, 30, (40, 6)).astype(float)
     given[random.random(given.shape) < 0.1] = given[7] = np.nan

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from mstknn import InputError
 from mstknn.cli.fetch import fetch
 from mstknn.io import load
-from mstknn.io.fetch import fetch_series
+from mstknn.io.expression.fetch import fetch_series
 
 ONE = "/geo/series/GSE1nnn/GSE1297/matrix/"
 SEVERAL = "/geo/series/GSEnnn/GSE5/matrix/"
@@ -64,7 +64,7 @@ class Geo(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("mstknn.io.fetch.PAUSES_SECONDS", (0, 0, 0))
+    monkeypatch.setattr("mstknn.io.expression.fetch.PAUSES_SECONDS", (0, 0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Geo) as server:
         server.requests, server.faults = [], []

@@ -6,15 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mstknn import InputError
-from mstknn.io import (
-    GeneSets,
-    Ontology,
-    check_overlap,
-    read_gene_sets,
-    read_network,
-    read_ontology,
-    read_results,
-)
+from mstknn._support.notes import check_overlap
+from mstknn.io import GeneSets, Ontology, read_gene_sets, read_network, read_ontology, read_results
 
 OBO = """\
 format-version: 1.2

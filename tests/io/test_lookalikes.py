@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from mstknn import InputError
-from mstknn.io import load, read_results, read_study, reading_bytes, source_file, to_host
+from mstknn._support.paths import source_file
+from mstknn.io import load, read_results, read_study, reading_bytes, to_host
 
 IDS = ["Zoë", "b", "c", "d"]
 GENES = [f"g{row}" for row in range(12)]

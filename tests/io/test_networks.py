@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from mstknn import InputError
-from mstknn.io.networks import as_network
+from mstknn.io.knowledge.networks import as_network
 
 PAIRS = [(2, 1), (1, 2), (3, 3), (2, 10)]
 SCORED = pd.DataFrame({"combined_score": [900, 400], "node1": ["A", "B"], "node2": ["B", "C"]})

@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 from mstknn import InputError
-from mstknn.io import archives, kgml
-from mstknn.io.mirna import is_mirna, read_mirna
-from mstknn.io.pathways import read_pathways
+from mstknn.io.knowledge import kgml
+from mstknn.io.knowledge.mirna import is_mirna, read_mirna
+from mstknn.io.knowledge.pathways import read_pathways
+from mstknn.io.text import archives
 
 BODY = """
 <entry id="1" name="hsa:10 hsa:11" type="gene"><graphics name="AAA, A1, A2..."/></entry>

@@ -9,7 +9,8 @@ from scipy.spatial.distance import jensenshannon
 
 import generated
 import mstknn
-from mstknn.io import load, rows, study
+from mstknn.io import load
+from mstknn.io.expression import rows, study
 
 
 def slow_marker(expression, members):

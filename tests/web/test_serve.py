@@ -13,9 +13,9 @@ import pandas as pd
 import pytest
 
 from mstknn import InputError
-from mstknn.analyses.subpathways.example import example
-from mstknn.analyses.subpathways.extraction import extract
-from mstknn.analyses.subpathways.settings import Query
+from mstknn.subpathways.extraction import extract
+from mstknn.subpathways.generated import example
+from mstknn.subpathways.settings import Query
 from mstknn.web import workbench
 from mstknn.web.workbench import Workbench
 

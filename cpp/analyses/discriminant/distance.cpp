@@ -42,7 +42,7 @@ struct Peaks {
   }
 };
 
-MSTKNN_WIDE double squared_norm(const Peaks& peaks, double width) {
+MSTKNN_WITH_AVX2 double squared_norm(const Peaks& peaks, double width) {
   const Quad one = Quad{} + 1;
   const double close = std::pow(kClose * width, 2), floor = 4 * width * width;
   double total = 0;

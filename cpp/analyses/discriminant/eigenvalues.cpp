@@ -12,9 +12,9 @@ constexpr int kQuads = 2, kLanes = 4 * kQuads;  // Two chains hide the latency o
 constexpr int kMostSweepsPerRow = 30;           // As in LAPACK; under 2 are usual.
 
 // A -= v w' + w v', and then product = A u, over the first `quads` rows of tiles.
-MSTKNN_WIDE void update_and_multiply(Symmetric& matrix, int64_t quads, const Quad* __restrict v,
-                                     const Quad* __restrict w, const Quad* __restrict u,
-                                     Quad* __restrict product) {
+MSTKNN_WITH_AVX2 void update_and_multiply(Symmetric& matrix, int64_t quads,
+                                          const Quad* __restrict v, const Quad* __restrict w,
+                                          const Quad* __restrict u, Quad* __restrict product) {
   for (int64_t down = 0; down < quads; ++down) {
     Quad* __restrict tile = &matrix.at(4 * down, 0);
     Quad row_v[4], row_w[4], row_u[4], sums[4] = {};
@@ -43,8 +43,8 @@ MSTKNN_WIDE void update_and_multiply(Symmetric& matrix, int64_t quads, const Qua
 
 // One root-free QR step (Pal, Walker and Kahan) on rows 0 to `last` of every lane. The shift is
 // explicit, so the step is also right across the zeros that part a matrix into blocks.
-MSTKNN_WIDE void sweep(Quad* __restrict diagonal, Quad* __restrict squares, const Quad* shift,
-                       int64_t last, double negligible) {
+MSTKNN_WITH_AVX2 void sweep(Quad* __restrict diagonal, Quad* __restrict squares, const Quad* shift,
+                            int64_t last, double negligible) {
   const Quad zero = {}, one = zero + 1;
   Quad cosine[kQuads], sine[kQuads], gamma[kQuads], pivot[kQuads];  // All squared, but gamma.
   for (int q = 0; q < kQuads; ++q) {
@@ -81,7 +81,7 @@ double wilkinson_shift(double upper, double lower, double b_squared) {
 
 void diagonalise_lanes(std::span<Tridiagonal> lanes, double negligible) {
   int64_t rows = 1, last[kLanes] = {};
-  for (const Tridiagonal& matrix : lanes) rows = std::max(rows, std::ssize(matrix.diagonal));
+  for (const Tridiagonal& lane : lanes) rows = std::max<int64_t>(rows, std::ssize(lane.diagonal));
   Quads diagonal(kLanes * rows), squares(kLanes * rows), shift(kLanes);
   for (int lane = 0; lane < std::ssize(lanes); ++lane) {
     for (int64_t row = 0; row < std::ssize(lanes[lane].diagonal); last[lane] = row++) {
@@ -111,8 +111,8 @@ void diagonalise_lanes(std::span<Tridiagonal> lanes, double negligible) {
   }
 }
 
-MSTKNN_WIDE void reduce(Symmetric& matrix, int64_t size, double negligible, double* diagonal,
-                        double* squares) {
+MSTKNN_WITH_AVX2 void reduce(Symmetric& matrix, int64_t size, double negligible, double* diagonal,
+                             double* squares) {
   // The reflection I - u u' clears a row. Its update of the rest, by v and w, waits for the next.
   Quads u(size), v(size), w(size), product(size);
   for (int64_t row = size - 1; row >= 0; --row) {

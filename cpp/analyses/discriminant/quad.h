@@ -6,13 +6,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/shared.h"
 #include "common/workers.h"
-
-#if defined(__x86_64__) && defined(__GLIBC__)
-#define MSTKNN_WIDE __attribute__((target_clones("avx2", "default")))
-#else
-#define MSTKNN_WIDE
-#endif
 
 namespace mstknn::discriminant {
 

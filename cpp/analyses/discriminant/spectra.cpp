@@ -42,8 +42,8 @@ struct Ordered {
   }
 };
 
-MSTKNN_WIDE void fill_laplacian(const Ordered& network, Range component, double threshold,
-                                Symmetric& matrix) {
+MSTKNN_WITH_AVX2 void fill_laplacian(const Ordered& network, Range component, double threshold,
+                                     Symmetric& matrix) {
   const int64_t quads = divide_up(component.size(), 4);
   const Quad zero = {}, edge = zero - 1;
   for (int64_t row = 0; row < component.size(); ++row) {

@@ -131,9 +131,9 @@ bool ElasticNet::sweep() {
 void ElasticNet::minimise_within_signs() {
   std::vector<double> scratch;
   for (;;) {
-    const auto zeros =
-        std::ranges::stable_partition(members_, [](const Member& m) { return m.weight != 0; });
-    const Members active(members_.begin(), zeros.begin());
+    const auto zeros = std::stable_partition(members_.begin(), members_.end(),
+                                             [](const Member& m) { return m.weight != 0; });
+    const Members active(members_.begin(), zeros);
     const Members target = minima_for_signs(active, l1_, {&l2_, 1}, solver_)[0];
     Members next = target;
     double step = INFINITY;

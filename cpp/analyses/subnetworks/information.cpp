@@ -27,7 +27,7 @@ std::vector<int64_t> entropies(int64_t most) {
 }
 
 // Each sample's cell is its offset plus the bin of a + b.
-MSTKNN_ALSO_AVX2 void find_cells(const float* a, const float* b, int32_t width, int32_t bins,
+MSTKNN_WITH_AVX2 void find_cells(const float* a, const float* b, int32_t width, int32_t bins,
                                  const int32_t* __restrict offsets, int32_t* __restrict cells) {
   Lanes lows[2], highs[2];  // Compilers do not vectorise a minimum of floats by themselves.
   lows[0] = lows[1] = highs[0] = highs[1] = lanes(a) + lanes(b);

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "common/shared.h"
+
 namespace mstknn::subnetworks {
 
 constexpr int32_t kLanes = 8;
@@ -16,11 +18,3 @@ typedef float Lanes __attribute__((vector_size(kLanes * sizeof(float)), aligned(
 inline const Lanes& lanes(const float* values) { return *reinterpret_cast<const Lanes*>(values); }
 
 }  // namespace mstknn::subnetworks
-
-// Compiles a function for AVX2 too, where the loader can choose between versions. It chooses
-// before the thread sanitizer is ready.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
-#define MSTKNN_ALSO_AVX2 __attribute__((target_clones("avx2", "default")))
-#else
-#define MSTKNN_ALSO_AVX2
-#endif

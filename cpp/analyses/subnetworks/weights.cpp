@@ -9,7 +9,7 @@
 namespace mstknn::subnetworks {
 namespace {
 
-MSTKNN_ALSO_AVX2 float dot(const float* a, const float* b, int32_t width) {
+MSTKNN_WITH_AVX2 float dot(const float* a, const float* b, int32_t width) {
   Lanes even{}, odd{};
   for (int32_t i = 0; i < width; i += kPadding) {
     even += lanes(a + i) * lanes(b + i);

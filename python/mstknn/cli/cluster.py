@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import mstknn
+from mstknn._support.errors import InputError, import_extra
 from mstknn.cli import groups, inputs, options
-from mstknn.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from mstknn.engine.run import Run
@@ -54,7 +54,7 @@ def cluster(
 
 
 def print_findings(run: "Run") -> None:
-    from mstknn.reports.summary import describe, describe_marker
+    from mstknn.engine.summary import describe, describe_marker
 
     print(describe(run), flush=True)
     for marker in run.markers:

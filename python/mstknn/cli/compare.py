@@ -61,7 +61,7 @@ def compare(
     """Compare with k-means, SOM, CLICK and classic MSTkNN, on your own data."""
     arguments = dict(locals(), signed=signed or None)
     from mstknn import compare as comparing
-    from mstknn.reports.comparison import table_text
+    from mstknn.compare.reporting.page import table_text
 
     def analyse(**given: Any) -> Any:
         result = comparing.compare(**given)

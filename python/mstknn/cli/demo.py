@@ -1,5 +1,6 @@
 """`mstknn demo`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,27 +22,25 @@ def demo(
     """Run the main job on a generated study, and look for the ratios planted in it."""
     import pandas as pd
 
-    from mstknn.analyses.planted import MARKER, planted_study
-    from mstknn.engine.output import check_folder, publishing
-    from mstknn.reports.page import PAGE
-    from mstknn.reports.summary import format_table
+    from mstknn._support.folders import PAGE, check_folder, replacing
+    from mstknn.datasets.ratios import MARKER, planted_study
+    from mstknn.engine.summary import format_table
 
     study = planted_study(seed)
-    inputs: list[Any] = [study.expression, study.samples]
-    if out is not None:
-        tables = {"expression.tsv": study.expression, "samples.tsv": study.samples}
-        out = check_folder(out, [*tables, "run.h5"], force)
-        check_folder(out / "report", [PAGE], force)
-        out.mkdir(parents=True, exist_ok=True)
-        for name, table in tables.items():
-            with publishing(out / name, force) as partial:
-                table.to_csv(partial, sep="\t")
-        inputs = [out / name for name in tables]
-
-    store = out and out / "run.h5"
-    with mstknn.cluster(*inputs, markers=MARKER, ops="ratio", out=store, force=force) as run:
-        print_findings(run)
-        ranked = run.top(MARKER, run.n_nodes).set_index("name")
+    tables = {"expression.tsv": study.expression, "samples.tsv": study.samples}
+    with ExitStack() as stack:
+        inputs: list[Any] = list(tables.values())
+        store = None
+        if out is not None:
+            out = check_folder(out, [*tables, "run.h5"], force)
+            check_folder(out / "report", [PAGE], force)
+            folder = stack.enter_context(replacing(out, force))
+            inputs, store = [folder / name for name in tables], folder / "run.h5"
+            for path, table in zip(inputs, tables.values(), strict=True):
+                table.to_csv(path, sep="\t")
+        with mstknn.cluster(*inputs, markers=MARKER, ops="ratio", out=store) as run:
+            print_findings(run)
+            ranked = run.top(MARKER, run.n_nodes).set_index("name")
     ranked["place"] = range(1, len(ranked) + 1)
 
     rows = [
@@ -54,5 +53,5 @@ def demo(
     found = (table.place <= len(table)).sum()
     print(f"\nFound {found} of the {len(table)} planted ratios in the top {len(table)}.")
     if out is not None:
-        page = mstknn.markers.report(store, progress=False).write(out / "report", force)
+        page = mstknn.markers.report(out / "run.h5", progress=False).write(out / "report", force)
         print(f"The report is {page}")

@@ -10,11 +10,11 @@ import mstknn
 def doctor() -> None:
     """Say which CPU kernel and GPUs will be used, and why, and check their answers."""
     from mstknn import _core
-    from mstknn.engine.backends import choose_backends
-    from mstknn.engine.backends.choice import explain_devices
-    from mstknn.engine.backends.cpu import CpuBackend, chosen_kernel
-    from mstknn.engine.selfcheck import check_backend
-    from mstknn.resources import available_bytes, format_bytes, thread_count
+    from mstknn._support.resources import available_bytes, format_bytes, thread_count
+    from mstknn.engine.graph.backends import choose_backends
+    from mstknn.engine.graph.backends.choice import explain_devices
+    from mstknn.engine.graph.backends.cpu import CpuBackend, chosen_kernel
+    from mstknn.engine.graph.selfcheck import check_backend
 
     threads, kernels = thread_count(None), _core.kernels()
     why = "the fastest" if chosen_kernel() == kernels[0] else "MSTKNN_KERNEL's choice"

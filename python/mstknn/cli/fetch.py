@@ -19,7 +19,7 @@ def fetch(
     ] = None,
 ) -> None:
     """Download a GEO series and its platform, and print where the files are."""
-    from mstknn.io.fetch import fetch_series
+    from mstknn.io.expression.fetch import fetch_series
 
     parts = fetch_series(accession, cache, mirror=mirror)
     typer.echo("platform\texpression\tannotation")

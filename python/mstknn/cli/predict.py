@@ -9,7 +9,7 @@ from mstknn.cli import inputs, options
 from mstknn.cli.reporting import deliver
 
 if TYPE_CHECKING:
-    from mstknn.reports.page import Report
+    from mstknn.pages.page import Report
 
 
 def predict(
@@ -45,7 +45,7 @@ def predict(
 
 
 def _analyse(**arguments: Any) -> "Report":
-    from mstknn.analyses.signatures import prediction
-    from mstknn.reports.signatures import report
+    from mstknn.signatures import prediction
+    from mstknn.signatures.reporting import report
 
     return report(prediction.predict(**arguments))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from mstknn.cli.groups import flat
 
 if TYPE_CHECKING:
-    from mstknn.reports.page import Report
+    from mstknn.pages.page import Report
 
 
 def deliver(arguments: dict[str, Any], analyse: Callable[..., "Report"]) -> None:
@@ -15,14 +15,14 @@ def deliver(arguments: dict[str, Any], analyse: Callable[..., "Report"]) -> None
 
     An `out` that cannot be written is refused before the work starts.
     """
-    from mstknn.reports.page import PAGE, check_report_folder
+    from mstknn._support.folders import PAGE, check_folder
 
     options = flat(arguments)
     out, force = options.pop("out"), options.pop("force")
     values = [v for given in options.values() for v in (given if type(given) is list else [given])]
     inputs = [value for value in values if isinstance(value, Path)]
     if out is not None:
-        check_report_folder(out, [PAGE], force, inputs)
+        check_folder(out, [PAGE], force, inputs)
     report = analyse(**options)
     print(report.summary(), flush=True)
     if out is not None:

@@ -47,8 +47,8 @@ def screen(
     # The options have the names of mstknn.screen's.
     arguments = groups.flat(dict(locals(), ops=ops or "ratio"))
     del arguments["out"], arguments["force"]
-    from mstknn.engine.output import check_folder
-    from mstknn.reports.screening import FILES, describe_screen
+    from mstknn._support.folders import check_folder
+    from mstknn.markers.reporting.screening import FILES, describe_screen
 
     files = [expression, samples, annotation, features, ontology, *(gene_sets or ())]
     if out is not None:

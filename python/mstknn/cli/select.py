@@ -31,8 +31,8 @@ def select(
 ) -> None:
     """Choose the rows that tell cases from controls, as a list for --features."""
     arguments = groups.flat(locals())
-    from mstknn.analyses import selection
-    from mstknn.reports.selection import describe_selection
+    from mstknn.markers import selection
+    from mstknn.markers.reporting.selection import describe_selection
 
     print(describe_selection(selection.select(**arguments)))
     if out is not None:

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from mstknn._support.errors import InputError, import_extra
 from mstknn.cli import groups, inputs, options
 from mstknn.cli import subpathways as common
-from mstknn.errors import InputError, import_extra
 
 _DATA = typer.Argument(metavar="DATA...", help=f"{common.DATA_HELP} Each is a contrast.")
 
@@ -46,7 +46,7 @@ def serve(
     del arguments["demo"], arguments["port"]
     for module in "dash", "dash_ag_grid", "dash_cytoscape":
         import_extra(module, "web", "The web page")
-    from mstknn.analyses.subpathways.example import example
+    from mstknn.subpathways.generated import example
     from mstknn.web.server import listen, serving
     from mstknn.web.workbench import Workbench
 

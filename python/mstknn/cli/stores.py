@@ -9,7 +9,7 @@ from mstknn.cli.cluster import print_findings
 
 def info(store: options.Store) -> None:
     """Describe a store: its input, settings and clusters."""
-    from mstknn.reports.summary import describe
+    from mstknn.engine.summary import describe
 
     with mstknn.open(store) as run:
         print(describe(run))

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from mstknn._support.options import whole_number
 from mstknn.cli import groups, inputs, options
 from mstknn.cli.reporting import deliver
-from mstknn.options import whole_number
 
 if TYPE_CHECKING:
-    from mstknn.reports.page import Report
+    from mstknn.pages.page import Report
 
 _network = options.panel("Network")
 _search = options.panel("Search")
@@ -81,8 +81,8 @@ def subnetworks(
 
 
 def _analyse(draw: int, **arguments: Any) -> "Report":
-    from mstknn.analyses.subnetworks.analysis import subnetworks
-    from mstknn.reports.subnetworks.page import report
+    from mstknn.subnetworks.reporting.page import report
+    from mstknn.subnetworks.run import subnetworks
 
     whole_number("--draw", draw, 0)
     return report(subnetworks(**arguments), draw)

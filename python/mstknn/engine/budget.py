@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mstknn.resources import available_bytes, format_bytes, parse_bytes, resident_bytes
+from mstknn._support.resources import available_bytes, format_bytes, parse_bytes, resident_bytes
 
 DEFAULT_SHARE = 0.6  # Of the available memory. The rest caches the files that a run rereads.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mstknn.io.rows import slices
+from mstknn.io.expression.rows import slices
 
 CHUNK_BYTES = 4 << 20
 

@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import validate_data
 
-from mstknn.engine.forest import cut_forest, span_forest
-from mstknn.engine.graph import knn_graph, rows_first
+from mstknn._support.errors import InputError
+from mstknn._support.resources import thread_count
+from mstknn.engine.clusters.forest import cut_forest, span_forest
+from mstknn.engine.graph.job import knn_graph, rows_first
 from mstknn.engine.settings import CutSettings
-from mstknn.errors import InputError
 from mstknn.io import to_host
-from mstknn.resources import thread_count
 
 
 class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]

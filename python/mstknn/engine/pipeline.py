@@ -9,23 +9,23 @@ from pathlib import Path
 from typing import Any
 
 from mstknn import __version__
+from mstknn._support.errors import InputError
+from mstknn._support.notes import note
+from mstknn._support.output import exclusively, explaining_full_disk, partial_of, renaming
+from mstknn._support.paths import FilePath
+from mstknn._support.progress import Monitor
+from mstknn._support.resources import format_bytes
 from mstknn.engine.budget import Budget
-from mstknn.engine.forest import cut_forest, span_forest
-from mstknn.engine.graph import GraphJob
-from mstknn.engine.nodes import Nodes, parse_ops
-from mstknn.engine.output import exclusively, explaining_full_disk, partial_of, renaming
-from mstknn.engine.plan import check_disk, check_reading
-from mstknn.engine.progress import Monitor
-from mstknn.engine.ratios import check_ratios
+from mstknn.engine.clusters.forest import cut_forest, span_forest
+from mstknn.engine.graph.job import GraphJob
+from mstknn.engine.graph.plan import check_disk, check_reading
+from mstknn.engine.graph.scratch import Scratch
+from mstknn.engine.nodes.ratios import check_ratios
+from mstknn.engine.nodes.source import Nodes, parse_ops
 from mstknn.engine.run import Run, destination
-from mstknn.engine.scratch import Scratch
 from mstknn.engine.settings import CutSettings, GraphSettings
-from mstknn.engine.store import Store, input_parameters, size_bound
-from mstknn.errors import InputError
+from mstknn.engine.store.file import Store, input_parameters, size_bound
 from mstknn.io import Dataset, load, reading_bytes
-from mstknn.io.files import FilePath
-from mstknn.io.messages import note
-from mstknn.resources import format_bytes
 
 SCRATCH_VERSION = 1  # Raise it whenever scratch files change, so that old ones are not resumed.
 

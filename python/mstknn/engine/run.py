@@ -11,21 +11,21 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from mstknn._support.errors import InputError
+from mstknn._support.options import positive_int
+from mstknn._support.output import check_output, explaining_full_disk, publishing
+from mstknn._support.paths import FilePath
+from mstknn._support.progress import Monitor
+from mstknn._support.resources import thread_count
 from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import chunks, ids_of
-from mstknn.engine.forest import COLUMNS, cut_forest
-from mstknn.engine.lazy import LazyRows
-from mstknn.engine.names import Names
-from mstknn.engine.output import check_output, explaining_full_disk, publishing
-from mstknn.engine.plan import check_disk, check_memory
-from mstknn.engine.progress import Monitor
-from mstknn.engine.scoring import Strongest, Targets
+from mstknn.engine.clusters.forest import COLUMNS, cut_forest
+from mstknn.engine.graph.plan import check_disk, check_memory
+from mstknn.engine.nodes.names import Names
+from mstknn.engine.nodes.scoring import Strongest, Targets
 from mstknn.engine.settings import CutSettings
-from mstknn.engine.store import Store
-from mstknn.errors import InputError
-from mstknn.io.files import FilePath
-from mstknn.options import positive_int
-from mstknn.resources import thread_count
+from mstknn.engine.store.file import Store
+from mstknn.engine.store.lazy import LazyRows
 
 
 class Run:
@@ -156,6 +156,9 @@ class Run:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.n_nodes:,} nodes in {self.n_clusters:,} clusters>"

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from mstknn.errors import InputError
-from mstknn.options import one_of, positive_int, real_number
+from mstknn._support.errors import InputError
+from mstknn._support.options import one_of, positive_int, real_number
 
 METRICS = ("spearman", "pearson")
 

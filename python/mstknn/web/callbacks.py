@@ -6,16 +6,16 @@ from typing import Any
 from dash import Dash, Input, Output, State, ctx, html, no_update
 from dash.exceptions import PreventUpdate
 
-from mstknn.analyses.subpathways.settings import FILTERS, Query
-from mstknn.analyses.subpathways.structures import Extraction
-from mstknn.errors import InputError
-from mstknn.io.cells import to_number
-from mstknn.io.messages import listing
-from mstknn.reports.page import Caution
-from mstknn.reports.subpathways.drawing import excerpt
-from mstknn.reports.subpathways.wording import describe_search, describe_structure
-from mstknn.reports.subpathways.xgmml import xgmml
-from mstknn.reports.tables import tsv_text
+from mstknn._support.errors import InputError
+from mstknn._support.notes import listing
+from mstknn.io.text.cells import to_number
+from mstknn.pages.page import Caution
+from mstknn.pages.tables import tsv_text
+from mstknn.subpathways.reporting.drawing import excerpt
+from mstknn.subpathways.reporting.wording import describe_search, describe_structure
+from mstknn.subpathways.reporting.xgmml import xgmml
+from mstknn.subpathways.settings import FILTERS, Query
+from mstknn.subpathways.structures import Extraction
 from mstknn.web import views
 from mstknn.web.workbench import Job, Workbench
 

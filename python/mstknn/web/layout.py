@@ -7,8 +7,8 @@ import dash_ag_grid
 import dash_cytoscape
 from dash import dcc, html
 
-from mstknn.analyses.subpathways.settings import DIRECTIONS, FILTERS, Query
-from mstknn.reports.subpathways.wording import CHANCE
+from mstknn.subpathways.reporting.wording import CHANCE
+from mstknn.subpathways.settings import DIRECTIONS, FILTERS, Query
 from mstknn.web.workbench import NODE_THRESHOLDS
 
 TITLE = "Perturbed subpathways"

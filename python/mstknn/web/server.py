@@ -11,8 +11,8 @@ import flask
 from dash import Dash
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from mstknn.errors import InputError
-from mstknn.options import whole_number
+from mstknn._support.errors import InputError
+from mstknn._support.options import whole_number
 from mstknn.web.callbacks import connect
 from mstknn.web.layout import TITLE, layout
 from mstknn.web.workbench import Workbench

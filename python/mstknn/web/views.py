@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn.analyses.subpathways.perturbation import Perturbation
-from mstknn.analyses.subpathways.structures import Structure
-from mstknn.analyses.subpathways.terms import term_titles
-from mstknn.reports.page import cell_text
-from mstknn.reports.subpathways.drawing import EDGE_COLOURS, colours, pixels
+from mstknn.pages.page import cell_text
+from mstknn.subpathways.perturbation import Perturbation
+from mstknn.subpathways.reporting.drawing import EDGE_COLOURS, colours, pixels
+from mstknn.subpathways.structures import Structure
+from mstknn.subpathways.terms import term_titles
 
 Rows = list[dict[Any, Any]]
 

@@ -10,17 +10,17 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from mstknn.analyses.enrichment.terms import load_sources
-from mstknn.analyses.subpathways.extraction import calibrate, extract
-from mstknn.analyses.subpathways.graph import meta_pathway
-from mstknn.analyses.subpathways.perturbation import Perturbation, perturb
-from mstknn.analyses.subpathways.settings import DIRECTIONS, Query
-from mstknn.analyses.subpathways.structures import Extraction
-from mstknn.analyses.subpathways.terms import Enricher
-from mstknn.engine.progress import Monitor
-from mstknn.errors import InputError
+from mstknn._support.errors import InputError
+from mstknn._support.notes import each_note_once
+from mstknn._support.progress import Monitor
+from mstknn.genes.terms import load_sources
 from mstknn.io import read_annotation
-from mstknn.io.messages import each_note_once
+from mstknn.subpathways.extraction import calibrate, extract
+from mstknn.subpathways.graph import meta_pathway
+from mstknn.subpathways.perturbation import Perturbation, perturb
+from mstknn.subpathways.settings import DIRECTIONS, Query
+from mstknn.subpathways.structures import Extraction
+from mstknn.subpathways.terms import Enricher
 
 NODE_THRESHOLDS = (0.01, 0.05, 0.1)
 REMEMBERED = 16

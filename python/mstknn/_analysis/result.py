@@ -1,0 +1,60 @@
+"""What every analysis returns."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from mstknn._support.paths import FilePath
+from mstknn._support.settings import Settings
+from mstknn._support.text import printable
+from mstknn.pages.page import Caution, Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_DISPLAYED_ROWS = 10
+
+
+class Result(ABC):
+    """The base of every result, which is a frozen dataclass with `table` and `settings`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def table(self) -> pd.DataFrame:
+            """The main table, best first."""
+
+        @property
+        def settings(self) -> Settings:
+            """The options of the call, with paths in place of data."""
+
+    @abstractmethod
+    def findings(self) -> Sequence[str | Caution]:
+        """What was found, verdict first. This draws nothing, so it is quick."""
+
+    @abstractmethod
+    def report(self) -> Report:
+        """The findings with their tables and figures, ready to be written."""
+
+    @abstractmethod
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the main figure on `ax`, or on new axes, and return those."""
+
+    def summary(self) -> str:
+        """The findings, a line each, as the command prints them."""
+        return "\n".join(printable(str(line)) for line in self.findings())
+
+    def write(self, folder: FilePath, force: bool = False) -> Path:
+        """Write the page, tables and figures into a folder, and return the page's path.
+
+        `force` replaces an earlier result there.
+        """
+        return self.report().write(folder, force, self.settings.files())
+
+    def _repr_html_(self) -> str:
+        lines = "".join(f"<p>{escape(str(line))}</p>" for line in self.findings())
+        return lines + self.table.head(_DISPLAYED_ROWS).to_html(index=False, border=0)

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, options, resources, progress, notes and safe output."""

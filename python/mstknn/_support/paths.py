@@ -1,0 +1,31 @@
+"""The files that a user's arguments stand for."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+FilePath = str | os.PathLike[str]
+
+
+def split_hdf5(path: FilePath) -> tuple[str, str] | None:
+    """The file and the dataset's name, which may be empty, in `file.h5:/name`; else None."""
+    match = re.fullmatch(r"(.*\.(?:h5|hdf5|hdf))(?::(.*))?", os.fspath(path), re.IGNORECASE)
+    return (match[1], match[2] or "") if match else None
+
+
+def source_file(expression: Any) -> Path | None:
+    """The file behind a path, `file.h5:/name`, an h5py dataset, a memory map or backed AnnData."""
+    if isinstance(expression, str | os.PathLike):
+        hdf5 = split_hdf5(expression)
+        return Path(hdf5[0] if hdf5 else expression).expanduser()
+    if type(expression).__module__.startswith("h5py"):
+        return Path(expression.file.filename)
+    if (np := sys.modules.get("numpy")) is None:  # Then this is no array, and --help stays quick.
+        return None
+    while isinstance(expression, np.ndarray) and not isinstance(expression, np.memmap):
+        expression = expression.base
+    if isinstance(expression, np.memmap) or hasattr(type(expression), "isbacked"):
+        return Path(expression.filename) if expression.filename else None
+    return None

@@ -1,1 +1,0 @@
-"""What is done with a matrix or a finished run. Builds on `io` and `engine`."""

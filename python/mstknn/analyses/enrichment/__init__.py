@@ -1,1 +1,0 @@
-"""Over-representation of gene sets in a list of genes, and in several studies' lists."""

@@ -1,0 +1,42 @@
+"""The verb of any analysis: check the output, call, print the findings, and write the result."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from mstknn._support.groups import Output
+from mstknn._support.settings import Settings, called_with
+from mstknn._support.spelling import for_shell
+
+if TYPE_CHECKING:
+    from mstknn._analysis.result import Result
+
+
+def analysis_verb(package: str, function: str, settings_class: str) -> Callable[..., None]:
+    """The verb that calls `mstknn.package.function`, with a class of that package's `settings`."""
+    declared = resolve_name(f"mstknn.{package}.settings:{settings_class}")
+
+    def verb(settings: Settings, output: Output) -> None:
+        deliver(
+            lambda: called_with(resolve_name(f"mstknn.{package}:{function}"), settings),
+            settings,
+            output,
+        )
+
+    verb.__annotations__["settings"], verb.__doc__ = declared, declared.__doc__
+    return verb
+
+
+def deliver(analyse: Callable[[], "Result"], settings: Settings, output: Output) -> None:
+    """An output that cannot be written is refused before the work starts."""
+    from mstknn._support.folders import PAGE, check_folder
+
+    if output.out is not None:
+        check_folder(output.out, (PAGE, *settings.WRITES), output.force, settings.files())
+    result = analyse()
+    print(for_shell(result.summary()), flush=True)
+    if output.out is not None:
+        page = (
+            result.report().respelled(for_shell).write(output.out, output.force, settings.files())
+        )
+        print(f"\nThe report is {page}")

@@ -1,0 +1,9 @@
+"""EM-MSTkNN beside k-means, SOM, CLICK and classic MSTkNN. See docs/compare.md.
+
+Every method sees the same `rows.Standardised` nodes and returns a label for each, -1 for none.
+`compare` runs each in a child process (`limits`, `child`) and judges the labels (`scores`).
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+from .centres import kmeans as kmeans
+from .centres import som as som
+from .classic import classic_mstknn as classic_mstknn
+from .click_method import click as click
+from .generated import planted_clusters as planted_clusters
+from .reporting.page import report as report
+from .run import Comparison as Comparison
+from .run import compare as compare
+from .scoring import adjusted_rand as adjusted_rand
+from .scoring import scores as scores

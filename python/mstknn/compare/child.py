@@ -1,0 +1,108 @@
+"""The child process's side of `limits.run_within`: one method, timed and measured."""
+
+import importlib
+import json
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mstknn._support.errors import InputError
+from mstknn._support.progress import Update
+from mstknn._support.resources import peak_bytes
+from mstknn.compare.limits import JOB, LABELS, PACE, RESULT
+from mstknn.compare.rows import Standardised
+from mstknn.engine.budget import Budget
+from mstknn.engine.nodes.source import Nodes
+from mstknn.engine.pipeline import cluster
+from mstknn.engine.settings import GraphSettings
+from mstknn.engine.store.file import Store
+from mstknn.io.expression.study import open_matrix
+
+_LEAST_SECONDS_TO_JUDGE = 3
+
+
+def main(folder_name: str) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    logging.getLogger("mstknn").disabled = True  # The parent has made the notes.
+    folder = Path(folder_name)
+    job = json.loads((folder / JOB).read_text())
+    for library in job["libraries"]:  # Loading them is no part of a method's time.
+        importlib.import_module(library)
+    method = _method(job, folder)
+    pace = np.memmap(folder / PACE, float, "r+")
+    pace[0], start = 0, time.perf_counter()
+    result: dict[str, object]
+    try:
+        labels = method(_pace_keeper(pace, start))
+        result = {"seconds": time.perf_counter() - start, "peak_bytes": peak_bytes()}
+        pace[:] = np.inf, 0
+        np.save(folder / LABELS, labels)
+    except InputError as error:
+        result = {"problem": f"refused: {error}"}
+    (folder / RESULT).write_text(json.dumps(result))
+    os._exit(0)  # Unloading the libraries would take longer than many a method.
+
+
+def _method(job: dict[str, Any], folder: Path) -> Callable[[Update], np.ndarray]:
+    source, options, threads = job["source"], job["options"], job["threads"]
+
+    def ours(_: Update) -> np.ndarray:
+        markers = {f"marker{place}": values for place, values in enumerate(source["markers"])}
+        with cluster(
+            source["rows"],
+            pd.DataFrame(markers).reset_index(names="sample") if markers else None,
+            markers=list(markers),
+            ops=source["ops"],
+            threads=threads,
+            memory=Budget(job["memory_bytes"]),
+            progress=False,
+            out=folder / "run.h5",
+            **job["distance"],
+            **options,
+        ) as run:
+            return run.labels
+
+    if job["function"] is None:
+        return ours
+    module, name = job["function"].rsplit(".", 1)
+    function = getattr(importlib.import_module(module), name)
+
+    def peer(update: Update) -> np.ndarray:
+        rows = Standardised(_nodes(source), GraphSettings(**job["distance"]), threads)
+        return function(rows, update=update, **options)
+
+    return peer
+
+
+def _nodes(source: dict[str, Any]) -> Nodes:
+    if "store" in source:
+        return Store.open(Path(source["store"])).nodes()
+    base = open_matrix(source["rows"]).rows
+    return Nodes(base, np.reshape(source["markers"], (-1, base.shape[1])), tuple(source["ops"]))
+
+
+def _pace_keeper(pace: np.ndarray, start: float) -> Update:
+    """Foresees the end from the pace since the first report, which leaves setting up aside."""
+    first: list[float] = []
+
+    def update(share: float) -> None:
+        now = time.perf_counter()
+        first[:] = first or (now, share)
+        seconds, gained = now - first[0], share - first[1]
+        pace[0] = share
+        if seconds >= _LEAST_SECONDS_TO_JUDGE and gained > 0:
+            pace[1] = now - start + (1 - share) * seconds / gained
+
+    return update
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)

@@ -1,0 +1,143 @@
+"""CLICK (Sharan and Shamir 2000), written anew from its description.
+
+The original's thresholds are unpublished. Ours all follow from the mixture: see docs/compare.md.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mstknn import _comparison
+from mstknn._support.errors import InputError
+from mstknn._support.options import real_number, whole_number
+from mstknn._support.progress import Update
+from mstknn._support.resources import available_bytes, format_bytes
+from mstknn.compare.centres import nearest
+from mstknn.compare.mixture import BINS, CENTRES, fit_mixture
+from mstknn.compare.rows import standardised, unobserved
+from mstknn.engine.chunks import chunks
+from mstknn.io.expression.rows import slices
+
+SCREEN_ABOVE = 200
+_TILE = 512
+_MERGING_SHARE = 0.8  # Two parts of one cluster reach the homogeneity itself only half the time.
+_WEIGHT_STEP = 1 / 32  # Log odds are kept as int16, so they end at about 1,000.
+
+
+def click_bytes(rows: int) -> int:
+    """The memory that the graph takes."""
+    return 2 * rows * rows
+
+
+def checked_homogeneity(value: Any) -> float | None:
+    return None if value is None else real_number("--homogeneity", value, 1e-6, 1 - 1e-6)
+
+
+def click(
+    X: Any,
+    *,
+    homogeneity: float | None = None,
+    min_kernel: int = 15,
+    update: Update = unobserved,
+    **distance: Any,
+) -> np.ndarray:
+    """A label for each row, -1 for those left over.
+
+    `homogeneity` is the mean correlation of two rows of one cluster; by default it is estimated.
+    """
+    homogeneity, rows = checked_homogeneity(homogeneity), standardised(X, **distance)
+    min_kernel = min(whole_number("min_kernel", min_kernel, 2), len(rows) + 1)
+    if (needed := click_bytes(len(rows))) > available_bytes():
+        raise InputError(
+            f"CLICK needs {format_bytes(needed)} of memory for {len(rows):,} rows, more than is "
+            "available. Keep fewer rows."
+        )
+    units = rows.read()
+    graph, counts = _binned_correlations(units)
+    mixture = fit_mixture(counts, rows.absolute)
+    homogeneity = homogeneity or float(mixture.means[1])
+    steps = np.rint(mixture.weights(homogeneity) / _WEIGHT_STEP)
+    weights = steps.clip(-32767, 32767).astype(np.int16)
+    for span in chunks(len(graph), 8 * len(graph)):
+        graph[span] = weights.take(graph[span])
+    np.fill_diagonal(graph, 0)
+
+    mated = CENTRES[(weights > 0) & (CENTRES > 0)].min(initial=1)
+    clusters = _Clusters(units, rows.absolute, homogeneity, mated)
+    while kernels := _comparison.kernels(graph, clusters.free(), min_kernel, SCREEN_ABOVE):
+        clusters.add(kernels)
+        clusters.adopt()
+    update(1)
+    clusters.merge()
+    clusters.adopt()
+    return rows.by_node(clusters.labels)
+
+
+def _binned_correlations(units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every pair's bin, symmetric whatever the rounding; and each bin's count."""
+    graph, counts = np.empty((len(units),) * 2, np.int16), np.zeros(BINS, int)
+    tiles = list(slices(len(units), _TILE))
+    for number, a in enumerate(tiles):
+        for b in tiles[number:]:
+            bins = ((units[a] @ units[b].T + 1) * (BINS / 2)).clip(0, BINS - 1).astype(np.int16)
+            if a == b:
+                bins = np.maximum(bins, bins.T)
+            graph[a, b], graph[b, a] = bins, bins.T
+            pairs = bins[np.triu_indices(len(bins), 1)] if a == b else bins.ravel()
+            counts += np.bincount(pairs, minlength=BINS)
+    return graph, counts
+
+
+class _Clusters:
+    """Kernels as they grow. `mated` is the correlation from which an edge is positive."""
+
+    def __init__(self, units: np.ndarray, absolute: bool, homogeneity: float, mated: float) -> None:
+        self.units, self.absolute = units, absolute
+        self.homogeneity, self.mated = homogeneity, mated
+        self.labels = np.full(len(units), -1, np.int32)
+        self.sums = np.zeros((0, units.shape[1]))
+
+    def free(self) -> np.ndarray:
+        return np.flatnonzero(self.labels < 0).astype(np.int32)
+
+    def add(self, kernels: list[list[int]]) -> None:
+        first = len(self.sums)
+        self.sums = np.pad(self.sums, ((0, len(kernels)), (0, 0)))
+        numbers = np.arange(first, len(self.sums), dtype=np.int32)
+        self._join(np.concatenate(kernels), numbers.repeat(list(map(len, kernels))))
+
+    def adopt(self) -> None:
+        """Each free row joins the cluster whose mean it is most like, if it is like enough."""
+        while len(self.sums) and len(free := self.free()):
+            lengths = np.linalg.norm(self.sums, axis=1).clip(1e-9)
+            directions = (self.sums / lengths[:, None]).astype(np.float32)
+            best = nearest(self.units[free], directions, self.absolute)
+            r = self._similarity(np.einsum("ij,ij->i", self.units[free], directions[best]))
+            adopted = r >= max(self.mated, self.homogeneity)
+            if not adopted.any():
+                return
+            self._join(free[adopted], best[adopted])
+
+    def merge(self) -> None:
+        """Join the closest two clusters while an average pair across them would be mates."""
+        while len(self.sums) > 1:
+            means = self.sums / self._sizes()[:, None]
+            across = np.triu(self._similarity(means @ means.T), 1)
+            a, b = divmod(int(across.argmax()), len(across))
+            if across[a, b] < max(self.mated, _MERGING_SHARE * self.homogeneity):
+                return
+            self.sums[a] += np.sign(means[a] @ means[b]) * self.sums[b]
+            self.sums = np.delete(self.sums, b, axis=0)
+            self.labels[self.labels == b] = a
+            self.labels[self.labels > b] -= 1
+
+    def _join(self, rows: np.ndarray, clusters: np.ndarray) -> None:
+        self.labels[rows] = clusters
+        guides = self.sums if self.absolute else None
+        _comparison.add_rows(self.units[rows], clusters, guides, self.sums)
+
+    def _sizes(self) -> np.ndarray:
+        return np.bincount(self.labels + 1)[1:]
+
+    def _similarity(self, r: np.ndarray) -> np.ndarray:
+        return np.abs(r) if self.absolute else r

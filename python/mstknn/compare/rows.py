@@ -1,0 +1,94 @@
+"""Nodes as unit vectors, whose dot products are their correlations."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from mstknn import _core
+from mstknn._support.resources import thread_count
+from mstknn.engine.chunks import chunks, ids_of
+from mstknn.engine.graph.blocks import Encoded
+from mstknn.engine.graph.job import rows_first
+from mstknn.engine.graph.plan import check_limits
+from mstknn.engine.nodes.source import Nodes
+from mstknn.engine.run import Run
+from mstknn.engine.settings import GraphSettings
+from mstknn.io import Study, as_rows, read_study, to_host
+
+MOST_HELD_BYTES = 512 << 20
+
+
+def unobserved(share: float) -> None:
+    """The progress of a method that nobody watches."""
+
+
+class Standardised:
+    """The nodes that vary and are finite, made on demand. A *place* counts among those only."""
+
+    def __init__(self, nodes: Nodes, settings: GraphSettings, threads: int | None = None) -> None:
+        check_limits(nodes)
+        self.nodes, self.metric, self.absolute = nodes, settings.metric, not settings.signed
+        self.samples, self.threads = nodes.samples, thread_count(threads)
+        every = map(ids_of, chunks(nodes.size, 8 * self.samples))
+        self.ids = np.concatenate([ids[nodes.live(ids, self.threads)] for ids in every])
+        settings.list_length(len(self.ids))
+        self._held: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def spans(self) -> Iterator[slice]:
+        return chunks(len(self), 8 * self.samples)
+
+    def encoded(self, places: slice | np.ndarray) -> Encoded:
+        """The engine's integer vectors, for ascending places."""
+        ids = self.ids[places]
+        encoded = Encoded.empty(len(ids), self.samples)
+        for part, numbering, rows, local in self.nodes.pieces(ids):
+            _core.encode(numbering, rows, local, self.metric, encoded[part], self.threads)
+        return encoded
+
+    def read(self, places: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """(places, samples) float32, for ascending places. It must not be changed."""
+        if self._held is not None:
+            return self._held[places]
+        wanted = np.arange(*places.indices(len(self))) if isinstance(places, slice) else places
+        rows = np.empty((len(wanted), self.samples), np.float32)
+        for span in chunks(len(wanted), 8 * self.samples):
+            encoded = self.encoded(wanted[span])
+            rows[span] = encoded.vectors / np.sqrt(encoded.squares)[:, None]
+        return rows
+
+    def hold(self) -> None:
+        """Keep the rows for repeated passes, unless they are too many."""
+        if 4 * len(self) * self.samples <= MOST_HELD_BYTES:
+            self._held = self.read()
+
+    def sample(self, most: int, rng: np.random.Generator) -> np.ndarray:
+        """All rows, or that many of them, as a new array."""
+        return self.read(np.sort(rng.choice(len(self), min(most, len(self)), replace=False)))
+
+    def by_node(self, clusters: np.ndarray) -> np.ndarray:
+        """From a cluster for each place, a label for each node: from 0 without gaps, or -1."""
+        labels = np.full(self.nodes.size, -1, np.int32)
+        used = np.bincount(clusters + 1, minlength=1) > 0
+        used[0] = False
+        labels[self.ids] = (used.cumsum(dtype=np.int32) - 1)[clusters + 1]
+        return labels
+
+
+def standardised(
+    X: Any, metric: str = "spearman", signed: bool = False, threads: int | None = None
+) -> Standardised:
+    """The rows of a matrix or file, none dropped; or a Run's nodes, under its own distance."""
+    if isinstance(X, Standardised):
+        return X
+    if isinstance(X, Run):
+        settings = GraphSettings(X.parameters["metric"], X.parameters["signed"])
+        return Standardised(X.nodes, settings, threads)
+    settings = GraphSettings(metric, signed)
+    X = read_study(X) if isinstance(X, str | os.PathLike) else X
+    X = X.expression if isinstance(X, Study) else X
+    return Standardised(Nodes(as_rows(to_host(rows_first(X)))), settings, threads)

@@ -1,0 +1,1 @@
+"""Generated studies, so that examples need no files."""

@@ -1,0 +1,124 @@
+"""The ranking beside its null, the threshold search, and each pathway's two networks."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from mstknn.discriminant.result import Discriminant
+from mstknn.enrichment.reporting.wording import LONGEST_LABEL, term_labels
+from mstknn.pages.figures import CASE, CONTROL, GREY, draw_network, shortened, styled
+
+RANKED = 30
+LABELLED = 60  # A network with more nodes names only those of the signature.
+MOST_EDGES = 3000  # Of a class; the strongest are drawn.
+_VECTOR_EDGES = 600
+
+
+@styled
+def ranking(result: Discriminant) -> Figure:
+    table = result.pathways.head(RANKED)
+    rows = np.arange(len(table))
+    figure = Figure((8, 1.3 + 0.24 * len(table)))
+    axes = figure.subplots()
+    if len(result.null):
+        low, high = np.quantile(result.null[:, :RANKED], [0.05, 0.95], axis=0)
+        axes.hlines(rows, low, high, "#d0d4d8", linewidth=7, label="shuffled labels, 5% to 95%")
+        axes.scatter(table["null_mean"], rows, 50, GREY, marker="|", label="their mean", zorder=2)
+    axes.scatter(table["distance"], rows, 30, "black", label="observed", zorder=3)
+    axes.set_yticks(rows, term_labels(table, LONGEST_LABEL))
+    axes.set(xlabel="distance between the classes' networks", ylim=(len(table) - 0.4, -0.6))
+    axes.set_xlim(left=min(0, table["distance"].min()))
+    figure.legend(loc="outside upper right", ncols=3)
+    return figure
+
+
+@styled
+def threshold_search(result: Discriminant) -> Figure:
+    figure = Figure((8, 3))
+    left, right = figure.subplots(1, 2, sharex=True)
+    for _, own in list(result.curves.groupby(["source", "term"], sort=False))[:RANKED]:
+        left.plot(own["threshold"], own["distance"], color="#d0d4d8", linewidth=0.7)
+    means = result.curves.groupby("threshold").mean(numeric_only=True)
+    left.plot(means["distance"], color="black")
+    left.set_title("Each pathway, and their mean in black")
+    lines = [
+        right.plot(means[column], color=colour)[0]
+        for column, colour in (("density_control", CONTROL), ("density_case", CASE))
+    ]
+    right.legend(lines, [shortened(name) for name in result.classes])
+    for axes, name in (left, "distance"), (right, "mean density"):
+        axes.axvline(result.threshold, color="#444444", linestyle="--", linewidth=0.8)
+        axes.set(xlabel="threshold", ylabel=name, xlim=(0, 1))
+    return figure
+
+
+@styled
+def paired_networks(result: Discriminant, row: int) -> Figure:
+    """On one circle, with nodes that are correlated in either class side by side."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    pathway = result.members[row]
+    weights = result.comparison.networks(pathway.values, result.is_case)
+    count = len(pathway.names)
+    order = leaves_list(
+        linkage(1 - np.maximum(*weights)[np.triu_indices(count, 1)].clip(0, 1), "average")
+    )
+    angles = 2 * np.pi * np.argsort(order) / count
+    places = np.c_[np.cos(angles), np.sin(angles)]
+    kept = [own * (own > result.threshold) for own in weights]
+    largest = max(own.sum(axis=1).max() for own in kept) or 1
+    change = np.abs((kept[0] - kept[1]).sum(axis=1))
+
+    figure = Figure((10, 5.4))
+    panels = zip(figure.subplots(1, 2), kept, result.classes, (CONTROL, CASE), strict=True)
+    for axes, own, name, colour in panels:
+        a, b = np.nonzero(np.triu(own))
+        strongest = np.argsort(-own[a, b], kind="stable")[:MOST_EDGES]
+        strength = (own[a, b][strongest] - result.threshold) / max(1 - result.threshold, 1e-9)
+        edge_style: dict[str, Any] = {
+            "colors": colour,
+            "linewidths": (0.3 + 1.4 * strength).tolist() or 1,
+            "alpha": float(np.clip(9 / np.sqrt(len(strongest) + 1), 0.12, 0.7)),
+            "rasterized": len(strongest) > _VECTOR_EDGES,
+        }
+        sizes = min(1, 40 / count) ** 0.8 * (14 + 130 * own.sum(axis=1) / largest)
+        fills = np.where(pathway.in_signature, "black", "white")
+        arcs = _arcs(places[a[strongest]], places[b[strongest]])
+        axes.add_collection(LineCollection(list(arcs), zorder=1, **edge_style))
+        draw_network(axes, dict(enumerate(places)), [], {}, s=sizes, c=fills)
+        for node in _labelled(pathway.in_signature, change, angles):
+            symbol = pathway.names[node].removesuffix(f".{pathway.features[node]}")
+            _label(axes, symbol, angles[node], pathway.in_signature[node])
+        drawn = f", the strongest {MOST_EDGES:,} drawn" if len(a) > MOST_EDGES else ""
+        axes.set_title(f"{shortened(name)}: {len(a):,} edges{drawn}", color=colour)
+        axes.set(xlim=(-1.5, 1.5), ylim=(-1.5, 1.5), aspect="equal")
+    return figure
+
+
+def _arcs(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """(edges, points, 2), bent inwards, or else the nodes would hide edges between neighbours."""
+    along = np.linspace(0, 1, 11)[:, None]
+    starts, ends = starts[:, None], ends[:, None]
+    bend = 0.3 * (starts + ends)
+    return np.asarray((1 - along) ** 2 * starts + 2 * along * (1 - along) * bend + along**2 * ends)
+
+
+def _labelled(in_signature: np.ndarray, change: np.ndarray, angles: np.ndarray) -> list[int]:
+    """All nodes, or as many of the signature's as have room, those that change most first."""
+    if len(angles) <= LABELLED:
+        return list(range(len(angles)))
+    chosen: list[int] = []
+    for node in sorted(np.flatnonzero(in_signature).tolist(), key=lambda node: -change[node]):
+        if (np.cos(angles[chosen] - angles[node]) < np.cos(0.07)).all():
+            chosen.append(node)
+    return chosen
+
+
+def _label(axes: Axes, name: str, angle: float, bold: bool) -> None:
+    left = np.cos(angle) < 0
+    text = axes.text(1.07 * np.cos(angle), 1.07 * np.sin(angle), shortened(name, 11), size=7)
+    text.set(rotation=np.degrees(angle) + 180 * left, rotation_mode="anchor", in_layout=False)
+    text.set(ha="right" if left else "left", va="center", weight="bold" if bold else "normal")

@@ -1,6 +1,0 @@
-"""Back ends do the search's arithmetic. Threads, GPUs and Dask only schedule them."""
-
-from mstknn.engine.backends.choice import choose_backends, choose_screener
-from mstknn.engine.backends.protocol import Backend, Screener
-
-__all__ = ["Backend", "Screener", "choose_backends", "choose_screener"]

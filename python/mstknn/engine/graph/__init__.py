@@ -1,0 +1,1 @@
+"""The exact nearest-neighbour graph of the nodes."""

@@ -1,0 +1,185 @@
+"""The CUDA back end. cuda/kernels.h describes how it searches."""
+
+import functools
+import importlib
+import os
+import threading
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mstknn import _core
+from mstknn._support.errors import InputError
+from mstknn._support.progress import Update
+from mstknn._support.resources import format_bytes
+from mstknn.engine.graph.backends.cpu import CpuBackend, chosen_kernel
+from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.nodes.scoring import Tail, Targets
+from mstknn.engine.nodes.source import Numbering
+
+if TYPE_CHECKING:
+    from mstknn import _cuda
+
+STAGE_BYTES = 8 << 20  # Each of the two page-locked buffers that copies pass through.
+ENCODING_BYTES = 128 << 20  # The device memory for one batch of nodes being generated.
+LEAST_FREE_BYTES = 2 * ENCODING_BYTES
+MEMORY_SHARE = 0.85  # Of what is free. The rest is for rounding, code and other programs.
+AUDITED_NODES = 64  # Of each batch of a screen.
+MAX_RANKED_SAMPLES = 4096  # The GPU ranks by counting, in samples^2 steps. The CPU sorts.
+
+
+class UnusableError(Exception):
+    """Says why a GPU, or any GPU, cannot be used."""
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """A device on which a kernel has run. Runs in different threads take turns on it."""
+
+    ordinal: int
+    device: "_cuda.Device"
+    turn: threading.Lock = field(default_factory=threading.Lock)
+
+    def __str__(self) -> str:
+        return f"cuda:{self.ordinal} ({self.device.name})"
+
+
+def gpu_count() -> int:
+    """How many GPUs the driver shows. Raises UnusableError if there are none."""
+    try:
+        return int(_compiled().device_count())
+    except _compiled().CudaError as error:
+        raise UnusableError(_explained(error)) from error
+
+
+def open_gpu(ordinal: int) -> Gpu:
+    """A GPU that works and has memory to spare. Raises UnusableError otherwise."""
+    if ordinal >= (count := gpu_count()):
+        raise UnusableError(f"the last GPU is cuda:{count - 1}")
+    try:
+        gpu = _probed(ordinal, os.getpid())
+        free = gpu.device.free_bytes()
+    except _compiled().CudaError as error:
+        raise UnusableError(_explained(error)) from error
+    if free < LEAST_FREE_BYTES:
+        raise UnusableError(f"only {format_bytes(free)} of its memory is free")
+    return gpu
+
+
+@functools.cache
+def _probed(ordinal: int, process: int) -> Gpu:
+    """Once for each process, since a forked one cannot use its parent's devices."""
+    return Gpu(ordinal, _compiled().Device(ordinal, STAGE_BYTES))
+
+
+def _compiled() -> Any:
+    try:
+        return importlib.import_module("mstknn._cuda")
+    except ModuleNotFoundError as error:
+        raise UnusableError(
+            "this copy of mstknn was built without CUDA; install it again where nvcc is on the PATH"
+        ) from error
+    except ImportError as error:
+        raise UnusableError(f"its CUDA module does not load: {error}") from error
+
+
+def _explained(error: Exception) -> str:
+    remedies = {
+        "NoKernelImage": "it needs compute capability 7.5 or later, and a build that includes it",
+        "InsufficientDriver": "update the driver, or build with an older CUDA toolkit",
+        "InitializationError": "a process that was forked after using CUDA must be spawned instead",
+    }
+    found = [remedy for name, remedy in remedies.items() if f"cudaError{name}" in str(error)]
+    return "; ".join([str(error), *found])
+
+
+@dataclass(frozen=True)
+class CudaBackend:
+    """One GPU, and the host threads that feed it."""
+
+    gpu: Gpu
+    threads: int
+
+    exact = True
+    needs_audit = True
+
+    @property
+    def description(self) -> str:
+        return str(self.gpu)
+
+    def block_limit(self, samples: int, q: int) -> int | None:
+        free = self.gpu.device.free_bytes()
+        both_blocks = MEMORY_SHARE * free / _compiled().node_bytes(samples, q)
+        limit = int(both_blocks / 2) - int(_compiled().CELL_NODES)
+        if limit < 1:
+            raise InputError(
+                f"{self.gpu} has {format_bytes(free)} free, too little for lists of {q:,} and "
+                f"{samples:,} samples. Use --device cpu."
+            )
+        return limit
+
+    def encode(
+        self, numbering: Numbering, rows: np.ndarray, ids: np.ndarray, metric: str, out: Encoded
+    ) -> None:
+        with self.gpu.turn:
+            if self._can_generate(rows, metric):
+                _compiled().encode(
+                    self.gpu.device, numbering, rows, ids, metric, out, ENCODING_BYTES, self.threads
+                )
+            else:
+                _core.encode(numbering, rows, ids, metric, out, self.threads)
+
+    def load(self, block: Block) -> Any:
+        with self.gpu.turn:
+            return _compiled().DeviceBlock(self.gpu.device, block, self.threads)
+
+    def meet(
+        self,
+        first: "_cuda.DeviceBlock",
+        first_entries: np.ndarray,
+        second: "_cuda.DeviceBlock",
+        second_entries: np.ndarray,
+        absolute: bool,
+        update: Update,
+    ) -> None:
+        with self.gpu.turn:
+            _compiled().meet(
+                first, first_entries, second, second_entries, absolute, self.threads, update
+            )
+
+    def correlate(
+        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray
+    ) -> None:
+        """Some of each call's results are checked against the CPU's."""
+        if not self._can_generate(rows, targets.metric):
+            return self._host.correlate(numbering, rows, ids, targets, out)
+        with self.gpu.turn:
+            _compiled().correlate(
+                self.gpu.device, numbering, rows, ids, targets, out, ENCODING_BYTES, self.threads
+            )
+        expected = np.empty_like(out[-AUDITED_NODES:])
+        self._host.correlate(numbering, rows, ids[-AUDITED_NODES:], targets, expected)
+        if not np.array_equal(out[-AUDITED_NODES:], expected, equal_nan=True):
+            raise RuntimeError(f"{self.gpu} disagrees with the CPU. Use --device cpu.")
+        return None
+
+    def tally(
+        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, tail: Tail
+    ) -> None:
+        if not self._can_generate(rows, targets.metric):
+            return self._host.tally(numbering, rows, ids, targets, tail)
+        with self.gpu.turn:
+            _compiled().tally(
+                self.gpu.device, numbering, rows, ids, targets, tail, ENCODING_BYTES, self.threads
+            )
+        return None
+
+    @property
+    def _host(self) -> CpuBackend:
+        return CpuBackend(self.threads, chosen_kernel())
+
+    def _can_generate(self, rows: np.ndarray, metric: str) -> bool:
+        slow = metric == "spearman" and rows.shape[1] > MAX_RANKED_SAMPLES
+        room = MEMORY_SHARE * self.gpu.device.free_bytes()
+        return not slow and rows.nbytes + ENCODING_BYTES <= room

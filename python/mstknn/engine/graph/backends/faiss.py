@@ -1,0 +1,95 @@
+"""A back end in which FAISS proposes neighbours, and the core gives them their true distances.
+
+FAISS compares in float32, so among nodes that it cannot tell apart it may propose the wrong ones.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mstknn import _core
+from mstknn._support.errors import import_extra
+from mstknn._support.progress import Update
+from mstknn.engine.chunks import chunks
+from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.nodes.source import Numbering
+from mstknn.io.expression.rows import slices
+
+SPARE_CANDIDATES = 16  # Beyond a list and the node itself, to get past most ties.
+MAX_GPU_CANDIDATES = 2048  # FAISS's own limit.
+PRODUCTS_PER_CALL = {False: 1 << 34, True: 1 << 39}  # On a CPU and a GPU. A call cannot be stopped.
+MAX_CANDIDATES_PER_CALL = 1 << 19
+
+
+class FaissBackend:
+    """Flat indexes: on the first GPU with faiss-gpu, and otherwise on the CPU."""
+
+    exact = False
+    needs_audit = False
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+        self._faiss = faiss = import_extra("faiss", "faiss", "The device faiss")
+        self._gpu = faiss.StandardGpuResources() if faiss.get_num_gpus() else None
+
+    @property
+    def description(self) -> str:
+        return f"faiss ({'cpu' if self._gpu is None else 'gpu'}, not exact at near ties)"
+
+    def block_limit(self, samples: int, q: int) -> int | None:
+        """An index is not in the plan's count of memory, so it is kept small."""
+        return max((64 << 20) // (4 * samples), 1)
+
+    def encode(
+        self, numbering: Numbering, rows: np.ndarray, ids: np.ndarray, metric: str, out: Encoded
+    ) -> None:
+        _core.encode(numbering, rows, ids, metric, out, self.threads)
+
+    def load(self, block: Block) -> Block:
+        return block
+
+    def meet(
+        self,
+        first: Block,
+        first_entries: np.ndarray,
+        second: Block,
+        second_entries: np.ndarray,
+        absolute: bool,
+        update: Update,
+    ) -> None:
+        self._faiss.omp_set_num_threads(self.threads)  # OpenMP keeps this for each thread.
+        if first is second:
+            self._improve(first, first_entries, first, absolute, update)
+        else:
+            self._improve(first, first_entries, second, absolute, lambda s: update(s / 2))
+            self._improve(second, second_entries, first, absolute, lambda s: update((1 + s) / 2))
+
+    def _improve(
+        self, queries: Block, entries: np.ndarray, references: Block, absolute: bool, update: Update
+    ) -> None:
+        width = min(entries.shape[1] + 1 + SPARE_CANDIDATES, len(references.ids))
+        on_gpu = self._gpu is not None and width <= MAX_GPU_CANDIDATES
+        index = self._index(references, on_gpu)
+        step = min(
+            PRODUCTS_PER_CALL[on_gpu] // references.vectors.size, MAX_CANDIDATES_PER_CALL // width
+        )
+        for span in slices(len(entries), max(step, 1)):
+            part = Block(**{name: array[span] for name, array in vars(queries).items()})
+            points = _unit_vectors(part)
+            for sign in (1, -1) if absolute else (1,):
+                _, rows = index.search(sign * points, width)
+                _core.offer_candidates(
+                    part, entries[span], references, rows, absolute, self.threads
+                )
+            update(span.stop / len(entries))
+
+    def _index(self, block: Block, on_gpu: bool) -> Any:
+        count, samples = block.vectors.shape
+        index = self._faiss.IndexFlatIP(samples)
+        for span in chunks(count, 8 * samples):
+            index.add(_unit_vectors(block[span]))
+        return self._faiss.index_cpu_to_gpu(self._gpu, 0, index) if on_gpu else index
+
+
+def _unit_vectors(nodes: Encoded) -> np.ndarray:
+    return np.asarray(nodes.vectors / np.sqrt(nodes.squares)[:, None], np.float32)

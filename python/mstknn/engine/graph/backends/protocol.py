@@ -1,0 +1,77 @@
+"""What a back end provides."""
+
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from mstknn._support.progress import Update
+from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.nodes.scoring import Tail, Targets
+from mstknn.engine.nodes.source import Numbering
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """One device. It is used by one thread at a time, though not always the same one."""
+
+    @property
+    def description(self) -> str:
+        """The device in a few words, for the plan and the store."""
+        ...
+
+    @property
+    def exact(self) -> bool:
+        """Whether its lists are the defined ones, bit for bit."""
+        ...
+
+    @property
+    def needs_audit(self) -> bool:
+        """Whether a sample of its finished lists is to be checked against the CPU's arithmetic."""
+        ...
+
+    def block_limit(self, samples: int, q: int) -> int | None:
+        """The most nodes that a block may have, if the device has a limit of its own."""
+        ...
+
+    def encode(
+        self, numbering: Numbering, rows: np.ndarray, ids: np.ndarray, metric: str, out: Encoded
+    ) -> None:
+        """Generate live nodes and write their vectors and codes."""
+        ...
+
+    def load(self, block: Block) -> Any:
+        """The block in the form that `meet` takes. At most two are alive at once."""
+        ...
+
+    def meet(
+        self,
+        first: Any,
+        first_entries: np.ndarray,
+        second: Any,
+        second_entries: np.ndarray,
+        absolute: bool,
+        update: Update,
+    ) -> None:
+        """Offer every pair of nodes, one from each block, to both nodes' lists, in place.
+
+        A block meets itself if it is passed twice. The lists may already hold some of the offers.
+        `update` is called several times a second, and raises to stop the meeting.
+        """
+        ...
+
+
+class Screener(Protocol):
+    """One device, streaming nodes past targets."""
+
+    @property
+    def description(self) -> str: ...
+
+    def correlate(
+        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray
+    ) -> None:
+        """Write (ids, targets) correlations; NaN for a node that is left out."""
+
+    def tally(
+        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, tail: Tail
+    ) -> None:
+        """Add every pair of a node and a target to the tail."""

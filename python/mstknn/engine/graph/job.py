@@ -1,0 +1,157 @@
+"""The neighbour stage from end to end, and `knn_graph`, which is that stage on its own."""
+
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mstknn._support.errors import InputError
+from mstknn._support.progress import Monitor
+from mstknn._support.resources import thread_count
+from mstknn.engine.budget import Budget, format_budget
+from mstknn.engine.graph.assemble import assemble
+from mstknn.engine.graph.audit import audit
+from mstknn.engine.graph.backends import Backend, choose_backends
+from mstknn.engine.graph.backends.arrays import like
+from mstknn.engine.graph.order import Orderer, saved_block_sizes
+from mstknn.engine.graph.plan import check_disk, check_limits, make_plan
+from mstknn.engine.graph.scratch import Scratch
+from mstknn.engine.graph.search import LocalTeam, Team, search
+from mstknn.engine.nodes.source import Nodes
+from mstknn.engine.settings import GraphSettings
+from mstknn.io import as_rows, to_host
+
+CUDA_BYTES = 1 << 30  # Starting CUDA takes hundreds of MiB, which a smaller budget cannot spare.
+Allocate = Callable[[tuple[int, int]], tuple[Any, Any]]  # Gives neighbors and distances to fill.
+
+
+class GraphJob:
+    """One graph. Creating this plans it, or refuses it; `build` does the work."""
+
+    def __init__(
+        self,
+        nodes: Nodes,
+        settings: GraphSettings,
+        *,
+        device: str | Backend,
+        threads: int | None,
+        budget: Budget,
+        monitor: Monitor,
+        client: Any = None,
+        in_memory: bool = False,
+    ) -> None:
+        check_limits(nodes)
+        self.nodes, self.settings, self.monitor = nodes, settings, monitor
+        self.threads = thread_count(threads)
+        q = settings.list_length(nodes.size)
+        if isinstance(device, Backend):
+            backends = [device]
+        else:
+            tight = device == "auto" and (budget.limit or CUDA_BYTES) < CUDA_BYTES
+            here = "cpu" if tight or client is not None else device
+            backends = choose_backends(here, self.threads, nodes)
+        self._encoder = backends[0]
+        self._local = LocalTeam(backends, nodes.samples, q)
+        self.team: Team = self._local
+        if client is not None:
+            from mstknn.engine.graph.distributed import DaskTeam
+
+            self.team = DaskTeam(client, str(device), budget, nodes.samples, q, monitor.say)
+        self.plan = make_plan(nodes, q, budget, self.threads, self.team.crew, in_memory)
+        self.live_nodes, self.searched_on = 0, ""  # Known once the graph is built.
+
+    def resume(self, scratch: Scratch) -> None:
+        """Adopt what an interrupted run of the same graph left."""
+        sizes = saved_block_sizes(scratch)
+        if len(sizes) == 1 and not scratch.has("lists-0"):
+            scratch.clear()  # Nothing was finished, and perhaps the block was too large.
+        elif len(sizes):
+            plan = self.plan.resized(int(sizes.max()) if len(sizes) > 1 else self.nodes.size)
+            limit = plan.crew.block_limit or plan.block_nodes
+            if not plan.fits(plan.most_bytes) or (len(sizes) > 1 and plan.block_nodes > limit):
+                needed = format_budget(plan.memory_bytes + plan.spent_bytes)
+                raise InputError(
+                    f"An interrupted run left blocks too large for this device or budget. Give it "
+                    f"{needed} as before, or delete {scratch.folder} to start anew."
+                )
+            self.plan = plan
+        scratch.recover()
+        if scratch.has("partition"):
+            self.monitor.say("Resuming an interrupted run.")
+
+    def build(self, scratch: Scratch, allocate: Allocate) -> tuple[Any, Any]:
+        """Order, search and assemble. Returns the neighbours and distances."""
+        nodes, stage = self.nodes, self.monitor.stage
+        if scratch.folder is not None:
+            self.team.check_access(scratch)
+        with stage("order") as update:
+            orderer = Orderer(nodes, self.settings, self.plan, self._encoder, self.threads)
+            shelf, self.live_nodes = orderer.shelve(scratch, update)
+        with stage("search") as update:
+            team = self.team if shelf.count > 1 else self._local  # A lone block has no file.
+            search(shelf, team, not self.settings.signed, update)
+            self.searched_on = team.description
+        with stage("assemble") as update:
+            neighbors, distances = allocate((nodes.size, shelf.q))
+            assemble(shelf, neighbors, distances, self.plan.span_nodes, self.threads, update)
+        if self.plan.crew.needs_audit:
+            with stage("audit"):
+                try:
+                    audit(nodes, self.settings, neighbors, distances, self.threads)
+                except RuntimeError:
+                    scratch.clear()  # Or the next run would resume from the wrong lists.
+                    raise
+        return neighbors, distances
+
+    def build_in_memory(self) -> tuple[np.ndarray, np.ndarray]:
+        """The graph as two arrays. Blocks go to a temporary folder only if there are several."""
+        with ExitStack() as cleanup:
+            folder = None
+            if self.plan.regions > 1:
+                folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mstknn-")))
+                check_disk([(folder, self.plan.scratch_bytes)])
+            return self.build(
+                Scratch(folder),
+                lambda shape: (np.empty(shape, np.int32), np.empty(shape, np.float32)),
+            )
+
+
+def rows_first(X: Any) -> Any:
+    """The matrix whose rows are clustered. An AnnData is samples by features."""
+    return to_host(X.X).T if hasattr(X, "obs_names") and hasattr(X, "var_names") else X
+
+
+def knn_graph(
+    X: Any,
+    q: int | None = None,
+    *,
+    metric: str = "spearman",
+    signed: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+    memory: str | int | None = None,
+    progress: bool = False,
+) -> tuple[Any, Any]:
+    """The exact q nearest other rows of every row of a matrix.
+
+    Returns `neighbors`, (rows, q) int32, and `distances`, (rows, q) float32, nearest first and
+    then by row number. A row that is constant or not finite is nobody's neighbour, and its own
+    entries are -1 and NaN. The options are those of `mstknn.cluster`.
+    """
+    budget = Budget.of_call(memory)
+    settings = GraphSettings(metric, signed, q)
+    nodes = Nodes(as_rows(to_host(rows_first(X))))
+    job = GraphJob(
+        nodes,
+        settings,
+        device=device,
+        threads=threads,
+        budget=budget,
+        monitor=Monitor(progress),
+        in_memory=True,
+    )
+    neighbors, distances = job.build_in_memory()
+    return like(X, neighbors), like(X, distances)

@@ -1,0 +1,122 @@
+"""Dealing the live nodes into blocks that are compact in space, so that far ones hardly meet."""
+
+import numpy as np
+
+from mstknn import _core
+from mstknn._support.progress import Update
+from mstknn.engine.chunks import chunks, ids_of
+from mstknn.engine.graph.backends import Backend
+from mstknn.engine.graph.blocks import Block, Encoded, Shelf
+from mstknn.engine.graph.plan import Plan
+from mstknn.engine.graph.scratch import Scratch
+from mstknn.engine.nodes.source import Nodes
+from mstknn.engine.settings import GraphSettings
+from mstknn.io.expression.rows import slices
+
+SAMPLE_PER_REGION = 4096  # Region sizes then vary by about 2%.
+LEFT_OUT = -1
+
+
+class Orderer:
+    """Builds a run's blocks, or whichever of them an interrupted run did not."""
+
+    def __init__(
+        self, nodes: Nodes, settings: GraphSettings, plan: Plan, backend: Backend, threads: int
+    ) -> None:
+        self.nodes, self.settings, self.plan = nodes, settings, plan
+        self.backend, self.threads = backend, threads
+
+    def shelve(self, scratch: Scratch, update: Update) -> tuple[Shelf, int]:
+        """The blocks, and the number of live nodes."""
+        # The partition is saved, not recomputed: it depends on the budget and on the device.
+        if not scratch.has("partition"):
+            scratch.clear()
+            scratch.save("partition", self._partition(lambda share: update(share / 3)))
+        partition = scratch.load("partition")
+        scratch.release("partition")
+        sizes, homes = partition["sizes"], partition["homes"]
+        live_nodes = int(sizes.sum())
+        shelf = Shelf(scratch, len(sizes), self.settings.list_length(live_nodes))
+        for index in range(shelf.count):
+            if shelf.needs(index):
+                self._build(shelf, index, _members(homes, index))
+            update((1 + 2 * (index + 1) / shelf.count) / 3)
+        return shelf, live_nodes
+
+    def _partition(self, update: Update) -> dict[str, np.ndarray]:
+        """Each node's block, and each block's size."""
+        router = self._router()
+        homes = np.full(self.nodes.size, LEFT_OUT, np.int32)
+        sizes = np.zeros(self.plan.regions, np.int64)
+        step = max(self.plan.block_nodes // 2, 1)
+        for span in slices(self.nodes.size, step):
+            ids = self._live(ids_of(span))
+            regions = router.route(self._encode(ids).codes, self.threads) if router else 0
+            homes[ids] = regions
+            sizes += np.bincount(regions, minlength=len(sizes)) if router else len(ids)
+            update(span.stop / self.nodes.size)
+        self.settings.list_length(int(sizes.sum()))  # Raises if too few are live.
+        return {"sizes": _divide_regions(homes, sizes, self.plan.block_nodes), "homes": homes}
+
+    def _router(self) -> _core.Router | None:
+        if self.plan.regions == 1:
+            return None
+        # A code is a fifth of what a node takes while a block is built, so this sample fits too.
+        count = min(
+            self.plan.regions * SAMPLE_PER_REGION, 4 * self.plan.block_nodes, self.nodes.size
+        )
+        drawn = np.random.default_rng(0).integers(self.nodes.size, size=count, dtype=np.int32)
+        ids = self._live(np.unique(drawn))
+        if len(ids) < self.plan.regions:
+            return None
+        codes = np.empty((len(ids), _core.code_dims(self.nodes.samples)), np.int8)
+        for span in chunks(len(ids), 8 * self.nodes.samples):
+            codes[span] = self._encode(ids[span]).codes
+        return _core.Router(codes, self.plan.regions, not self.settings.signed, self.threads)
+
+    def _build(self, shelf: Shelf, index: int, members: np.ndarray) -> None:
+        encoded = self._encode(members)
+        absolute = not self.settings.signed
+        order, slots = _core.arrange(encoded, shelf.q, absolute, self.nodes.size, self.threads)
+        arrays = {**vars(encoded), "ids": members}
+        del encoded  # Each array is then freed as soon as its sorted copy exists.
+        for name in arrays:
+            arrays[name] = _core.take_rows(arrays[name], order, self.threads)
+        shelf.add(index, Block(**arrays), members, slots)
+
+    def _live(self, ids: np.ndarray) -> np.ndarray:
+        return ids[self.nodes.live(ids, self.threads)]
+
+    def _encode(self, ids: np.ndarray) -> Encoded:
+        encoded = Encoded.empty(len(ids), self.nodes.samples)
+        for part, numbering, rows, local in self.nodes.pieces(ids):
+            self.backend.encode(numbering, rows, local, self.settings.metric, encoded[part])
+        return encoded
+
+
+def saved_block_sizes(scratch: Scratch) -> np.ndarray:
+    """Those of an interrupted run; none if it did not get that far."""
+    return scratch.load("partition", 1)["sizes"] if scratch.is_intact("partition") else np.empty(0)
+
+
+def _members(homes: np.ndarray, index: int) -> np.ndarray:
+    return np.concatenate([ids_of(span)[homes[span] == index] for span in chunks(len(homes), 8)])
+
+
+def _divide_regions(homes: np.ndarray, sizes: np.ndarray, limit: int) -> np.ndarray:
+    """Renumber regions as blocks, dropping empty ones and dividing any that clumps overfill."""
+    parts = -(-sizes // limit)
+    if (parts == 1).all():
+        return sizes
+    first_block, seen = np.cumsum(parts) - parts, np.zeros_like(sizes)
+    block_sizes = np.zeros(parts.sum(), np.int64)
+    for span in chunks(len(homes), 64):
+        chunk = homes[span]
+        live = np.flatnonzero(chunk != LEFT_OUT)
+        live = live[chunk[live].argsort(kind="stable")]
+        regions = chunk[live]
+        places = seen[regions] + np.arange(len(live)) - regions.searchsorted(regions)
+        chunk[live] = first_block[regions] + places * parts[regions] // sizes[regions]
+        seen += np.bincount(regions, minlength=len(sizes))
+        block_sizes += np.bincount(chunk[live], minlength=len(block_sizes))
+    return block_sizes

@@ -1,0 +1,195 @@
+"""How much memory and disk a run takes, and the block size that keeps it within its budget."""
+
+import math
+import shutil
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mstknn import _core
+from mstknn._support.errors import InputError
+from mstknn._support.resources import available_bytes, format_bytes
+from mstknn.engine.budget import Budget, format_budget
+from mstknn.engine.nodes.source import MAX_NODES, Nodes
+
+MAX_BLOCK_NODES = 1 << 22  # Bounds the work that a kill can lose.
+MIN_BLOCK_NODES = 4096  # Below this, a meeting costs more in bookkeeping than in arithmetic.
+MAX_BLOCKS = 2048  # Files are read once for each pair of blocks.
+BLOCK_FILL = 0.92  # Regions are drawn from a sample, so their sizes vary by a few percent.
+STATE_BYTES = 22  # For each node, in the forest and the cut.
+PARTITION_BYTES = 4  # For each node, while blocks are built.
+OVERHEAD_BYTES = 28 << 20  # Chunks in flight, HDF5's caches and the allocator's slack.
+THREAD_BYTES = 512 << 10
+
+
+@dataclass(frozen=True)
+class Crew:
+    """Who searches: `seats` meetings at a time, here or, if `remote_room` is set, elsewhere."""
+
+    seats: int = 1
+    remote_room: int | None = None  # The bytes that the smallest worker has for one meeting.
+    block_limit: int | None = None  # The most nodes in a block that every device can take.
+    exact: bool = True
+    needs_audit: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The size of a run. Lists are counted at the q that it would have if every node were live."""
+
+    nodes: int
+    samples: int
+    q: int
+    fixed_bytes: int  # What is held throughout, whatever the block size.
+    crew: Crew
+    block_nodes: int = 0  # No block is larger.
+    most_bytes: int = 0  # What the run may never exceed.
+    spent_bytes: int = 0  # What the budget had lost before the run, as to Python itself.
+
+    @property
+    def regions(self) -> int:
+        """How many parts space is cut into. A crowded one becomes several blocks."""
+        if self.nodes <= self.block_nodes:
+            return 1
+        return math.ceil(self.nodes / (BLOCK_FILL * self.block_nodes))
+
+    @property
+    def span_nodes(self) -> int:
+        """How many rows of the graph are assembled at a time."""
+        return math.ceil(self.block_nodes / (32 if self.regions == 1 else 2))
+
+    @property
+    def memory_bytes(self) -> int:
+        """The peak that the run adds to this process: that of its hungriest stage."""
+        assembly = self.block_nodes * self._list_bytes + 2 * self.span_nodes * self._list_bytes
+        searching = 0 if self.crew.remote_room else self.crew.seats * self.meeting_bytes
+        building = self.nodes * PARTITION_BYTES + self.block_nodes * self._building_bytes
+        return self.fixed_bytes + max(building, searching, assembly, self.nodes * STATE_BYTES)
+
+    @property
+    def meeting_bytes(self) -> int:
+        """What one meeting holds: its blocks, both plain and packed, and their lists."""
+        packed = 1.15 * _core.code_dims(self.samples) + 24
+        blocks = min(self.regions, 2)
+        return int(blocks * self.block_nodes * (self._encoded_bytes + packed + self._list_bytes))
+
+    @property
+    def scratch_bytes(self) -> int:
+        """The blocks, their lists, and a second copy of those in order of id."""
+        if self.regions == 1:
+            return self.nodes * (self._list_bytes + PARTITION_BYTES)
+        per_node = self._encoded_bytes + 2 * self._list_bytes + PARTITION_BYTES
+        return self.nodes * per_node + 512 * 2 * self.regions**2  # Headers of the second copy.
+
+    def fits(self, room: int) -> bool:
+        """Whether this process stays within `room`, and each remote worker within its own."""
+        remote = self.crew.remote_room
+        return self.memory_bytes <= room and (
+            remote is None or self.meeting_bytes + OVERHEAD_BYTES <= remote
+        )
+
+    def resized(self, block_nodes: int) -> "Plan":
+        return replace(self, block_nodes=min(block_nodes, self.nodes))
+
+    @property
+    def _list_bytes(self) -> int:
+        return 8 * self.q + 12
+
+    @property
+    def _encoded_bytes(self) -> int:
+        return 4 * self.samples + _core.code_dims(self.samples) + 16
+
+    @property
+    def _building_bytes(self) -> int:
+        """Encoded members, beside the table of duplicates or the vectors' sorted copy."""
+        return self._encoded_bytes + max(44, 4 * self.samples + 16)
+
+
+def make_plan(
+    nodes: Nodes, q: int, budget: Budget, threads: int, crew: Crew, graph_in_memory: bool = False
+) -> Plan:
+    """The largest blocks that fit. Raises InputError, with the minimum, if none do."""
+    fixed = OVERHEAD_BYTES + threads * (THREAD_BYTES + 64 * nodes.samples) + nodes.resident_bytes
+    fixed += nodes.size * 8 * q if graph_in_memory else 0
+    room, most = budget.room()
+    plan = Plan(nodes.size, nodes.samples, q, fixed, crew, 0, most, budget.spent())
+
+    few_bytes = (16 << 20) // (4 * nodes.samples + 8 * q) + 1  # Wide rows make small blocks big.
+    size = min(MAX_BLOCK_NODES, crew.block_limit or MAX_BLOCK_NODES)
+    least = max(min(MIN_BLOCK_NODES, few_bytes), nodes.size // MAX_BLOCKS)
+    smallest = plan.resized(min(least, size))
+    if crew.seats > 1:
+        # Each seat holds two blocks, and finds idle ones sooner among more. But with two seats,
+        # six blocks took a sixth longer than four.
+        size = min(size, math.ceil(nodes.size / (BLOCK_FILL * (3 * crew.seats - 2))) + 1)
+    size = min(size, nodes.size)
+    while size > smallest.block_nodes:
+        if plan.resized(size).fits(room):
+            return plan.resized(size)
+        size = int(0.97 * size)
+    if smallest.fits(most):
+        return smallest
+    if smallest.memory_bytes > most:
+        needed = smallest.memory_bytes + plan.spent_bytes
+        raise InputError(_too_little_memory(nodes.size, needed, budget))
+    raise InputError(
+        f"Each Dask worker needs {format_bytes(smallest.meeting_bytes + OVERHEAD_BYTES)} beyond "
+        "what it holds when idle. Raise --memory or the workers' own limit."
+    )
+
+
+def check_memory(budget: Budget, nodes: int) -> None:
+    """Refuse a job on a finished run, such as a new cut, unless its state for each node fits."""
+    if (needed := nodes * STATE_BYTES + OVERHEAD_BYTES) > budget.room()[1]:
+        raise InputError(_too_little_memory(nodes, needed + budget.spent(), budget))
+
+
+def check_reading(budget: Budget, size: int) -> int:
+    """The budget's peak while an input is parsed, which takes `size`; refused if that is over."""
+    peak = budget.spent() + size
+    if budget.limit is not None and peak > budget.limit and size > OVERHEAD_BYTES:
+        raise InputError(
+            f"Reading this file can take up to {format_bytes(size)}, as it is parsed whole. Give "
+            f"--memory {format_budget(peak)}, or save it as .npy or HDF5, which stream."
+        )
+    return peak
+
+
+def check_disk(needs: list[tuple[Path, int]]) -> None:
+    """Refuse unless each folder has room for its bytes, together where they share a disk."""
+    totals: Counter[int] = Counter()
+    for folder, size in needs:
+        totals[folder.stat().st_dev] += size
+    for folder, _ in needs:
+        needed, free = totals[folder.stat().st_dev], shutil.disk_usage(folder).free
+        if needed > free:
+            raise InputError(
+                f"This run needs {format_bytes(needed)} of disk at {folder}, which has "
+                f"{format_bytes(free)} free. Free some, move the output or --scratch to a larger "
+                "disk, or keep fewer rows with --top."
+            )
+
+
+def check_limits(nodes: Nodes) -> None:
+    """Refuse what no machine could do."""
+    if not 3 <= nodes.samples <= _core.MAX_SAMPLES:
+        raise InputError(
+            f"Correlations take from 3 to {_core.MAX_SAMPLES:,} samples, and the matrix has "
+            f"{nodes.samples:,} columns. Its rows are what gets clustered; should it be transposed?"
+        )
+    if nodes.size > MAX_NODES:
+        raise InputError(
+            f"{nodes.numbering.base_rows:,} rows make {nodes.size:,} nodes, and the limit is "
+            f"{MAX_NODES:,}. Keep fewer rows with --top or --features, or use fewer --ops."
+        )
+
+
+def _too_little_memory(nodes: int, needed: int, budget: Budget) -> str:
+    least = format_budget(needed)
+    start = f"These {nodes:,} nodes need at least {least} of memory"
+    if needed - budget.spent() <= available_bytes():
+        return f"{start}, which is over the budget. Give --memory {least} or more."
+    return (
+        f"{start}, and only {format_bytes(available_bytes())} is available. Keep fewer rows with "
+        "--top or --features, use fewer --ops, or use a larger machine."
+    )

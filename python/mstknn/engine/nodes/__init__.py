@@ -1,0 +1,1 @@
+"""The nodes of a run: their numbers, names and values."""

@@ -1,0 +1,77 @@
+"""What the command line prints about a run."""
+
+import numpy as np
+import pandas as pd
+
+from mstknn._support.text import printable
+from mstknn.engine.run import Run
+
+SHOWN_ROWS = 10
+
+
+def describe(run: Run) -> str:
+    """The size of the result and the settings that made it."""
+    settings, numbering = run.parameters, run.nodes.numbering
+    nodes = f"{run.n_nodes:,} ({numbering.describe()})"
+    if run.n_left_out:
+        nodes += f", of which {run.n_left_out:,} left out as constant or not finite"
+    correlation = settings["metric"].capitalize() + " r"
+    distance = f"1 - {correlation}" if settings["signed"] else f"1 - |{correlation}|"
+    exactness = "exact" if settings["exact"] else "not certain to be exact"
+    stages = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in run.seconds.items())
+    classes = settings["input"].get("classes") or {}
+    lines = {
+        "Input": f"{settings['source']}, {len(run.sample_ids):,} samples",
+        "Options": _options(settings["input"] | {"classes": None}),
+        "Markers": ", ".join(
+            name + (" ({} = 0, {} = 1)".format(*classes[name]) if name in classes else "")
+            for name in run.markers
+        ),
+        "Nodes": nodes,
+        "Graph": f"{settings['q']} nearest neighbours by {distance}, {exactness}",
+        "Cut": _options({name: settings[name] for name in ("k", "split_above", "min_size")}),
+        "Clusters": f"{run.n_clusters:,}, the largest of {run.largest_cluster:,} nodes",
+        "Time": f"{stages} on {settings['device']}",
+    }
+    return "\n".join(f"{name:<9} {printable(text)}" for name, text in lines.items() if text)
+
+
+def describe_marker(run: Run, marker: str) -> str:
+    """The nodes most correlated with a marker, and then its own cluster."""
+    cluster = run.labels[run.id_of(marker)]
+    size = np.count_nonzero(run.labels == cluster)
+    shown = f", the {SHOWN_ROWS} most correlated" if size > SHOWN_ROWS else ""
+    return (
+        f"Most correlated with {printable(marker)}\n"
+        f"{format_table(run.top(marker, SHOWN_ROWS))}\n\n"
+        f"Cluster {cluster}, which holds {printable(marker)}: {size:,} nodes{shown}\n"
+        f"{format_table(run.cluster_of(marker, SHOWN_ROWS).drop(columns='cluster'))}"
+    )
+
+
+def format_table(table: pd.DataFrame) -> str:
+    """Aligned columns: text to the left, numbers to the right, correlations with their sign."""
+    columns = []
+    for name, values in table.items():
+        kind = values.dtype.kind
+        cells = [str(name), *(_cell(str(name), value) for value in values)]
+        width = max(map(len, cells))
+        columns.append([cell.rjust(width) if kind in "fi" else cell.ljust(width) for cell in cells])
+    return "\n".join("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _cell(column: str, value: object) -> str:
+    if not isinstance(value, float):
+        return printable(str(value))
+    sign = "" if column in ("q", "p_family", "auc") else "+"
+    return "" if np.isnan(value) else f"{value:{sign}.3f}"
+
+
+def _options(settings: dict[str, object]) -> str:
+    given = {name: value for name, value in settings.items() if value not in (None, False, [])}
+    return ", ".join(
+        f"{name} ({len(value)} listed)"
+        if isinstance(value, list) and len(value) > SHOWN_ROWS
+        else f"{name}={value}"
+        for name, value in given.items()
+    )

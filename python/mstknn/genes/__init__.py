@@ -1,0 +1,1 @@
+"""Gene identifiers, and the terms that genes belong to."""

@@ -1,0 +1,218 @@
+"""The over-representation test, prepared once for a background and then run on any lists."""
+
+import functools
+import math
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count, repeat
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mstknn import _members
+from mstknn._support.errors import InputError
+from mstknn._support.options import whole_number
+from mstknn.io import GeneSets, Ontology, read_gene_sets, read_ontology
+from mstknn.io.knowledge.members import Members, distinct
+from mstknn.stats.statistics import benjamini_hochberg
+
+MIN_SIZE, MAX_SIZE = 3, 2000
+
+
+def hypergeometric_tail(k: ArrayLike, N: ArrayLike, M: ArrayLike, n: ArrayLike) -> np.ndarray:
+    """P(K >= k), where K of n genes drawn from N belong to a term of M. Arguments broadcast."""
+    counts = np.broadcast_arrays(*(np.asarray(given, np.int64) for given in (k, N, M, n)))
+    k, N, M, n = map(np.ravel, counts)
+    if ((np.minimum(M, n) < 0) | (np.maximum(M, n) > N)).any():
+        raise InputError("A term and a list must each hold from 0 to N genes.")
+    # Sum away from the mode, where the terms shrink. Few hits are many hits outside the term.
+    low = k * N <= M * n
+    tail = _far_tail(np.where(low, n - k + 1, k), N, np.where(low, N - M, M), n)
+    return np.where(low, 1 - tail, tail).reshape(counts[0].shape)
+
+
+def _far_tail(k: np.ndarray, N: np.ndarray, M: np.ndarray, n: np.ndarray) -> np.ndarray:
+    tail = np.zeros(len(k))
+    possible = k <= np.minimum(M, n)
+    k, N, M, n = (given[possible] for given in (k, N, M, n))
+    logs = _log_factorials(int(N.max(initial=0)).bit_length())
+
+    def log_choose(total: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        return logs[total] - logs[chosen] - logs[total - chosen]
+
+    first = np.exp(log_choose(M, k) + log_choose(N - M, n - k) - log_choose(N, n))
+    term, total, rest, k = np.ones(len(k)), np.ones(len(k)), N - M - n, k.astype(float)
+    while term.max(initial=0) > 1e-17:
+        term *= (M - k) * (n - k) / ((k + 1) * (rest + k + 1))
+        total += term
+        k += 1
+    tail[possible] = np.minimum(first * total, 1)
+    return tail
+
+
+@functools.cache
+def _log_factorials(bits: int) -> np.ndarray:
+    return np.fromiter(map(math.lgamma, range(1, 2**bits + 1)), float)
+
+
+def load_sources(gene_sets: Any, ontology: Any = None) -> list[GeneSets]:
+    """One or many paths, GeneSets or dicts of term to genes, each under a name of its own.
+
+    `ontology` is an Ontology or its path. It propagates the sources whose terms it knows.
+    """
+    single = isinstance(gene_sets, str | os.PathLike | GeneSets | Mapping)
+    given = [gene_sets] if single else list(gene_sets or ())
+    if not given:
+        raise InputError("Name at least one file of gene sets by --gene-sets.")
+    sources: dict[str, GeneSets] = {}
+    for sets in map(_as_gene_sets, given):
+        name, copies = sets.source, 1
+        while name in sources:
+            copies += 1
+            name = f"{sets.source} ({copies})"
+        sources[name] = replace(sets, source=name)
+    if ontology is None:
+        return list(sources.values())
+    tree = as_ontology(ontology)
+    known = [name for name, sets in sources.items() if tree.knows(sets)]
+    for name in known or list(sources):  # With none known, this raises the message that says so.
+        sources[name] = tree.propagate(sources[name])
+    return list(sources.values())
+
+
+def as_ontology(ontology: Any) -> Ontology:
+    """An Ontology, a path, or the paths of a table of parents and a table of names."""
+    if isinstance(ontology, Ontology):
+        return ontology
+    paths = ontology if isinstance(ontology, list | tuple) else [ontology]
+    if not 1 <= len(paths) <= 2:
+        raise InputError("An ontology is one file, or a table of parents and then one of names.")
+    return read_ontology(*paths)
+
+
+def _as_gene_sets(given: Any) -> GeneSets:
+    if isinstance(given, GeneSets):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return read_gene_sets(given)
+    if not isinstance(given, Mapping) or not given or not all(map(_is_list, given.values())):
+        raise InputError("Gene sets are a path, or a dict that gives each term a list of genes.")
+    return GeneSets(Members.of({str(term): own for term, own in given.items()}), {}, "gene sets")
+
+
+def _is_list(genes: object) -> bool:
+    return isinstance(genes, Collection) and not isinstance(genes, str)
+
+
+class Terms:
+    """The terms that have `min_size` to `max_size` genes in the background.
+
+    Genes match whatever their letter case, and each counts once. With `annotated_only`, each
+    source's test leaves out the genes that are in none of its terms.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[GeneSets],
+        background: Iterable[str],
+        *,
+        min_size: int = MIN_SIZE,
+        max_size: int | None = MAX_SIZE,
+        annotated_only: bool = False,
+    ) -> None:
+        least = whole_number("--min-size", min_size, 1)
+        most = math.inf if max_size is None else whole_number("--max-size", max_size, least)
+        self.genes = sorted(dict.fromkeys(background))
+        self._places = _Places(self.genes)
+        self._sources = [
+            _Source(sets, self._places, least, most, annotated_only) for sets in sources
+        ]
+
+    def __len__(self) -> int:
+        return sum(len(source.tested) for source in self._sources)
+
+    def test(
+        self, genes: Iterable[str], min_overlap: int = 1, max_adjusted_p: float = 1.0
+    ) -> pd.DataFrame:
+        """A row for each term that holds `min_overlap` of the genes, smallest p first.
+
+        Columns: term, source, description, size (in the background), overlap, expected, fold,
+        p, adjusted_p, genes (joined by ", "), list_size and background_size. The adjustment is
+        Benjamini and Hochberg's over all of a source's terms, whatever the filters keep.
+        """
+        listed = distinct(self._places.find(list(genes)))
+        listed = listed[listed >= 0]
+        names = np.array([self.genes[place] for place in listed.tolist()], object)
+        parts = [s.test(listed, names, min_overlap, max_adjusted_p) for s in self._sources]
+        order = np.argsort(np.concatenate([part["p"] for part in parts]), kind="stable")
+        columns = {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+        return pd.DataFrame(columns, copy=False)
+
+
+class _Source:
+    """One source's terms, with an index from each gene of the background to those that hold it."""
+
+    def __init__(
+        self, sets: GeneSets, places: "_Places", least: int, most: float, annotated_only: bool
+    ) -> None:
+        members = sets.members
+        self.starts, self.terms, self.sizes = _members.invert(
+            members.term, members.gene, places.find(members.genes), len(members), places.count
+        )
+        eligible = np.flatnonzero((least <= self.sizes) & (self.sizes <= most))
+        self.tested = np.array(sorted(eligible.tolist(), key=members.names.__getitem__), int)
+        self.counted = np.diff(self.starts) >= annotated_only
+        self.sets, self.names = sets, np.array(members.names, object)
+
+    def test(
+        self, listed: np.ndarray, genes: np.ndarray, min_overlap: int, max_adjusted_p: float
+    ) -> dict[str, np.ndarray]:
+        """The columns, in the order of the terms' names. `genes` names the `listed` places."""
+        lengths = self.starts[listed + 1] - self.starts[listed]
+        shifts = np.repeat(self.starts[listed] - (lengths.cumsum() - lengths), lengths)
+        term = self.terms[np.arange(lengths.sum()) + shifts]
+        overlaps = np.bincount(term, minlength=len(self.sizes))
+        N, n = np.count_nonzero(self.counted), np.count_nonzero(self.counted[listed])
+        k, M = overlaps[self.tested], self.sizes[self.tested]
+
+        p, hit = np.ones(len(k)), k > 0
+        cases, case = np.unique(M[hit] * (n + 1) + k[hit], return_inverse=True)  # Far fewer.
+        p[hit] = hypergeometric_tail(cases % (n + 1), N, cases // (n + 1), n)[case]
+        adjusted = benjamini_hochberg(p)
+        kept = (k >= min_overlap) & (adjusted <= max_adjusted_p)
+        rows, k, M = self.tested[kept], k[kept], M[kept]
+
+        by_term = genes.repeat(lengths)[np.argsort(term, kind="stable")].tolist()
+        ends = overlaps.cumsum()[rows]
+        shared = map(by_term.__getitem__, map(slice, (ends - k).tolist(), ends.tolist()))
+        names, expected = self.names[rows], M * n / max(N, 1)
+        return {
+            "term": names,
+            "source": np.full(len(rows), self.sets.source, object),
+            "description": np.fromiter(map(self.sets.descriptions.get, names, repeat("")), object),
+            "size": M,
+            "overlap": k,
+            "expected": expected,
+            "fold": k / np.where(expected > 0, expected, 1),
+            "p": p[kept],
+            "adjusted_p": adjusted[kept],
+            "genes": np.fromiter(map(", ".join, shared), object),
+            "list_size": np.full(len(rows), n),
+            "background_size": np.full(len(rows), N),
+        }
+
+
+class _Places:
+    """Each gene's place in a list, by its exact spelling if that is there; else -1."""
+
+    def __init__(self, genes: Sequence[str]) -> None:
+        self.count = len(genes)
+        self._folded = dict(zip(map(str.casefold, genes), count()))
+        self._exact = dict(zip(genes, count())) if len(self._folded) < len(genes) else {}
+
+    def find(self, genes: Sequence[str]) -> np.ndarray:
+        places = map(self._folded.get, map(str.casefold, genes), repeat(-1))
+        return np.fromiter(map(self._exact.get, genes, places) if self._exact else places, np.int64)

@@ -1,0 +1,1 @@
+"""Expression matrices and their samples."""

@@ -1,0 +1,146 @@
+"""Downloading a GEO series and its platforms into a cache."""
+
+import gzip
+import http.client
+import os
+import re
+import shutil
+import tempfile
+import time
+import urllib.error
+import urllib.request
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from mstknn._support.errors import InputError
+from mstknn._support.notes import note
+from mstknn._support.paths import FilePath
+
+_FILE_SITE = "https://ftp.ncbi.nlm.nih.gov"
+_QUERY_SITE = "https://www.ncbi.nlm.nih.gov"
+_TIMEOUT_SECONDS = 60
+PAUSES_SECONDS = (1.0, 3.0, 9.0)  # Before each retry.
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """The part of a series that was measured on one platform."""
+
+    platform: str
+    expression: Path
+    annotation: Path | None  # None if the platform has no table, as with sequencers.
+
+
+def fetch_series(
+    accession: str, cache: FilePath | None = None, *, mirror: str | None = None
+) -> list[Fetched]:
+    """The series matrix and annotation for each platform of a series, downloaded only once.
+
+    `cache` defaults to $MSTKNN_CACHE, or else ~/.cache/mstknn. `mirror` stands in for both of
+    GEO's sites. A file in the cache is always whole.
+    """
+    accession = accession.strip().upper()
+    if not re.fullmatch(r"GSE[1-9][0-9]*", accession):
+        raise InputError(f"{accession!r} is not a GEO series. Give an accession such as GSE1297.")
+    if mirror and not re.match("https?://", mirror):
+        raise InputError(f"The mirror {mirror!r} is no web address. Start it with https://.")
+    folder = Path(cache or os.environ.get("MSTKNN_CACHE") or "~/.cache/mstknn").expanduser()
+    files, queries = ((mirror or site).rstrip("/") + "/geo" for site in (_FILE_SITE, _QUERY_SITE))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        matrices = _matrices(accession, files, folder)
+        platforms = [_platform_of(matrix) for matrix in matrices]
+        return [
+            Fetched(platform, matrix, _annotation(platform, files, queries, folder))
+            for platform, matrix in zip(platforms, matrices, strict=True)
+        ]
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder} ({error}). Choose another --cache.") from error
+
+
+def _directory(accession: str) -> str:
+    """GEO groups accessions by the thousand: GSE1nnn/GSE1297, and GPLnnn/GPL96."""
+    return f"{re.sub(r'[0-9]{1,3}$', 'nnn', accession)}/{accession}"
+
+
+def _matrices(series: str, files: str, folder: Path) -> list[Path]:
+    url, index = f"{files}/series/{_directory(series)}/matrix/", folder / f"{series}.index"
+    page = index.read_bytes() if _download(url, index) else b""
+    pattern = rf"\b{series}(?:-GPL\d+)?_series_matrix(?:-\d+)?\.txt\.gz"
+    names = sorted({name.decode() for name in re.findall(pattern.encode(), page)})
+    if names and all(_download(url + name, folder / name) for name in names):
+        return [folder / name for name in names]
+    index.unlink(missing_ok=True)
+    raise InputError(
+        f"GEO has no series matrix for {series}. Check the number, and that it is public."
+    )
+
+
+def _platform_of(matrix: Path) -> str:
+    with gzip.open(matrix) as lines:
+        for line in lines:
+            if match := re.match(rb"!Sample_platform_id\W+(GPL\d+)", line):
+                return match[1].decode()
+    matrix.unlink()
+    raise InputError(f"The download of {matrix.name} is no series matrix. Try again later.")
+
+
+def _annotation(platform: str, files: str, queries: str, folder: Path) -> Path | None:
+    """GEO's own annotation, or else the submitter's table.
+
+    That comes from the query page: the platform's file holds every sample ever run on it.
+    """
+    curated, submitted = folder / f"{platform}.annot.gz", folder / f"{platform}.soft"
+    url = f"{files}/platforms/{_directory(platform)}/annot/{curated.name}"
+    if curated.exists() or (not submitted.exists() and _download(url, curated)):
+        return curated
+    url = f"{queries}/query/acc.cgi?targ=self&acc={platform}&form=text&view=data"
+    if _download(url, submitted) and b"!platform_table_begin" in submitted.read_bytes():
+        return submitted
+    note(f"Platform {platform} has no table of probes.")
+    return None
+
+
+def _download(url: str, target: Path) -> bool:
+    """See that the target exists, and is whole; False if the server has no such file."""
+    if target.exists():
+        return True
+    pauses = iter(PAUSES_SECONDS)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+        partial = Path(scratch, target.name)
+        while True:
+            try:
+                _copy(url, partial)
+                _check_whole(partial)
+                break
+            except (OSError, EOFError, zlib.error, http.client.HTTPException) as error:
+                if isinstance(error, urllib.error.HTTPError) and error.code == 404:
+                    return False
+                if (pause := next(pauses, None)) is None:
+                    raise InputError(
+                        f"Could not download {url} ({error}). Check the connection and try again."
+                    ) from error
+                note(f"The download of {target.name} failed ({error}); trying again.")
+                time.sleep(pause)
+        partial.replace(target)
+    return True
+
+
+def _copy(url: str, target: Path) -> None:
+    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as reply, target.open("wb") as file:
+        shutil.copyfileobj(reply, file)
+        if file.tell() < int(reply.headers.get("Content-Length", 0)):
+            raise EOFError("the connection closed early")
+
+
+def _check_whole(path: Path) -> None:
+    if path.suffix == ".gz":
+        with gzip.open(path) as stream:
+            if not stream.seek(0, os.SEEK_END):  # Reads it all, which checks its checksum.
+                raise EOFError("the file is empty")
+    elif path.suffix == ".soft":
+        text = path.read_bytes()
+        is_cut = b"!platform_table_begin" in text and b"!platform_table_end" not in text
+        if is_cut or not text.lstrip().startswith(b"^PLATFORM"):
+            raise EOFError("the reply is not a whole platform record")

@@ -1,0 +1,1 @@
+"""What is known of genes: annotation, lists, sets, networks and pathways."""

@@ -1,0 +1,193 @@
+"""Gene sets: GMT files, and terms from GAF or a gene-to-term table, with their ontology."""
+
+import graphlib
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mstknn import _members
+from mstknn._support.errors import InputError, import_extra
+from mstknn._support.notes import counted, listing, note
+from mstknn._support.paths import FilePath
+from mstknn.io.expression.matrix import kept_apart
+from mstknn.io.knowledge.annotation import ENTREZ, SYMBOL, IdKind
+from mstknn.io.knowledge.members import Members, distinct
+from mstknn.io.text.files import extension, read_text, reading
+from mstknn.io.text.layout import split
+from mstknn.io.text.tables import parse_table, plain_name, read_table
+
+_TERM = ("termid", "goid", "go", "gotermaccession", "term", "geneset", "pathway", "set", "gsname")
+_ID_AFTER_NAME = re.compile(r"(.*)\((\w+:\d+)\)")  # Enrichr's "cell cycle (GO:0007049)".
+_WEIGHT = re.compile(r",[\d.]+$")  # Enrichr writes one after each gene, as in "TP53,1.0".
+
+
+@dataclass(frozen=True)
+class GeneSets:
+    """Sets of genes by name or term id, and a description of those that have one."""
+
+    genes: Mapping[str, frozenset[str]]
+    descriptions: dict[str, str]
+    source: str
+
+    @cached_property
+    def members(self) -> Members:
+        """The same sets as arrays. `members.genes` lists every gene once."""
+        return Members.of(self.genes)
+
+
+@dataclass(frozen=True)
+class Ontology:
+    """Terms with their parents by `is_a` and `part_of`, the relations that genes inherit along."""
+
+    parents: dict[str, set[str]]
+    names: dict[str, str] = field(default_factory=dict)
+    replacements: dict[str, str] = field(default_factory=dict)  # Current ids of merged terms.
+
+    def knows(self, sets: GeneSets) -> bool:
+        """Whether any of these terms is one of its own."""
+        return any(self._identify(term)[0] in self.parents for term in sets.genes)
+
+    def _identify(self, term: str) -> tuple[str, str]:
+        """A set's current id, and the name that came with it."""
+        match = None if term in self.parents else _ID_AFTER_NAME.fullmatch(term)
+        name, id_ = match.groups() if match else ("", term)
+        return self.replacements.get(id_, id_), name.rstrip()
+
+    def propagate(self, sets: GeneSets) -> GeneSets:
+        """Give every term the genes of all its descendants. Terms unknown here are left out."""
+        members, own, given = sets.members, defaultdict[str, list[np.ndarray]](list), {}
+        for term, codes in zip(members, np.split(members.gene, members.starts[1:-1]), strict=True):
+            id_, name = self._identify(term)
+            own[id_].append(codes)
+            given[id_] = name or sets.descriptions.get(term, "")
+        unknown = [term for term in own if term not in self.parents]
+        if len(unknown) == len(own):
+            raise InputError(
+                f"No term of {sets.source} ({listing(own, 3)}) is in the ontology "
+                f"({listing(self.parents, 3)}). Use the ontology that those terms come from."
+            )
+        if unknown:
+            note(f"Left out {counted(len(unknown), 'term')} that the ontology lacks.")
+        try:
+            parents_first = list(graphlib.TopologicalSorter(self.parents).static_order())
+        except graphlib.CycleError as error:
+            cycle = listing(error.args[1])
+            raise InputError(f"The ontology has a cycle ({cycle}). Remove one link.") from error
+        filled = {}
+        for term in reversed(parents_first):
+            if term in own and len(codes := distinct(np.concatenate(own.pop(term)))):
+                filled[term] = codes
+                for parent in self.parents[term]:
+                    own[parent].append(codes)
+        terms = sorted(filled)
+        gene, used = pd.factorize(np.concatenate([members.gene[:0], *(filled[t] for t in terms)]))
+        holder = np.repeat(np.arange(len(terms)), [len(filled[term]) for term in terms])
+        genes = Members(terms, [members.genes[code] for code in used.tolist()], holder, gene)
+        names = {term: text for term in terms if (text := self.names.get(term, given.get(term)))}
+        return GeneSets(genes, names, sets.source)
+
+
+def read_gene_sets(path: FilePath, ids: IdKind = "symbol") -> GeneSets:
+    """A .gmt or .gaf file, or a table of genes and terms. `ids` chooses if a table has both."""
+    text, source = read_text(path), Path(path).name
+    if extension(path) == ".gmt":
+        sets = _parse_gmt(text, source)
+    elif extension(path) == ".gaf" or text.startswith("!gaf-version"):
+        sets = _collect(_gaf_pairs(text, source), source)
+    else:
+        sets = _collect(_table_pairs(text, source, ids), source)
+    if not sets.genes:
+        raise InputError(
+            f"{source} holds no gene sets. In GMT, each line is a name, a description and "
+            "the genes, with tabs between."
+        )
+    return sets
+
+
+def _lines(text: str, comment: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip() and not line.startswith(comment)]
+
+
+def _parse_gmt(text: str, source: str) -> GeneSets:
+    if '"' in text:
+        text = "\n".join("\t".join(split(line, "\t")) for line in _lines(text, "#"))
+    names, descriptions, cells, codes, counts = _members.read_gmt(text)
+    genes = [_WEIGHT.sub("", cell) if "," in cell else cell for cell in map(str.strip, cells)]
+    lines = Members.numbered(list(map(str.strip, names)), genes, codes, counts)
+    filled = np.diff(lines.starts) > 0
+    if filled.any() and (bare := list(filter(None, compress(lines.names, ~filled)))):
+        note(f"Left out {counted(len(bare), 'line')} of {source} with no genes: {listing(bare)}.")
+    names = kept_apart(list(compress(lines.names, filled.tolist())), source)
+    term = lines.term if filled.all() else (filled.cumsum() - 1)[lines.term]
+    texts = zip(names, map(str.strip, compress(descriptions, filled.tolist())), strict=True)
+    described = {name: description for name, description in texts if description}
+    return GeneSets(Members(names, lines.genes, term, lines.gene), described, source)
+
+
+def _gaf_pairs(text: str, source: str) -> Iterable[tuple[str, str, str]]:
+    for line in _lines(text, "!"):
+        cells = line.split("\t")
+        if len(cells) < 15:
+            raise InputError(
+                f"{source}: the line {line[:40]!r} has {counted(len(cells), 'cell')} where GAF "
+                "has 15 or more, with tabs between. Download the file again."
+            )
+        yield cells[4].strip(), cells[2].strip(), cells[3]
+
+
+def _table_pairs(text: str, source: str, ids: IdKind) -> Iterable[tuple[str, str, str]]:
+    table = parse_table(text, source)
+    terms = table.require("terms", *_TERM)
+    genes = table.require("genes", *(SYMBOL + ENTREZ if ids == "symbol" else ENTREZ + SYMBOL))
+    qualifiers = table.find("qualifier")
+    return zip(terms, genes, [""] * len(genes) if qualifiers is None else qualifiers, strict=True)
+
+
+def _collect(pairs: Iterable[tuple[str, str, str]], source: str) -> GeneSets:
+    """Group (term, gene, qualifier) by term. The qualifier NOT denies the link."""
+    genes = defaultdict[str, set[str]](set)
+    for term, gene, qualifier in pairs:
+        if {term, gene}.isdisjoint(("", "NA")) and not qualifier.upper().startswith("NOT"):
+            genes[term].add(gene)
+    return GeneSets({term: frozenset(members) for term, members in genes.items()}, {}, source)
+
+
+def read_ontology(path: FilePath, names: FilePath | None = None) -> Ontology:
+    """An .obo file, or a table of child, parent and relation with a table of ids and `names`."""
+    if extension(path) == ".obo":
+        return _read_obo(path)
+    table = read_table(path)
+    children, above = table.require("children", "child"), table.require("parents", "parent")
+    relations = table.find("relation", "relationship", "type")
+    kinds = ["isa"] * len(children) if relations is None else map(plain_name, relations)
+    parents: dict[str, set[str]] = {term: set() for term in (*children, *above) if term}
+    for child, parent, kind in zip(children, above, kinds, strict=True):
+        if child and parent and kind in ("isa", "partof"):
+            parents[child].add(parent)
+    if names is None:
+        return Ontology(parents)
+    cells = read_table(names).cells
+    return Ontology(parents, dict(zip(cells.iloc[:, 0], cells.iloc[:, -1], strict=True)))
+
+
+def _read_obo(path: FilePath) -> Ontology:
+    obonet = import_extra("obonet", "formats", "Reading an OBO file")
+    with reading(path, ValueError, KeyError):
+        graph = obonet.read_obo(io.StringIO(read_text(path)))
+    if not graph:
+        raise InputError(f"{path} has no [Term] entries. Check that it is an OBO file.")
+    parents: dict[str, set[str]] = {term: set() for term in graph}
+    for child, parent, kind in graph.edges(keys=True):
+        if kind in ("is_a", "part_of"):
+            parents[child].add(parent)
+    names = {term: name for term, name in graph.nodes(data="name") if name}
+    merged = {old: term for term, olds in graph.nodes(data="alt_id", default=()) for old in olds}
+    return Ontology(parents, names, merged)

@@ -1,0 +1,113 @@
+"""What a cell of text means: a number, a missing value or a word."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from mstknn._support.errors import InputError
+
+MISSING = frozenset({"", "na", "nan", "null", "n/a", "#n/a", "<na>"})
+# These can be real categories ("treatment: none"), so they are missing only among numbers.
+MISSING_NUMBER = MISSING | {"none", "-", "--", ".", "?", "-nan"}
+
+_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+_NUMBER_LIKE = re.compile(r"[-+<>($€£\u2212\s]*\d[\d.,'\u2019\s]*+(e[-+]?\d+)?[-%)$€£\s]*", re.I)
+_FRACTION = re.compile(r"[-+]?\d+([.,])\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def decimal_mark(cells: Iterable[str], usual: str) -> str:
+    """The mark that most cells prove, or else `usual`. "1,234" proves nothing; "0,123" does."""
+    fractions = filter(None, map(_FRACTION.fullmatch, cells))
+    marks = [match[1] for match in fractions if not _THOUSANDS.fullmatch(match[0])]
+    return max((usual, ".", ","), key=marks.count)
+
+
+def to_number(cell: str, decimal: str = ".") -> float | None:
+    """The correctly rounded value; NaN if it is missing, None if the cell is no number."""
+    cell = cell.strip().replace("\u2212", "-")
+    if decimal == "," and cell != ".":
+        cell = cell.translate({ord(","): ".", ord("."): ","})
+    if _NUMBER.fullmatch(cell):
+        return float(cell)
+    return np.nan if cell.lower() in MISSING_NUMBER else None
+
+
+def as_text(column: pd.Series | pd.Index) -> list[str]:
+    """Any column as stripped strings: empty where it is missing, and "7" for 7.0."""
+    values = column.to_numpy(dtype=object)
+    cells = map(str, np.where(pd.isna(values), "", values).tolist())
+    if column.dtype.kind == "f":
+        return [cell.removesuffix(".0") for cell in cells]
+    return list(map(str.strip, cells))
+
+
+def composed(text: str) -> str:
+    """The text with each accented letter in one spelling; macOS often writes the other."""
+    return unicodedata.normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    """The form in which names are compared when letter case does not count."""
+    return composed(text).casefold()
+
+
+def is_empty(column: pd.Series) -> bool:
+    """Whether every cell is missing."""
+    return all(cell.lower() in MISSING_NUMBER for cell in as_text(column.dropna()))
+
+
+def are_row_numbers(cells: list[str]) -> bool:
+    """Whether the cells merely count, from 0 or from 1, in any order."""
+    return set(cells) - {"0"} <= set(map(str, range(1, len(cells) + 1)))
+
+
+def is_wordy(cells: list[str]) -> bool:
+    """Whether these are labels, as opposed to numbers with a few faults or in an odd style."""
+    filled = [cell for cell in cells if cell.lower() not in MISSING_NUMBER]
+    return 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in filled) < len(filled)
+
+
+def to_numbers(column: pd.Series, source: str, decimal: str = ".") -> np.ndarray:
+    """The column as float64, or an error that names its first cell that is no number."""
+    if column.dtype.kind in "fiub":
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    cells = as_text(column)
+    values = [to_number(cell, decimal) for cell in cells]
+    if None in values:
+        row = values.index(None)
+        remedy = "Correct it, or write NA for a missing value."
+        if _NUMBER_LIKE.fullmatch(cells[row]):
+            remedy = "Save plain numbers, with one kind of decimal mark and no thousands separator."
+        raise InputError(
+            f"{source}, row {column.index[row]}, column {column.name}: "
+            f"{cells[row]!r} is not a plain number. {remedy}"
+        )
+    return np.array(values, dtype=np.float64)
+
+
+def typed(table: pd.DataFrame, decimal: str = ".") -> pd.DataFrame:
+    """Columns of numbers as float64 and the others as text, with NaN for missing values.
+
+    A categorical column whose order was chosen, rather than alphabetical, keeps that order.
+    """
+
+    def convert(column: pd.Series) -> np.ndarray | pd.Categorical:
+        if column.dtype.kind in "fiu":
+            return column.to_numpy(dtype=np.float64, na_value=np.nan)
+        cells = as_text(column)
+        numbers = [to_number(cell, decimal) for cell in cells]
+        if None not in numbers and not any(re.fullmatch(r"0\d+", cell) for cell in cells):
+            return np.array(numbers, dtype=np.float64)
+        texts = np.array([np.nan if c.lower() in MISSING else c for c in cells], dtype=object)
+        if isinstance(dtype := column.dtype, pd.CategoricalDtype):
+            levels = [c for c in as_text(dtype.categories) if c.lower() not in MISSING]
+            if dtype.ordered or levels not in (sorted(levels), sorted(levels, key=folded)):
+                return pd.Categorical(texts, list(dict.fromkeys(levels)), ordered=True)
+        return texts
+
+    columns = {place: convert(column) for place, (_, column) in enumerate(table.items())}
+    return pd.DataFrame(columns, index=table.index).set_axis(as_text(table.columns), axis=1)

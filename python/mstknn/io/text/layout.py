@@ -1,0 +1,137 @@
+"""Finding a table in text: its separator, header and decimal mark, from the first lines."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+
+from mstknn._support.errors import InputError
+from mstknn.io.text.cells import decimal_mark, to_number
+
+_COMMENT = ("#", "!", "^", '"#')
+_LINE = re.compile(".+")
+_PADDING_CELLS = 1 << 19  # Short rows are padded, which could make gigabytes of a small file.
+_SHEET_COLUMNS = 16_384  # A spreadsheet may save all of its columns, filled or not.
+_SAMPLE_LINES = 60
+_SAMPLE_CHARACTERS = 20_000  # Wide tables show their layout in fewer lines.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the rows of a table start, and how to split them."""
+
+    separator: str  # " " stands for any run of spaces.
+    decimal: str
+    names: list[str]  # One for every cell of a row; empty where the header gives none.
+    margin: int  # Blank columns to the left of the table.
+    start: int  # Offset of the first row, in bytes of UTF-8.
+    lines_above: int
+
+
+def split(line: str, separator: str) -> list[str]:
+    """The stripped, unquoted cells of one line."""
+    line = line.strip() if separator == " " else line
+    if '"' not in line:
+        cells = line.split(None if separator == " " else separator)
+    else:
+        if len(line) > csv.field_size_limit():  # Under a wrong separator, a wide row is one cell.
+            csv.field_size_limit(len(line))
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return list(map(str.strip, cells))
+
+
+def find_separator(lines: list[str], spaces: bool = True) -> str:
+    """The separator that cuts most lines into the same number of cells."""
+
+    def agreement(separator: str) -> tuple[int, int]:
+        """How many lines have the commonest number of cells, and that number."""
+        widths = Counter(len(split(line, separator)) for line in lines if separator in line)
+        widths.pop(1, None)
+        if not widths or 2 * widths.total() < len(lines):
+            return 0, 0
+        return max((count, width) for width, count in widths.items())
+
+    candidates = ("\t", max(";,|", key=agreement), " " if spaces else "\t")
+    return next((separator for separator in candidates if any(agreement(separator))), "\t")
+
+
+def find_layout(text: str, source: str, header: bool = True) -> Layout:
+    """Look past titles, comments and blank rows for the table's header."""
+    comment, lines = _first_lines(text)
+    if not lines:
+        raise InputError(f"{source} holds no table. Check that it is the right file.")
+    separator = find_separator([line[0] for line in lines])
+    rows = [split(line[0], separator) for line in lines]
+    body = rows[len(rows) // 2 :]
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    used = min(width, sorted(map(_extent, body))[len(body) // 2])
+
+    top = next((i for i, row in enumerate(rows) if _spans(row, used)), 0)
+    if _is_title([line[0] for line in lines[top : top + 2]], rows[top:], separator):
+        top += 1
+    names, start = rows[top], lines[top].end()
+    commented = split(comment.lstrip("# "), separator) if comment.startswith("#") else []
+    has_number = any(cell and to_number(cell) is not None for cell in names[1:])
+    if top == 0 and len(commented) == width and (has_number or not comment.startswith("# ")):
+        names, start = commented, lines[0].start()
+    elif not header:
+        names, start = [""] * width, lines[top].start()
+    elif width == 2 and top and len(rows[top - 1]) == 1 and _is_data(rows[top:]):
+        names, start = rows[top - 1], lines[top].start()
+    if len(names) == width - 1 and any(_extent(row) == width for row in body):
+        names = ["", *names]  # R leaves out the name of the id column.
+    # pandas takes the width from the first row, even if that is a blank one or a comment.
+    first = [split(line[0], separator) for line in islice(_LINE.finditer(text, start), 1)]
+    names = names + [""] * (max(map(len, (*first, *rows[top:]))) - len(names))
+    if len(names) * text.count("\n", start) > _PADDING_CELLS + 8 * len(text):
+        raise InputError(
+            f"{source} is not a regular table: one of its first lines has {len(names):,} cells, "
+            "and most have far fewer. Give every row the same columns."
+        )
+    if (unnamed := names.count("")) > _SHEET_COLUMNS:
+        raise InputError(f"{source} has {unnamed:,} columns with no name. Name or remove them.")
+
+    cells = islice((cell for row in rows[top + 1 :] for cell in row[1:]), 500)
+    decimal = decimal_mark(cells, "," if separator == ";" else ".")
+    margin = min(len(row) - _extent(row[::-1]) for row in (names, *rows[top:]))
+    above = text[:start].encode()
+    return Layout(separator, decimal, names, margin, len(above), above.count(b"\n"))
+
+
+def _first_lines(text: str) -> tuple[str, list[re.Match[str]]]:
+    """The last comment above the table, and the first lines that hold anything else."""
+    comment, lines, size = "", list[re.Match[str]](), 0
+    for line in _LINE.finditer(text):
+        if line[0].startswith(_COMMENT):
+            comment = comment if lines else line[0]
+        elif re.search(r'[^\s,;|"]', line[0]) and not re.fullmatch("sep=.", line[0]):
+            lines.append(line)
+            size += len(line[0])
+            if len(lines) >= (8 if size > _SAMPLE_CHARACTERS else _SAMPLE_LINES):
+                break
+    return comment, lines
+
+
+def _extent(row: list[str]) -> int:
+    """The number of cells up to the last one that is filled."""
+    return next((i for i in range(len(row), 0, -1) if row[i - 1]), 0)
+
+
+def _spans(row: list[str], width: int) -> bool:
+    """Whether a row is as wide and as full as a header, which a title is not."""
+    return _extent(row) >= max(min(width, 2), width - 1) and 2 * sum(map(bool, row)) >= width
+
+
+def _is_title(lines: list[str], rows: list[list[str]], separator: str) -> bool:
+    """Whether a line as wide as the table is prose, with spaced commas, above the real header."""
+    if len(rows) < 3 or separator not in ",;" or [f"{separator} " in x for x in lines] != [1, 0]:
+        return False
+    title, header, data = (any(to_number(c) is not None for c in row[1:]) for row in rows[:3])
+    return (title or data) and not header and not _is_data(rows[1:])
+
+
+def _is_data(rows: list[list[str]]) -> bool:
+    """Whether the first of these two-cell rows holds a value, as opposed to a column's name."""
+    value = rows[0][-1]
+    return to_number(value) is not None or any(row[-1] == value for row in rows[1:])

@@ -1,0 +1,200 @@
+"""The one reader of delimited tables, on which every text format builds."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.errors import DtypeWarning, ParserError, ParserWarning
+
+from mstknn._support.errors import InputError
+from mstknn._support.notes import listing
+from mstknn._support.paths import FilePath
+from mstknn.io.text.cells import as_text, composed, folded
+from mstknn.io.text.files import read_text
+from mstknn.io.text.layout import Layout, find_layout
+
+# pandas reads the commonest spellings quickly; `to_numbers` knows the rest.
+_COMMON_MISSING = ["", "NA", "NaN", "nan", "null", "NULL", "N/A", "#N/A"]
+_ALWAYS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+_SCAN_BYTES = 1 << 20
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells under their column names, with what is needed to interpret them."""
+
+    cells: pd.DataFrame
+    source: str
+    decimal: str = "."
+
+    def find(self, *names: str) -> pd.Series | None:
+        """The column with the first of these names that exists, compared by `plain_name`."""
+        present = [plain_name(name) for name in self.cells.columns]
+        place = next((present.index(name) for name in names if name in present), None)
+        return None if place is None else self.cells.iloc[:, place]
+
+    def require(self, what: str, *names: str) -> pd.Series:
+        """As `find`, but the column must exist."""
+        column = self.find(*names)
+        if column is None:
+            raise InputError(
+                f"{self.source} has no column of {what}; its columns are "
+                f"{listing(self.cells.columns, 12)}. Name one of them {names[0]!r}."
+            )
+        return column
+
+
+def plain_name(name: object) -> str:
+    """A column name without case or punctuation: "Gene Symbol" and "gene.symbol" are the same."""
+    return re.sub(r"[\W_]", "", folded(str(name)))
+
+
+def find_name(wanted: str, names: Iterable[str], source: str) -> str:
+    """The column that the user means: the exact name first, then the name in any case."""
+    names, wanted = list(names), wanted.strip()
+    found = [name for name in names if composed(name) == composed(wanted)] or [
+        name for name in names if folded(name) == folded(wanted)
+    ]
+    if len(found) > 1:
+        raise InputError(f"{source} has several columns called {wanted!r}. Rename all but one.")
+    if not found:
+        raise InputError(f"{source} has no column {wanted!r}. Choose from: {listing(names, 30)}.")
+    return found[0]
+
+
+def read_table(path: FilePath) -> Table:
+    """A delimited file or workbook, with every cell as text."""
+    return parse_table(read_text(path), Path(path).name)
+
+
+def parse_table(text: str, source: str, header: bool = True) -> Table:
+    """Split text into a table of stripped strings."""
+    layout = find_layout(text, source, header)
+    return _tidy(_parse(text.encode(), layout, source, dtype=object), layout, source)
+
+
+def parse_numbers(text: str, source: str, ids: str | None = None) -> Table:
+    """As `parse_table`, but a column that holds only numbers and missing values is numeric.
+
+    The column of `ids`, by default the first, stays text: that keeps 007 and a gene called NA.
+    """
+    layout = find_layout(text, source)
+    data = text.encode()
+    place = layout.margin if ids is None else layout.names.index(ids)
+    cells = _parse_exactly(data, layout, source, converters={place: str}, na_values=_COMMON_MISSING)
+    if cells[place].hasnans:  # pandas 3.1 finds missing values even in a converter's results.
+        cells[place] = _parse(data, layout, source, dtype=object, usecols=[place])[place]
+    return _tidy(cells, layout, source)
+
+
+def _parse_exactly(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
+    """Parse so that every number is correctly rounded.
+
+    Before pandas 3.1, the default parser does that only if the digits and the power of ten are
+    both exact in float64: up to 15 digits and 10^22. The exact one is three times slower.
+    """
+    if _ALWAYS_EXACT or not _has_long_numbers(data, layout):
+        # The warning is for a column that turns to text part of the way down.
+        with warnings.catch_warnings(action="error", category=DtypeWarning), suppress(DtypeWarning):
+            cells = _parse(data, layout, source, **options)
+            if _ALWAYS_EXACT or not _has_extreme_numbers(cells):
+                return cells
+    if not _ALWAYS_EXACT:
+        options["float_precision"] = "round_trip"
+    return _parse(data, layout, source, low_memory=False, **options)
+
+
+def _has_long_numbers(data: bytes, layout: Layout) -> bool:
+    starts = range(layout.start, len(data), _SCAN_BYTES)
+    pieces = (data[start : start + _SCAN_BYTES + 32] for start in starts)  # They overlap.
+    mark = layout.decimal.encode()
+    return any(b"0" * 16 in piece.translate(_DIGITS_TO_ZERO, mark) for piece in pieces)
+
+
+def _has_extreme_numbers(cells: pd.DataFrame) -> bool:
+    sizes = (np.abs(column.to_numpy()) for _, column in cells.items() if column.dtype.kind == "f")
+    return any(((size > 1e22) | ((size < 1e-7) & (size > 0))).any() for size in sizes)
+
+
+def _parse(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
+    stream = io.BytesIO(data)
+    stream.seek(layout.start)
+    try:
+        with warnings.catch_warnings(action="error", category=ParserWarning):
+            cells: pd.DataFrame = pd.read_csv(
+                stream,
+                sep=r"\s+" if layout.separator == " " else layout.separator,
+                names=range(len(layout.names)),
+                index_col=False,  # Or a first row that is too long would shift every column.
+                decimal=layout.decimal,
+                skipinitialspace=True,
+                keep_default_na=False,
+                **options,
+            )
+    except ParserWarning as error:
+        raise _malformed("its first row has too many cells", layout.lines_above, source) from error
+    except ParserError as error:
+        raise _malformed(str(error), layout.lines_above, source) from error
+    return cells
+
+
+def _tidy(cells: pd.DataFrame, layout: Layout, source: str) -> Table:
+    """Strip the text, name the columns, and drop blank rows and unnamed blank columns."""
+    for place, dtype in enumerate(cells.dtypes):
+        if dtype.kind not in "fiu":
+            strings = as_text(cells[place])
+            if "\n" in "".join(strings):
+                _check_quotes(strings, place, layout, source)
+            # Setting a column takes time in proportion to the table's width.
+            if dtype != np.dtype(object) or strings != cells[place].tolist():
+                cells[place] = pd.Series(strings, cells.index, object)
+    unnamed = [i for i, name in enumerate(layout.names) if not name and i != layout.margin]
+    if unnamed:
+        cells = cells.drop(columns=np.array(unnamed)[_blanks(cells[unnamed]).all(axis=0)].tolist())
+    kept = list(map(int, cells.columns))
+    first = cells[layout.margin].to_numpy(dtype=object)
+    if len(nameless := np.flatnonzero(pd.isna(first) | (first == ""))):
+        blank = nameless[_blanks(cells.iloc[nameless]).all(axis=1)]
+        cells = cells.drop(index=blank.tolist()).reset_index(drop=True)
+    edge = kept[0] if kept[0] < layout.margin else kept[-1]
+    if any(layout.names) and not layout.names[edge]:
+        row = cells.iloc[_blanks(cells[[edge]]).argmin()]
+        raise InputError(
+            f"{source}, row {row[layout.margin]}: {str(row[edge])!r} lies beyond the header. "
+            "Name that column or empty it, and quote any text that holds the separator."
+        )
+    cells.columns = pd.Index([layout.names[place] for place in kept])
+    return Table(cells, source, layout.decimal)
+
+
+def _malformed(reason: str, lines_above: int, source: str) -> InputError:
+    if match := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", reason):
+        return InputError(
+            f"{source}, line {lines_above + int(match[2])}: {match[3]} cells where the table has "
+            f"{match[1]}. Remove the extra cells, or quote text that holds the separator."
+        )
+    return InputError(f"{source} is not a regular table ({reason.strip()}). Check its quotes.")
+
+
+def _check_quotes(cells: list[str], place: int, layout: Layout, source: str) -> None:
+    """A stray quote makes one cell of all the rows up to the next quote."""
+    full = len(layout.names) - 1
+    for cell in cells:
+        first, *rest = (line.count(layout.separator) for line in cell.split("\n"))
+        ends_its_row = first <= full - place and first + sum(rest) >= full
+        if rest and (ends_its_row or full in rest[:-1]):
+            raise InputError(f"{source}: the quote before {cell[:20]!r} is not closed. Remove it.")
+
+
+def _blanks(cells: pd.DataFrame) -> np.ndarray:
+    """For each cell, whether it holds nothing."""
+    values = cells.to_numpy(dtype=object)
+    return np.asarray(pd.isna(values) | (values == ""))

@@ -1,0 +1,1 @@
+"""The HTML page, tables and figure style that every report uses."""

@@ -1,0 +1,114 @@
+"""What all figures share: one style, colours that the colour-blind can tell apart, and SVG.
+
+Figures are made without pyplot, so no window opens and no global setting changes.
+"""
+
+import io
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib
+import numpy as np
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from mstknn._support.text import printable
+
+# Okabe and Ito's palette.
+BLUE, VERMILION, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
+PURPLE, SKY, YELLOW, GREY = "#cc79a7", "#56b4e9", "#f0e442", "#8c8c8c"
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW, GREY)
+CONTROL, CASE = BLUE, VERMILION
+DIVERGING, SEQUENTIAL = "RdBu_r", "viridis"
+
+_STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "figure.constrained_layout.use": True,
+    "font.size": 9,
+    "image.cmap": SEQUENTIAL,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mstknn",
+    "text.parse_math": False,  # A name with dollar signs is no formula.
+    "text.usetex": False,
+}
+
+P = ParamSpec("P")
+Node = TypeVar("Node", bound=Hashable)
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The viewer's fonts draw the text.
+        yield
+
+
+def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    """For a function that makes a Figure: it draws in our style, and names in it stay text."""
+
+    @wraps(draw)
+    def drawn(*arguments: P.args, **options: P.kwargs) -> Figure:
+        with _style():
+            figure = draw(*arguments, **options)
+            figure.findobj(Text)  # Tick labels are made on first use, and must get the style too.
+        return figure
+
+    return drawn
+
+
+def svg_text(figure: Figure) -> str:
+    """The same text for the same figure, whenever it is made."""
+    text = io.StringIO()
+    with _style():
+        figure.savefig(text, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return "\n".join(map(printable, text.getvalue().split("\n")))  # XML forbids control characters.
+
+
+def log_scale(axes: Axes, which: str) -> None:
+    """Make "x", "y" or "xy" logarithmic. Matplotlib's own labels there would be formulas."""
+    for name in which:
+        axes.set(**{f"{name}scale": "log"})
+        axis = getattr(axes, f"{name}axis")
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.7g}"))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def shortened(name: str, most: int = 32) -> str:
+    """A name that fits in a figure."""
+    return printable(name if len(name) <= most else f"{name[: most - 1]}…")
+
+
+def draw_network(
+    axes: Axes,
+    places: Mapping[Node, Any],
+    edges: Sequence[tuple[Node, Node]],
+    labels: Mapping[Node, str],
+    edge_style: Mapping[str, Any] | None = None,
+    **node_style: Any,
+) -> Any:
+    """Nodes at their (x, y) places, styled as by `scatter`, whose result serves a colour bar."""
+    lines = [(places[a], places[b]) for a, b in edges]
+    style = {"colors": "#b5b5b5", "linewidths": 0.8, "zorder": 1, **(edge_style or {})}
+    axes.add_collection(LineCollection(lines, **style))
+    points = np.array(list(places.values()), float).reshape(-1, 2)
+    style = {"s": 70, "edgecolors": "#444444", "linewidths": 0.5, "zorder": 2, **node_style}
+    nodes = axes.scatter(points[:, 0], points[:, 1], **style)
+    for node, label in labels.items():
+        text = axes.annotate(
+            shortened(label), places[node], (0, 6), textcoords="offset points", ha="center", size=7
+        )
+        text.set_in_layout(False)
+    axes.margins(0.12)
+    axes.set_axis_off()
+    return nodes

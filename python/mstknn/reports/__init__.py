@@ -1,1 +1,0 @@
-"""Results as people and other programs read them: text, tables and graphs."""

@@ -1,0 +1,12 @@
+from .l1l2 import L1L2 as L1L2
+from .model import Model as Model
+from .prediction import Prediction as Prediction
+from .prediction import predict as predict
+from .reporting import report as report
+from .result import Accuracy as Accuracy
+from .result import Signature as Signature
+from .run import find_signature as find_signature
+from .run import load_cohort as load_cohort
+from .run import signature as signature
+from .srda import SRDA as SRDA
+from .stability import canberra_stability as canberra_stability

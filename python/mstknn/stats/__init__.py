@@ -1,0 +1,1 @@
+"""Ranks, permutations, folds, covariates and multiple testing."""

@@ -1,0 +1,68 @@
+"""Folds for cross-validation."""
+
+import numpy as np
+
+from mstknn._support.errors import InputError
+
+Split = tuple[np.ndarray, np.ndarray]  # The samples to train on, and those held out.
+
+
+def class_sizes(is_case: np.ndarray, subjects: np.ndarray | None) -> np.ndarray:
+    """The subjects among the controls, and among the cases."""
+    units = np.arange(len(is_case)) if subjects is None else subjects
+    return np.array([len(np.unique(units[is_case == side])) for side in (False, True)])
+
+
+def check_folds(is_case: np.ndarray, subjects: np.ndarray | None, folds: int) -> None:
+    if (fewest := class_sizes(is_case, subjects).min()) < folds:
+        unit = "samples" if subjects is None else "subjects"
+        remedy = "Lower --folds." if fewest >= 2 else "More are needed."
+        raise InputError(
+            f"{folds} folds need as many {unit} in each class, but one class has {fewest}. {remedy}"
+        )
+
+
+def stratified_folds(
+    is_case: np.ndarray, subjects: np.ndarray | None, folds: int, seed: int
+) -> list[Split]:
+    """Folds that share out both classes evenly and keep each subject's samples together."""
+    check_folds(is_case, subjects, folds)
+    return draw_folds(is_case, subjects, folds, seed)
+
+
+def draw_folds(
+    is_case: np.ndarray, subjects: np.ndarray | None, folds: int, seed: int
+) -> list[Split]:
+    """The same without the check, so a class with few subjects is absent from some folds."""
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+    splitter = StratifiedKFold if subjects is None else StratifiedGroupKFold
+    return list(splitter(folds, shuffle=True, random_state=seed).split(is_case, is_case, subjects))
+
+
+def shuffled_labels(
+    is_case: np.ndarray, subjects: np.ndarray | None, rng: np.random.Generator
+) -> np.ndarray:
+    """Labels under the null. Subjects of one class swap theirs whole; others shuffle their own."""
+    return label_shuffles(is_case, subjects, 1, rng)[0]
+
+
+def label_shuffles(
+    is_case: np.ndarray, subjects: np.ndarray | None, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """(count, samples): that many at once."""
+
+    def shuffles(labels: np.ndarray) -> np.ndarray:
+        return rng.permuted(np.tile(labels, (count, 1)), axis=1)
+
+    if subjects is None:
+        return shuffles(is_case)
+    subjects = np.unique(subjects, return_inverse=True)[1]
+    shares = np.bincount(subjects, is_case) / np.bincount(subjects)
+    is_pure = (shares == 0) | (shares == 1)
+    of_subjects = np.zeros((count, len(shares)), bool)
+    of_subjects[:, is_pure] = shuffles(shares[is_pure] == 1)
+    labels = of_subjects.take(subjects, axis=1)
+    for subject in np.flatnonzero(~is_pure):
+        labels[:, subjects == subject] = shuffles(is_case[subjects == subject])
+    return labels

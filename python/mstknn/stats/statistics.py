@@ -1,0 +1,73 @@
+"""Statistics that the engine and several analyses share."""
+
+import numpy as np
+
+LEVEL = 0.05  # Up to which an adjusted p-value counts as more than chance.
+
+
+def centred_ranks(values: np.ndarray) -> np.ndarray:
+    """Each row as 2 * rank - (m + 1), ties averaged; zeros if it is constant or not finite."""
+    from scipy.stats import rankdata
+
+    ranks = 2 * rankdata(values, axis=-1) - (np.shape(values)[-1] + 1)
+    return np.where(np.isfinite(values).all(axis=-1, keepdims=True), ranks, 0.0)
+
+
+def normal_scores(values: np.ndarray) -> np.ndarray:
+    """Each row's ranks as quantiles of the normal distribution, centred."""
+    from scipy.special import ndtri
+
+    scores = ndtri(0.5 + centred_ranks(values) / (2 * (values.shape[-1] + 1)))
+    return scores - scores.mean(axis=-1, keepdims=True)
+
+
+def orthonormal_basis(covariates: np.ndarray) -> np.ndarray:
+    """Orthonormal rows that span the centred rows of `covariates`, however redundant they are."""
+    if not len(covariates):
+        return covariates
+    _, lengths, basis = np.linalg.svd(covariates - covariates.mean(axis=1, keepdims=True), False)
+    return basis[lengths > 1e-9 * lengths[0]]
+
+
+def residuals(centred: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """What the basis leaves of each row: zeros if that is next to nothing, as in the core."""
+    left = centred - centred @ basis.T @ basis
+    return left * (_squares(left) > 1e-12 * _squares(centred))[..., None]
+
+
+def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The correlations of centred rows, paired or broadcast; NaN where one is all zeros."""
+    with np.errstate(invalid="ignore"):
+        return np.einsum("...i,...i", left, right) / np.sqrt(_squares(left) * _squares(right))
+
+
+def auc(ranks: np.ndarray, is_case: np.ndarray) -> np.ndarray:
+    """From centred ranks: the chance that a case lies above a control, ties counting half."""
+    return 0.5 + ranks[..., is_case].sum(axis=-1) / (2 * is_case.sum() * (~is_case).sum())
+
+
+def permutations(
+    samples: int, count: int, rng: np.random.Generator, blocks: np.ndarray | None = None
+) -> np.ndarray:
+    """(count, samples) random orders, which move samples only within their blocks."""
+    orders = np.tile(np.arange(samples), (count, 1))
+    for block in [None] if blocks is None else np.unique(blocks):
+        columns = slice(None) if blocks is None else blocks == block
+        orders[:, columns] = rng.permuted(orders[:, columns], axis=1)
+    return orders
+
+
+def permutation_p(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
+    """(1 + the null values that are at least as large) / (1 + all of them)."""
+    return (1 + len(null) - np.sort(null).searchsorted(observed)) / (1 + len(null))
+
+
+def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
+    """The adjusted p-values, in the order given."""
+    from scipy.stats import false_discovery_control
+
+    return np.asarray(false_discovery_control(p)) if len(p) else np.empty(0)
+
+
+def _squares(rows: np.ndarray) -> np.ndarray:
+    return np.einsum("...i,...i", rows, rows)

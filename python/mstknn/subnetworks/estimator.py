@@ -1,0 +1,126 @@
+"""Subnetwork markers as a scikit-learn transformer."""
+
+from collections import Counter
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, check_X_y
+
+from mstknn._support.errors import InputError
+from mstknn._support.notes import check_overlap, counted, listing
+from mstknn._support.resources import thread_count
+from mstknn.genes.matching import id_kind
+from mstknn.io.knowledge.networks import as_network
+from mstknn.io.text.cells import as_text
+from mstknn.subnetworks.activity import LikelihoodRatios, activities, gathered, power
+from mstknn.subnetworks.network import Network
+from mstknn.subnetworks.search import Evidence, SearchSettings, check_beams, find_markers, no_path
+
+
+class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Turns samples by genes into samples by markers, the best first.
+
+    `network` is a path, a DataFrame of edges, a list of pairs or a NetworkX graph. X is a DataFrame
+    whose columns have the network's ids, or an array whose columns `genes` names; without either,
+    they are called 0, 1 and so on. y has two classes, and the later in order is the case. The other
+    parameters are those of `mstknn.subnetworks.subnetworks`.
+
+    After `fit`, `markers_`, `scores_` and `power_` have each marker's genes, score and power.
+    `transform` needs only the markers' genes, which it finds by name.
+    """
+
+    def __init__(
+        self,
+        network: Any,
+        *,
+        genes: Any = None,
+        max_markers: int = 50,
+        theta: float = 8.0,
+        shortest: int = 5,
+        longest: int = 8,
+        beam: int = 20,
+        paths: int = 100,
+        divisor: str = "square",
+        standardise: bool = False,
+        threads: int | None = None,
+    ) -> None:
+        self.network = network
+        self.genes = genes
+        self.max_markers = max_markers
+        self.theta = theta
+        self.shortest = shortest
+        self.longest = longest
+        self.beam = beam
+        self.paths = paths
+        self.divisor = divisor
+        self.standardise = standardise
+        self.threads = threads
+
+    def fit(self, X: Any, y: Any) -> Self:
+        settings = SearchSettings(**{f.name: getattr(self, f.name) for f in fields(SearchSettings)})
+        given = X.columns if isinstance(X, pd.DataFrame) else self.genes
+        names = _names(range(np.shape(X)[-1]) if given is None else given)
+        values, labels = check_X_y(X, y, dtype=float)
+        _check_width(values.shape[1], len(names))
+        classes, counts = np.unique(labels, return_counts=True)
+        if len(classes) != 2 or counts.min() < 2:
+            raise InputError(
+                f"y needs two classes of at least 2 samples each, but has {listing(counts)}."
+            )
+        edges, source = as_network(self.network, id_kind(names))
+        check_overlap(
+            names, "X", dict.fromkeys([*edges["a"], *edges["b"]]), source, "Use one kind of id."
+        )
+        network, is_case = Network.induced(edges, names), labels == classes[1]
+        check_beams(network, settings, 1)
+
+        profiles = np.ascontiguousarray(values.T)
+        ratios = LikelihoodRatios.fit(profiles, is_case, settings.standardise)(profiles)
+        evidence = Evidence.of(network, ratios, is_case)
+        markers = find_markers(network, evidence, settings, thread_count(self.threads))
+        if not markers:
+            raise no_path(network, settings, source)
+        self._used, self._places = gathered(markers)
+        self._ratios = LikelihoodRatios.fit(profiles[self._used], is_case, settings.standardise)
+        self.classes_, self.n_features_in_ = classes, len(names)
+        self.feature_names_in_ = np.array(names, object)
+        self.markers_ = [[names[row] for row in rows] for rows, _ in markers]
+        self.scores_ = np.array([marker.score for marker in markers])
+        self.power_ = power(activities(ratios, markers), is_case)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Each marker's activity: the higher, the more a sample is like `classes_[1]`."""
+        check_is_fitted(self)
+        if isinstance(X, pd.DataFrame):
+            needed = self.feature_names_in_[self._used]
+            columns = pd.Index(_names(X.columns)).get_indexer(needed)
+            if len(lacking := needed[columns < 0]):
+                raise InputError(
+                    f"X lacks {counted(len(lacking), 'gene')} of the markers: {listing(lacking)}."
+                )
+            values = check_array(X.iloc[:, columns], dtype=float)
+        else:
+            values = check_array(X, dtype=float)
+            _check_width(values.shape[1], self.n_features_in_)
+            values = values[:, self._used]
+        return activities(self._ratios(values.T), self._places).T
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array([f"subnetwork_{n}" for n in range(1, len(self.markers_) + 1)], object)
+
+
+def _check_width(columns: int, genes: int) -> None:
+    if columns != genes:
+        raise InputError(f"X has {counted(columns, 'column')} for {counted(genes, 'gene')}.")
+
+
+def _names(given: Any) -> list[str]:
+    names = as_text(pd.Index(given))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"X has several columns for {listing(repeated)}. Keep one for each gene.")
+    return names

@@ -1,0 +1,125 @@
+"""How well a classifier built on some markers does on held-out samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mstknn._analysis.cohort import Cohort
+from mstknn._support.errors import InputError
+from mstknn._support.options import MAX_SEED
+from mstknn.stats.folds import stratified_folds
+from mstknn.stats.statistics import auc, centred_ranks
+from mstknn.subnetworks.activity import Scaling, power
+
+RIDGE = 1.0  # On standardised activities. It keeps the weights finite if the classes separate.
+TRUE_POSITIVE_RATES = np.arange(21) / 20
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The samples that rank markers and fit the classifier, that select markers, and that test."""
+
+    repeat: int
+    number: int
+    ranking: np.ndarray
+    selection: np.ndarray
+    test: np.ndarray
+
+    @property
+    def training(self) -> np.ndarray:
+        return np.union1d(self.ranking, self.selection)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    markers: int
+    selected: int
+    auc: float
+    standings: np.ndarray  # The test samples' ranks, from -1 to 1 so that folds can be pooled.
+
+
+def make_folds(cohort: Cohort, count: int, repeats: int, seed: int) -> list[Fold]:
+    """Each part tests in turn. The next third of the others select, and the rest rank."""
+    folds, selecting = [], round((count - 1) / 3)
+    for repeat in range(repeats if count else 0):
+        splits = stratified_folds(
+            cohort.is_case, cohort.subjects, count, (seed + repeat) % MAX_SEED
+        )
+        for number in range(count):
+            test, *others = (held_out for _, held_out in splits[number:] + splits[:number])
+            ranking, selection = map(np.concatenate, (others[selecting:], others[:selecting]))
+            for samples, least in (ranking, 2), (selection, 1), (test, 1):
+                if np.bincount(cohort.is_case[samples], minlength=2).min() < least:
+                    raise InputError(
+                        f"The classes of {cohort.source} are too small for {count} folds. "
+                        "Try another number of --folds, or 0 to skip the evaluation."
+                    )
+            folds.append(Fold(repeat + 1, number + 1, ranking, selection, test))
+    return folds
+
+
+def evaluate(activity: np.ndarray, is_case: np.ndarray, fold: Fold) -> Outcome:
+    """Take the markers in order of power, keep each that raises the AUC, and test the result."""
+    features = Scaling.fit(activity[:, fold.ranking])(activity)
+    fitting, classes = features[:, fold.ranking], is_case[fold.ranking]
+    kept: list[int] = []
+    scores, best = np.zeros(len(is_case)), -1.0
+    for marker in np.argsort(-power(fitting, classes), kind="stable").tolist():
+        tried = [*kept, marker]
+        trial = logistic_weights(fitting[tried], classes)[1:] @ features[tried]
+        area = float(auc(centred_ranks(trial[fold.selection]), is_case[fold.selection]))
+        if area > best:
+            kept, scores, best = tried, trial, area
+        if best == 1:
+            break
+    ranks = centred_ranks(scores[fold.test])
+    area = float(auc(ranks, is_case[fold.test]))
+    return Outcome(len(activity), len(kept), area, ranks / len(ranks))
+
+
+def logistic_weights(features: np.ndarray, is_case: np.ndarray) -> np.ndarray:
+    """The intercept and then a weight for each row, by Newton's method with step halving.
+
+    A fold needs hundreds of these tiny fits, on which a library's checks cost more than the fit.
+    """
+    design = np.vstack([np.ones(len(is_case)), features])
+    ridge = np.r_[0, np.full(len(features), RIDGE)]
+
+    def loss(weights: np.ndarray) -> float:
+        odds = weights @ design
+        return np.logaddexp(0, np.where(is_case, -odds, odds)).sum() + ridge @ weights**2 / 2
+
+    weights = np.zeros(len(design))
+    current = loss(weights)
+    while True:
+        chances = (1 + np.tanh(weights @ design / 2)) / 2
+        gradient = design @ (chances - is_case) + ridge * weights
+        curvature = (design * chances * (1 - chances)) @ design.T + np.diag(ridge)
+        step = np.linalg.solve(curvature, gradient)
+        if not gradient @ step > 1e-10 * current:
+            return weights - step
+        while (lower := loss(weights - step)) > current:
+            step /= 2
+        weights, current = weights - step, lower
+
+
+def error_curve(scores: np.ndarray, is_case: np.ndarray) -> np.ndarray:
+    """The share of samples misclassified at each true-positive rate. Ties are broken at random."""
+    from sklearn.metrics import roc_curve
+
+    false, true, _ = roc_curve(is_case, scores, drop_intermediate=False)
+    rates, prevalence = TRUE_POSITIVE_RATES, is_case.mean()
+    alarms = np.interp(rates - 1e-12, true, false)  # Where the curve first reaches each rate.
+    return prevalence * (1 - rates) + (1 - prevalence) * alarms
+
+
+def interval(areas: np.ndarray, folds: int) -> tuple[float, float]:
+    """A rough 95% interval for the mean AUC, widened because training sets overlap.
+
+    The correction is Nadeau and Bengio's.
+    """
+    from scipy.special import stdtrit
+
+    error = np.sqrt(areas.var(ddof=1) * (1 / len(areas) + 1 / (folds - 1)))
+    margin = stdtrit(len(areas) - 1, 0.975) * error
+    return max(areas.mean() - margin, 0.0), min(areas.mean() + margin, 1.0)

@@ -1,0 +1,163 @@
+"""One contrast: the log fold change of each measured gene, named as the pathways name it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mstknn._analysis.cohort import Cohort, read_cohort
+from mstknn._support.errors import InputError
+from mstknn._support.notes import counted, note
+from mstknn._support.options import positive_number, real_number
+from mstknn._support.spelling import flag
+from mstknn.genes.matching import genes_of, id_kind
+from mstknn.io import Annotation, read_results
+from mstknn.io.knowledge.mirna import is_mirna
+from mstknn.io.knowledge.results import results_in
+from mstknn.io.settings import CohortSettings
+from mstknn.io.text.cells import as_text
+from mstknn.io.text.tables import Table
+from mstknn.stats.statistics import benjamini_hochberg
+from mstknn.subpathways.graph import MetaPathway
+
+_LARGEST_LOG = 100
+_ENOUGH_TO_TELL = 20  # Genes: so many would hardly all rise.
+
+
+@dataclass(frozen=True)
+class Contrast:
+    name: str
+    genes: pd.DataFrame  # By sorted id: log2fc, change (0 unless differential) and symbol.
+
+    def counts(self) -> str:
+        differential = int(np.count_nonzero(self.genes["change"]))
+        return f"{differential:,} of {len(self.genes):,} measured genes are differential"
+
+    def doubts(self) -> list[str]:
+        """Signs of a table that is not what the tests assume."""
+        if len(self.genes) >= _ENOUGH_TO_TELL and (self.genes["log2fc"] >= 0).all():
+            return ["No fold change is negative. If these are ratios, take their log2."]
+        if (self.genes["change"] != 0).mean() > 0.5:
+            return [
+                "Most genes are differential, so little can stand out from their shuffles. List "
+                "every measured gene, not only the significant ones, or raise --min-fold."
+            ]
+        return []
+
+
+def read_contrast(
+    data: Any,
+    samples: Any,
+    graph: MetaPathway,
+    *,
+    label: str | None = None,
+    case: object = None,
+    annotation: Annotation | None = None,
+    min_fold: float = 1.0,
+    max_q: float | None = None,
+    **input_options: Any,
+) -> Contrast:
+    """From a table of fold changes or, with `label`, from a matrix of logs with two classes."""
+    real_number("--min-fold", min_fold, 0, _LARGEST_LOG)
+    if max_q is not None:
+        positive_number("--max-q", max_q, 1)
+    if label or samples is not None or case is not None:
+        options = {"annotation": annotation, **input_options}
+        matrix = CohortSettings(data, samples, label=label, case=case, **options)
+        name, rows = _compared(read_cohort(matrix, expects_logs=False))
+    elif given := [key for key, value in input_options.items() if value not in (None, False, [])]:
+        raise InputError(f"{flag(given[0])} is for a matrix. Give --samples, --label and --case.")
+    else:
+        name, rows = _given(data)
+
+    if unusable := int((~np.isfinite(rows["log2fc"])).sum()):
+        note(f"Left out {counted(unusable, 'row')} of {name} without a finite fold change.")
+    rows = rows[np.isfinite(rows["log2fc"])]
+    if rows.empty or rows["log2fc"].abs().max() > _LARGEST_LOG:
+        raise InputError(f"{name} does not hold log2 fold changes. Check the column.")
+    genes = by_node(rows, graph, annotation)
+    differential = genes["log2fc"].abs() >= min_fold
+    if max_q is not None:
+        if genes["adjusted_p"].isna().all():
+            raise InputError(f"--max-q needs adjusted p-values, and {name} has none.")
+        differential &= genes["adjusted_p"] <= max_q
+    genes["change"] = genes["log2fc"].where(differential, 0.0)
+    if not genes["change"].any():
+        raise InputError(
+            f"No gene of {name} is differential; the largest |log2 fold change| is "
+            f"{genes['log2fc'].abs().max():.2g}. Lower --min-fold, or raise --max-q."
+        )
+    return Contrast(name, genes.reindex(columns=["log2fc", "change", "symbol"]))
+
+
+def by_node(rows: pd.DataFrame, graph: MetaPathway, annotation: Annotation | None) -> pd.DataFrame:
+    """One row a gene, by sorted id: that of highest `mean`, or else the first by its own id."""
+    is_gene = graph.nodes["kind"] == "gene"
+    genes = graph.nodes["id"][is_gene].tolist()
+    others = {id_.casefold(): id_ for id_ in graph.nodes["id"][~is_gene]}
+    own = ids = as_text(rows.index)
+    if (column := rows.get(id_kind(genes))) is not None and any(as_text(column)):
+        ids, annotation = as_text(column), None  # The table names its genes as the pathways do.
+    elif (column := rows.get("symbol")) is not None and any(as_text(column)):
+        ids = as_text(column)
+    direct = [id_.casefold() in others or is_mirna(id_) for id_ in own]
+    rest = [id_ for id_, is_direct in zip(ids, direct, strict=True) if not is_direct]
+    found = iter(genes_of(rest, annotation, genes, "the pathways") if rest else ())
+    nodes = [
+        (others.get(id_.casefold(), id_),) if is_direct else next(found)
+        for id_, is_direct in zip(own, direct, strict=True)
+    ]
+    table = rows.reset_index(drop=True).assign(own=own, node=pd.Series(nodes, dtype=object))
+    if "symbol" in table:
+        table["symbol"] = table["symbol"].where(table["node"].map(len) == 1)
+    table = table.explode("node").dropna(subset="node")
+    order = ["node", "mean", "own", *table.columns.intersection(["log2fc"])]
+    table = table.sort_values(order, ascending=[key != "mean" for key in order])
+    return table.drop_duplicates("node").set_index("node")
+
+
+def _given(data: Any) -> tuple[str, pd.DataFrame]:
+    if isinstance(data, str | os.PathLike):
+        try:
+            return Path(data).name, read_results(data)
+        except InputError as error:
+            if "no column of log2" not in str(error):
+                raise
+            raise InputError(
+                f"{error} For a matrix, give --samples, --label and --case."
+            ) from error
+    if isinstance(data, Mapping | pd.Series):
+        data = pd.Series(data).rename("log2fc").to_frame()
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            "Fold changes are a path, DataFrame, Series or dict. A matrix needs label."
+        )
+    indexed = not isinstance(data.index, pd.RangeIndex) or data.shape[1] == 1
+    frame = data.reset_index(allow_duplicates=True) if indexed else data
+    texts = {place: as_text(column) for place, (_, column) in enumerate(frame.items())}
+    cells = pd.DataFrame(texts, dtype=object).set_axis(as_text(frame.columns), axis=1)
+    return "the fold changes", results_in(Table(cells, "the fold changes"))
+
+
+def _compared(cohort: Cohort) -> tuple[str, pd.DataFrame]:
+    """The differences of the classes' means, with Welch's test."""
+    from scipy.special import stdtr
+
+    if np.abs(cohort.X).max() > _LARGEST_LOG:
+        raise InputError(
+            f"Fold changes need logs, and {cohort.source} reaches {np.abs(cohort.X).max():,.0f}. "
+            "Add --transform log2."
+        )
+    groups: Sequence[np.ndarray] = cohort.X[cohort.is_case], cohort.X[~cohort.is_case]
+    columns = {"log2fc": groups[0].mean(axis=0) - groups[1].mean(axis=0), "adjusted_p": np.nan}
+    if min(map(len, groups)) > 1:
+        errors = [group.var(axis=0, ddof=1) / len(group) + 1e-100 for group in groups]
+        spread = sum(e**2 / (len(group) - 1) for e, group in zip(errors, groups, strict=True))
+        t = np.abs(columns["log2fc"]) / np.sqrt(sum(errors))
+        columns["adjusted_p"] = benjamini_hochberg(2 * stdtr(sum(errors) ** 2 / spread, -t))
+    table = pd.DataFrame({**columns, "mean": cohort.X.mean(axis=0)}, pd.Index(cohort.ids))
+    return f"{cohort.source} ({cohort.classes[1]} against {cohort.classes[0]})", table

@@ -1,0 +1,201 @@
+"""The perturbation of every node, in the study and in shuffles of its fold changes.
+
+The study is one column among the shuffles. Each column gets its p-values by rank among them all,
+so whatever is then done to one can be done to the others, and under the null none stands out.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mstknn import _subpathways
+from mstknn._support.errors import InputError
+from mstknn._support.notes import listing
+from mstknn._support.options import checked_seed, whole_number
+from mstknn._support.parallel import each
+from mstknn._support.progress import Monitor, Update
+from mstknn._support.resources import available_bytes, format_bytes, thread_count
+from mstknn.io import Annotation, read_annotation, read_study
+from mstknn.subpathways.changes import Contrast, by_node, read_contrast
+from mstknn.subpathways.graph import MetaPathway
+from mstknn.subpathways.impact import ROUNDING, pathway_impact
+from mstknn.subpathways.propagation import Propagator
+
+MAX_PERMUTATIONS = 50_000  # Tail counts take 16 bits.
+MAX_STORED_NODES = 16_384  # Their covariances take 1 GiB. Beyond, a search works out its own.
+_COLUMNS_A_SOLVE, _ROWS_A_PRODUCT = 32, 512
+
+
+@dataclass(frozen=True, eq=False)
+class Perturbation:
+    graph: MetaPathway
+    contrast: Contrast
+    nodes: pd.DataFrame  # In the graph's order: id, name, kind, log2fc, change, perturbation, p...
+    pathways: pd.DataFrame  # Best first.
+    tails: np.ndarray  # (1 + permutations, linked nodes): p times the rows. Row 0 is the study's.
+    covariance: np.ndarray  # Of -2 ln p, between the linked nodes.
+    is_factored: bool  # Whether that holds, instead, rows whose dot products are the covariances.
+    calibrations: dict[object, np.ndarray] = field(default_factory=dict, repr=False)  # A cache.
+
+    @property
+    def permutations(self) -> int:
+        return len(self.tails) - 1
+
+    def ranked_nodes(self) -> pd.DataFrame:
+        """Smallest p first, and then the most perturbed."""
+        return self.nodes.iloc[np.lexsort((-self.nodes["perturbation"].abs(), self.nodes["p"]))]
+
+    def find(self, wanted: Iterable[str]) -> dict[str, int]:
+        """The node of each word that is an id, a name or a synonym, in any letter case."""
+        found = {w: self._places.get(w, self._places.get(w.casefold())) for w in wanted}
+        return {word: node for word, node in found.items() if node is not None}
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        ids, names = ({w: n for n, w in enumerate(self.nodes[key])} for key in ("id", "name"))
+        exact = {word: ids[id_] for word, id_ in self.graph.synonyms.items()} | names | ids
+        return {word.casefold(): node for word, node in exact.items()} | exact
+
+    def require(self, wanted: Sequence[str]) -> list[int]:
+        """The nodes in the graph's order, if every word names one."""
+        found = self.find(wanted)
+        if unknown := [word for word in wanted if word not in found]:
+            examples = listing(self.nodes.nsmallest(3, "p")["name"])
+            raise InputError(
+                f"The pathways have no node called {listing(unknown)}. Use the ids or names of "
+                f"nodes.tsv, such as {examples}; --annotation supplies more symbols."
+            )
+        return sorted(set(found.values()))
+
+
+def perturb(
+    data: Any,
+    samples: Any = None,
+    *,
+    graph: MetaPathway,
+    annotation: Any = None,
+    dependence: Any = None,
+    permutations: int = 2001,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: bool = True,
+    **contrast_options: Any,
+) -> Perturbation:
+    """Propagate a contrast, as `read_contrast` takes it, and test every node and pathway.
+
+    `dependence` is a matrix with a row for each gene. Brown's method then takes its covariances
+    from those rows instead of the shuffles.
+    """
+    columns = whole_number("--permutations", permutations, 19, MAX_PERMUTATIONS) + 1
+    seed, threads, monitor = (
+        checked_seed(seed),
+        thread_count(threads),
+        Monitor(progress),
+    )
+    is_factored = graph.linked > MAX_STORED_NODES
+    needed = 12 * len(graph.nodes) * columns + (0 if is_factored else 4 * graph.linked**2)
+    if needed > available_bytes():
+        raise InputError(
+            f"{graph.linked:,} linked nodes and {permutations:,} permutations need "
+            f"{format_bytes(needed)} of memory, more than is available. Use fewer of either."
+        )
+    annotation = None if annotation is None else read_annotation(annotation)
+    contrast = read_contrast(data, samples, graph, annotation=annotation, **contrast_options)
+    rows = None if dependence is None else _given_evidence(dependence, graph, annotation)
+
+    propagator = Propagator(len(graph.nodes), graph.edges)
+    with monitor.stage("Perturb") as update:
+        values = _propagated(propagator, graph, contrast, columns, seed, threads, update)
+    tolerance = ROUNDING * contrast.genes["change"].abs().max()
+    tails = _subpathways.count_tails(values, tolerance, threads)
+    observed = np.where(np.abs(values[:, 0]) > tolerance, values[:, 0], 0.0)
+    del values
+
+    own = contrast.genes.reindex(graph.nodes["id"]).reset_index(drop=True)
+    nodes = graph.nodes.assign(
+        name=_names(graph.nodes, own["symbol"]),
+        log2fc=own["log2fc"],
+        change=own["change"].fillna(0.0),
+        perturbation=observed,
+        p=tails[:, 0] / columns,
+        damped=propagator.damped,
+    )
+    tails = tails[: graph.linked]
+    rows = evidence(columns).astype(np.float32)[tails] if rows is None else rows
+    rows -= rows.mean(axis=1, keepdims=True, dtype=float)
+    rows /= np.sqrt(rows.shape[1] - 1)
+    if not is_factored:
+        with monitor.stage("Covary") as update:
+            rows = _products(rows, threads, update)
+    pathways = pathway_impact(graph, contrast, permutations, seed)
+    tails = np.ascontiguousarray(tails.T)
+    return Perturbation(graph, contrast, nodes, pathways, tails, rows, is_factored)
+
+
+def evidence(columns: int) -> np.ndarray:
+    """-2 ln p for each tail count."""
+    return -2 * np.log(np.maximum(np.arange(columns + 1), 1) / columns)
+
+
+def _names(nodes: pd.DataFrame, symbols: pd.Series) -> pd.Series:
+    """The table's own symbols for genes that would otherwise go by a number."""
+    usable = nodes["name"].str.isdigit() & symbols.notna() & ~symbols.isin(["", "NA", "---"])
+    return nodes["name"].mask(usable, symbols)
+
+
+def _propagated(
+    propagator: Propagator,
+    graph: MetaPathway,
+    contrast: Contrast,
+    columns: int,
+    seed: int,
+    threads: int,
+    update: Update,
+) -> np.ndarray:
+    """(nodes, columns) perturbations. Only the differential genes need a new place."""
+    changes = contrast.genes["change"].to_numpy()
+    differential = np.flatnonzero(changes)
+    node_of = pd.Index(graph.nodes["id"]).get_indexer(contrast.genes.index)
+    values = np.empty((len(graph.nodes), columns))
+
+    def solve(first: int) -> None:
+        rng = np.random.default_rng([seed, first])
+        block = np.zeros((min(_COLUMNS_A_SOLVE, columns - first), len(graph.nodes) + 1))
+        for column, row in enumerate(block, first):
+            places = rng.choice(len(changes), len(differential), False) if column else differential
+            row[node_of[places]] = changes[differential]  # Genes in no pathway land on the spare.
+        values[:, first : first + len(block)] = propagator.perturbation(block[:, :-1].T)
+
+    each(solve, range(0, columns, _COLUMNS_A_SOLVE), threads, update)
+    return values
+
+
+def _given_evidence(matrix: Any, graph: MetaPathway, annotation: Annotation | None) -> np.ndarray:
+    """Poole's transform, -2 ln of the share of the row that is no larger. Absent rows are flat."""
+    table = matrix if isinstance(matrix, pd.DataFrame) else read_study(matrix).expression
+    table = table.select_dtypes("number").dropna()
+    if table.shape[1] < 3 or table.empty:
+        raise InputError("--dependence needs rows without gaps, in at least 3 columns of numbers.")
+    means = pd.DataFrame({"mean": table.mean(axis=1), "row": np.arange(len(table))})
+    row = by_node(means, graph, annotation)["row"].reindex(graph.nodes["id"][: graph.linked])
+    rows = np.zeros((graph.linked, table.shape[1]), np.float32)
+    shares = table.iloc[row.dropna().astype(int)].rank(axis=1, method="max") / table.shape[1]
+    rows[row.notna().to_numpy()] = -2 * np.log(shares)
+    return rows
+
+
+def _products(rows: np.ndarray, threads: int, update: Update) -> np.ndarray:
+    """Of every two rows. Single precision halves the largest array of all."""
+    covariance = np.empty((len(rows), len(rows)), np.float32)
+
+    def fill(start: int) -> None:
+        stop = start + _ROWS_A_PRODUCT
+        block = rows[start:stop] @ rows[:stop].T
+        covariance[start:stop, :stop], covariance[:stop, start:stop] = block, block.T
+
+    each(fill, range(0, len(rows), _ROWS_A_PRODUCT)[::-1], threads, update)
+    return covariance

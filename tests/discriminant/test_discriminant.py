@@ -1,0 +1,184 @@
+"""The discriminant pipeline, on studies whose answer is known."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mstknn import InputError
+from mstknn.discriminant import discriminant, example_study, hamming, ipsen_mikhailov, report
+from mstknn.discriminant.comparing import GRID, shuffles
+from mstknn.signatures import run as search
+
+STUDY, SETS = example_study(20, 24)
+LISTED = [gene for term in ("P01", "P02", "P03") for gene in SETS[term][:6]]
+
+
+def run(study=STUDY, **options):
+    usual = {"gene_sets": SETS, "signature": LISTED, "permutations": 9, "progress": False}
+    return discriminant(study, **{"label": "class", "case": "case"} | usual | options)
+
+
+def plainly(values, is_case):
+    """The chosen threshold, and each pathway's distance there."""
+    pairs = [
+        [np.abs(np.corrcoef(v[own].T)) - np.eye(20) for own in (~is_case, is_case)] for v in values
+    ]
+    curves = np.array([[ipsen_mikhailov(a > t, b > t) for t in GRID] for a, b in pairs])
+    best = curves.mean(axis=0).argmax()
+    return GRID[best], curves[:, best]
+
+
+@pytest.fixture(autouse=True)
+def short_search(monkeypatch):
+    monkeypatch.setattr(
+        search, "find_signature", partial(search.find_signature, folds=3, repeats=2)
+    )
+
+
+@pytest.fixture(scope="module")
+def found():
+    return run()
+
+
+def test_distances_and_their_null_agree_with_plain_loops(found):
+    is_case = found.is_case
+    values = [STUDY.expression.loc[SETS[term]].to_numpy().T for term in found.pathways["term"]]
+    threshold, distances = plainly(values, is_case)
+    assert found.threshold == threshold
+    assert list(found.pathways["distance"]) == pytest.approx(sorted(distances, reverse=True))
+    for own in values:
+        for rows in is_case, ~is_case:
+            own[rows] = (own[rows] - own[rows].mean(axis=0)) / own[rows].std(axis=0)
+    null = np.array([plainly(values, labels)[1] for labels in shuffles(is_case, None, 9, 0)])
+    np.testing.assert_allclose(found.null, null, atol=1e-9)
+    assert list(found.pathways["p"]) == list((1 + (null >= distances).sum(axis=0)) / 10)
+
+
+def test_dropping_hopeless_thresholds_changes_nothing():
+    def best(thresholds, distances, densities):
+        return thresholds[distances.mean(axis=0).argmax()]
+
+    sets = {f"T{size}": STUDY.expression.index[300 : 300 + size] for size in range(15, 45, 2)}
+    options = {"study": example_study(5, 30)[0], "gene_sets": sets, "terms": list(sets)}
+    np.testing.assert_allclose(run(**options).null, run(**options, threshold=best).null, atol=1e-9)
+
+
+def test_degrees_and_densities_are_those_of_the_networks(found):
+    control, case = found.networks("P01")
+    rows = found.degrees.query("term == 'P01'").set_index("feature")
+    assert sorted(rows.index) == SETS["P01"][:6]
+    assert list(rows["delta_d"]) == pytest.approx(list((control - case).sum()[rows.index]))
+    assert rows["delta_d"].sum() > 0
+    assert found.degrees["delta_d"].abs().is_monotonic_decreasing
+    row = found.pathways.set_index("term").loc["P01"]
+    assert row["density_control"] == (control.to_numpy() > 0).sum() / 380
+    assert row["hamming"] == ((control > 0) != (case > 0)).to_numpy().sum() / 380
+
+
+def test_results_do_not_depend_on_threads_or_on_each_classs_level_and_spread(found):
+    is_case = found.is_case
+    moved = STUDY.expression * (1 + 2 * is_case) + 5 * is_case
+    other = run(moved, samples=STUDY.samples, threads=1)
+    pd.testing.assert_frame_equal(other.pathways, found.pathways)
+
+
+def test_few_pathways_are_significant_by_chance_with_unequal_classes():
+    studies = (example_study(22, 50, rewired=(), seed=seed)[0] for seed in range(5))
+    p = pd.concat(run(s, terms=list(SETS), permutations=19).pathways["p"] for s in studies)
+    assert (p <= 0.05).mean() <= 0.1
+    assert 0.4 < p.mean() < 0.65
+
+
+@given(st.lists(st.tuples(st.integers(0, 7), st.booleans()), min_size=2, max_size=16))
+def test_shuffles_keep_class_sizes_and_subjects(samples):
+    subjects, is_case = map(np.array, zip(*samples, strict=True))
+    for labels in shuffles(is_case, subjects, 3, 0):
+        assert labels.sum() == is_case.sum()
+        for own in (subjects == subject for subject in set(subjects)):
+            mixed = len(set(is_case[own])) == 2
+            assert labels[own].sum() == is_case[own].sum() if mixed else len(set(labels[own])) == 1
+
+
+def test_each_step_can_be_replaced():
+    other = run(
+        signature=lambda cohort: cohort.ids[:5],
+        terms=lambda enrichment: [*enrichment.enriched["term"], "p09"],
+        inference=lambda values: np.corrcoef(values.T) ** 2,
+        threshold=lambda thresholds, distances, densities: thresholds[3],
+        distance=hamming,
+    )
+    assert (list(other.pathways["term"]), other.threshold) == (["P01", "P09"], 0.2)
+    assert list(other.pathways["distance"]) == list(other.pathways["hamming"])
+    control = STUDY.expression.loc[SETS["P01"]].T[~other.is_case].corr() ** 2 - np.eye(20)
+    np.testing.assert_allclose(other.networks("P01")[0], control * (control > 0.2))
+
+
+def test_the_threshold_can_be_given_or_bounded(found):
+    assert run(threshold=0.33, inference="aracne").threshold == 0.33
+    sparse = run(max_density=0.05)
+    assert sparse.threshold > found.threshold
+    assert sparse.pathways[["density_control", "density_case"]].mean(axis=None) <= 0.05
+
+
+def test_probes_are_the_nodes_and_terms_of_other_sizes_are_named():
+    probes = pd.concat([STUDY.expression.rename(lambda g, k=k: f"{g}_{k}") for k in ("at", "x")])
+    annotation = pd.DataFrame({"probe": probes.index, "symbol": probes.index.str[:4]})
+    sets = SETS | {"P03": SETS["P03"][:10]}
+    other = run(probes, samples=STUDY.samples, annotation=annotation, gene_sets=sets, max_nodes=39)
+    assert other.pathways[["term", "nodes", "signature_nodes"]].values.tolist() == [["P03", 20, 12]]
+    assert list(other.left_out["term"]) == ["P01", "P02"]
+
+
+@pytest.mark.parametrize(("listed", "why"), [([], "is empty"), (["G500", "G000"], "No term of 20")])
+def test_nothing_to_compare_is_a_valid_result(listed, why, found, tmp_path):
+    empty = report(run(signature=listed))
+    assert "no pathway to compare" in empty.summary()
+    assert why in empty.summary()
+    empty.write(tmp_path)
+    written = pd.read_csv(tmp_path / "pathways.tsv", sep="\t")
+    assert (len(written), list(written)) == (0, list(found.pathways))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"where": "class=case"}, "two classes are needed"),
+        ({"study": example_study(3, 9)[0]}, "needs 4 samples, but one class has 3"),
+        ({"gene_sets": None}, "--gene-sets"),
+        ({"gene_sets": {"other": ["TP53", "MYC"]}}, "do not match"),
+        ({"terms": ["P99"]}, "is called P99"),
+        ({"inference": "pcalg"}, "wgcn, aracne"),
+        ({"inference": lambda values: -np.ones((20, 20))}, "weights from 0 to 1"),
+        ({"inference": "aracne", "beta": 6}, "applies only"),
+        ({"threshold": 2}, "--threshold must be"),
+        ({"threshold": 0.5, "max_density": 0.5}, "Give one"),
+        ({"min_density": 0.999}, "Widen the bounds"),
+        ({"width": "wide"}, "--width must be"),
+        ({"permutations": -1}, "--permutations must be"),
+        ({"method": "srda"}, "--signature replaces"),
+    ],
+)
+def test_mistakes_are_explained(options, message):
+    with pytest.raises(InputError, match=message):
+        run(**options)
+
+
+def test_the_manual_finds_the_rewired_pathway_and_names_stay_text(examples, tmp_path, tab):
+    name = "=<b>$x$"
+    STUDY.expression.to_csv("expression.tsv", sep="\t")
+    STUDY.samples.to_csv("samples.tsv", sep="\t")
+    Path("sets.gmt").write_text("\t".join([name, "", *SETS["P01"]]))
+    ran = examples("docs/discriminant.md", "--permutations", 39)
+    table = ran.names["found"].pathways
+    assert sorted(table["term"]) == ["P01", "P02", "P03", "P04", "P05"]
+    assert list(table.loc[table["adjusted_p"] <= 0.05, "term"]) == ["P01"] == [table["term"][0]]
+    assert "In 1 of 1 pathway, co-expression differs" in ran.printed
+    assert pd.read_csv("rewired/pathways.tsv", sep="\t").iloc[0, 0] == f"'{name}"
+    tab.goto((tmp_path / "rewired/report.html").as_uri())
+    assert name in tab.inner_text("#findings")
+    assert (tab.locator("img").count(), tab.locator("b").count()) == (4, 0)

@@ -1,0 +1,365 @@
+"""The screen equals SciPy and a slow permutation reference, and its p-values are calibrated."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import mannwhitneyu, norm, rankdata, spearmanr
+
+import generated
+import mstknn
+import reference
+from mstknn import _core
+from mstknn.datasets.ratios import MARKER, planted_study
+from mstknn.engine.graph.backends import choose_screener
+from mstknn.engine.nodes.scoring import Strongest, Targets
+from mstknn.engine.nodes.source import Numbering
+from mstknn.markers.screening import passes
+from mstknn.markers.screening.outcome import Outcome
+from mstknn.stats import statistics
+
+
+def screen(values, columns, **options):
+    options = {"markers": "y", "folds": 0, "device": "cpu", "progress": False} | options
+    ids = [f"s{column}" for column in range(values.shape[1])]
+    expression = pd.DataFrame(values, [f"g{row}" for row in range(len(values))], ids)
+    return mstknn.screen(expression, pd.DataFrame(columns, ids), **options)
+
+
+def unexplained(rows, covariates):
+    """Rows less their least-squares fit on the covariates' ranks, at unit length."""
+    design = np.column_stack([np.ones(rows.shape[1]), *map(rankdata, covariates)])
+    left = rows - (design @ np.linalg.lstsq(design, rows.T, rcond=None)[0]).T
+    lengths = np.linalg.norm(left, axis=1, keepdims=True)
+    return left / np.where(lengths > 1e-6, lengths, np.nan)
+
+
+def slow_shuffle(marker, order, covariates, blocks):
+    """The marker's ranks, dealt out as its fit plus its permuted residual are ordered."""
+    ranks = rankdata(marker)
+    if not covariates:
+        return ranks[order]
+    scores, *others = (norm.ppf(rankdata(row) / (len(row) + 1)) for row in (marker, *covariates))
+    design = np.column_stack([np.ones(len(marker)), *covariates, *others])
+    leave = np.eye(len(marker)) - design @ np.linalg.pinv(design)
+    noise = leave @ scores
+    permuted = leave @ noise[order]
+    latent = scores - noise + permuted * np.linalg.norm(noise) / np.linalg.norm(permuted)
+    shuffled = np.empty(len(marker))
+    for block in set(blocks):
+        members = np.flatnonzero(blocks == block)
+        shuffled[members[latent[members].argsort()]] = np.sort(ranks[members])
+    return shuffled
+
+
+def slow_screen(values, marker, ops, covariates=(), blocks=None, permutations=0):
+    """rho, q and family-wise p of every live node, best first, and the chance threshold."""
+    nodes = reference.node_values(values, ops=ops)
+    nodes = unexplained(rankdata(nodes[reference.is_live(nodes)], axis=1), covariates)
+    nodes = nodes[np.isfinite(nodes[:, 0])]
+    residual = unexplained(rankdata(marker)[None], covariates)[0]
+    strengths = -np.sort(-np.abs(nodes @ residual))
+    orders = statistics.permutations(len(marker), permutations, np.random.default_rng(0), blocks)
+    blocks = np.zeros(len(marker)) if blocks is None else blocks
+    shuffles = np.array([slow_shuffle(marker, order, covariates, blocks) for order in orders])
+    null = np.nan_to_num(np.abs(nodes @ unexplained(shuffles, covariates).T))
+    reached = strengths - (3e-7 if covariates else 1e-12)  # Closer than this is a tie.
+    fdr = [min((null >= t).sum() / permutations / (strengths >= t).sum(), 1) for t in reached]
+    q = [
+        min(rate for rate, t in zip(fdr, strengths, strict=True) if t <= s + 1e-9)
+        for s in strengths
+    ]
+    p = [(1 + (null.max(axis=0) >= t).sum()) / (permutations + 1) for t in reached]
+    return strengths, np.array(q), np.array(p), np.quantile(null.max(axis=0), 0.95)
+
+
+@given(
+    kind=st.sampled_from(
+        [generated.gaussian, generated.ties, generated.duplicates, generated.spikes]
+    ),
+    samples=st.sampled_from([7, 16, 17, 18, 40, 70, 140]),
+    levels=st.sampled_from([2, 4, 1000]),
+    adjust=st.booleans(),
+    block=st.booleans(),
+    kernel=st.sampled_from(_core.kernels()),
+    seed=st.integers(0, 99),
+)
+def test_equals_the_slow_reference(kind, samples, levels, adjust, block, kernel, seed, monkeypatch):
+    monkeypatch.setenv("MSTKNN_KERNEL", kernel)
+    monkeypatch.setattr(passes, "CHUNK_NODES", 37)
+    rng = np.random.default_rng(seed)
+    values = generated.matrix(kind, 9, samples, seed) + 3
+    marker, age = rng.permutation(samples) % levels, rng.normal(size=samples)
+    blocks = np.arange(samples) // 5 if block else None
+    options = {"adjust": "age" if adjust else None, "block": "batch" if block else None}
+    columns = {"y": marker, "age": age, "batch": [f"b{i // 5:03}" for i in range(samples)]}
+    hits = screen(values, columns, ops="all", permutations=45, min_hits=999, **options)
+
+    strengths, q, p, threshold = slow_screen(
+        values, marker, reference.OPERATORS, [age] * adjust, blocks, 45
+    )
+    np.testing.assert_allclose(hits.rho.abs(), strengths, atol=2e-7 if adjust else 1e-12)
+    np.testing.assert_allclose(hits.q, q)
+    np.testing.assert_allclose(hits.p_family, p)
+    assert hits.attrs["markers"][0]["chance_threshold"] == pytest.approx(threshold, abs=2e-7)
+
+
+def test_a_cap_keeps_p_exact_and_q_conservative_even_within_a_tie():
+    rng = np.random.default_rng(0)
+    values, marker = rng.lognormal(size=(40, 8)), np.arange(8) % 2
+    strengths, q, p, _ = slow_screen(values, marker, ["ratio"], permutations=200)
+    for cap in 3, 60:
+        assert strengths[cap] == pytest.approx(strengths[cap - 1])
+        hits = screen(values, {"y": marker}, permutations=200, max_hits=cap)
+        np.testing.assert_allclose(hits.p_family, p[:cap])
+        assert (hits.q >= q[:cap] - 1e-12).all()
+        last = strengths >= strengths[cap - 1] - 1e-9
+        uncapped = screen(
+            values, {"y": marker}, permutations=200, max_hits=int(last.sum()), min_hits=999
+        )
+        np.testing.assert_allclose(hits.q, uncapped.q[:cap])
+
+
+@given(
+    st.lists(st.sampled_from([0.1, -0.5, 0.5, 0.9, np.nan]), max_size=60),
+    st.integers(1, 20),
+    st.integers(1, 9),
+)
+def test_the_strongest_are_kept_and_ties_beyond_them_counted(rho, n, step):
+    strongest, rho = Strongest(n), np.array(rho)
+    for start in range(0, len(rho), step):
+        strongest.add(range(len(rho))[start : start + step], rho[start : start + step])
+    order = sorted(np.flatnonzero(~np.isnan(rho)), key=lambda i: -abs(rho[i]))
+    assert strongest.result()[0].tolist() == order[:n]
+    assert strongest.tied_beyond == sum(abs(rho[i]) == abs(rho[order[n - 1]]) for i in order[n:])
+
+
+@pytest.mark.parametrize("samples", [5, 33, 200, 600])
+def test_ranks_that_float32_cannot_tell_apart(samples):
+    rng = np.random.default_rng(samples)
+    noise = rng.normal(size=(20, samples))
+    values = np.vstack([1 + 1e-12 * noise, 1e200 * noise, 1e-200 * noise, noise, noise.round()])
+    np.testing.assert_array_equal(
+        statistics.centred_ranks(values), 2 * rankdata(values, axis=1) - samples - 1
+    )
+
+
+def test_ids_beyond_two_to_the_32():
+    rows = np.random.default_rng(0).lognormal(size=(60_000, 5))
+    numbering, marker = Numbering(60_000, ops=("ratio", "sum", "product")), np.arange(5.0)
+    first = numbering.pair_id("product", 59_000, 59_990)
+    assert first > 2**32
+    rho = np.empty((12, 1))
+    _core.correlate(numbering, rows, range(first, first + 12), Targets(marker), rho, 1)
+    products = np.vstack([rows[59_000] * rows[59_990:], rows[59_001] * rows[59_002:59_004]])
+    np.testing.assert_allclose(
+        rho[:, 0], [spearmanr(row, marker).statistic for row in products], atol=1e-12
+    )
+
+
+def test_the_columns_agree_with_scipy():
+    rng = np.random.default_rng(1)
+    values, is_case = rng.lognormal(size=(6, 14)).round(1) + 0.1, np.arange(14) % 3 == 0
+    values[0] = 1000 * values[0] + rng.random(14)
+    hits = screen(
+        values, {"y": np.where(is_case, "AD", "control")}, ops=["ratio", "sum"], permutations=0
+    )
+    assert len(hits) == 36
+    assert hits.q.isna().all()
+    rows = {f"g{row}": value for row, value in enumerate(values)}
+    for hit in hits.itertuples():
+        value = eval(hit.name, dict(rows))
+        assert hit.rho == pytest.approx(spearmanr(value, is_case).statistic)
+        assert hit.auc == pytest.approx(
+            mannwhitneyu(value[is_case], value[~is_case]).statistic / 45
+        )
+        without = [
+            spearmanr(np.delete(value, i), np.delete(is_case, i)).statistic for i in range(14)
+        ]
+        assert (hit.loo_min, hit.loo_max) == pytest.approx((min(without), max(without)))
+        if hit.name in rows:
+            assert pd.isna([hit.left, hit.gain, hit.copies_part]).all()
+            continue
+        parts = [spearmanr(rows[part], is_case).statistic for part in (hit.left, hit.right)]
+        assert (hit.rho_left, hit.rho_right) == pytest.approx(parts)
+        assert hit.gain == pytest.approx(abs(hit.rho) - max(np.abs(parts)))
+    assert hits.set_index("name").copies_part[["g0+g1", "g1/g2"]].tolist() == [True, False]
+
+
+@pytest.mark.parametrize(("samples", "adjusted"), [(7, True), (64, True), (65, False), (130, True)])
+def test_leaving_one_out_equals_ranking_anew(samples, adjusted):
+    rng = np.random.default_rng(samples)
+    age, marker = rng.normal(size=samples), rng.integers(5, size=samples)
+    lone = np.arange(samples) == 2  # Constant without that sample.
+    values = np.vstack([rng.normal(size=(2, samples)), rng.integers(3, size=samples), lone])
+    options = {"ops": None, "adjust": ["age"] * adjusted, "permutations": 0}
+    hits = screen(values, {"y": marker, "age": age}, **options).sort_values("name")
+    rho = []
+    for others in ~np.eye(samples, dtype=bool):
+        ranks = rankdata(np.vstack([values, marker])[:, others], axis=1)
+        left = unexplained(ranks, [age[others]] * adjusted)
+        rho.append(left[:-1] @ left[-1])
+    np.testing.assert_allclose(hits.loo_min, np.nanmin(rho, axis=0), atol=1e-10)
+    np.testing.assert_allclose(hits.loo_max, np.nanmax(rho, axis=0), atol=1e-10)
+
+
+def test_each_marker_uses_all_the_samples_that_have_it():
+    rng = np.random.default_rng(2)
+    values = rng.lognormal(size=(8, 15))
+    columns = {name: rng.normal(size=15) for name in ("y", "z", "age")}
+    columns["y"][:3] = columns["age"][-1] = np.nan
+    columns |= {"site": np.resize(["a", "b", "C"], 15), "title": [f"t{i}" for i in range(15)]}
+    hits = screen(values, columns, markers="y,z", adjust="Age")
+    y, z = hits.attrs["markers"]
+    assert (y["samples"], z["samples"]) == (11, 14)
+    alone = screen(
+        values[:, 3:14], {name: value[3:14] for name, value in columns.items()}, adjust="age"
+    )
+    pd.testing.assert_frame_equal(hits[hits.marker == "y"], alone)
+    found = {row["column"]: row for row in z["associations"]}
+    assert set(found) == {"y", "age", "site"}
+    assert found["y"]["rho"] == pytest.approx(
+        spearmanr(columns["y"][3:14], columns["z"][3:14]).statistic
+    )
+    ranks = pd.Series(rankdata(columns["z"][:14]))
+    between = ranks.groupby(columns["site"][:14]).transform("mean").var()
+    assert found["site"]["rho"] == pytest.approx(np.sqrt(between / ranks.var()))
+
+
+STUDIES = 200
+MOST_FALSE = 17  # More than this many of 200 at 5% has a chance of 1%.
+
+
+def family_p(values, marker, covariates=(), blocks=None):
+    """That of the best ratio, from the screen's passes alone: reading its input takes longer."""
+    pairs, screener = passes.Pairs(values, ("ratio",)), choose_screener("cpu", 1, len(values))
+    outcome = Outcome("y", marker, np.reshape(covariates, (-1, len(marker))), blocks)
+    shared = {"screener": screener, "update": lambda _: None}
+    ranking = passes.rank(pairs, outcome, 1, **shared)
+    tested = passes.permute(
+        pairs, outcome, ranking, permutations=199, seed=0, with_q=False, **shared
+    )
+    return tested.p_family[0]
+
+
+def alarms(run, studies=STUDIES):
+    return sum(run(np.random.default_rng(seed)) <= 0.05 for seed in range(studies))
+
+
+def test_an_independent_marker_is_rarely_significant():
+    count = alarms(lambda rng: family_p(rng.lognormal(size=(30, 16)), rng.normal(size=16)))
+    assert 3 <= count <= MOST_FALSE
+
+
+@pytest.mark.parametrize("way", ["adjust for sex", "adjust for age", "block by sex"])
+def test_a_confounder_that_is_accounted_for(way):
+    def run(rng, accounted=True):
+        age = rng.normal(size=24)
+        cause = age if "age" in way else np.sign(age)
+        values = np.exp(rng.normal(size=(30, 1)) * cause + rng.normal(size=(30, 24)))
+        held = {"blocks": (age > 0) * 1} if "block" in way else {"covariates": cause}
+        return family_p(values, 1.5 * cause + rng.normal(size=24), **held if accounted else {})
+
+    assert alarms(run) <= MOST_FALSE
+    assert alarms(lambda rng: run(rng, accounted=False), 20) >= 15
+
+
+def test_rows_chosen_by_the_outcome():
+    def study(rng):
+        values, marker = rng.lognormal(size=(120, 16)), rng.normal(size=16)
+        rho = statistics.cosines(statistics.centred_ranks(values), statistics.centred_ranks(marker))
+        return values, marker, np.argsort(-np.abs(rho))[:10]
+
+    values, marker, best = study(np.random.default_rng(0))
+    chosen = partial(screen, values, {"y": marker}, features=[f"g{row}" for row in best])
+    withheld = chosen()
+    assert withheld[["q", "p_family"]].isna().all(axis=None)
+    assert "--null all-rows" in withheld.attrs["markers"][0]["withheld"]
+    assert chosen(independent=True)[["q", "p_family"]].notna().all(axis=None)
+
+    # Against all rows, a pair has the very p that it has where no rows were chosen.
+    against_all = chosen(null="all-rows")
+    whole = screen(values, {"y": marker}, min_hits=10_000).set_index("name")
+    np.testing.assert_array_equal(against_all.p_family, whole.p_family[against_all.name])
+    assert against_all.q.isna().all()
+
+    def as_if_independent(rng):
+        values, marker, best = study(rng)
+        return family_p(values[best], marker)
+
+    assert alarms(as_if_independent, 20) >= 10  # Which is why: it finds pairs in noise.
+
+
+def test_markers_are_named_as_in_cluster_and_screened_once():
+    rng = np.random.default_rng(0)
+    columns = {name: rng.normal(size=8) for name in ("y", "age, years")}
+    names = ["y,Y", "age, years"]
+    hits = screen(rng.lognormal(size=(3, 8)), columns, markers=names, top=np.int64(3), min_hits=2)
+    assert [summary["marker"] for summary in hits.attrs["markers"]] == ["y", "age, years"]
+    assert hits.marker.tolist() == ["y", "y", "age, years", "age, years"]
+    assert hits.attrs["settings"]["top"] == 3
+
+
+def test_few_permutations_are_remarked_on(caplog):
+    screen(np.random.default_rng(0).lognormal(size=(3, 8)), {"y": range(8)}, permutations=5)
+    assert "low by luck" in caplog.text
+
+
+@pytest.mark.parametrize("options", [{"markers": "JSD_severe"}, {"derived": "Y"}])
+def test_markers_computed_from_the_expression_are_not_tested(options):
+    values = np.random.default_rng(0).lognormal(size=(5, 9))
+    hits = screen(
+        values, {"y": values.sum(axis=0), "jsd_severe": values[0]}, independent=True, **options
+    )
+    assert hits.p_family.isna().all()
+    assert "computed from the expression" in hits.attrs["markers"][0]["withheld"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_planted_pairs_are_significant_and_listed_beyond_the_minimum(seed):
+    study = planted_study(seed, genes=120)
+    hits = mstknn.screen(
+        study.expression, study.samples, markers=MARKER, min_hits=2, progress=False
+    )
+    assert set(hits.name[:5]) == {f"{a}/{b}" for a, b in study.pairs}
+    assert (hits.p_family[:5] == 1 / 1001).all()
+    assert (hits.gain[:5] > 0.5).all()
+    assert len(hits) <= 7
+
+
+def test_accuracy_is_high_for_planted_pairs_and_at_chance_for_noise():
+    study = planted_study(genes=80)
+    values, is_case = study.expression.to_numpy(), study.samples[MARKER].to_numpy() > 50
+
+    def summary(labels):
+        return screen(values, {"y": labels.astype(int)}, folds=5, permutations=0, min_hits=1).attrs[
+            "markers"
+        ][0]
+
+    assert summary(is_case)["accuracy_top5"] >= 0.9
+    shuffled = [summary(np.random.default_rng(seed).permutation(is_case)) for seed in range(15)]
+    for name in "accuracy_top1", "accuracy_top5":
+        assert 0.4 < np.mean([scores[name] for scores in shuffled]) < 0.58
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"markers": []}, "--markers"),
+        ({"adjust": "weight"}, "no column 'weight'"),
+        ({"adjust": "y"}, "leaves nothing"),
+        ({"adjust": "subject"}, "leaves nothing"),
+        ({"block": "subject"}, "never varies"),
+        ({"permutations": -1}, "from 0 to 100,000"),
+        ({"null": "some"}, "all-rows"),
+        ({"derived": "yy"}, "--derived: the sample table has no column 'yy'"),
+        ({"device": "faiss"}, "does not screen"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    values = np.random.default_rng(0).lognormal(size=(5, 8))
+    with pytest.raises(mstknn.InputError, match=message):
+        screen(values, {"y": np.arange(8) // 2, "subject": list("aabbccdd")}, **options)

@@ -1,0 +1,104 @@
+"""The report of a run: from the command line, in a browser, and as docs/report.md has it."""
+
+import gzip
+import re
+import shlex
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+import generated
+import mstknn
+from mstknn.datasets.ratios import planted_study
+from mstknn.markers.reporting.overview import combinations
+
+SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch, mstknn_command):
+    """Beside a study whose one planted ratio has awkward names, as has a marker."""
+    monkeypatch.chdir(tmp_path)
+    study = planted_study(genes=20, pairs=1)
+    awkward = dict(zip(study.pairs[0], (FORMULA, SCRIPT), strict=True))
+    study.expression.rename(index=awkward).to_csv("expression.tsv", sep="\t")
+    samples = study.samples.assign(sex=["M", "F"] * 20, stage=["early"] * 4 + ["late"] * 36)
+    samples.to_csv("samples.tsv", sep="\t")
+
+    def run(command):
+        status, printed, notes = mstknn_command(*shlex.split(command)[1:])
+        assert status == 0, notes
+        return printed
+
+    return run
+
+
+def test_the_page_in_a_browser(shell, tmp_path, tab):
+    cluster = "mstknn cluster expression.tsv --samples samples.tsv --markers severity --ops ratio"
+    shell(f"{cluster} --jsd stage=early --where sex=M -o men.h5")
+    shell(f"{cluster} --where sex=F -o women.h5")
+    printed = shell("mstknn report men.h5 --against women.h5 -o out")
+    best = f"{FORMULA}/{SCRIPT}"
+    assert (
+        f"than chance would, allowing 5% of errors. The best is {best}" in printed.splitlines()[0]
+    )
+    assert "not tested: jsd_early counts as computed" in printed.splitlines()[1]
+
+    tab.goto((tmp_path / "out/report.html").as_uri())
+    assert tab.locator("#findings li").all_inner_texts() == printed.splitlines()[:-2]
+    assert tab.locator("script").count() == 1
+    links = tab.eval_on_selector_all("main a", "all => all.map(a => a.getAttribute('href'))")
+    assert {*links, "report.html"} == {path.name for path in (tmp_path / "out").iterdir()}
+    assert {link for link in links if link.endswith(".svg")} == {
+        *("severity-pair.svg", "severity-null.svg", "severity-tree.svg", "jsd-early-pair.svg"),
+        *("jsd-early-tree.svg", "overlap.svg", "comparison.svg", "sizes.svg"),
+    }
+    assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    ranked = tab.locator(".table").first
+    ranked.locator("input").fill(best)
+    assert ranked.locator("tbody tr:visible td:first-child").all_inner_texts() == [best]
+
+    for path in (tmp_path / "out").glob("*.tsv"):
+        cells = pd.read_table(path, dtype=str, keep_default_na=False).to_numpy().ravel()
+        assert not [cell for cell in cells if cell.startswith("=")]
+    assert SCRIPT in "".join(ElementTree.parse("out/severity-tree.svg").getroot().itertext())
+
+    # The page's own commands give the same run again, and its tables can be read back.
+    cluster, report = tab.inner_text("pre").splitlines()
+    shell(cluster.replace("men.h5", "again.h5"))
+    with mstknn.open("men.h5") as run, mstknn.open("again.h5") as again:
+        generated.assert_same_run(again, run)
+    assert report == "mstknn report men.h5 --against women.h5 -o DIR"
+    validate = "mstknn validate out expression.tsv --samples samples.tsv --marker severity"
+    assert f"led by {best}" in shell(f"{validate} --where sex=F --best 3")
+    assert "Nothing is tested: 20 of these samples" in shell(f"{validate} --best 1")
+
+
+def test_the_examples_of_the_manual(shell, examples):
+    planted_study(genes=20, pairs=1).expression.to_csv("expression.tsv", sep="\t")
+    printed = examples("docs/report.md").printed
+    assert "Confirmed for severity" in printed
+    assert re.search(r"G\d{3}/G\d{3}", printed)
+
+
+def test_the_tutorial_makes_its_files_from_a_series_matrix(examples):
+    fields = {"group": ["Control", "Incipient", "Severe"], "Sex": "MFM", "pmi": "234"}
+    fields |= dict.fromkeys(("nft", "braak", "age", "mmse"), "356")
+    lines = ["!Series_title\tA study", "!Sample_geo_accession\tGSM1\tGSM2\tGSM3"]
+    for name, values in fields.items():
+        lines.append("\t".join(["!Sample_characteristics_ch1", *(f"{name}: {v}" for v in values)]))
+    lines += ["!series_matrix_table_begin", "ID_REF\tGSM1\tGSM2\tGSM3", "1_at\t1.5\t2\t3"]
+    lines += ["2_at\t4\t6\t5", "!series_matrix_table_end"]
+    Path("geo").mkdir()
+    Path("geo/GSE1297_series_matrix.txt.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    examples("docs/tutorial.md", blocks=1)
+    dataset = mstknn.io.load("GSE1297.tsv.gz", "samples.tsv", markers="mmse,sex")
+    assert dataset.markers.to_dict("list") == {"mmse": [3, 5, 6], "sex": [1, 0, 1]}
+    assert dataset.rows.read(0, 2).tolist() == [[1.5, 2, 3], [4, 6, 5]]
+
+
+def test_each_row_counts_for_exactly_its_markers():
+    found = combinations({"a": "wxy", "b": "xyz", "c": "y"})
+    assert dict(found) == {("a",): 1, ("b",): 1, ("a", "b"): 1, ("a", "b", "c"): 1}

@@ -1,0 +1,233 @@
+"""A run's marker analyses equal the screen, the run's own answers, and slow references."""
+
+import gzip
+import re
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import spearmanr
+
+import generated
+import mstknn
+from mstknn import markers
+from mstknn.io.expression.choice import feature_list_text
+from mstknn.markers.clusters import extremes
+from mstknn.stats import statistics
+
+QUICK = {"permutations": 49, "folds": 0, "progress": False}
+EXPRESSION, SAMPLES = generated.study(rows=20, samples=16)
+SAMPLES = SAMPLES.assign(
+    twin=SAMPLES.score + np.linspace(0, 0.3, 16),
+    age=[np.nan, *range(60, 75)],
+    patient=[f"Name {i}" for i in range(16)],
+    sex=list("MMMMMMMMFFFFFFFF"),
+)
+ANNOTATION = pd.DataFrame({"probe": EXPRESSION.index, "symbol": [f"S{i // 2}" for i in range(20)]})
+
+
+def cluster(expression=EXPRESSION, **options):
+    options = {"markers": ["score", "twin"], "ops": "all", "progress": False} | options
+    return mstknn.cluster(expression, SAMPLES, **options)
+
+
+@pytest.fixture(scope="module")
+def run():
+    with cluster(min_size=60) as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def analysis(run):
+    return markers.analyse(run, min_hits=10, **QUICK)
+
+
+@pytest.mark.parametrize("options", [{}, {"adjust": "age", "block": "sex"}])
+def test_the_ranked_list_is_the_screens(run, options):
+    hits = markers.analyse(run, samples=SAMPLES, **QUICK, **options).hits
+    expected = mstknn.screen(
+        EXPRESSION, SAMPLES, markers=run.markers, ops="all", **QUICK, **options
+    )
+    pd.testing.assert_frame_equal(hits[expected.columns], expected)
+    assert run.names(hits.node) == hits.name.tolist()
+    assert hits.cluster.tolist() == run.labels[hits.node].tolist()
+
+
+def test_null_counts_equal_a_slow_count(run, analysis):
+    ids = [i for i in range(run.n_nodes) if run.names(i) not in run.markers]
+    ranks = statistics.centred_ranks(run.values(ids))
+    marker = statistics.centred_ranks(SAMPLES.score.to_numpy())
+    orders = statistics.permutations(16, 49, np.random.default_rng(0))
+    null = np.abs([statistics.cosines(ranks, marker[order]) for order in orders])
+    counts = analysis.markers[0]["null_counts"]
+    assert len(counts) > 20
+    for threshold, observed, expected in counts:
+        assert observed == (np.abs(statistics.cosines(ranks, marker)) >= threshold).sum()
+        assert expected == pytest.approx((null >= threshold).sum() / 49)
+
+
+def test_the_own_cluster_and_its_tree(run, analysis):
+    forest = nx.Graph(zip(run.names(run.forest.a), run.names(run.forest.b), strict=True))
+    for summary in analysis.markers:
+        name = summary["marker"]
+        whole = run.cluster_of(name)
+        expected = whole[~whole.name.isin(run.markers)]
+        members = analysis.clustering.members.query("marker == @name")
+        assert members.node.tolist() == expected.node.tolist()
+        np.testing.assert_allclose(members.rho, expected.rho)
+        best = analysis.hits.query("marker == @name").head(10)
+        assert summary["cluster_among_best"] == best.name.isin(expected.name).sum()
+        assert summary["cluster_among_best"] == (members.place <= 10).sum()
+        assert summary["cluster_markers"] == [other for other in run.markers if other != name]
+
+        tree = analysis.clustering.trees[name]
+        assert (tree.name[0], tree.name.nunique()) == (name, 40)
+        assert all(forest.has_edge(tree.name[i], tree.name[tree.parent[i]]) for i in range(1, 40))
+        steps = nx.shortest_path_length(forest.subgraph(whole.name), name)
+        assert [steps[node] for node in tree.name] == sorted(steps.values())[:40]
+        drawn = tree[~tree.is_marker]
+        np.testing.assert_allclose(drawn.rho, whole.set_index("name").rho[drawn.name])
+
+
+@given(st.lists(st.floats(-1, 1), unique=True, max_size=30), st.integers(1, 12))
+def test_a_big_cluster_is_cut_to_both_ends(rho, most):
+    kept = np.array(rho)[extremes(np.array(rho), most)]
+    ordered = sorted(rho)
+    ends = ordered[: most // 2] + ordered[-((most + 1) // 2) :]
+    assert sorted(kept) == (ends if len(rho) > most else ordered)
+    assert (np.diff(np.abs(kept)) <= 0).all()
+
+
+def test_groups_and_robust_rows(run, analysis):
+    def rows(names):
+        return {row for name in names for row in pd.Series([name]).str.findall(r"g\d+")[0]}
+
+    grouped = analysis.hits.groupby(["marker", "cluster"], sort=False).name
+    assert analysis.groups[["best", "hits"]].to_numpy().tolist() == [
+        [names.iloc[0], len(names)] for _, names in grouped
+    ]
+    lists = [rows(hits.head(10)) for _, hits in analysis.hits.groupby("marker").name]
+    clusters = [rows(run.cluster_of(name).name) for name in run.markers]
+    robust = analysis.robust.set_index("feature")
+    assert set(robust.index) == lists[0] & lists[1] | clusters[0] & clusters[1]
+    assert set(robust.index[robust.in_lists_of.map(len) == 2]) == lists[0] & lists[1]
+
+
+def test_hits_go_with_their_commoner_part():
+    parts = [("a", "x"), ("b", "c"), ("x", "d"), (None, None)]
+    hits = pd.DataFrame(parts, columns=["left", "right"]).assign(
+        name=["a/x", "b/c", "x/d", "x"], marker="m", rho=0.9, q=0.1, p_family=0.2
+    )
+    groups = markers.group_hits(hits)[["best", "hits", "shared", "others"]]
+    assert groups.to_numpy().tolist() == [["a/x", 3, "x", "x/d, x"], ["b/c", 1, "", ""]]
+
+
+@pytest.mark.parametrize("annotated_run", [False, True])
+def test_pairs_get_the_sets_that_hold_both_genes(annotated_run):
+    sets = {"big": ["S0", "S1", "S2"], "small": ["S0", "S1"]}
+    with cluster(ops="ratio", annotation=ANNOTATION if annotated_run else None) as run:
+        annotation = None if annotated_run else ANNOTATION
+        found = markers.analyse(run, annotation=annotation, gene_sets=sets, min_hits=999, **QUICK)
+    shared = found.hits.query("marker == 'score'").set_index("name").gene_sets
+    names = ["S0.g0/S1.g2", "S1.g3/S2.g4", "S0.g0/S0.g1", "S0.g0/S3.g6", "S0.g0"]
+    assert shared[names].tolist() == ["small; big", "big", "", "", ""]
+    assert found.markers[0]["sharing_by_chance"] == pytest.approx(12 / 190, abs=0.015)
+
+
+def test_the_store_holds_no_clinical_data_but_the_markers():
+    private = SAMPLES.assign(doctor=["Dr Secret", "Dr Other"] * (len(SAMPLES) // 2), record=7654321)
+    with mstknn.cluster(EXPRESSION, private, markers="score", progress=False) as run:
+        assert not re.search(b"Secret|7654321", run.path.read_bytes())
+        stored = markers.analyse(run, **QUICK).associations
+        given = markers.analyse(run, samples=private, **QUICK).associations
+        with pytest.raises(mstknn.InputError, match="age by --samples"):
+            markers.analyse(run, adjust="age")
+    assert {"age", "sex", "doctor"} <= set(stored["column"])
+    pd.testing.assert_frame_equal(stored, given)
+
+
+def test_circular_p_values_are_withheld(tmp_path):
+    listed, features = tmp_path / "list.txt", list(EXPRESSION.index[:6])
+
+    def summary(chosen_with, **options):
+        listed.write_text(feature_list_text(features, chosen_with))
+        with cluster(features=listed, markers="score", where="sample!=s3") as run:
+            listed.unlink()  # The store must know by itself.
+            found = markers.analyse(run, **QUICK, **options)
+        return found.markers[0] | {"hits": found.hits}
+
+    circular, fresh = summary(["s0", "s3"]), summary(["s3"])
+    assert "1 of these samples also chose" in circular["withheld"]
+    assert circular["hits"].p_family.isna().all()
+    assert summary(["s0"], independent=True)["withheld"] is None
+    assert (fresh["withheld"], fresh["other_choosers"]) == (None, ["s3"])
+
+    whole = summary(["s0"], null="all-rows", expression=EXPRESSION.iloc[:, ::-1])["hits"]
+    options = {"features": features, "where": "sample!=s3", "null": "all-rows", "ops": "all"}
+    expected = mstknn.screen(EXPRESSION, SAMPLES, markers="score", **options, **QUICK)
+    pd.testing.assert_series_equal(whole.p_family, expected.p_family)
+    with pytest.raises(mstknn.InputError, match="--expression"):
+        summary(["s0"], null="all-rows")
+    with pytest.raises(mstknn.InputError, match="lacks g0"):
+        summary(["s0"], null="all-rows", expression=EXPRESSION[1:])
+
+
+def test_two_runs_whose_rows_differ_in_order_and_number():
+    with cluster(where="sex=M") as men, cluster(EXPRESSION[:0:-1], where="sex=F") as women:
+        comparison = markers.compare_runs(men, women, min_hits=200, progress=False)
+        itself = markers.compare_runs(men, men, progress=False).summary
+    nodes = comparison.nodes.query("marker == 'score'")
+    for column, half in ("rho", slice(8)), ("rho_other", slice(8, 16)):
+        rows = dict(zip(EXPRESSION.index, EXPRESSION.to_numpy()[:, half], strict=True))
+        for name, rho in nodes[["name", column]][::9].to_numpy():
+            lacking = column == "rho_other" and "g0" in name
+            expected = spearmanr(eval(name, rows), SAMPLES.score[half]).statistic
+            assert rho == pytest.approx(np.nan if lacking else expected, nan_ok=True)
+    summary = comparison.summary.iloc[0]
+    assert summary.shared_best == (nodes.among_best == "both").sum() > 0
+    assert (nodes.among_best != "").sum() == 400 - summary.shared_best
+    assert (summary.shared_samples, *itself.shared_best) == (0, 100, 100)
+
+
+def test_a_store_of_the_first_release(tmp_path):
+    """It holds planted_study(genes=12, samples=20, pairs=1), annotated, with its ratios."""
+    store = tmp_path / "old.h5"
+    packed = Path(__file__).parents[1] / "data/store-0.1.0.h5.gz"
+    store.write_bytes(gzip.decompress(packed.read_bytes()))
+    sets = {"both": ["GENE6", "GENE11", "RP11.3"]}
+    report = markers.report(store, gene_sets=sets, progress=False)
+    hits = report.tables["hits"].set_index("name")
+    assert (hits.index[0], hits.p_family.iloc[0]) == ("GENE6.G007/GENE11.G012", 1 / 1001)
+    assert hits.gene_sets[["GENE6.G007/GENE11.G012", "RP11.3.G004/GENE6.G007"]].eq("both").all()
+
+    ids = [f"G{row:03}" for row in range(1, 13)]
+    renamed = pd.DataFrame({"probe": ids, "symbol": [f"N{id_}" for id_ in ids]})
+    ages = pd.DataFrame({"age": range(20)}, [f"S{i:02}" for i in range(1, 21)])
+    with pytest.raises(mstknn.InputError, match="--samples"):
+        markers.analyse(store, adjust="age")
+    found = markers.analyse(store, annotation=renamed, samples=ages, adjust="age", **QUICK)
+    assert found.hits.name[0] == "NG007.G007/NG012.G012"
+
+
+def test_an_unnamed_array_with_dead_rows_and_no_pairs():
+    values = EXPRESSION.to_numpy().copy()
+    values[0], values[3] = np.nan, 7
+    samples = SAMPLES.reset_index(drop=True)
+    with mstknn.cluster(values, samples, markers="score", progress=False) as run:
+        report = markers.report(run, **QUICK)
+        assert report.tables["hits"].name.tolist() == run.top("score", 99).name.tolist()
+    assert report.commands[0].startswith("mstknn cluster FILE --samples FILE --markers score ")
+
+
+def test_mistakes_are_named(run):
+    with cluster(markers=(), ops=None) as bare:
+        with pytest.raises(mstknn.InputError, match="has no markers"):
+            markers.analyse(bare)
+        with pytest.raises(mstknn.InputError, match="none of the markers"):
+            markers.analyse(run, against=bare)
+    with pytest.raises(mstknn.InputError, match="no record of a screen"):
+        markers.report(SAMPLES)

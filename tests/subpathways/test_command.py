@@ -1,0 +1,137 @@
+"""`mstknn subpathways`, its report and its manual."""
+
+import inspect
+import re
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+from mstknn import subpathways as analysis
+from mstknn.subpathways.changes import read_contrast
+from mstknn.subpathways.reporting.drawing import excerpt, places
+from mstknn.subpathways.reporting.figures import structure_figure
+from mstknn.subpathways.reporting.wording import describe_structure
+
+EXAMPLE = analysis.example()
+XGMML = "{http://www.cs.rpi.edu/XGMML}"
+ODD = '=<b>"&,$x$'
+
+
+def test_the_manuals_examples(examples, mstknn_command):
+    Path("known.txt").write_text("g0001\nG0009\nG0200\nNOPE\n")
+    ran = examples("docs/subpathways.md", "--disease-genes", "known.txt")
+    assert "Pathway 01 (activated)" in ran.printed
+    assert "structures hold 2 of 3 disease genes" in ran.printed
+    assert "1 disease gene (NOPE)" in ran.notes
+
+    structures = pd.read_csv("found/structures.tsv", sep="\t")
+    assert structures["nodes"].tolist() == ran.names["found"].structures["nodes"].tolist()
+    assert structures["calibrated_p"].is_monotonic_increasing
+    assert pd.read_csv("found/pathways.tsv", sep="\t").iloc[0, 0] == "Pathway 01"
+    page = Path("found/report.html").read_text()
+    assert "tumour.csv --pathways edges.csv --disease-genes known.txt -o DIR<" in page
+    assert all(Path("found", link).is_file() for link in re.findall(r'href="([\w.-]+)"', page))
+    assert "--force" in mstknn_command("subpathways", "tumour.csv", "-o", "found")[2]
+
+
+@pytest.fixture(scope="module")
+def odd():
+    """The planted root has a name that is markup, a formula and mathematics at once."""
+    return analysis.subpathways(
+        EXAMPLE.contrasts["tumour"].rename({"G0001": ODD}),
+        pathways=EXAMPLE.pathways.replace("G0001", ODD),
+        nodes=[ODD, "G0300"],
+        permutations=199,
+        filter="none",
+    )
+
+
+def test_xgmml_holds_the_structure(odd):
+    structure = odd.structure(odd.structures.query("type == 'subgraph'")["structure"].item())
+    graph = ElementTree.fromstring(analysis.xgmml(structure))
+    labels = {node.get("id"): node.get("label") for node in graph.iter(f"{XGMML}node")}
+    assert list(labels.values()) == structure.nodes["name"].tolist()
+    assert labels["1"] == ODD
+    edges = [
+        [labels[edge.get("source")], labels[edge.get("target")], float(edge[1].get("value"))]
+        for edge in graph.iter(f"{XGMML}edge")
+    ]
+    assert edges == structure.edges[["source", "target", "weight"]].values.tolist()
+    heads = graph.findall("{*}edge/{*}graphics/{*}att[@name='EDGE_TARGET_ARROW_SHAPE']")
+    assert [head.get("value") for head in heads] == ["T" if w < 0 else "DELTA" for *_, w in edges]
+
+    near = excerpt(structure, 3)
+    assert list(places(near)) == [ODD, "G0002", "G0003"]
+    assert len(near.edges) == 2
+    assert ODD in [text.get_text() for text in structure_figure(near).axes[0].texts]
+
+
+def test_the_summary_names_skipped_nodes_and_an_uncalibrated_filter(odd):
+    summary = analysis.report(odd).summary()
+    assert "having no edge: G0300" in summary
+    assert "Noise passes this filter too" in summary
+
+
+def test_a_structure_says_where_its_signs_do_not_follow(odd):
+    path = odd.structure(odd.structures.query("type == 'path'")["structure"].iloc[0])
+    assert "signs" not in describe_structure(path)
+    flipped = path.edges.assign(weight=[0, -1, *[1] * (len(path.edges) - 2)] * path.edges["weight"])
+    assert "do not follow along 2 of its" in describe_structure(replace(path, edges=flipped))
+
+
+def test_finding_nothing_is_a_result():
+    found = analysis.subpathways(
+        EXAMPLE.contrasts["noise"],
+        pathways=EXAMPLE.pathways,
+        permutations=99,
+        disease_genes=["G0001"],
+    )
+    report = analysis.report(found)
+    assert "No pathway offers a node to start from" in report.summary()
+    assert report.tables["structures"].empty
+    assert report.tables["edges"].empty
+
+
+def test_tables_of_ratios_or_of_significant_genes_alone_are_doubted(odd):
+    graph, changes = odd.perturbation.graph, EXAMPLE.contrasts["tumour"].squeeze()
+    assert not odd.perturbation.contrast.doubts()
+    assert "ratios" in read_contrast(2**changes, None, graph).doubts()[0]
+    significant = changes[changes.abs() > 1]
+    assert "every measured gene" in read_contrast(significant, None, graph).doubts()[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("subpathways fc.csv", "--pathways"),
+        ("subpathways fc.csv --pathways none.xml", "no file none.xml"),
+        ("subpathways edges.csv --pathways edges.csv", "For a matrix, give --samples"),
+        ("subpathways fc.csv --pathways edges.csv --transform log2", "is for a matrix"),
+        ("subpathways fc.csv --pathways edges.csv --min-fold 9", "Lower --min-fold"),
+        ("subpathways fc.csv --pathways edges.csv --max-q 0.1", "has none"),
+        ("subpathways fc.csv --pathways edges.csv --nodes A,Z", "no node called Z"),
+        ("subpathways other.csv --pathways edges.csv", "do not match"),
+        ("subpathways fc.csv --pathways edges.csv --gene-sets sets.gmt", "do not match"),
+        ("subpathways fc.csv --pathways edges.csv --disease-genes sets.gmt", "do not match"),
+        ("subpathways fc.csv --pathways edges.csv --mirna mirna.csv", "do not match"),
+    ],
+)
+def test_mistakes(tmp_path, monkeypatch, mstknn_command, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    Path("edges.csv").write_text("source,target,sign\nA,B,1\n")
+    Path("fc.csv").write_text("gene,logFC\nA,2\nB,0\n")
+    Path("other.csv").write_text("gene,logFC\nX,2\nY,0\n")
+    Path("sets.gmt").write_text("set\t\tX\tY\tZ\n")
+    Path("mirna.csv").write_text("hsa-miR-1,X\nhsa-miR-2,Y\n")
+    status, _, error = mstknn_command(*arguments.split(), "--permutations", 49)
+    assert status == 2
+    assert message in error
+
+
+def test_a_query_has_the_calls_defaults():
+    defaults = {n: p.default for n, p in inspect.signature(analysis.subpathways).parameters.items()}
+    query = vars(analysis.Query()) | {"nodes": None}
+    assert query.items() <= defaults.items()
