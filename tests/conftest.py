@@ -51,7 +51,7 @@ def mstknn_command(monkeypatch, capsys):
 def examples(tmp_path, monkeypatch, capsys, mstknn_command):
     """Runs a page's `python` and `sh` blocks, or the first few, in a new working folder.
 
-    `options` are added to each command. Blocks that need the real data are left out.
+    `options` override those of each command. Blocks that need the real data are left out.
     """
     monkeypatch.chdir(tmp_path)
 
@@ -64,6 +64,8 @@ def examples(tmp_path, monkeypatch, capsys, mstknn_command):
                 ran.printed += capsys.readouterr().out
             elif "$MSTKNN_DATA" not in code:
                 for line in re.findall(r"^mstknn (.*)", code, re.MULTILINE):
+                    for option in filter(re.compile("--").match, map(str, options)):
+                        line = re.sub(rf"{option} \S+", "", line)
                     status, printed, notes = mstknn_command(*shlex.split(line, True), *options)
                     assert status == 0, notes
                     ran.printed, ran.notes = ran.printed + printed, ran.notes + notes

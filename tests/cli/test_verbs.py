@@ -73,7 +73,13 @@ def test_demo_keeps_its_files_on_request(shell):
     assert status == 0
     assert "Found 5 of the 5 planted ratios in the top 5.\n" in printed
     assert printed.endswith("report.html\n")
-    assert sorted(os.listdir("kept")) == ["expression.tsv", "report", "run.h5", "samples.tsv"]
+    assert sorted(os.listdir("kept")) == [
+        "expression.tsv",
+        "mstknn-manifest.json",
+        "report",
+        "run.h5",
+        "samples.tsv",
+    ]
     assert pd.read_table("kept/report/summary.tsv").significant.tolist() == [5]
     assert shell("demo -o kept")[0] == 2
 

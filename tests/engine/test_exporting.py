@@ -81,7 +81,7 @@ def test_gmt(run, tmp_path):
 def test_mistakes_leave_nothing(run, tmp_path):
     (tmp_path / "old.tsv").write_text("old")
     for name, options, message in [
-        ("old.tsv", {}, "--force"),
+        ("old.tsv", {}, "force=True"),
         ("x.xlsx", {}, "End it with"),
         ("x.tsv", {"table": "edges"}, "clusters, forest, graph"),
         ("x.gmt", {"table": "forest"}, "go to a .tsv"),

@@ -102,7 +102,7 @@ def test_a_dry_run_gives_the_plan_and_writes_nothing(tmp_path):
 def test_an_output_is_replaced_only_by_force_and_only_by_a_whole_store(tmp_path):
     out, expression = tmp_path / "run.h5", generated.study()[0]
     out.write_text("precious")
-    with pytest.raises(mstknn.InputError, match="--force"):
+    with pytest.raises(mstknn.InputError, match="force=True"):
         cluster(expression, out=out)
     with pytest.raises(mstknn.InputError, match="at least 2 nodes"):
         cluster(expression * 0, out=out, force=True)

@@ -164,8 +164,8 @@ def test_other_annotations(write, text):
     [
         ({"transform": "log"}, "log2, exp2, cpm"),
         ({"missing": "zero"}, "drop, impute"),
-        ({"top": 0}, "--top must be a whole number"),
-        ({"pseudocount": -1}, "--pseudocount must be"),
+        ({"top": 0}, "`top` must be a whole number"),
+        ({"pseudocount": -1}, "`pseudocount` must be"),
         ({"min_count": 1e9}, "No row"),
         ({"features": ["TP53"]}, r"\(TP53\) do not match.*\(g0, g1"),
         ({"annotation": pd.DataFrame({"probe": ["x"], "symbol": ["A"]})}, "do not match"),

@@ -134,7 +134,7 @@ def test_one_workbook_for_both(tmp_path):
     "option", [{"samples": {}}, {"samples": IDS}, {"markers": 3}, {"where": 3}]
 )
 def test_wrong_types(option):
-    with pytest.raises(InputError, match=f"{next(iter(option))} must be"):
+    with pytest.raises(InputError, match=f"{next(iter(option))}`? must be"):
         load(MATRIX, **option)
 
 

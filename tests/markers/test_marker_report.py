@@ -50,7 +50,9 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
     assert tab.locator("#findings li").all_inner_texts() == printed.splitlines()[:-2]
     assert tab.locator("script").count() == 1
     links = tab.eval_on_selector_all("main a", "all => all.map(a => a.getAttribute('href'))")
-    assert {*links, "report.html"} == {path.name for path in (tmp_path / "out").iterdir()}
+    assert {*links, "report.html", "mstknn-manifest.json"} == {
+        path.name for path in (tmp_path / "out").iterdir()
+    }
     assert {link for link in links if link.endswith(".svg")} == {
         *("severity-pair.svg", "severity-null.svg", "severity-tree.svg", "jsd-early-pair.svg"),
         *("jsd-early-tree.svg", "overlap.svg", "comparison.svg", "sizes.svg"),

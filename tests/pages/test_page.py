@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mstknn import InputError
 from mstknn.pages import figures
 from mstknn.pages.page import Caution, Figure, Report, Section, Table, file_names
 
@@ -52,22 +51,6 @@ def test_tables_sort_and_filter_in_a_browser(report, tmp_path, tab):
     assert scores.all_inner_texts()[::10] == ["25", ""]
     tab.fill("input", "SCRIPT")
     assert scores.all_inner_texts() == ["10"]
-
-
-def test_nothing_is_replaced_without_force_and_no_input_ever(report, tmp_path):
-    (tmp_path / "hits.tsv").write_text("mine")
-    with pytest.raises(InputError, match="exists already"):
-        report.write(tmp_path)
-    with pytest.raises(InputError, match="is an input"):
-        report.write(tmp_path, force=True, inputs=[tmp_path / "hits.tsv"])
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
-
-
-def test_a_new_report_takes_away_only_the_last_ones_figures(report, tmp_path):
-    report.write(tmp_path)
-    (tmp_path / "mine.svg").write_text("mine")
-    Report("Nothing", [], [], [], {}).write(tmp_path, force=True)
-    assert {path.name for path in tmp_path.iterdir()} == {"hits.tsv", "mine.svg", "report.html"}
 
 
 def test_file_names_are_plain_and_distinct():

@@ -36,7 +36,7 @@ def test_the_manual_runs_and_no_verb_replaces_the_signature_that_it_reads(
         "discriminant train.tsv --signature found --gene-sets sets.gmt",
     ):
         status, _, errors = mstknn_command(*command.split(), "-o", "found", "--force")
-        assert (status, "holds the report that this job reads" in errors) == (2, True)
+        assert (status, "holds the result that this job reads" in errors) == (2, True)
     assert {file: file.read_bytes() for file in Path("found").iterdir()} == before
     assert mstknn_command("enrich", "found", "--gene-sets", "sets.gmt", "-o", "found/next")[0] == 0
 

@@ -3,12 +3,12 @@
 Verbs import the engine only when they run, so that `--help` is instant.
 """
 
+import inspect
 import io
 import logging
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
-from inspect import signature
 from pkgutil import resolve_name
 from typing import Annotated
 
@@ -60,7 +60,7 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
             if isinstance(home, str)
             else analysis_verb(*home)
         )
-        kinds = [p.annotation for p in signature(verb).parameters.values()]
+        kinds = [p.annotation for p in inspect.signature(verb).parameters.values()]
         if all(isinstance(kind, type) and issubclass(kind, Settings) for kind in kinds):
             verb = command(verb)
         app.command(name, cls=Command, rich_help_panel=panel)(verb)
