@@ -1,5 +1,7 @@
 """What all tests share: the real data, where it is present, and repeatable property tests."""
 
+import doctest
+import inspect
 import os
 import re
 import shlex
@@ -11,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
+import mstknn
 from mstknn import cli
 
 settings.register_profile(
@@ -99,3 +102,20 @@ def tab(chromium):
     yield page
     page.context.close()
     assert not problems
+
+
+@pytest.fixture
+def run_examples(tmp_path, monkeypatch):
+    """Runs the examples in a docstring, in a new working folder, with `mstknn` imported."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(documented):
+        name, text = documented.__qualname__, inspect.getdoc(documented)
+        test = doctest.DocTestParser().get_doctest(text, {"mstknn": mstknn}, name, None, 0)
+        flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        report = []
+        failed, tried = doctest.DocTestRunner(optionflags=flags).run(test, out=report.append)
+        assert tried, f"{name} has no example"
+        assert not failed, "".join(report)
+
+    return run

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import mstknn
-from mstknn.datasets.ratios import planted_study
+from mstknn.datasets.generated import demo
 
 ROOT = Path(__file__).parents[1]
 # Pages whose examples cannot run as they are, with what they need.
@@ -15,7 +15,7 @@ NEED_MORE = {"docs/gpu.md": "a GPU", "docs/inputs.md": "GEO", "docs/serve.md": "
 
 @pytest.fixture(autouse=True)
 def study(examples):
-    study = planted_study(genes=60)
+    study = demo(genes=60)
     study.expression.to_csv("expression.tsv", sep="\t")
     study.samples.to_csv("samples.tsv", sep="\t")
 

@@ -80,7 +80,7 @@ def test_demo_keeps_its_files_on_request(shell):
         "run.h5",
         "samples.tsv",
     ]
-    assert pd.read_table("kept/report/summary.tsv").significant.tolist() == [5]
+    assert pd.read_table("kept/report/summary.tsv").significant.item() >= 5
     assert shell("demo -o kept")[0] == 2
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import generated
 import mstknn
-from mstknn.datasets.ratios import planted_study
+from mstknn.datasets.generated import demo
 from mstknn.markers.reporting.overview import combinations
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
@@ -21,7 +21,7 @@ SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
 def shell(tmp_path, monkeypatch, mstknn_command):
     """Beside a study whose one planted ratio has awkward names, as has a marker."""
     monkeypatch.chdir(tmp_path)
-    study = planted_study(genes=20, pairs=1)
+    study = demo(genes=20, pairs=1)
     awkward = dict(zip(study.pairs[0], (FORMULA, SCRIPT), strict=True))
     study.expression.rename(index=awkward).to_csv("expression.tsv", sep="\t")
     samples = study.samples.assign(sex=["M", "F"] * 20, stage=["early"] * 4 + ["late"] * 36)
@@ -79,7 +79,7 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
 
 
 def test_the_examples_of_the_manual(shell, examples):
-    planted_study(genes=20, pairs=1).expression.to_csv("expression.tsv", sep="\t")
+    demo(genes=20, pairs=1).expression.to_csv("expression.tsv", sep="\t")
     printed = examples("docs/report.md").printed
     assert "Confirmed for severity" in printed
     assert re.search(r"G\d{3}/G\d{3}", printed)

@@ -15,7 +15,7 @@ from scipy.stats import spearmanr
 import generated
 import mstknn
 from mstknn import markers
-from mstknn.io.expression.choice import feature_list_text
+from mstknn.io.text.lists import feature_list_text
 from mstknn.markers.clusters import extremes
 from mstknn.stats import statistics
 

@@ -8,10 +8,10 @@ from scipy.stats import false_discovery_control, spearmanr
 import generated
 import mstknn
 from mstknn import markers
-from mstknn.datasets.ratios import MARKER, planted_study
+from mstknn.datasets.generated import MARKER, demo
 from mstknn.stats import statistics
 
-STUDY = planted_study(genes=30, samples=80, pairs=3)
+STUDY = demo(genes=30, samples=80, pairs=3, link=0)
 PLANTED = {f"{a}/{b}" for a, b in STUDY.pairs}
 SAMPLES = STUDY.samples.assign(
     cohort=["first", "second"] * 40, state=np.where(STUDY.samples[MARKER] > 50, "ill", "well")

@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import Lasso
 
 from mstknn import InputError, signatures
-from mstknn.io.expression.choice import choosing_samples, read_list
+from mstknn.io.text.lists import choosing_samples, read_list
 
 
 def test_the_manual_runs_and_no_verb_replaces_the_signature_that_it_reads(

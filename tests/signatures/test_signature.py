@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mstknn import InputError
-from mstknn.io.expression.choice import feature_list_text
+from mstknn.io.text.lists import feature_list_text
 from mstknn.signatures import L1L2, SRDA, report
 from mstknn.signatures.splits import Labels, seeds
 from mstknn.stats.folds import shuffled_labels

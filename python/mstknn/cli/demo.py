@@ -23,10 +23,10 @@ def demo(
     import pandas as pd
 
     from mstknn._support.folders import PAGE, check_folder, replacing
-    from mstknn.datasets.ratios import MARKER, planted_study
+    from mstknn.datasets.generated import MARKER
     from mstknn.engine.summary import format_table
 
-    study = planted_study(seed)
+    study = mstknn.datasets.demo(seed)
     tables = {"expression.tsv": study.expression, "samples.tsv": study.samples}
     with ExitStack() as stack:
         inputs: list[Any] = list(tables.values())

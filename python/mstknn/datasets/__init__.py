@@ -1,1 +1,5 @@
-"""Generated studies, so that examples need no files."""
+"""A generated study, so that examples need no files."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

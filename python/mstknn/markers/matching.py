@@ -15,13 +15,13 @@ from mstknn._support.notes import listing, note
 from mstknn.engine.nodes.names import SYMBOLS
 from mstknn.engine.nodes.source import OPERATORS
 from mstknn.io import Dataset
-from mstknn.io.expression.choice import choosing_samples
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.naming import readings
 from mstknn.io.expression.rows import per_row
 from mstknn.io.knowledge.annotation import split_genes
 from mstknn.io.text.cells import MISSING, as_text, folded, to_numbers
 from mstknn.io.text.exported import unguarded
+from mstknn.io.text.lists import choosing_samples
 from mstknn.io.text.tables import Table, read_table
 from mstknn.markers.analysis import MarkerAnalysis
 from mstknn.markers.screening.circular import choosers

@@ -67,6 +67,18 @@ def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
     return drawn
 
 
+def plotted(draw: Callable[[Axes], object], ax: Axes | None) -> Axes:
+    """For a result's `plot`. New axes come from pyplot, so that a notebook shows them."""
+    with _style():
+        if ax is None:
+            from matplotlib import pyplot
+
+            _, ax = pyplot.subplots()
+        draw(ax)
+        ax.findobj(Text)
+    return ax
+
+
 def svg_text(figure: Figure) -> str:
     """The same text for the same figure, whenever it is made."""
     text = io.StringIO()

@@ -28,13 +28,22 @@ _LONGEST_CELL = 300
 
 
 @dataclass(frozen=True)
+class Column:
+    """How the page heads a column, and what it says of it below the table."""
+
+    title: str
+    meaning: str = ""
+
+
+@dataclass(frozen=True)
 class Table:
     """Written whole as `name`.tsv, unless it has no name. The page shows its first rows."""
 
     name: str | None
     frame: pd.DataFrame
     caption: str
-    columns: Sequence[str] | None = None  # Those that the page shows; by default all.
+    # Those that the page shows, by default all. Put the name first, then what decides.
+    columns: Mapping[str, Column] | Sequence[str] | None = None
     rows: int = 500  # 0 only links to the file.
 
 
@@ -45,6 +54,7 @@ class Figure:
     name: str
     figure: "matplotlib.figure.Figure"
     caption: str
+    main: bool = False  # It stands at the top of the page, under the verdict.
 
 
 @dataclass(frozen=True)
@@ -80,7 +90,7 @@ class Report:
     """What was found, the evidence for it, and how to repeat it."""
 
     title: str
-    findings: Sequence[str | Caution]
+    findings: Sequence[str | Caution]  # The first is the verdict, in a sentence or two.
     sections: Sequence[Section]
     commands: Sequence[str]
     settings: Mapping[str, object]

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from mstknn._support.notes import counted, listing, mismatch, note
 from mstknn._support.options import split_names
-from mstknn.io.expression.choice import read_list
+from mstknn.io.text.lists import read_list
 from mstknn.subpathways.perturbation import Perturbation
 from mstknn.subpathways.structures import Extraction
 

@@ -13,7 +13,7 @@ import generated
 import mstknn
 import reference
 from mstknn import _core
-from mstknn.datasets.ratios import MARKER, planted_study
+from mstknn.datasets.generated import MARKER, demo
 from mstknn.engine.graph.backends import choose_screener
 from mstknn.engine.nodes.scoring import Strongest, Targets
 from mstknn.engine.nodes.source import Numbering
@@ -320,7 +320,7 @@ def test_markers_computed_from_the_expression_are_not_tested(options):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_planted_pairs_are_significant_and_listed_beyond_the_minimum(seed):
-    study = planted_study(seed, genes=120)
+    study = demo(seed, genes=120, link=0)
     hits = mstknn.screen(
         study.expression, study.samples, markers=MARKER, min_hits=2, progress=False
     )
@@ -331,7 +331,7 @@ def test_planted_pairs_are_significant_and_listed_beyond_the_minimum(seed):
 
 
 def test_accuracy_is_high_for_planted_pairs_and_at_chance_for_noise():
-    study = planted_study(genes=80)
+    study = demo(genes=80, link=0)
     values, is_case = study.expression.to_numpy(), study.samples[MARKER].to_numpy() > 50
 
     def summary(labels):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from mstknn import InputError
 from mstknn.io import load
-from mstknn.io.expression.choice import choosing_samples
+from mstknn.io.text.lists import choosing_samples
 from mstknn.markers.selection import covering, select
 from mstknn.markers.selection.filtering import best_cuts
 from mstknn.markers.selection.pairs import Pairs

@@ -1,10 +1,6 @@
 """Choosing rows, since pairs grow with the square. Nothing here sees a marker."""
 
-import csv
-import io
-import json
 import os
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -14,38 +10,9 @@ from mstknn._support.notes import counted, listing, mismatch, note
 from mstknn._support.paths import FilePath
 from mstknn.io.expression.rows import Rows, blocks, count_true, per_row
 from mstknn.io.text.cells import folded
-from mstknn.io.text.files import read_text
-from mstknn.io.text.layout import find_separator, split
+from mstknn.io.text.lists import read_list
 
-_CHOSEN_WITH = "# chosen with samples:"
 _LARGEST_LOG = 32  # No intensity or count reaches 2^32, and few linear studies stay below 32.
-
-
-def read_list(path: FilePath) -> list[str]:
-    """Ids, one a line or in a table's first column, or all on one line. `#` starts a comment."""
-    lines = [line for line in read_text(path).split("\n") if line.strip() and line[0] != "#"]
-    separator = find_separator(lines, spaces=False)
-    rows = [[cell for cell in split(line, separator) if cell] for line in lines]
-    return rows[0] if len(rows) == 1 else [row[0] for row in rows if row]
-
-
-def feature_list_text(features: Sequence[str], chosen_with: Sequence[str]) -> str:
-    """A list that `read_list` reads, and that records which samples' outcome chose it."""
-    text = io.StringIO()
-    text.write(f"{_CHOSEN_WITH} {json.dumps(list(chosen_with))}\n")
-    csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(
-        [id_] for id_ in features
-    )
-    return text.getvalue()
-
-
-def choosing_samples(path: FilePath) -> list[str] | None:
-    """The samples that chose a list's features, if it records them."""
-    records = re.findall(rf"^{_CHOSEN_WITH}(.*)$", read_text(path), re.MULTILINE)
-    try:
-        return [str(name) for record in records for name in list.copy(json.loads(record))] or None
-    except (ValueError, TypeError, RecursionError):
-        return None
 
 
 def listed_rows(

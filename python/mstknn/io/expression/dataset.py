@@ -15,7 +15,7 @@ from mstknn._support.options import as_list
 from mstknn._support.paths import FilePath, source_file
 from mstknn._support.settings import Settings, takes
 from mstknn.io.expression import profiles
-from mstknn.io.expression.choice import choosing_samples, counted_rows, listed_rows, top_rows
+from mstknn.io.expression.choice import counted_rows, listed_rows, top_rows
 from mstknn.io.expression.cleaning import Transform, check_finite, handle_missing, library_sizes
 from mstknn.io.expression.markers import choose_samples
 from mstknn.io.expression.matrix import Matrix
@@ -25,6 +25,7 @@ from mstknn.io.expression.samples import SampleSource, match_samples
 from mstknn.io.expression.study import open_matrix
 from mstknn.io.knowledge.annotation import Annotation, read_annotation
 from mstknn.io.settings import Cleaning, LoadSettings
+from mstknn.io.text.lists import choosing_samples
 from mstknn.io.text.tables import Table
 
 _MAX_ROWS = 2**31 - 1

@@ -6,7 +6,6 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.paths import FilePath, split_hdf5
-from mstknn.io.expression.choice import read_list
 from mstknn.io.expression.columns import names_a_counter
 from mstknn.io.expression.gct import is_gct
 from mstknn.io.expression.geo import is_geo
@@ -16,6 +15,7 @@ from mstknn.io.knowledge.annotation import ENTREZ, PROBE, SYMBOL
 from mstknn.io.text.cells import are_row_numbers, to_number
 from mstknn.io.text.files import extension, read_text
 from mstknn.io.text.layout import find_layout
+from mstknn.io.text.lists import read_list
 from mstknn.io.text.tables import parse_table, plain_name
 
 _HEADINGS = ("feature", "features", "genes", "probes", "symbols", *PROBE, *SYMBOL, *ENTREZ)

@@ -8,7 +8,7 @@ from mstknn._support.folders import PAGE
 from mstknn._support.notes import counted
 from mstknn._support.text import printable
 from mstknn.engine.summary import SHOWN_ROWS, format_table
-from mstknn.io.expression.choice import feature_list_text
+from mstknn.io.text.lists import feature_list_text
 from mstknn.markers.screening.circular import choosers
 from mstknn.markers.screening.job import DETAILS
 from mstknn.pages.page import File, Part, Table

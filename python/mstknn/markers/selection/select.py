@@ -14,8 +14,8 @@ from mstknn._support.options import checked_seed, positive_int, positive_number
 from mstknn._support.output import check_output, explaining_full_disk, publishing
 from mstknn._support.paths import FilePath
 from mstknn._support.progress import Monitor
-from mstknn.io.expression.choice import feature_list_text
 from mstknn.io.settings import CohortSettings
+from mstknn.io.text.lists import feature_list_text
 from mstknn.markers.selection.filtering import best_cuts
 from mstknn.markers.selection.pairs import Pairs
 from mstknn.stats.statistics import permutation_p, permutations

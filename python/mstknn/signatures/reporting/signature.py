@@ -2,8 +2,8 @@
 
 from mstknn._analysis.cohort import spoken
 from mstknn._support.notes import counted, listing
-from mstknn.io.expression.choice import feature_list_text
 from mstknn.io.knowledge.annotation import is_control
+from mstknn.io.text.lists import feature_list_text
 from mstknn.pages.page import Caution, Figure, File, Part, Report, Section, Table
 from mstknn.pages.repeating import commands
 from mstknn.signatures.model import FILE

@@ -2,12 +2,12 @@ import pytest
 from scipy.stats import spearmanr
 
 import mstknn
-from mstknn.datasets.ratios import MARKER, planted_study
+from mstknn.datasets.generated import MARKER, demo
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_the_planted_ratios_lead_while_their_parts_do_not_track(seed):
-    study = planted_study(seed)
+    study = demo(seed)
     options = {"markers": MARKER, "ops": "ratio", "progress": False}
     with mstknn.cluster(study.expression, study.samples, **options) as run:
         assert set(run.top(MARKER, 5).name) == {f"{a}/{b}" for a, b in study.pairs}

@@ -1,0 +1,2 @@
+from .generated import Demo as Demo
+from .generated import demo as demo
