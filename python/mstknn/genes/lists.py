@@ -1,0 +1,286 @@
+"""Lists of genes that one analysis hands to another, with what they were chosen from.
+
+Each file of ours carries all of that in comments below its ids, so it may leave its folder.
+"""
+
+import html
+import json
+import math
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mstknn._support.errors import InputError
+from mstknn._support.folders import PAGE, result_files
+from mstknn._support.notes import counted, listing
+from mstknn._support.paths import split_hdf5
+from mstknn._support.spelling import for_shell
+from mstknn.io import Annotation, read_annotation
+from mstknn.io.expression.matrix import given_id
+from mstknn.io.expression.naming import readings
+from mstknn.io.knowledge.genelists import read_ids
+from mstknn.io.text.exported import unguarded
+from mstknn.io.text.files import extension
+from mstknn.io.text.lists import CHOSEN_WITH, list_text, read_list, recorded_texts
+from mstknn.io.text.tables import read_table
+
+FEATURES, MEASURED = "features.txt", "measured.txt"
+_HITS, _ATTRIBUTE = "hits.tsv", "gene_lists"
+_COLUMNS = ("probe", "symbol", "entrez")
+
+Records = Callable[[str], list[str] | None]
+
+
+@dataclass(frozen=True, repr=False)
+class GeneList:
+    """Some rows of a matrix, by id, and all the rows that they were chosen from."""
+
+    name: str  # As a sentence would have it: "the signature".
+    features: Sequence[str]
+    measured: Sequence[str]  # Empty if that is not known.
+    annotation: Annotation | None = None
+    cautions: Sequence[str] = ()  # Sentences that every later result repeats.
+    chosen_with: Sequence[str] = ()  # The samples that had a part in choosing it.
+    marker: str | None = None
+    # Of a list of release 0.2.0 with no `measured`: the most rows that it can have been chosen
+    # from. That is infinite if it was the whole matrix, and None if there is no telling.
+    most_measured: float | None = math.inf
+
+    def text(self) -> str:
+        """As a file that `features`, `enrich` and `own_list` read."""
+        records = self._records()
+        first = {CHOSEN_WITH: records.pop(CHOSEN_WITH)}
+        return list_text(self.features, first) + list_text((), records)
+
+    def _records(self) -> dict[str, list[str]]:
+        records = {"marker": [self.marker] if self.marker else [], "cautions": list(self.cautions)}
+        records["chosen from"] = list(self.measured)
+        if self.annotation is not None:
+            records |= _annotation_records(self.annotation, self.measured)
+        return {CHOSEN_WITH: list(self.chosen_with)} | {k: v for k, v in records.items() if v}
+
+    def __repr__(self) -> str:
+        return f"<GeneList of {self.name}: {len(self.features):,} of {len(self.measured):,}>"
+
+
+class NamesGenes(ABC):
+    """The base of results that `enrich` and `integrate` take."""
+
+    @abstractmethod
+    def gene_lists(self) -> Sequence[GeneList]:
+        """The result's one list of genes, or a list for each marker."""
+
+    def gene_list(self, marker: str | None = None) -> GeneList:
+        """The chosen features with what they were chosen from. `marker` picks one of several."""
+        lists = self.gene_lists()
+        return lists[_place_of(marker, [one.marker for one in lists], "The result")]
+
+
+def list_files(lists: Sequence[GeneList]) -> list[tuple[str, str, str]]:
+    """The name, text and caption of each file in which a result folder carries its lists.
+
+    The names match "features.txt", "features-*.txt" and "measured.txt".
+    """
+    whole = lists[0] if len(lists) == 1 else _union(lists)
+    files = [(FEATURES, whole.text(), "The chosen rows, as a list for `features` or for enrich.")]
+    for place, one in enumerate(lists if len(lists) > 1 else (), 1):
+        word = re.sub(r"[^a-z0-9]+", "-", str(one.marker).lower())[:40]
+        name = f"features-{place}-{word}".strip("-")
+        files.append((f"{name}.txt", one.text(), f"The same for {one.marker} alone."))
+    measured = list_text(whole.measured, {CHOSEN_WITH: []})
+    return [*files, (MEASURED, measured, "All the rows that they were chosen from.")]
+
+
+def attach_lists(hits: pd.DataFrame, lists: Sequence[GeneList]) -> None:
+    """Let a table of hits carry its lists. They are one text, which pandas copies for nothing."""
+    records = [one._records() | {"features": list(one.features)} for one in lists]
+    hits.attrs[_ATTRIBUTE] = json.dumps(records)
+
+
+def attached_lists(hits: pd.DataFrame) -> list[GeneList]:
+    """What `attach_lists` gave a table, if anything."""
+    records = json.loads(hits.attrs.get(_ATTRIBUTE, "[]"))
+    return [_from_records("the screen", one["features"], one.get) for one in records]
+
+
+def own_list(source: Any, marker: str | None = None) -> GeneList | None:
+    """The list of a result, a screen's table, a result folder, a file in one, or a list of ours.
+
+    None for anything else. A table of hits that was cut down gives the rows that it still has.
+    """
+    if isinstance(source, GeneList):
+        _place_of(marker, [source.marker], source.name)
+        return source
+    if isinstance(source, NamesGenes):
+        return source.gene_list(marker)
+    if isinstance(source, pd.DataFrame) and (lists := attached_lists(source)):
+        return _of_hits(source, lists, marker, "The screen")
+    if not isinstance(source, str | os.PathLike) or split_hdf5(source):
+        return None
+    path = Path(source).expanduser().resolve()
+    if path.is_dir():
+        return _of_folder(path, marker)
+    if path.name in (files := result_files(path.parent)) and FEATURES in files:
+        return _of_result_file(path, files, marker)
+    if extension(path) in (".h5ad", ".npy") or not _is_ours(path):
+        return None
+    found = _of_file(path, path.name)
+    _place_of(marker, [found.marker], path.name)
+    return found if found.measured else replace(found, most_measured=None)
+
+
+def _is_ours(path: Path) -> bool:
+    return any(recorded_texts(path, name) for name in (CHOSEN_WITH, "chosen from"))
+
+
+def _of_folder(folder: Path, marker: str | None) -> GeneList:
+    files = result_files(folder)
+    if FEATURES not in files:
+        raise InputError(
+            f"{folder} holds no result that names genes. Give the folder of a signature, screen or "
+            "report, or a file of genes."
+        )
+    lists = _lists_in(files)
+    if _HITS in files and not lists[0].measured:  # 0.2.0 wrote one list for all markers.
+        return _of_result_file(files[_HITS], files, marker)
+    return lists[_place_of(marker, [one.marker for one in lists], folder.name)]
+
+
+def _of_result_file(path: Path, files: Mapping[str, Path], marker: str | None) -> GeneList:
+    folder = path.parent
+    if path.name == _HITS:
+        return _of_hits(read_table(path).cells, _lists_in(files), marker, folder.name)
+    if path.name == PAGE or (path.name == FEATURES and marker is not None):
+        return _of_folder(folder, marker)
+    is_list = path.name.startswith("features")
+    found = _completed(_of_file(path if is_list else files[FEATURES], folder.name), files)
+    _place_of(marker, [found.marker], path.name)
+    if is_list:
+        return found
+    ids = _Ids(found.measured or found.features)
+    return replace(found, features=[ids.of(unguarded(name)) for name in read_ids(path)])
+
+
+def _lists_in(files: Mapping[str, Path]) -> list[GeneList]:
+    paths = [path for name, path in files.items() if name.startswith("features-")]
+    paths = [path for path in paths if path.suffix == ".txt"] or [files[FEATURES]]
+    return [_completed(_of_file(path, path.parent.name), files) for path in paths]
+
+
+def _of_file(path: Path, name: str) -> GeneList:
+    return _from_records(name, read_list(path), partial(recorded_texts, path))
+
+
+def _from_records(name: str, features: Sequence[str], get: Records) -> GeneList:
+    annotation, columns = None, {column: get(f"annotation {column}") for column in _COLUMNS}
+    if len({len(cells or ()) for cells in columns.values()}) > 1:
+        raise InputError(f"The comments that end the list of {name} are damaged. Write it again.")
+    if columns["probe"]:
+        annotation = replace(read_annotation(pd.DataFrame(columns)), source="its annotation")
+    marker = (get("marker") or [None])[0]
+    return GeneList(
+        f"{name} ({marker})" if marker else name,
+        features,
+        get("chosen from") or [],
+        annotation,
+        get("cautions") or [],
+        get(CHOSEN_WITH) or [],
+        marker,
+    )
+
+
+def _completed(found: GeneList, files: Mapping[str, Path]) -> GeneList:
+    """Lists of release 0.2.0 record only samples. Its folders hold the rest, if anything does."""
+    if found.measured:
+        return found
+    page = files[PAGE].read_text("utf-8", "replace") if PAGE in files else ""
+    cautions = [html.unescape(text) for text in re.findall('<li class="caution">(.*)</li>', page)]
+    found = replace(found, cautions=[f"Its own report warns: {text}" for text in cautions])
+    if MEASURED in files:
+        return replace(found, measured=read_list(files[MEASURED]))
+    command = " ".join(re.findall("<pre>(.*?)</pre>", page, re.DOTALL))
+    if top := re.search(for_shell("`top` (\\d+)"), command):
+        return replace(found, most_measured=int(top[1]))
+    is_whole = command and not re.search(for_shell("`features` |`min_count` "), command)
+    return replace(found, most_measured=math.inf if is_whole else None)
+
+
+def _of_hits(
+    hits: pd.DataFrame, lists: Sequence[GeneList], marker: str | None, source: str
+) -> GeneList:
+    """The rows that one marker's hits are made of."""
+    if absent := [name for name in ("name", "marker", "left", "right") if name not in hits]:
+        raise InputError(f"The table of hits lacks {listing(absent)}. Keep all its columns.")
+    cells = hits[["marker", "name", "left", "right"]].astype(object).fillna("").astype(str)
+    rows = [list(map(unguarded, row)) for row in cells.to_numpy().tolist()]
+    markers: list[str | None] = list(dict.fromkeys(row[0] for row in rows))
+    marker = markers[_place_of(marker, markers, source)]
+    found = next((one for one in lists if one.marker == marker), lists[0])
+    parts = (row[2:] if row[2] else row[1:2] for row in rows if row[0] == marker)
+    ids = _Ids(found.measured or found.features)
+    name = found.name if found.marker else f"{found.name} ({marker})"
+    features = _distinct(map(ids.of, part) for part in parts)
+    return replace(found, name=name, features=features, marker=marker)
+
+
+class _Ids:
+    """Finds the ids of rows that a table shows as SYMBOL.id."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._ids = set(ids)
+
+    def of(self, name: str) -> str:
+        candidates = (name, *(id_ for _, id_ in readings(name)))
+        return next((id_ for id_ in candidates if id_ in self._ids), name)
+
+
+def _place_of(marker: str | None, markers: Sequence[str | None], source: str) -> int:
+    if not markers:
+        raise InputError(f"{source} has no hits, so there are no genes to take from it.")
+    if marker is None and len(markers) == 1:
+        return 0
+    for spelled in (str, str.casefold):
+        if marker is not None and spelled(marker) in (known := [spelled(m or "") for m in markers]):
+            return known.index(spelled(marker))
+    if not any(markers):
+        raise InputError(f"{source} has no list for a marker of its own. Leave out `marker`.")
+    problem = "a list for each marker" if marker is None else f"no list for {marker!r}"
+    raise InputError(
+        f"{source} has {problem}. Choose one of its {counted(len(markers), 'marker')} with "
+        f"`marker`: {listing(markers, 30)}."
+    )
+
+
+def _union(lists: Sequence[GeneList]) -> GeneList:
+    return GeneList(
+        "the hits",
+        _distinct(one.features for one in lists),
+        _distinct(one.measured for one in lists),
+        lists[0].annotation,
+        _distinct(one.cautions for one in lists),
+        _distinct(one.chosen_with for one in lists),
+    )
+
+
+def _distinct(groups: Iterable[Iterable[str]]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(groups)))
+
+
+def _annotation_records(annotation: Annotation, ids: Sequence[str]) -> dict[str, list[str]]:
+    """The rows of an annotation that translate these ids, by probe or else by gene."""
+    wanted = {given_id(id_).casefold() for id_ in ids}
+    columns = (annotation.table[name].tolist() for name in (*_COLUMNS, "control"))
+    rows = [
+        (probe, "", "") if control else (probe, " /// ".join(symbols), " /// ".join(entrez))
+        for probe, symbols, entrez, control in zip(*columns, strict=True)
+        if not wanted.isdisjoint(map(str.casefold, (probe, *symbols, *entrez)))
+    ]
+    return {f"annotation {name}": [row[i] for row in rows] for i, name in enumerate(_COLUMNS)}
