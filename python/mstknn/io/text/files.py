@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from mstknn._support.errors import InputError, import_extra
-from mstknn._support.notes import note
+from mstknn._support.notes import listing, note
 from mstknn._support.paths import FilePath
 from mstknn._support.resources import available_bytes, format_bytes
 
@@ -49,14 +49,15 @@ def reading(path: FilePath, *faults: type[Exception]) -> Iterator[Path]:
         ) from error
 
 
-def read_text(path: FilePath) -> str:
-    """The file's text, with plain newlines. A workbook's largest sheet comes tab-separated."""
+def read_text(path: FilePath, sheet: str | None = None) -> str:
+    """The file's text, with plain newlines.
+
+    A workbook gives the `sheet` of that name, or else its largest, with tabs between cells.
+    """
     if extension(path) in WORKBOOKS:
-        sheets = read_sheets(path)
-        name, text = next(sheets)
-        if next(sheets, None):
-            note(f"{Path(path).name} has several sheets; reading the largest, {name!r}.")
-        return text
+        return _sheet_text(path, sheet)
+    if sheet is not None:
+        raise InputError(f"{Path(path).name} is not a workbook. Leave out `sheet`.")
     with reading(path) as file:
         opener = OPENERS.get(file.suffix.lower()) or open
         most = available_bytes() // _LEAST_COPIES
@@ -70,6 +71,18 @@ def read_text(path: FilePath) -> str:
             f"{path} holds over {format_bytes(most)} of text, too much to parse in the available "
             "memory. Check that it is the right file. A matrix streams if saved as .npy or HDF5."
         )
+
+
+def _sheet_text(path: FilePath, wanted: str | None) -> str:
+    sheets, source = dict(read_sheets(path)), Path(path).name
+    if wanted is None:
+        wanted = next(iter(sheets))
+        if len(sheets) > 1:
+            note(f"{source} has several sheets; reading the largest, {wanted!r}.")
+    for name, text in sheets.items():
+        if name.strip().casefold() == str(wanted).strip().casefold():
+            return text
+    raise InputError(f"{source} has no sheet {wanted!r}. Choose from: {listing(sheets, 30)}.")
 
 
 def read_sheets(path: FilePath) -> Iterator[tuple[str, str]]:
@@ -87,6 +100,7 @@ def read_sheets(path: FilePath) -> Iterator[tuple[str, str]]:
 
     for sheet in sorted(sheets, key=lambda sheet: -sheet.height * sheet.width):
         text = io.StringIO(newline=None)
+        text.write("\n" * (sheet.start or (0,))[0])  # So that each row keeps its number.
         csv.writer(text, delimiter="\t", lineterminator="\n").writerows(
             map(shown, row) for row in sheet.to_python(preserve_errors=True)
         )

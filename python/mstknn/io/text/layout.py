@@ -11,6 +11,7 @@ from mstknn.io.text.cells import decimal_mark, to_number
 
 _COMMENT = ("#", "!", "^", '"#')
 _LINE = re.compile(".+")
+_FILLED = re.compile(r'[^\s,;|"]')
 _PADDING_CELLS = 1 << 19  # Short rows are padded, which could make gigabytes of a small file.
 _SHEET_COLUMNS = 16_384  # A spreadsheet may save all of its columns, filled or not.
 _SAMPLE_LINES = 60
@@ -27,6 +28,7 @@ class Layout:
     margin: int  # Blank columns to the left of the table.
     start: int  # Offset of the first row, in bytes of UTF-8.
     lines_above: int
+    header_cells: int  # How many of the columns the header reaches, named or not.
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -56,9 +58,15 @@ def find_separator(lines: list[str], spaces: bool = True) -> str:
     return next((separator for separator in candidates if any(agreement(separator))), "\t")
 
 
-def find_layout(text: str, source: str, header: bool = True) -> Layout:
-    """Look past titles, comments and blank rows for the table's header."""
-    comment, lines = _first_lines(text)
+def find_layout(
+    text: str, source: str, header: bool = True, header_row: int | None = None
+) -> Layout:
+    """Look past titles, comments and blank rows for the table's header.
+
+    A stated `header_row` is the header's line, from 1, or 0 if there is none. `text` may be just
+    the first whole lines of a long file.
+    """
+    comment, lines = _first_lines(text, _line_start(text, header_row, source))
     if not lines:
         raise InputError(f"{source} holds no table. Check that it is the right file.")
     separator = find_separator([line[0] for line in lines])
@@ -67,13 +75,18 @@ def find_layout(text: str, source: str, header: bool = True) -> Layout:
     width = Counter(map(len, body)).most_common(1)[0][0]
     used = min(width, sorted(map(_extent, body))[len(body) // 2])
 
-    top = next((i for i, row in enumerate(rows) if _spans(row, used)), 0)
-    if _is_title([line[0] for line in lines[top : top + 2]], rows[top:], separator):
+    stated = header_row is not None
+    top = 0 if stated else next((i for i, row in enumerate(rows) if _spans(row, used)), 0)
+    if not stated and _is_title([line[0] for line in lines[top : top + 2]], rows[top:], separator):
         top += 1
     names, start = rows[top], lines[top].end()
     commented = split(comment.lstrip("# "), separator) if comment.startswith("#") else []
     has_number = any(cell and to_number(cell) is not None for cell in names[1:])
-    if top == 0 and len(commented) == width and (has_number or not comment.startswith("# ")):
+    if header_row:
+        names = [names[0].lstrip("# "), *names[1:]]
+    elif header_row == 0:
+        names, start = [""] * width, lines[0].start()
+    elif top == 0 and len(commented) == width and (has_number or not comment.startswith("# ")):
         names, start = commented, lines[0].start()
     elif not header:
         names, start = [""] * width, lines[top].start()
@@ -81,6 +94,7 @@ def find_layout(text: str, source: str, header: bool = True) -> Layout:
         names, start = rows[top - 1], lines[top].start()
     if len(names) == width - 1 and any(_extent(row) == width for row in body):
         names = ["", *names]  # R leaves out the name of the id column.
+    header_cells = len(names)
     # pandas takes the width from the first row, even if that is a blank one or a comment.
     first = [split(line[0], separator) for line in islice(_LINE.finditer(text, start), 1)]
     names = names + [""] * (max(map(len, (*first, *rows[top:]))) - len(names))
@@ -96,16 +110,26 @@ def find_layout(text: str, source: str, header: bool = True) -> Layout:
     decimal = decimal_mark(cells, "," if separator == ";" else ".")
     margin = min(len(row) - _extent(row[::-1]) for row in (names, *rows[top:]))
     above = text[:start].encode()
-    return Layout(separator, decimal, names, margin, len(above), above.count(b"\n"))
+    return Layout(separator, decimal, names, margin, len(above), above.count(b"\n"), header_cells)
 
 
-def _first_lines(text: str) -> tuple[str, list[re.Match[str]]]:
+def _line_start(text: str, number: int | None, source: str) -> int | None:
+    """Where the stated header starts."""
+    if not number:
+        return None
+    line = next(islice(re.finditer("(?m)^.*", text), max(number - 1, 0), None), None)
+    if number < 0 or line is None or not _FILLED.search(line[0]):
+        raise InputError(f"Line {number} of {source} holds no header. Correct `header_row`.")
+    return line.start()
+
+
+def _first_lines(text: str, header_start: int | None) -> tuple[str, list[re.Match[str]]]:
     """The last comment above the table, and the first lines that hold anything else."""
     comment, lines, size = "", list[re.Match[str]](), 0
-    for line in _LINE.finditer(text):
-        if line[0].startswith(_COMMENT):
+    for line in _LINE.finditer(text, header_start or 0):
+        if line[0].startswith(_COMMENT) and line.start() != header_start:
             comment = comment if lines else line[0]
-        elif re.search(r'[^\s,;|"]', line[0]) and not re.fullmatch("sep=.", line[0]):
+        elif _FILLED.search(line[0]) and not re.fullmatch("sep=.", line[0]):
             lines.append(line)
             size += len(line[0])
             if len(lines) >= (8 if size > _SAMPLE_CHARACTERS else _SAMPLE_LINES):

@@ -1,9 +1,10 @@
 """The one reader of delimited tables, on which every text format builds."""
 
+import fnmatch
 import io
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,10 +37,14 @@ class Table:
     decimal: str = "."
 
     def find(self, *names: str) -> pd.Series | None:
-        """The column with the first of these names that exists, compared by `plain_name`."""
+        """The column with the first of these plain names that exists. A star is any text."""
+        return next(self.find_all(*names), None)
+
+    def find_all(self, *names: str) -> Iterator[pd.Series]:
+        """Each column with one of these names, in the order of the names."""
         present = [plain_name(name) for name in self.cells.columns]
-        place = next((present.index(name) for name in names if name in present), None)
-        return None if place is None else self.cells.iloc[:, place]
+        found = (present.index(match) for name in names for match in fnmatch.filter(present, name))
+        return (self.cells.iloc[:, place] for place in dict.fromkeys(found))
 
     def require(self, what: str, *names: str) -> pd.Series:
         """As `find`, but the column must exist."""
@@ -70,29 +75,52 @@ def find_name(wanted: str, names: Iterable[str], source: str) -> str:
     return found[0]
 
 
-def read_table(path: FilePath) -> Table:
-    """A delimited file or workbook, with every cell as text."""
-    return parse_table(read_text(path), Path(path).name)
+def read_table(path: FilePath, *, header_row: int | None = None, sheet: str | None = None) -> Table:
+    """A delimited file or a sheet of a workbook, with every cell as text."""
+    return parse_table(read_text(path, sheet), Path(path).name, header_row=header_row)
 
 
-def parse_table(text: str, source: str, header: bool = True) -> Table:
+def parse_table(
+    text: str, source: str, header: bool = True, header_row: int | None = None
+) -> Table:
     """Split text into a table of stripped strings."""
-    layout = find_layout(text, source, header)
+    layout = find_layout(text, source, header, header_row)
     return _tidy(_parse(text.encode(), layout, source, dtype=object), layout, source)
 
 
 def parse_numbers(text: str, source: str, ids: str | None = None) -> Table:
-    """As `parse_table`, but a column that holds only numbers and missing values is numeric.
-
-    The column of `ids`, by default the first, stays text: that keeps 007 and a gene called NA.
-    """
+    """As `parse_rows`, for a whole text. The column of `ids`, by default the first, stays text."""
     layout = find_layout(text, source)
-    data = text.encode()
     place = layout.margin if ids is None else layout.names.index(ids)
-    cells = _parse_exactly(data, layout, source, converters={place: str}, na_values=_COMMON_MISSING)
-    if cells[place].hasnans:  # pandas 3.1 finds missing values even in a converter's results.
-        cells[place] = _parse(data, layout, source, dtype=object, usecols=[place])[place]
-    return _tidy(cells, layout, source)
+    return parse_rows(text.encode(), layout, source, [place])
+
+
+def first_rows(data: bytes, layout: Layout, source: str, count: int = 1000) -> Table:
+    """The first rows as text, with every column at its place in `layout.names[layout.margin:]`."""
+    cells = _parse(data, layout, source, dtype=object, nrows=count)
+    return _tidy(cells, layout, source, range(layout.margin, len(layout.names)))
+
+
+def parse_rows(
+    data: bytes,
+    layout: Layout,
+    source: str,
+    texts: Sequence[int],
+    columns: Sequence[int] | None = None,
+) -> Table:
+    """The rows from `layout.start` on. A column of only numbers and missing values is numeric.
+
+    `data` is UTF-8. `texts` and `columns` are places in `layout.names`. The former stay text,
+    which keeps 007 and a gene called NA. The latter, if given, are the only columns returned, and
+    nothing that the others hold is a fault. For a later piece of a long file, give whole rows and
+    `replace(layout, start=0, lines_above=...)`.
+    """
+    converters = dict.fromkeys(texts, str)
+    cells = _parse_exactly(data, layout, source, converters=converters, na_values=_COMMON_MISSING)
+    for place in texts:
+        if cells[place].hasnans:  # pandas 3.1 finds missing values even in a converter's results.
+            cells[place] = _parse(data, layout, source, dtype=object, usecols=[place])[place]
+    return _tidy(cells, layout, source, columns)
 
 
 def _parse_exactly(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
@@ -146,7 +174,9 @@ def _parse(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataF
     return cells
 
 
-def _tidy(cells: pd.DataFrame, layout: Layout, source: str) -> Table:
+def _tidy(
+    cells: pd.DataFrame, layout: Layout, source: str, columns: Sequence[int] | None = None
+) -> Table:
     """Strip the text, name the columns, and drop blank rows and unnamed blank columns."""
     for place, dtype in enumerate(cells.dtypes):
         if dtype.kind not in "fiu":
@@ -157,6 +187,8 @@ def _tidy(cells: pd.DataFrame, layout: Layout, source: str) -> Table:
             if dtype != np.dtype(object) or strings != cells[place].tolist():
                 cells[place] = pd.Series(strings, cells.index, object)
     unnamed = [i for i, name in enumerate(layout.names) if not name and i != layout.margin]
+    if columns is not None:
+        unnamed = sorted(set(unnamed) - set(columns))
     if unnamed:
         cells = cells.drop(columns=np.array(unnamed)[_blanks(cells[unnamed]).all(axis=0)].tolist())
     kept = list(map(int, cells.columns))
@@ -165,12 +197,16 @@ def _tidy(cells: pd.DataFrame, layout: Layout, source: str) -> Table:
         blank = nameless[_blanks(cells.iloc[nameless]).all(axis=1)]
         cells = cells.drop(index=blank.tolist()).reset_index(drop=True)
     edge = kept[0] if kept[0] < layout.margin else kept[-1]
-    if any(layout.names) and not layout.names[edge]:
-        row = cells.iloc[_blanks(cells[[edge]]).argmin()]
+    matters = columns is None or edge >= layout.header_cells  # The latter: a row has shifted.
+    filled = ~_blanks(cells[[edge]])
+    if any(layout.names) and not layout.names[edge] and matters and filled.any():
+        row = cells.iloc[filled.argmax()]
         raise InputError(
             f"{source}, row {row[layout.margin]}: {str(row[edge])!r} lies beyond the header. "
             "Name that column or empty it, and quote any text that holds the separator."
         )
+    if columns is not None and kept != list(columns):
+        cells, kept = cells[list(columns)], list(columns)
     cells.columns = pd.Index([layout.names[place] for place in kept])
     return Table(cells, source, layout.decimal)
 

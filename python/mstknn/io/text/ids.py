@@ -1,0 +1,162 @@
+"""Which column of a table holds its ids: one rule for matrices, lists, results and annotation."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from mstknn._support.errors import InputError
+from mstknn._support.notes import listing, note
+from mstknn.io.text.cells import MISSING, are_row_numbers, as_text, is_wordy, to_number
+from mstknn.io.text.headings import names_ids, names_rows
+from mstknn.io.text.tables import Table, find_name, plain_name
+
+_ROWS_SEEN = 1000
+_ROW_NUMBER = re.compile(r"0|[1-9]\d{0,5}")  # Larger numbers are Entrez or probe ids.
+_STATISTIC = re.compile(
+    r"(avg)?(log2?)?(fc|foldchange)|lfc|basemean|aveexpr|logcpm|rank|score|t|stat"
+    r"|(adj)?[pq](val(ue)?)?(adj)?|fdr"
+)
+
+
+def find_ids(table: Table, id_column: str | None = None, *, by_heading: bool = False) -> int:
+    """The place, from 0, of the column of ids. Only the first rows are looked at.
+
+    A stated `id_column`, a heading or a number from 1, decides. Otherwise the first column holds
+    the ids, unless it holds values, row numbers, or row names that were made unique. With
+    `by_heading`, a first column under an unknown heading also yields to one that is named as ids.
+    """
+    if id_column is not None:
+        return stated_column(table, id_column)
+    cells = table.cells.iloc[:_ROWS_SEEN]
+    place = _inferred(cells, table, by_heading)
+    if place and as_text(cells.iloc[:, place]) != as_text(cells.iloc[:, 0]):
+        note(f"The ids of {table.source} are taken from its column {cells.columns[place]!r}.")
+    return place
+
+
+def stated_column(table: Table, wanted: str) -> int:
+    """The place of the column that the user gives by its heading, or by its number from 1."""
+    names, wanted = as_text(table.cells.columns), str(wanted).strip()
+    if wanted not in names and wanted in map(str, range(1, len(names) + 1)):
+        return int(wanted) - 1
+    return names.index(find_name(wanted, names, table.source))
+
+
+def numbers_rows(column: pd.Series) -> bool:
+    """Whether a column could be the row numbers that R or pandas saved, perhaps after a filter."""
+    cells = as_text(column.iloc[:_ROWS_SEEN])
+    return (
+        names_rows(column.name)
+        and all(map(_ROW_NUMBER.fullmatch, cells))
+        and 2 * len(set(cells)) > len(cells)  # pandas repeats them when it joins tables.
+    )
+
+
+def are_measurements(cells: list[str], decimal: str) -> bool:
+    """Numbers can be ids if they rise, as times do, or are whole, seldom 0 and seldom repeated."""
+    if not cells or to_number(cells[-1], decimal) is None:
+        return False
+    values = np.array([to_number(cell, decimal) for cell in cells], dtype=np.float64)
+    values = values[np.isfinite(values)]
+    if 2 * len(values) <= len(cells) or (np.diff(values) >= 0).all():
+        return False
+    return bool((values % 1).any() or (values == 0).sum() > 1 or 2 * len(set(values)) < len(values))
+
+
+def _inferred(cells: pd.DataFrame, table: Table, by_heading: bool) -> int:
+    names, first = list(cells.columns), as_text(cells.iloc[:, 0])
+    if cells.empty or (names_ids(names[0]) and not _counts_from_one(first, cells)):
+        return 0
+    named = [
+        place
+        for place, name in enumerate(names)
+        if place and names_ids(name) and _could_be_ids(as_text(cells.iloc[:, place]), table.decimal)
+    ]
+    if names_ids(names[0]):
+        return named[0] if named else 0
+    if numbers_rows(cells.iloc[:, 0]):
+        return named[0] if named else _beside_row_numbers(cells, table)
+    if names_rows(names[0]) and not are_measurements(first, table.decimal):
+        originals = (p for p in named if _made_unique(first, as_text(cells.iloc[:, p])))
+        return next(originals, 0)
+    if _holds_values(names, first, table.decimal):
+        if others := named or _text_columns(cells):
+            return others[0]
+        raise InputError(
+            f"{table.source} has no column of ids: its first column holds values "
+            f"({listing(first, 3)}). Add a first column that names each row, or, if these are "
+            "ids, give `id_column=1`."
+        )
+    return named[0] if named and (by_heading or 2 * len(set(first)) <= len(first)) else 0
+
+
+def _counts_from_one(first: list[str], cells: pd.DataFrame) -> bool:
+    """Whether a column called ID is 1, 2, 3 and so on, as a spreadsheet's serial numbers are."""
+    return plain_name(cells.columns[0]) == "id" and are_row_numbers(first)
+
+
+def _could_be_ids(cells: list[str], decimal: str) -> bool:
+    filled = [cell for cell in cells if cell.lower() not in MISSING]
+    return bool(filled) and not are_measurements(list(dict.fromkeys(filled)), decimal)
+
+
+def _beside_row_numbers(cells: pd.DataFrame, table: Table) -> int:
+    """The ids of a table with numbers for row names, and no column that is named as ids."""
+    first, texts = as_text(cells.iloc[:, 0]), _text_columns(cells)
+    varied = [place for place in texts if 2 * cells.iloc[:, place].nunique() > len(cells)]
+    if are_row_numbers(first):
+        return next(iter(varied or [p for p in texts if p == 1] or _serial_columns(cells)), 0)
+    for place in varied:
+        if not any(" " in cell for cell in as_text(cells.iloc[:, place])):
+            name = str(cells.columns[place])
+            raise InputError(
+                f"The ids of {table.source} could be the numbers in its first column "
+                f"({listing(first, 3)}) or its column {name!r}. "
+                f"Give `id_column=1` or `id_column={name!r}`."
+            )
+    return 0
+
+
+def _serial_columns(cells: pd.DataFrame) -> list[int]:
+    """The second column, if it is the only other one or has whole numbers that cannot be counts."""
+    if cells.shape[1] < 3:
+        return list(range(1, cells.shape[1]))
+    second = as_text(cells.iloc[:, 1])
+    if len(set(second)) < max(len(second), 10) or not all(map(str.isdecimal, second)):
+        return []
+    rises = (np.diff(np.array(second, dtype=np.float64)) > 0).all()
+    fractions = not all(
+        cell.isdecimal() for _, c in cells.iloc[:, 2:5].items() for cell in as_text(c)
+    )
+    return [1] if (rises or fractions) and not _alike(list(cells.columns[1:])) else []
+
+
+def _made_unique(row_names: list[str], originals: list[str]) -> bool:
+    """Whether each row name is the other id as R spells it, with a number added if it repeats."""
+    pairs = zip(map(plain_name, row_names), map(plain_name, originals), strict=True)
+    return all(
+        row.startswith((id_, f"x{id_}")) and re.fullmatch(r"\d*", row.partition(id_)[2])
+        for row, id_ in pairs
+        if id_
+    )
+
+
+def _holds_values(names: list[str], first: list[str], decimal: str) -> bool:
+    if _STATISTIC.fullmatch(plain_name(names[0])) and not is_wordy(first):
+        return True
+    return (_alike(names) and all(map(str.isdecimal, first))) or are_measurements(first, decimal)
+
+
+def _alike(names: list[str]) -> bool:
+    """Whether the first two headings differ only in their digits, as those of samples do."""
+    return len({re.sub(r"\d+", "0", str(name)) for name in names[:2]}) == 1 < len(names)
+
+
+def _text_columns(cells: pd.DataFrame) -> list[int]:
+    """The places of the named columns of words, after the first column."""
+    return [
+        place
+        for place, (name, dtype) in enumerate(cells.dtypes.items())
+        if place and dtype.kind == "O" and name != "" and is_wordy(as_text(cells.iloc[:, place]))
+    ]
