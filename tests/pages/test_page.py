@@ -1,14 +1,17 @@
 """The page that every report is written as."""
 
+import io
+import os
 from xml.etree import ElementTree
 
 import matplotlib.figure
 import numpy as np
 import pandas as pd
+import pypdf
 import pytest
 
-from mstknn.pages import figures
-from mstknn.pages.page import Caution, Figure, Report, Section, Table, file_names
+from mstknn.pages import figures, tables
+from mstknn.pages.page import Caution, Column, Figure, Report, Section, Table, cell_text, file_names
 
 NAMES = ["<script>alert(1)</script>", "=1+1", r"$\oops$", "a\x01b", "基因", *"uvwxyz"]
 SCORES = [10.0, 9.0, np.nan, 1e-9, -np.inf, *range(20, 26)]
@@ -56,3 +59,89 @@ def test_tables_sort_and_filter_in_a_browser(report, tmp_path, tab):
 def test_file_names_are_plain_and_distinct():
     assert file_names(["MMSE", "../a b"]) == ["mmse", "a-b"]
     assert file_names(["a", "A", "基因"]) == ["1-a", "2-a", "3"]
+
+
+def hits(rows):
+    """Named as an annotated screen names them, with as many columns as any report has."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"name": [f"A{row}.{row}_at/B{row % 7}.9_s_at" for row in range(rows)]})
+    frame["genes"] = [("filler",) * 60 + (f"last{row}x",) for row in range(rows)]
+    for column in range(18):
+        frame[f"measure_{column}"] = -rng.random(rows) * 1e-10
+    return frame.assign(
+        adjusted_p=np.arange(rows) / 1e4, hidden=[f"h{row}x" for row in range(rows)]
+    )
+
+
+def opened(tab, folder, *parts, findings=()):
+    tab.goto(Report("Title", findings, [Section("Hits", parts)], [], {}).write(folder).as_uri())
+
+
+def test_a_search_sees_every_row_and_all_its_text(tmp_path, tab, monkeypatch):
+    monkeypatch.setattr(tables, "SEARCHED_ROWS", 700)
+    opened(tab, tmp_path, Table("hits", hits(800), "Hits", ["name", "genes", "adjusted_p"], 20))
+    names = tab.locator("tbody td:first-child")
+    assert tab.inner_text("tbody td:last-child") == "<1e-300"
+    for query in ("a650.", "last650x", "h650x", "A650/B6"):
+        tab.fill("input", query)
+        assert names.all_inner_texts() == ["A650.650_at/B6.9_s_at"]
+    tab.fill("input", "B3.")
+    assert tab.inner_text("output") == (
+        "100 of 700 rows match. The first 20 are shown. The other 100 are only in the file."
+    )
+    tab.click("text=Show more")
+    assert names.count() == 40
+    tab.dblclick("th:last-child")
+    assert names.first.inner_text() == "A696.696_at/B3.9_s_at"
+    assert tab.locator(".table a").get_attribute("href") == "hits.tsv"
+
+
+@pytest.mark.parametrize("width", [9, 21])
+def test_every_column_is_printed_with_its_heading_on_each_page(tmp_path, tab, width):
+    frame = hits(15).iloc[:, [0, 1, *range(23 - width, 21)]]
+    opened(tab, tmp_path, Table("hits", frame, "Hits"))
+    pdf = pypdf.PdfReader(io.BytesIO(tab.pdf(prefer_css_page_size=True)))
+    pages = []
+    for page in pdf.pages:
+        visible = []
+
+        def keep(text, outer, inner, *_, page=page, visible=visible):
+            if inner[4] * outer[0] + outer[4] < page.mediabox.width - 34:  # The margin, in points.
+                visible.append(text)
+
+        page.extract_text(visitor_text=keep)
+        pages.append("".join("".join(visible).split()))
+        assert sorted(map(round, page.mediabox[2:])) == pytest.approx([595, 842], abs=1)
+    with_rows = [text for text in pages if "_s_at" in text]
+    assert len(with_rows) > 1
+    assert all("adjustedp" in text for text in with_rows)
+    for values in frame.select_dtypes("number").iloc[1:].to_numpy():
+        assert "".join(map(cell_text, values)) in "".join(pages)
+
+
+def test_the_verdict_cautions_and_main_figure_come_first(tmp_path, tab):
+    columns = {"name": Column("Pair", "Two probes."), "adjusted_p": Column("Adjusted p")}
+    parts = Table("hits", hits(3), "Hits", columns), Figure("bars", bars(), "Main", main=True)
+    opened(tab, tmp_path, *parts, findings=["Verdict", "Detail", Caution("Beware")])
+    first = tab.locator("#findings :is(li, figcaption)").all_inner_texts()
+    assert first == ["Verdict", "Beware", "Main bars.svg", "Detail"]
+    assert tab.locator("img").count() == 1
+    assert tab.locator("th").all_inner_texts() == ["Pair", "Adjusted p"]
+    assert tab.inner_text(".meanings") == "Pair: Two probes."
+
+
+def test_a_phone_keeps_the_menu_and_the_names_in_view(tmp_path, tab):
+    tab.set_viewport_size({"width": 375, "height": 667})
+    opened(tab, tmp_path, Table("hits", hits(30), "Hits"), Figure("bars", bars(), "Bars"))
+    tab.evaluate("document.querySelector('.rows').scrollLeft = 9999; scrollTo(0, 200)")
+    name, last = (tab.locator(f"td:{end}-child").first.bounding_box() for end in ("first", "last"))
+    assert 0 < name["x"] < name["x"] + name["width"] <= last["x"] < 375
+    assert tab.locator("nav").bounding_box()["y"] == 0
+    assert tab.evaluate("document.documentElement.scrollWidth") == 375
+    assert tab.locator("img").bounding_box()["width"] > 600
+
+
+def test_a_file_name_that_is_not_utf_8_can_be_shown(tmp_path):
+    name = os.fsdecode(b"caf\xe9.tsv")
+    page = Report(name, [name], [], [name], {"expression": name}).write(tmp_path)
+    assert "<h1>caf?.tsv</h1>" in page.read_text()

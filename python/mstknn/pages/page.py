@@ -11,40 +11,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from mstknn import __version__
 from mstknn._support.folders import PAGE, replacing
 from mstknn._support.paths import FilePath
 from mstknn._support.text import printable
-from mstknn.pages.tables import joined, tsv_text
+from mstknn.pages.tables import Column as Column
+from mstknn.pages.tables import Table as Table
+from mstknn.pages.tables import cell_text as cell_text
+from mstknn.pages.tables import displayed, tsv_text
 
 if TYPE_CHECKING:
     import matplotlib.figure
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_LONGEST_CELL = 300
-
-
-@dataclass(frozen=True)
-class Column:
-    """How the page heads a column, and what it says of it below the table."""
-
-    title: str
-    meaning: str = ""
-
-
-@dataclass(frozen=True)
-class Table:
-    """Written whole as `name`.tsv, unless it has no name. The page shows its first rows."""
-
-    name: str | None
-    frame: pd.DataFrame
-    caption: str
-    # Those that the page shows, by default all. Put the name first, then what decides.
-    columns: Mapping[str, Column] | Sequence[str] | None = None
-    rows: int = 500  # 0 only links to the file.
 
 
 @dataclass(frozen=True)
@@ -113,6 +94,9 @@ class Report:
         def changed(part: Any) -> Any:
             if isinstance(part, Caution):
                 return Caution(spell(part.text))
+            if isinstance(part, Table) and isinstance(part.columns, Mapping):
+                columns = {n: Column(c.title, spell(c.meaning)) for n, c in part.columns.items()}
+                part = replace(part, columns=columns)
             return (
                 spell(part) if isinstance(part, str) else replace(part, caption=spell(part.caption))
             )
@@ -155,7 +139,8 @@ class Report:
             script=script,
             script_hash=_base64(hashlib.sha256(script.encode()).digest()),
             image=lambda name: _base64(texts[f"{name}.svg"].encode()),
-            shown=_shown,
+            displayed=displayed,
+            main=next((p for p in self._parts() if isinstance(p, Figure) and p.main), None),
         )
 
 
@@ -164,27 +149,6 @@ def file_names(names: Iterable[str]) -> list[str]:
     plain = [re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-") for name in names]
     clash = "" in plain or len(set(plain)) < len(plain)
     return [f"{place}-{name}".strip("-") if clash else name for place, name in enumerate(plain, 1)]
-
-
-def cell_text(value: Any) -> str:
-    """A value as the page shows it."""
-    value = joined(value)
-    if pd.isna(value) is True:
-        return ""
-    if pd.api.types.is_bool(value):
-        return "yes" if value else "no"
-    if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if abs(float(value)) >= 999.5 else f"{value:.3g}"
-    text = printable(str(value))
-    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
-
-
-def _shown(table: Table) -> tuple[list[tuple[str, bool]], list[tuple[object, ...]]]:
-    """The headings, each with whether its column is numeric, and the rows."""
-    frame = pd.DataFrame(table.frame).head(table.rows)
-    frame = frame if table.columns is None else frame[list(table.columns)]
-    headings = [(str(name), column.dtype.kind in "iuf") for name, column in frame.items()]
-    return headings, list(frame.itertuples(index=False, name=None))
 
 
 def _base64(data: bytes) -> str:

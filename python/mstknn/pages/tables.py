@@ -1,8 +1,89 @@
-"""Tables as files that a spreadsheet can open."""
+"""Tables, as a page shows them and as files that a spreadsheet can open."""
 
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 from mstknn._support.text import printable, spreadsheet_text
+
+SEARCHED_ROWS = 50_000  # Of each table. That many make a page of about 10 MB.
+_P_VALUE = re.compile(r"(.*_)?[pq](_.*)?")
+_WRAPPED_LETTERS = 14  # On paper, a longer text may take several lines.
+
+
+@dataclass(frozen=True)
+class Column:
+    """How the page heads a column, and what it says of it below the table."""
+
+    title: str
+    meaning: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Written whole as `name`.tsv, unless it has no name.
+
+    The page shows `rows` rows at a time, and searches and sorts the first SEARCHED_ROWS.
+    """
+
+    name: str | None
+    frame: pd.DataFrame
+    caption: str
+    # Those that the page shows, by default all. Put the name first, then what decides.
+    columns: Mapping[str, Column] | Sequence[str] | None = None
+    rows: int = 100  # 0 only links to the file.
+    part_of: str | None = None  # For a table with no name: that of the one whose file holds it.
+
+
+@dataclass(frozen=True)
+class DisplayedColumn:
+    title: str
+    meaning: str
+    texts: list[str]
+    numbers: list[float | None] | None  # What a numeric column is sorted by.
+
+    @property
+    def letters(self) -> int:
+        """The width that it needs on paper, margins included."""
+        text = max(map(len, self.texts))
+        word = max(map(len, self.title.split()), default=0)
+        return 2 + max(text if self.numbers else min(text, _WRAPPED_LETTERS), min(word, 12))
+
+
+def displayed(table: Table) -> tuple[list[DisplayedColumn], list[str]]:
+    """The columns of the page, and each row's text in the others, which a search sees too."""
+    frame = pd.DataFrame(table.frame).head(SEARCHED_ROWS)
+    names = list(frame.columns if table.columns is None else table.columns)
+    described = table.columns if isinstance(table.columns, Mapping) else {}
+    columns = []
+    for name, values in (frame if table.columns is None else frame[names]).items():
+        column = described.get(str(name), Column(str(name).replace("_", " ")))
+        texts, numbers = list(map(cell_text, values.tolist())), None
+        if values.dtype.kind in "iuf":
+            finite = values.to_numpy(float, na_value=np.nan).clip(-1e308, 1e308).tolist()
+            numbers = [None if math.isnan(x) else float(f"{x:.7g}") for x in finite]
+            if _P_VALUE.fullmatch(str(name)):  # Only underflow makes one 0.
+                texts = ["<1e-300" if text == "0" else text for text in texts]
+        columns.append(DisplayedColumn(column.title, column.meaning, texts, numbers))
+    others = [v.tolist() for n, v in frame.items() if n not in names and v.dtype.kind == "O"]
+    return columns, [" ".join(map(cell_text, row)) for row in zip(*others, strict=True)]
+
+
+def cell_text(value: Any) -> str:
+    """A value as the page shows it."""
+    if isinstance(value, float | np.floating):
+        return (
+            "" if math.isnan(value) else f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
+        )
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    value = joined(value)
+    return "" if pd.isna(value) is True else printable(str(value))
 
 
 def tsv_text(table: pd.DataFrame) -> str:

@@ -1,28 +1,52 @@
-// A click on a heading sorts its table, with empty cells last. The box above a table filters it.
+// Searches and sorts all the rows that a table carries, and shows the first of them.
 const byText = new Intl.Collator(undefined, { numeric: true }).compare;
-const toNumber = (text) => Number(text.replace("inf", "Infinity"));
-const byNumber = (a, b) => toNumber(a) - toNumber(b) || 0;
+const counted = (count) => count.toLocaleString("en");
 
-for (const box of document.querySelectorAll(".table:has(table)")) {
-  const body = box.querySelector("tbody");
-  const headings = box.querySelectorAll("th");
+// The rows that hold every word. If none does, A/B may be a pair named without its probes.
+function matching(lines, query) {
+  const holding = (words) => [...lines.keys()].filter((row) => words.every((word) => lines[row].includes(word)));
+  const found = holding(query.split(/\s+/));
+  return found.length ? found : holding(query.split(/\s+|(?<=\w)[-−/+*×](?=\w)/));
+}
 
-  headings.forEach((heading, column) => heading.addEventListener("click", () => {
+function enliven(box) {
+  const [table, input, count, more] = ["table", "input", "output", ".search button"].map((name) => box.querySelector(name));
+  const { texts, numbers, others, total, step } = JSON.parse(table.dataset.rows);
+  const headings = table.querySelectorAll("th");
+  const pattern = table.tBodies[0].rows[0].cloneNode(true);
+  const lines = texts[0].map((_, row) => [...texts.map((column) => column[row]), others[row]].join(" ").toLowerCase());
+  let order = (a, b) => a - b;
+  let most = step;
+
+  function show() {
+    const query = input.value.trim().toLowerCase();
+    const rows = matching(lines, query).sort(order);
+    table.tBodies[0].replaceChildren(...rows.slice(0, most).map((row) => {
+      const line = pattern.cloneNode(true);
+      texts.forEach((column, place) => { line.cells[place].firstChild.textContent = column[row]; });
+      return line;
+    }));
+    more.hidden = rows.length <= most;
+    count.textContent = [
+      query ? `${counted(rows.length)} of ${counted(lines.length)} rows match.` : `${counted(lines.length)} rows.`,
+      more.hidden ? "" : `The first ${counted(most)} are shown.`,
+      total > lines.length ? `The other ${counted(total - lines.length)} are only in the file.` : "",
+    ].join(" ").trim();
+  }
+
+  headings.forEach((heading, place) => heading.addEventListener("click", () => {
     const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-    const compare = heading.classList.contains("n") ? byNumber : byText;
+    const [text, number] = [texts[place], numbers[place]];
+    const compare = number ? (a, b) => number[a] - number[b] : (a, b) => byText(text[a], text[b]);
+    order = (a, b) => !text[a] - !text[b] || sign * compare(a, b);  // Empty cells come last.
     headings.forEach((other) => other.removeAttribute("aria-sort"));
     heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-    body.append(...[...body.rows].sort((...rows) => {
-      const [a, b] = rows.map((row) => row.cells[column].textContent);
-      return (a === "") - (b === "") || sign * compare(a, b);
-    }));
+    show();
   }));
-
-  box.querySelector("input")?.addEventListener("input", (event) => {
-    const words = event.target.value.toLowerCase().split(/\s+/);
-    for (const row of body.rows) {
-      const text = [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase();
-      row.hidden = !words.every((word) => text.includes(word));
-    }
-  });
+  input.addEventListener("input", () => { most = step; show(); });
+  more.addEventListener("click", () => { most *= 2; show(); });
+  table.tBodies[0].addEventListener("click", (event) => event.target.closest("tr")?.classList.toggle("whole"));
+  show();
 }
+
+document.querySelectorAll(".table:has(table)").forEach(enliven);
