@@ -85,8 +85,8 @@ def test_log2_may_cost_a_tenth_of_the_rows_and_no_more(caplog, top):
     frame.iloc[:2, 0] = 0
     assert load(frame, transform="log2", top=top).rows.shape[0] == (top or 20)
     assert "2 rows will be left out" in caplog.text
-    frame.iloc[2, 0] = -1
-    with pytest.raises(InputError, match="--pseudocount"):
+    frame.iloc[2, 0] = 0
+    with pytest.raises(InputError, match="`pseudocount=1`"):
         load(frame, transform="log2", top=top)
 
 
@@ -162,7 +162,7 @@ def test_other_annotations(write, text):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"transform": "log"}, "log2, exp2, cpm"),
+        ({"transform": "log"}, "log2, exp2, exp10"),
         ({"missing": "zero"}, "drop, impute"),
         ({"top": 0}, "`top` must be a whole number"),
         ({"pseudocount": -1}, "`pseudocount` must be"),

@@ -104,7 +104,7 @@ def test_an_array_has_samples_numbered_from_zero():
         ({"markers": "braak"}, "no column 'braak'.*MMSE, sex"),
         ({"markers": "site"}, "'site'.*constant"),
         ({"markers": "sex", "where": "sex=M"}, "'sex'.*constant"),
-        ({"markers": "group"}, "3 classes"),
+        ({"markers": "group"}, "Too few samples.*AD .2."),
         ({"markers": "ward"}, "row NA, column ward: 'high'"),
         ({"where": "sex=F"}, "at least 3 samples"),
         ({"where": "sex!=X"}, "No sample.*sex=X"),
@@ -130,5 +130,5 @@ def test_mistaken_tables(write, text, message):
 
 
 def test_markers_need_a_table():
-    with pytest.raises(InputError, match="--samples"):
+    with pytest.raises(InputError, match="`samples`"):
         load(MATRIX, markers="age")

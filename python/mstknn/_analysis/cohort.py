@@ -1,8 +1,8 @@
-"""Cases and controls: what every two-class analysis starts from."""
+"""A matrix in memory with the outcome of each sample: two classes, several, or survival."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,10 @@ from mstknn._support.options import split_names
 from mstknn._support.resources import available_bytes, format_bytes
 from mstknn._support.settings import Settings, takes
 from mstknn.genes.matching import genes_of
-from mstknn.io import Annotation, read_annotation
+from mstknn.io import Annotation, Dataset, read_annotation
+from mstknn.io.expression.classes import class_codes
 from mstknn.io.expression.dataset import load_dataset
-from mstknn.io.settings import CohortSettings
+from mstknn.io.settings import CohortSettings, LoadSettings, Survival, transform_steps
 from mstknn.io.text.cells import as_text, folded, to_number
 from mstknn.io.text.tables import find_name
 
@@ -24,32 +25,26 @@ _EXTREME = 1e50  # Beyond it and its inverse, products of values overflow or van
 _COPIES = 4  # The matrix, and what folds and centring make of it.
 
 
-@dataclass(frozen=True)
-class Cohort:
+@dataclass(frozen=True, kw_only=True)
+class Measurements:
+    """What every cohort has, whatever its outcome."""
+
     X: np.ndarray  # Samples by features, as scikit-learn has it. No feature is constant.
-    is_case: np.ndarray
     subjects: np.ndarray | None  # A number for each sample, shared by those of one subject.
     names: list[str]  # Of the features, with their symbols if there is an annotation.
     ids: list[str]  # The same without.
     sample_ids: list[str]
-    classes: tuple[str, str]  # The control's name and the case's.
     annotation: Annotation | None
     source: str
     settings: dict[str, Any] = field(default_factory=dict)  # The input options applied.
     chosen_with: list[str] | None = None  # The samples that chose the listed features, if known.
-
-    def describe(self) -> str:
-        cases, (control, case) = int(self.is_case.sum()), map(spoken, self.classes)
-        return (
-            f"{counted(len(self.ids), 'feature')}; {cases:,} {case} against "
-            f"{len(self.is_case) - cases:,} {control}"
-        )
+    is_logged: bool = False  # By the transform, or else by the look of the values.
 
     def genes(self, known: Collection[str], source: str) -> list[tuple[str, ...]]:
         """The genes of each feature, named as `known` names them."""
         return genes_of(self.ids, self.annotation, known, source)
 
-    def by_gene(self, known: Collection[str], source: str) -> "Cohort":
+    def by_gene(self, known: Collection[str], source: str) -> Self:
         """One feature a gene, by name: its probe of highest mean. `ids` then holds the genes."""
         genes, means = self.genes(known, source), self.X.mean(axis=0).tolist()
         best: dict[str, int] = {}
@@ -62,6 +57,45 @@ class Cohort:
         return replace(self, X=self.X[:, columns], names=names, ids=ids, annotation=None)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Cohort(Measurements):
+    """Cases and controls."""
+
+    is_case: np.ndarray
+    classes: tuple[str, str]  # The control's name and the case's.
+
+    def describe(self) -> str:
+        cases, (control, case) = int(self.is_case.sum()), map(spoken, self.classes)
+        return (
+            f"{counted(len(self.ids), 'feature')}; {cases:,} {case} against "
+            f"{len(self.is_case) - cases:,} {control}"
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MulticlassCohort(Measurements):
+    """Three or more classes, of any size."""
+
+    labels: np.ndarray  # Each sample's place in `classes`.
+    classes: tuple[str, ...]
+
+    def describe(self) -> str:
+        sizes = zip(np.bincount(self.labels), map(spoken, self.classes), strict=True)
+        classes = listing((f"{size:,} {name}" for size, name in sizes), 10)
+        return f"{counted(len(self.ids), 'feature')}; {classes}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SurvivalCohort(Measurements):
+    """Times to an event."""
+
+    survival: pd.DataFrame  # The `time` and the `event`, 1 or 0, of each sample.
+
+    def describe(self) -> str:
+        events = counted(int(self.survival["event"].sum()), "event")
+        return f"{counted(len(self.ids), 'feature')}; {events} in {len(self.survival):,} samples"
+
+
 @takes(CohortSettings)
 def load_cohort(settings: CohortSettings) -> Cohort:
     """Read a matrix, and keep the samples that have a class.
@@ -69,6 +103,14 @@ def load_cohort(settings: CohortSettings) -> Cohort:
     Returns
     -------
     Cohort
+        With `X`, samples by features as scikit-learn takes them, `is_case` and `names`.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> cohort = mstknn.signatures.load_cohort(study, label="group", case="case", top=10)
+    >>> cohort.X.shape[1], cohort.classes
+    (10, ('control', 'case'))
     """
     return read_cohort(settings)
 
@@ -76,21 +118,57 @@ def load_cohort(settings: CohortSettings) -> Cohort:
 def read_cohort(given: Settings, expects_logs: bool = True) -> Cohort:
     """`load_cohort`, for any settings that hold its options."""
     settings = given.part(CohortSettings)
-    label, case, subject = settings.label, settings.case, settings.subject
-    if not label:
-        raise InputError("Name the column of the sample table that holds the classes by --label.")
+    _, label, shared = _read(settings, settings, expects_logs)
+    is_case, classes = two_classes(label, settings.case, settings.against_rest)
+    return Cohort(**shared, is_case=is_case, classes=classes)
+
+
+def read_any_cohort(
+    given: Settings, expects_logs: bool = True
+) -> Cohort | MulticlassCohort | SurvivalCohort:
+    """By `survival` if that is given; else all classes of `label`, unless a `case` is named."""
+    settings = given.part(CohortSettings)
+    if given.part(Survival).survival and (settings.label or settings.case is not None):
+        raise InputError("Give one outcome: `survival`, or `label` with its `case`.")
+    dataset, label, shared = _read(given, settings, expects_logs)
+    if dataset.survival is not None:
+        return SurvivalCohort(**shared, survival=dataset.survival)
+    codes, names = class_codes(label)
+    if settings.case is None and len(names) > 2 and not settings.against_rest:
+        if np.isnan(codes).any():
+            unclear = listing(label.index[np.isnan(codes)])
+            raise InputError(f"The {label.name} of {unclear} is no class. Name one, or write NA.")
+        return MulticlassCohort(**shared, labels=codes.astype(np.intp), classes=tuple(names))
+    is_case, classes = two_classes(label, settings.case, settings.against_rest)
+    return Cohort(**shared, is_case=is_case, classes=classes)
+
+
+def _read(
+    given: Settings, settings: CohortSettings, expects_logs: bool
+) -> tuple[Dataset, pd.Series, dict[str, Any]]:
+    """The dataset, its column of classes, and the fields of `Measurements`."""
+    survival = given.part(Survival).survival
+    if not settings.label and not survival:
+        raise InputError("Name the column of the sample table that holds the classes by `label`.")
+    needs = [name for name in (settings.label, settings.subject) if name]
     annotation = None if settings.annotation is None else read_annotation(settings.annotation)
-    needs = [label, *filter(None, [subject])]
-    dataset = load_dataset(replace(settings, annotation=annotation), needs)
+    loading = replace(settings.part(LoadSettings), annotation=annotation, survival=survival)
+    dataset = load_dataset(loading, needs)
     table = dataset.samples
     columns = [table[find_name(name, table.columns, "the sample table")] for name in needs]
-    is_case, classes = two_classes(columns[0], case)
+    shared = _measurements(dataset, expects_logs) | {
+        "annotation": annotation,
+        "subjects": pd.factorize(columns[-1])[0] if settings.subject else None,
+    }
+    return dataset, columns[0] if settings.label else pd.Series(), shared
 
+
+def _measurements(dataset: Dataset, expects_logs: bool) -> dict[str, Any]:
     count, width = dataset.rows.shape
     if (needed := 8 * _COPIES * count * width) > available_bytes():
         raise InputError(
             f"{dataset.source} needs {format_bytes(needed)} of memory, more than is available. "
-            "Keep fewer rows with --top."
+            "Keep fewer rows with `top`."
         )
     rows = dataset.rows.read(0, count)
     ids, names = dataset.labels(annotated=False), dataset.labels()
@@ -99,29 +177,30 @@ def read_cohort(given: Settings, expects_logs: bool = True) -> Cohort:
     if len(vast := np.flatnonzero(np.maximum(-lowest, highest) > _EXTREME)):
         raise InputError(
             f"{dataset.source} has values beyond {_EXTREME:g} in {listing(ids[i] for i in vast)}. "
-            "Correct them, or take logs with --transform log2."
+            'Correct them, or take logs with `transform="log2"`.'
         )
     varying = np.flatnonzero(highest - lowest > 1 / _EXTREME)
     if not len(varying):
-        raise InputError(f"No row of {dataset.source} varies over the samples with a {label}.")
-    if constant := int(finite.sum()) - len(varying):
-        note(f"Dropped {counted(constant, 'constant row')}.")
-    if expects_logs and lowest.min() >= 0 and highest.max() > _LARGEST_LOGGED:
-        note(f"This analysis suits logs. If {dataset.source} is not logged, add --transform log2.")
-
-    return Cohort(
-        X=np.ascontiguousarray(rows[varying].T),
-        is_case=is_case,
-        subjects=pd.factorize(columns[1])[0] if subject else None,
-        names=[names[row] for row in varying],
-        ids=[ids[row] for row in varying],
-        sample_ids=dataset.sample_ids,
-        classes=classes,
-        annotation=annotation,
-        source=dataset.source,
-        settings=dataset.settings,
-        chosen_with=dataset.origin.chosen_with,
-    )
+        raise InputError(f"No row of {dataset.source} varies over the samples that are used.")
+    if len(constant := np.setdiff1d(np.flatnonzero(finite), varying)):
+        dropped = listing(names[row] for row in constant)
+        note(f"Dropped {counted(len(constant), 'constant row')}: {dropped}.")
+    steps = [step for step in transform_steps(dataset.settings["transform"]) if step != "none"]
+    is_linear = "log2" not in steps and lowest.min() >= 0 and highest.max() > _LARGEST_LOGGED
+    if expects_logs and is_linear:
+        advice = f'`transform="{",".join([*steps, "log2"])}"`'
+        advice += " with `pseudocount=1`" * (not lowest[finite].all())
+        note(f"This analysis suits logs, which these values are not. To take them, use {advice}.")
+    return {
+        "X": np.ascontiguousarray(rows[varying].T),
+        "names": [names[row] for row in varying],
+        "ids": [ids[row] for row in varying],
+        "sample_ids": dataset.sample_ids,
+        "source": dataset.source,
+        "settings": dataset.settings,
+        "chosen_with": dataset.origin.chosen_with,
+        "is_logged": dataset.is_logged(),
+    }
 
 
 def spoken(name: str) -> str:
@@ -130,7 +209,9 @@ def spoken(name: str) -> str:
     return f"class {name}" if is_code else name
 
 
-def two_classes(column: pd.Series, case: object) -> tuple[np.ndarray, tuple[str, str]]:
+def two_classes(
+    column: pd.Series, case: object, against_rest: bool = False
+) -> tuple[np.ndarray, tuple[str, str]]:
     """Which samples are cases, and the names of the control and the case."""
     cells, label = as_text(column), column.name
     classes = {folded(cell): cell for cell in reversed(cells)}
@@ -138,17 +219,21 @@ def two_classes(column: pd.Series, case: object) -> tuple[np.ndarray, tuple[str,
     if len(classes) < 2:
         raise InputError(f"Every sample has {label}={choices}, but two classes are needed.")
     if case is None:
-        raise InputError(f"Say which {label} is the case by --case. Choose from: {choices}.")
+        raise InputError(f"Say which {label} is the case by `case`. Choose from: {choices}.")
     texts = as_text(pd.Series(list(case) if isinstance(case, list | tuple) else [case]))
     wanted = split_names(texts, set(cells))
     if unknown := [value for value in wanted or [""] if folded(value) not in classes]:
-        raise InputError(f"No sample has {label}={unknown[0]}. Choose --case from: {choices}.")
+        raise InputError(f"No sample has {label}={unknown[0]}. Choose `case` from: {choices}.")
     cases = dict.fromkeys(map(folded, wanted))
     others = sorted(name for key, name in classes.items() if key not in cases)
-    if len(others) != 1:
+    if not others:
+        raise InputError(f"Every {label} is named in `case`. Leave one out, for the controls.")
+    if len(others) > 1 and not against_rest:
         raise InputError(
             f"Beside the cases, {label} must have one class, and has {len(others)} "
-            f"({listing(others)}). Keep two with --where, or list several after --case."
+            f"({listing(others)}). Take all as controls by `against_rest=True`, or keep one by "
+            f'`where="{label}={",".join([*wanted, others[0]])}"`.'
         )
     is_case = np.array([folded(cell) in cases for cell in cells])
-    return is_case, (others[0], " or ".join(classes[key] for key in cases))
+    name = " or ".join(classes[key] for key in cases)
+    return is_case, (others[0] if len(others) == 1 else "others", name)

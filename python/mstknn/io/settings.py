@@ -1,14 +1,33 @@
 """The options about input, declared once for every verb that reads a matrix or gene sets."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from mstknn._support import fields
-from mstknn._support.options import positive_number
+from mstknn._support.errors import InputError
+from mstknn._support.options import one_of, positive_number, split_names
 from mstknn._support.settings import Settings
 
 _VAST = 1e300
+TRANSFORMS = ("log2", "exp2", "exp10", "expm1", "cpm", "tmm", "none")
+
+
+def checked_transform(name: str, value: Any) -> str | None:
+    """A transform or a chain of them as one text, such as "cpm,log2", which is how it is kept."""
+    chain = ",".join(one_of(name, step, TRANSFORMS) for step in split_names(value))
+    if chain and not re.fullmatch(r"none,|(exp\w+,)?(cpm,|tmm,)?(log2,)?", chain + ","):
+        raise InputError(
+            f"{name} cannot be {chain}. A chain undoes a log (exp2, exp10 or expm1), then scales "
+            "the samples (cpm or tmm), then takes log2. Each step may be left out."
+        )
+    return chain or None
+
+
+def transform_steps(transform: str | None) -> list[str]:
+    """The steps of a recorded transform."""
+    return transform.split(",") if transform else []
 
 
 def _pseudocount(name: str, value: Any) -> float | None:
@@ -22,6 +41,20 @@ class Layout(Settings):
     PANEL = "Input"
 
     transpose: bool = fields.switch("The matrix has a row for each sample, instead of a column.")
+    id_column: str | None = fields.option(
+        None, "The column that names the rows, if it is not found by itself.", "COLUMN"
+    )
+    columns: str | Sequence[str] | None = fields.texts(
+        "Read values only from the columns with such a name, where * stands for any text, as in "
+        "'LFQ intensity *'. Repeatable.",
+        "PATTERN",
+    )
+    header_row: int | None = fields.whole(
+        None, "The line, counted from 1, that names the columns, if it is not found by itself."
+    )
+    sheet: str | None = fields.option(
+        None, "The sheet of a workbook to read; by default the largest.", "NAME"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,14 +64,19 @@ class Cleaning(Settings):
     PANEL = "Input"
 
     min_count: float | None = fields.positive(
-        None, "Keep the rows that reach this count in a quarter of the samples.", _VAST
+        None, "Keep the rows that reach this count in at least a quarter of the samples.", _VAST
     )
-    transform: str | None = fields.choice(
-        None, "Convert the values, never the markers.", ("log2", "exp2", "cpm")
+    transform: str | None = fields.option(
+        None,
+        "Convert the values, never the markers: exp2, exp10 or expm1 undo a log; cpm or tmm scale "
+        "counts to a million; log2 takes logs. Chain them as in cpm,log2. none declares that the "
+        "values are not logs.",
+        "A,B",
+        check=checked_transform,
     )
     pseudocount: float | None = fields.option(
         None,
-        "Add this to every value: before log2, or after cpm or exp2.",
+        "Add this to every value: before log2, and after any other transform.",
         "X",
         check=_pseudocount,
         shell_type=float,
@@ -77,17 +115,35 @@ class Input(Reading):
         "EXPR",
         python_help="Or a DataFrame, Study, array, or AnnData, which is samples by features.",
     )
-    samples: Any = fields.data("A table with a row for each sample, matched by id, or a CLS file.")
+    samples: Any = fields.data(
+        "A table with a row for each sample, matched by id, or a CLS file. Samples that it does "
+        "not list are left out."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Markers(Settings):
+class Survival(Settings):
+    """A time to an event, which is censored for the samples that did not have it."""
+
+    PANEL = "Markers"
+
+    survival: str | Sequence[str] | None = fields.texts(
+        "Survival, from two columns of the sample table: the time, and whether the event happened "
+        "then (1 or dead) or follow-up ended (0 or alive).",
+        "TIME,EVENT",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Markers(Survival):
     """What is known of each sample, for features to track."""
 
     PANEL = "Markers"
 
     markers: str | Sequence[str] | None = fields.texts(
-        "The columns of the sample table to track: numbers, or two classes.", "A,B"
+        "The columns of the sample table to track: numbers or classes. Of three or more classes, "
+        "each is set against the rest; subtype=Basal takes only that one.",
+        "A,B",
     )
     jsd: str | Sequence[str] | None = fields.texts(
         "Add a marker: each sample's Jensen-Shannon divergence from the mean profile of these "
@@ -118,6 +174,9 @@ class Classes(Settings):
         "The class of the cases, or several with commas.",
         "VALUE",
         check=lambda _, value: str(value) if type(value).__name__.startswith("bool") else value,
+    )
+    against_rest: bool = fields.switch(
+        "Take all other classes together as the controls, if there are several."
     )
     subject: str | None = fields.option(
         None, "A column whose equal values mark samples of one individual.", "COLUMN"

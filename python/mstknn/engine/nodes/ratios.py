@@ -1,4 +1,6 @@
-"""Whether ratios of a matrix make sense."""
+"""Whether ratios and products of a matrix make sense."""
+
+from collections.abc import Collection
 
 import numpy as np
 
@@ -6,35 +8,50 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import note
 from mstknn.io import Dataset
 from mstknn.io.expression.rows import per_row
+from mstknn.io.settings import transform_steps
 
-_LOGGED_RANGE = (2, 25)  # Where the medians of log2 intensities lie, and no maximum goes beyond.
 
+def check_ratios(
+    dataset: Dataset, ops: Collection[str] = ("ratio",), *, choosing_ops: bool = True
+) -> None:
+    """Stop at ratios or products of logs, and if zeros would cost over a tenth of the ratios.
 
-def check_ratios(dataset: Dataset) -> None:
-    """Stop if zeros would cost over a tenth of the ratios; say so if the values look unsuitable."""
-    rows = dataset.rows
+    Other operators pass. `choosing_ops` is false for a verb that has no option `ops` to advise.
+    """
+    asked = " and ".join(f"{op}s" for op in ("ratio", "product") if op in ops)
+    if asked and dataset.is_logged():
+        raise _logged(dataset, asked, choosing_ops)
+    if "ratio" not in ops:
+        return
+    rows, source = dataset.rows, dataset.source
     count = rows.shape[0]
+    negative = per_row(rows, lambda block: (block < 0).any(axis=1), bool).any()
     # Row j divides the j rows before it, and a row of zeros makes its own ratios constant.
     divides = per_row(rows, lambda block: block.all(axis=1), bool)
     divisible = per_row(rows, lambda block: block.any(axis=1), bool)
     kept = int((np.cumsum(divisible) - divisible)[divides].sum())
     pairs = count * (count - 1) // 2
     if 10 * (pairs - kept) > pairs:
+        ways = [
+            "Give values above 0" if negative else "Add a small value to all, by `pseudocount=1`",
+            *["leave ratio out of `ops`"] * choosing_ops,
+        ]
         raise InputError(
-            f"{np.count_nonzero(~divides):,} rows of {dataset.source} hold a zero, which would "
-            f"cost {1 - kept / pairs:.0%} of the ratios. Add a small value to all, as with "
-            "--pseudocount 1, or leave ratio out of --ops."
+            f"{np.count_nonzero(~divides):,} rows of {source} hold a zero, which would "
+            f"cost {1 - kept / pairs:.0%} of the ratios. {', or '.join(ways)}."
         )
+    if negative:
+        note(f"Some values of {source} are negative, and a ratio changes its sign with them.")
 
-    lowest = per_row(rows, lambda block: block.min(axis=1), float)
-    highest = per_row(rows, lambda block: block.max(axis=1), float)
-    looks_logged = np.median(lowest) > _LOGGED_RANGE[0] and highest.max() < _LOGGED_RANGE[1]
-    if dataset.settings.get("transform") == "log2":
-        problem = "are logged; on that scale, --ops difference compares two rows"
-    elif (lowest < 0).any():
-        problem = "include negative ones; if they are logged, use --transform exp2"
-    elif looks_logged:
-        problem = "look logged; if so, use --transform exp2"
-    else:
-        return
-    note(f"Ratios may mislead here: the values {problem}.")
+
+def _logged(dataset: Dataset, asked: str, choosing_ops: bool) -> InputError:
+    *before, last = transform_steps(dataset.settings.get("transform")) or [None]
+    subtract = ' Or compare the logs by `ops="difference"`.' * choosing_ops
+    if last == "log2":
+        undo = f'Use `transform="{",".join(before)}"`' if before else "Leave `transform` out"
+        return InputError(f"The {asked} of logs mean nothing. {undo}, to take no log2.{subtract}")
+    return InputError(
+        f"The values of {dataset.source} look logged, and {asked} of logs mean nothing. Undo the "
+        'log by `transform="exp2"`, `transform="exp10"` or, for log(1 + x) as in single-cell data, '
+        f'`transform="expm1"`.{subtract} If they are not logs, say so by `transform="none"`.'
+    )

@@ -42,7 +42,7 @@ def listed_rows(
             unknown.append(id_)
     if len(unknown) >= 0.95 * len(set(wanted)):
         examples = [similar[0][0] for similar in by_name.values()] or ["row numbers from 0"]
-        remedy = "List the matrix's own ids, or give --annotation to choose by symbol."
+        remedy = "List the matrix's own ids, or give `annotation` to choose by symbol."
         raise mismatch(origin, wanted, source, examples, remedy)
     if unknown:
         note(f"Found no row for {counted(len(unknown), 'id')} in {origin}: {listing(unknown)}.")
@@ -71,7 +71,7 @@ def top_rows(rows: Rows, eligible: np.ndarray, count: int) -> np.ndarray:
         negative += count_true(values < 0)
     available = count_true(eligible)
     if available <= count:
-        note(f"--top {count} keeps all of the {counted(available, 'row')} that vary.")
+        note(f"`top={count}` keeps all of the {counted(available, 'row')} that vary.")
         return eligible
 
     # Log-ratios and z-scores lie about zero, and their level says nothing of expression.

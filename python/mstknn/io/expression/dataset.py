@@ -12,19 +12,27 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, note
 from mstknn._support.options import as_list
-from mstknn._support.paths import FilePath, source_file
+from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings, takes
 from mstknn.io.expression import profiles
 from mstknn.io.expression.choice import counted_rows, listed_rows, top_rows
-from mstknn.io.expression.cleaning import Transform, check_finite, handle_missing, library_sizes
+from mstknn.io.expression.cleaning import check_finite, handle_missing
 from mstknn.io.expression.markers import choose_samples
 from mstknn.io.expression.matrix import Matrix
 from mstknn.io.expression.naming import RowNames
+from mstknn.io.expression.outcomes import outcome_rows
 from mstknn.io.expression.rows import ChosenRows, MappedRows, Rows, count_true, row_numbers
-from mstknn.io.expression.samples import SampleSource, match_samples
-from mstknn.io.expression.study import open_matrix
-from mstknn.io.knowledge.annotation import Annotation, read_annotation
-from mstknn.io.settings import Cleaning, LoadSettings
+from mstknn.io.expression.scales import Transform, looks_logged
+from mstknn.io.expression.study import open_study
+from mstknn.io.expression.survival import (
+    log_rank_scores,
+    read_survival,
+    refuse_censored,
+    survival_columns,
+)
+from mstknn.io.knowledge.annotation import read_annotation
+from mstknn.io.settings import Cleaning, Layout, LoadSettings, transform_steps
+from mstknn.io.text.cells import folded
 from mstknn.io.text.lists import choosing_samples
 from mstknn.io.text.tables import Table
 
@@ -42,25 +50,81 @@ class Origin:
 
 @dataclass(frozen=True)
 class Dataset:
-    """A cleaned matrix with its names and markers."""
+    """A cleaned matrix with its names and markers, as every analysis starts from.
+
+    Attributes
+    ----------
+    rows
+        Features by samples. `rows.shape` is their number, and `rows.read(start, stop)` gives some
+        as an array, so that the matrix need not fit in memory.
+    feature_names, feature_ids
+        Distinct names of the rows, with and without their symbols. None for an unnamed array.
+    source_rows
+        Where the rows stood in an unnamed array, if it lost any.
+    sample_ids
+        The samples that are used, in the order of the matrix.
+    markers
+        A column of numbers for each marker, never transformed. Survival is there as log-rank
+        scores, which are high for an early event.
+    samples
+        Their rows of the sample table.
+    source
+        The file's name, or "the matrix".
+    settings
+        The options applied, fit for JSON. Under "classes" are the two that count as 0 and 1, by
+        marker; under "survival", if given, are the names of its "marker", "time" and "event".
+    feature_genes
+        The symbols of each row, if there is an annotation.
+    origin
+        Which other samples had a part in choosing the rows or in making a marker.
+    survival
+        The `time` and the `event` (1, or 0 if censored) of each sample, if survival was given.
+    given
+        All rows of the matrix before any transform, from which its scale is judged.
+
+    Examples
+    --------
+    >>> dataset = mstknn.io.load(mstknn.datasets.demo(), top=10)
+    >>> dataset.rows.read(0, 2).shape == (2, len(dataset.sample_ids))
+    True
+    """
 
     rows: Rows
-    feature_names: list[str] | None  # Distinct; None for an unnamed array.
-    feature_ids: list[str] | None  # The same without any annotation.
-    source_rows: np.ndarray | None  # Input row numbers, if an unnamed array lost any rows.
+    feature_names: list[str] | None
+    feature_ids: list[str] | None
+    source_rows: np.ndarray | None
     sample_ids: list[str]
-    markers: pd.DataFrame  # A float64 column for each marker, never transformed.
+    markers: pd.DataFrame
     samples: pd.DataFrame
-    source: str  # The file's name, or "the matrix", for messages.
-    settings: dict[str, Any]  # The options applied, fit for JSON.
-    feature_genes: list[tuple[str, ...]] | None = None  # Symbols, if there is an annotation.
+    source: str
+    settings: dict[str, Any]
+    feature_genes: list[tuple[str, ...]] | None = None
     origin: Origin = field(default_factory=Origin)
+    survival: pd.DataFrame | None = None
+    given: Rows | None = None
 
     def on(self, ids: pd.Index) -> "Dataset":
-        """The same rows, on some of the samples."""
-        rows = _columns(self.rows, self.samples.index, ids)
-        markers, samples = self.markers.loc[ids], self.samples.loc[ids]
-        return replace(self, rows=rows, sample_ids=list(ids), markers=markers, samples=samples)
+        """The same rows on some of the samples, with survival scored anew among those."""
+        markers, survival = self.markers.loc[ids], None
+        if self.survival is not None:
+            survival = self.survival.loc[ids]
+            markers = markers.assign(
+                **{self.settings["survival"]["marker"]: log_rank_scores(survival)}
+            )
+        return replace(
+            self,
+            rows=_columns(self.rows, self.samples.index, ids),
+            sample_ids=list(ids),
+            markers=markers,
+            samples=self.samples.loc[ids],
+            survival=survival,
+        )
+
+    def is_logged(self) -> bool:
+        """Whether the values are logs: by the transform if one was given, or else by their look."""
+        if steps := transform_steps(self.settings.get("transform")):
+            return "log2" in steps
+        return looks_logged(self.given or self.rows)
 
     def labels(self, annotated: bool = True) -> list[str]:
         """The rows' names, or their ids. Those of an unnamed array are row0, row1 and so on."""
@@ -81,38 +145,45 @@ class Opened:
     matrix: Matrix
     table: Table
     names: RowNames
+    outcomes: frozenset[int] = frozenset()  # Rows that repeat a marker, label or covariate.
 
 
-def open_input(
-    expression: Any,
-    samples: SampleSource = None,
-    *,
-    transpose: bool = False,
-    annotation: FilePath | pd.DataFrame | Annotation | None = None,
-) -> Opened:
-    """The first step of `load`, for a job that loads one input in several ways."""
-    if isinstance(expression, Opened):
-        return expression
-    matrix, table = match_samples(
-        open_matrix(expression, transpose), samples, source_file(expression)
-    )
-    if (height := matrix.rows.shape[0]) > _MAX_ROWS:
-        raise InputError(
-            f"There are {height:,} rows in {matrix.source}; the limit is {_MAX_ROWS:,}."
-        )
-    genes = None if annotation is None else read_annotation(annotation)
-    return Opened(matrix, table, RowNames(matrix, genes))
+def open_input(given: Any, needs: Any = (), **old: Any) -> Opened:
+    """The first step of `load_dataset`, for a job that loads one input in several ways.
+
+    No row that repeats one of the markers or `needs` given here is a feature in any of those.
+    """
+    if not isinstance(given, Settings):
+        given, needs = LoadSettings(given, None if isinstance(needs, tuple) else needs, **old), ()
+    options = given.part(LoadSettings)
+    if not isinstance(opened := options.expression, Opened):
+        matrix, table = open_study(options.expression, options.samples, options.part(Layout))
+        if (height := matrix.rows.shape[0]) > _MAX_ROWS:
+            raise InputError(
+                f"There are {height:,} rows in {matrix.source}; the limit is {_MAX_ROWS:,}."
+            )
+        genes = None if options.annotation is None else read_annotation(options.annotation)
+        opened = Opened(matrix, table, RowNames(matrix, genes))
+    used = [*(options.markers or ()), *(options.survival or ()), *needs]
+    table, rows = outcome_rows(opened.matrix, opened.table, used, opened.outcomes)
+    return replace(opened, table=table, outcomes=rows)
 
 
 @takes(LoadSettings)
 def load(settings: LoadSettings) -> Dataset:
-    """Read, match, clean, transform and choose, in that order. docs/inputs.md has the rules.
+    """Read, match, clean, transform and choose, in that order. This is what every verb does.
 
     An array is neither changed nor copied: `Dataset.rows` cleans each block as it is read.
 
     Returns
     -------
     Dataset
+
+    Examples
+    --------
+    >>> dataset = mstknn.io.load(mstknn.datasets.demo(), transform="cpm,log2", top=10)
+    >>> len(dataset.feature_names), dataset.is_logged()
+    (10, True)
     """
     return load_dataset(settings)
 
@@ -132,31 +203,43 @@ def load_dataset(given: Settings, needs: Sequence[str] = ()) -> Dataset:
         "top": options.top,
         **options.part(Cleaning).as_dict(),
     }
+    settings |= {name: value for name, value in options.part(Layout).as_dict().items() if value}
     conditions = list(options.jsd or ())
     if conditions:
         settings |= {"jsd": conditions, "keep_profiles": bool(keep_profiles)}
-    opened = open_input(
-        options.expression, samples, transpose=options.transpose, annotation=options.annotation
-    )
+    opened = open_input(options, needs)
     table, names, source = opened.table, opened.names, opened.matrix.source
     settings["annotation"] = names.annotation and names.annotation.source
 
     groups = profiles.profile_groups(table, conditions, settings["where"])
     profiled = groups.index[groups.any(axis=1)]
+    timed = survival_columns(options.survival, table)
     used, marker_values, settings["classes"] = choose_samples(
         table,
         list(options.markers or ()),
         settings["where"],
-        needs,
+        [*needs, *timed],
         [] if keep_profiles else list(profiled),
     )
+    for name in marker_values.columns.intersection(used.columns):
+        refuse_censored(name, used, table.source)
+    survival = read_survival(table, used.index, *timed) if timed else None
+    if survival is not None:
+        name = "survival" if "survival" not in map(folded, used.columns) else f"survival_{timed[1]}"
+        marker_values[name] = log_rank_scores(survival)
+        settings["survival"] = {"marker": name, "time": timed[0], "event": timed[1]}
+
     # Profiles and the samples measured against them must have the same rows, cleaned alike.
     read = groups.index[groups.index.isin([*used.index, *profiled])]
     rows = _columns(opened.matrix.rows, groups.index, read)
     wanted = np.ones(rows.shape[0], bool)
     if features is not None:
         wanted = listed_rows(features, names.aliases(), len(wanted), source)
-    rows = _clean_and_choose(rows, wanted, names, list(read), source, settings)
+    measured = np.ones_like(wanted)
+    measured[list(opened.outcomes)] = False
+    untransformed = _some(rows, measured)
+    wanted &= measured
+    rows = _clean_and_choose(rows, wanted, measured, names, list(read), source, settings)
     kept = None if wanted.all() else row_numbers(wanted)
     if kept is not None:
         rows = ChosenRows(rows, kept)
@@ -168,11 +251,11 @@ def load_dataset(given: Settings, needs: Sequence[str] = ()) -> Dataset:
     )
     if conditions:
         profiles.note_profiles(origin.profiles, keep_profiles)
-        measured = profiles.divergences(rows, groups.loc[read], settings["transform"], source)
-        profiles.check_varying(measured := measured.loc[used.index], source)
-        used, marker_values = (pd.concat([t, measured], axis=1) for t in (used, marker_values))
+        distances = profiles.divergences(rows, groups.loc[read], settings["transform"], source)
+        profiles.check_varying(distances := distances.loc[used.index], source)
+        used, marker_values = (pd.concat([t, distances], axis=1) for t in (used, marker_values))
         rows = _columns(rows, read, used.index)
-    check_finite(rows, settings["transform"], source)
+    check_finite(rows, settings, source, partial(names.first_few, among=kept))
     return Dataset(
         rows=rows,
         feature_names=_chosen(names.shown, kept),
@@ -185,6 +268,8 @@ def load_dataset(given: Settings, needs: Sequence[str] = ()) -> Dataset:
         settings=settings,
         feature_genes=_chosen(names.genes(), kept),
         origin=origin,
+        survival=survival,
+        given=untransformed,
     )
 
 
@@ -194,6 +279,10 @@ def _columns(rows: Rows, ids: pd.Index, wanted: pd.Index) -> Rows:
     return MappedRows(rows, partial(np.take, indices=ids.get_indexer(wanted), axis=1), len(wanted))
 
 
+def _some(rows: Rows, chosen: np.ndarray) -> Rows:
+    return rows if chosen.all() else ChosenRows(rows, row_numbers(chosen))
+
+
 def _chosen(items: list[Any] | None, rows: np.ndarray | None) -> list[Any] | None:
     return items if items is None or rows is None else [items[row] for row in rows]
 
@@ -201,30 +290,35 @@ def _chosen(items: list[Any] | None, rows: np.ndarray | None) -> list[Any] | Non
 def _clean_and_choose(
     rows: Rows,
     wanted: np.ndarray,
+    measured: np.ndarray,
     names: RowNames,
     sample_ids: list[str],
     source: str,
     settings: dict[str, Any],
 ) -> Rows:
     """Every row, imputed and transformed. `wanted` is narrowed to those that stay."""
-    rows, usable = handle_missing(rows, wanted, settings["missing"], sample_ids, source)
+    missing, named = settings["missing"], names.first_few
+    rows, usable = handle_missing(rows, wanted, missing, sample_ids, source, named)
     wanted &= usable
     if min_count := settings["min_count"]:
-        low = wanted & ~counted_rows(rows, min_count)
-        note(f"Dropped {counted(count_true(low), 'row')} with counts below {min_count:g}.")
+        if count := count_true(low := wanted & ~counted_rows(rows, min_count)):
+            note(f"Dropped {counted(count, 'row')} with counts below {min_count:g}: {named(low)}.")
         wanted &= ~low
     transform, pseudocount = settings["transform"], settings["pseudocount"]
-    if transform or pseudocount:
-        totals = library_sizes(rows, usable, sample_ids, source) if transform == "cpm" else None
-        rows = MappedRows(rows, Transform(transform, pseudocount, totals))
+    if transform not in (None, "none") or pseudocount:
+        counts = _some(rows, usable & measured)
+        rows = MappedRows(
+            rows, Transform.fitted(transform, pseudocount, counts, sample_ids, source)
+        )
     if settings["top"]:
         wanted[names.controls()] = False
-        if transform == "log2":  # --top would pass over such rows without a word.
-            check_finite(ChosenRows(rows, row_numbers(wanted)), transform, source)
+        if "log2" in transform_steps(transform):  # `top` would pass over such rows without a word.
+            left = row_numbers(wanted)
+            check_finite(ChosenRows(rows, left), settings, source, partial(named, among=left))
         wanted &= top_rows(rows, wanted, settings["top"])
     if not wanted.any():
         raise InputError(
-            f"No row of {source} is left. Check its values, and --missing, --min-count and --top."
+            f"No row of {source} is left. Check its values, and `missing`, `min_count` and `top`."
         )
     return rows
 
@@ -232,4 +326,4 @@ def _clean_and_choose(
 def _recorded(features: FilePath | Sequence[object] | None) -> str | list[str] | None:
     if isinstance(features, str | os.PathLike):
         return os.fspath(features)
-    return None if features is None else as_list("--features", features)
+    return None if features is None else as_list("`features`", features)

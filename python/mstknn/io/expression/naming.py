@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from mstknn._support.errors import InputError
 from mstknn.io.expression.matrix import Matrix, kept_apart
+from mstknn.io.expression.rows import row_numbers
 from mstknn.io.knowledge.annotation import Annotation, is_control
 
 
@@ -18,9 +21,15 @@ class RowNames:
         if annotation is None:
             return
         if self.ids is None:
-            raise InputError(f"--annotation needs named rows, and {matrix.source} has no names.")
+            raise InputError(f"`annotation` needs named rows, and {matrix.source} has no names.")
         self.symbols = annotation.translate(self.given)
         self.shown = with_symbols(self.ids, self.given, self.symbols, matrix.source)
+
+    def first_few(self, chosen: np.ndarray, among: np.ndarray | None = None) -> str:
+        """The first of the flagged rows by name. The flags are for the rows `among`, or for all."""
+        rows = row_numbers(chosen) if among is None else among[chosen]
+        shown = ", ".join(self.shown[row] if self.shown else f"row{row}" for row in rows[:5])
+        return shown + (f" and {len(rows) - 5:,} more" if len(rows) > 5 else "")
 
     def genes(self) -> list[tuple[str, ...]] | None:
         """The symbols of each row, if there is an annotation."""

@@ -10,6 +10,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import listing, note
 from mstknn.io.expression.markers import meets
 from mstknn.io.expression.rows import Rows, blocks
+from mstknn.io.settings import transform_steps
 from mstknn.io.text.cells import folded
 from mstknn.io.text.tables import Table
 
@@ -21,12 +22,12 @@ def profile_groups(table: Table, conditions: Sequence[str], where: Sequence[str]
     """A column for each marker, true for its profile's samples. `where` applies to them too."""
     groups = pd.DataFrame(index=table.cells.index)
     for condition in dict.fromkeys(conditions):
-        members = meets(table, condition, "--jsd")[0]
+        members = meets(table, condition, "`jsd`")[0]
         for other in where:
             members &= meets(table, other)[0]
         if not members.any():
             raise InputError(
-                f"No sample is left for --jsd {condition}, since --where applies to profiles too. "
+                f'No sample is left for `jsd="{condition}"`, as `where` applies to profiles too. '
                 "Let it keep them: they are left out afterwards anyway."
             )
         column, _, values = condition.partition("=")
@@ -35,7 +36,7 @@ def profile_groups(table: Table, conditions: Sequence[str], where: Sequence[str]
         if name in map(folded, [*table.cells.columns, *groups.columns]):
             name = f"{PREFIX}{folded(column.strip('! '))}_{name.removeprefix(PREFIX)}"
         if name in map(folded, [*table.cells.columns, *groups.columns]):
-            raise InputError(f"--jsd {condition} would make a second {name}. Leave one out.")
+            raise InputError(f'`jsd="{condition}"` would make a second {name}. Leave one out.')
         groups[name] = members
     return groups
 
@@ -53,8 +54,8 @@ def divergences(
         if (negative := (block < 0).any(axis=0)).any():
             id_ = groups.index[int(negative.argmax())]
             raise InputError(
-                f"--jsd needs unlogged values, but sample {id_} of {source} has negative ones. "
-                "If they are logs, add --transform exp2."
+                f"`jsd` needs unlogged values, but sample {id_} of {source} has negative ones. "
+                'If they are logs, use `transform="exp2"`.'
             )
         totals += block.sum(axis=0)
         largest = max(largest, block.max(initial=0))
@@ -62,10 +63,10 @@ def divergences(
         id_ = groups.index[totals == 0][0]
         raise InputError(
             f"Sample {id_} of {source} is zero in every chosen row, so it has no profile. "
-            f"Leave it out with --where 'sample!={id_}'."
+            f'Leave it out with `where="sample!={id_}"`.'
         )
     if transform is None and largest < _LARGEST_LOG:
-        note(f"--jsd needs unlogged values. If those of {source} are logs, add --transform exp2.")
+        note(f'`jsd` needs unlogged values. If {source} holds logs, add `transform="exp2"`.')
 
     sums = {name: np.zeros(len(totals)) for name in groups}
     for block in _unlogged(rows, transform):
@@ -81,7 +82,7 @@ def check_varying(markers: pd.DataFrame, source: str) -> None:
     if constant := [name for name, values in markers.items() if np.ptp(values) < 1e-7]:
         raise InputError(
             f"Every sample of {source} is equally far from the profile of {constant[0]}. "
-            "Choose more rows, or leave --jsd out."
+            "Choose more rows, or leave `jsd` out."
         )
 
 
@@ -93,7 +94,7 @@ def note_profiles(profiles: Mapping[str, Sequence[str]], kept: bool) -> None:
 
 def _unlogged(rows: Rows, transform: str | None) -> Iterator[np.ndarray]:
     for _, block in blocks(rows):
-        values = np.exp2(block) if transform == "log2" else block
+        values = np.exp2(block) if "log2" in transform_steps(transform) else block
         yield values[np.isfinite(values).all(axis=1)]
 
 

@@ -18,6 +18,7 @@ from mstknn.io.expression.hdf5 import from_anndata, read_h5ad, read_hdf5
 from mstknn.io.expression.matrix import Axis, Matrix, from_frame, parse_matrix, without_summaries
 from mstknn.io.expression.rows import ArrayRows, check_array
 from mstknn.io.expression.samples import SampleSource, match_samples
+from mstknn.io.settings import Layout
 from mstknn.io.text.cells import are_row_numbers, as_text
 from mstknn.io.text.files import extension, read_text
 from mstknn.io.text.tables import Table
@@ -46,6 +47,13 @@ def read_study(path: FilePath, samples: SampleSource = None, *, transpose: bool 
     genes = pd.DataFrame(index=range(len(values))) if ids is None else matrix.features.table(ids)
     expression = pd.DataFrame(values, index=genes.index, columns=table.cells.index, copy=False)
     return Study(expression, table.cells, genes)
+
+
+def open_study(expression: Any, samples: SampleSource, layout: Layout) -> tuple[Matrix, Table]:
+    """The matrix, the right way round, and a typed row for each of its samples."""
+    return match_samples(
+        open_matrix(expression, layout.transpose), samples, source_file(expression)
+    )
 
 
 def open_matrix(expression: Any, transpose: bool = False) -> Matrix:

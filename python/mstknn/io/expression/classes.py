@@ -1,0 +1,37 @@
+"""Columns of classes as numbers. Markers, covariates and associations are all coded here."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from mstknn.io.text.cells import MISSING_NUMBER, as_text, folded
+
+# The class that counts as 0, by falling precedence.
+_BASELINES = (
+    r"(.*[\W_])?(controls?|ctrls?|ctl)|hc|wt|wild\W?type",
+    r"normals?|healthy|untreated|vehicle|placebo|sham|mock|baseline|unaffected|benign",
+    r"(.*\W)?(neg|negative)|.*[-\u2212]|no|none|false|absent|alive|living"
+    r"|low|before|pre(\W.*)?|not?[\W_].*|non.*",
+)
+
+
+def class_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each sample's class as 0.0, 1.0 and so on, or NaN if it has none; and the classes in order.
+
+    Letter case does not count. Numbers keep their order, and so does an ordered Categorical.
+    Otherwise controls come first, then negatives, then the alphabet.
+    """
+    cells = as_text(column)
+    classes = {folded(cell): cell for cell in reversed(cells) if cell}
+    if len(classes) > 2:  # Then "?" and "-" stand for gaps, unless "-" is the opposite of "+".
+        gaps = MISSING_NUMBER - {"none", "-" if "+" in classes else "none"}
+        classes = {key: cell for key, cell in classes.items() if key not in gaps}
+    order = sorted(classes, key=lambda key: ([not re.fullmatch(b, key) for b in _BASELINES], key))
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        order.sort(key=list(map(folded, as_text(column.dtype.categories))).index)
+    elif column.dtype.kind in "fiu":
+        order.sort(key=float)
+    codes = {key: float(code) for code, key in enumerate(order)}
+    values = np.array([codes.get(folded(cell), np.nan) for cell in cells])
+    return values, [classes[key] for key in order]
