@@ -122,7 +122,7 @@ def _timed(action: Callable[[], Any]) -> tuple[Any, float, float]:
 def speed(study: Cohort, method: str) -> Row:
     runs = [_timed(lambda: find(study, method=method)) for _ in range(3)]
     found, wall, cpu = min(runs, key=lambda run: run[1])
-    folds, ours = found.settings["folds"], set(found.features)
+    folds, ours = found.settings.folds, set(found.features)
     peer = peer_l1l2 if method == "l1l2" else partial(peer_srda, size=len(ours))
     theirs, peer_wall, peer_cpu = _timed(lambda: peer(study, folds))
     return {

@@ -27,7 +27,7 @@ def test_a_saved_model_is_ridge_on_the_signature(trained, new, tmp_path):
     ridge = Ridge(len(y) * trained.chosen["lambda"]).fit(X, y)
     cut = (ridge.predict(X)[y > 0].mean() + ridge.predict(X)[y < 0].mean()) / 2
     (tmp_path / "model.json").write_text(trained.model.text())
-    assert Model.read(tmp_path) == trained.model
+    assert Model.read(tmp_path / "model.json") == trained.model
     result = predict(tmp_path / "model.json", new[0][::-1].rename(str.lower), new[1], label="group")
     expected = ridge.predict(np.log2(new[0].loc[trained.features].T)) - cut
     np.testing.assert_allclose(result.table["score"], expected)
@@ -63,7 +63,7 @@ def test_labels_may_be_absent_or_named_otherwise(trained, new):
     expression, samples = new
     samples = samples.replace({"AD": "ill", "control": "well"})
     samples.iloc[0] = None
-    with pytest.raises(InputError, match="--case"):
+    with pytest.raises(InputError, match="case"):
         predict(trained, expression, samples, label="group")
     result = predict(trained, expression, samples, label="group", case="ill")
     assert (len(result.table), len(result.accuracy.scores)) == (32, 31)
@@ -78,7 +78,7 @@ def test_gaps_are_refused_or_filled_from_training(trained, new):
     filled = expression.copy()
     filled.loc[first] = 2 ** trained.expression.loc[first].mean()
     for lacking in expression.drop(first), expression.mul(expression.index != first, axis=0):
-        with pytest.raises(InputError, match=f"{first} in S1-0.*--missing impute"):
+        with pytest.raises(InputError, match=f"{first} in S1-0.*`missing="):
             predict(trained, lacking)
         scores = predict(trained, lacking, missing="impute").table["score"]
         np.testing.assert_allclose(scores, predict(trained, filled).table["score"])
@@ -111,7 +111,7 @@ def test_values_on_another_scale_are_pointed_out(trained, new):
 def test_a_wrong_model_is_refused(trained, tmp_path, change, message):
     (tmp_path / "model.json").write_text(json.dumps(json.loads(trained.model.text()) | change))
     with pytest.raises(InputError, match=message):
-        Model.read(tmp_path)
+        Model.read(tmp_path / "model.json")
 
 
 def test_version_1_stays_readable(tmp_path):
@@ -120,13 +120,13 @@ def test_version_1_stays_readable(tmp_path):
         '"transform": "log2", "pseudocount": 1, "intercept": -5, "features": ["row1"], '
         '"weights": [2], "means": [2], "spreads": [1], "samples": ["a"]}'
     )
-    table = predict(tmp_path, np.array([[0, 0], [1, 7]])).table
+    table = predict(tmp_path / "model.json", np.array([[0, 0], [1, 7]])).table
     assert table[["predicted", "score"]].to_numpy().tolist() == [["no", -3], ["yes", 1]]
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"case": "AD"}, "--label"), ({"label": "group", "case": "control"}, "model's case is AD")],
+    [({"case": "AD"}, "`label`"), ({"label": "group", "case": "control"}, "model's case is AD")],
 )
 def test_a_case_that_cannot_be_meant_is_refused(trained, new, options, message):
     with pytest.raises(InputError, match=message):

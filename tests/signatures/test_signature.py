@@ -169,19 +169,19 @@ def test_the_least_study_and_rows_with_no_log(study, find, options):
         ((0, 9), {}, "two classes are needed"),
         ((2, 9), {}, "need 3 samples in each class, but one class has 2"),
         ((3, 9), {"folds": 2}, "Use 3"),
-        ((4, 9), {"folds": 5}, "5 folds need .* has 4. Lower --folds"),
+        ((4, 9), {"folds": 5}, "5 folds need .* has 4. Lower `folds`"),
         ((6, 6), {"subject": "group"}, "need 3 subjects"),
-        ((6, 6), {"method": "lasso"}, "Give l1l2, srda"),
+        ((6, 6), {"method": "lasso"}, "Choose from: l1l2, srda"),
         ((6, 6), {"method": Lasso}, "an instance"),
         ((6, 6), {"method": KNeighborsClassifier(1)}, "does not rank"),
         ((6, 6), {"method": make_pipeline(PCA(), Lasso())}, "as they are given"),
-        ((6, 6), {"size": 5}, "--size does not apply.*--method srda"),
-        ((6, 6), {"method": "srda", "frequency": 0.5}, "--frequency does not apply"),
-        ((6, 6), {"method": "srda", "size": 0}, "--size must be"),
+        ((6, 6), {"size": 5}, "`size` does not apply.*srda"),
+        ((6, 6), {"method": "srda", "frequency": 0.5}, "`frequency` does not apply"),
+        ((6, 6), {"method": "srda", "size": 0}, "`size` must be"),
         ((6, 6), {"frequency": 40}, "at most 1"),
-        ((6, 6), {"permutations": 10**9}, "--permutations .* to 100,000"),
-        ((6, 6), {"method": "srda", "repeats": 10**9}, "--repeats .* to 1,000"),
-        ((6, 6), {"inner_folds": 1}, "--inner-folds"),
+        ((6, 6), {"permutations": 10**9}, "`permutations` .* to 100,000"),
+        ((6, 6), {"method": "srda", "repeats": 10**9}, "`repeats` .* to 1,000"),
+        ((6, 6), {"inner_folds": 1}, "`inner_folds`"),
     ],
 )
 def test_mistakes_are_explained(study, find, sizes, options, message):
@@ -199,5 +199,5 @@ def test_plasma_proteins(data, find):
 def test_alzheimer_hippocampus(data, find):
     files = data / "alzheimer/GSE1297.tsv.gz", data / "alzheimer/GSE1297.samples.tsv"
     found = find(*files, label="diagnosis", transform="log2")
-    assert (len(found.features), round(31 * found.error), found.settings["folds"]) == (5, 9, 9)
+    assert (len(found.features), round(31 * found.error), found.settings.folds) == (5, 9, 9)
     assert found.features[0] == "221728_x_at"  # XIST

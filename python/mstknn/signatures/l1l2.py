@@ -84,8 +84,8 @@ class L1L2(LinearSelector):
         return self
 
     def _check_settings(self) -> None:
-        usual = TAUS[one_of("--grid", self.grid, TAUS)]
-        whole_number("--inner-folds", self.folds, 2)
+        usual = TAUS[one_of("`grid`", self.grid, TAUS)]
+        whole_number("`folds`", self.folds, 2)
         self.taus_ = positive_grid("taus", usual if self.taus is None else self.taus)
         self.mus_ = positive_grid("mus", MUS if self.mus is None else self.mus)
         self.lambdas_ = positive_grid("lambdas", LAMBDAS if self.lambdas is None else self.lambdas)

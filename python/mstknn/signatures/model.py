@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from mstknn._support.errors import InputError
+from mstknn._support.folders import result_files
 from mstknn._support.paths import FilePath
 from mstknn.io.text.files import read_text
 
@@ -37,8 +38,12 @@ class Model:
     @classmethod
     def read(cls, path: FilePath) -> Self:
         """From a model.json, or the folder that holds one."""
-        file = Path(path) / FILE if Path(path).expanduser().is_dir() else Path(path)
-        text, remedy = read_text(file), f"Give the {FILE} that `mstknn signature` wrote."
+        file, remedy = Path(path).expanduser(), f"Give the {FILE} that mstknn signature wrote."
+        if file.is_dir():
+            if FILE not in (files := result_files(file)):
+                raise InputError(f"{file} holds no signature. {remedy}")
+            file = files[FILE]
+        text = read_text(file)
         try:
             fields = json.loads(text)
         except (ValueError, RecursionError) as error:
@@ -48,11 +53,11 @@ class Model:
         if (version := fields.pop("version", None)) != VERSION:
             raise InputError(
                 f"{file} has format version {version!r}, and this mstknn reads version {VERSION}. "
-                "Upgrade mstknn, or run `mstknn signature` again."
+                "Upgrade mstknn, or run mstknn signature again."
             )
         if faults := _faults(fields):
             raise InputError(
-                f"{file} is damaged: check its {faults[0]!r}, or run `mstknn signature` again."
+                f"{file} is damaged: check its {faults[0]!r}, or run mstknn signature again."
             )
         return cls(**{name: fields[name] for name in cls.__dataclass_fields__})
 

@@ -41,7 +41,7 @@ def estimator_ranker(X: np.ndarray, estimator: Any, seed: int) -> Ranker:
     """Fits a copy of the estimator to each training set, with 1 for cases and 0 for controls."""
     if not hasattr(estimator, "fit") or isinstance(estimator, type):
         raise InputError(
-            f"method cannot be {estimator!r}. Give l1l2, srda, or an instance of an estimator."
+            f"`method` cannot be {estimator!r}. Give l1l2, srda, or an instance of an estimator."
         )
     estimator = clone(estimator, safe=False)
     settings = estimator.get_params() if hasattr(estimator, "set_params") else {}

@@ -1,15 +1,21 @@
 """What a search for a signature finds."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from mstknn._analysis.result import Result
+from mstknn.pages.page import Caution, Report
 from mstknn.signatures.linear import class_errors
 from mstknn.signatures.model import Model
+from mstknn.signatures.settings import Search
 from mstknn.stats.statistics import auc, centred_ranks, permutation_p
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
@@ -42,7 +48,7 @@ class Accuracy:
 
 
 @dataclass(frozen=True, repr=False)
-class Signature:
+class Signature(Result):
     """The features that tell two classes apart. docs/signatures.md describes each table."""
 
     table: pd.DataFrame  # feature, name, frequency, ..., difference, weight, module; best first.
@@ -57,8 +63,7 @@ class Signature:
     expression: pd.DataFrame  # The signature's features by samples, as analysed.
     model: Model
     source: str
-    settings: dict[str, Any]  # Those of the method, with the defaults that it took.
-    call: dict[str, Any] = field(default_factory=dict)  # The arguments of `signature`.
+    settings: Search
 
     @property
     def features(self) -> list[str]:
@@ -79,8 +84,29 @@ class Signature:
             return math.nan
         return float(permutation_p(np.array(-self.balanced_error - 1e-12), -self.null_errors))
 
+    def findings(self) -> list[str | Caution]:
+        """What was found, verdict first."""
+        from mstknn.signatures.reporting.signature import findings
+
+        return findings(self)
+
+    def report(self) -> Report:
+        """The page, with its tables, its figures, the model and the lists of features."""
+        from mstknn.signatures.reporting import report
+
+        return report(self)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the held-out scores by class."""
+        from mstknn.pages.figures import plotted
+        from mstknn.signatures.reporting.figures import draw_scores
+
+        return plotted(
+            lambda axes: draw_scores(axes, self.samples, "class", self.model.classes), ax
+        )
+
     def __repr__(self) -> str:
         return (
             f"<Signature: {len(self.table):,} of {len(self.measured):,} features by "
-            f"{self.settings['method']}, balanced error {self.balanced_error:.3f}>"
+            f"{self.settings.method}, balanced error {self.balanced_error:.3f}>"
         )

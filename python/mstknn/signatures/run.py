@@ -7,93 +7,79 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import Cohort
+from mstknn._analysis.cohort import Cohort, read_cohort
 from mstknn._analysis.cohort import load_cohort as load_cohort
-from mstknn._analysis.recording import recorded
 from mstknn._support import parallel
 from mstknn._support.errors import InputError
-from mstknn._support.options import MAX_PERMUTATIONS, checked_seed, whole_number
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
-from mstknn.markers.screening.circular import shared_samples
+from mstknn._support.settings import takes
+from mstknn.io.text.cells import folded
+from mstknn.signatures import methods
 from mstknn.signatures.linear import Rule, class_errors, spreads, standard_error
-from mstknn.signatures.methods import Method
 from mstknn.signatures.model import Model
 from mstknn.signatures.modules import find_modules
 from mstknn.signatures.result import Accuracy, Signature
 from mstknn.signatures.selection import Selection
+from mstknn.signatures.settings import FindSettings, Search, SignatureSettings
 from mstknn.signatures.splits import Labels, seeds
 from mstknn.stats.folds import Split, check_folds
 
 FOLDS = 10
 _LEAST_IN_CLASS = 3  # One to hold out, and two for the inner folds.
-_INPUT_OPTIONS = (
-    *("where", "transpose", "annotation", "features", "top", "min_count"),
-    *("transform", "pseudocount", "missing"),
-)
 
 
-def signature(
-    expression: Any,
-    samples: Any = None,
-    *,
-    label: str | None = None,
-    case: object = None,
-    subject: str | None = None,
-    **options: Any,
-) -> Signature:
-    """Find the features that tell the samples whose `label` is `case` from the others.
+@takes(SignatureSettings)
+def signature(settings: SignatureSettings) -> Signature:
+    """Find the few features that tell cases from controls, and how well they do it.
 
-    Samples with one value in the column `subject` always share a fold. The other options are
-    those of `find_signature` and those of docs/inputs.md.
+    Returns
+    -------
+    Signature
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> found = mstknn.signatures.signature(
+    ...     study.expression, study.samples, label="group", case="case", transform="log2", folds=3
+    ... )
+    >>> found.balanced_error < 0.3
+    True
     """
-    given = recorded(locals())
-    inputs = {name: options.pop(name) for name in _INPUT_OPTIONS if name in options}
-    cohort = load_cohort(expression, samples, label=label, case=case, subject=subject, **inputs)
-    return replace(find_signature(cohort, **options), call=given)
+    return _search(read_cohort(settings), settings)
 
 
-def find_signature(
-    cohort: Cohort,
-    *,
-    method: Any = "l1l2",
-    size: int | None = None,
-    frequency: float | None = None,
-    grid: str | None = None,
-    penalty: float | Sequence[float] | None = None,
-    repeats: int | None = None,
-    scale: bool = False,
-    folds: int | None = None,
-    inner_folds: int | None = None,
-    permutations: int = 0,
-    independent: bool = False,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: bool = True,
-) -> Signature:
-    """The signature of a loaded cohort, with its error in nested cross-validation.
+@takes(FindSettings)
+def find_signature(settings: FindSettings) -> Signature:
+    """The signature of a loaded cohort, to try several methods without reading it again.
 
-    Parameters
-    ----------
-    method : "l1l2", "srda", or an estimator that ranks features
-    frequency, grid
-        For l1l2: the share of outer folds that must select a feature (0.4), and `L1L2`'s grid.
-    size, penalty, repeats
-        For rankings: how many features (by default chosen), the ridge penalty or several to choose
-        from (1), and how often the inner folds are redrawn (100 for SRDA, otherwise 10).
-    scale : divide each feature by its standard deviation in the training samples
-    folds, inner_folds : by default 10, and 3 for l1l2 or 5; fewer if a class is smaller
-    permutations : how often to repeat it all with shuffled labels, for a p-value
-    independent : the cohort's list of `features` was chosen without these samples
+    Returns
+    -------
+    Signature
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> cohort = mstknn.signatures.load_cohort(
+    ...     study.expression, study.samples, label="group", case="case", transform="log2"
+    ... )
+    >>> found = mstknn.signatures.find_signature(cohort, method="srda", size=5, repeats=2, folds=3)
+    >>> len(found.features)
+    5
     """
-    seed, workers = checked_seed(seed), thread_count(threads)
-    permutations = whole_number("--permutations", permutations, 0, MAX_PERMUTATIONS)
+    if not isinstance(settings.cohort, Cohort):
+        raise InputError("`cohort` must come from load_cohort. For a matrix, call signature.")
+    return _search(settings.cohort, settings)
+
+
+def _search(cohort: Cohort, settings: Search) -> Signature:
+    seed, workers = settings.seed, thread_count(settings.threads)
     labels = Labels(cohort.is_case, cohort.subjects)
-    folds = _fold_count(labels, folds)
+    folds = _fold_count(labels, settings.folds)
     by_id = np.array(sorted(range(len(cohort.ids)), key=cohort.ids.__getitem__))  # To break ties.
     X = np.ascontiguousarray(cohort.X.take(by_id, axis=1), float)
-    options = Method(method, size, frequency, grid, penalty, repeats, scale, inner_folds)
-    selector, monitor = options.selector(X, seed), Monitor(progress)
+    selector, settings = methods.selector(X, replace(settings, folds=folds))
+    monitor = Monitor(settings.progress)
 
     def each(stage: str, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         with monitor.stage(stage) as update:
@@ -110,11 +96,11 @@ def find_signature(
     classes = np.array(cohort.classes, object)
     table = pd.DataFrame({"sample": cohort.sample_ids, "class": classes[1 * cohort.is_case]})
     accuracy, null_errors = None, []
-    if independent or not _may_be_preselected(cohort):
+    if settings.independent or not _may_be_preselected(cohort):
         fold, scores = _held_out(X, splits, selection.outer_rules)
         table = table.assign(fold=fold, score=scores, predicted=classes[1 * (scores > 0)])
         accuracy = Accuracy(scores, cohort.is_case, cohort.classes)
-        null_errors = each("Shuffle", null_error, seeds(seed, permutations))
+        null_errors = each("Shuffle", null_error, seeds(seed, settings.permutations))
 
     columns = by_id[selection.rule.columns]
     ids, rows = [cohort.ids[column] for column in columns], cohort.X[:, columns].T
@@ -136,8 +122,7 @@ def find_signature(
         expression=pd.DataFrame(rows, pd.Index(ids, name="feature"), cohort.sample_ids),
         model=_model(cohort, selection.rule, ids, rows),
         source=cohort.source,
-        settings=recorded(vars(options))
-        | {"folds": folds, "permutations": permutations, "independent": independent, "seed": seed},
+        settings=settings.recorded(),
     )
 
 
@@ -150,7 +135,7 @@ def _fold_count(labels: Labels, folds: int | None) -> int:
         )
     if folds is None:
         return min(FOLDS, fewest)
-    check_folds(labels.is_case, labels.subjects, whole_number("--folds", folds, 2))
+    check_folds(labels.is_case, labels.subjects, folds)
     if (fewest, folds) == (3, 2):
         raise InputError(f"With 3 {unit} in a class, 2 folds leave too few to train on. Use 3.")
     return folds
@@ -159,7 +144,8 @@ def _fold_count(labels: Labels, folds: int | None) -> int:
 def _may_be_preselected(cohort: Cohort) -> bool:
     if cohort.settings.get("features") is None:
         return False
-    return cohort.chosen_with is None or shared_samples(cohort.chosen_with, cohort.sample_ids) > 0
+    choosers = set(map(folded, cohort.chosen_with or cohort.sample_ids))
+    return not choosers.isdisjoint(map(folded, cohort.sample_ids))
 
 
 def _held_out(

@@ -29,10 +29,10 @@ class SRDA(LinearSelector):
 
     def fit(self, X: Any, y: Any) -> Self:
         """X is samples by features."""
-        size = positive_int("--size", self.size)
+        size = positive_int("`size`", self.size)
         alpha, *others = positive_grid("alpha", self.alpha)
         if others:
-            raise InputError("SRDA takes one alpha. To choose among several, use `signature`.")
+            raise InputError("SRDA takes one alpha. To choose among several, call signature.")
         X, is_case = self._read(X, y)
         rule = fit_rule(X, is_case, np.arange(X.shape[1]), alpha, self.scale)
         self.feature_importances_ = np.abs(rule.weights) * (spreads(X) if self.scale else 1)

@@ -31,7 +31,7 @@ def canberra_stability(positions: Sequence[Sequence[int]] | np.ndarray, size: in
         or (np.sort(places) != np.indices(places.shape)[1] + 1).any()
     ):
         raise InputError("positions needs two or more rows, each with every place from 1 once.")
-    size = whole_number("--size", size, 1, places.shape[1])
+    size = whole_number("`size`", size, 1, places.shape[1])
     return float(
         instabilities(list(np.argsort(places).astype(np.int32)), places.shape[1], [size])[0]
     )

@@ -16,7 +16,7 @@ def class_sizes(is_case: np.ndarray, subjects: np.ndarray | None) -> np.ndarray:
 def check_folds(is_case: np.ndarray, subjects: np.ndarray | None, folds: int) -> None:
     if (fewest := class_sizes(is_case, subjects).min()) < folds:
         unit = "samples" if subjects is None else "subjects"
-        remedy = "Lower --folds." if fewest >= 2 else "More are needed."
+        remedy = "Lower `folds`." if fewest >= 2 else "More are needed."
         raise InputError(
             f"{folds} folds need as many {unit} in each class, but one class has {fewest}. {remedy}"
         )
@@ -48,21 +48,31 @@ def shuffled_labels(
 
 
 def label_shuffles(
-    is_case: np.ndarray, subjects: np.ndarray | None, count: int, rng: np.random.Generator
+    labels: np.ndarray,
+    subjects: np.ndarray | None,
+    count: int,
+    rng: np.random.Generator,
+    keep_sizes: bool = False,
 ) -> np.ndarray:
-    """(count, samples): that many at once."""
+    """(count, samples): that many at once, of booleans or of class numbers.
 
-    def shuffles(labels: np.ndarray) -> np.ndarray:
-        return rng.permuted(np.tile(labels, (count, 1)), axis=1)
+    With `keep_sizes` only subjects with as many samples swap, so that every class keeps its size.
+    That suits a statistic that depends on those sizes, and leaves fewer distinct shuffles.
+    """
+
+    def shuffles(values: np.ndarray) -> np.ndarray:
+        return rng.permuted(np.tile(values, (count, 1)), axis=1)
 
     if subjects is None:
-        return shuffles(is_case)
-    subjects = np.unique(subjects, return_inverse=True)[1]
-    shares = np.bincount(subjects, is_case) / np.bincount(subjects)
-    is_pure = (shares == 0) | (shares == 1)
-    of_subjects = np.zeros((count, len(shares)), bool)
-    of_subjects[:, is_pure] = shuffles(shares[is_pure] == 1)
-    labels = of_subjects.take(subjects, axis=1)
-    for subject in np.flatnonzero(~is_pure):
-        labels[:, subjects == subject] = shuffles(is_case[subjects == subject])
-    return labels
+        return shuffles(labels)
+    _, first, subjects, sizes = np.unique(subjects, True, True, True)
+    is_mixed = np.bincount(subjects, labels != labels[first][subjects]) > 0
+    strata = sizes if keep_sizes else np.zeros_like(sizes)
+    of_subjects = np.tile(labels[first], (count, 1))
+    for stratum in np.unique(strata):
+        alike = ~is_mixed & (strata == stratum)
+        of_subjects[:, alike] = shuffles(labels[first][alike])
+    shuffled = of_subjects.take(subjects, axis=1)
+    for subject in np.flatnonzero(is_mixed):
+        shuffled[:, subjects == subject] = shuffles(labels[subjects == subject])
+    return shuffled

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -16,11 +17,16 @@ _MARK: dict[str, Any] = {"color": "#444444", "linestyle": "--", "linewidth": 1}
 
 @styled
 def scores(samples: pd.DataFrame, by: str, classes: Sequence[str]) -> Figure:
+    figure = Figure(figsize=(7, 1 + 0.6 * samples[by].nunique(dropna=False)))
+    draw_scores(figure.subplots(), samples, by, classes)
+    return figure
+
+
+def draw_scores(axes: Axes, samples: pd.DataFrame, by: str, classes: Sequence[str]) -> None:
     """A strip of scores for each value of the column `by`."""
     groups = pd.Series(as_text(samples[by]), samples.index).replace("", "unknown")
     names = sorted(groups.unique(), key=lambda name: (name not in classes, name != classes[0]))
-    figure = Figure(figsize=(7, 1 + 0.6 * len(names)))
-    axes, rng = figure.subplots(), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     for place, name in enumerate(names):
         values = samples["score"][groups == name]
         colour = {classes[0]: CONTROL, classes[1]: CASE}.get(name, GREY)
@@ -31,7 +37,6 @@ def scores(samples: pd.DataFrame, by: str, classes: Sequence[str]) -> Figure:
     axes.set(
         ylim=(-0.6, len(names) - 0.4), xlabel=f"score: above 0 is called {shortened(classes[1])}"
     )
-    return figure
 
 
 @styled

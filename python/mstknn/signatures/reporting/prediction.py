@@ -3,8 +3,7 @@
 from mstknn._analysis.cohort import spoken
 from mstknn._support.notes import counted, listing
 from mstknn.pages.page import Caution, Figure, Part, Report, Section, Table
-from mstknn.pages.repeating import commands
-from mstknn.signatures.prediction import Prediction, predict
+from mstknn.signatures.prediction import Prediction
 from mstknn.signatures.reporting import figures
 from mstknn.signatures.reporting.accuracy import confusion_table, errors_text
 
@@ -41,7 +40,7 @@ def prediction_report(result: Prediction) -> Report:
             Caution(
                 f"The model was trained on {counted(len(seen), 'sample')} with these ids "
                 f"({listing(seen, 3)}). Their calls prove nothing, and count towards no error. "
-                "If only the ids are the same, add --independent."
+                "If only the ids are the same, add `independent=True`."
             )
         )
     if unlike := result.unlike:
@@ -52,7 +51,9 @@ def prediction_report(result: Prediction) -> Report:
                 "training samples were."
             )
         )
-    repeat = commands("predict", result.settings, predict)
+    repeat = list(filter(None, [result.settings.command()]))
     training = {"transform in training": model.transform, "pseudocount": model.pseudocount}
     title = f"Predictions for {result.source}"
-    return Report(title, findings, [Section("Calls", parts)], repeat, result.settings | training)
+    return Report(
+        title, findings, [Section("Calls", parts)], repeat, result.settings.as_dict() | training
+    )

@@ -5,13 +5,11 @@ from mstknn._support.notes import counted, listing
 from mstknn.io.knowledge.annotation import is_control
 from mstknn.io.text.lists import feature_list_text
 from mstknn.pages.page import Caution, Figure, File, Part, Report, Section, Table
-from mstknn.pages.repeating import commands
 from mstknn.signatures.model import FILE
 from mstknn.signatures.reporting import figures
 from mstknn.signatures.reporting.accuracy import confusion_table, errors_text
 from mstknn.signatures.reporting.heatmap import MOST_ROWS, heatmap
 from mstknn.signatures.result import Signature
-from mstknn.signatures.run import find_signature, signature
 from mstknn.stats.statistics import LEVEL
 
 _NAMED = 8
@@ -27,12 +25,12 @@ def signature_report(result: Signature) -> Report:
         Section("Selection", _l1l2(result) if "tau" in result.chosen else _ranking(result)),
         Section("Files", _files(result)),
     ]
-    repeat = commands("signature", result.call, signature, find_signature)
+    repeat = list(filter(None, [result.settings.command()]))
     title = f"Signature of {case} against {control}"
-    return Report(title, _findings(result), sections, repeat, result.call | result.settings)
+    return Report(title, findings(result), sections, repeat, result.settings.as_dict())
 
 
-def _findings(result: Signature) -> list[str | Caution]:
+def findings(result: Signature) -> list[str | Caution]:
     table, (control, case) = result.table, result.model.classes
     sizes = result.samples["class"].value_counts()
     scope = (
@@ -43,7 +41,7 @@ def _findings(result: Signature) -> list[str | Caution]:
     if table.empty:
         why = "No feature was ranked."
         if "tau" in result.chosen:
-            why = f"None was selected in {result.settings['frequency']:.0%} of the folds."
+            why = f"None was selected in {result.settings.frequency:.0%} of the folds."
         findings = [f"The signature is empty: it holds none {scope}. {why}"]
     for word, rows in ("Higher", table["difference"] > 0), ("Lower", table["difference"] <= 0):
         if rows.any():
@@ -60,11 +58,11 @@ def _findings(result: Signature) -> list[str | Caution]:
             *findings,
             Caution(
                 "No error is given: the listed features may have been chosen with these samples, "
-                "which would make it far too low. Leave --features out, or add --independent if "
+                "which would make it far too low. Leave `features` out, or add `independent=True` if "
                 "they were chosen elsewhere."
             ),
         ]
-    folds = result.settings["folds"]
+    folds = result.settings.folds
     findings.append(f"Held out in {folds} folds, {errors_text(result.accuracy)}")
     doubt = "Noise gives a list of features too, so a list alone proves nothing."
     if shuffles := len(result.null_errors):
@@ -74,7 +72,7 @@ def _findings(result: Signature) -> list[str | Caution]:
         )
         findings.append(test if result.p <= LEVEL else Caution(f"{test} {doubt}"))
     elif result.balanced_error > 0.5 - CHANCE_SPREADS * result.guessing_spread:
-        advice = "To test it, add --permutations 99."
+        advice = "To test it, add `permutations=99`."
         findings.append(Caution(f"That is not clearly better than chance. {doubt} {advice}"))
     return findings
 
@@ -132,7 +130,7 @@ def _l1l2(result: Signature) -> list[Part]:
         Figure(
             "sizes",
             figures.sizes_by_cut(
-                result.frequencies, result.chosen["mu"], result.settings["frequency"]
+                result.frequencies, result.chosen["mu"], result.settings.frequency or 0
             ),
             "How long the list is for each least frequency. The dashed line is the one used.",
         ),
@@ -147,10 +145,10 @@ def _l1l2(result: Signature) -> list[Part]:
 
 def _ranking(result: Signature) -> list[Part]:
     how = "as asked"
-    if result.settings["size"] is None:
+    if result.settings.size is None:
         how = "the most stable size whose error is within one standard error of the best"
     return [
-        f"Features were ranked in {result.settings['repeats']:,} draws of the inner folds. The "
+        f"Features were ranked in {result.settings.repeats:,} draws of the inner folds. The "
         f"signature is the consensus of their top {result.chosen['size']:,}, {how}.",
         Figure(
             "sizes",
@@ -167,7 +165,7 @@ def _files(result: Signature) -> list[Part]:
         File(
             "features.txt",
             feature_list_text(result.features, result.model.samples),
-            "The signature, as a list for --features:",
+            "The signature, as a list for `features`:",
         ),
         File(
             "measured.txt",
