@@ -16,7 +16,7 @@ from mstknn._support.parallel import each
 from mstknn.signatures import find_signature
 from mstknn.signatures.by_consensus import OUTER_SAVING, SIZES
 from mstknn.signatures.l1l2 import LAMBDAS, MUS, TAUS
-from mstknn.signatures.reporting.signature import CHANCE_SPREADS
+from mstknn.signatures.result import CHANCE_SPREADS
 from mstknn.signatures.splits import seeds
 from mstknn.stats.folds import Split, stratified_folds
 from workloads import DATA

@@ -32,7 +32,8 @@ def refuse(settings: Search, owner: str, *options: str) -> None:
     for option in options:
         if getattr(settings, option):
             raise InputError(
-                f'`{option}` does not apply to this method. Leave it out, or use `method="{owner}"`.'
+                f"`{option}` does not apply to this method. Leave it out, or use "
+                f'`method="{owner}"`.'
             )
 
 

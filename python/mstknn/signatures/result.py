@@ -8,14 +8,19 @@ import numpy as np
 import pandas as pd
 
 from mstknn._analysis.result import Result
+from mstknn.genes.lists import GeneList, NamesGenes
+from mstknn.io import Annotation
 from mstknn.pages.page import Caution, Report
 from mstknn.signatures.linear import class_errors
 from mstknn.signatures.model import Model
 from mstknn.signatures.settings import Search
-from mstknn.stats.statistics import auc, centred_ranks, permutation_p
+from mstknn.stats.statistics import LEVEL, auc, centred_ranks, permutation_p
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# With shuffled labels the error spreads 1.1 to 1.3 times as much as a coin's (bench/signatures.py).
+CHANCE_SPREADS = 2.5
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Accuracy:
 
 
 @dataclass(frozen=True, repr=False)
-class Signature(Result):
+class Signature(Result, NamesGenes):
     """The features that tell two classes apart. docs/signatures.md describes each table."""
 
     table: pd.DataFrame  # feature, name, frequency, ..., difference, weight, module; best first.
@@ -64,6 +69,7 @@ class Signature(Result):
     model: Model
     source: str
     settings: Search
+    annotation: Annotation | None
 
     @property
     def features(self) -> list[str]:
@@ -83,6 +89,20 @@ class Signature(Result):
         if not len(self.null_errors):
             return math.nan
         return float(permutation_p(np.array(-self.balanced_error - 1e-12), -self.null_errors))
+
+    @property
+    def beats_chance(self) -> bool:
+        """By the shuffles, or without those by how far the error lies below a guess's."""
+        if len(self.null_errors):
+            return self.p <= LEVEL
+        return self.balanced_error <= 0.5 - CHANCE_SPREADS * self.guessing_spread
+
+    def gene_lists(self) -> list[GeneList]:
+        """The signature's features, with what they were chosen from and any doubt about them."""
+        doubt = "is not clearly better than chance" if self.accuracy else "has no fair test"
+        cautions = [] if self.beats_chance else [f"The signature {doubt}, so it may be noise."]
+        known = self.measured, self.annotation, cautions, self.model.samples
+        return [GeneList("the signature", self.features, *known)]
 
     def findings(self) -> list[str | Caution]:
         """What was found, verdict first."""

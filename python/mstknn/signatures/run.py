@@ -123,6 +123,7 @@ def _search(cohort: Cohort, settings: Search) -> Signature:
         model=_model(cohort, selection.rule, ids, rows),
         source=cohort.source,
         settings=settings.recorded(),
+        annotation=cohort.annotation,
     )
 
 

@@ -2,19 +2,16 @@
 
 from mstknn._analysis.cohort import spoken
 from mstknn._support.notes import counted, listing
+from mstknn.genes.lists import list_files
 from mstknn.io.knowledge.annotation import is_control
-from mstknn.io.text.lists import feature_list_text
 from mstknn.pages.page import Caution, Figure, File, Part, Report, Section, Table
 from mstknn.signatures.model import FILE
 from mstknn.signatures.reporting import figures
 from mstknn.signatures.reporting.accuracy import confusion_table, errors_text
 from mstknn.signatures.reporting.heatmap import MOST_ROWS, heatmap
 from mstknn.signatures.result import Signature
-from mstknn.stats.statistics import LEVEL
 
 _NAMED = 8
-# With shuffled labels the error spreads 1.1 to 1.3 times as much as a coin's (bench/signatures.py).
-CHANCE_SPREADS = 2.5
 
 
 def signature_report(result: Signature) -> Report:
@@ -58,8 +55,8 @@ def findings(result: Signature) -> list[str | Caution]:
             *findings,
             Caution(
                 "No error is given: the listed features may have been chosen with these samples, "
-                "which would make it far too low. Leave `features` out, or add `independent=True` if "
-                "they were chosen elsewhere."
+                "which would make it far too low. Leave `features` out, or add "
+                "`independent=True` if they were chosen elsewhere."
             ),
         ]
     folds = result.settings.folds
@@ -70,8 +67,8 @@ def findings(result: Signature) -> list[str | Caution]:
             f"With the labels shuffled {counted(shuffles, 'time')}, the balanced error averaged "
             f"{result.null_errors.mean():.0%}: p = {result.p:.2g}."
         )
-        findings.append(test if result.p <= LEVEL else Caution(f"{test} {doubt}"))
-    elif result.balanced_error > 0.5 - CHANCE_SPREADS * result.guessing_spread:
+        findings.append(test if result.beats_chance else Caution(f"{test} {doubt}"))
+    elif not result.beats_chance:
         advice = "To test it, add `permutations=99`."
         findings.append(Caution(f"That is not clearly better than chance. {doubt} {advice}"))
     return findings
@@ -162,16 +159,7 @@ def _ranking(result: Signature) -> list[Part]:
 def _files(result: Signature) -> list[Part]:
     return [
         File(FILE, result.model.text(), "The classifier, for mstknn predict:"),
-        File(
-            "features.txt",
-            feature_list_text(result.features, result.model.samples),
-            "The signature, as a list for `features`:",
-        ),
-        File(
-            "measured.txt",
-            feature_list_text(result.measured, []),
-            "The background for mstknn enrich:",
-        ),
+        *(File(*file) for file in list_files(result.gene_lists())),
         Table("frequencies", result.frequencies, "Every feature that was ever selected.", rows=0),
         Table("tuning", result.tuning, "The inner folds' errors.", rows=0),
     ]
