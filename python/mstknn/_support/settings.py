@@ -106,7 +106,8 @@ class Settings:
             if option.shell_type is None or any(isinstance(item, Code) for item in items):
                 return None
             for item in items:
-                words += [str(item)] if option.argument else shell_words(name, item)
+                argument = f"./{item}" if str(item).startswith("-") else str(item)
+                words += [argument] if option.argument else shell_words(name, item)
         return shlex.join([*words, "-o", out]) if self.VERB else None
 
 
