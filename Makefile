@@ -8,7 +8,8 @@ BUILD_INPUTS := pyproject.toml $(shell find CMakeLists.txt cpp cuda python -type
 # For example: make test CMAKE_ARGS=-DMSTKNN_CUDA=OFF
 export CMAKE_ARGS
 
-.PHONY: demo test lint format bench gpu-check sanitize fuzz limits-check install-check
+.PHONY: demo test lint format docs bench sanitize fuzz
+.PHONY: clang-check floors-check gpu-check install-check limits-check
 
 demo: .venv/built
 	$(BIN)/mstknn demo -o demo --force
@@ -27,6 +28,16 @@ format: .venv/extra-dev
 	$(BIN)/ruff format
 	$(BIN)/clang-format -i $(NATIVE)
 
+# A broken link is an error. The site is build/docs/index.html.
+docs: .venv/built .venv/extra-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --jobs auto docs build/docs
+
+# The oldest Clang that the README promises. This compiles, but writes no code.
+CLANG ?= clang++-14
+clang-check: .venv/tools
+	find cpp -name '*.cpp' | xargs -P 0 -n 24 $(CLANG) -std=c++20 -fsyntax-only -Wall -Wextra -Werror \
+	    -Icpp $$($(BIN)/python -m pybind11 --includes | sed 's/-I/-isystem /g')
+
 # For example: make bench ARGS="pipeline --only R"
 bench: .venv/built .venv/extra-bench
 	$(BIN)/python bench/run.py $(ARGS)
@@ -38,7 +49,7 @@ gpu-check:
 sanitize: .venv/built .venv/extra-dev
 	$(BIN)/python checks/sanitize.py $(ARGS)
 
-fuzz limits-check install-check: .venv/built .venv/extra-checks
+fuzz floors-check install-check limits-check: .venv/built .venv/extra-checks
 	$(BIN)/python checks/$(@:-check=).py $(ARGS)
 
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --no-build-isolation -C build-dir=build/dev -e

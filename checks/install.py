@@ -1,7 +1,7 @@
 """Install the last commit as users would, and run the demo outside the checkout.
 
-Each case gets a fresh environment with no extras. Arguments choose cases by the start of their
-names. Those that need nvcc are passed over if there is none.
+Each case gets a fresh environment with no extras, and a PATH without the developer's tools.
+Arguments choose cases by the start of their names. A case whose compiler is absent is passed over.
 """
 
 import os
@@ -14,12 +14,12 @@ from pathlib import Path
 
 from building import ROOT
 
-# Where pip gets mstknn from, and whether nvcc is in sight while that is built.
+# Where pip gets mstknn from, whether nvcc is in sight while that is built, and the C++ compiler.
 CASES = {
-    "wheel with nvcc": ("wheel", True),
-    "sdist with nvcc": ("sdist", True),
-    "sdist without nvcc": ("sdist", False),
-    "git without nvcc": ("git", False),
+    "git with nvcc": ("git", True, "c++"),
+    "wheel with nvcc": ("wheel", True, "c++"),
+    "sdist without nvcc": ("sdist", False, "c++"),
+    "git with Clang": ("git", False, "clang++-14"),
 }
 
 
@@ -27,6 +27,9 @@ def run(folder: Path, *command: object, **variables: str) -> str:
     inherited = {
         k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "CUDA", "CMAKE"))
     }
+    ours = Path(sys.prefix) / "bin"  # It has a newer CMake than a user may have.
+    places = (place for place in os.get_exec_path() if Path(place) != ours)
+    inherited["PATH"] = os.pathsep.join(places)
     done = subprocess.run(
         list(map(str, command)),
         cwd=folder,
@@ -39,18 +42,18 @@ def run(folder: Path, *command: object, **variables: str) -> str:
     return done.stdout
 
 
-def check(folder: Path, kind: str, with_nvcc: bool) -> None:
+def check(folder: Path, kind: str, with_nvcc: bool, compiler: str) -> None:
     # The build also looks outside the PATH, so nvcc is hidden by naming a place that has none.
-    nvcc = "nvcc" if with_nvcc else str(folder / "nvcc")
+    tools = {"CUDACXX": "nvcc" if with_nvcc else str(folder / "nvcc"), "CXX": compiler}
     programs = folder / "environment" / "bin"
     run(folder, sys.executable, "-m", "venv", programs.parent)
     source: object = f"git+{ROOT.as_uri()}"
     if kind != "git":
         run(folder, "git", "clone", "--quiet", ROOT, "clone")
-        run(folder, sys.executable, "-m", "build", f"--{kind}", "-o", "dist", "clone", CUDACXX=nvcc)
+        run(folder, sys.executable, "-m", "build", f"--{kind}", "-o", "dist", "clone", **tools)
         shutil.rmtree(folder / "clone")
         (source,) = (folder / "dist").iterdir()
-    run(folder, programs / "pip", "install", "--no-cache-dir", source, CUDACXX=nvcc)
+    run(folder, programs / "pip", "install", "--no-cache-dir", source, **tools)
 
     demo = run(folder, programs / "mstknn", "demo", "-o", "demo")
     if "Found 5 of the 5" not in demo or not (folder / "demo/report/report.html").exists():
@@ -60,13 +63,13 @@ def check(folder: Path, kind: str, with_nvcc: bool) -> None:
 
 
 if __name__ == "__main__":
-    for name, (kind, with_nvcc) in CASES.items():
+    for name, (kind, with_nvcc, compiler) in CASES.items():
         if not name.startswith(tuple(sys.argv[1:]) or ""):
             continue
-        if with_nvcc and not shutil.which("nvcc"):
-            print(f"{name}: not run, for lack of nvcc")
+        if not all(map(shutil.which, [compiler, *["nvcc"] * with_nvcc])):
+            print(f"{name}: not run, for lack of its compiler")
             continue
         start = time.monotonic()
         with tempfile.TemporaryDirectory() as temporary:
-            check(Path(temporary), kind, with_nvcc)
+            check(Path(temporary), kind, with_nvcc, compiler)
         print(f"{name}: passed in {time.monotonic() - start:.0f} s", flush=True)
