@@ -12,7 +12,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from measuring import Row, Selection, run_command
 from mstknn._analysis.cohort import read_cohort
 from mstknn.io.settings import CohortSettings
-from mstknn.markers.selection import select
+from mstknn.markers import select
 from mstknn.markers.selection.filtering import best_cuts
 from workloads import DATA
 

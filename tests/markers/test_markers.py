@@ -17,6 +17,7 @@ import mstknn
 from mstknn import markers
 from mstknn.io.text.lists import feature_list_text
 from mstknn.markers.clusters import extremes
+from mstknn.markers.lists import group_hits
 from mstknn.stats import statistics
 
 QUICK = {"permutations": 49, "folds": 0, "progress": False}
@@ -122,7 +123,7 @@ def test_hits_go_with_their_commoner_part():
     hits = pd.DataFrame(parts, columns=["left", "right"]).assign(
         name=["a/x", "b/c", "x/d", "x"], marker="m", rho=0.9, q=0.1, p_family=0.2
     )
-    groups = markers.group_hits(hits)[["best", "hits", "shared", "others"]]
+    groups = group_hits(hits)[["best", "hits", "shared", "others"]]
     assert groups.to_numpy().tolist() == [["a/x", 3, "x", "x/d, x"], ["b/c", 1, "", ""]]
 
 
@@ -144,7 +145,7 @@ def test_the_store_holds_no_clinical_data_but_the_markers():
         assert not re.search(b"Secret|7654321", run.path.read_bytes())
         stored = markers.analyse(run, **QUICK).associations
         given = markers.analyse(run, samples=private, **QUICK).associations
-        with pytest.raises(mstknn.InputError, match="age by --samples"):
+        with pytest.raises(mstknn.InputError, match="age by `samples`"):
             markers.analyse(run, adjust="age")
     assert {"age", "sex", "doctor"} <= set(stored["column"])
     pd.testing.assert_frame_equal(stored, given)
@@ -170,7 +171,7 @@ def test_circular_p_values_are_withheld(tmp_path):
     options = {"features": features, "where": "sample!=s3", "null": "all-rows", "ops": "all"}
     expected = mstknn.screen(EXPRESSION, SAMPLES, markers="score", **options, **QUICK)
     pd.testing.assert_series_equal(whole.p_family, expected.p_family)
-    with pytest.raises(mstknn.InputError, match="--expression"):
+    with pytest.raises(mstknn.InputError, match="`expression`"):
         summary(["s0"], null="all-rows")
     with pytest.raises(mstknn.InputError, match="lacks g0"):
         summary(["s0"], null="all-rows", expression=EXPRESSION[1:])
@@ -207,7 +208,7 @@ def test_a_store_of_the_first_release(tmp_path):
     ids = [f"G{row:03}" for row in range(1, 13)]
     renamed = pd.DataFrame({"probe": ids, "symbol": [f"N{id_}" for id_ in ids]})
     ages = pd.DataFrame({"age": range(20)}, [f"S{i:02}" for i in range(1, 21)])
-    with pytest.raises(mstknn.InputError, match="--samples"):
+    with pytest.raises(mstknn.InputError, match="`samples`"):
         markers.analyse(store, adjust="age")
     found = markers.analyse(store, annotation=renamed, samples=ages, adjust="age", **QUICK)
     assert found.hits.name[0] == "NG007.G007/NG012.G012"

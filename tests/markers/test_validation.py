@@ -56,7 +56,7 @@ def test_a_marker_that_runs_the_other_way(hits):
     options = {"label": "state", "case": "well", "signature": False}
     wrong = validate(hits, **options)
     assert not wrong.pairs.confirmed[wrong.pairs.name.isin(PLANTED)].any()
-    assert "add --reverse" in markers.report(wrong).summary()
+    assert "add `reverse=True`" in markers.report(wrong).summary()
     right = validate(hits, reverse=True, **options).pairs
     assert set(right.name[right.confirmed]) == PLANTED
     assert ((right.auc[:3] - 0.5).abs() > 0.4).all()
@@ -112,10 +112,10 @@ def test_genes_are_looked_up_in_the_cohorts_own_signature():
     [
         (["A/B"], {}, "do not match"),
         ([], {}, "no pairs"),
-        (["G001"], {"marker": None}, "--marker"),
-        (["G001"], {"case": "ill"}, "--label with its --case"),
+        (["G001"], {"marker": None}, "`marker`"),
+        (["G001"], {"case": "ill"}, "`label` with its `case`"),
         (["G001"], {"best": 0}, "at least 1"),
-        (pd.DataFrame({"name": ["G001", "G002"], "marker": ["a", "b"]}), {}, "--of"),
+        (pd.DataFrame({"name": ["G001", "G002"], "marker": ["a", "b"]}), {}, "`of`"),
         (pd.DataFrame({"id": ["G001"]}), {}, "no column of pairs"),
     ],
 )

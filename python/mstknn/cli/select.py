@@ -1,39 +1,14 @@
-"""`mstknn select`."""
+"""`mstknn select`, whose output is a list and not a folder."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from mstknn._support.settings import called_with
+from mstknn._support.spelling import for_shell
+from mstknn.markers.settings import SelectSettings
 
-from mstknn.cli import groups, inputs, options
 
+def select(settings: SelectSettings) -> None:
+    """Choose the rows that tell cases from controls, as a list for `features`."""
+    from mstknn import markers
 
-@groups.takes(groups.READING)
-def select(
-    expression: inputs.Expression,
-    samples: inputs.Samples = None,
-    label: inputs.Label = None,
-    case: inputs.Case = None,
-    alpha: Annotated[
-        int | None,
-        options.option(
-            "Solver", "--alpha", "N", "Rows to tell each case from each control; by default most."
-        ),
-    ] = None,
-    time_limit: Annotated[
-        float, options.option("Solver", "--time-limit", "SECONDS", "Then keep the best set so far.")
-    ] = 60,
-    seed: options.Seed = 0,
-    out: Annotated[
-        Path | None, options.option("Output", "--out", "FILE", "Write a list for --features.", "-o")
-    ] = None,
-    force: options.Force = False,
-    progress: options.Progress = True,
-    **shared: Any,
-) -> None:
-    """Choose the rows that tell cases from controls, as a list for --features."""
-    arguments = groups.flat(locals())
-    from mstknn.markers import selection
-    from mstknn.markers.reporting.selection import describe_selection
-
-    print(describe_selection(selection.select(**arguments)))
-    if out is not None:
-        print(f"\nThe list is {out}")
+    print(for_shell(called_with(markers.select, settings).summary()))
+    if settings.out is not None:
+        print(f"\nThe list is {settings.out}")

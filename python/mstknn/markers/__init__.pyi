@@ -2,12 +2,9 @@ from .analysis import MarkerAnalysis as MarkerAnalysis
 from .analysis import analyse as analyse
 from .analysis import compare_runs as compare_runs
 from .analysis import jensen_shannon as jensen_shannon
-from .lists import features_in as features_in
-from .lists import group_hits as group_hits
-from .lists import robust_features as robust_features
-from .reporting import report as report
-from .selection import Selection as Selection
-from .selection import select as select
+from .analysis import report as report
+from .selection.select import Selection as Selection
+from .selection.select import select as select
 from .strata import TwoRuns as TwoRuns
 from .validation import Validation as Validation
 from .validation import validate as validate

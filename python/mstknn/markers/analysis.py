@@ -4,27 +4,34 @@ from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.recording import recorded
+from mstknn._analysis.result import Result
 from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once, listing
 from mstknn._support.paths import FilePath
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
+from mstknn._support.settings import called_with, takes
 from mstknn.engine import run as runs
 from mstknn.engine.clusters.forest import cluster_sizes
 from mstknn.engine.run import Run
-from mstknn.io import Annotation, as_rows, load, read_annotation
+from mstknn.io import Annotation, as_rows, read_annotation
+from mstknn.io.expression.dataset import load_dataset
+from mstknn.io.settings import LoadSettings
 from mstknn.markers import lists
 from mstknn.markers.clusters import own_cluster, run_ids
 from mstknn.markers.screening.job import ScreenJob, optional_sources
-from mstknn.markers.screening.settings import ScreenSettings
+from mstknn.markers.settings import AnalyseSettings, ScreenSettings
 from mstknn.markers.stored import stored_dataset, whole_dataset
 from mstknn.markers.strata import Side, TwoRuns, compare_sides
+from mstknn.pages.page import Caution, Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
@@ -39,21 +46,74 @@ class Clustering:
 
 
 @dataclass(frozen=True)
-class MarkerAnalysis:
-    """docs/report.md describes the tables."""
+class MarkerAnalysis(Result):
+    """What tracks each marker of a run or of a screen.
+
+    Attributes
+    ----------
+    hits : DataFrame
+        Each marker's ranked list. It is also `table`.
+    markers : list of dict
+        A summary of each marker.
+    settings
+        The options of the call.
+    clustering
+        For a run: the `members` of each marker's own cluster, their `trees`, and the `sizes` of
+        all clusters.
+    comparison : TwoRuns or None
+        The run beside that of `against`.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo(genes=20)
+    >>> with mstknn.cluster(study.expression, study.samples, markers="severity") as run:
+    ...     mstknn.markers.analyse(run).markers[0]["samples"]
+    40
+    """
 
     hits: pd.DataFrame
-    markers: list[dict[str, Any]]  # A summary of each.
-    settings: dict[str, Any]
+    markers: list[dict[str, Any]]
+    settings: ScreenSettings | AnalyseSettings
     clustering: Clustering | None = None
     comparison: TwoRuns | None = None
 
     @staticmethod
     def of_screen(hits: pd.DataFrame) -> "MarkerAnalysis":
+        """The analysis of a table that `mstknn.screen` returned, or of some of its rows."""
         if not {"markers", "settings"} <= hits.attrs.keys():
             raise InputError("This table has no record of a screen. Give what screen returned.")
         present = [s for s in hits.attrs["markers"] if (hits["marker"] == s["marker"]).any()]
-        return MarkerAnalysis(pd.DataFrame(hits), present, hits.attrs["settings"])
+        return MarkerAnalysis(pd.DataFrame(hits), present, ScreenSettings(**hits.attrs["settings"]))
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The hits."""
+        return self.hits
+
+    def findings(self) -> list[str | Caution]:
+        """What was found, verdict first."""
+        from mstknn.markers.reporting.findings import findings
+
+        return findings(self)
+
+    def summary(self) -> str:
+        """The findings, and then each marker's leading hits, as the command prints them."""
+        from mstknn.markers.reporting.screening import describe_markers
+
+        return f"{super().summary()}\n\n{describe_markers(self)}"
+
+    def report(self) -> Report:
+        """The findings with their tables and figures."""
+        from mstknn.markers.reporting.page import analysis_report
+
+        return analysis_report(self)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the leading finding against its marker."""
+        from mstknn.markers.reporting.figures import draw_example
+        from mstknn.pages.figures import plotted
+
+        return plotted(lambda axes: draw_example(axes, self.markers[0]), ax)
 
     @cached_property
     def groups(self) -> pd.DataFrame:
@@ -63,7 +123,7 @@ class MarkerAnalysis:
     @cached_property
     def features(self) -> dict[str, Counter[str]]:
         """The rows in each marker's best `min_hits`, with how often they occur there."""
-        best = lists.best_hits(self.hits, self.settings["min_hits"])
+        best = lists.best_hits(self.hits, self.settings.min_hits)
         return {marker: lists.features_in(hits) for marker, hits in best.items()}
 
     @cached_property
@@ -79,55 +139,39 @@ class MarkerAnalysis:
         return pd.DataFrame(rows, columns=["marker", "column", "samples", "rho"])
 
 
-def analyse(
-    run: Run | FilePath,
-    *,
-    annotation: Any = None,
-    gene_sets: Any = None,
-    ontology: Any = None,
-    samples: Any = None,
-    against: Run | FilePath | None = None,
-    expression: Any = None,
-    device: str = "auto",
-    threads: int | None = None,
-    progress: bool = True,
-    **options: Any,
-) -> MarkerAnalysis:
+@takes(AnalyseSettings)
+def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
     """For each marker of a run: its ranked list with significance, and its own cluster.
 
-    Parameters
-    ----------
-    annotation, gene_sets, ontology
-        Name the rows by gene, and give each pair the sets that hold both of its genes.
-    samples
-        The sample table, for `adjust` and `block`. A store holds only its markers.
-    against
-        A second run to compare with, such as that of another stratum.
-    expression
-        For `null="all-rows"`: the matrix that the run's features were chosen from.
-    **options
-        adjust, block, permutations, null, independent, derived, min_hits, max_hits, folds and
-        seed: see `mstknn.screen`.
+    Returns
+    -------
+    MarkerAnalysis
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo(genes=20, pairs=1)
+    >>> inputs = study.expression, study.samples
+    >>> with mstknn.cluster(*inputs, markers="severity", ops="ratio") as run:
+    ...     mstknn.markers.analyse(run).hits["name"][0] == "/".join(study.pairs[0])
+    True
     """
-    given = recorded(locals())
-    settings = ScreenSettings(**options)
-    given |= vars(settings)
-    with each_note_once(), _opened(run) as this, _opened(against) as other:
+    samples, annotation = settings.samples, settings.annotation
+    with each_note_once(), _opened(settings.run) as this, _opened(settings.against) as other:
         if not this.markers:
             raise InputError(
-                f"{this.path.name} has no markers. Cluster again with --markers or --jsd."
+                f"{this.path.name} has no markers. Cluster again with `markers` or `jsd`."
             )
         shared = [name for name in this.markers if other and name in other.markers]
         if other and not shared:
             raise InputError(
                 f"{other.path.name} has none of the markers {listing(this.markers)}. "
-                "Compare runs that were given the same --markers."
+                "Compare runs that were given the same `markers`."
             )
-        sources = optional_sources(gene_sets, ontology)
+        sources = optional_sources(settings.gene_sets, settings.ontology)
         genes = None if annotation is None else read_annotation(annotation)
-        monitor = Monitor(progress)
-        job = ScreenJob(settings, (), sources, genes, device, thread_count(threads), monitor)
-        hits, sides = _screen_run(this, this.markers, job, samples, genes, expression)
+        monitor, threads = Monitor(settings.progress), thread_count(settings.threads)
+        job = ScreenJob(settings, (), sources, genes, settings.device, threads, monitor)
+        hits, sides = _screen_run(this, this.markers, job, samples, genes, settings.expression)
 
         comparison = None
         if other:
@@ -136,24 +180,77 @@ def analyse(
             others = _screen_run(other, shared, ranking, samples, genes, None)[1]
             comparison = compare_sides(sides, others, other.path.name, settings.min_hits)
         summaries = [screened.summary | cluster.summary for screened, cluster in sides.values()]
-        analysis = MarkerAnalysis(hits, summaries, given, _clustering(this, sides), comparison)
+        clustering = _clustering(this, sides)
     hits.attrs["markers"] = summaries
-    return analysis
+    return MarkerAnalysis(hits, summaries, settings.recorded(), clustering, comparison)
 
 
-def compare_runs(run: Run | FilePath, other: Run | FilePath, **options: Any) -> TwoRuns:
-    """What differs between two runs with the same markers. The options are `analyse`'s."""
-    untested: dict[str, Any] = {"permutations": 0, "folds": 0}
-    comparison = analyse(run, against=other, **untested | options).comparison
+@takes(AnalyseSettings)
+def report(settings: AnalyseSettings) -> Report:
+    """The report of a run. In its place may stand a screen's hits, or a finished result.
+
+    Returns
+    -------
+    Report
+        With `summary()`, `tables`, `figures` and `write(folder)`.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo(genes=20)
+    >>> hits = mstknn.screen(study.expression, study.samples, markers="severity")
+    >>> len(mstknn.markers.report(hits).tables["hits"])
+    100
+    """
+    given = settings.run
+    if not isinstance(given, pd.DataFrame | Result):
+        return called_with(analyse, settings).report()
+    defaults = AnalyseSettings(given).as_dict()
+    if changed := [name for name, value in settings.as_dict().items() if value != defaults[name]]:
+        raise InputError(f"This result is finished. Give `{changed[0]}` to the call that made it.")
+    return (given if isinstance(given, Result) else MarkerAnalysis.of_screen(given)).report()
+
+
+@takes(AnalyseSettings)
+def compare_runs(settings: AnalyseSettings) -> TwoRuns:
+    """What differs between `run` and `against`, which have the same markers. Nothing is tested.
+
+    Returns
+    -------
+    TwoRuns
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo(genes=20)
+    >>> cases, controls = (
+    ...     mstknn.cluster(study.expression, study.samples, markers="age", where=f"group={group}")
+    ...     for group in ("case", "control")
+    ... )
+    >>> list(mstknn.markers.compare_runs(cases, controls).summary["shared_samples"])
+    [0]
+    """
+    if settings.against is None:
+        raise InputError("Give the second run as `against`.")
+    comparison = called_with(analyse, replace(settings, permutations=0, folds=0)).comparison
     assert comparison is not None
     return comparison
 
 
-def jensen_shannon(
-    expression: Any, samples: Any = None, *, jsd: str | list[str], **input_options: Any
-) -> pd.DataFrame:
-    """The markers that `cluster(..., jsd=)` would add: a row a sample, and a column a profile."""
-    return load(expression, samples, jsd=jsd, **input_options).markers
+@takes(LoadSettings)
+def jensen_shannon(settings: LoadSettings) -> pd.DataFrame:
+    """The markers that `jsd` would add to a run or a screen.
+
+    Returns
+    -------
+    DataFrame
+        A row for each sample, and a column for each profile.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> list(mstknn.markers.jensen_shannon(study.expression, study.samples, jsd="group=control"))
+    ['jsd_control']
+    """
+    return load_dataset(settings).markers
 
 
 def _opened(run: Run | FilePath | None) -> AbstractContextManager[Any]:

@@ -71,7 +71,7 @@ def read_pairs(pairs: Any, of: str | None, marker: str) -> tuple[pd.DataFrame, l
     if of is not None or len(markers) > 1:
         if (wanted := folded(marker if of is None else of)) not in markers:
             raise InputError(
-                f"Say by --of whose pairs in {table.source} to test. "
+                f"Say by `of` whose pairs in {table.source} to test. "
                 f"Choose from: {listing(markers.values(), 10)}."
             )
         found = found[found["marker"].map(folded) == wanted]

@@ -41,7 +41,7 @@ def stored_dataset(
         own = None
     if annotation is not None:
         if ids is None:
-            raise InputError(f"--annotation needs named rows, and {source} has no names.")
+            raise InputError(f"`annotation` needs named rows, and {source} has no names.")
         given = list(map(given_id, ids))
         names = with_symbols(ids, given, annotation.translate(given), source)
 
@@ -49,7 +49,7 @@ def stored_dataset(
     table = _sample_table(run, samples, markers)
     if needs and samples is None:
         raise InputError(
-            f"{source} holds only its markers. Give the table with {listing(needs)} by --samples."
+            f"{source} holds only its markers. Give the table with {listing(needs)} by `samples`."
         )
     dataset = Dataset(
         rows=run.nodes.base,
@@ -72,8 +72,8 @@ def whole_dataset(dataset: Dataset, expression: Any, ops: tuple[str, ...]) -> Da
     """The matrix that a run's rows were chosen from, on its samples and cleaned as they were."""
     if expression is None:
         raise InputError(
-            f"--null all-rows needs the matrix that the rows of {dataset.source} were chosen "
-            "from. Give it by --expression."
+            f'`null="all-rows"` needs the matrix that the rows of {dataset.source} were chosen '
+            "from. Give it by `expression`."
         )
     wanted = pd.DataFrame({"sample": dataset.sample_ids, "in the run": 1.0})
     opened = open_input(expression, wanted)

@@ -9,9 +9,9 @@ import pandas as pd
 
 from mstknn.engine.nodes.source import OPERATORS
 from mstknn.markers.clusters import OwnCluster
-from mstknn.markers.screening.circular import shared_samples
 from mstknn.markers.screening.job import Screened
 from mstknn.markers.screening.passes import Pairs
+from mstknn.stats.samples import shared_samples
 from mstknn.stats.statistics import centred_ranks
 
 Side = tuple[Screened, OwnCluster]
@@ -22,11 +22,28 @@ _WHERE = {(True, True): "both", (True, False): "this", (False, True): "other", (
 
 @dataclass(frozen=True)
 class TwoRuns:
-    """Two runs, on the markers that both have."""
+    """Two runs, on the markers that both have.
 
-    other: str  # The second run's file.
-    nodes: pd.DataFrame  # The best hits and cluster members of either, with their rho in both.
-    summary: pd.DataFrame  # A row a marker.
+    Attributes
+    ----------
+    other : str
+        The name of the second run's file.
+    nodes : DataFrame
+        The best hits and the cluster members of either run, with their rho in both.
+    summary : DataFrame
+        What the runs share, with a row for each marker.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo(genes=20)
+    >>> with mstknn.cluster(study.expression, study.samples, markers="severity") as run:
+    ...     list(mstknn.markers.compare_runs(run, run).summary["shared_best"])
+    [20]
+    """
+
+    other: str
+    nodes: pd.DataFrame
+    summary: pd.DataFrame
 
 
 def compare_sides(

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from mstknn._analysis.cohort import two_classes
-from mstknn._analysis.recording import recorded
+from mstknn._analysis.result import Result
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, each_note_once, mismatch, note
-from mstknn._support.options import whole_number
+from mstknn._support.settings import called_with, takes
 from mstknn.engine.nodes.names import SYMBOLS
 from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.engine.nodes.source import OPERATORS
@@ -23,94 +23,135 @@ from mstknn.io.text.tables import find_name
 from mstknn.markers.matching import RowFinder, has_gene, read_pairs
 from mstknn.markers.screening import circular
 from mstknn.markers.screening.outcome import Outcome
-from mstknn.markers.screening.settings import ScreenSettings
-from mstknn.markers.selection import select
+from mstknn.markers.selection.select import select
+from mstknn.markers.settings import SelectSettings, ValidateSettings
 from mstknn.markers.strata import values_of
+from mstknn.pages.page import Caution, Report
 from mstknn.stats import statistics
+from mstknn.stats.samples import shared_samples
 from mstknn.stats.statistics import LEVEL
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 SIGNATURE_SECONDS = 10  # For the solver, which would otherwise take most of a validation's time.
 
 
 @dataclass(frozen=True)
-class Validation:
-    """docs/report.md describes the table."""
+class Validation(Result):
+    """Pairs that were chosen elsewhere, measured and tested in another cohort.
 
-    pairs: pd.DataFrame  # Those that could be measured, best first.
-    values: pd.DataFrame  # The same by samples.
+    Attributes
+    ----------
+    pairs : DataFrame
+        Those that could be measured, best first. It is also `table`.
+    values : DataFrame
+        The same pairs by samples.
+    marker : Series
+        What they were tested against.
+    classes : list of str or None
+        What the marker's 0 and 1 stand for.
+    absent : list of str
+        The pairs that this cohort cannot measure.
+    withheld : str or None
+        Why there are no p-values, if so.
+    independent : bool
+        Whether other samples are known, or declared, to have chosen the pairs.
+    signature : str or None
+        The cohort's own feature-set signature in words, or why it has none.
+    settings
+        The options of the call.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> inputs = study.expression, study.samples
+    >>> mstknn.markers.validate(["G001/G002", "G001/TTN"], *inputs, marker="severity").absent
+    ['G001/TTN']
+    """
+
+    pairs: pd.DataFrame
+    values: pd.DataFrame
     marker: pd.Series
-    classes: list[str] | None  # What 0 and 1 stand for.
-    absent: list[str]  # The pairs that could not be.
-    withheld: str | None  # Why there are no p-values, if so.
-    independent: bool  # Whether other samples are known, or declared, to have chosen the pairs.
-    signature: str | None  # The cohort's own signature in words, or why it has none.
-    settings: dict[str, Any]
+    classes: list[str] | None
+    absent: list[str]
+    withheld: str | None
+    independent: bool
+    signature: str | None
+    settings: ValidateSettings
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The pairs."""
+        return self.pairs
+
+    def findings(self) -> list[str | Caution]:
+        """What was confirmed, verdict first."""
+        from mstknn.markers.reporting.validation import findings
+
+        return list(findings(self))
+
+    def report(self) -> Report:
+        """The findings with their table and figure."""
+        from mstknn.markers.reporting.validation import validation_report
+
+        return validation_report(self)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the best pair against the marker."""
+        from mstknn.markers.reporting.validation import draw_pair
+        from mstknn.pages.figures import plotted
+
+        return plotted(lambda axes: draw_pair(axes, self, 0), ax)
 
 
-def validate(
-    pairs: Any,
-    expression: Any,
-    samples: Any = None,
-    *,
-    marker: str | None = None,
-    label: str | None = None,
-    case: object = None,
-    of: str | None = None,
-    best: int = 20,
-    reverse: bool = False,
-    adjust: Any = (),
-    block: str | None = None,
-    permutations: int = 10_000,
-    independent: bool = False,
-    signature: bool = True,
-    seed: int = 0,
-    progress: bool = True,
-    **input_options: Any,
-) -> Validation:
+@takes(ValidateSettings)
+def validate(settings: ValidateSettings) -> Validation:
     """Test pairs that were chosen elsewhere against a marker of this cohort.
 
-    Parameters
-    ----------
-    pairs : a report's hits.tsv, an analysis, a table of hits, or names such as "TTN/NEFL"
-    marker, or label and case
-        The column to correlate with; or the column of classes, and which are the cases.
-    of, best
-        Whose pairs to take, if several markers have some; and how many.
-    reverse
-        The marker here runs against the first, as a diagnosis does against a test score.
-    independent
-        Declares that these are not the samples that chose the pairs, whatever their ids.
-    signature
-        For two classes: also say whether the genes are in this cohort's feature-set signature.
+    Returns
+    -------
+    Validation
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo(genes=40, samples=80)
+    >>> inputs = study.expression, study.samples.assign(cohort=["old", "new"] * 40)
+    >>> hits = mstknn.screen(*inputs, markers="severity", where="cohort=old")
+    >>> found = mstknn.markers.validate(hits, *inputs, marker="severity", where="cohort=new")
+    >>> list(found.table["confirmed"][:3])
+    [np.True_, np.True_, np.True_]
     """
-    given = recorded(locals())
-    settings = ScreenSettings(adjust, block, permutations, seed=seed)
-    if (marker is None) == (label is None):
-        raise InputError(
-            "Name the cohort's marker by --marker, or its classes by --label and --case."
-        )
-    chosen, chosen_with = read_pairs(pairs, of, str(marker or label))
-    chosen = chosen.head(whole_number("--best", best, 1))
-    transpose, annotation = input_options.get("transpose", False), input_options.get("annotation")
+    independent, reverse = settings.independent, settings.reverse
+    wanted = str(settings.marker or settings.label)
+    chosen, chosen_with = read_pairs(settings.pairs, settings.of, wanted)
+    chosen = chosen.head(settings.best)
     with each_note_once():
-        opened = open_input(expression, samples, transpose=transpose, annotation=annotation)
-        dataset, outcome, classes = _cohort(opened, marker, label, case, settings, input_options)
+        opened = open_input(
+            settings.expression,
+            settings.samples,
+            transpose=settings.transpose,
+            annotation=settings.annotation,
+        )
+        dataset, outcome, classes = _cohort(opened, settings)
         finder = RowFinder(dataset)
         chosen, found = _find(chosen, dataset, finder)
         table, values, recipes = _measure(chosen, found, dataset, outcome)
 
         withheld = circular.why_derived(outcome.name, ())
-        shared = circular.shared_samples(chosen_with or (), dataset.sample_ids)
+        shared = shared_samples(chosen_with or (), dataset.sample_ids)
         if shared and not independent:
             withheld = (
                 f"{shared} of these samples had a part in choosing the pairs; leave them out with "
-                "--where, or use --independent if only their ids are the same"
+                "`where`, or use `independent=True` if only their ids are the same"
             )
-        _test(table, values, outcome, 0 if withheld else settings.permutations, seed, reverse)
+        _test(
+            table, values, outcome, 0 if withheld else settings.permutations, settings.seed, reverse
+        )
 
         in_words = None
-        if signature and classes:
-            in_words, rows = _signature(opened, dataset, outcome, seed, progress, input_options)
+        if settings.signature and classes:
+            in_words, rows = _signature(opened, dataset, outcome, settings)
             for side, parts in zip(("left", "right"), recipes[:, :2].T.tolist(), strict=True):
                 if rows is not None:
                     table[f"{side}_in_signature"] = has_gene(parts, rows, finder)
@@ -127,20 +168,17 @@ def validate(
         withheld=withheld,
         independent=independent or (chosen_with is not None and not shared),
         signature=in_words,
-        settings=given | {"adjust": settings.adjust},
+        settings=settings.recorded(),
     )
 
 
 def _cohort(
-    opened: Opened,
-    marker: str | None,
-    label: str | None,
-    case: object,
-    settings: ScreenSettings,
-    options: dict[str, Any],
+    opened: Opened, settings: ValidateSettings
 ) -> tuple[Dataset, Outcome, list[str] | None]:
+    label, case = settings.label, settings.case
     needs = [*filter(None, [label]), *settings.needs]
-    dataset = load_dataset(LoadSettings(opened, markers=marker or (), **options), needs)
+    loading = replace(settings.part(LoadSettings), expression=opened, markers=settings.marker)
+    dataset = load_dataset(loading, needs)
     if label is not None:
         column = dataset.samples[find_name(label, dataset.samples.columns, "the sample table")]
         is_case, names = two_classes(column, case)
@@ -150,7 +188,7 @@ def _cohort(
         levels = [f"{level:g}" for level in np.unique(values)]
         classes = dataset.settings["classes"].get(values.name, levels)
     else:
-        raise InputError("Give one column to --marker, or one to --label with its --case.")
+        raise InputError("Give one column to `marker`, or one to `label` with its `case`.")
     outcome = Outcome.of(values, dataset.samples, settings.adjust, settings.block)
     return dataset, outcome, classes if len(classes) == 2 else None
 
@@ -159,7 +197,7 @@ def _find(chosen: pd.DataFrame, dataset: Dataset, finder: RowFinder) -> tuple[pd
     """The pairs, each with its recipe here or None. One measurement is not counted twice."""
     found = [finder.recipe(*row) for row in chosen[["name", "left", "op", "right"]].to_numpy()]
     if not any(found):
-        remedy = "Give --annotation to both steps, so that rows are matched by gene."
+        remedy = "Give `annotation` to both steps, so that rows are matched by gene."
         raise mismatch("the pairs", chosen["name"], dataset.source, dataset.labels(), remedy)
     repeats = pd.Series(found).duplicated().to_numpy() & [recipe is not None for recipe in found]
     if repeats.any():
@@ -229,12 +267,7 @@ def _test(
 
 
 def _signature(
-    opened: Opened,
-    dataset: Dataset,
-    outcome: Outcome,
-    seed: int,
-    progress: bool,
-    options: dict[str, Any],
+    opened: Opened, dataset: Dataset, outcome: Outcome, settings: ValidateSettings
 ) -> tuple[str, list[int] | None]:
     """The signature in words and its rows, chosen on the very samples that test the pairs."""
     classes = pd.Series(
@@ -243,12 +276,16 @@ def _signature(
     )
     cells = classes.reindex(opened.table.cells.index).to_frame("class")
     labelled = replace(opened, table=replace(opened.table, cells=cells))
-    others: dict[str, Any] = options | {"where": None, "annotation": None}
-    others["time_limit"] = SIGNATURE_SECONDS
+    selecting = replace(
+        settings.part(SelectSettings),
+        expression=labelled,
+        where=None,
+        label="class",
+        case="case",
+        time_limit=SIGNATURE_SECONDS,
+    )
     try:
-        selection = select(
-            labelled, label="class", case="case", seed=seed, progress=progress, **others
-        )
+        selection = called_with(select, selecting)
     except InputError as error:
         return f"This cohort has no signature. {error}", None
     ids = pd.Index(dataset.labels(annotated=False))

@@ -7,9 +7,15 @@ LEVEL = 0.05  # Up to which an adjusted p-value counts as more than chance.
 
 def centred_ranks(values: np.ndarray) -> np.ndarray:
     """Each row as 2 * rank - (m + 1), ties averaged; zeros if it is constant or not finite."""
-    from scipy.stats import rankdata
-
-    ranks = 2 * rankdata(values, axis=-1) - (np.shape(values)[-1] + 1)
+    # Not SciPy's rankdata: importing it would add 0.5 s and 45 MB to cluster and screen.
+    count, order = np.shape(values)[-1], np.argsort(values, axis=-1)
+    ordered, places = np.take_along_axis(np.asarray(values), order, -1), np.arange(count)
+    starts = np.ones(order.shape, bool)
+    starts[..., 1:] = ordered[..., 1:] != ordered[..., :-1]
+    below = np.maximum.accumulate(starts * places, axis=-1)
+    above = np.maximum.accumulate(np.roll(starts, -1, -1)[..., ::-1] * places, axis=-1)[..., ::-1]
+    ranks = np.empty(order.shape)
+    np.put_along_axis(ranks, order, below - above, -1)
     return np.where(np.isfinite(values).all(axis=-1, keepdims=True), ranks, 0.0)
 
 

@@ -277,7 +277,7 @@ def test_rows_chosen_by_the_outcome():
     chosen = partial(screen, values, {"y": marker}, features=[f"g{row}" for row in best])
     withheld = chosen()
     assert withheld[["q", "p_family"]].isna().all(axis=None)
-    assert "--null all-rows" in withheld.attrs["markers"][0]["withheld"]
+    assert "all-rows" in withheld.attrs["markers"][0]["withheld"]
     assert chosen(independent=True)[["q", "p_family"]].notna().all(axis=None)
 
     # Against all rows, a pair has the very p that it has where no rows were chosen.
@@ -348,14 +348,14 @@ def test_accuracy_is_high_for_planted_pairs_and_at_chance_for_noise():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"markers": []}, "--markers"),
+        ({"markers": []}, "`markers`"),
         ({"adjust": "weight"}, "no column 'weight'"),
         ({"adjust": "y"}, "leaves nothing"),
         ({"adjust": "subject"}, "leaves nothing"),
         ({"block": "subject"}, "never varies"),
         ({"permutations": -1}, "from 0 to 100,000"),
         ({"null": "some"}, "all-rows"),
-        ({"derived": "yy"}, "--derived: the sample table has no column 'yy'"),
+        ({"derived": "yy"}, "`derived`: the sample table has no column 'yy'"),
         ({"device": "faiss"}, "does not screen"),
     ],
 )

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from mstknn import InputError
 from mstknn.io import load
 from mstknn.io.text.lists import choosing_samples
-from mstknn.markers.selection import covering, select
+from mstknn.markers import select
+from mstknn.markers.selection import covering
 from mstknn.markers.selection.filtering import best_cuts
 from mstknn.markers.selection.pairs import Pairs
 
@@ -147,7 +148,7 @@ def test_samples_that_nothing_tells_apart_are_named(caplog):
         ((3, 2001, 1), {}, "at most 2,000 samples"),
         ((5, 10, 9), {"alpha": 6}, "at most 5"),
         ((5, 10, 9), {"alpha": 0}, "at least 1"),
-        ((5, 10, 9), {"time_limit": math.nan}, "--time-limit must be"),
+        ((5, 10, 9), {"time_limit": math.nan}, "`time_limit` must be"),
     ],
 )
 def test_refusals(shape, options, message):

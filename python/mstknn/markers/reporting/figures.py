@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from mstknn.markers.reporting.findings import signed
 from mstknn.pages import figures
 from mstknn.pages.figures import shortened, styled
 
@@ -39,21 +40,22 @@ def draw_against(
     axes.set_xticks([0, 1], [shortened(name, 16) for name in names])
 
 
-def signed(rho: float) -> str:
-    return "undefined" if np.isnan(rho) else f"{rho:+.2f}"
+def draw_example(axes: Axes, summary: Mapping[str, Any], place: int = 0) -> None:
+    """A marker's leading pair, or at places 1 and 2 one of its parts."""
+    node, colour = summary["example"][place], figures.GREY if place else figures.BLUE
+    marker, values = np.array(summary["values"]), np.array(node["values"])
+    draw_against(axes, marker, values, summary["classes"], colour)
+    axes.set_title(f"{shortened(node['name'], 42)}\nrho = {signed(node['rho'])}", size=9)
+    axes.set_xlabel(shortened(summary["marker"]))
 
 
 @styled
 def pair_figure(summary: Mapping[str, Any]) -> Figure:
     """A pair against the marker, beside its two parts."""
-    nodes, marker = summary["example"], np.array(summary["values"])
-    figure = Figure(figsize=(3.2 * len(nodes), 2.9))
-    panels = figure.subplots(1, len(nodes), squeeze=False)[0]
-    colours = figures.BLUE, figures.GREY, figures.GREY
-    for axes, node, colour in zip(panels, nodes, colours, strict=False):
-        draw_against(axes, marker, np.array(node["values"]), summary["classes"], colour)
-        axes.set_title(f"{shortened(node['name'], 42)}\nrho = {signed(node['rho'])}", size=9)
-        axes.set_xlabel(shortened(summary["marker"]))
+    count = len(summary["example"])
+    figure = Figure(figsize=(3.2 * count, 2.9))
+    for place, axes in enumerate(figure.subplots(1, count, squeeze=False)[0]):
+        draw_example(axes, summary, place)
     return figure
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from mstknn._support.notes import counted, listing
 from mstknn.markers.analysis import MarkerAnalysis
 from mstknn.markers.lists import features_in
-from mstknn.markers.reporting.figures import signed
+from mstknn.markers.settings import Screening
 from mstknn.markers.strata import TwoRuns
 from mstknn.pages.page import Caution
 from mstknn.stats.statistics import LEVEL
@@ -30,11 +30,15 @@ def findings(analysis: MarkerAnalysis) -> list[str | Caution]:
     return found
 
 
+def signed(rho: float) -> str:
+    return "undefined" if pd.isna(rho) else f"{rho:+.2f}"
+
+
 def hits_of(table: pd.DataFrame, summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(table)[table["marker"] == summary["marker"]]
 
 
-def verdict(summary: Summary, hits: pd.DataFrame, settings: Summary) -> str | Caution:
+def verdict(summary: Summary, hits: pd.DataFrame, settings: Screening) -> str | Caution:
     """The best hit, and whether anything is more than chance."""
     name, best = summary["marker"], hits.iloc[0]
     lead = f"{best['name']} (rho = {signed(best['rho'])}"
@@ -42,8 +46,8 @@ def verdict(summary: Summary, hits: pd.DataFrame, settings: Summary) -> str | Ca
         lead += f"; its parts alone, {signed(best['rho_left'])} and {signed(best['rho_right'])}"
     lead += ")"
     among = f"{summary['nodes']:,} rows and pairs, on {summary['samples']:,} samples"
-    if settings["adjust"]:
-        among += f" and adjusted for {listing(settings['adjust'])}"
+    if settings.adjust:
+        among += f" and adjusted for {listing(settings.adjust)}"
     if not summary["permutations"]:
         reason = summary["withheld"] or "no permutations were asked for"
         return Caution(
@@ -57,7 +61,7 @@ def verdict(summary: Summary, hits: pd.DataFrame, settings: Summary) -> str | Ca
         return Caution(
             f"{name}: no hit is significant among {among}. The best is {lead}. {chance}.{nearest}"
         )
-    least = "at least " * (count == settings["max_hits"] < summary["nodes"])
+    least = "at least " * (count == settings.max_hits < summary["nodes"])
     surest = int((hits["p_family"] <= LEVEL).sum())
     return (
         f"{name}: {least}{count:,} of {among}, {'tracks' if count == 1 else 'track'} it more "
@@ -105,7 +109,7 @@ def about_the_cluster(summary: Summary, listed: int) -> str:
 
 def _confounders(analysis: MarkerAnalysis) -> Iterator[Caution]:
     settings, links = analysis.settings, analysis.associations
-    known = [*(s["marker"] for s in analysis.markers), *settings["adjust"], settings["block"] or ""]
+    known = [*(s["marker"] for s in analysis.markers), *settings.adjust, settings.block or ""]
     handled = links["column"].map(str.casefold).isin([name.casefold() for name in known])
     links = links.assign(rho=links["rho"].abs())
     links = links[~handled & (links["rho"] >= _STRONG_LINK)].sort_values("rho", ascending=False)
@@ -116,13 +120,13 @@ def _confounders(analysis: MarkerAnalysis) -> Iterator[Caution]:
     if named:
         yield Caution(
             f"The hits may follow another column instead: {listing(named)}. "
-            "If one is a confounder, --adjust takes it out."
+            "If one is a confounder, `adjust` takes it out."
         )
 
 
 def _robust(analysis: MarkerAnalysis) -> str:
     robust = analysis.robust
-    where = f"the best {analysis.settings['min_hits']:,} hits"
+    where = f"the best {analysis.settings.min_hits:,} hits"
     where += ", or in the clusters," * (analysis.clustering is not None)
     if robust.empty:
         return f"No row occurs in {where} of more than one marker."

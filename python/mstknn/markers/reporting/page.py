@@ -6,18 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from mstknn._analysis.recording import FILE
-from mstknn.engine.pipeline import cluster
-from mstknn.markers.analysis import Clustering, MarkerAnalysis, analyse
+from mstknn._support.settings import FILE
+from mstknn.markers.analysis import Clustering, MarkerAnalysis
 from mstknn.markers.clusters import extremes
 from mstknn.markers.reporting import figures, findings, overview
 from mstknn.markers.reporting.findings import Summary, hits_of
 from mstknn.markers.reporting.screening import screen_files
-from mstknn.markers.screening.screen import screen
-from mstknn.markers.screening.settings import ScreenSettings
+from mstknn.markers.settings import AnalyseSettings
 from mstknn.markers.strata import TwoRuns
 from mstknn.pages.page import Caution, Figure, Part, Report, Section, Table, file_names
-from mstknn.pages.repeating import commands
 
 SHOWN_HITS, SHOWN_MEMBERS = 100, 50
 _COLUMNS = (
@@ -45,7 +42,7 @@ def analysis_report(analysis: MarkerAnalysis) -> Report:
     ]
     sections.append(Section("Across markers", list(_across(analysis))))
     clustering, settings = analysis.clustering, analysis.settings
-    source = settings["run" if clustering else "expression"]
+    source = settings.run if isinstance(settings, AnalyseSettings) else settings.expression
     source = "the matrix" if source == FILE else Path(source).name
     if analysis.comparison is not None:
         sections.append(Section("The two runs", _two_runs(analysis.comparison, source)))
@@ -61,7 +58,7 @@ def analysis_report(analysis: MarkerAnalysis) -> Report:
 
 def _marker(analysis: MarkerAnalysis, summary: Summary, file: str) -> Iterator[Part]:
     name, hits = summary["marker"], hits_of(analysis.hits, summary)
-    listed = min(analysis.settings["min_hits"], len(hits))
+    listed = min(analysis.settings.min_hits, len(hits))
     yield findings.verdict(summary, hits, analysis.settings)
     yield from findings.about_the_list(summary, hits, listed)
     yield Table(None, hits, "The ranked list, strongest first.", _filled(hits), SHOWN_HITS)
@@ -76,7 +73,7 @@ def _marker(analysis: MarkerAnalysis, summary: Summary, file: str) -> Iterator[P
     caption = f"The best hit against {name}."
     if len(summary["example"]) > 1:
         caption = f"A leading pair against {name}, and then each of its two parts."
-    if analysis.settings["adjust"]:
+    if analysis.settings.adjust:
         caption += " rho is adjusted, and the points are not."
     yield Figure(f"{file}-pair", figures.pair_figure(summary), caption)
     if summary["null_counts"]:
@@ -116,7 +113,7 @@ def _across(analysis: MarkerAnalysis) -> Iterator[Part]:
     yield Table("associations", analysis.associations, caption)
     if len(analysis.markers) < 2:
         return
-    listed = analysis.settings["min_hits"]
+    listed = analysis.settings.min_hits
     caption = (
         f"Robust rows: those that occur, alone or in a pair, with two or more markers. hits counts "
         f"how often they do among the markers' best {listed:,}."
@@ -161,35 +158,14 @@ def _sizes(clustering: Clustering) -> list[Part]:
     ]
 
 
-def _file(source: object) -> object:
-    """A store names what was passed in memory by a phrase."""
-    in_memory = source in ("the matrix", "the sample table", "the annotation")
-    return FILE if in_memory or isinstance(source, list) else source
-
-
 def _repetition(analysis: MarkerAnalysis) -> tuple[list[str], dict[str, Any]]:
-    """The commands, and the settings with those of the run."""
-    settings = analysis.settings
-    used = {
-        "samples used": list(dict.fromkeys(i for s in analysis.markers for i in s["sample_ids"]))
-    }
-    if analysis.clustering is None:
-        return commands("screen", settings, screen), settings | used
-
-    run = analysis.clustering.parameters
-    origin, inputs = run.get("origin", {}), dict(run["input"], classes=None)
-    profiles = origin.get("profiles", {})
-    graph = {name: run[name] for name in ("metric", "signed", "q", "k", "split_above", "min_size")}
-    clustered = {
-        "expression": _file(run["source"]),
-        "samples": _file(origin.get("samples", FILE)),
-        "markers": [name for name in run["markers"] if name not in profiles],
-        **inputs | {name: _file(inputs[name]) for name in ("annotation", "features")},
-        "ops": ",".join(run["ops"]) or None,
-        **graph,
-    }
-    both = commands("cluster", clustered, cluster, out=settings["run"])
-    both += commands("report", settings, analyse, ScreenSettings)
-    graph["neighbours"] = graph.pop("q")
-    used |= {f"profile of {name}": ids for name, ids in profiles.items()}
-    return both, settings | graph | used
+    """The command, and the settings with those of the run."""
+    ids = (id_ for summary in analysis.markers for id_ in summary["sample_ids"])
+    settings = analysis.settings.as_dict() | {"samples used": list(dict.fromkeys(ids))}
+    if analysis.clustering is not None:
+        run = analysis.clustering.parameters
+        settings |= {name: run[name] for name in ("metric", "signed", "k", "split_above")}
+        settings |= {"min_size": run["min_size"], "neighbours": run["q"]}
+        profiles = run.get("origin", {}).get("profiles", {})
+        settings |= {f"profile of {name}": ids for name, ids in profiles.items()}
+    return list(filter(None, [analysis.settings.command()])), settings

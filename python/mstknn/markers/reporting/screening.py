@@ -4,35 +4,31 @@ from typing import Any
 
 import pandas as pd
 
-from mstknn._support.folders import PAGE
 from mstknn._support.notes import counted
 from mstknn._support.text import printable
 from mstknn.engine.summary import SHOWN_ROWS, format_table
 from mstknn.io.text.lists import feature_list_text
+from mstknn.markers.analysis import MarkerAnalysis
 from mstknn.markers.screening.circular import choosers
 from mstknn.markers.screening.job import DETAILS
 from mstknn.pages.page import File, Part, Table
 
-FILES = ("hits.tsv", "summary.tsv", "associations.tsv", "features.txt", "groups.tsv", PAGE)
 
-
-def describe_screen(hits: pd.DataFrame) -> str:
-    """For each marker: the verdict, the best hits, and what else the marker goes with."""
-    return "\n\n".join(
-        _describe(summary, hits[hits["marker"] == summary["marker"]])
-        for summary in hits.attrs["markers"]
-    )
+def describe_markers(analysis: MarkerAnalysis) -> str:
+    """For each marker: the best hits, and what else the marker goes with."""
+    hits = analysis.hits
+    return "\n\n".join(_describe(s, hits[hits["marker"] == s["marker"]]) for s in analysis.markers)
 
 
 def screen_files(hits: pd.DataFrame, summaries: list[dict[str, Any]]) -> list[Part]:
-    """The hits, a row of summary for each marker, and the hits' rows as a list for --features."""
+    """The hits, a row of summary for each marker, and the hits' rows as a list for `features`."""
     summary = pd.DataFrame(summaries).drop(columns=list(DETAILS)).convert_dtypes()
     features = list(dict.fromkeys(id_ for one in summaries for id_ in one["features"]))
     listed = feature_list_text(features, choosers(summaries))
     return [
         Table("hits", hits, "Every marker's ranked list.", rows=0),
         Table("summary", summary, "A row for each marker.", rows=0),
-        File("features.txt", listed, "The hits' rows, as a list for --features."),
+        File("features.txt", listed, "The hits' rows, as a list for `features`."),
     ]
 
 

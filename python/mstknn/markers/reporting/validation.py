@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import matplotlib.figure
+from matplotlib.axes import Axes
 
-from mstknn._analysis.recording import FILE
 from mstknn._support.notes import counted, listing
-from mstknn.markers.reporting.figures import draw_against, signed
-from mstknn.markers.validation import Validation, validate
+from mstknn._support.settings import FILE
+from mstknn.markers.reporting.figures import draw_against
+from mstknn.markers.reporting.findings import signed
+from mstknn.markers.validation import Validation
 from mstknn.pages.figures import BLUE, shortened, styled
 from mstknn.pages.page import Caution, Figure, Part, Report, Section, Table
-from mstknn.pages.repeating import commands
 from mstknn.stats.statistics import LEVEL
 
 DRAWN_PAIRS = 9
@@ -28,17 +29,17 @@ def validation_report(validation: Validation) -> Report:
         Table("validation", table, caption),
         Figure("validation", _pairs_figure(validation), f"The strongest here, against {marker}."),
     ]
-    source = validation.settings["expression"]
+    source = validation.settings.expression
     return Report(
         f"The chosen pairs in {'a second cohort' if source == FILE else Path(source).name}",
-        list(_findings(validation)),
+        validation.findings(),
         [Section("The pairs", parts)],
-        commands("validate", validation.settings, validate),
-        validation.settings | {"samples used": list(validation.marker.index)},
+        list(filter(None, [validation.settings.command()])),
+        validation.settings.as_dict() | {"samples used": list(validation.marker.index)},
     )
 
 
-def _findings(validation: Validation) -> Iterator[str | Caution]:
+def findings(validation: Validation) -> Iterator[str | Caution]:
     table, marker = validation.pairs, validation.marker
     against = f"{marker.name} on {len(marker):,} samples"
     if validation.classes:
@@ -64,15 +65,15 @@ def _findings(validation: Validation) -> Iterator[str | Caution]:
     if not validation.independent and table["q"].notna().any():
         yield Caution(
             "The pairs do not say which samples chose them. This test holds only if none of these "
-            "did; --independent declares so."
+            "did; `independent=True` declares so."
         )
     if (directions := table["same_direction"].dropna()).size:
         yield f"The direction is as before for {int(directions.sum()):,} of {len(directions):,}."
         if (against_it := int(((table["q"] <= LEVEL) & ~directions).sum())) > len(confirmed):
-            remedy = "leave out" if validation.settings["reverse"] else "add"
+            remedy = "leave out" if validation.settings.reverse else "add"
             yield Caution(
                 f"The other direction is significant for {against_it:,}. If this marker is coded "
-                f"the other way round, {remedy} --reverse."
+                f"the other way round, {remedy} `reverse=True`."
             )
     if validation.absent:
         yield Caution(f"This cohort cannot measure {listing(validation.absent)}.")
@@ -86,15 +87,19 @@ def _findings(validation: Validation) -> Iterator[str | Caution]:
 
 @styled
 def _pairs_figure(validation: Validation) -> matplotlib.figure.Figure:
-    drawn, marker = validation.pairs.head(DRAWN_PAIRS), validation.marker
+    drawn = validation.pairs.head(DRAWN_PAIRS)
     columns = min(len(drawn), 3)
     rows = -(-len(drawn) // columns)
     figure = matplotlib.figure.Figure(figsize=(3.2 * columns, 2.7 * rows))
-    for place, (name, rho, q) in enumerate(drawn[["measured_as", "rho", "q"]].to_numpy()):
-        axes = figure.add_subplot(rows, columns, place + 1)
-        values = validation.values.iloc[place].to_numpy()
-        draw_against(axes, marker.to_numpy(), values, validation.classes, BLUE)
-        tested = f", q = {q:.2g}" if q >= 0 else ""
-        axes.set_title(f"{shortened(name, 42)}\nrho = {signed(rho)}{tested}", size=9)
-        axes.set_xlabel(shortened(str(marker.name)))
+    for place in range(len(drawn)):
+        draw_pair(figure.add_subplot(rows, columns, place + 1), validation, place)
     return figure
+
+
+def draw_pair(axes: Axes, validation: Validation, place: int) -> None:
+    name, rho, q = validation.pairs[["measured_as", "rho", "q"]].to_numpy()[place]
+    values, marker = validation.values.iloc[place].to_numpy(), validation.marker
+    draw_against(axes, marker.to_numpy(), values, validation.classes, BLUE)
+    tested = f", q = {q:.2g}" if q >= 0 else ""
+    axes.set_title(f"{shortened(name, 42)}\nrho = {signed(rho)}{tested}", size=9)
+    axes.set_xlabel(shortened(str(marker.name)))

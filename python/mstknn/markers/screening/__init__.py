@@ -1,6 +1,5 @@
 """Ranking every pair of rows against markers, and asking whether that is more than chance.
 
-settings    the options
 outcome     a marker on its samples, with its covariates, blocks and permutations
 passes      the two passes over all nodes: the strongest, and the permutations' tail
 circular    when p-values would be circular, and are withheld

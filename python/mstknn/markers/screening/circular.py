@@ -6,13 +6,14 @@ from mstknn.io import Dataset
 from mstknn.io.expression.profiles import PREFIX
 from mstknn.io.text.cells import folded
 from mstknn.io.text.tables import find_name
+from mstknn.stats.samples import shared_samples
 
 
 def check_derived(derived: Iterable[str], dataset: Dataset) -> None:
     """A mistyped name would leave its marker tested."""
     for name in derived:
         if not name.casefold().startswith(PREFIX):
-            find_name(name, dataset.samples.columns, "--derived: the sample table")
+            find_name(name, dataset.samples.columns, "`derived`: the sample table")
 
 
 def why_derived(marker: str, derived: Collection[str]) -> str | None:
@@ -29,16 +30,12 @@ def why_selected(dataset: Dataset, independent: bool) -> str | None:
         return None
     if dataset.origin.chosen_with is None:
         return (
-            "the listed features may have been chosen with these samples; use --null all-rows, "
-            "or --independent if they were not"
+            "the listed features may have been chosen with these samples; use "
+            '`null="all-rows"`, or `independent=True` if they were not'
         )
     if shared := shared_samples(dataset.origin.chosen_with, dataset.sample_ids):
-        return f"{shared} of these samples also chose the features; use --null all-rows"
+        return f'{shared} of these samples also chose the features; use `null="all-rows"`'
     return None
-
-
-def shared_samples(some: Iterable[str], others: Iterable[str]) -> int:
-    return len({id_.casefold() for id_ in some} & {id_.casefold() for id_ in others})
 
 
 def choosers(summaries: Iterable[dict]) -> list[str]:

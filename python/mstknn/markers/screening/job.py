@@ -21,7 +21,7 @@ from mstknn.markers.screening.accuracy import cross_validate
 from mstknn.markers.screening.outcome import Outcome
 from mstknn.markers.screening.pairs import describe_pairs
 from mstknn.markers.screening.sets import SharedSets
-from mstknn.markers.screening.settings import ScreenSettings
+from mstknn.markers.settings import Screening
 from mstknn.stats.covariates import associations
 from mstknn.stats.statistics import LEVEL
 
@@ -66,7 +66,7 @@ class Screened:
 
 @dataclass(frozen=True)
 class ScreenJob:
-    settings: ScreenSettings
+    settings: Screening
     ops: tuple[str, ...]
     gene_sets: list[GeneSets]
     annotation: Annotation | None
@@ -125,7 +125,7 @@ class ScreenJob:
 
         significant = int(np.count_nonzero(np.fmin(tested.q, tested.p_family) <= LEVEL))
         if significant == settings.max_hits < ranking.live_nodes:
-            note(f"The best {significant:,} for {name} are all significant; --max-hits shows more.")
+            note(f"The best {significant:,} for {name} are all significant; `max_hits` shows more.")
         best = slice(max(significant, settings.min_hits))
         screened = Screened(dataset, outcome, pairs, ranking, tested, sets)
         hits = screened.table(ranking.ids[best], ranking.rho[best])
@@ -151,7 +151,7 @@ class ScreenJob:
         if (self.ops and rows > _core.MAX_PAIRED_ROWS) or samples > _core.MAX_SAMPLES:
             raise InputError(
                 f"A screen pairs at most {_core.MAX_PAIRED_ROWS:,} rows of {_core.MAX_SAMPLES:,} "
-                f"samples, and {dataset.source} is {rows:,} by {samples:,}. Keep fewer with --top."
+                f"samples, and {dataset.source} is {rows:,} by {samples:,}. Keep fewer with `top`."
             )
         # The matrix and a fold of it; the hits with their parts; the permutations and their codes.
         hits = min(self.settings.max_hits, rows**2 * len(self.ops) + rows)
@@ -159,7 +159,7 @@ class ScreenJob:
         if needed > available_bytes():
             raise InputError(
                 f"Ranking {dataset.source} needs {format_bytes(needed)} of memory, more than is "
-                "available. Lower --top, --max-hits or --permutations."
+                "available. Lower `top`, `max_hits` or `permutations`."
             )
         return passes.Pairs(dataset.rows.read(0, rows), self.ops)
 

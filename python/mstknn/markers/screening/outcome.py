@@ -43,7 +43,7 @@ class Outcome:
         if outcome.blocks is not None and (marker.groupby(outcome.blocks).nunique() == 1).all():
             raise InputError(
                 f"{marker.name} never varies within a {block}, so permuting within each tests "
-                f"nothing. Leave out --block, with one sample for each {block} if they are repeats."
+                f"nothing. Leave out `block`, with one sample for each {block} if they are repeats."
             )
         return outcome
 

@@ -3,7 +3,3 @@
 `filtering` makes rows binary and drops those that say too little about the classes. `pairs` counts
 how often a set of them covers each pair of samples, and `covering` finds the best set.
 """
-
-from mstknn.markers.selection.select import Selection, select
-
-__all__ = ["Selection", "select"]

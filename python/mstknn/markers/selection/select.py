@@ -1,42 +1,73 @@
 """`select`: from a two-class study to its feature-set signature."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from mstknn._analysis.cohort import Cohort, read_cohort
+from mstknn._analysis.result import Result
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
-from mstknn._support.options import checked_seed, positive_int, positive_number
 from mstknn._support.output import check_output, explaining_full_disk, publishing
-from mstknn._support.paths import FilePath
 from mstknn._support.progress import Monitor
-from mstknn.io.settings import CohortSettings
-from mstknn.io.text.lists import feature_list_text
+from mstknn._support.settings import takes
+from mstknn.genes.lists import GeneList, NamesGenes
 from mstknn.markers.selection.filtering import best_cuts
 from mstknn.markers.selection.pairs import Pairs
-from mstknn.stats.statistics import permutation_p, permutations
+from mstknn.markers.settings import SelectSettings
+from mstknn.pages.page import Caution, Report
+from mstknn.stats.statistics import LEVEL, permutation_p, permutations
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MAX_SAMPLES = 2_000
 _SHUFFLED_CELLS = 10**8  # About a second. It buys from 20 to 100 shuffles.
 
 
 @dataclass(frozen=True)
-class Selection:
-    """A feature-set signature, and how well it separates the samples that chose it."""
+class Selection(Result, NamesGenes):
+    """A feature-set signature, and how well it separates the samples that chose it.
 
-    passed: pd.DataFrame  # The rows that pass the filter, best first; `selected` marks the set.
+    Attributes
+    ----------
+    passed : DataFrame
+        The rows that pass the filter, best first. `selected` marks the signature's.
+    alpha, beta : int
+        How many of its rows cover each pair of samples from two classes, and from one.
+    steps : DataFrame
+        For k, beta and coverage: the value, its proven bound, and the gap.
+    passed_by_chance : ndarray
+        How many rows pass under each shuffle of the classes.
+    study : str
+        The numbers of rows, cases and controls, in words.
+    genes
+        The signature with the rows and samples that it was chosen from, for `enrich`.
+    settings
+        The options of the call.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo(genes=40)
+    >>> mstknn.markers.select(study.expression, study.samples, label="group", case="case").optimal
+    True
+    """
+
+    passed: pd.DataFrame
     alpha: int
     beta: int
-    steps: pd.DataFrame  # For k, beta and coverage: the value, its proven bound, and the gap.
-    passed_by_chance: np.ndarray  # How many rows pass under each shuffle of the classes.
-    sample_ids: list[str]
-    other_choosers: list[str]  # The samples that chose the `features` that it was taken from.
-    study: str  # The numbers of features, cases and controls, in words.
-    settings: dict[str, Any]
+    steps: pd.DataFrame
+    passed_by_chance: np.ndarray
+    study: str
+    genes: GeneList
+    settings: SelectSettings
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The same as `features`."""
+        return self.features
 
     @property
     def features(self) -> pd.DataFrame:
@@ -45,6 +76,7 @@ class Selection:
 
     @property
     def k(self) -> int:
+        """The size of the signature."""
         return int(self.passed["selected"].sum())
 
     @property
@@ -57,75 +89,90 @@ class Selection:
         """Whether the solver proved, in time, that no set is better."""
         return not self.steps["gap"].any()
 
-    def write(self, out: FilePath, force: bool = False, inputs: Sequence[object] = ()) -> None:
-        """As a list for `--features`, which records the samples that chose it."""
-        choosers = list(dict.fromkeys([*self.sample_ids, *self.other_choosers]))
-        text = feature_list_text(list(self.features["id"]), choosers)
-        path = check_output(out, force, inputs)
-        with explaining_full_disk("Free some space."), publishing(path, force) as partial:
-            partial.write_text(text, encoding="utf-8", newline="")
+    def gene_lists(self) -> list[GeneList]:
+        """The signature, with what it was chosen from."""
+        return [self.genes]
+
+    def findings(self) -> list[str | Caution]:
+        """The signature's size and margins, and how it compares with chance."""
+        from mstknn.markers.reporting.selection import findings
+
+        return list(findings(self))
+
+    def summary(self) -> str:
+        """The findings and the best few rows, as the command prints them."""
+        from mstknn.markers.reporting.selection import leading_rows
+
+        return f"{super().summary()}\n\n{leading_rows(self)}"
+
+    def report(self) -> Report:
+        """The findings with their table and figure."""
+        from mstknn.markers.reporting.selection import selection_report
+
+        return selection_report(self)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw how many rows pass the filter, beside how many do with shuffled classes."""
+        from mstknn.markers.reporting.selection import draw_chance
+        from mstknn.pages.figures import plotted
+
+        return plotted(lambda axes: draw_chance(axes, self), ax)
 
 
-def select(
-    expression: Any,
-    samples: Any = None,
-    *,
-    label: str | None = None,
-    case: object = None,
-    alpha: int | None = None,
-    time_limit: float = 60,
-    seed: int = 0,
-    out: FilePath | None = None,
-    force: bool = False,
-    progress: bool = True,
-    **input_options: Any,
-) -> Selection:
-    """The fewest rows of which `alpha` tell each case from each control. See docs/select.md.
+@takes(SelectSettings)
+def select(settings: SelectSettings) -> Selection:
+    """The fewest rows of which `alpha` tell each case from each control.
 
-    `alpha` is by default the largest that can be had. After `time_limit` seconds in the solver,
-    the best set so far is returned. `input_options` are those of `mstknn.io.load`.
+    Returns
+    -------
+    Selection
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo(genes=40)
+    >>> chosen = mstknn.markers.select(study.expression, study.samples, label="group", case="case")
+    >>> list(chosen.features)
+    ['id', 'name', 'gain', 'cut', 'higher_in']
     """
-    settings = {
-        "label": label,
-        "case": case,
-        "alpha": (alpha := positive_int("--alpha", alpha)),
-        "time_limit": (time_limit := positive_number("--time-limit", time_limit)),
-        "seed": checked_seed(seed),
-    }
-    inputs = [expression, samples, input_options.get("annotation"), input_options.get("features")]
-    if out is not None:
-        check_output(out, force, inputs)
-    cohort = read_cohort(
-        CohortSettings(expression, samples, label=label, case=case, **input_options),
-        expects_logs=False,
-    )
+    out, force = settings.out, settings.force
+    path = None if out is None else check_output(out, force, settings.files())
+    cohort = read_cohort(settings, expects_logs=False)
     if (count := len(cohort.is_case)) > MAX_SAMPLES:
         raise InputError(
             f"select weighs every pair of samples, and takes at most {MAX_SAMPLES:,} samples; "
-            f"{cohort.source} has {count:,}. Keep fewer with --where."
+            f"{cohort.source} has {count:,}. Keep fewer with `where`."
         )
-    passed, high, by_chance = _filter(cohort, seed)
+    passed, high, by_chance = _filter(cohort, settings.seed)
     pairs = Pairs(high, cohort.is_case)
-    needed = _needs(pairs, alpha, cohort)
+    needed = _needs(pairs, settings.alpha, cohort)
 
     from mstknn.markers.selection.covering import best_set  # SciPy's solvers load slowly.
 
-    with Monitor(progress).stage("select") as update:
-        counts, steps = best_set(pairs, needed, time_limit, update)
+    with Monitor(settings.progress).stage("select") as update:
+        counts, steps = best_set(pairs, needed, settings.time_limit, update)
     passed["selected"] = passed.index.isin(pairs.members(counts))
+    is_chance = permutation_p(np.array(len(passed)), by_chance) > LEVEL
+    genes = GeneList(
+        "the selection",
+        passed["id"][passed["selected"]].tolist(),
+        cohort.ids,
+        cohort.annotation,
+        ["Shuffled classes often do as well, so the selection may be chance."] * int(is_chance),
+        list(dict.fromkeys([*cohort.sample_ids, *(cohort.chosen_with or ())])),
+    )
     selection = Selection(
         passed=passed,
         alpha=int(needed.max()),
         beta=steps[1].value,
         steps=pd.DataFrame([asdict(step) | {"gap": step.gap} for step in steps]),
         passed_by_chance=by_chance,
-        sample_ids=cohort.sample_ids,
-        other_choosers=cohort.chosen_with or [],
         study=cohort.describe(),
-        settings=settings,
+        genes=genes,
+        settings=settings.recorded(),
     )
-    if out is not None:
-        selection.write(out, force, inputs)
+    if path is not None:
+        with explaining_full_disk("Free some space."), publishing(path, force) as partial:
+            partial.write_text(genes.text(), encoding="utf-8", newline="")
     return selection
 
 
@@ -139,7 +186,7 @@ def _filter(cohort: Cohort, seed: int) -> tuple[pd.DataFrame, np.ndarray, np.nda
     if not len(kept):
         raise InputError(
             f"No row of {cohort.source} tells the classes apart well enough to pass the filter "
-            f"({cohort.describe()}), so there is no signature. Check --label and --case."
+            f"({cohort.describe()}), so there is no signature. Check `label` and `case`."
         )
     kept = kept[np.argsort(-cuts.gain[kept], kind="stable")]
     high = cuts.high[:, kept]
@@ -168,6 +215,6 @@ def _needs(pairs: Pairs, alpha: int | None, cohort: Cohort) -> np.ndarray:
     largest = int(cover[separable].min())
     if alpha is not None and alpha > largest:
         raise InputError(
-            f"--alpha can be at most {largest:,}: some case and control differ in no more rows."
+            f"`alpha` can be at most {largest:,}: some case and control differ in no more rows."
         )
     return np.where(separable, alpha or largest, 0)
