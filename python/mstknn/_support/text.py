@@ -12,6 +12,11 @@ def printable(text: str) -> str:
     return text if text.isprintable() else _CONTROLS.sub(" ", text)
 
 
+def shortened(name: str, most: int = 32) -> str:
+    """A name that fits in a figure or a sentence."""
+    return printable(name if len(name) <= most else f"{name[: most - 1]}…")
+
+
 def spreadsheet_text(text: str) -> str:
     """With an apostrophe first, if a spreadsheet would otherwise run it as a formula."""
     return f"'{text}" if text.lstrip(' "').startswith(_FORMULA_STARTS) else text

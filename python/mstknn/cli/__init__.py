@@ -29,7 +29,7 @@ VERBS: dict[str, dict[str, str | tuple[str, str, str]]] = {
         "cluster": "cluster",
         "report": ("markers", "analyse", "AnalyseSettings"),
         "screen": "screen",
-        "select": ("markers", "select", "SelectSettings"),
+        "select": "select",
         "validate": ("markers", "validate", "ValidateSettings"),
         "compare": ("compare", "compare", "CompareSettings"),
     },

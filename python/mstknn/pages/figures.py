@@ -20,6 +20,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from mstknn._support.text import printable
+from mstknn._support.text import shortened as shortened
 
 # Okabe and Ito's palette.
 BLUE, VERMILION, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
@@ -94,11 +95,6 @@ def log_scale(axes: Axes, which: str) -> None:
         axis = getattr(axes, f"{name}axis")
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.7g}"))
         axis.set_minor_formatter(NullFormatter())
-
-
-def shortened(name: str, most: int = 32) -> str:
-    """A name that fits in a figure."""
-    return printable(name if len(name) <= most else f"{name[: most - 1]}…")
 
 
 def draw_network(
