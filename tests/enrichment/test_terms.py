@@ -4,11 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import false_discovery_control, hypergeom
 
-from mstknn import _members
 from mstknn._support.errors import InputError
 from mstknn.genes.terms import Terms, hypergeometric_tail, load_sources
 from mstknn.io import GeneSets, Ontology, read_gene_sets
@@ -75,20 +74,6 @@ def test_the_ontology_propagates_only_the_sources_that_it_knows():
 def test_what_is_no_gene_sets_is_refused(sets):
     with pytest.raises(InputError, match=r"ene.sets"):
         load_sources(sets)
-
-
-CELLS = st.text("AB\0\x08é", min_size=1, max_size=10)
-
-
-@given(st.lists(st.lists(CELLS, min_size=1), min_size=1), st.just(0))
-@example([["A"]], 3000)  # The table grows.
-def test_genes_of_any_length_are_numbered_as_first_seen(lines, others):
-    lines = [[f"{'g' * (n % 9)}{n}" for n in range(others)], *lines] * 2
-    text = "\n".join("\t".join(["name", "", *cells]) for cells in lines)
-    _, _, texts, codes, counts = _members.read_gmt(text)
-    cells = [cell for line in lines for cell in line]
-    assert (texts, list(counts)) == (list(dict.fromkeys(cells)), list(map(len, lines)))
-    assert [texts[code] for code in codes] == cells
 
 
 def test_gene_sets_read_like_the_dict_of_the_first_release(tmp_path):

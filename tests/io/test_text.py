@@ -137,7 +137,7 @@ FAULTS = {
     "no rows": "id,a,b\n",
     "no table": "\n\n",
     "no column of numbers": "id,a\nx,one\ny,two\n",
-    "not UTF-8": CLEAN.encode("utf-16"),
+    "not text in UTF-8": CLEAN.encode("utf-32"),
 }
 
 

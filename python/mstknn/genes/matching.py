@@ -1,38 +1,169 @@
-"""From a matrix's rows to the genes of a gene set, network or pathway."""
+"""From a matrix's rows to the genes of a set, a network or a pathway, or to another platform's."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import chain
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from mstknn._support.notes import check_overlap
 from mstknn.io import Annotation
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.knowledge.annotation import IdKind, split_genes
+from mstknn.io.text.ids import id_key, plain_id
 
 
 def id_kind(genes: Collection[str]) -> IdKind:
-    return "entrez" if 2 * sum(map(str.isdigit, genes)) > len(genes) else "symbol"
+    """Whether these are mostly Entrez ids."""
+    return "entrez" if 2 * sum(plain_id(g).isdigit() for g in genes) > len(genes) else "symbol"
 
 
 def genes_of(
     ids: Sequence[str], annotation: Annotation | None, known: Collection[str], source: str
 ) -> list[tuple[str, ...]]:
-    """The genes that each row measures, named as `known` names them, whatever the letter case.
+    """The genes that each row measures, named as `known` names them.
 
-    Genes that `known` lacks are kept and counted. It is an error if it has almost none.
+    Letter case, the version of an Ensembl id and the .0 of an Entrez id do not count. Genes that
+    `known` lacks are kept and counted. It is an error if it has almost none.
     """
     exact = dict.fromkeys(known)
-    spelling = dict(zip(map(str.casefold, exact), exact, strict=True))
+    spelling = dict(zip(map(id_key, exact), exact, strict=True))
     if len(spelling) < len(exact):  # The choice among spellings must not hang on a set's order.
-        spelling = {gene.casefold(): gene for gene in sorted(exact)}
+        spelling = {id_key(gene): gene for gene in sorted(exact)}
 
     def spelled(genes: Iterable[str]) -> tuple[str, ...]:
-        return tuple([g if g in exact else spelling.get(g.casefold(), g) for g in genes])
+        return tuple([g if g in exact else spelling.get(id_key(g), g) for g in genes])
 
+    remedy = ""
     if annotation is None:
         genes = [(id_,) if id_ in exact else spelled(split_genes(given_id(id_))) for id_ in ids]
     else:
-        given = [given_id(id_) for id_ in ids]
-        found = annotation.translate(given, id_kind(known))
+        given, kind = [given_id(id_) for id_ in ids], id_kind(known)
+        found = annotation.translate(given, kind)
+        spelling = _by_symbol(exact, annotation) | spelling if kind == "symbol" else spelling
         genes = [spelled(found.get(id_, ())) for id_ in given]
-    check_overlap(list(chain.from_iterable(genes)) or ids, "the data", exact, source)
+        wanted = "Entrez ids" if kind == "entrez" else "these ids"
+        remedy = f"Use one kind of id in both, or add a column of {wanted} to {annotation.source}."
+    check_overlap(list(chain.from_iterable(genes)) or ids, "the data", exact, source, remedy)
     return genes
+
+
+def _by_symbol(known: Collection[str], annotation: Annotation) -> dict[str, str]:
+    """Genes by their symbols, if they go by another of the annotation's ids, such as STRING's."""
+    symbols = {id_key(symbol) for own in annotation.table["symbol"] for symbol in own}
+    if 20 * sum(id_key(gene) in symbols for gene in known) > min(len(known), len(symbols)):
+        return {}
+    genes = annotation.genes_in(annotation.rows_of(sorted(known, reverse=True)), "symbol")
+    return {id_key(symbol): gene for gene, own in genes.items() for symbol in own}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A row's id, with the symbols, Entrez ids and other names of the genes that it measures."""
+
+    id: str
+    symbols: Sequence[str] = ()
+    entrez: Sequence[str] = ()
+    aliases: Sequence[str] = ()
+
+
+def describe(ids: Sequence[str], annotation: Annotation | None) -> list[Feature]:
+    """What an annotation knows of each row. A row that it lacks has only its id."""
+    if annotation is None:
+        return list(map(Feature, ids))
+    given = [given_id(id_) for id_ in ids]
+    rows = annotation.rows_of(given)
+    columns = [
+        annotation.genes_in(rows, name) if name in annotation.table else {}
+        for name in ("symbol", "entrez", "alias")
+    ]
+    return [
+        Feature(id_, *(column.get(key, ()) for column in columns))
+        for id_, key in zip(ids, given, strict=True)
+    ]
+
+
+class FeatureFinder:
+    """Finds the row of a cohort that measures the same as a feature from elsewhere.
+
+    `ids` and `annotation` are the cohort's. Of several rows for a gene, the one with the highest
+    of `levels` is taken, or else the first.
+    """
+
+    def __init__(
+        self, ids: Sequence[str], annotation: Annotation | None, levels: ArrayLike | None = None
+    ) -> None:
+        self.features = describe(ids, annotation)
+        level = np.zeros(len(ids)) if levels is None else np.asarray(levels, float)
+        best_first = np.argsort(np.where(np.isfinite(level), -level, np.inf), kind="stable")
+        self._exact = {id_: row for row, id_ in enumerate(ids)}
+        self._ids: dict[str, list[int]] = {}
+        self._entrez: dict[str, list[int]] = {}
+        self._symbols: dict[str, list[int]] = {}
+        self._aliases: dict[str, list[int]] = {}
+        for row in best_first.tolist():
+            own = self.features[row]
+            for index, names in (
+                (self._ids, [own.id]),
+                (self._entrez, own.entrez or _bare_ids(own, numbers=True)),
+                (self._symbols, own.symbols or _bare_ids(own, numbers=False)),
+                (self._aliases, own.aliases),
+            ):
+                for key in dict.fromkeys(map(id_key, names)):
+                    index.setdefault(key, []).append(row)
+        # A symbol that is in use here, measured or not, is no former name of another gene.
+        self._current = set(self._symbols)
+        if annotation is not None:
+            self._current |= {id_key(s) for own in annotation.table["symbol"] for s in own}
+
+    def find(self, wanted: Feature) -> int | None:
+        """The row with the same id, else Entrez id, else symbol, else a former symbol."""
+        symbols = wanted.symbols or _bare_ids(wanted, numbers=False)
+        entrez = wanted.entrez or _bare_ids(wanted, numbers=True)
+        same = [self._exact[wanted.id]] if wanted.id in self._exact else []
+        same += self._rows(self._ids, [wanted.id])
+        if plain_id(wanted.id).isdigit() and (wanted.symbols or wanted.entrez):
+            same = [row for row in same if not self._is_another(row, wanted)]  # Numbers recur.
+        if rows := same or self._rows(self._entrez, entrez):
+            return rows[0]
+        rows = self._rows(self._symbols, symbols)
+        if not rows and self._current.isdisjoint(map(id_key, symbols)):
+            # Synonyms are often shared, so they count only if they lead to a single gene.
+            renamed = self._rows(self._aliases, symbols) or self._rows(
+                self._symbols, wanted.aliases
+            )
+            rows = [row for row in renamed if not self._has_other_entrez(row, wanted)]
+            genes = {tuple(self.features[row].symbols or [self.features[row].id]) for row in rows}
+            rows = rows if len(genes) == 1 else []
+        return next(iter(rows), None)
+
+    @staticmethod
+    def _rows(index: dict[str, list[int]], names: Iterable[str]) -> list[int]:
+        return [row for name in names for row in index.get(id_key(name), ())]
+
+    def _has_other_entrez(self, row: int, wanted: Feature) -> bool:
+        own = self.features[row].entrez
+        return bool(own and wanted.entrez) and set(own).isdisjoint(wanted.entrez)
+
+    def _is_another(self, row: int, wanted: Feature) -> bool:
+        own = self.features[row]
+        names = set(map(id_key, (*own.symbols, *own.entrez, *own.aliases)))
+        return bool(names) and names.isdisjoint(map(id_key, (*wanted.symbols, *wanted.entrez)))
+
+
+def _bare_ids(feature: Feature, numbers: bool) -> list[str]:
+    """A row with no annotation may be named by its Entrez ids, or by its symbols."""
+    if feature.symbols or feature.entrez:
+        return []
+    return [gene for gene in split_genes(given_id(feature.id)) if gene.isdigit() == numbers]
+
+
+def match_features(
+    wanted: Sequence[Feature],
+    ids: Sequence[str],
+    annotation: Annotation | None,
+    levels: ArrayLike | None = None,
+) -> list[int | None]:
+    """For each feature, its row among a cohort's `ids` as `FeatureFinder` finds it, or None."""
+    return list(map(FeatureFinder(ids, annotation, levels).find, wanted))

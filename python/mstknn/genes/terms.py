@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mstknn import _members
 from mstknn._support.errors import InputError
 from mstknn._support.options import whole_number
 from mstknn.io import GeneSets, Ontology, read_gene_sets, read_ontology
@@ -59,14 +58,30 @@ def _log_factorials(bits: int) -> np.ndarray:
 
 
 def load_sources(gene_sets: Any, ontology: Any = None) -> list[GeneSets]:
-    """One or many paths, GeneSets or dicts of term to genes, each under a name of its own.
+    """Read collections of gene sets once, for use in many tests.
 
-    `ontology` is an Ontology or its path. It propagates the sources whose terms it knows.
+    Parameters
+    ----------
+    gene_sets : path, GeneSets, dict or a list of them
+        A dict gives the genes of each term.
+    ontology : path or Ontology, optional
+        In the collections whose terms it knows, a term's genes count for its ancestors too.
+
+    Returns
+    -------
+    list of GeneSets
+        Each with a ``source`` of its own.
+
+    Examples
+    --------
+    >>> from mstknn.enrichment import load_sources
+    >>> [sets.source for sets in load_sources([{"a": ["TP53"]}, {"b": ["MYC"]}])]
+    ['gene sets', 'gene sets (2)']
     """
     single = isinstance(gene_sets, str | os.PathLike | GeneSets | Mapping)
     given = [gene_sets] if single else list(gene_sets or ())
     if not given:
-        raise InputError("Name at least one file of gene sets by --gene-sets.")
+        raise InputError("Name at least one file of gene sets by `gene_sets`.")
     sources: dict[str, GeneSets] = {}
     for sets in map(_as_gene_sets, given):
         name, copies = sets.source, 1
@@ -108,10 +123,27 @@ def _is_list(genes: object) -> bool:
 
 
 class Terms:
-    """The terms that have `min_size` to `max_size` genes in the background.
+    """The over-representation test, prepared for one background and then run on any lists.
 
-    Genes match whatever their letter case, and each counts once. With `annotated_only`, each
-    source's test leaves out the genes that are in none of its terms.
+    Genes match whatever their letter case, and each counts once.
+
+    Parameters
+    ----------
+    sources : list of GeneSets
+        As `load_sources` gives them.
+    background : list of str
+        All the genes that a list could have held.
+    min_size, max_size : int
+        A term is tested if it has that many genes in the background. `max_size` may be None.
+    annotated_only : bool
+        Whether each source's test leaves out the genes that are in none of its terms.
+
+    Examples
+    --------
+    >>> from mstknn.enrichment import Terms, load_sources
+    >>> terms = Terms(load_sources({"first": [*"ABC"]}), background=[*"ABCDE"])
+    >>> terms.test([*"ABC"])["p"].round(3).tolist()
+    [0.1]
     """
 
     def __init__(
@@ -123,8 +155,8 @@ class Terms:
         max_size: int | None = MAX_SIZE,
         annotated_only: bool = False,
     ) -> None:
-        least = whole_number("--min-size", min_size, 1)
-        most = math.inf if max_size is None else whole_number("--max-size", max_size, least)
+        least = whole_number("`min_size`", min_size, 1)
+        most = math.inf if max_size is None else whole_number("`max_size`", max_size, least)
         self.genes = sorted(dict.fromkeys(background))
         self._places = _Places(self.genes)
         self._sources = [
@@ -159,9 +191,10 @@ class _Source:
         self, sets: GeneSets, places: "_Places", least: int, most: float, annotated_only: bool
     ) -> None:
         members = sets.members
-        self.starts, self.terms, self.sizes = _members.invert(
-            members.term, members.gene, places.find(members.genes), len(members), places.count
-        )
+        place, height = places.find(members.genes)[members.gene], max(len(members), 1)
+        genes, self.terms = np.divmod(distinct((place * height + members.term)[place >= 0]), height)
+        self.starts = genes.searchsorted(np.arange(places.count + 1))
+        self.sizes = np.bincount(self.terms, minlength=len(members))
         eligible = np.flatnonzero((least <= self.sizes) & (self.sizes <= most))
         self.tested = np.array(sorted(eligible.tolist(), key=members.names.__getitem__), int)
         self.counted = np.diff(self.starts) >= annotated_only

@@ -1,8 +1,8 @@
-"""Which genes a probe measures, and translation between symbols and Entrez ids."""
+"""Which genes a probe measures, and translation between kinds of gene id."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,20 +14,15 @@ from mstknn._support.paths import FilePath
 from mstknn.io.expression.geo import section
 from mstknn.io.text.cells import MISSING_NUMBER, as_text
 from mstknn.io.text.files import read_text
-from mstknn.io.text.tables import Table, parse_table
-
-# Column names as `plain_name` gives them, the preferred ones first.
-PROBE = ("id", "idref", "probe", "probeid", "probesetid", "probeset", "probename")
-SYMBOL = (
-    *("symbol", "genesymbol", "genesymbols", "hgncsymbol", "hugogenesymbol", "ncbigenesymbol"),
-    *("mgisymbol", "officialsymbol", "ilmngene", "externalgenename", "preferredname"),
-    *("identifier", "gene", "genename"),
-)
-ENTREZ = ("entrez", "entrezid", "entrezgeneid", "entrezgene", "ncbigeneid", "geneid", "locuslink")
+from mstknn.io.text.headings import ALIAS, ENTREZ, IDS, PROBE, SPECIES, SYMBOL
+from mstknn.io.text.ids import find_ids, id_key, plain_id
+from mstknn.io.text.tables import Table, frame_table, parse_table
 
 IdKind = Literal["symbol", "entrez"]
 
+# The fly has a gene called nan, so only the usual spellings of a missing value count.
 _NO_GENE = MISSING_NUMBER - {"na", "nan"} | {"---", "NA", "NaN", "N/A", "#N/A", "NULL", "None"}
+_ENSEMBL_ID = re.compile(r"ENS[A-Z]+\d{6}")
 _CONTROL_ID = re.compile(r"AFFX|ERCC-\d|\([-+]\)|(GE_Bright|Dark)Corner|NegativeControl", re.I)
 _CONTROL_MARKS = {  # How platform tables flag their controls, by column.
     "spotid": "-*control",
@@ -41,78 +36,160 @@ _CONTROL_MARKS = {  # How platform tables flag their controls, by column.
 
 @dataclass(frozen=True)
 class Annotation:
-    """A row for each probe: `probe`, tuples `symbol` and `entrez`, and the flag `control`."""
+    """The genes of each probe, as `read_annotation` gives them.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each probe: ``probe``, the tuples ``symbol`` and ``entrez``, and the flag
+        ``control``. Where the file has them, also ``alias`` (a tuple of the gene's other names),
+        ``species`` and ``platform``.
+    source : str
+        The file's name, for messages.
+    other_ids : DataFrame
+        For the same rows, the file's further columns of ids, such as Ensembl's.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"probe": ["201746_at"], "symbol": ["TP53"], "entrez": [7157]})
+    >>> mstknn.io.read_annotation(table).translate(["TP53"], to="entrez")
+    {'TP53': ('7157',)}
+    """
 
     table: pd.DataFrame
     source: str
+    other_ids: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def translate(self, ids: Sequence[str], to: IdKind = "symbol") -> dict[str, tuple[str, ...]]:
-        """The genes of each id that has any. Ids are all probes, all symbols or all Entrez ids."""
-        genes, control = self.table[to].tolist(), self.table["control"].tolist()
-        found = {
-            id_: tuple(dict.fromkeys(g for row in rows if not control[row] for g in genes[row]))
-            for id_, rows in self._rows(ids, to).items()
-        }
-        return {id_: names for id_, names in found.items() if names}
-
-    def controls(self) -> set[str]:
-        """The ids of the control probes."""
-        return set(self.table["probe"][self.table["control"]])
-
-    def _rows(self, ids: Sequence[str], to: str) -> dict[str, list[int]]:
-        """The table's rows for each id, by the column that knows most of them."""
-        indexes = [self._index(key, to) for key in ("probe", "entrez", "symbol")]
-        index = max(indexes, key=lambda index: sum(id_.casefold() in index for id_ in ids))
-        rows = {id_: index[id_.casefold()] for id_ in ids if id_.casefold() in index}
+        """The symbols or Entrez ids of each id that has any. Ids are all of one kind."""
+        rows = self.rows_of(ids, to)
         known = dict.fromkeys([*self.table["probe"], *rows])
         check_overlap(ids, "the data", known, self.source, "Use this platform's annotation.")
-        return rows
+        return {id_: genes for id_, genes in self.genes_in(rows, to).items() if genes}
 
-    def _index(self, key: str, to: str) -> dict[str, list[int]]:
-        # "A /// B" beside "1 /// 2" does not say which is which, so only a probe leads to those.
-        index: dict[str, list[int]] = {}
-        for row, (value, genes) in enumerate(zip(self.table[key], self.table[to], strict=True)):
-            if key == "probe":
-                index.setdefault(value.casefold(), []).append(row)
-            elif len(value) == 1 and len(genes) <= 1:
-                index.setdefault(value[0].casefold(), []).append(row)
-        return index
+    def controls(self, ids: Sequence[str] = ()) -> set[str]:
+        """The control probes; if there are several platforms, of the one that has these ids."""
+        table = self.table.iloc[self._platform(ids)] if len(ids) else self.table
+        return set(table["probe"][table["control"]])
+
+    def rows_of(self, ids: Sequence[str], to: IdKind = "symbol") -> dict[str, list[int]]:
+        """The table's rows for each id that it knows, by the column that knows most of them."""
+        keys = {id_: id_key(id_) for id_ in ids}
+        wanted, rows, best, name = (
+            set(keys.values()),
+            self._platform(ids),
+            dict[str, list[int]](),
+            "",
+        )
+        for heading, column in self._id_columns(to):
+            index: dict[str, list[int]] = {}
+            for row in rows:
+                if (key := id_key(column[row])) and key in wanted:
+                    index.setdefault(key, []).append(row)
+            if len(index) > len(best):
+                best, name = index, heading
+            if len(best) == len(wanted):
+                break
+        if name == "symbol" and to == "entrez" and "species" in self.table:
+            species = set(self.table["species"].iloc[[r for own in best.values() for r in own]])
+            if len(species := species - _NO_GENE) > 1:
+                raise InputError(
+                    f"These symbols belong to several species in {self.source} "
+                    f"({listing(sorted(species))}). Save the rows of one species."
+                )
+        return {id_: best[key] for id_, key in keys.items() if key in best}
+
+    def genes_in(self, rows: dict[str, list[int]], column: str) -> dict[str, tuple[str, ...]]:
+        """What a column of tuples holds in each id's rows. Controls have no genes."""
+        genes, control = self.table[column].tolist(), self.table["control"].tolist()
+        return {
+            id_: tuple(dict.fromkeys(g for row in own if not control[row] for g in genes[row]))
+            for id_, own in rows.items()
+        }
+
+    def _id_columns(self, to: IdKind) -> Iterator[tuple[str, list[str]]]:
+        yield "probe", self.table["probe"].tolist()
+        for name in "entrez", "symbol":
+            # "A /// B" beside "1 /// 2" does not say which is which, so only a probe leads there.
+            pairs = zip(self.table[name], self.table[to], strict=True)
+            yield name, [own[0] if len(own) == 1 >= len(genes) else "" for own, genes in pairs]
+        yield from (("other", as_text(column)) for _, column in self.other_ids.items())
+
+    def _platform(self, ids: Sequence[str]) -> Sequence[int]:
+        """The rows of the platform whose probes these ids are; all rows if they are no probes."""
+        everything, wanted = range(len(self.table)), set(ids)
+        if "platform" not in self.table:
+            return everything
+        platforms = dict(list(self.table.groupby("platform", sort=False)))
+        shared = {name: own[own["probe"].isin(wanted)] for name, own in platforms.items()}
+        most = max(map(len, shared.values()))
+        tied = [name for name in platforms if len(shared[name]) == most]
+        tied = [name for name in tied if len(platforms[name]) == most] or tied
+        genes = [set(zip(shared[n]["probe"], shared[n]["symbol"], strict=True)) for n in tied]
+        if 2 * len(set.intersection(*genes)) < most:
+            raise InputError(
+                f"The data's ids fit several platforms of {self.source} ({listing(tied)}), which "
+                "give them different genes. Give the right platform's own file as `annotation`."
+            )
+        return platforms[tied[0]].index.tolist() if most else everything
 
 
 def read_annotation(source: FilePath | pd.DataFrame | Annotation) -> Annotation:
-    """A GEO platform table, SOFT or .annot file, or any table of probes and genes."""
+    """Read which genes the probes, or other ids, stand for.
+
+    Parameters
+    ----------
+    source : path or DataFrame
+        A GEO platform table, SOFT or .annot file, or any table of ids with symbols or Entrez ids,
+        such as HGNC's, BioMart's or STRING's. Of several platforms in one file, the one that
+        matches the data is used.
+
+    Returns
+    -------
+    Annotation
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"ID": ["1007_s_at"], "Gene Symbol": ["DDR1 /// MIR4640"]})
+    >>> mstknn.io.read_annotation(table).translate(["1007_s_at"])
+    {'1007_s_at': ('DDR1', 'MIR4640')}
+    """
     if isinstance(source, Annotation):
         return source
+    name = "the annotation" if isinstance(source, pd.DataFrame) else Path(source).name
     if isinstance(source, pd.DataFrame):
-        indexed = not isinstance(source.index, pd.RangeIndex)
-        cells = source.reset_index(allow_duplicates=True) if indexed else source
-        table = Table(cells, "the annotation")
+        tables = {name: frame_table(source, name)}
     else:
-        text, name = read_text(source), Path(source).name
-        platform = section(text, "platform", name)
-        table = parse_table(platform[1] if platform else text, name)
-        if table.cells.shape[1] == 2 and table.find(*PROBE, *SYMBOL, *ENTREZ) is None:
-            table = parse_table(text, name, header=False)  # A header is just one probe too many.
-
-    symbols, entrez = _gene_columns(table)
-    probes = table.find(*PROBE)
-    ids = as_text(table.cells.iloc[:, 0] if probes is None else probes)
-    control = pd.Series([is_control(id_) for id_ in ids], dtype=bool)
-    for heading, mark in _CONTROL_MARKS.items():
-        if (column := table.find(heading)) is not None:
-            control |= pd.Series(as_text(column), dtype=object).str.match(mark, case=False)
-    columns = {"probe": ids, "symbol": symbols, "entrez": entrez, "control": control}
-    return Annotation(pd.DataFrame(columns), table.source)
+        tables = _tables(read_text(source), name)
+    parts = {platform: _annotation(table) for platform, table in tables.items()}
+    if not any(any(part.table["symbol"]) or any(part.table["entrez"]) for part in parts.values()):
+        raise InputError(
+            f"{name} has no column of genes; its columns are "
+            f"{listing(next(iter(tables.values())).cells.columns, 12)}. "
+            "Name one of them 'symbol' or 'entrez', and fill it."
+        )
+    if len(parts) == 1:
+        return parts.popitem()[1]
+    joined = pd.concat([p.table.assign(platform=k) for k, p in parts.items()], ignore_index=True)
+    return Annotation(joined.drop(columns="species", errors="ignore"), name)
 
 
-def is_control(id_: str) -> bool:
-    """Whether an id is that of an Affymetrix, Agilent or ERCC control."""
-    return bool(_CONTROL_ID.match(id_))
+def _tables(text: str, source: str) -> dict[str, Table]:
+    """The table of each platform in a SOFT file, or the file's only table."""
+    parts = re.split(r"\n\^PLATFORM\W*", text)
+    platforms = {part[: part.find("\n")]: section(part, "platform", source) for part in parts}
+    if tables := {name: parse_table(own[1], source) for name, own in platforms.items() if own}:
+        return tables
+    table = parse_table(text, source)
+    if table.cells.shape[1] == 2 and table.find(*IDS) is None:
+        table = parse_table(text, source, header=False)  # A header is just one probe too many.
+    return {source: table}
 
 
-def _gene_columns(table: Table) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
-    """The symbols and the Entrez ids of each row."""
-    symbols, entrez = table.find(*SYMBOL), table.find(*ENTREZ)
+def _annotation(table: Table) -> Annotation:
+    symbols, entrez = gene_columns(table)
     if symbols is None and (assignments := table.find("geneassignment")) is not None:
         # Affymetrix: accession // symbol // title // band // Entrez id /// the next transcript.
         parts = [[entry.split("//") for entry in c.split("///")] for c in as_text(assignments)]
@@ -120,28 +197,56 @@ def _gene_columns(table: Table) -> tuple[list[tuple[str, ...]], list[tuple[str, 
             pd.Series(["///".join(entry[i] for entry in row if len(entry) > i) for row in parts])
             for i in (1, 4)
         )
-    if symbols is None and entrez is None:
-        if table.cells.shape[1] != 2:
-            raise InputError(
-                f"{table.source} has no column of genes; its columns are "
-                f"{listing(table.cells.columns, 12)}. Name one of them 'symbol' or 'entrez'."
-            )
-        symbols = table.cells.iloc[:, 1]
-    if symbols is not None and entrez is None:
-        genes = list(filter(None, as_text(symbols)))
-        if 2 * sum(map(str.isdigit, genes)) > len(genes):  # A column called "gene" may hold either.
-            symbols, entrez = None, symbols
-    nothing: list[tuple[str, ...]] = [()] * len(table.cells)
-    return (
-        nothing if symbols is None else [split_genes(cell) for cell in as_text(symbols)],
-        nothing if entrez is None else [split_genes(cell) for cell in as_text(entrez)],
-    )
+    if symbols is None and entrez is None and table.cells.shape[1] == 2:
+        symbols, entrez = gene_columns(
+            replace(table, cells=table.cells.set_axis(["", "gene"], axis=1))
+        )
+    if (probes := table.find(*PROBE)) is None:
+        probes = table.cells.iloc[:, find_ids(table, advise=False)]
+    ids = as_text(probes)
+    control = pd.Series([is_control(id_) for id_ in ids], dtype=bool)
+    for heading, mark in _CONTROL_MARKS.items():
+        if (column := table.find(heading)) is not None:
+            control |= pd.Series(as_text(column), dtype=object).str.match(mark, case=False)
+
+    def genes(*columns: pd.Series | None) -> list[tuple[str, ...]]:
+        texts = [as_text(column) for column in columns if column is not None] or [[""] * len(ids)]
+        return [split_genes("|".join(filter(None, row))) for row in zip(*texts, strict=True)]
+
+    found = pd.DataFrame({"probe": ids, "symbol": genes(symbols), "entrez": genes(entrez)})
+    found["control"] = control
+    used = {column.name for column in (probes, symbols, entrez) if column is not None}
+    if aliases := [column for column in table.find_all(*ALIAS) if column.name not in used]:
+        found["alias"] = genes(*aliases)
+    if (species := table.find(*SPECIES)) is not None:
+        found["species"] = as_text(species)
+    others = [column for column in table.find_all(*IDS, "name") if column.name not in used]
+    return Annotation(found, table.source, pd.DataFrame({c.name: c.to_numpy() for c in others}))
+
+
+def is_control(id_: str) -> bool:
+    """Whether an id is that of an Affymetrix, Agilent or ERCC control."""
+    return bool(_CONTROL_ID.match(id_))
+
+
+def gene_columns(table: Table) -> tuple[pd.Series | None, pd.Series | None]:
+    """The columns of symbols and of Entrez ids. Headings such as GENE may stand over either."""
+
+    def first(headings: Sequence[str], fits: Callable[[str], bool]) -> pd.Series | None:
+        for column in table.find_all(*headings):
+            cells = filter(None, map(split_genes, as_text(column.iloc[:: len(column) // 999 + 1])))
+            genes = [own[0] for own in cells] or list(filter(None, as_text(column)))
+            if 2 * sum(map(fits, genes)) > len(genes):
+                return column
+        return None
+
+    symbols = first(SYMBOL, lambda gene: not (gene.isdigit() or _ENSEMBL_ID.match(gene)))
+    return symbols, first((*ENTREZ, *SYMBOL), str.isdigit)
 
 
 def split_genes(cell: str) -> tuple[str, ...]:
-    """The genes in a cell such as "A /// B"."""
+    """The genes in a cell such as "A /// B", each as `plain_id` spells it."""
     if cell.isalnum():
         return () if cell in _NO_GENE else (cell,)
-    genes = (gene.strip() for gene in re.split(r"///|[;|]|, ", cell))
-    # The fly has a gene called nan, so only the usual spellings of a missing value count.
+    genes = (plain_id(gene.strip()) for gene in re.split(r"///|[;|]|, ", cell))
     return tuple(dict.fromkeys(gene for gene in genes if gene not in _NO_GENE))

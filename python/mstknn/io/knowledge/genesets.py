@@ -3,24 +3,25 @@
 import graphlib
 import io
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mstknn import _members
 from mstknn._support.errors import InputError, import_extra
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.paths import FilePath
 from mstknn.io.expression.matrix import kept_apart
-from mstknn.io.knowledge.annotation import ENTREZ, SYMBOL, IdKind
+from mstknn.io.knowledge.annotation import IdKind, gene_columns
 from mstknn.io.knowledge.members import Members, distinct
 from mstknn.io.text.files import extension, read_text, reading
+from mstknn.io.text.formats import check_text
+from mstknn.io.text.headings import IDS, SPECIES
+from mstknn.io.text.ids import numbers_rows, plain_id
 from mstknn.io.text.layout import split
 from mstknn.io.text.tables import parse_table, plain_name, read_table
 
@@ -31,7 +32,23 @@ _WEIGHT = re.compile(r",[\d.]+$")  # Enrichr writes one after each gene, as in "
 
 @dataclass(frozen=True)
 class GeneSets:
-    """Sets of genes by name or term id, and a description of those that have one."""
+    """Named sets of genes, as `read_gene_sets` gives them.
+
+    Attributes
+    ----------
+    genes : mapping of str to frozenset
+        The genes of each set, by its name or term id.
+    descriptions : dict
+        For those sets that have one.
+    source : str
+        What results call this collection.
+
+    Examples
+    --------
+    >>> sets = mstknn.io.GeneSets({"repair": frozenset({"ATM", "TP53"})}, {}, "my sets")
+    >>> sorted(sets.genes["repair"])
+    ['ATM', 'TP53']
+    """
 
     genes: Mapping[str, frozenset[str]]
     descriptions: dict[str, str]
@@ -45,11 +62,28 @@ class GeneSets:
 
 @dataclass(frozen=True)
 class Ontology:
-    """Terms with their parents by `is_a` and `part_of`, the relations that genes inherit along."""
+    """Terms and their parents, as `read_ontology` gives them.
+
+    Attributes
+    ----------
+    parents : dict of str to set
+        By ``is_a`` and ``part_of``, the relations along which genes are inherited.
+    names : dict
+        The name of each term that has one.
+    replacements : dict
+        The current id of each term that was merged into another.
+
+    Examples
+    --------
+    >>> ontology = mstknn.io.Ontology({"repair": {"metabolism"}, "metabolism": set()})
+    >>> sets = mstknn.io.GeneSets({"repair": frozenset({"ATM"})}, {}, "my sets")
+    >>> ontology.propagate(sets).genes["metabolism"]
+    frozenset({'ATM'})
+    """
 
     parents: dict[str, set[str]]
     names: dict[str, str] = field(default_factory=dict)
-    replacements: dict[str, str] = field(default_factory=dict)  # Current ids of merged terms.
+    replacements: dict[str, str] = field(default_factory=dict)
 
     def knows(self, sets: GeneSets) -> bool:
         """Whether any of these terms is one of its own."""
@@ -75,7 +109,8 @@ class Ontology:
                 f"({listing(self.parents, 3)}). Use the ontology that those terms come from."
             )
         if unknown:
-            note(f"Left out {counted(len(unknown), 'term')} that the ontology lacks.")
+            count = counted(len(unknown), "term")
+            note(f"Left out {count} that the ontology lacks: {listing(unknown, 3)}.")
         try:
             parents_first = list(graphlib.TopologicalSorter(self.parents).static_order())
         except graphlib.CycleError as error:
@@ -96,8 +131,30 @@ class Ontology:
 
 
 def read_gene_sets(path: FilePath, ids: IdKind = "symbol") -> GeneSets:
-    """A .gmt or .gaf file, or a table of genes and terms. `ids` chooses if a table has both."""
+    """Read a collection of gene sets.
+
+    Parameters
+    ----------
+    path : path
+        A .gmt or .gaf file, or a table with a row for each gene of each term.
+    ids : {"symbol", "entrez"}
+        Which genes to take from a table that has both.
+
+    Returns
+    -------
+    GeneSets
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "sets.csv").write_text("term,gene\\nrepair,ATM\\n")
+    ...     mstknn.io.read_gene_sets(Path(folder, "sets.csv")).genes
+    {'repair': frozenset({'ATM'})}
+    """
     text, source = read_text(path), Path(path).name
+    check_text(text, source)
     if extension(path) == ".gmt":
         sets = _parse_gmt(text, source)
     elif extension(path) == ".gaf" or text.startswith("!gaf-version"):
@@ -117,22 +174,34 @@ def _lines(text: str, comment: str) -> list[str]:
 
 
 def _parse_gmt(text: str, source: str) -> GeneSets:
-    if '"' in text:
-        text = "\n".join("\t".join(split(line, "\t")) for line in _lines(text, "#"))
-    names, descriptions, cells, codes, counts = _members.read_gmt(text)
-    genes = [_WEIGHT.sub("", cell) if "," in cell else cell for cell in map(str.strip, cells)]
-    lines = Members.numbered(list(map(str.strip, names)), genes, codes, counts)
-    filled = np.diff(lines.starts) > 0
-    if filled.any() and (bare := list(filter(None, compress(lines.names, ~filled)))):
+    rows = [split(line, "\t") if '"' in line else line.split("\t") for line in _lines(text, "#")]
+    filled = [row for row in rows if any(map(str.strip, row[2:]))]
+    bare = [row[0] for row in rows if row[0].strip() and not any(map(str.strip, row[2:]))]
+    if filled and bare:
         note(f"Left out {counted(len(bare), 'line')} of {source} with no genes: {listing(bare)}.")
-    names = kept_apart(list(compress(lines.names, filled.tolist())), source)
-    term = lines.term if filled.all() else (filled.cumsum() - 1)[lines.term]
-    texts = zip(names, map(str.strip, compress(descriptions, filled.tolist())), strict=True)
-    described = {name: description for name, description in texts if description}
-    return GeneSets(Members(names, lines.genes, term, lines.gene), described, source)
+    names = kept_apart([row[0].strip() for row in filled], source)
+    sets = Members.of({name: row[2:] for name, row in zip(names, filled, strict=True)}, _gene)
+    texts = zip(names, (row[1].strip() for row in filled), strict=True)
+    return GeneSets(sets, {name: description for name, description in texts if description}, source)
+
+
+def _gene(cell: str) -> str:
+    cell = cell.strip()
+    cell = _WEIGHT.sub("", cell) if "," in cell else cell
+    return plain_id(cell) if cell[:1].isdigit() else cell
+
+
+def _check_species(taxa: Iterable[str], source: str) -> None:
+    """A species' own file may have a few rows for its strains and viruses."""
+    counts = Counter(filter(None, taxa))
+    if 10 * max(counts.values(), default=0) < 9 * counts.total():
+        raise InputError(
+            f"{source} holds several species ({listing(counts)}). Save the rows of one species."
+        )
 
 
 def _gaf_pairs(text: str, source: str) -> Iterable[tuple[str, str, str]]:
+    taxa = []
     for line in _lines(text, "!"):
         cells = line.split("\t")
         if len(cells) < 15:
@@ -140,13 +209,19 @@ def _gaf_pairs(text: str, source: str) -> Iterable[tuple[str, str, str]]:
                 f"{source}: the line {line[:40]!r} has {counted(len(cells), 'cell')} where GAF "
                 "has 15 or more, with tabs between. Download the file again."
             )
+        taxa.append(cells[12].partition("|")[0])
         yield cells[4].strip(), cells[2].strip(), cells[3]
+    _check_species(taxa, source)
 
 
 def _table_pairs(text: str, source: str, ids: IdKind) -> Iterable[tuple[str, str, str]]:
     table = parse_table(text, source)
     terms = table.require("terms", *_TERM)
-    genes = table.require("genes", *(SYMBOL + ENTREZ if ids == "symbol" else ENTREZ + SYMBOL))
+    columns = gene_columns(table)[:: 1 if ids == "symbol" else -1]
+    named = next((column for column in columns if column is not None), None)
+    genes = [_gene(g) for g in (table.require("genes", "gene", *IDS) if named is None else named)]
+    if (taxa := table.find(*SPECIES)) is not None:
+        _check_species(taxa, source)
     qualifiers = table.find("qualifier")
     return zip(terms, genes, [""] * len(genes) if qualifiers is None else qualifiers, strict=True)
 
@@ -161,7 +236,28 @@ def _collect(pairs: Iterable[tuple[str, str, str]], source: str) -> GeneSets:
 
 
 def read_ontology(path: FilePath, names: FilePath | None = None) -> Ontology:
-    """An .obo file, or a table of child, parent and relation with a table of ids and `names`."""
+    """Read the terms of an ontology and their parents.
+
+    Parameters
+    ----------
+    path : path
+        An .obo file, or a table with the columns child, parent and, optionally, relation.
+    names : path, optional
+        With such a table, another of the terms' ids and names.
+
+    Returns
+    -------
+    Ontology
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "links.csv").write_text("child,parent\\nGO:2,GO:1\\n")
+    ...     mstknn.io.read_ontology(Path(folder, "links.csv")).parents
+    {'GO:2': {'GO:1'}, 'GO:1': set()}
+    """
     if extension(path) == ".obo":
         return _read_obo(path)
     table = read_table(path)
@@ -175,13 +271,15 @@ def read_ontology(path: FilePath, names: FilePath | None = None) -> Ontology:
     if names is None:
         return Ontology(parents)
     cells = read_table(names).cells
+    cells = cells.iloc[:, int(numbers_rows(cells.iloc[:, 0]) and cells.shape[1] > 2) :]
     return Ontology(parents, dict(zip(cells.iloc[:, 0], cells.iloc[:, -1], strict=True)))
 
 
 def _read_obo(path: FilePath) -> Ontology:
     obonet = import_extra("obonet", "formats", "Reading an OBO file")
     with reading(path, ValueError, KeyError):
-        graph = obonet.read_obo(io.StringIO(read_text(path)))
+        # Without a name, obonet warns through the root logger, which then repeats all our notes.
+        graph = obonet.read_obo(io.StringIO(read_text(path) + "\n\nontology: given\n"))
     if not graph:
         raise InputError(f"{path} has no [Term] entries. Check that it is an OBO file.")
     parents: dict[str, set[str]] = {term: set() for term in graph}

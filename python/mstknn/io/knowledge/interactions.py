@@ -47,7 +47,7 @@ _OTHER_WORDS = {
     "reaction": "reactionsubstrate reactionproduct",
     "binding/association": "binding association binds",
     "indirect effect": "indirect",
-    "unknown": "regulation regulatoryloop",
+    "unknown": "regulation regulatoryloop regulatorynetwork",
 }
 _WORDS = {plain_name(name): name for name in SUBTYPES} | {
     word: name for name, words in _OTHER_WORDS.items() for word in words.split()

@@ -4,6 +4,7 @@ Expat reads only the bytes that it is handed, so the DTD that each file names is
 A file that declares anything of its own, such as an entity, is refused.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from mstknn.io.text.archives import read_members
 
 SUFFIXES = (".xml", ".kgml")
 MAX_EDGES = 3_000_000  # Once entries and groups are expanded. All human maps give 154,000.
+
+_ACCESSION = re.compile(r"(\w+:)?[CDG]\d+")
 
 _Attributes = dict[str, str]
 
@@ -99,11 +102,10 @@ class _Map:
         nodes, names = set(), {}
         for entry in self._entries.values():
             nodes.update(members := _own_nodes(entry))
-            if members and entry.attributes["type"] == "gene" and entry.inner["graphics"]:
-                # The label lists the synonyms of the entry's first gene.
-                label = entry.inner["graphics"][0].get("name", "").partition(",")[0]
-                if (symbol := label.removesuffix("...").strip()) and " " not in symbol:
-                    names[members[0]] = symbol
+            if members and entry.inner["graphics"]:
+                label = entry.inner["graphics"][0].get("name", "").removesuffix("...").strip()
+                if name := _name_in(label, entry.attributes["type"] == "gene"):
+                    names[members[0]] = name
         title, organism = about.get("title", id_), about.get("org", "")
         return Pathway(id_, title, frozenset(nodes), frozenset(edges), names, organism)
 
@@ -160,6 +162,14 @@ class _Map:
                 f"With {self.source}, the maps expand to more than {MAX_EDGES:,} edges. "
                 "Give the files of one organism."
             )
+
+
+def _name_in(label: str, is_gene: bool) -> str:
+    """A gene's label lists its synonyms. A compound's is its name or, often, its accession."""
+    if not is_gene:
+        return "" if _ACCESSION.fullmatch(label) else label
+    symbol = label.partition(",")[0].strip()
+    return "" if " " in symbol else symbol
 
 
 def _own_nodes(entry: _Element) -> list[str]:

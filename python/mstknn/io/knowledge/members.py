@@ -1,13 +1,12 @@
 """Sets of genes as arrays of numbers, which load and test many times faster than Python's sets."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 
 class Members(Mapping[str, frozenset[str]]):
@@ -25,26 +24,20 @@ class Members(Mapping[str, frozenset[str]]):
         self._made: dict[str, frozenset[str]] = {}
 
     @classmethod
-    def of(cls, sets: Mapping[str, Collection[object]]) -> "Members":
+    def of(
+        cls, sets: Mapping[str, Collection[object]], spell: Callable[[Any], str] = str
+    ) -> "Members":
+        """`spell` names each distinct item's gene. An empty name, None or NaN is no gene."""
         if isinstance(sets, Members):
             return sets
         lists = list(sets.values())
         codes, items = pd.factorize(np.fromiter(chain.from_iterable(lists), object))
-        return cls.numbered(list(sets), list(map(str, items)), codes, list(map(len, lists)))
-
-    @classmethod
-    def numbered(
-        cls, names: Sequence[str], texts: Sequence[str], codes: np.ndarray, counts: ArrayLike
-    ) -> Self:
-        """From the sets' places in `texts`, end to end. An empty text or a -1 is no gene."""
-        term = np.repeat(np.arange(len(names), dtype=np.int32), np.asarray(counts, int))
-        if "" not in (seen := set(texts)) and len(seen) == len(texts) and codes.min(initial=0) == 0:
-            return cls(names, texts, term, codes)
-        numbers, genes = pd.factorize(np.array(["", *texts, ""], object))
+        term = np.repeat(np.arange(len(lists), dtype=np.int32), list(map(len, lists)))
+        numbers, genes = pd.factorize(np.array(["", *map(spell, items), ""], object))
         gene = (numbers[1:] - 1).astype(np.int32)[codes]
         if not (is_gene := gene >= 0).all():
             term, gene = term[is_gene], gene[is_gene]
-        return cls(names, genes[1:].tolist(), term, gene)
+        return cls(list(sets), genes[1:].tolist(), term, gene)
 
     @cached_property
     def _spans(self) -> dict[str, slice]:

@@ -9,11 +9,13 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.paths import FilePath
-from mstknn.io.knowledge.annotation import ENTREZ, SYMBOL
-from mstknn.io.knowledge.interactions import SUBTYPES, subtype_of, subtypes_of, table_with
+from mstknn.io.knowledge.interactions import SUBTYPES, subtype_of, table_with
+from mstknn.io.knowledge.species import of_other_species
 from mstknn.io.text.cells import MISSING, as_text, to_number
 from mstknn.io.text.files import read_text
-from mstknn.io.text.tables import Table, parse_table
+from mstknn.io.text.headings import ENTREZ, SYMBOL
+from mstknn.io.text.ids import plain_id
+from mstknn.io.text.tables import Table, frame_table, parse_table
 
 _MIRNA = ("mirna", "mirnaname", "maturemirna", "maturemirnaid", "mirnaid", "microrna")
 _TARGET = ("target", "targetgene", "targetsymbol", *SYMBOL)
@@ -29,12 +31,29 @@ def is_mirna(id_: str) -> bool:
 
 
 def read_mirna(given: FilePath | pd.DataFrame, species: str | None = None) -> pd.DataFrame:
-    """Columns `mirna`, `symbol`, `entrez` (either may be empty), `is_factor` and `subtype`.
+    """Read which genes miRNAs inhibit, or which transcription factors regulate them.
 
-    A table with a column of factors says which genes regulate a miRNA; any other, which genes a
-    miRNA inhibits. `species` is the prefix of the miRNAs to keep, such as hsa.
+    Parameters
+    ----------
+    given : path or DataFrame
+        A table of miRNAs and their targets, such as miRTarBase's; or, if it has a column of
+        factors, of those, their miRNAs and signs, such as TransmiR's.
+    species : str, optional
+        For a table of several, the one to keep: a code, name or taxon id, such as hsa or human.
+
+    Returns
+    -------
+    DataFrame
+        ``mirna``, ``symbol`` and ``entrez`` (either may be empty), ``is_factor`` and ``subtype``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> targets = pd.DataFrame({"miRNA": ["hsa-miR-21-5p"], "target": ["PTEN"]})
+    >>> mstknn.io.read_mirna(targets).loc[0, ["symbol", "subtype"]].tolist()
+    ['PTEN', 'miRNA inhibition']
     """
-    table = Table(given, "the miRNA table") if isinstance(given, pd.DataFrame) else _table(given)
+    table = _table(given)
     mirnas = as_text(table.require("miRNAs", *_MIRNA))
     factors = table.find(*_FACTOR)
     if factors is None:
@@ -44,10 +63,12 @@ def read_mirna(given: FilePath | pd.DataFrame, species: str | None = None) -> pd
         subtypes = ["miRNA inhibition"] * len(mirnas)
     else:
         genes, entrez = factors, table.find("tfentrez", "factorentrez", *ENTREZ)
-        actions = subtypes_of(table.require("signs", *_ACTION), mirnas, table.source, table.decimal)
+        actions = as_text(table.require("signs", *_ACTION))
         by_sign = {1: "expression", -1: "repression", 0: ""}
-        subtypes = [by_sign[SUBTYPES[action].weight] for action in actions]
-    cells = pd.Series(_filled(genes), dtype=object)
+        # Curators write actions in their own words. Those that name no direction give no sign.
+        kinds = {cell: subtype_of(cell, table.decimal) or "unknown" for cell in set(actions)}
+        subtypes = [by_sign[SUBTYPES[kinds[cell]].weight] for cell in actions]
+    cells = pd.Series(list(map(plain_id, _filled(genes))), dtype=object)
     numbers = cells if entrez is None else pd.Series(as_text(entrez), dtype=object)
     links = pd.DataFrame(
         {
@@ -70,15 +91,23 @@ def read_mirna(given: FilePath | pd.DataFrame, species: str | None = None) -> pd
         unusable["found not to be functional"] = pd.Series(refuted, dtype=bool)
     for reason, rows in unusable.items():
         if count := int(rows[links.index].sum()):
-            note(f"Left out {counted(count, 'row')} of {table.source} {reason}.")
+            first = links[rows[links.index]][:3]
+            shown = listing(
+                first["mirna"]
+                + " with "
+                + first["symbol"].mask(first["symbol"] == "", first["entrez"])
+            )
+            note(f"Left out {counted(count, 'row')} of {table.source} {reason}, such as {shown}.")
             links = links[~rows[links.index]]
     if links.empty:
-        raise InputError(f"{table.source} has no usable row. Check its columns, and --species.")
+        raise InputError(f"{table.source} has no usable row. Check its columns.")
     return links.drop_duplicates(ignore_index=True)
 
 
-def _table(path: FilePath) -> Table:
+def _table(path: FilePath | pd.DataFrame) -> Table:
     """With a header; or without, as miRNA and target, as factor, miRNA and sign, or as TransmiR."""
+    if isinstance(path, pd.DataFrame):
+        return frame_table(path, "the miRNA table")
     text, source = read_text(path), Path(path).name
     if named := table_with(text, source, *_MIRNA):
         return named
@@ -86,7 +115,9 @@ def _table(path: FilePath) -> Table:
     first, width = table.cells.iloc[0].tolist(), table.cells.shape[1]
     # TransmiR's action comes fifth, or sooner where the columns before it are empty.
     words = [
-        i for i, cell in enumerate(first[2:5], 2) if to_number(cell) is None and subtype_of(cell)
+        place
+        for place in range(2, min(width, 5))
+        if any(to_number(c) is None and subtype_of(c) for c in table.cells.iloc[:100, place])
     ]
     if width == 2 and is_mirna(first[0]):
         columns = {"mirna": 0, "target": 1}
@@ -105,9 +136,4 @@ def _filled(column: pd.Series) -> list[str]:
 def _foreign(mirnas: pd.Series, species: str | None, source: str) -> pd.Series:
     """Which names start with the code of another species, as mmu-miR-21 does."""
     codes = mirnas.str.lower().str.extract(r"^(?!mir-)([a-z][a-z0-9]{1,4})-[a-z]", expand=False)
-    present = codes.value_counts().index
-    if not species and len(present) > 1:
-        raise InputError(
-            f"{source} has miRNAs of several species ({listing(present)}). Choose one by --species."
-        )
-    return codes.notna() & ~codes.isin([species.lower()] if species else present)
+    return of_other_species(codes, species, source)

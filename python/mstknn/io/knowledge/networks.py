@@ -11,57 +11,107 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, note
+from mstknn._support.notes import counted, listing, note
 from mstknn._support.paths import FilePath
-from mstknn.io.knowledge.annotation import IdKind
-from mstknn.io.text.cells import as_text, to_number, to_numbers
+from mstknn.io.knowledge.annotation import Annotation, IdKind
+from mstknn.io.knowledge.species import of_other_species
+from mstknn.io.text.cells import as_text, is_wordy, to_number, to_numbers
 from mstknn.io.text.files import extension, read_text
+from mstknn.io.text.formats import check_text
+from mstknn.io.text.headings import SPECIES
+from mstknn.io.text.ids import numbers_rows, plain_id
 from mstknn.io.text.layout import split
-from mstknn.io.text.tables import Table, parse_table, plain_name
+from mstknn.io.text.tables import Table, frame_table, parse_table, plain_name
 
 _BIOGRID = {"symbol": "officialsymbolinteractor", "entrez": "entrezgeneinteractor"}
 _ENDS = [
-    *((f"{stem}1", f"{stem}2") for stem in ("node", "gene", "protein", "symbol")),
+    *((f"{stem}1", f"{stem}2") for stem in ("node", "gene", "protein", "symbol", "v", "x", "var")),
     *((f"{stem}a", f"{stem}b") for stem in ("preferredname", "gene", "protein", "interactor")),
-    *(("source", "target"), ("from", "to"), ("start", "end"), ("a", "b")),
+    *(("source", "target"), ("from", "to"), ("start", "end"), ("bait", "prey")),
+    *(("regulator", "target"), ("tf", "target"), ("x", "y"), ("a", "b")),
 ]
 _END_NAME = re.compile(r"(node|gene|protein|interactor|symbol|entrez|source|target)\D*[12]?")
+_SCORE = r"-?(\d*[.,]\d+|[\d.,]+[eE]-\d+)"
+_STRING_ID = r"\d+\.\w*[A-Za-z]"  # A taxon id and a protein's id.
+_CODED = re.compile(rf"{_STRING_ID}|ENS[A-Z]+\d")
 
 
-def read_network(path: FilePath, ids: IdKind = "symbol") -> pd.DataFrame:
-    """The undirected edges `a` < `b`, sorted, each once and with no self-loops.
+def read_network(
+    path: FilePath, ids: IdKind = "symbol", *, species: str | None = None
+) -> pd.DataFrame:
+    """Read an undirected network of interactions.
 
-    `score` is the edge's highest, from 0 to 1 for STRING, and NaN if the file has none.
-    BioGRID gives its physical interactions within one species, named as `ids` says.
+    Parameters
+    ----------
+    path : path
+        An edge list, with a header or without; SIF; or a download from STRING or BioGRID, of which
+        the physical interactions are taken.
+    ids : {"symbol", "entrez"}
+        Which names to take from a file that has both.
+    species : str, optional
+        For a file of several, the one to keep: a taxon id, or a code or name such as hsa or human.
+
+    Returns
+    -------
+    DataFrame
+        The edges ``a`` < ``b``, sorted, each once and with no self-loops. ``score`` is the edge's
+        highest, from 0 to 1 for STRING, and NaN if the file has none.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "edges.csv").write_text("TP53,MDM2,0.9\\nMDM2,TP53,0.5\\n")
+    ...     mstknn.io.read_network(Path(folder, "edges.csv")).to_numpy().tolist()
+    [['MDM2', 'TP53', 0.9]]
     """
     text, source = read_text(path), Path(path).name
-    edges = _sif_edges(text, source) if extension(path) == ".sif" else _edges(text, source, ids)
-    return _undirected(edges, source)
+    check_text(text, source)
+    if extension(path) == ".sif":
+        return _undirected(_sif_edges(text, source), source)
+    return _undirected(_ends(_edge_table(text, source), ids, species), source)
 
 
 def as_network(
-    network: Any, ids: IdKind = "symbol", min_score: float | None = None
+    network: Any,
+    ids: IdKind = "symbol",
+    min_score: float | None = None,
+    *,
+    species: str | None = None,
+    annotation: Annotation | None = None,
 ) -> tuple[pd.DataFrame, str]:
     """The edges, as `read_network` gives them, and the network's name for messages.
 
-    `network` is a path, a DataFrame of edges, a list of pairs or a NetworkX graph.
+    `network` is a path, a DataFrame of edges, a list of pairs or a NetworkX graph. Nodes that are
+    Ensembl's or STRING's ids get their symbols, if the `annotation` knows most of them.
     """
     if isinstance(network, str | os.PathLike):
-        edges, source = read_network(network, ids), Path(network).name
+        edges, source = read_network(network, ids, species=species), Path(network).name
     else:
         source = "the network"
-        edges = _undirected(_ends(_given_table(network, source), ids), source)
-    if min_score is None:
-        return edges, source
-    scores = edges["score"]
-    if scores.isna().all():
-        raise InputError(f"There are no scores in {source}. Leave out --min-score.")
-    if not (scores >= min_score).any():
-        raise InputError(
-            f"No edge of {source} scores {min_score:g}; the highest has {scores.max():g}. "
-            "Lower --min-score."
-        )
-    return edges[scores >= min_score], source
+        edges = _undirected(_ends(_given_table(network, source), ids, species), source)
+    if min_score is not None:
+        scores = edges["score"]
+        if scores.isna().all():
+            raise InputError(f"There are no scores in {source}. Leave out `min_score`.")
+        if not (scores >= min_score).any():
+            raise InputError(
+                f"No edge of {source} scores {min_score:g}; the highest has {scores.max():g}. "
+                "Lower `min_score`."
+            )
+        edges = edges[scores >= min_score]
+    return edges if annotation is None else _with_symbols(edges, annotation, source), source
+
+
+def _with_symbols(edges: pd.DataFrame, annotation: Annotation, source: str) -> pd.DataFrame:
+    nodes = pd.unique(edges[["a", "b"]].to_numpy().ravel()).tolist()
+    genes = annotation.genes_in(annotation.rows_of(list(filter(_CODED.match, nodes))), "symbol")
+    symbols = {node: own[0] for node, own in genes.items() if own}
+    if 2 * len(symbols) <= len(nodes):
+        return edges
+    renamed = edges.assign(**{end: edges[end].map(symbols).fillna(edges[end]) for end in "ab"})
+    return _undirected(renamed, source)
 
 
 def _given_table(network: Any, source: str) -> Table:
@@ -70,23 +120,26 @@ def _given_table(network: Any, source: str) -> Table:
     if isinstance(network, Iterable) and not isinstance(network, pd.DataFrame):
         network = pd.DataFrame(list(network))
     if not isinstance(network, pd.DataFrame) or network.shape[1] < 2:
-        raise InputError("Give the network by --network: a file, or two genes for each edge.")
-    cells = pd.DataFrame(dict(enumerate(as_text(c) for _, c in network.items())), dtype=object)
+        raise InputError("Give as `network` a file, or two genes for each edge.")
     names = [name if isinstance(name, str) else "" for name in network.columns]
-    return Table(cells.set_axis(names, axis=1), source)
+    return frame_table(network.reset_index(drop=True).set_axis(names, axis=1), source)
 
 
 def _undirected(edges: pd.DataFrame, source: str) -> pd.DataFrame:
-    ends = edges[["a", "b"]]
-    unnamed = ends.isin(["", "-", "NA"]).any(axis=1)
-    if unnamed.any():
-        note(f"Left out {counted(int(unnamed.sum()), 'edge')} of {source} with an unnamed end.")
+    unnamed = edges[["a", "b"]].isin(["", "-", "NA"]).any(axis=1)
+    _note_left_out(edges[unnamed], f"of {source} with an unnamed end")
     edges = edges[~unnamed & (edges["a"] != edges["b"])]
     if edges.empty:
         raise InputError(f"{source} holds no edges. Give a line with two genes for each.")
     a, b = edges["a"], edges["b"]
     edges = edges.assign(a=a.where(a < b, b), b=b.where(a < b, a))
     return edges.groupby(["a", "b"], as_index=False)[["score"]].max()
+
+
+def _note_left_out(edges: pd.DataFrame, which: str) -> None:
+    if len(edges):
+        first = listing(f"{a or '?'} with {b or '?'}" for a, b in edges[["a", "b"]][:3].to_numpy())
+        note(f"Left out {counted(len(edges), 'edge')} {which}, such as {first}.")
 
 
 def _sif_edges(text: str, source: str) -> pd.DataFrame:
@@ -104,7 +157,7 @@ def _sif_edges(text: str, source: str) -> pd.DataFrame:
     return pd.DataFrame(pairs, columns=["a", "b"]).assign(score=np.nan)
 
 
-def _edges(text: str, source: str, ids: IdKind) -> pd.DataFrame:
+def _edge_table(text: str, source: str) -> Table:
     table = parse_table(text, source, header=False)
     if table.cells.shape[1] < 2:
         raise InputError(f"{source} has one column. Give a line with two genes for each edge.")
@@ -112,41 +165,91 @@ def _edges(text: str, source: str, ids: IdKind) -> pd.DataFrame:
         table = parse_table(text, source)
     if len(table.cells) and _names_ends(table.cells.iloc[0].tolist()):  # A header of two rows.
         table = replace(table, cells=table.cells[1:].set_axis(table.cells.iloc[0].tolist(), axis=1))
-    return _ends(table, ids)
+    return table
 
 
-def _ends(table: Table, ids: IdKind) -> pd.DataFrame:
-    if table.find("experimentalsystemtype") is not None:
-        table = _physical(table)
-
-    a, b = table.cells.iloc[:, 0], table.cells.iloc[:, 1]
-    for first, second in [(f"{_BIOGRID[ids]}a", f"{_BIOGRID[ids]}b"), *_ENDS]:
-        if (one := table.find(first)) is not None and (other := table.find(second)) is not None:
-            a, b = one, other
+def _ends(table: Table, ids: IdKind, species: str | None) -> pd.DataFrame:
+    for headings in [(f"{_BIOGRID[ids]}a", f"{_BIOGRID[ids]}b"), *_ENDS]:
+        if len(named := list(table.find_all(*headings))) == 2:
+            a, b = named
             break
     else:
+        table = without_row_numbers(table)
+        a, b = table.cells.iloc[:, 0], table.cells.iloc[:, 1]
         if table.cells.shape[1] == 3 and _are_relations(b, a):
             b = table.cells.iloc[:, 2]  # SIF under another name.
-    if len(b) and b[:100].str.fullmatch(r"-?\d*[.,]\d+").all():
+    scores = _scores(table, b)
+    a, b = (plain_entrez(end) for end in (a, b))
+    is_flag = b[:100].isin(["0", "1", "-1"]).all() and is_wordy(a[:100].tolist())
+    if len(b) and (is_flag or b[:100].str.fullmatch(_SCORE).mean() > 0.5):
         raise InputError(
-            f"{table.source} has scores where the second gene belongs. Give two genes first."
+            f"{table.source} has scores where the second gene belongs. Give a line for each edge, "
+            "with its two genes first."
         )
-    return pd.DataFrame({"a": a, "b": b, "score": _scores(table, b)})
+    return _usable(pd.DataFrame({"a": a, "b": b, "score": scores}), table, species)
+
+
+def without_row_numbers(table: Table) -> Table:
+    """A table of edges without a first column that merely numbers them."""
+    cells = table.cells[:1000]
+    if cells.shape[1] < 3 or cells.empty:
+        return table
+    first, second, third = (as_text(cells.iloc[:, place]) for place in range(3))
+    is_headed = any(cells.columns) and numbers_rows(cells.iloc[:, 0])
+    counts = all(map(str.isdecimal, first)) and len(set(first)) == len(first)
+    if is_headed or (counts and is_wordy(second) and is_wordy(third)):
+        return replace(table, cells=table.cells.iloc[:, 1:])
+    return table
+
+
+def plain_entrez(column: pd.Series) -> pd.Series:
+    """A column of genes, without the .0 if they are Entrez ids that were saved as floats."""
+    return column.map(plain_id) if column[:100].str.fullmatch(r"\d+[.,]0+").any() else column
+
+
+def _usable(edges: pd.DataFrame, table: Table, species: str | None) -> pd.DataFrame:
+    """The edges of one species and, from BioGRID, only those that are physical."""
+    if (kinds := table.find("experimentalsystemtype")) is not None:
+        taxa, others = (
+            table.require("species", f"organisminteractor{end}", f"organismidinteractor{end}")
+            for end in "ab"
+        )
+        keep = (kinds.str.lower() == "physical") & (taxa == others)
+        _note_left_out(edges[~keep], f"of {table.source} that are genetic or join two species")
+        edges, taxa = edges[keep], taxa[keep]
+    elif (column := table.find(*SPECIES)) is not None:
+        taxa = column.mask(column.isin(["", "-", "NA"]))
+    elif edges["a"][:100].str.match(_STRING_ID).all():
+        taxa = edges["a"].map({node: node.partition(".")[0] for node in edges["a"].unique()})
+    else:
+        return edges
+    foreign = of_other_species(taxa, species, table.source)
+    _note_left_out(edges[foreign], f"of {table.source} in other species")
+    return edges[~foreign]
 
 
 def _is_header(table: Table) -> bool:
     """Whether the first row names columns: by its words, or as text above numbers."""
-    first, last = table.cells.iloc[0].tolist(), table.cells.iloc[-1].tolist()
-    return _names_ends(first) or any(
-        to_number(top, table.decimal) is None and re.fullmatch(r"-?[\d.,]+", bottom)
-        for top, bottom in zip(first, last, strict=True)
+    first, rest = table.cells.iloc[0].tolist(), table.cells[1:100]
+    if _names_ends(first) or rest.empty:
+        return _names_ends(first)
+    # R and pandas give row numbers no heading, or leave the header one short.
+    if "" in (first[0], first[-1]) and not first[0].isdecimal() and numbers_rows(rest.iloc[:, 0]):
+        return True
+    if first == list(map(str, range(len(first)))):  # The headings that pandas makes up.
+        return is_wordy(rest.iloc[:, 0].tolist())
+    return any(
+        to_number(top, table.decimal) is None
+        and not is_wordy(column.tolist())
+        and column.str.contains(r"\d").any()
+        for top, (_, column) in zip(first, rest.items(), strict=True)
     )
 
 
 def _names_ends(row: list[str]) -> bool:
     names = {plain_name(cell) for cell in row}
     return (
-        any(set(pair) <= names for pair in _ENDS[:-1])
+        any(set(pair) <= names for pair in _ENDS[:-2])
         or sum(bool(_END_NAME.fullmatch(name)) for name in names) >= 2
     )
 
@@ -155,19 +258,6 @@ def _are_relations(column: pd.Series, nodes: pd.Series) -> bool:
     """A middle column such as pp or "interacts with": a few lower-case words that are no nodes."""
     words = set(column)
     return len(words) < 10 and all(map(str.islower, words)) and words.isdisjoint(nodes)
-
-
-def _physical(table: Table) -> Table:
-    kinds = table.require("kinds", "experimentalsystemtype")
-    a, b = (
-        table.require("species", f"organisminteractor{end}", f"organismidinteractor{end}")
-        for end in "ab"
-    )
-    keep = (kinds.str.lower() == "physical") & (a == b)
-    if not keep.all():
-        dropped = counted(int((~keep).sum()), "genetic or cross-species interaction")
-        note(f"Left out {dropped} of {table.source}.")
-    return replace(table, cells=table.cells[keep])
 
 
 def _scores(table: Table, targets: pd.Series) -> np.ndarray | float:

@@ -13,10 +13,11 @@ from mstknn._support.notes import counted, listing, note
 from mstknn._support.paths import FilePath
 from mstknn.io.knowledge import kgml
 from mstknn.io.knowledge.interactions import Edge, Pathway, subtype_of, subtypes_of, table_with
+from mstknn.io.knowledge.networks import plain_entrez, without_row_numbers
 from mstknn.io.text import archives
 from mstknn.io.text.cells import MISSING, as_text, folded
 from mstknn.io.text.files import extension, read_text
-from mstknn.io.text.tables import Table, parse_table, plain_name
+from mstknn.io.text.tables import Table, frame_table, parse_table, plain_name
 
 _SOURCE = ("source", "from", "start", "regulator", "tf", "node1", "gene1")
 _TARGET = ("target", "to", "end", "node2", "gene2")
@@ -27,9 +28,26 @@ _SIGN = (
 
 
 def read_pathways(given: Any) -> list[Pathway]:
-    """One or several of: KGML in a file, folder or archive; an edge list; a DataFrame; a Pathway.
+    """Read signed, directed pathways.
 
-    Pathways of one id are merged. They come back in the order of their ids.
+    Parameters
+    ----------
+    given : path, DataFrame or list of them
+        KGML in a file, a folder or an archive; or an edge list with the columns source, target,
+        sign and, optionally, pathway.
+
+    Returns
+    -------
+    list of Pathway
+        In the order of their ids. Each has ``id``, ``title``, ``nodes``, ``edges`` and ``names``.
+        Pathways of one id are merged.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> edges = pd.DataFrame({"source": ["MDM2"], "target": ["TP53"], "sign": [-1]})
+    >>> sorted(mstknn.io.read_pathways(edges)[0].edges)
+    [('MDM2', 'TP53', 'inhibition')]
     """
     merged: dict[str, Pathway] = {}
     for item in given if isinstance(given, list | tuple) else [given]:
@@ -37,7 +55,7 @@ def read_pathways(given: Any) -> list[Pathway]:
             other = merged.get(pathway.id)
             merged[pathway.id] = pathway if other is None else _union(other, pathway)
     if not merged:
-        raise InputError("Name a folder or archive of KGML files, or an edge list, by --pathways.")
+        raise InputError("Name a folder or archive of KGML files, or an edge list, by `pathways`.")
     if len(organisms := {pathway.organism for pathway in merged.values()} - {""}) > 1:
         raise InputError(
             f"The pathways are of several organisms ({listing(sorted(organisms))}). Keep one."
@@ -46,14 +64,15 @@ def read_pathways(given: Any) -> list[Pathway]:
 
 
 def _union(one: Pathway, other: Pathway) -> Pathway:
-    return replace(one, nodes=one.nodes | other.nodes, edges=one.edges | other.edges)
+    names = other.names | one.names
+    return replace(one, nodes=one.nodes | other.nodes, edges=one.edges | other.edges, names=names)
 
 
 def _read(item: object) -> list[Pathway]:
     if item is None or isinstance(item, Pathway):
         return [item] if item else []
     if isinstance(item, pd.DataFrame):
-        return _edge_list(Table(item, "the edge list"), "network")
+        return _edge_list(frame_table(item, "the edge list"), "network")
     if not isinstance(item, str | os.PathLike):
         raise InputError(f"Pathways are paths or DataFrames of edges, not {type(item).__name__}.")
     if Path(item).expanduser().is_dir() or extension(item) in (*kgml.SUFFIXES, *archives.ARCHIVES):
@@ -69,7 +88,10 @@ def _edge_table(path: FilePath) -> Table:
     # TF and TO are also genes, so they alone do not make a header.
     if named := table_with(text, source, *({*_SOURCE, *_TARGET} - {"tf", "to"})):
         return named
-    table = parse_table(text, source, header=False)
+    table = parse_table(text, source)
+    if (unnumbered := without_row_numbers(table)) is table or table.cells.columns[0]:
+        unnumbered = parse_table(text, source, header=False)
+    table = unnumbered
     if table.cells.shape[1] != 3:
         raise InputError(
             f"{source} has {counted(table.cells.shape[1], 'column')}, and none called source and "
@@ -86,14 +108,16 @@ def _edge_table(path: FilePath) -> Table:
 
 
 def _edge_list(table: Table, default_name: str) -> list[Pathway]:
-    sources = as_text(table.require("sources", *_SOURCE))
-    targets = as_text(table.require("targets", *_TARGET))
+    sources = plain_entrez(table.require("sources", *_SOURCE)).tolist()
+    targets = plain_entrez(table.require("targets", *_TARGET)).tolist()
     if len(sources) > kgml.MAX_EDGES:
         raise InputError(f"{table.source} has more than {kgml.MAX_EDGES:,} edges. Keep fewer.")
     signs = table.require("signs", *_SIGN)
     subtypes = subtypes_of(signs, sources, table.source, table.decimal)
-    if unsigned := sum(cell.lower() in MISSING for cell in as_text(signs)):
-        note(f"Gave no weight to {counted(unsigned, 'edge')} of {table.source} without a sign.")
+    pairs = zip(sources, targets, signs, strict=True)
+    if unsigned := [f"{a} to {b}" for a, b, sign in pairs if sign.lower() in MISSING]:
+        count = counted(len(unsigned), "edge")
+        note(f"Gave no weight to {count} of {table.source} without a sign: {listing(unsigned, 3)}.")
     column = table.find("pathway", "pathwayid", "pathwayname")
     names = [""] * len(sources) if column is None else as_text(column)
     spellings = {folded(name): name for name in sorted(set(names))}
@@ -102,16 +126,17 @@ def _edge_list(table: Table, default_name: str) -> list[Pathway]:
     if len(alike := ids[ids.map(folded).duplicated(keep=False)]):
         note(f"These ids of {table.source} differ only in case, and stay apart: {listing(alike)}.")
 
-    edges, unnamed = defaultdict[str, set[Edge]](set), 0
+    edges, unnamed = defaultdict[str, set[Edge]](set), []
     for name, source, target, subtype in zip(names, sources, targets, subtypes, strict=True):
         if source.lower() in MISSING or target.lower() in MISSING:
-            unnamed += 1
+            unnamed.append(f"{source or '?'} to {target or '?'}")
         elif source != target:
             edges[name or default_name].add((source, target, subtype))
     if not edges:
         raise InputError(f"{table.source} holds no edges. Give a source, a target and a sign each.")
     if unnamed:
-        note(f"Left out {counted(unnamed, 'edge')} of {table.source} with an unnamed end.")
+        count = counted(len(unnamed), "edge")
+        note(f"Left out {count} of {table.source} with an unnamed end: {listing(unnamed, 3)}.")
     return [
         Pathway(name, name, frozenset(end for edge in own for end in edge[:2]), frozenset(own))
         for name, own in edges.items()

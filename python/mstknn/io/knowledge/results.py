@@ -1,61 +1,121 @@
-"""Differential-expression tables from DESeq2, limma and edgeR."""
+"""Differential-expression tables, such as those of DESeq2, limma, edgeR and Seurat."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import note
+from mstknn._support.notes import listing, note
 from mstknn._support.paths import FilePath
-from mstknn.io.expression.matrix import kept_apart, without_summaries
-from mstknn.io.knowledge.annotation import ENTREZ, PROBE, SYMBOL
-from mstknn.io.text.cells import are_row_numbers, to_number, to_numbers
-from mstknn.io.text.tables import Table, read_table
+from mstknn.io.expression.matrix import kept_apart
+from mstknn.io.knowledge.annotation import gene_columns
+from mstknn.io.text.cells import as_text, to_number, to_numbers
+from mstknn.io.text.files import read_text
+from mstknn.io.text.headings import FOLD_CHANGE
+from mstknn.io.text.ids import find_ids
+from mstknn.io.text.rows import chosen_rows, feature_rows
+from mstknn.io.text.tables import Table, frame_table, parse_table, plain_name
 
-_FOLD_CHANGE = ("log2foldchange", "logfc", "log2fc", "lfc", "avglog2fc")
 _OPTIONAL = {
-    "p": ("pvalue", "pval", "p"),
-    "adjusted_p": ("padj", "adjpval", "fdr", "qvalue", "pvaladj"),
-    "mean": ("basemean", "aveexpr", "logcpm"),
+    "p": ("pvalue", "pval", "pvals", "p"),
+    "adjusted_p": ("padj", "adjpval", "fdr", "qvalue", "pvaladj", "pvalsadj", "adjustedp"),
+    "mean": ("basemean", "aveexpr", "logcpm", "mean"),
 }
+_OF_A_CONTRAST = re.compile(r"log2?(fc|foldchange)")
 
 
-def read_results(path: FilePath) -> pd.DataFrame:
-    """`log2fc`, `p`, `adjusted_p` and `mean` by feature id, with NaN for what the file lacks.
+def read_results(
+    path: FilePath | pd.DataFrame,
+    *,
+    id_column: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+    where: str | Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """Read one contrast from DESeq2, limma, edgeR, Seurat or a table like theirs.
 
-    `mean` keeps the tool's own scale. Columns of symbols and Entrez ids come along.
+    Parameters
+    ----------
+    path : path or DataFrame
+        A table with ids and a column of log2 fold changes.
+    id_column : str, optional
+        The heading of the column of ids, or its number from 1.
+    header_row : int, optional
+        The line of the file that holds the headings, from 1.
+    sheet : str, optional
+        The sheet of a workbook.
+    where : str or list of str, optional
+        Conditions that a row must meet, such as ``"cluster=3"``.
+
+    Returns
+    -------
+    DataFrame
+        ``log2fc``, ``p``, ``adjusted_p`` and ``mean`` by id, with NaN for what the table lacks.
+        ``mean`` keeps the tool's own scale. Columns ``symbol`` and ``entrez`` come along.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"gene": ["A", "B"] * 2, "logFC": [1, 2, -1, 0], "coef": [*"xxyy"]})
+    >>> mstknn.io.read_results(table, where="coef=y")["log2fc"].to_dict()
+    {'A': -1.0, 'B': 0.0}
     """
-    return results_in(read_table(path))
+    if isinstance(path, str | os.PathLike):
+        text = read_text(path, sheet, alone=True)
+        table = parse_table(text, Path(path).name, header_row=header_row)
+    else:
+        table = frame_table(path, "the fold changes")
+    return results_in(table, id_column, where)
 
 
-def results_in(table: Table) -> pd.DataFrame:
+def results_in(
+    table: Table, id_column: str | None = None, where: str | Sequence[str] | None = None
+) -> pd.DataFrame:
     """The same from a table of text cells."""
-    fold_changes = table.require("log2 fold changes", *_FOLD_CHANGE)
-    numeric = {"log2fc": fold_changes} | {k: table.find(*names) for k, names in _OPTIONAL.items()}
-    ids, named = table.cells.iloc[:, 0], table.find(*PROBE, *SYMBOL, *ENTREZ)
-    is_value = any(column is not None and column.name == ids.name for column in numeric.values())
-    counts_rows = not ids.name and are_row_numbers(ids.tolist())
-    if named is not None and (is_value or counts_rows):
-        ids = named
-    elif is_value:
-        raise InputError(f"{table.source} has no column of ids. Save it with its row names.")
-
+    _check_one_contrast(table)
+    fold_changes = table.require("log2 fold changes", *FOLD_CHANGE)
     if table.cells.empty:
         raise InputError(f"{table.source} has a header but no rows. Save the results again.")
-    rows = pd.DataFrame({"row": range(len(ids))}, index=pd.Index(ids))
-    kept = without_summaries(rows, table.source)["row"].tolist()
-    if kept and not ids.iloc[kept[0]] and _holds_no_number(table, kept[0]):
+    place = find_ids(table, id_column)
+    table = chosen_rows(table, place, where)
+    ids = as_text(table.cells.iloc[:, place])
+    kept = feature_rows(ids, table.source)
+    if kept and not ids[kept[0]] and _holds_no_number(table, kept[0]):
         note(f"Left out the first row of {table.source}, which has no id and no number.")
         kept = kept[1:]
-    index = pd.Index(kept_apart(ids.iloc[kept].tolist(), table.source), name="id")
-    results = pd.DataFrame(np.nan, index=index, columns=list(numeric))
-    for name, column in numeric.items():
-        if column is not None:
+    index = pd.Index(kept_apart([ids[row] for row in kept], table.source), name="id")
+
+    results = pd.DataFrame(np.nan, index=index, columns=["log2fc", *_OPTIONAL])
+    for name, headings in {"log2fc": [plain_name(fold_changes.name)], **_OPTIONAL}.items():
+        if (column := table.find(*headings)) is not None:
             cells = column.iloc[kept].set_axis(index)
             results[name] = to_numbers(cells, table.source, table.decimal)
-    for name, spellings in (("symbol", SYMBOL), ("entrez", ENTREZ)):
-        if (column := table.find(*spellings)) is not None:
+            if name.endswith("p") and (bad := (results[name] < 0) | (results[name] > 1)).any():
+                raise InputError(
+                    f"{table.source}, row {bad.idxmax()}, column {column.name}: "
+                    f"{cells[bad].iloc[0]} is no p-value, which lies from 0 to 1. Check that the "
+                    "headings line up with the columns, and that these are not logarithms."
+                )
+    for name, column in zip(("symbol", "entrez"), gene_columns(table), strict=True):
+        if column is not None:
             results[name] = column.to_numpy()[kept]
     return results
+
+
+def _check_one_contrast(table: Table) -> None:
+    """Contrasts side by side repeat a heading, perhaps with a name or a number added."""
+    names = [name for name in table.cells.columns if _OF_A_CONTRAST.search(plain_name(name))]
+    plain = list(map(plain_name, names))
+    usual = [name for name in plain if name in FOLD_CHANGE]
+    if len(names) > 1 and (not usual or sum(n.rstrip("0123456789") == usual[0] for n in plain) > 1):
+        raise InputError(
+            f"{table.source} holds several contrasts side by side ({listing(names)}). "
+            "Save the columns of one, and call its fold changes log2FoldChange."
+        )
 
 
 def _holds_no_number(table: Table, row: int) -> bool:

@@ -9,9 +9,14 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 
-MISSING = frozenset({"", "na", "nan", "null", "n/a", "#n/a", "<na>"})
+_PLACEHOLDERS = (  # Of TCGA, the GDC and cBioPortal.
+    *("[not available]", "[not applicable]", "[not evaluated]", "[not reported]", "[unknown]"),
+    *("[discrepancy]", "[completed]", "[pending]", "[redacted]"),
+    *("'--", "--", "not reported", "not available", "not allowed to collect"),
+)
+MISSING = frozenset({"", "na", "nan", "null", "n/a", "#n/a", "<na>", *_PLACEHOLDERS})
 # These can be real categories ("treatment: none"), so they are missing only among numbers.
-MISSING_NUMBER = MISSING | {"none", "-", "--", ".", "?", "-nan"}
+MISSING_NUMBER = MISSING | {"none", "-", ".", "?", "-nan", "unknown", "not applicable"}
 
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _NUMBER_LIKE = re.compile(r"[-+<>($€£\u2212\s]*\d[\d.,'\u2019\s]*+(e[-+]?\d+)?[-%)$€£\s]*", re.I)
@@ -19,11 +24,34 @@ _FRACTION = re.compile(r"[-+]?\d+([.,])\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def decimal_mark(cells: Iterable[str], usual: str) -> str:
-    """The mark that most cells prove, or else `usual`. "1,234" proves nothing; "0,123" does."""
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most cells prove, if any does. "1,234" proves nothing; "0,123" does."""
     fractions = filter(None, map(_FRACTION.fullmatch, cells))
     marks = [match[1] for match in fractions if not _THOUSANDS.fullmatch(match[0])]
-    return max((usual, ".", ","), key=marks.count)
+    return max(".,", key=marks.count) if marks else None
+
+
+def doubtful_thousands(cells: list[str]) -> int | None:
+    """The place of a cell such as 1.200 in a column where, beside 950, it may well mean 1200."""
+    wholes = [int(cell) for cell in cells if cell.isdecimal() and cell != "0" and len(cell) < 19]
+    if not wholes or max(wholes) > 999 or decimal_mark(cells):
+        return None
+    marked = {row: cell for row, cell in enumerate(cells) if _THOUSANDS.fullmatch(cell)}
+    # Whatever writes fractions as 1.200 writes whole numbers as 950.000.
+    keeps_zeros = any(cell.endswith("0") for cell in marked.values())
+    if marked and (keeps_zeros or max(wholes) > 2 * max(abs(int(c[:-4])) for c in marked.values())):
+        return next(iter(marked))
+    return None
+
+
+def check_thousands(column: pd.Series, cells: list[str], source: str) -> None:
+    """Refuse a column whose marks could be decimal marks or thousands separators."""
+    if (row := doubtful_thousands(cells)) is not None:
+        raise InputError(
+            f"{source}, row {column.index[row]}, column {column.name}: {cells[row]!r} is "
+            "ambiguous among whole numbers, since its mark may separate thousands. Save the "
+            "numbers with no thousands separator, or all with the same number of decimals."
+        )
 
 
 def to_number(cell: str, decimal: str = ".") -> float | None:
@@ -86,6 +114,7 @@ def to_numbers(column: pd.Series, source: str, decimal: str = ".") -> np.ndarray
             f"{source}, row {column.index[row]}, column {column.name}: "
             f"{cells[row]!r} is not a plain number. {remedy}"
         )
+    check_thousands(column, cells, source)
     return np.array(values, dtype=np.float64)
 
 
@@ -100,7 +129,8 @@ def typed(table: pd.DataFrame, decimal: str = ".") -> pd.DataFrame:
             return column.to_numpy(dtype=np.float64, na_value=np.nan)
         cells = as_text(column)
         numbers = [to_number(cell, decimal) for cell in cells]
-        if None not in numbers and not any(re.fullmatch(r"0\d+", cell) for cell in cells):
+        is_code = any(re.fullmatch(r"0\d+", cell) for cell in cells)
+        if None not in numbers and not is_code and doubtful_thousands(cells) is None:
             return np.array(numbers, dtype=np.float64)
         texts = np.array([np.nan if c.lower() in MISSING else c for c in cells], dtype=object)
         if isinstance(dtype := column.dtype, pd.CategoricalDtype):

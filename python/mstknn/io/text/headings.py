@@ -11,6 +11,7 @@ PROBE = (
 )
 SYMBOL = (
     *("symbol", "genesymbol", "genesymbols", "hgncsymbol", "approvedsymbol", "hugosymbol"),
+    *("hugogenesymbol", "ncbigenesymbol"),
     *("mgisymbol", "rgdsymbol", "markersymbol", "officialsymbol", "*genesymbol", "symbols"),
     *("ilmngene", "externalgenename", "associatedgenename", "preferredname"),
     *("identifier", "gene", "genename", "genenames", "genes"),
@@ -33,6 +34,22 @@ _OTHER = (
     *("unigene", "unigeneid", "mirna", "mirnaid"),
 )
 IDS = (*PROBE, *SYMBOL, *ENTREZ, *ENSEMBL, *PROTEIN, *_OTHER)
+
+# Other names of a row's gene. A second column of symbols is from another year or authority.
+ALIAS = (
+    *(
+        "previoussymbol*",
+        "prevsymbol*",
+        "oldsymbol*",
+        "oldname*",
+        "alias*",
+        "*synonym",
+        "*synonyms",
+    ),
+    *("alternativesymbol*", "symbol", "hgncsymbol", "*genesymbol"),
+)
+SPECIES = ("species", "organism", "taxid", "taxonid", "taxon", "taxonomyid")
+FOLD_CHANGE = (*("log2foldchange", "logfc", "log2fc", "lfc", "avglog2fc", "logfoldchanges"),)
 
 _ID = re.compile("|".join(IDS).replace("*", ".*"))
 _COUNTER = re.compile(r"|no?|nr|num|number|sno|x1?|index|level0|row(no|num|number)?|unnamed0\d?|1")

@@ -1,6 +1,7 @@
 """Which column of a table holds its ids: one rule for matrices, lists, results and annotation."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,26 +14,42 @@ from mstknn.io.text.tables import Table, find_name, plain_name
 
 _ROWS_SEEN = 1000
 _ROW_NUMBER = re.compile(r"0|[1-9]\d{0,5}")  # Larger numbers are Entrez or probe ids.
+_DECORATED = re.compile(r"(\d+)[.,]0+|(ENS[A-Z]+\d{6,})\.\d+(?:_\w+)?", re.IGNORECASE)
 _STATISTIC = re.compile(
     r"(avg)?(log2?)?(fc|foldchange)|lfc|basemean|aveexpr|logcpm|rank|score|t|stat"
     r"|(adj)?[pq](val(ue)?)?(adj)?|fdr"
 )
 
 
-def find_ids(table: Table, id_column: str | None = None, *, by_heading: bool = False) -> int:
+def find_ids(
+    table: Table, id_column: str | None = None, *, by_heading: bool = False, advise: bool = True
+) -> int:
     """The place, from 0, of the column of ids. Only the first rows are looked at.
 
     A stated `id_column`, a heading or a number from 1, decides. Otherwise the first column holds
     the ids, unless it holds values, row numbers, or row names that were made unique. With
     `by_heading`, a first column under an unknown heading also yields to one that is named as ids.
+    Refusals `advise` `id_column` only for a file to which that option applies.
     """
     if id_column is not None:
         return stated_column(table, id_column)
     cells = table.cells.iloc[:_ROWS_SEEN]
-    place = _inferred(cells, table, by_heading)
+    place = _inferred(replace(table, cells=cells), by_heading, advise)
     if place and as_text(cells.iloc[:, place]) != as_text(cells.iloc[:, 0]):
-        note(f"The ids of {table.source} are taken from its column {cells.columns[place]!r}.")
+        name = cells.columns[place] or place + 1
+        note(f"The ids of {table.source} are taken from its column {name!r}.")
     return place
+
+
+def plain_id(id_: str) -> str:
+    """An Entrez id without the .0 of a float, and an Ensembl id without its version."""
+    match = _DECORATED.fullmatch(id_) if "." in id_ or "," in id_ else None
+    return (match[1] or match[2]) if match else id_
+
+
+def id_key(id_: str) -> str:
+    """The form in which gene ids are compared."""
+    return plain_id(id_).casefold()
 
 
 def stated_column(table: Table, wanted: str) -> int:
@@ -64,19 +81,21 @@ def are_measurements(cells: list[str], decimal: str) -> bool:
     return bool((values % 1).any() or (values == 0).sum() > 1 or 2 * len(set(values)) < len(values))
 
 
-def _inferred(cells: pd.DataFrame, table: Table, by_heading: bool) -> int:
+def _inferred(table: Table, by_heading: bool, advise: bool) -> int:
+    cells = table.cells
     names, first = list(cells.columns), as_text(cells.iloc[:, 0])
-    if cells.empty or (names_ids(names[0]) and not _counts_from_one(first, cells)):
+    is_serial = by_heading and plain_name(names[0]) == "id" and are_row_numbers(first)
+    if cells.empty or (names_ids(names[0]) and not is_serial):
         return 0
     named = [
         place
         for place, name in enumerate(names)
         if place and names_ids(name) and _could_be_ids(as_text(cells.iloc[:, place]), table.decimal)
     ]
-    if names_ids(names[0]):
+    if is_serial:
         return named[0] if named else 0
     if numbers_rows(cells.iloc[:, 0]):
-        return named[0] if named else _beside_row_numbers(cells, table)
+        return named[0] if named else _beside_row_numbers(table, advise)
     if names_rows(names[0]) and not are_measurements(first, table.decimal):
         originals = (p for p in named if _made_unique(first, as_text(cells.iloc[:, p])))
         return next(originals, 0)
@@ -85,15 +104,10 @@ def _inferred(cells: pd.DataFrame, table: Table, by_heading: bool) -> int:
             return others[0]
         raise InputError(
             f"{table.source} has no column of ids: its first column holds values "
-            f"({listing(first, 3)}). Add a first column that names each row, or, if these are "
-            "ids, give `id_column=1`."
+            f"({listing(first, 3)}). Add a first column that names each row"
+            + (", or, if these are ids, give `id_column=1`." if advise else ".")
         )
     return named[0] if named and (by_heading or 2 * len(set(first)) <= len(first)) else 0
-
-
-def _counts_from_one(first: list[str], cells: pd.DataFrame) -> bool:
-    """Whether a column called ID is 1, 2, 3 and so on, as a spreadsheet's serial numbers are."""
-    return plain_name(cells.columns[0]) == "id" and are_row_numbers(first)
 
 
 def _could_be_ids(cells: list[str], decimal: str) -> bool:
@@ -101,19 +115,25 @@ def _could_be_ids(cells: list[str], decimal: str) -> bool:
     return bool(filled) and not are_measurements(list(dict.fromkeys(filled)), decimal)
 
 
-def _beside_row_numbers(cells: pd.DataFrame, table: Table) -> int:
+def _beside_row_numbers(table: Table, advise: bool) -> int:
     """The ids of a table with numbers for row names, and no column that is named as ids."""
+    cells = table.cells
     first, texts = as_text(cells.iloc[:, 0]), _text_columns(cells)
     varied = [place for place in texts if 2 * cells.iloc[:, place].nunique() > len(cells)]
+    if list(cells.columns[1:]) in (["x"], ["0"], ["V1"]):  # A vector that R or pandas saved.
+        return 1
+    if not any(cells.columns):
+        return next(iter(varied), 0)
     if are_row_numbers(first):
         return next(iter(varied or [p for p in texts if p == 1] or _serial_columns(cells)), 0)
     for place in varied:
         if not any(" " in cell for cell in as_text(cells.iloc[:, place])):
             name = str(cells.columns[place])
+            remedy = f"Give `id_column=1` or `id_column={name!r}`."
             raise InputError(
                 f"The ids of {table.source} could be the numbers in its first column "
                 f"({listing(first, 3)}) or its column {name!r}. "
-                f"Give `id_column=1` or `id_column={name!r}`."
+                + (remedy if advise else "Call the right one 'id'.")
             )
     return 0
 
@@ -150,13 +170,19 @@ def _holds_values(names: list[str], first: list[str], decimal: str) -> bool:
 
 def _alike(names: list[str]) -> bool:
     """Whether the first two headings differ only in their digits, as those of samples do."""
-    return len({re.sub(r"\d+", "0", str(name)) for name in names[:2]}) == 1 < len(names)
+    return len({re.sub(r"\d+", "0", str(name)) for name in names[:2]}) == 1 < len(names) and bool(
+        names[0]
+    )
 
 
 def _text_columns(cells: pd.DataFrame) -> list[int]:
-    """The places of the named columns of words, after the first column."""
+    """The places of the columns of words after the first. Under a header, each needs a name."""
+    is_bare = not any(cells.columns)
     return [
         place
         for place, (name, dtype) in enumerate(cells.dtypes.items())
-        if place and dtype.kind == "O" and name != "" and is_wordy(as_text(cells.iloc[:, place]))
+        if place
+        and dtype.kind == "O"
+        and (name or is_bare)
+        and is_wordy(as_text(cells.iloc[:, place]))
     ]

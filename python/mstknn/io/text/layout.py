@@ -8,6 +8,7 @@ from itertools import islice
 
 from mstknn._support.errors import InputError
 from mstknn.io.text.cells import decimal_mark, to_number
+from mstknn.io.text.formats import check_text
 
 _COMMENT = ("#", "!", "^", '"#')
 _LINE = re.compile(".+")
@@ -28,6 +29,7 @@ class Layout:
     margin: int  # Blank columns to the left of the table.
     start: int  # Offset of the first row, in bytes of UTF-8.
     lines_above: int
+    is_decimal_proven: bool  # Whether the first lines hold a number such as 0.5 or 12.25.
     header_cells: int  # How many of the columns the header reaches, named or not.
 
 
@@ -66,7 +68,8 @@ def find_layout(
     A stated `header_row` is the header's line, from 1, or 0 if there is none. `text` may be just
     the first whole lines of a long file.
     """
-    comment, lines = _first_lines(text, _line_start(text, header_row, source))
+    check_text(text, source)
+    comments, lines = _first_lines(text, _line_start(text, header_row, source))
     if not lines:
         raise InputError(f"{source} holds no table. Check that it is the right file.")
     separator = find_separator([line[0] for line in lines])
@@ -80,13 +83,12 @@ def find_layout(
     if not stated and _is_title([line[0] for line in lines[top : top + 2]], rows[top:], separator):
         top += 1
     names, start = rows[top], lines[top].end()
-    commented = split(comment.lstrip("# "), separator) if comment.startswith("#") else []
-    has_number = any(cell and to_number(cell) is not None for cell in names[1:])
+    commented = _commented_header(comments, names, separator, (used, width))
     if header_row:
         names = [names[0].lstrip("# "), *names[1:]]
     elif header_row == 0:
         names, start = [""] * width, lines[0].start()
-    elif top == 0 and len(commented) == width and (has_number or not comment.startswith("# ")):
+    elif top == 0 and commented:
         names, start = commented, lines[0].start()
     elif not header:
         names, start = [""] * width, lines[top].start()
@@ -107,10 +109,26 @@ def find_layout(
         raise InputError(f"{source} has {unnamed:,} columns with no name. Name or remove them.")
 
     cells = islice((cell for row in rows[top + 1 :] for cell in row[1:]), 500)
-    decimal = decimal_mark(cells, "," if separator == ";" else ".")
+    decimal = (proven := decimal_mark(cells)) or ("," if separator == ";" else ".")
     margin = min(len(row) - _extent(row[::-1]) for row in (names, *rows[top:]))
     above = text[:start].encode()
-    return Layout(separator, decimal, names, margin, len(above), above.count(b"\n"), header_cells)
+    place = len(above), above.count(b"\n")
+    return Layout(separator, decimal, names, margin, *place, bool(proven), header_cells)
+
+
+def _commented_header(
+    comments: list[str], below: list[str], separator: str, widths: tuple[int, int]
+) -> list[str]:
+    """The headings in the last comment above the table, if that is its header."""
+    used, width = widths
+    rows = [split(line.lstrip("# "), separator) for line in comments[-2:] if line[0] == "#"]
+    fits = [len(row) == width and _spans(row, used) for row in rows]
+    if not fits or not fits[-1] or comments[-1][0] != "#":
+        return []
+    has_number = any(cell and to_number(cell) is not None for cell in below[1:])
+    # cBioPortal describes its columns in four such lines, above the real header.
+    is_alone = not comments[-1].startswith("# ") and fits != [True, True]
+    return rows[-1] if has_number or is_alone else []
 
 
 def _line_start(text: str, number: int | None, source: str) -> int | None:
@@ -123,18 +141,18 @@ def _line_start(text: str, number: int | None, source: str) -> int | None:
     return line.start()
 
 
-def _first_lines(text: str, header_start: int | None) -> tuple[str, list[re.Match[str]]]:
-    """The last comment above the table, and the first lines that hold anything else."""
-    comment, lines, size = "", list[re.Match[str]](), 0
+def _first_lines(text: str, header_start: int | None) -> tuple[list[str], list[re.Match[str]]]:
+    """The comments above the table, and the first lines that hold anything else."""
+    comments, lines, size = list[str](), list[re.Match[str]](), 0
     for line in _LINE.finditer(text, header_start or 0):
         if line[0].startswith(_COMMENT) and line.start() != header_start:
-            comment = comment if lines else line[0]
+            comments += [] if lines else [line[0]]
         elif _FILLED.search(line[0]) and not re.fullmatch("sep=.", line[0]):
             lines.append(line)
             size += len(line[0])
             if len(lines) >= (8 if size > _SAMPLE_CHARACTERS else _SAMPLE_LINES):
                 break
-    return comment, lines
+    return comments, lines
 
 
 def _extent(row: list[str]) -> int:

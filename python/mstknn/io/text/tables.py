@@ -17,13 +17,12 @@ from pandas.errors import DtypeWarning, ParserError, ParserWarning
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn._support.paths import FilePath
-from mstknn.io.text.cells import as_text, composed, folded
+from mstknn.io.text.cells import as_text, check_thousands, composed, folded
 from mstknn.io.text.files import read_text
 from mstknn.io.text.layout import Layout, find_layout
 
 # pandas reads the commonest spellings quickly; `to_numbers` knows the rest.
 _COMMON_MISSING = ["", "NA", "NaN", "nan", "null", "NULL", "N/A", "#N/A"]
-_ALWAYS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _SCAN_BYTES = 1 << 20
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
 
@@ -80,6 +79,15 @@ def read_table(path: FilePath, *, header_row: int | None = None, sheet: str | No
     return parse_table(read_text(path, sheet), Path(path).name, header_row=header_row)
 
 
+def frame_table(frame: pd.DataFrame, source: str) -> Table:
+    """A DataFrame as if it had been saved and read: all text, and its index a first column."""
+    if not isinstance(frame.index, pd.RangeIndex) or frame.shape[1] == 1:
+        names = [name or "" for name in frame.index.names]
+        frame = frame.reset_index(names=names, allow_duplicates=True)
+    cells = pd.DataFrame(dict(enumerate(as_text(c) for _, c in frame.items())), dtype=object)
+    return Table(cells.set_axis(as_text(frame.columns), axis=1), source)
+
+
 def parse_table(
     text: str, source: str, header: bool = True, header_row: int | None = None
 ) -> Table:
@@ -120,24 +128,41 @@ def parse_rows(
     for place in texts:
         if cells[place].hasnans:  # pandas 3.1 finds missing values even in a converter's results.
             cells[place] = _parse(data, layout, source, dtype=object, usecols=[place])[place]
+    if not layout.is_decimal_proven:
+        _check_marks(cells if columns is None else cells[list(columns)], data, layout, source)
     return _tidy(cells, layout, source, columns)
+
+
+def _check_marks(cells: pd.DataFrame, data: bytes, layout: Layout, source: str) -> None:
+    """Where nothing proved the decimal mark, read the rows around the first fraction as text."""
+    floats = cells.select_dtypes("float")
+    with np.errstate(invalid="ignore"):
+        rows = np.flatnonzero((floats.to_numpy() % 1 > 0).any(axis=1))
+    if len(rows):
+        texts = _parse(data, layout, source, dtype=object, nrows=int(rows[0]) + 50)[-100:]
+        texts = texts.set_axis(pd.Index(texts[layout.margin]))
+        for place in floats.columns[:100]:
+            column = texts[place].rename(layout.names[int(place)])
+            check_thousands(column, as_text(column), source)
 
 
 def _parse_exactly(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
     """Parse so that every number is correctly rounded.
 
-    Before pandas 3.1, the default parser does that only if the digits and the power of ten are
-    both exact in float64: up to 15 digits and 10^22. The exact one is three times slower.
+    pandas' quick converter is sure to do that if the digits and the power of ten are both exact
+    in float64: up to 15 digits and 10^22. It is kept for that case because, with pandas 2.3, a
+    million short numbers take it 0.11 s of processor time, `round_trip` 0.49 s and NumPy's
+    `loadtxt` 0.23 s.
     """
-    if _ALWAYS_EXACT or not _has_long_numbers(data, layout):
+    if not _has_long_numbers(data, layout):
         # The warning is for a column that turns to text part of the way down.
         with warnings.catch_warnings(action="error", category=DtypeWarning), suppress(DtypeWarning):
-            cells = _parse(data, layout, source, **options)
-            if _ALWAYS_EXACT or not _has_extreme_numbers(cells):
+            if not _has_extreme_numbers(cells := _parse(data, layout, source, **options)):
                 return cells
-    if not _ALWAYS_EXACT:
-        options["float_precision"] = "round_trip"
-    return _parse(data, layout, source, low_memory=False, **options)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*float_precision")  # From 3.1, pandas has no other.
+        options |= {"float_precision": "round_trip", "low_memory": False}
+        return _parse(data, layout, source, **options)
 
 
 def _has_long_numbers(data: bytes, layout: Layout) -> bool:
