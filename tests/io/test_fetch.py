@@ -39,6 +39,9 @@ FILES = {
     SEVERAL + "GSE5-GPL7_series_matrix.txt.gz": series("GPL7"),
     "/geo/platforms/GPLnnn/GPL96/annot/GPL96.annot.gz": gzip.compress(PLATFORM),
     QUERY.format("GPL1261"): PLATFORM,
+    "/geo/series/GSEnnn/GSE6/matrix/": index("GSE6_series_matrix.txt.gz"),
+    "/geo/series/GSEnnn/GSE6/matrix/GSE6_series_matrix.txt.gz": series("GPL8"),
+    QUERY.format("GPL8"): b"<!doctype html><title>Checking your browser</title>",
     QUERY.format("GPL7"): b"^PLATFORM = GPL7\n",
 }
 
@@ -64,7 +67,7 @@ class Geo(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("mstknn.io.expression.fetch.PAUSES_SECONDS", (0, 0, 0))
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Geo) as server:
         server.requests, server.faults = [], []
@@ -97,6 +100,15 @@ def test_unknown_accession(server, tmp_path, accession, message):
     with pytest.raises(InputError, match=message):
         fetch_series(accession, tmp_path, mirror=server.url)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_series_is_fetched_though_its_annotation_cannot_be_had(server, tmp_path, caplog):
+    (part,) = fetch_series("GSE6", tmp_path, mirror=server.url)
+    assert (load(part.expression).feature_names, part.annotation) == (["p1"], None)
+    assert "annotation of GPL8 could not be had" in caplog.text
+    assert not list(tmp_path.glob("GPL8*"))
+    (tmp_path / "GPL8.soft").write_bytes(PLATFORM)  # As the note advises.
+    assert fetch_series("GSE6", tmp_path, mirror=server.url)[0].annotation.name == "GPL8.soft"
 
 
 def test_broken_downloads_are_retried_and_never_kept(server, tmp_path):

@@ -121,6 +121,14 @@ class Input(Reading):
     )
 
 
+@dataclass(frozen=True)
+class StudySettings(Layout):
+    """A matrix and its sample table, to be read as they are."""
+
+    path: Any = fields.like(Input, "expression")
+    samples: Any = fields.like(Input, "samples")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Survival(Settings):
     """A time to an event, which is censored for the samples that did not have it."""

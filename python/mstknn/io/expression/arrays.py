@@ -2,9 +2,12 @@
 
 import math
 import os
+import tempfile
+import weakref
+from collections.abc import Sequence
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +20,7 @@ from mstknn.io.text.files import reading
 
 # A .npy header is Python source. NumPy lets through what parsing it, or an odd value, raises.
 _HEADER_FAULTS = (SyntaxError, TokenError, RecursionError, MemoryError, TypeError, IndexError)
+SPOOL_BYTES = 32 << 20  # Parsed values beyond this go to a temporary file.
 
 
 def to_host(array: Any) -> np.ndarray:
@@ -66,19 +70,64 @@ class NpyFile:
 
     def __getitem__(self, spans: tuple[slice, slice]) -> np.ndarray:
         order = -1 if self.by_column else 1
-        height, width = self.shape[::order]
-        lines, cells = range(height)[spans[::order][0]], range(width)[spans[::order][1]]
-        block = np.empty((len(lines), len(cells)), self.dtype)
-        runs = block.reshape(1, -1) if len(cells) == width else block
         with reading(self.path), self.path.open("rb", buffering=0) as stream:
-            for line, run in zip(lines, runs, strict=False):
-                stream.seek(self.offset + (line * width + cells.start) * self.dtype.itemsize)
-                unfilled = run.view(np.uint8).data
-                while unfilled:  # One read returns at most 2 GiB.
-                    if not (size := stream.readinto(unfilled)):
-                        raise EOFError("it ends early")
-                    unfilled = unfilled[size:]
+            block = _read(stream, self.offset, self.shape[::order], self.dtype, spans[::order])
         return block.T if self.by_column else block
+
+
+class Spool:
+    """Rows of float64 that arrive in blocks: in memory while they are few, then in a file."""
+
+    def __init__(self, width: int) -> None:
+        self.shape = (0, width)
+        self._blocks: list[np.ndarray] = []
+        self._file: IO[bytes] | None = None
+
+    def append(self, block: np.ndarray) -> None:
+        self.shape = (self.shape[0] + len(block), self.shape[1])
+        self._blocks.append(block)
+        if self._file is None and len(self._blocks) > 1 and 8 * math.prod(self.shape) > SPOOL_BYTES:
+            self._file = tempfile.TemporaryFile(prefix="mstknn-")  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        while self._file and self._blocks:
+            try:
+                self._file.write(np.ascontiguousarray(self._blocks.pop(0), np.float64).data)
+                self._file.flush()
+            except OSError as error:
+                raise OSError(
+                    f"The parsed matrix cannot be kept in {tempfile.gettempdir()} "
+                    f"({error.strerror}). Set TMPDIR to a folder with more room."
+                ) from error
+
+    def finished(self) -> Any:
+        """Something with a shape that takes two slices."""
+        if self._file:
+            return self
+        return self._blocks[0] if len(self._blocks) == 1 else np.concatenate(self._blocks)
+
+    def __getitem__(self, spans: tuple[slice, slice]) -> np.ndarray:
+        assert self._file
+        return _read(self._file, 0, self.shape, np.dtype(np.float64), spans)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (self[:, :],)
+
+
+def _read(
+    file: IO[bytes], offset: int, shape: Sequence[int], dtype: np.dtype, spans: Sequence[slice]
+) -> np.ndarray:
+    """Part of an array that is stored row after row. Threads may share the file."""
+    height, width = shape
+    lines, cells = range(height)[spans[0]], range(width)[spans[1]]
+    block = np.empty((len(lines), len(cells)), dtype)
+    runs = block.reshape(1, -1) if len(cells) == width else block
+    for line, run in zip(lines, runs.view(np.uint8), strict=False):
+        place, unfilled = offset + (line * width + cells.start) * dtype.itemsize, run.data
+        while unfilled:  # One read returns at most 2 GiB.
+            if not (size := os.preadv(file.fileno(), [unfilled], place)):
+                raise EOFError("it ends early")
+            place, unfilled = place + size, unfilled[size:]
+    return block
 
 
 class Hdf5File:

@@ -1,121 +1,153 @@
-"""Which columns of an expression table hold ids, details and measurements."""
+"""Which columns of a table hold details and which values. What the user states decides."""
 
 import re
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
-import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
-from mstknn.io.text.cells import are_row_numbers, as_text, is_wordy, to_number
+from mstknn._support.notes import counted, listing, note
+from mstknn.io.expression import refusals
+from mstknn.io.expression.samples import SampleTables
+from mstknn.io.settings import Layout
+from mstknn.io.text.cells import are_row_numbers, as_text, folded, is_empty, is_wordy
+from mstknn.io.text.headings import names_a_counter as names_a_counter
+from mstknn.io.text.headings import names_ids, names_rows
 from mstknn.io.text.tables import Table, plain_name
 
-# Names are compared by plain_name.
-_COUNTER = re.compile(r"|no?|nr|num|number|sno|x|index|level0|row(no|num|number)?|unnamed0\d?")
-_ID = re.compile(
-    r"(ncbi)?entrez.*|(gene|probe|probeset|unigene|feature|transcript(cluster)?)(id)?|id(ref)?|gi"
-    r"|locuslink|(gene)?symbol|identifier|unnamed0\d?"
-)
+# Headings are compared by plain_name.
 _DETAIL = re.compile(
-    r"description|(gene|transcript|effective)?length|width|chr|chrom|chromosome|start|end|strand"
+    r"description|(gene|transcript|effective)?length|width|chr|chrom|chromosome|start|end|strand|gi"
 )
 _NEVER_MEASURED = re.compile(r"gweight|gorder|(grand|row)?(total|sum|mean|average)|unnamed0\d?")
+DECOY_FLAGS = ("reverse", "contaminant", "potentialcontaminant")  # MaxQuant marks rows there by +.
 _ROWS_SEEN = 1000
-_FEWEST_ROWS = 10  # Fewer measurements could all be whole, or rise, by chance.
 
 
-def names_a_counter(name: object) -> bool:
-    """Whether a column has no name, or one that programs and people give to row numbers."""
-    return bool(_COUNTER.fullmatch(plain_name(name)))
+@dataclass(frozen=True)
+class Request:
+    """What the user has stated about a matrix, and whether its details are of any use."""
+
+    layout: Layout = field(default_factory=Layout)
+    samples: SampleTables = field(default_factory=SampleTables)
+    details: bool = False
 
 
-def describes(name: object) -> bool:
-    """Whether a column of this name describes a feature, though it may hold numbers."""
-    return any(kind.fullmatch(plain_name(name)) for kind in (_ID, _DETAIL, _NEVER_MEASURED))
+@dataclass(frozen=True)
+class Columns:
+    """Places in a table, from 0."""
+
+    ids: int
+    values: list[int]
+    names: list[str]  # Of the values.
+    details: list[int]
+    unsure: set[int]  # Places in `values` of columns that start empty, and may prove to be no data.
 
 
-def could_be_feature(name: str, column: pd.Series) -> bool:
-    """Whether a column that was set aside is a feature after all, if the samples are rows."""
-    if column.dtype.kind not in "fiu" or _NEVER_MEASURED.fullmatch(plain_name(name)):
-        return False
-    return not (plain_name(name).endswith("id") and _are_serials(column))
+def choose_columns(
+    head: Table, ids: int, request: Request, described: int = 0, whole: bool = False
+) -> Columns:
+    """From a table's first rows. The `described` columns after the ids are details.
 
-
-def ids_beside_counter(table: Table, anywhere: bool = True) -> int | None:
-    """The column of ids, if any, in a table whose rows are merely numbered.
-
-    Numbers are ids only in the first column, and so is text unless `anywhere`.
+    With `whole`, the format says that all others hold values.
     """
-    cells = table.cells.iloc[:_ROWS_SEEN]
-    if cells.empty:
-        return None
-    name, first = cells.columns[0], cells.iloc[:, 0]
-    if counts_rows(name, first) and first.is_unique and isinstance(name, str):
-        later = ids_beside_counter(replace(table, cells=cells.iloc[:, 1:]))
-        if later is not None:
-            return later + 1
-    if _ID.fullmatch(plain_name(name)) and not are_measurements(as_text(first), table.decimal):
-        return 0
-    texts = _text_columns(cells)
-    if 0 in texts:
-        return 0
-    if len(cells) >= _FEWEST_ROWS and _are_serials(first) and not _alike(cells.columns):
-        fractions = (cells.iloc[:, 1:].select_dtypes("float") % 1 > 0).any(axis=None)
-        if not describes(name) and (fractions or first.is_monotonic_increasing):
-            return 0
-    varied = (place for place in texts if 2 * cells.iloc[:, place].nunique() > len(cells))
-    return next(varied, None) if anywhere else None
-
-
-def counts_rows(name: object, column: pd.Series) -> bool:
-    """Whether a column merely numbers the rows."""
-    return names_a_counter(name) and are_row_numbers(as_text(column))
-
-
-def id_place(table: Table) -> int:
-    """The first column of a file, unless that holds values or numbers the rows."""
-    cells = table.cells.iloc[:_ROWS_SEEN]
-    first = cells.iloc[:, 0].tolist()
-    if counts_rows(cells.columns[0], table.cells.iloc[:, 0]):
-        place = ids_beside_counter(replace(table, cells=cells.iloc[:, 1:]))
-        return place + 1 if place is not None and cells.columns[place + 1] else 0
-    like_a_sample = _alike(cells.columns) and all(map(str.isdecimal, first))
-    if not like_a_sample and not are_measurements(first, table.decimal):
-        return 0
-    if texts := _text_columns(cells.iloc[:, 1:]):
-        return texts[0] + 1
-    raise InputError(
-        f"The first column of {table.source} holds values ({listing(first, 3)}) where "
-        "ids belong. Add a first column that names each row."
-    )
-
-
-def are_measurements(ids: list[str], decimal: str) -> bool:
-    """Numbers can be ids if they rise, as times do, or are whole, seldom 0 and seldom repeated."""
-    if not ids or to_number(ids[-1], decimal) is None:
-        return False
-    values = np.array([to_number(id_, decimal) for id_ in ids], dtype=np.float64)
-    values = values[np.isfinite(values)]
-    if 2 * len(values) <= len(ids) or (np.diff(values) >= 0).all():
-        return False
-    return bool((values % 1).any() or (values == 0).sum() > 1 or 2 * len(set(values)) < len(values))
-
-
-def _text_columns(cells: pd.DataFrame) -> list[int]:
-    return [
+    layout, tables, source = request.layout, request.samples, head.source
+    cells, headings = head.cells.iloc[:_ROWS_SEEN], as_text(head.cells.columns)
+    starts_empty = cells.iloc[:1].isna().to_numpy().all(axis=0)
+    kinds = [dtype.kind for dtype in cells.dtypes]
+    empty = {
         place
-        for place, (name, dtype) in enumerate(cells.dtypes.items())
-        if dtype.kind == "O"
-        and name != ""
-        and (describes(name) or is_wordy(as_text(cells.iloc[:, place])))
+        for place, kind in enumerate(kinds)
+        if (starts_empty[place] or kind not in "fiub") and is_empty(cells.iloc[:, place])
+    }
+    others = [
+        place
+        for place, heading in enumerate(headings)
+        if place != ids
+        and (heading or place not in empty)
+        and not (place < ids and names_rows(heading))
     ]
+    names = {place: headings[place] for place in others[described:]}
+    if layout.columns:
+        names = matching(names, layout.columns, tables, source)
+
+    def plain(turned: bool) -> dict[int, str]:
+        if whole or layout.columns:
+            return names
+        has_numbers = any(kinds[place] in "fiu" for place in names)
+        return {
+            place: name
+            for place, name in names.items()
+            if not _is_detail(name, kinds[place], cells, place, turned, has_numbers)
+        }
+
+    turned, listed = layout.transpose, set[str]()
+    if not turned:
+        listed = tables.listed(list(names.values())) or tables.listed(list(plain(False).values()))
+        turned = bool(tables) and not listed  # Its rows are compared when all have been read.
+    chosen = {p: name for p, name in names.items() if folded(name) in listed} or plain(turned)
+    if not listed and not whole:
+        if not layout.columns:
+            refusals.long_table(cells, ids, source)
+        if tables and not tables.listed(as_text(cells.iloc[:, ids])):
+            refusals.ids_within_headings(list(names.values()), tables, source)
+        if chosen and not layout.columns and not turned:
+            refusals.other_than_samples(list(chosen.values()), source)
+    if not chosen:
+        raise InputError(
+            f"There is no column of numbers in {source} (columns: {listing(names.values())}). "
+            "Give a table with a row for each feature and a column for each sample."
+        )
+
+    rest = [place for place in others if place not in chosen]
+    if left_out := [headings[place] for place in rest if place not in others[:described]]:
+        why = f"{tables.source} does not list" if listed else "cannot be measurements"
+        why = "`columns` does not name" if layout.columns and len(chosen) == len(names) else why
+        count, first = counted(len(left_out), "column"), listing(left_out)
+        note(f"Left out {count} of {source} that {why}: {first}.")
+    if not (request.details or turned):
+        rest = [place for place in rest if plain_name(headings[place]) in DECOY_FLAGS]
+    unsure = set() if whole else {at for at, place in enumerate(chosen) if place in empty}
+    return Columns(ids, list(chosen), list(chosen.values()), rest, unsure)
 
 
-def _alike(names: pd.Index) -> bool:
-    """Whether the first two names differ only in their digits, as those of samples do."""
-    return len({re.sub(r"\d+", "0", str(name)) for name in names[:2]}) == 1 < len(names)
+def matching(
+    names: dict[int, str], patterns: Sequence[str], tables: SampleTables, source: str
+) -> dict[int, str]:
+    """The columns that fit a pattern. Where the sample table lists what * stood for, so named."""
+    found, stems = {}, {}
+    for pattern in patterns:
+        parts = folded(pattern.strip()).split("*")
+        fitting = {place: name for place, name in names.items() if _fits(folded(name), parts)}
+        if not fitting:
+            raise InputError(
+                f"No column of {source} fits `columns={pattern!r}`, in which * stands for any "
+                f"text. It has: {listing(names.values(), 20)}."
+            )
+        found |= fitting
+        stems |= {p: n[len(parts[0]) : len(n) - len(parts[-1])] or n for p, n in fitting.items()}
+    by_stem = not tables.listed(list(found.values())) and tables.listed(list(stems.values()))
+    return dict(sorted((stems if by_stem else found).items()))
 
 
-def _are_serials(column: pd.Series) -> bool:
-    return column.is_unique and all(map(str.isdecimal, as_text(column)))
+def _fits(name: str, parts: list[str]) -> bool:
+    return fnmatchcase(name, "*".join(re.sub(r"[\[?]", r"[\g<0>]", part) for part in parts))
+
+
+def _is_detail(
+    name: str, kind: str, cells: pd.DataFrame, place: int, turned: bool, has_numbers: bool
+) -> bool:
+    """Whether a column describes the rows. If those are samples, a gene may have any name."""
+    plain = plain_name(name)
+    if _NEVER_MEASURED.fullmatch(plain) or (kind == "b" and has_numbers):
+        return True
+    if (names_ids(name) or _DETAIL.fullmatch(plain)) and not (turned and kind in "fiu"):
+        return True
+    if name and (names_a_counter(name) or (turned and plain.endswith("id"))):
+        texts = as_text(cells.iloc[:, place])
+        serial = len(set(texts)) == len(texts) and all(map(str.isdecimal, texts))
+        if serial and (plain.endswith("id") or (len(texts) > 3 and are_row_numbers(texts))):
+            return True
+    return kind not in "fiub" and is_wordy(as_text(cells.iloc[:, place]))

@@ -1,17 +1,15 @@
 """Downloading a GEO series and its platforms into a cache."""
 
 import gzip
-import http.client
 import os
 import re
-import shutil
-import tempfile
-import time
-import urllib.error
-import urllib.request
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import pooch
+import requests
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import note
@@ -20,7 +18,11 @@ from mstknn._support.paths import FilePath
 _FILE_SITE = "https://ftp.ncbi.nlm.nih.gov"
 _QUERY_SITE = "https://www.ncbi.nlm.nih.gov"
 _TIMEOUT_SECONDS = 60
-PAUSES_SECONDS = (1.0, 3.0, 9.0)  # Before each retry.
+_RETRIES = 3
+
+
+class _NoRecordError(Exception):
+    """A reply that trying again would not change."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Fetched:
 
     platform: str
     expression: Path
-    annotation: Path | None  # None if the platform has no table, as with sequencers.
+    annotation: Path | None  # None if it has no table, as with sequencers, or that cannot be had.
 
 
 def fetch_series(
@@ -56,7 +58,7 @@ def fetch_series(
             for platform, matrix in zip(platforms, matrices, strict=True)
         ]
     except OSError as error:
-        raise InputError(f"Cannot write to {folder} ({error}). Choose another --cache.") from error
+        raise InputError(f"Cannot write to {folder} ({error}). Choose another `cache`.") from error
 
 
 def _directory(accession: str) -> str:
@@ -93,54 +95,56 @@ def _annotation(platform: str, files: str, queries: str, folder: Path) -> Path |
     """
     curated, submitted = folder / f"{platform}.annot.gz", folder / f"{platform}.soft"
     url = f"{files}/platforms/{_directory(platform)}/annot/{curated.name}"
-    if curated.exists() or (not submitted.exists() and _download(url, curated)):
-        return curated
-    url = f"{queries}/query/acc.cgi?targ=self&acc={platform}&form=text&view=data"
-    if _download(url, submitted) and b"!platform_table_begin" in submitted.read_bytes():
-        return submitted
-    note(f"Platform {platform} has no table of probes.")
+    page = f"{queries}/query/acc.cgi?targ=self&acc={platform}&form=text&view=data"
+    try:
+        if curated.exists() or (not submitted.exists() and _download(url, curated)):
+            return curated
+        if _download(page, submitted) and b"!platform_table_begin" in submitted.read_bytes():
+            return submitted
+        note(f"Platform {platform} has no table of probes.")
+    except InputError as error:
+        note(
+            f"The annotation of {platform} could not be had ({error.__cause__}). To name rows by "
+            f"their genes, open {page} in a browser and save it as {submitted}."
+        )
     return None
 
 
 def _download(url: str, target: Path) -> bool:
     """See that the target exists, and is whole; False if the server has no such file."""
-    if target.exists():
-        return True
-    pauses = iter(PAUSES_SECONDS)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
-        partial = Path(scratch, target.name)
-        while True:
-            try:
-                _copy(url, partial)
-                _check_whole(partial)
-                break
-            except (OSError, EOFError, zlib.error, http.client.HTTPException) as error:
-                if isinstance(error, urllib.error.HTTPError) and error.code == 404:
-                    return False
-                if (pause := next(pauses, None)) is None:
-                    raise InputError(
-                        f"Could not download {url} ({error}). Check the connection and try again."
-                    ) from error
-                note(f"The download of {target.name} failed ({error}); trying again.")
-                time.sleep(pause)
-        partial.replace(target)
+
+    def whole(url: str, partial: str, _: Any) -> None:
+        try:
+            pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(url, partial, None)
+            _check_whole(Path(partial), target.suffix)
+        except requests.HTTPError as error:
+            if error.response.status_code == requests.codes.not_found:
+                raise FileNotFoundError(url) from error
+            raise
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(error) from error  # pooch tries again after this kind.
+
+    name = target.name
+    cache = pooch.Pooch(target.parent, "", {name: None}, {name: url}, retry_if_failed=_RETRIES)
+    try:
+        cache.fetch(name, downloader=whole)
+    except FileNotFoundError:
+        return False
+    except (ValueError, requests.RequestException, _NoRecordError) as error:
+        raise InputError(
+            f"Could not download {url} ({error}). Check the connection and try again."
+        ) from error
     return True
 
 
-def _copy(url: str, target: Path) -> None:
-    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as reply, target.open("wb") as file:
-        shutil.copyfileobj(reply, file)
-        if file.tell() < int(reply.headers.get("Content-Length", 0)):
-            raise EOFError("the connection closed early")
-
-
-def _check_whole(path: Path) -> None:
-    if path.suffix == ".gz":
+def _check_whole(path: Path, suffix: str) -> None:
+    if suffix == ".gz":
         with gzip.open(path) as stream:
             if not stream.seek(0, os.SEEK_END):  # Reads it all, which checks its checksum.
                 raise EOFError("the file is empty")
-    elif path.suffix == ".soft":
+    elif suffix == ".soft":
         text = path.read_bytes()
-        is_cut = b"!platform_table_begin" in text and b"!platform_table_end" not in text
-        if is_cut or not text.lstrip().startswith(b"^PLATFORM"):
-            raise EOFError("the reply is not a whole platform record")
+        if not text.lstrip().startswith(b"^PLATFORM"):
+            raise _NoRecordError("GEO sent a web page instead, as when it asks for a CAPTCHA")
+        if b"!platform_table_begin" in text and b"!platform_table_end" not in text:
+            raise EOFError("the table is cut short")

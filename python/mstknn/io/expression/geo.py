@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn.io.expression.matrix import Axis, Matrix, parse_matrix
+from mstknn.io.expression.columns import Request
+from mstknn.io.expression.delimited import from_text
+from mstknn.io.expression.matrix import Axis, Matrix
 from mstknn.io.text.cells import typed
-from mstknn.io.text.layout import find_separator, split
+from mstknn.io.text.layout import split
 
 Fields = defaultdict[str, dict[str, str]]  # Column name -> sample id -> value.
 
@@ -31,32 +35,65 @@ def section(text: str, name: str, source: str) -> tuple[str, str] | None:
     return text[:begin], text[text.find("\n", begin) + 1 : text.rfind("\n", 0, end) + 1]
 
 
-def parse_geo(text: str, source: str) -> Matrix:
-    """A series matrix or GDS SOFT file, with its sample descriptions as typed columns."""
-    if found := section(text, "series_matrix", source):
-        fields, described = _series_fields(found[0]), 0
-    elif found := section(text, "dataset", source):
-        fields, described = _subset_fields(found[0]), 1
-    else:
-        raise InputError(
-            f"{source} is a GEO file with no expression table. Use the series matrix, which "
-            "`mstknn fetch` downloads, or the SOFT file of a GDS."
-        )
-    if "\n" not in found[1].strip():
-        links = re.findall(r'!Series_supplementary_file\W+([^"\s]+)', found[0])
+def parse_geo(text: str, pieces: Iterator[str], source: str, request: Request) -> Matrix:
+    """A series matrix or GDS SOFT file, from its start and its later pieces."""
+    above = [text]
+    while not (begin := re.search("!(series_matrix|dataset)_table_begin.*\n?", above[-1])):
+        if (piece := next(pieces, None)) is None:
+            raise InputError(
+                f"{source} is a GEO file with no expression table. Use the series matrix, which "
+                "mstknn fetch downloads, or the SOFT file of a GDS."
+            )
+        above.append(piece)
+    header = "".join([*above[:-1], above[-1][: begin.start()]])
+    table = _until(f"!{begin[1]}_table_end", chain([above[-1][begin.end() :]], pieces), source)
+    start = "".join(islice(table, 2))
+    if "\n" not in start.strip():
+        links = re.findall(r'!Series_supplementary_file\W+([^"\s]+)', header)
         raise InputError(
             f"The table in {source} is empty, as is usual for RNA-seq: the counts are in the "
             f"series' supplementary files. Download those from {', '.join(links) or 'GEO'}."
         )
-    matrix = parse_matrix(found[1], source, described, whole=not described)
+    is_series = begin[1] == "series_matrix"
+    fields = _series_fields(header, source) if is_series else _subset_fields(header)
+    matrix = from_text(chain([start], table), source, request, int(not is_series), is_series)
     ids = matrix.sample_ids()
     return replace(matrix, samples=Axis(ids, typed(pd.DataFrame(fields, index=pd.Index(ids)))))
 
 
-def _series_fields(header: str) -> Fields:
-    lines = [line for line in header.split("\n") if line.lstrip('"').startswith("!Sample_")]
-    separator = find_separator(lines)
-    rows = [split(line, separator) for line in lines]
+def _until(end: str, pieces: Iterator[str], source: str) -> Iterator[str]:
+    for piece in pieces:
+        if (place := piece.find(end)) >= 0:
+            yield piece[: piece.rfind("\n", 0, place) + 1]
+            return
+        yield piece
+    raise InputError(f"{source} stops in the middle of its table. Download it again.")
+
+
+def _sample_rows(header: str, source: str) -> list[list[str]]:
+    """The key and the cells of each line on samples. GEO escapes no quote, tab or line break."""
+    lines = re.split(r'\n(?="?![A-Za-z]+_)', header)
+    keyed = (re.fullmatch(r'"?(!Sample_\w+)"?([\t,;])(.*)', line, re.DOTALL) for line in lines)
+    found = [
+        (match[1], match[2], match[3].strip("\n").replace("\n", " ")) for match in keyed if match
+    ]
+    count = next((rest.count("GSM") for key, _, rest in found if key.endswith("accession")), 0)
+    rows = []
+    for key, separator, rest in found:
+        cells = rest.strip()[1:-1].split(f'"{separator}"')
+        if not rest.startswith('"') or len(cells) != count:  # A spreadsheet has saved it.
+            cells = split(rest, separator)
+        if count and any(cells[count:]) and re.search("title|source|charact", key):
+            raise InputError(
+                f"In {source}, a line {key} has more cells than the {count} samples, so that it "
+                "is not clear which is whose. Remove the stray separator."
+            )
+        rows.append([key, *map(str.strip, cells)])
+    return rows
+
+
+def _series_fields(header: str, source: str) -> Fields:
+    rows = _sample_rows(header, source)
     ids = next((row[1:] for row in rows if row[0] == "!Sample_geo_accession"), [])
     fields, numbers = Fields(dict), Counter[str]()
     for key, *cells in rows:

@@ -1,18 +1,22 @@
 """Matrices in HDF5: plain datasets, which stream, and AnnData."""
 
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from mstknn._support.errors import InputError, import_extra
 from mstknn._support.notes import listing
 from mstknn._support.paths import FilePath
-from mstknn.io.expression.arrays import Hdf5File, to_host
+from mstknn.io.expression.arrays import Hdf5File, Spool, to_host
 from mstknn.io.expression.matrix import Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows, check_array
 from mstknn.io.text.cells import as_text
 from mstknn.io.text.files import reading
 from mstknn.io.text.tables import plain_name
 
+PART_VALUES = 1 << 20  # An .h5ad file is read about this many stored values at a time.
 _FEATURE_NAMES = ("features", "featurenames", "genes", "genenames", "probes", "rownames", "axis1")
 _SAMPLE_NAMES = ("samples", "sampleids", "samplenames", "colnames", "columns", "axis0")
 
@@ -59,10 +63,60 @@ def _ids(group: Any, names: tuple[str, ...]) -> list[str] | None:
 
 
 def read_h5ad(path: FilePath) -> Matrix:
-    """The `X` of an AnnData file."""
+    """The `X` of an AnnData file, and nothing of its layers."""
+    import h5py
+
     anndata = import_extra("anndata", "formats", "Reading an .h5ad file")
-    with reading(path, KeyError, TypeError) as file:
-        return from_anndata(anndata.read_h5ad(file), file.name)
+    with reading(path, KeyError, TypeError) as location, h5py.File(location, "r") as file:
+        source = location.name
+        if "X" not in file or "encoding-type" not in file["obs"].attrs:  # None, or from before 0.7.
+            return from_anndata(anndata.read_h5ad(location), source)
+        values = file["X"]
+        if isinstance(values, h5py.Group):
+            values = anndata.io.sparse_dataset(values)
+        check_array(values, source)
+        tables = (anndata.io.read_elem(file[name]) for name in ("var", "obs"))
+        features, samples = (Axis(as_text(table.index), table) for table in tables)
+        return Matrix(ArrayRows(_ByFeature(values, file["X"])), source, features, samples)
+
+
+class _ByFeature:
+    """Features by samples, from values stored the other way. Only those other than 0 are kept.
+
+    Each part of the file is sorted by feature and spooled, so a feature is one run in each part.
+    """
+
+    def __init__(self, values: Any, stored: Any) -> None:
+        from scipy.sparse import csc_matrix
+
+        self.shape = values.shape[::-1]
+        by_feature = getattr(values, "format", None) == "csc"
+        is_dense = not hasattr(values, "format")
+        lines, length = values.shape[:: -1 if by_feature else 1]
+        starts = np.arange(lines) * length if is_dense else stored["indptr"][:-1]
+        cuts = [*np.unique(starts // PART_VALUES, return_index=True)[1].tolist(), lines]
+        spool = Spool(2)
+        spool.append(np.empty((0, 2)))
+        self._parts: list[tuple[int, np.ndarray]] = []  # Its first feature, and where each starts.
+        for start, stop in pairwise(cuts):
+            part = csc_matrix(values[:, start:stop] if by_feature else values[start:stop])
+            part.sum_duplicates()
+            self._parts.append((start * by_feature, part.indptr.astype(np.int64) + spool.shape[0]))
+            spool.append(
+                np.column_stack([part.indices + (0.0 if by_feature else start), part.data])
+            )
+        self._entries = spool.finished()  # The sample and the value.
+
+    def __getitem__(self, spans: tuple[slice, slice]) -> np.ndarray:
+        rows = range(self.shape[0])[spans[0]]
+        block = np.zeros((len(rows), self.shape[1]))
+        for first, starts in self._parts:
+            low, high = max(rows.start - first, 0), min(rows.stop - first, len(starts) - 1)
+            if low < high:
+                samples, values = self._entries[starts[low] : starts[high], :].T
+                places = np.arange(low, high).repeat(np.diff(starts[low : high + 1]))
+                block[places + first - rows.start, samples.astype(np.intp)] = values
+        return block[:, spans[1]]
 
 
 def from_anndata(data: Any, source: str) -> Matrix:

@@ -129,7 +129,9 @@ def meets(table: Table, condition: str, option: str = "`where`") -> tuple[np.nda
 
 def _coded(column: pd.Series, table: Table) -> tuple[np.ndarray, list[str]]:
     """The column's numbers, or the codes of its classes with those classes."""
-    if column.dtype.kind != "f" and is_wordy(as_text(column)):
+    cells = [] if column.dtype.kind == "f" else list(filter(None, as_text(column)))
+    # Many numbers beside one frequent word, such as "pending", are no classes.
+    if is_wordy(cells) and (len(set(cells)) <= 3 or is_wordy(list(set(cells)))):
         return class_codes(column)
     values = to_numbers(column, table.source, table.decimal)
     if np.isinf(values).any():

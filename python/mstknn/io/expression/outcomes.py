@@ -33,7 +33,7 @@ def outcome_rows(
         columns = [
             column for name, column in table.cells.items() if folded(str(name)) == folded(id_)
         ]
-        if not columns and matrix.rows.transposed and table.source == matrix.source:
+        if not columns and matrix.turned and table.source == matrix.source:
             table = replace(table, cells=table.cells.assign(**{id_: values}))
             columns = [values]
         if any(_says_the_same(values, column) for column in columns):

@@ -35,9 +35,23 @@ class ArrayRows:
         return (width, height) if self.transposed else (height, width)
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        block = self.array[:, start:stop].T if self.transposed else self.array[start:stop, :]
-        dense = block.toarray() if hasattr(block, "toarray") else block
-        return np.ascontiguousarray(dense, dtype=np.float64)
+        rows, width = range(self.shape[0])[start:stop], self.shape[1]
+        if isinstance(self.array, np.ndarray) or len(rows) * width <= BLOCK_VALUES:
+            block = self._part(slice(start, stop), slice(None))
+            return np.ascontiguousarray(block, dtype=np.float64)
+        # Converted in parts, which follow the order of storage, so that there is no second copy.
+        result = np.empty((len(rows), width))
+        if self.transposed != getattr(self.array, "by_column", False):
+            for span in slices(width, max(BLOCK_VALUES // len(rows), 1)):
+                result[:, span] = self._part(slice(start, stop), span)
+        else:
+            for span in slices(rows.stop, _block_height(self), start):
+                result[span.start - start : span.stop - start] = self._part(span, slice(None))
+        return result
+
+    def _part(self, rows: slice, columns: slice) -> Any:
+        block = self.array[columns, rows].T if self.transposed else self.array[rows, columns]
+        return block.toarray() if hasattr(block, "toarray") else block
 
 
 @dataclass(frozen=True)

@@ -4,121 +4,154 @@ import os
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, mismatch, note
 from mstknn._support.paths import FilePath
-from mstknn.io.expression.columns import could_be_feature, names_a_counter
-from mstknn.io.expression.gct import read_cls
+from mstknn.io.expression.cls import read_cls
 from mstknn.io.expression.matrix import Matrix, check_distinct
-from mstknn.io.text.cells import as_text, composed, folded, is_empty, typed
+from mstknn.io.text.cells import as_text, composed, folded, typed
 from mstknn.io.text.files import WORKBOOKS, extension, read_sheets, reading
+from mstknn.io.text.headings import names_a_counter
 from mstknn.io.text.tables import Table, parse_table, plain_name, read_table
 
 SampleSource = FilePath | pd.DataFrame | None
 
+_COLUMNS_SEEN = 500  # A table that is also the matrix has thousands, and its ids first.
 _SAMPLE = re.compile(r"samples?(id|name|no|number)?")
 _INDIVIDUAL = re.compile(r"sample|patient|subject|donor|participant|animal|mouse|^rat$|^case|id$")
 
 
-def match_samples(matrix: Matrix, samples: SampleSource, file: Path | None) -> tuple[Matrix, Table]:
-    """The matrix, turned if its samples are rows, and a typed row for each sample in its order.
+def names_samples(heading: object) -> bool:
+    """Whether a column is called sample, sample id or the like."""
+    return bool(_SAMPLE.fullmatch(plain_name(heading)))
+
+
+@dataclass(frozen=True)
+class SampleTables:
+    """What was given as the sample table, opened before the matrix since it decides its columns."""
+
+    # With their ids among their columns. Several are the other sheets of the matrix's workbook.
+    tables: tuple[Table, ...] = ()
+    source: str = ""
+    cls: FilePath | None = None  # A CLS file has no ids, and waits for those of the matrix.
+    numbered: bool = False  # Whether the first column is only a DataFrame's default index.
+
+    @classmethod
+    def open(
+        cls, samples: SampleSource, file: Path | None = None, sheet: str | None = None
+    ) -> "SampleTables":
+        """`file` and `sheet` are those of the matrix."""
+        if samples is None:
+            return cls()
+        if isinstance(samples, pd.Series | pd.DataFrame):
+            index, source = samples.index, "the sample table"
+            cells = pd.DataFrame(samples).reset_index(allow_duplicates=True)
+            numbered = index.name is None and index.equals(pd.RangeIndex(len(index)))
+            return cls((Table(cells, source),), source, numbered=numbered)
+        if not isinstance(samples, str | os.PathLike):
+            raise InputError(
+                f"`samples` must be a path or a DataFrame, not {type(samples).__name__}. "
+                "Give a table with a row for each sample and a column of ids."
+            )
+        if extension(samples) == ".cls":
+            return cls(cls=samples)
+        tables = _other_sheets(samples, file, sheet) or [read_table(samples)]
+        return cls(tuple(tables), Path(samples).name)
+
+    def __bool__(self) -> bool:
+        return bool(self.tables)
+
+    def listed(self, ids: list[str] | None) -> set[str]:
+        """Those of the ids that are listed, folded; or none, unless they are what is listed."""
+        for table in self._for(ids):
+            if (place := _id_column(table, ids)) is not None:
+                return set(_candidates(table, ids)[place])
+        return set()
+
+    def aligned(self, ids: list[str], source: str, named: bool = True) -> Table | None:
+        """A typed row for each of these samples, which is empty if the table lacks it."""
+        if self.cls is not None:
+            return Table(read_cls(self.cls, ids), Path(self.cls).name)
+        if not (tables := self._for(ids if named else None)):
+            return None
+        if len(tables) > 1 and len(tables := [t for t in tables if _candidates(t, ids)]) != 1:
+            raise InputError(
+                f"Beside the matrix, {len(tables)} sheets of {self.source} list its samples. "
+                "Save the sample table as a file of its own."
+            )
+        return replace(tables[0], cells=_aligned(tables[0], ids, source, named))
+
+    def _for(self, ids: list[str] | None) -> list[Table]:
+        """A default index is a column of ids only for samples that are numbered too."""
+        if not self.numbered or ids is None or set(ids) == set(map(str, range(len(ids)))):
+            return list(self.tables)
+        return [replace(table, cells=table.cells.iloc[:, 1:]) for table in self.tables]
+
+
+def sample_table(ids: list[str], source: str, samples: SampleSource) -> Table:
+    """The sample table on the samples of `source`, with an empty row for each that it lacks."""
+    table = SampleTables.open(samples).aligned(ids, source)
+    return table or Table(pd.DataFrame(index=pd.Index(ids)), source)
+
+
+def match_samples(matrix: Matrix, samples: Any, file: Path | None = None) -> tuple[Matrix, Table]:
+    """The matrix on the samples that are listed, turned if those are its rows, and a row for each.
 
     The table holds the columns that came with the matrix and those of `samples`, which win.
-    `file` is the matrix's own, if it has one.
     """
-    given = None if samples is None else _open(samples, matrix, file)
-    if given is not None and _names_rows(given, matrix):
+    if not isinstance(samples, SampleTables):
+        samples = SampleTables.open(samples, file)
+    listed = samples.listed(matrix.samples.ids)
+    if not listed and (listed := samples.listed(matrix.features.ids)):
         note(f"The samples of {matrix.source} are its rows, so it is read transposed.")
         matrix = matrix.transposed()
-    matrix = _settled(matrix, given)
+    source, names = matrix.source, matrix.samples.ids or []
+    unlisted = {place for place, id_ in enumerate(names) if listed and folded(id_) not in listed}
+    if unlisted:
+        note(
+            f"Left out {counted(len(unlisted), 'sample')} of {source} that {samples.source} does "
+            f"not list: {listing(names[place] for place in sorted(unlisted))}."
+        )
+    if empty := [names[place] for place in sorted(matrix.empty) if names[place]]:
+        note(f"Left out the columns of {source} that hold no numbers: {listing(empty)}.")
+    if dropped := unlisted | matrix.empty:
+        if len(dropped) == len(names):
+            raise InputError(f"There are no values in {source}. Give features by samples.")
+        matrix = matrix.only([place for place in range(len(names)) if place not in dropped])
+
     ids = matrix.sample_ids()
     own = typed(matrix.samples.table(ids))
-    if given is None:
-        return matrix, Table(own, matrix.source)
-    added = _aligned(given, ids, matrix)
-    own = own.loc[:, ~own.columns.isin(added.columns)]
-    return matrix, replace(given, cells=pd.concat([own, added], axis=1))
+    if (given := samples.aligned(ids, source, matrix.samples.ids is not None)) is None:
+        return matrix, Table(own, source)
+    own = own.loc[:, ~own.columns.isin(given.cells.columns)]
+    return matrix, replace(given, cells=pd.concat([own, given.cells], axis=1))
 
 
-def _open(samples: FilePath | pd.DataFrame, matrix: Matrix, file: Path | None) -> Table:
-    """The table with its ids among its columns."""
-    if isinstance(samples, pd.Series):
-        samples = samples.to_frame()
-    if isinstance(samples, pd.DataFrame):
-        table = Table(samples, "the sample table")
-        is_default = samples.index.name is None and samples.index.equals(
-            pd.RangeIndex(len(samples))
-        )
-        if is_default and not _is_numbered(matrix):
-            return table
-    elif not isinstance(samples, str | os.PathLike):
-        raise InputError(
-            f"samples must be a path or a DataFrame, not {type(samples).__name__}. "
-            "Give a table with a row for each sample and a column of ids."
-        )
-    elif extension(samples) == ".cls":
-        table = Table(read_cls(samples, matrix.sample_ids()), str(samples))
-    else:
-        return _other_sheet(samples, matrix, file) or read_table(samples)
-    return replace(table, cells=table.cells.reset_index(allow_duplicates=True))
-
-
-def _other_sheet(path: FilePath, matrix: Matrix, file: Path | None) -> Table | None:
-    """The sheet that lists the samples, if the matrix is another sheet of the same workbook."""
+def _other_sheets(path: FilePath, file: Path | None, sheet: str | None) -> list[Table]:
+    """If the matrix is a sheet of the same workbook, the tables on its other sheets."""
     with reading(path) as book:
         if file is None or extension(path) not in WORKBOOKS or not book.samefile(file):
-            return None
-    sheets, tables = list(read_sheets(path))[1:], []
-    for name, text in sheets:
+            return []
+    sheets, tables = dict(read_sheets(path)), []
+    taken = folded((sheet or next(iter(sheets))).strip())
+    for name, text in sheets.items():
         with suppress(InputError):  # A cover or a page of notes need not be a table.
-            table = parse_table(text, f"sheet {name!r} of {book.name}")
-            if _candidates(table, matrix.samples.ids) or _names_rows(table, matrix):
-                tables.append(table)
-    if sheets and len(tables) != 1:
-        raise InputError(
-            f"The largest sheet of {book.name} is the matrix, and {len(tables)} of the others "
-            f"({listing(name for name, _ in sheets)}) list its samples. "
-            "Save the sample table as a file of its own."
-        )
-    return tables[0] if tables else None
-
-
-def _settled(matrix: Matrix, table: Table | None) -> Matrix:
-    """The matrix with the columns that were set aside but prove to be samples or features."""
-    columns = list(zip(as_text(matrix.aside.columns), matrix.aside.items(), strict=True))
-    keep, turned = set(), matrix.rows.transposed
-    if turned:
-        keep = {name for name, (_, column) in columns if could_be_feature(name, column)}
-    elif columns and table and (place := _id_column(table, matrix.samples.ids)) is not None:
-        listed = set(map(folded, as_text(table.cells.iloc[:, place])))
-        keep = {n for n, (_, cells) in columns if folded(n) in listed and not is_empty(cells)}
-    if keep and matrix.keeping:
-        matrix = matrix.keeping(keep).transposed() if turned else matrix.keeping(keep)
-    if unused := [name for name, _ in columns if name not in keep]:
-        note(f"These columns of {matrix.source} are not read as measurements: {listing(unused)}.")
-    return replace(matrix, keeping=None)
-
-
-def _names_rows(table: Table, matrix: Matrix) -> bool:
-    by_columns, by_rows = (_candidates(table, a.ids) for a in (matrix.samples, matrix.features))
-    return bool(by_rows) and not by_columns
-
-
-def _is_numbered(matrix: Matrix) -> bool:
-    ids = matrix.samples.ids
-    return ids is None or set(ids) == set(map(str, range(len(ids))))
+            if folded(name.strip()) != taken:
+                tables.append(parse_table(text, f"sheet {name!r} of {book.name}"))
+    return tables
 
 
 def _candidates(table: Table, ids: list[str] | None) -> dict[int, dict[str, int]]:
     """The columns that share over half of the shorter side's ids, with the row of each id."""
     known, found = set(map(folded, ids or ())), {}
     shorter = min(len(known), len(table.cells))
-    for place, (_, column) in enumerate(table.cells.items()):
+    for place, (_, column) in enumerate(table.cells.iloc[:, :_COLUMNS_SEEN].items()):
         rows = {key: row for row, key in enumerate(map(folded, as_text(column))) if key in known}
         # Row numbers from 0 nearly match ids from 1, so they must match in full.
         if 2 * len(rows) > shorter and (len(rows) == shorter or not _is_counter(column)):
@@ -145,7 +178,7 @@ def _id_column(table: Table, ids: list[str] | None, unnamed: bool = False) -> in
     # A column with repeats is a score, such as a stage, unless its name says otherwise.
     distinct = [p for p in found if p in named or _are_distinct(as_text(columns[p]))]
     places = (
-        [place for place in found if _SAMPLE.fullmatch(names[place])]
+        [place for place in found if names_samples(names[place])]
         or (named and [place for place in distinct if place not in counters])
         or (counters if unnamed else [])
         or distinct
@@ -169,18 +202,18 @@ def _are_distinct(cells: list[str]) -> bool:
     return len(set(cells) - {""}) == sum(map(bool, cells))
 
 
-def _aligned(table: Table, ids: list[str], matrix: Matrix) -> pd.DataFrame:
+def _aligned(table: Table, ids: list[str], source: str, named: bool) -> pd.DataFrame:
     if table.cells.empty:
         raise InputError(f"There are no samples in {table.source}. Give a row for each sample.")
-    place = _id_column(table, ids, unnamed=matrix.samples.ids is None)
+    place = _id_column(table, ids, unnamed=not named)
     keys = as_text(table.cells.iloc[:, place or 0])
     remedy = "Use the same sample ids in both."
-    if matrix.samples.ids is None:
+    if not named:
         remedy = "An array's samples are numbered from 0: number the table so, or name the array's."
     if place is None:
-        raise mismatch(table.source, keys, matrix.source, ids, remedy)
+        raise mismatch(table.source, keys, source, ids, remedy)
     check_distinct([key for key in keys if key], table.source)
-    if matrix.samples.ids is not None and _is_counter(table.cells.iloc[:, place]):
+    if named and _is_counter(table.cells.iloc[:, place]):
         note(f"The row numbers of {table.source} ({listing(keys, 3)}) are read as its sample ids.")
 
     exact = {composed(key): row for row, key in enumerate(keys)}

@@ -1,116 +1,148 @@
 """Opening an expression matrix in any form, the right way round, with its samples."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import note
-from mstknn._support.paths import FilePath, source_file, split_hdf5
+from mstknn._support.paths import source_file, split_hdf5
+from mstknn._support.settings import takes
 from mstknn.io.expression.arrays import NpyFile, to_host
-from mstknn.io.expression.columns import ids_beside_counter, names_a_counter
+from mstknn.io.expression.columns import Request, matching
+from mstknn.io.expression.delimited import from_frame, from_text, resized
 from mstknn.io.expression.gct import is_gct, parse_gct
 from mstknn.io.expression.geo import is_geo, parse_geo
 from mstknn.io.expression.hdf5 import from_anndata, read_h5ad, read_hdf5
-from mstknn.io.expression.matrix import Axis, Matrix, from_frame, parse_matrix, without_summaries
+from mstknn.io.expression.matrix import Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows, check_array
-from mstknn.io.expression.samples import SampleSource, match_samples
-from mstknn.io.settings import Layout
-from mstknn.io.text.cells import are_row_numbers, as_text
+from mstknn.io.expression.samples import SampleSource, SampleTables, match_samples
+from mstknn.io.settings import Layout, StudySettings
+from mstknn.io.text.cells import as_text
 from mstknn.io.text.files import extension, read_text
 from mstknn.io.text.tables import Table
 
 _IN_MEMORY = "the matrix"
+_BINARY = (".h5ad", ".npy")
 
 
 @dataclass(frozen=True)
 class Study:
-    """An expression matrix as it was given, with what is known of its samples and features."""
+    """An expression matrix as it was given, with what is known of its samples and features.
 
-    expression: pd.DataFrame  # Features by samples, float64; NaN where a value is missing.
-    samples: pd.DataFrame = field(default_factory=pd.DataFrame)  # Indexed by sample id.
-    genes: pd.DataFrame = field(default_factory=pd.DataFrame)  # Indexed by feature id.
+    Every analysis takes one in place of a file.
 
+    Attributes
+    ----------
+    expression
+        Features by samples, as float64, with NaN where a value is missing.
+    samples
+        A row for each sample, indexed by its id.
+    genes
+        What the file says of each feature, indexed by its id.
 
-def read_study(path: FilePath, samples: SampleSource = None, *, transpose: bool = False) -> Study:
-    """Read a whole study into memory, dropping no sample or feature and changing no value.
-
-    `path` is delimited text, a workbook, GCT, a GEO series matrix, GDS SOFT, h5ad, HDF5 or npy.
-    `samples` is a sample table or a CLS file, whose columns join those that the study brings.
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> list(study.samples.index) == list(study.expression.columns)
+    True
     """
-    matrix, table = match_samples(open_matrix(path, transpose), samples, source_file(path))
-    ids = matrix.feature_ids()
-    values = matrix.transposed().rows.read(0, matrix.rows.shape[1]).T  # pandas' own layout.
+
+    expression: pd.DataFrame
+    samples: pd.DataFrame = field(default_factory=pd.DataFrame)
+    genes: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+
+@takes(StudySettings)
+def read_study(settings: StudySettings) -> Study:
+    """Read a whole study into memory, without cleaning or transforming it.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> mstknn.datasets.demo().expression.to_csv("expression.csv")
+    >>> study = mstknn.read_study("expression.csv", columns=["S01", "S02"])
+    >>> list(study.expression.columns)
+    ['S01', 'S02']
+    """
+    matrix, table = open_study(settings.path, settings.samples, settings.part(Layout), details=True)
+    ids, values = matrix.feature_ids(), matrix.rows.read(0, matrix.rows.shape[0])
     genes = pd.DataFrame(index=range(len(values))) if ids is None else matrix.features.table(ids)
     expression = pd.DataFrame(values, index=genes.index, columns=table.cells.index, copy=False)
     return Study(expression, table.cells, genes)
 
 
-def open_study(expression: Any, samples: SampleSource, layout: Layout) -> tuple[Matrix, Table]:
+def open_study(
+    expression: Any, samples: SampleSource, layout: Layout, details: bool = False
+) -> tuple[Matrix, Table]:
     """The matrix, the right way round, and a typed row for each of its samples."""
-    return match_samples(
-        open_matrix(expression, layout.transpose), samples, source_file(expression)
-    )
+    tables = SampleTables.open(samples, source_file(expression), layout.sheet)
+    return match_samples(open_matrix(expression, Request(layout, tables, details)), tables)
 
 
-def open_matrix(expression: Any, transpose: bool = False) -> Matrix:
+def open_matrix(expression: Any, request: Any = False) -> Matrix:
     """Whatever a user may pass as the expression matrix."""
-    if isinstance(expression, str | os.PathLike):
-        matrix = _from_file(os.fspath(expression))
-    elif isinstance(expression, Study):
-        matrix = _from_study(expression)
-    elif isinstance(expression, pd.DataFrame):
-        matrix = _from_dataframe(expression)
-    elif hasattr(expression, "obs_names"):
-        matrix = from_anndata(expression, _IN_MEMORY)
+    if not isinstance(request, Request):
+        request = Request(Layout(transpose=request))
+    layout, is_path = request.layout, isinstance(expression, str | os.PathLike)
+    is_text = is_path and not split_hdf5(expression) and extension(expression) not in _BINARY
+    is_table = is_text or isinstance(expression, pd.DataFrame)
+    for name, applies in ("sheet", is_text), ("header_row", is_text), ("id_column", is_table):
+        if not applies and vars(layout)[name] is not None:
+            raise InputError(f"`{name}` is for a table in a file, which this is not. Leave it out.")
+    if is_text:
+        matrix = _from_text(expression, request)
+    elif is_table:
+        matrix = from_frame(expression, _IN_MEMORY, request)
     else:
-        is_hdf5 = type(expression).__module__.startswith("h5py")
-        array = expression if is_hdf5 else to_host(expression)
-        check_array(array, _IN_MEMORY)
-        matrix = Matrix(ArrayRows(array), _IN_MEMORY)
+        matrix = _from_array(expression)
     if 0 in matrix.rows.shape:
         raise InputError(f"There are no values in {matrix.source}. Give features by samples.")
-    return matrix.transposed() if transpose else matrix
+    matrix = matrix.transposed() if layout.transpose else matrix
+    if layout.columns and not is_table:
+        names = dict(enumerate(matrix.sample_ids()))
+        chosen = matching(names, layout.columns, request.samples, matrix.source)
+        return matrix.only(list(chosen), list(chosen.values()))
+    return matrix
 
 
-def _from_file(path: str) -> Matrix:
-    source = Path(path).name
-    if hdf5 := split_hdf5(path):
-        return read_hdf5(*hdf5)
-    if extension(path) == ".h5ad":
-        return read_h5ad(path)
-    if extension(path) == ".npy":
-        return Matrix(ArrayRows(NpyFile(path)), source)
-    text = read_text(path)
-    if is_geo(text):
-        return parse_geo(text, source)
-    if is_gct(text):
-        return parse_gct(text, source)
-    return parse_matrix(text, source)
+def _from_text(path: Any, request: Request) -> Matrix:
+    source, pieces = Path(path).name, resized([read_text(path, request.layout.sheet)])
+    text = next(pieces, "")
+    parse = parse_geo if is_geo(text) else parse_gct if is_gct(text) else None
+    if parse is None:
+        return from_text(chain([text], pieces), source, request)
+    layout = replace(request.layout, header_row=None)  # These formats say where their header is.
+    return parse(text, pieces, source, replace(request, layout=layout))
 
 
-def _from_dataframe(frame: pd.DataFrame) -> Matrix:
-    """Ids are the index, unless that merely counts and a column holds them, as in a file."""
-    if frame.index.dtype.kind == "i" and names_a_counter(frame.index.name or ""):
-        numbered = are_row_numbers(as_text(frame.index))  # Else it may be filtered, or real ids.
-        place = ids_beside_counter(Table(frame, _IN_MEMORY), anywhere=numbered)
-        if place is not None:
-            note(f"The ids of {_IN_MEMORY} are taken from its column {frame.columns[place]!r}.")
-            ids = pd.Index(as_text(frame.iloc[:, place]))
-            others = [column for column in range(frame.shape[1]) if column != place]
-            frame = frame.iloc[:, others].set_axis(ids, axis=0)
-    return from_frame(Table(without_summaries(frame, _IN_MEMORY), _IN_MEMORY))
+def _from_array(given: Any) -> Matrix:
+    if isinstance(given, str | os.PathLike):
+        if hdf5 := split_hdf5(given):
+            return read_hdf5(*hdf5)
+        if extension(given) == ".h5ad":
+            return read_h5ad(given)
+        return Matrix(ArrayRows(NpyFile(given)), Path(given).name)
+    if isinstance(given, Study):
+        matrix = from_frame(given.expression, _IN_MEMORY, Request(), whole=True)
+        features, samples = (
+            _with(matrix.features, given.genes),
+            _with(matrix.samples, given.samples),
+        )
+        return Matrix(matrix.rows, _IN_MEMORY, features, samples)
+    if hasattr(given, "obs_names"):
+        return from_anndata(given, _IN_MEMORY)
+    array = given if type(given).__module__.startswith("h5py") else to_host(given)
+    check_array(array, _IN_MEMORY)
+    return Matrix(ArrayRows(array), _IN_MEMORY)
 
 
-def _from_study(study: Study) -> Matrix:
-    matrix = from_frame(Table(study.expression, _IN_MEMORY), whole=True)
-
-    def described(axis: Axis, details: pd.DataFrame) -> Axis:
-        details = details.set_axis(pd.Index(as_text(details.index)), axis=0)
-        return Axis(axis.ids, details[~details.index.duplicated()].reindex(axis.ids))
-
-    features = described(matrix.features, study.genes)
-    return Matrix(matrix.rows, _IN_MEMORY, features, described(matrix.samples, study.samples))
+def _with(axis: Axis, details: pd.DataFrame) -> Axis:
+    details = details.set_axis(pd.Index(as_text(details.index)), axis=0)
+    return Axis(axis.ids, details[~details.index.duplicated()].reindex(axis.ids))

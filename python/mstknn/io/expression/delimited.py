@@ -1,0 +1,191 @@
+"""From a table to a matrix. Text is parsed a piece at a time, so that any size fits in memory."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, compress
+
+import numpy as np
+import pandas as pd
+
+from mstknn._support.errors import InputError
+from mstknn._support.notes import counted, listing, note
+from mstknn.io.expression import refusals
+from mstknn.io.expression.arrays import Spool
+from mstknn.io.expression.columns import DECOY_FLAGS, Columns, Request, choose_columns
+from mstknn.io.expression.matrix import Axis, Matrix, summary_rows
+from mstknn.io.expression.rows import ArrayRows
+from mstknn.io.text.cells import as_text, is_wordy, to_numbers
+from mstknn.io.text.ids import find_ids
+from mstknn.io.text.layout import Layout, find_layout
+from mstknn.io.text.tables import Table, parse_rows, plain_name
+
+PIECE_CHARACTERS = 1 << 21
+FEWEST_LINES = 12  # In a piece: enough to find a header, and to hold the summary rows at an end.
+# pandas spends about 0.1 ms on each column of each piece, and NumPy twice pandas' time on a cell.
+WIDE = 400
+
+
+def from_text(
+    pieces: Iterable[str],
+    source: str,
+    request: Request,
+    described: int = 0,
+    whole: bool = False,
+    gap: float | None = None,
+) -> Matrix:
+    """From pieces of whole lines. `gap` is a number that the format writes for a missing value."""
+    pieces = resized(pieces)
+    text = next(pieces, "")
+    refusals.olink_export(text, source)
+    layout = find_layout(text, source, header_row=request.layout.header_row)
+    margin, places = layout.margin, range(layout.margin, len(layout.names))
+    head = parse_rows(text.encode(), layout, source, [margin], places)
+    if head.cells.empty:
+        raise InputError(f"{source} has a header but no rows. Check that it is the right file.")
+    ids = find_ids(head, request.layout.id_column or ("1" if whole or described else None))
+    if ids:
+        head = parse_rows(text.encode(), layout, source, [margin + ids], places)
+    columns = choose_columns(head, ids, request, described, whole)
+    if not (whole or described or request.samples.listed(columns.names)):
+        refusals.unclear_edges(head, ids, columns.values, request.layout, layout.lines_above + 1)
+    rest = _later_parts(pieces, replace(layout, start=0), text.count("\n"), columns, source)
+    return _collected(chain([_part(head, columns)], rest), columns, source, head.decimal, gap)
+
+
+def from_frame(frame: pd.DataFrame, source: str, request: Request, whole: bool = False) -> Matrix:
+    """Ids are the index unless, as in a file, it only numbers the rows and a column has them."""
+    name = "" if frame.index.name is None else str(frame.index.name)
+    table = frame.set_axis(pd.RangeIndex(len(frame)), axis=0).set_axis(
+        as_text(frame.columns), axis=1
+    )
+    table.insert(0, name, pd.Series(as_text(frame.index), dtype=object), allow_duplicates=True)
+    head, stated = Table(table, source), request.layout.id_column
+    is_numbered = frame.index.dtype.kind in "iu" and not whole and not frame.empty
+    ids = find_ids(head, stated) if is_numbered or stated else 0
+    columns = choose_columns(head, ids, request, whole=whole)
+    return _collected([_part(head, columns)], columns, source, ".", None)
+
+
+def resized(pieces: Iterable[str]) -> Iterator[str]:
+    """The same lines in pieces of a useful size, which do not end inside a quoted cell."""
+    held, parts, size, lines, quotes = "", list[str](), 0, 0, 0
+    for piece in pieces:
+        parts.append(piece)
+        size, lines, quotes = (
+            size + len(piece),
+            lines + piece.count("\n"),
+            quotes + piece.count('"'),
+        )
+        if size >= PIECE_CHARACTERS * (1 + quotes % 2) and lines >= FEWEST_LINES:
+            yield from filter(None, [held])
+            held, parts, size, lines, quotes = "".join(parts), [], 0, 0, 0
+    last = "".join(parts)
+    yield from filter(None, [held, last] if lines >= FEWEST_LINES else [held + last])
+
+
+_Part = tuple[list[str], pd.DataFrame, pd.DataFrame]  # Some rows' ids, values and details.
+
+
+def _part(table: Table, columns: Columns) -> _Part:
+    cells = table.cells
+    values, details = (cells.iloc[:, _span(places)] for places in (columns.values, columns.details))
+    return as_text(cells.iloc[:, columns.ids]), values, details
+
+
+def _span(places: list[int]) -> slice | list[int]:
+    """A slice if they make one, since that copies nothing."""
+    is_run = places and places[-1] - places[0] == len(places) - 1
+    return slice(places[0], places[-1] + 1) if is_run else places
+
+
+def _later_parts(
+    pieces: Iterator[str], layout: Layout, lines_above: int, columns: Columns, source: str
+) -> Iterator[_Part]:
+    margin, places = layout.margin, range(layout.margin, len(layout.names))
+    for text in pieces:
+        here = replace(layout, lines_above=lines_above)
+        lines_above += text.count("\n")
+        yield _wide_part(text, here, columns, source) or _part(
+            parse_rows(text.encode(), here, source, [margin + columns.ids], places), columns
+        )
+
+
+def _wide_part(text: str, layout: Layout, columns: Columns, source: str) -> _Part | None:
+    """The quick way for many columns: if all values are plain numbers, after the other cells."""
+    width, separator = len(layout.names), layout.separator
+    leading = layout.margin + max([columns.ids, *columns.details]) + 1
+    places = [layout.margin + place for place in columns.values]
+    if width < WIDE or places[0] < leading or layout.decimal != "." or separator == " ":
+        return None
+    lines = text.rstrip("\n").split("\n")
+    if any(line.count(separator) != width - 1 for line in lines):
+        return None
+    starts = "\n".join(separator.join(line.split(separator, leading)[:leading]) for line in lines)
+    try:
+        plain = (line.replace(f"{separator}NA", f"{separator}nan") for line in lines)
+        values = np.loadtxt(plain, delimiter=separator, comments=None, usecols=places, ndmin=2)
+    except ValueError:
+        return None
+    narrow = replace(layout, names=layout.names[:leading])
+    texts, kept = [layout.margin + columns.ids], range(layout.margin, leading)
+    cells = parse_rows(starts.encode(), narrow, source, texts, kept).cells
+    if len(cells) != len(values):
+        return None
+    ids = as_text(cells.iloc[:, columns.ids])
+    return ids, pd.DataFrame(values, copy=False), cells.iloc[:, columns.details]
+
+
+def _collected(
+    parts: Iterable[_Part], columns: Columns, source: str, decimal: str, gap: float | None
+) -> Matrix:
+    """The matrix of the rows that are features, without the columns that prove empty or wordy."""
+    spool, all_ids, all_details = Spool(len(columns.values)), list[str](), []
+    summaries, decoys, unfilled, wordy = list[str](), list[str](), set(columns.unsure), set[int]()
+    parts = iter(parts)
+    part = next(parts, None)
+    while part:
+        (ids, cells, details), part = part, next(parts, None)
+        is_summary = summary_rows(ids, top=not all_details, bottom=part is None)
+        is_decoy = np.zeros(len(ids), bool)
+        for heading, flags in details.items():
+            if plain_name(heading) in DECOY_FLAGS:
+                is_decoy |= np.array(as_text(flags)) == "+"
+        summaries += [ids[row] for row in np.flatnonzero(is_summary)]
+        decoys += [ids[row] for row in np.flatnonzero(is_decoy)]
+        if not (kept := ~is_summary & ~is_decoy).all():
+            ids, cells, details = list(compress(ids, kept)), cells[kept], details[kept]
+        wordy |= {place for place in unfilled if is_wordy(as_text(cells.iloc[:, place]))}
+        values = _numbers(cells, ids, wordy, source, decimal)
+        unfilled = {place for place in unfilled if np.isnan(values[:, place]).all()}
+        spool.append(values if gap is None else np.where(values == gap, np.nan, values))
+        all_ids += ids
+        all_details.append(details)
+
+    if summaries:
+        note(f"Left out the rows of {source} that are not features: {listing(summaries)}.")
+    if decoys:
+        count = counted(len(decoys), "row")
+        note(f"Left out {count} that {source} marks as decoy or contaminant: {listing(decoys)}.")
+    # Each piece has its own types, which must not turn one's numbers into another's text.
+    details = all_details[0]
+    if len(all_details) > 1:
+        details = pd.concat([table.astype(object) for table in all_details]).infer_objects()
+    return Matrix(
+        ArrayRows(spool.finished()),
+        source,
+        Axis(all_ids, details),
+        Axis(columns.names),
+        empty=frozenset(unfilled),
+    )
+
+
+def _numbers(
+    cells: pd.DataFrame, ids: list[str], wordy: set[int], source: str, decimal: str
+) -> np.ndarray:
+    if all(dtype.kind in "fiub" for dtype in set(cells.dtypes)):
+        return cells.to_numpy(dtype=np.float64, na_value=np.nan)
+    values = np.full(cells.shape, np.nan)
+    for place, (_, column) in enumerate(cells.set_axis(pd.Index(ids), axis=0).items()):
+        if place not in wordy:
+            values[:, place] = to_numbers(column, source, decimal)
+    return values
