@@ -9,7 +9,8 @@ import numpy as np
 
 from mstknn.subnetworks.greedy import Growth
 from mstknn.subnetworks.network import Network
-from mstknn.subnetworks.search import Evidence, SearchSettings
+from mstknn.subnetworks.search import Evidence
+from mstknn.subnetworks.settings import SearchSettings
 
 LONGEST_PATH: int
 PADDING: int

@@ -1,21 +1,23 @@
 """The manual's examples for subnetworks, and the report."""
 
-import inspect
 import re
 from dataclasses import replace
 from pathlib import Path
 
 import networkx as nx
 import pandas as pd
+from matplotlib.figure import Figure
 
-from mstknn.subnetworks import SubnetworkMarkers, planted_study, report, subnetworks
+from mstknn.subnetworks import planted_study, report, subnetworks
 
 ODD = '<img src=x onerror="alert(1)">&$x^$'
 
 
 def test_the_manuals_examples(examples):
     ran = examples("docs/subnetworks.md")
-    assert re.search(r"Found 4 subnetworks.*redone for each fold.*shuffled", ran.printed, re.DOTALL)
+    assert re.search(
+        r"Found 4 subnetworks.*held-out samples, such subnetworks tell", ran.printed, re.DOTALL
+    )
 
     markers = pd.read_csv("markers/markers.tsv", sep="\t", index_col=0)
     assert markers["genes"].tolist() == ran.names["result"].markers["genes"][:4].tolist()
@@ -62,10 +64,12 @@ def test_a_page_without_markers_in_any_fold_has_no_error_curve():
     assert set(report(bare, draw=0).figures) == {"auc", "power"}
 
 
-def test_the_estimator_has_the_defaults_of_the_call():
-    ours, theirs = (inspect.signature(f).parameters for f in (SubnetworkMarkers, subnetworks))
-    for name in ours.keys() & theirs.keys() - {"network"}:
-        assert ours[name].default == theirs[name].default, name
+def test_the_verdict_says_when_subnetworks_do_not_classify():
+    study = planted_study(genes=60, samples=48, effect=0, modules=0)
+    options = {"label": "class", "case": "case", "baselines": "none", "folds": 4, "max_markers": 2}
+    found = subnetworks(study.expression, study.samples, network=study.network, **options)
+    assert "do not clearly tell 18 cases" in found.findings()[0].text
+    assert found.plot(Figure().subplots()).get_xlabel() == "Held-out AUC"
 
 
 def test_breast_cancer_needs_two_translations(data, mstknn_command):

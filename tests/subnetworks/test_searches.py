@@ -1,4 +1,4 @@
-"""The path search and the greedy search, against their slow twins."""
+"""The path search and the greedy search, against their reference implementations."""
 
 import networkx as nx
 import numpy as np
@@ -13,10 +13,15 @@ from mstknn import InputError, _subnetworks
 from mstknn.subnetworks import greedy, search
 from mstknn.subnetworks.activity import LikelihoodRatios, Scaling, padded, power
 from mstknn.subnetworks.network import Network
-from mstknn.subnetworks.search import Evidence, SearchSettings, ceilings, find_markers
+from mstknn.subnetworks.search import Evidence, ceilings, find_markers
+from mstknn.subnetworks.settings import LONGEST_PATH, SearchSettings
 
 seeds = st.integers(0, 10_000)
 thetas = st.sampled_from([0, 1, 8, np.inf])
+
+
+def test_the_settings_know_the_longest_path():
+    assert LONGEST_PATH == _subnetworks.LONGEST_PATH
 
 
 def as_network(graph):
@@ -161,7 +166,7 @@ def test_genes_that_are_constant_overall_or_in_a_class_stay_finite():
 
 
 def test_a_beam_that_could_not_fit_is_refused():
-    with pytest.raises(InputError, match="Lower --beam"):
+    with pytest.raises(InputError, match="Lower `beam`"):
         search.check_beams(as_network(nx.complete_graph(200)), SearchSettings(beam=10**9), 1)
     search.check_beams(as_network(nx.path_graph(200)), SearchSettings(beam=10**9), 1)
 

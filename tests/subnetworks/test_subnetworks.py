@@ -204,7 +204,7 @@ def test_a_gene_table_joins_symbols_and_entrez_ids(study, result, entrez_in):
         mixed = replace(mixed, network=study.network.map(number.get))
     members = [number[gene] if entrez_in == "sets" else gene for gene in study.modules[0]]
     options = {"annotation": probes, "gene_sets": {"planted": members}}
-    with pytest.raises(InputError, match=r"do not match.*--gene-table"):
+    with pytest.raises(InputError, match=r"do not match.*`gene_table`"):
         analyse(mixed, **options)
     found = analyse(mixed, gene_table=table, **options)
     assert found.markers["genes"].tolist() == result.markers["genes"].tolist()
@@ -218,15 +218,16 @@ def test_a_gene_table_joins_symbols_and_entrez_ids(study, result, entrez_in):
         ({"network": [("TP53", "MDM2")]}, r"\(G000, .*\) do not match .* \(MDM2, TP53\)"),
         ({"network": [("G000", f"G{n}") for n in range(100, 200)]}, "no path of 5 measured genes"),
         ({"network": [("G000", "X")], "baselines": None, "folds": 3}, "0 genes are joined by 0"),
-        ({"network": None}, "--network"),
-        ({"theta": -1}, "--theta"),
-        ({"theta": np.nan}, "--theta"),
-        ({"longest": 9}, "--longest .* from 5 to 8"),
-        ({"folds": 2}, "--folds"),
-        ({"folds": 31}, "Lower --folds"),
+        ({"network": None}, "`network`"),
+        ({"theta": -1}, "`theta`"),
+        ({"theta": np.nan}, "`theta`"),
+        ({"longest": 9}, "`longest` .* to 8"),
+        ({"longest": 4}, "`longest` .* from 5 to 8"),
+        ({"folds": 2}, "`folds`"),
+        ({"folds": 31}, "Lower .*folds"),
         ({"baselines": "genes,magic"}, "cannot be 'magic'"),
-        ({"baselines": "gene-sets"}, "--gene-sets"),
-        ({"second_case": "x"}, "--second-case needs a second cohort"),
+        ({"baselines": "gene-sets"}, "`gene_sets`"),
+        ({"second_case": "x"}, "`second_case` needs a second cohort"),
         ({"where": "sample=S001,S002,S004,S005,S006"}, "case .* has 2 samples"),
         ({"gene_table": pd.DataFrame({"symbol": ["A"]})}, "does not pair symbols"),
     ],

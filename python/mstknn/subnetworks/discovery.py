@@ -17,10 +17,8 @@ from mstknn.subnetworks.activity import (
 )
 from mstknn.subnetworks.greedy import greedy_markers
 from mstknn.subnetworks.inputs import Panel
-from mstknn.subnetworks.search import Evidence, SearchSettings, find_markers
-
-SUBNETWORKS, GENES, GENE_SETS, GREEDY = "subnetworks", "genes", "gene-sets", "greedy"
-BASELINES = (GENES, GENE_SETS, GREEDY)
+from mstknn.subnetworks.search import Evidence, find_markers
+from mstknn.subnetworks.settings import GENE_SETS, GENES, SUBNETWORKS, SearchSettings
 
 Markers = dict[str, Marker]  # By name, and best first.
 

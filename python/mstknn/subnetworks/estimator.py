@@ -17,19 +17,38 @@ from mstknn.io.knowledge.networks import as_network
 from mstknn.io.text.cells import as_text
 from mstknn.subnetworks.activity import LikelihoodRatios, activities, gathered, power
 from mstknn.subnetworks.network import Network
-from mstknn.subnetworks.search import Evidence, SearchSettings, check_beams, find_markers, no_path
+from mstknn.subnetworks.search import Evidence, check_beams, find_markers, no_path
+from mstknn.subnetworks.settings import SearchSettings
 
 
 class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns samples by genes into samples by markers, the best first.
 
-    `network` is a path, a DataFrame of edges, a list of pairs or a NetworkX graph. X is a DataFrame
-    whose columns have the network's ids, or an array whose columns `genes` names; without either,
-    they are called 0, 1 and so on. y has two classes, and the later in order is the case. The other
-    parameters are those of `mstknn.subnetworks.subnetworks`.
+    X is a DataFrame whose columns have the network's ids, or an array whose columns `genes` names.
+    y has two classes, and the later in order is the case.
 
-    After `fit`, `markers_`, `scores_` and `power_` have each marker's genes, score and power.
-    `transform` needs only the markers' genes, which it finds by name.
+    Parameters
+    ----------
+    network
+        A path, a DataFrame of edges, a list of pairs or a NetworkX graph.
+    genes : optional
+        The gene of each column of an array. Without it they are called 0, 1 and so on.
+    max_markers, theta, shortest, longest, beam, paths, divisor, standardise, threads
+        As in `mstknn.subnetworks.subnetworks`.
+
+    Attributes
+    ----------
+    markers_ : list of list of str
+        The genes of each subnetwork.
+    scores_, power_ : ndarray
+        The score of each one's best path, and the absolute t of its activity.
+
+    Examples
+    --------
+    >>> study = mstknn.subnetworks.planted_study(genes=60)
+    >>> model = mstknn.subnetworks.SubnetworkMarkers(study.network, max_markers=2)
+    >>> model.fit_transform(study.expression.T, study.samples["class"] == "case").shape
+    (80, 2)
     """
 
     def __init__(
@@ -37,14 +56,14 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         network: Any,
         *,
         genes: Any = None,
-        max_markers: int = 50,
-        theta: float = 8.0,
-        shortest: int = 5,
-        longest: int = 8,
-        beam: int = 20,
-        paths: int = 100,
-        divisor: str = "square",
-        standardise: bool = False,
+        max_markers: int = SearchSettings.max_markers,
+        theta: float = SearchSettings.theta,
+        shortest: int = SearchSettings.shortest,
+        longest: int = SearchSettings.longest,
+        beam: int = SearchSettings.beam,
+        paths: int = SearchSettings.paths,
+        divisor: str = SearchSettings.divisor,
+        standardise: bool = SearchSettings.standardise,
         threads: int | None = None,
     ) -> None:
         self.network = network
@@ -60,6 +79,7 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.threads = threads
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Find the subnetworks in these samples."""
         settings = SearchSettings(**{f.name: getattr(self, f.name) for f in fields(SearchSettings)})
         given = X.columns if isinstance(X, pd.DataFrame) else self.genes
         names = _names(range(np.shape(X)[-1]) if given is None else given)
@@ -93,7 +113,10 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Each marker's activity: the higher, the more a sample is like `classes_[1]`."""
+        """Each marker's activity: the higher, the more a sample is like `classes_[1]`.
+
+        A DataFrame needs only the markers' genes, which are found by name.
+        """
         check_is_fitted(self)
         if isinstance(X, pd.DataFrame):
             needed = self.feature_names_in_[self._used]
@@ -110,6 +133,7 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return activities(self._ratios(values.T), self._places).T
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the subnetworks."""
         check_is_fitted(self)
         return np.array([f"subnetwork_{n}" for n in range(1, len(self.markers_) + 1)], object)
 

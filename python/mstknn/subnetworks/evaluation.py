@@ -52,7 +52,7 @@ def make_folds(cohort: Cohort, count: int, repeats: int, seed: int) -> list[Fold
                 if np.bincount(cohort.is_case[samples], minlength=2).min() < least:
                     raise InputError(
                         f"The classes of {cohort.source} are too small for {count} folds. "
-                        "Try another number of --folds, or 0 to skip the evaluation."
+                        "Try another number of `folds`, or 0 to skip the evaluation."
                     )
             folds.append(Fold(repeat + 1, number + 1, ranking, selection, test))
     return folds

@@ -15,7 +15,8 @@ from mstknn.subnetworks.activity import LikelihoodRatios, activities, gathered, 
 from mstknn.subnetworks.discovery import Markers, Method, activity_of, discover, transferred
 from mstknn.subnetworks.evaluation import Fold, Outcome, evaluate
 from mstknn.subnetworks.inputs import Panel
-from mstknn.subnetworks.search import SearchSettings, check_beams
+from mstknn.subnetworks.search import check_beams
+from mstknn.subnetworks.settings import SearchSettings
 from mstknn.subnetworks.tables import Experiment, Trials
 
 

@@ -27,11 +27,36 @@ def planted_study(
     effect: float = 0.8,
     seed: int = 0,
 ) -> PlantedStudy:
-    """Unit noise, with disjoint paths of `size` genes that each shift by `effect` in cases.
+    """Generate cases and controls, with disease modules planted in a network.
 
-    A module's genes also share a factor, which gives them a correlation of 0.2. Without a
-    `network`, one of `genes` genes is drawn. It and the modules are the same for every seed,
-    so that two seeds make two cohorts.
+    The values are unit noise. A module is a path whose genes shift in cases, and have a correlation
+    of 0.2. The network and modules are the same for every seed, so two seeds make two cohorts.
+
+    Parameters
+    ----------
+    network : optional
+        Any network that `subnetworks` takes. By default one is drawn.
+    genes : default 300
+        The size of the network that is drawn.
+    samples : default 80
+        Three in eight are cases.
+    modules, size : default 3 and 8
+        How many modules to plant, and the genes of each.
+    effect : default 0.8
+        Their shift, in standard deviations.
+    seed : default 0
+        The same seed gives the same study.
+
+    Returns
+    -------
+    PlantedStudy
+        With `expression` (genes by samples), `samples` (whose `class` is case or control),
+        `network` and `modules`.
+
+    Examples
+    --------
+    >>> mstknn.subnetworks.planted_study().expression.shape
+    (300, 80)
     """
     fixed, rng = np.random.default_rng(0), np.random.default_rng(seed + 1)
     edges = as_network(_hubbed_edges(genes, fixed) if network is None else network)[0][["a", "b"]]

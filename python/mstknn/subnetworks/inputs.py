@@ -77,7 +77,7 @@ class Dictionary:
                     self._entrez.setdefault(symbols[0].casefold(), ids[0])
             if annotation is gene_table and not self.symbols:
                 raise InputError(
-                    f"{annotation.source} does not pair symbols with Entrez ids. For --gene-table, "
+                    f"{annotation.source} does not pair symbols with Entrez ids. For `gene_table`, "
                     "name one column 'symbol' and another 'entrez'."
                 )
 
@@ -163,7 +163,7 @@ def check_apart(first: Panel, second: Panel) -> None:
     if shared:
         raise InputError(
             f"The second cohort repeats {counted(len(shared), 'sample')} of the first "
-            f"({listing(shared, 3)}). Keep them apart with --where and --second-where."
+            f"({listing(shared, 3)}). Keep them apart with `where` and `second_where`."
         )
 
 
@@ -193,7 +193,7 @@ def _naming_gene_table(some: Collection[str], others: Collection[str]) -> Iterat
             raise
         raise InputError(
             f"{error} To get from symbols to Entrez ids or back, give a table with a column of "
-            "each by --gene-table."
+            "each by `gene_table`."
         ) from None
 
 

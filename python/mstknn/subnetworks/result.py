@@ -1,11 +1,18 @@
 """What an analysis of subnetworks returns."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from mstknn._analysis.result import Result
+from mstknn.pages.page import Caution, Report
 from mstknn.subnetworks.inputs import Coverage
+from mstknn.subnetworks.reporting.findings import findings
+from mstknn.subnetworks.settings import SubnetworksSettings
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
@@ -17,21 +24,82 @@ class CohortSummary:
     coverage: Coverage
 
 
-@dataclass(frozen=True)
-class Subnetworks:
-    """The first cohort's markers, and how they compare. docs/subnetworks.md lists the columns."""
+@dataclass(frozen=True, eq=False)
+class Subnetworks(Result):
+    """The subnetworks of the first cohort, and how well they and other markers classify.
 
-    markers: pd.DataFrame  # A row a marker, best first.
-    genes: pd.DataFrame  # A row for each of their genes.
-    edges: pd.DataFrame  # The interactions within markers.
-    activity: pd.DataFrame  # Markers by samples.
-    enrichment: pd.DataFrame | None  # None without gene sets.
-    all_markers: pd.DataFrame  # Of every type, theta and cohort.
-    power: pd.DataFrame  # The mean of the top K.
-    auc: pd.DataFrame  # This and the next two are empty without folds.
+    Attributes
+    ----------
+    markers : DataFrame
+        A row for each subnetwork, best first. This is the main `table`.
+    genes : DataFrame
+        A row for each of their genes.
+    edges : DataFrame
+        The interactions within subnetworks.
+    activity : DataFrame
+        Subnetworks by samples. The higher a value, the more the sample is like a case.
+    enrichment : DataFrame or None
+        The gene sets that each subnetwork is enriched in, if any were given.
+    all_markers : DataFrame
+        The markers of every type, theta and cohort.
+    power : DataFrame
+        The mean power (absolute t) of the best markers of each type.
+    auc, folds, errors : DataFrame
+        On held-out samples: the mean AUC, that of each fold, and the error at each true-positive
+        rate. They are empty without folds.
+    overlap : DataFrame
+        The genes that both cohorts chose. It is empty without a second cohort.
+    cohorts : list
+        Each cohort's name, classes and share of the network.
+    network : str
+        The network's name.
+    settings : SubnetworksSettings
+        The options of the call.
+
+    Examples
+    --------
+    >>> study = mstknn.subnetworks.planted_study(genes=60)
+    >>> found = mstknn.subnetworks.subnetworks(
+    ...     study.expression, study.samples, label="class", case="case", network=study.network,
+    ...     max_markers=2, baselines="none", folds=0,
+    ... )
+    >>> found.activity.shape
+    (2, 80)
+    """
+
+    markers: pd.DataFrame
+    genes: pd.DataFrame
+    edges: pd.DataFrame
+    activity: pd.DataFrame
+    enrichment: pd.DataFrame | None
+    all_markers: pd.DataFrame
+    power: pd.DataFrame
+    auc: pd.DataFrame
     folds: pd.DataFrame
-    errors: pd.DataFrame  # Against the true-positive rate.
-    overlap: pd.DataFrame  # Empty without a second cohort.
+    errors: pd.DataFrame
+    overlap: pd.DataFrame
     cohorts: list[CohortSummary]
     network: str
-    settings: dict[str, Any]  # The call's arguments, with data in memory replaced by its type.
+    settings: SubnetworksSettings
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The subnetworks, best first."""
+        return self.markers
+
+    def findings(self) -> list[str | Caution]:
+        """What was found, verdict first."""
+        return list(findings(self))
+
+    def report(self) -> Report:
+        """The findings with their tables, figures and GraphML."""
+        from mstknn.subnetworks.reporting.page import report
+
+        return report(self)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The held-out AUC of each type of marker or, without folds, the best subnetwork."""
+        from mstknn.pages.figures import plotted
+        from mstknn.subnetworks.reporting.figures import draw_main
+
+        return plotted(lambda axes: draw_main(axes, self), ax)

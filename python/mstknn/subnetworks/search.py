@@ -7,48 +7,15 @@ import numpy as np
 
 from mstknn import _subnetworks
 from mstknn._support.errors import InputError
-from mstknn._support.options import one_of, real_number, whole_number
 from mstknn._support.progress import Update
 from mstknn._support.resources import available_bytes, format_bytes
 from mstknn.io.expression.rows import slices
 from mstknn.subnetworks.activity import Marker, Scaling, padded, power
 from mstknn.subnetworks.network import Network
+from mstknn.subnetworks.settings import SearchSettings
 
 _PATH_BYTES = 48
-_MOST = 2**31 - 1
 _TILE = 512  # Genes a side: a tile of their correlations stays in cache.
-
-
-@dataclass
-class SearchSettings:
-    """What decides the markers. docs/subnetworks.md describes each."""
-
-    max_markers: int = 50
-    theta: float = 8.0
-    shortest: int = 5
-    longest: int = 8
-    beam: int = 20
-    paths: int = 100
-    divisor: str = "square"
-    standardise: bool = False
-
-    def __post_init__(self) -> None:
-        self.max_markers = whole_number("--max-markers", self.max_markers, 1)
-        self.shortest = whole_number("--shortest", self.shortest, 2, _subnetworks.LONGEST_PATH)
-        self.longest = whole_number(
-            "--longest", self.longest, self.shortest, _subnetworks.LONGEST_PATH
-        )
-        self.beam = whole_number("--beam", self.beam, 1, _MOST)
-        self.paths = whole_number("--paths", self.paths, 1, 100_000)
-        self.theta = real_number("--theta", self.theta, 0)
-        self.divisor = one_of("--divisor", self.divisor, ("square", "mean"))
-
-    @property
-    def divisors(self) -> list[float]:
-        """By length, from 0. "mean" is the sum of the weights that identical genes would have."""
-        lengths = np.arange(self.longest + 1.0)
-        each = lengths if self.divisor == "square" else 1 + (lengths - 2) / (1 + self.theta)
-        return (lengths * each).tolist()
 
 
 @dataclass(frozen=True)
@@ -115,7 +82,7 @@ def no_path(network: Network, settings: SearchSettings, source: str) -> InputErr
         f"There is no path of {settings.shortest} measured genes"
         f"{' with a positive score' * may_be_negative} in {source}: {len(network):,} genes are "
         f"joined by {len(network.ends) // 2:,} edges. Give a denser network, keep more rows, or "
-        "lower --shortest."
+        "lower `shortest`."
     )
 
 
@@ -128,5 +95,5 @@ def check_beams(network: Network, settings: SearchSettings, searches: int) -> No
     if (needed := int(total * _PATH_BYTES * searches)) > available_bytes():
         raise InputError(
             f"A beam of {settings.beam:,} paths may need {format_bytes(needed)} of memory, more "
-            "than is available. Lower --beam or --threads."
+            "than is available. Lower `beam` or `threads`."
         )

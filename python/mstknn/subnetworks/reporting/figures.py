@@ -13,30 +13,38 @@ from scipy.optimize import linear_sum_assignment
 
 from mstknn.pages import figures
 from mstknn.pages.figures import draw_network, shortened, styled
-from mstknn.subnetworks.discovery import GENE_SETS, GENES, GREEDY, SUBNETWORKS
-from mstknn.subnetworks.run import SHUFFLED
+from mstknn.subnetworks.reporting.findings import LABELS, at_main_theta, experiments_in
+from mstknn.subnetworks.reporting.graphs import marker_graph
+from mstknn.subnetworks.result import Subnetworks
+from mstknn.subnetworks.settings import SHUFFLED
 
-LABELS = {
-    SUBNETWORKS: "subnetworks",
-    GENES: "single genes",
-    GENE_SETS: "gene sets",
-    GREEDY: "greedy subnetworks",
-    SHUFFLED: "subnetworks, classes shuffled",
-}
 _COLOURS = (figures.VERMILION, figures.BLUE, figures.GREEN, figures.PURPLE, figures.GREY)
 COLOURS = dict(zip(LABELS, _COLOURS, strict=True))
 _WIDTH = 9
 _CHANCE: dict[str, Any] = {"color": figures.GREY, "linestyle": ":", "linewidth": 1}
 
 
+def draw_main(axes: Axes, result: Subnetworks) -> None:
+    if result.auc.empty:
+        _draw_markers([axes], result, result.markers[:1])
+    else:
+        _draw_auc(axes, experiments_in(at_main_theta(result.auc, result))[0])
+
+
 @styled
-def drawings(graph: nx.Graph, markers: pd.DataFrame, limit: float) -> Figure:
-    """Some markers, two a row, coloured from -limit to limit."""
+def drawings(result: Subnetworks, markers: pd.DataFrame) -> Figure:
+    """Some markers, two a row."""
     columns, rows = min(len(markers), 2), -(-len(markers) // 2)
-    figure = Figure((_WIDTH, 3.7 * rows + 0.6))
+    figure = Figure((_WIDTH if columns > 1 else 6.5, 3.7 * rows + 0.6))
+    panels = [figure.add_subplot(rows, columns, place + 1) for place in range(len(markers))]
+    _draw_markers(panels, result, markers)
+    return figure
+
+
+def _draw_markers(panels: list[Axes], result: Subnetworks, markers: pd.DataFrame) -> None:
+    graph, limit = marker_graph(result), float(result.genes["t"].abs().quantile(0.98))
     scale: dict[str, Any] = {"cmap": figures.DIVERGING, "vmin": -limit, "vmax": limit}
-    for place, (name, power) in enumerate(markers[["marker", "power"]].to_numpy(), 1):
-        axes = figure.add_subplot(rows, columns, place)
+    for axes, name in zip(panels, markers["marker"], strict=True):
         part = nx.Graph()  # Unlike a subgraph's, its order does not depend on hashing.
         part.add_nodes_from(item for item in graph.nodes.items() if item[1]["marker"] == name)
         part.add_edges_from(graph.edges(part))
@@ -46,10 +54,9 @@ def drawings(graph: nx.Graph, markers: pd.DataFrame, limit: float) -> Figure:
             axes, _layout(part), list(part.edges), labels, s=90, c=changes, **scale
         )
         axes.margins(0.1)
-        axes.set_title(f"{name}: {len(part)} genes, power {power:.1f}", weight="bold")
+        axes.set_title(f"{name}: {len(part)} genes", weight="bold")
     label = "t of expression: lower (blue) or higher (red) in cases"
-    figure.colorbar(nodes, ax=figure.axes, location="bottom", shrink=0.5, aspect=35, label=label)
-    return figure
+    axes.figure.colorbar(nodes, ax=panels, location="bottom", shrink=0.5, aspect=35, label=label)
 
 
 def _layout(graph: nx.Graph) -> dict[str, np.ndarray]:
@@ -67,7 +74,7 @@ def _layout(graph: nx.Graph) -> dict[str, np.ndarray]:
 
 @styled
 def power_figure(power: pd.DataFrame) -> Figure:
-    figure, panels = _panels(power, "Top K markers", "Mean power (|t|)")
+    figure, panels = _panels(power, "Number of best markers", "Mean power (|t|)")
     for axes, table in panels:
         for kind, line in table.groupby("type", sort=False):
             dashes = "--" if kind == SHUFFLED else "-"
@@ -82,25 +89,30 @@ def power_figure(power: pd.DataFrame) -> Figure:
 def auc_figure(auc: pd.DataFrame) -> Figure:
     figure, panels = _panels(auc, "Held-out AUC", "", height=1.2 + 0.3 * auc["type"].nunique())
     for axes, table in panels:
-        rows = table[["type", "auc", "low", "high", "markers"]].to_numpy()
-        for place, (kind, mean, low, high, markers) in enumerate(rows):
-            if not markers:
-                axes.text(0.51, place, "none found", color=COLOURS[kind], va="center")
-                continue
-            axes.plot([low, high], [place, place], color=COLOURS[kind])
-            axes.plot(mean, place, "o", color=COLOURS[kind])
-            axes.annotate(
-                f"{mean:.2f}", (mean, place), (0, 5), textcoords="offset points", ha="center"
-            )
-        axes.axvline(0.5, **_CHANCE)
-        axes.set_yticks(range(len(table)), [LABELS[kind] for kind in table["type"]])
-        axes.set(xlim=(min(auc["low"].min(), 0.4) - 0.02, 1.02), ylim=(len(table) - 0.5, -0.8))
+        _draw_auc(axes, table)
+        axes.set_xlim(left=min(auc["low"].min(), 0.4) - 0.02)
+        axes.label_outer()
     return figure
+
+
+def _draw_auc(axes: Axes, table: pd.DataFrame) -> None:
+    rows = table[["type", "auc", "low", "high", "markers"]].to_numpy()
+    for place, (kind, mean, low, high, markers) in enumerate(rows):
+        if not markers:
+            axes.text(0.51, place, "none found", color=COLOURS[kind], va="center")
+            continue
+        axes.plot([low, high], [place, place], color=COLOURS[kind])
+        axes.plot(mean, place, "o", color=COLOURS[kind])
+        axes.annotate(f"{mean:.2f}", (mean, place), (0, 5), textcoords="offset points", ha="center")
+    axes.axvline(0.5, **_CHANCE)
+    axes.set_yticks(range(len(table)), [LABELS[kind] for kind in table["type"]])
+    axes.set(xlim=(min(table["low"].min(), 0.4) - 0.02, 1.02), ylim=(len(table) - 0.5, -0.8))
+    axes.set_xlabel("Held-out AUC")
 
 
 @styled
 def error_figure(errors: pd.DataFrame, prevalences: dict[str, float]) -> Figure:
-    figure, panels = _panels(errors, "True-positive rate", "Held-out error")
+    figure, panels = _panels(errors, "Share of cases caught", "Share of samples misclassified")
     for axes, table in panels:
         for kind, line in table.groupby("type", sort=False):
             axes.plot(line["true_positive_rate"], line["error"], **_style(str(kind)))

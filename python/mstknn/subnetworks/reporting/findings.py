@@ -1,85 +1,103 @@
 """What a search for subnetworks found, in plain words."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from mstknn._support.notes import counted, listing
 from mstknn.pages.page import Caution
-from mstknn.subnetworks.discovery import SUBNETWORKS
-from mstknn.subnetworks.reporting.figures import LABELS
-from mstknn.subnetworks.result import CohortSummary, Subnetworks
-from mstknn.subnetworks.run import SHUFFLED
+from mstknn.subnetworks.settings import GENE_SETS, GENES, GREEDY, SHUFFLED, SUBNETWORKS
 
+if TYPE_CHECKING:
+    from mstknn.subnetworks.result import CohortSummary, Subnetworks
+
+LABELS = {
+    SUBNETWORKS: "subnetworks",
+    GENES: "single genes",
+    GENE_SETS: "gene sets",
+    GREEDY: "greedy subnetworks",
+    SHUFFLED: "subnetworks, classes shuffled",
+}
 _WELL_TRANSLATED = 0.9
 
 
-def at_main_theta(table: pd.DataFrame, result: Subnetworks) -> pd.DataFrame:
+def at_main_theta(table: pd.DataFrame, result: "Subnetworks") -> pd.DataFrame:
     """Without the rows that a sweep added."""
-    return table[table["theta"].isna() | (table["theta"] == result.settings["theta"])]
+    return table[table["theta"].isna() | (table["theta"] == result.settings.theta)]
 
 
-def findings(result: Subnetworks) -> Iterator[str | Caution]:
+def experiments_in(table: pd.DataFrame) -> list[pd.DataFrame]:
+    """The rows of each pair of cohorts, those of the first cohort alone first."""
+    return [rows for _, rows in table.groupby(["found_in", "tested_in"], sort=False)]
+
+
+def findings(result: "Subnetworks") -> Iterator[str | Caution]:
     first, markers = result.cohorts[0], result.markers
-    label, (control, case) = result.settings["label"], first.classes
-    yield (
-        f"Found {counted(len(markers), 'subnetwork')} covering {len(result.genes):,} genes, from "
-        f"{first.cases:,} cases ({label}={case}) and {first.controls:,} controls ({control})."
+    control, case = first.classes
+    found = f"Found {counted(len(markers), 'subnetwork')} of {len(result.genes):,} genes in all"
+    classes = (
+        f"{first.cases:,} cases ({result.settings.label}={case}) from {first.controls:,} controls "
+        f"({control})"
     )
+    if result.auc.empty:
+        yield Caution(
+            f"{found}, chosen to tell {classes}. They were not tested on held-out samples, as "
+            "`folds=0`, and noise would yield subnetworks too."
+        )
+    else:
+        own, *others = experiments_in(at_main_theta(result.auc, result))
+        area, is_clear = _area(own)
+        verdict = (
+            f"{found}. On held-out samples, such subnetworks {'' if is_clear else 'do not clearly '}"
+            f"tell {classes}: {area}, where 0.5 is guessing and 1 is perfect."
+        )
+        yield verdict if is_clear else Caution(verdict)
+        yield from _rivals(own)
+        if result.settings.features is not None:
+            yield Caution(
+                "If the list of `features` was chosen by the classes of these samples, no sample "
+                "is truly held out, and the AUCs within this cohort are too high."
+            )
+        for table in others:
+            source, target = table[["found_in", "tested_in"]].iloc[0]
+            where = f"Found in {source} and tested in" if source != target else "Within"
+            area, is_clear = _area(table)
+            text = f"{where} {target}: {area}"
+            yield f"{text}." if is_clear else Caution(f"{text}, not clearly above guessing.")
     for name, genes in markers[["marker", "genes"]].head(3).to_numpy():
         yield f"{name}: {listing(genes.split(', '), 8)}."
-    yield from _accuracy(result)
-    power = result.power
-    chance = power["mean_power"][(power["type"] == SHUFFLED) & (power["found_in"] == first.name)]
-    if len(chance):
-        yield Caution(
-            f"The highest power (|t|) is {markers['power'].max():.1f}, and {chance.iloc[0]:.1f} "
-            "with the classes shuffled. Power is measured on the samples that chose the markers, "
-            "so it is no evidence by itself."
-        )
     overlap = at_main_theta(result.overlap, result)
     if len(overlap := overlap[overlap["genes_in_first"] * overlap["genes_in_second"] > 0]):
         shares = (f"{LABELS[k]} {share:.0%}" for k, share in overlap[["type", "overlap"]].values)
         yield f"Of the genes chosen in either cohort, both chose: {', '.join(shares)}."
     if result.enrichment is not None:
-        yield (
-            f"{result.enrichment['marker'].nunique()} of {len(markers)} subnetworks are enriched "
-            "in a gene set. Interacting proteins share functions, so that says what a subnetwork "
-            "does, not that it tracks the classes."
-        )
+        enriched = result.enrichment["marker"].nunique()
+        yield f"{enriched} of {len(markers)} subnetworks are enriched in a gene set."
     for cohort in result.cohorts:
         yield from _coverage(cohort, result.network)
 
 
-def _accuracy(result: Subnetworks) -> Iterator[str | Caution]:
-    if result.auc.empty:
-        yield Caution("The markers were not tested on held-out samples, since --folds is 0.")
-    elif result.settings.get("features") is not None:
-        yield Caution(
-            "If the list of --features was chosen by the classes of these samples, no sample is "
-            "truly held out, and the AUCs within this cohort are too high."
+def _area(table: pd.DataFrame) -> tuple[str, bool]:
+    """The subnetworks' AUC in words, and whether it is clearly above chance."""
+    mean, low, high = table[["auc", "low", "high"]].iloc[0]
+    return f"AUC {mean:.2f} (roughly {low:.2f} to {high:.2f})", low > 0.5
+
+
+def _rivals(table: pd.DataFrame) -> Iterator[str]:
+    (low, high), rivals = table[["low", "high"]].iloc[0], table[1:]
+    if len(rivals):
+        areas = (
+            f"{LABELS[kind]} {f'{area:.2f}' if count else '(none found)'}"
+            for kind, area, count in rivals[["type", "auc", "markers"]].to_numpy()
         )
-    experiments = at_main_theta(result.auc, result).groupby(["found_in", "tested_in"], sort=False)
-    for (source, target), table in experiments:
-        mean, low, high = table[table["type"] == SUBNETWORKS][["auc", "low", "high"]].to_numpy()[0]
-        where = f"On held-out samples of {target}, with the search redone for each fold"
-        if source != target:
-            where = f"Found in {source} and tested in {target}"
-        text = f"{where}, subnetworks have AUC {mean:.2f} (roughly {low:.2f} to {high:.2f})"
-        yield f"{text}." if low > 0.5 else Caution(f"{text}: not clearly above chance, 0.5.")
-        rivals = table[table["type"] != SUBNETWORKS]
-        if len(rivals):
-            areas = (
-                f"{LABELS[kind]} {f'{area:.2f}' if count else '(none found)'}"
-                for kind, area, count in rivals[["type", "auc", "markers"]].to_numpy()
-            )
-            close = bool(((rivals["low"] <= high) & (rivals["high"] >= low)).all())
-            yield f"By the same test: {', '.join(areas)}." + close * (
-                " Their intervals overlap that of the subnetworks."
-            )
+        close = bool(((rivals["low"] <= high) & (rivals["high"] >= low)).all())
+        yield f"By the same test: {', '.join(areas)}." + close * (
+            " None differs clearly from the subnetworks."
+        )
 
 
-def _coverage(cohort: CohortSummary, network: str) -> Iterator[str | Caution]:
+def _coverage(cohort: "CohortSummary", network: str) -> Iterator[str | Caution]:
     counts = cohort.coverage
     if counts.translated is not None:
         text = (

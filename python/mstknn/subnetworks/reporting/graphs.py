@@ -7,7 +7,28 @@ from mstknn.subnetworks.result import Subnetworks
 
 
 def marker_graph(result: Subnetworks) -> nx.Graph:
-    """A component for each marker. Nodes have the network's ids, and are ready for GraphML."""
+    """The subnetworks as one NetworkX graph, with a component for each.
+
+    Parameters
+    ----------
+    result : Subnetworks
+        What `subnetworks` returned.
+
+    Returns
+    -------
+    networkx.Graph
+        Nodes have the network's ids, and the attributes name, row, marker, direction and t.
+
+    Examples
+    --------
+    >>> study = mstknn.subnetworks.planted_study(genes=60)
+    >>> found = mstknn.subnetworks.subnetworks(
+    ...     study.expression, study.samples, label="class", case="case", network=study.network,
+    ...     max_markers=2, baselines="none", folds=0,
+    ... )
+    >>> len(mstknn.subnetworks.marker_graph(found)) == len(found.genes)
+    True
+    """
     graph = nx.Graph()
     genes = result.genes[["gene_id", "gene", "row", "marker", "direction", "t"]]
     for id_, gene, row, marker, direction, t in genes.itertuples(index=False):
