@@ -1,6 +1,5 @@
 """`mstknn subpathways`, its report and its manual."""
 
-import inspect
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,6 @@ import pandas as pd
 import pytest
 
 from mstknn import subpathways as analysis
-from mstknn.subpathways.changes import read_contrast
 from mstknn.subpathways.reporting.drawing import excerpt, places
 from mstknn.subpathways.reporting.figures import structure_figure
 from mstknn.subpathways.reporting.wording import describe_structure
@@ -69,6 +67,20 @@ def test_xgmml_holds_the_structure(odd):
     assert ODD in [text.get_text() for text in structure_figure(near).axes[0].texts]
 
 
+def test_an_edge_without_a_sign_is_not_drawn_as_an_arrow(odd):
+    structure = excerpt(
+        odd.structure(odd.structures.query("type == 'tree'")["structure"].item()), 4
+    )
+    structure = replace(structure, edges=structure.edges.assign(weight=[1, -1, 0]))
+    graph = ElementTree.fromstring(analysis.xgmml(structure))
+    heads = graph.findall("{*}edge/{*}graphics/{*}att[@name='EDGE_TARGET_ARROW_SHAPE']")
+    assert [head.get("value") for head in heads] == ["DELTA", "T", "OPEN_CIRCLE"]
+    lines = structure_figure(structure).axes[0].collections[-1]
+    assert [dashes is not None for _, dashes in lines.get_linestyles()[::2]] == [False, False, True]
+    is_ring = [head[0] == pytest.approx(head[-1]) for head in lines.get_segments()[1::2]]
+    assert is_ring == [False, False, True]
+
+
 def test_the_summary_names_skipped_nodes_and_an_uncalibrated_filter(odd):
     summary = analysis.report(odd).summary()
     assert "having no edge: G0300" in summary
@@ -77,9 +89,9 @@ def test_the_summary_names_skipped_nodes_and_an_uncalibrated_filter(odd):
 
 def test_a_structure_says_where_its_signs_do_not_follow(odd):
     path = odd.structure(odd.structures.query("type == 'path'")["structure"].iloc[0])
-    assert "signs" not in describe_structure(path)
+    assert "explain" not in describe_structure(path)
     flipped = path.edges.assign(weight=[0, -1, *[1] * (len(path.edges) - 2)] * path.edges["weight"])
-    assert "do not follow along 2 of its" in describe_structure(replace(path, edges=flipped))
+    assert "Along 2 of its" in describe_structure(replace(path, edges=flipped))
 
 
 def test_finding_nothing_is_a_result():
@@ -90,7 +102,7 @@ def test_finding_nothing_is_a_result():
         disease_genes=["G0001"],
     )
     report = analysis.report(found)
-    assert "No pathway offers a node to start from" in report.summary()
+    assert report.findings[0].startswith("Nothing is significant: none of the 12 pathways")
     assert report.tables["structures"].empty
     assert report.tables["edges"].empty
 
@@ -98,9 +110,9 @@ def test_finding_nothing_is_a_result():
 def test_tables_of_ratios_or_of_significant_genes_alone_are_doubted(odd):
     graph, changes = odd.perturbation.graph, EXAMPLE.contrasts["tumour"].squeeze()
     assert not odd.perturbation.contrast.doubts()
-    assert "ratios" in read_contrast(2**changes, None, graph).doubts()[0]
+    assert "ratios" in analysis.perturb(2**changes, graph=graph).contrast.doubts()[0]
     significant = changes[changes.abs() > 1]
-    assert "every measured gene" in read_contrast(significant, None, graph).doubts()[0]
+    assert "every measured gene" in analysis.perturb(significant, graph=graph).contrast.doubts()[0]
 
 
 @pytest.mark.parametrize(
@@ -129,9 +141,3 @@ def test_mistakes(tmp_path, monkeypatch, mstknn_command, arguments, message):
     status, _, error = mstknn_command(*arguments.split(), "--permutations", 49)
     assert status == 2
     assert message in error
-
-
-def test_a_query_has_the_calls_defaults():
-    defaults = {n: p.default for n, p in inspect.signature(analysis.subpathways).parameters.items()}
-    query = vars(analysis.Query()) | {"nodes": None}
-    assert query.items() <= defaults.items()

@@ -198,13 +198,13 @@ def test_disease_distances_match_networkx(studies):
     ("options", "message"),
     [
         ({"nodes": ("G0001", "NOPE")}, "no node called NOPE"),
-        ({"node_p": 0.001}, "Raise --permutations"),
+        ({"node_p": 0.001}, "Raise `permutations`"),
         ({"node_p": 0.5}, "at most 0.25"),
-        ({"max_p": float("nan")}, "--max-p"),
-        ({"min_size": 1}, "--min-size"),
+        ({"max_p": float("nan")}, "`max_p`"),
+        ({"min_size": 1}, "`min_size`"),
         ({"direction": "up"}, "forward, backward"),
         ({"filter": "bh"}, "calibrated, holm, none"),
-        ({"independent": True}, "--nodes"),
+        ({"independent": True}, "`nodes`"),
     ],
 )
 def test_bad_queries(studies, options, message):
@@ -214,5 +214,5 @@ def test_bad_queries(studies, options, message):
 
 def test_too_large_a_search_is_refused(studies, monkeypatch):
     monkeypatch.setattr(extraction, "MAX_VISITS", 10)
-    with pytest.raises(InputError, match="Lower --node-p"):
+    with pytest.raises(InputError, match="Lower `node_p`"):
         extract(studies["tumour"])

@@ -13,7 +13,6 @@ from mstknn import InputError, _subpathways
 from mstknn.io import read_annotation
 from mstknn.io.knowledge.interactions import Pathway
 from mstknn.subpathways import propagation
-from mstknn.subpathways.changes import read_contrast
 from mstknn.subpathways.graph import meta_pathway
 from mstknn.subpathways.perturbation import perturb
 from mstknn.subpathways.propagation import Propagator
@@ -27,6 +26,10 @@ def edge_list(*rows):
 def pathway(id_, *edges, names=None):
     nodes = frozenset(end for edge in edges for end in edge[:2])
     return Pathway(id_, id_, nodes, frozenset(edges), names or {})
+
+
+def read_contrast(data, samples, graph, **options):
+    return perturb(data, samples, graph=graph, permutations=19, **options).contrast
 
 
 def weights_of(graph):
@@ -215,7 +218,7 @@ def test_a_matrix_gives_mean_differences_of_each_genes_brightest_probe():
     assert np.flatnonzero(strict["change"]).tolist() == [0]
     with pytest.raises(InputError, match="is differential"):
         read_contrast(matrix, samples, graph, max_q=limit * 0.999, **options)
-    with pytest.raises(InputError, match="--transform log2"):
+    with pytest.raises(InputError, match='`transform="log2"`'):
         read_contrast(2**matrix, samples, graph, **options)
 
 

@@ -6,9 +6,8 @@ from .perturbation import Perturbation as Perturbation
 from .perturbation import perturb as perturb
 from .reporting.page import report as report
 from .reporting.xgmml import xgmml as xgmml
-from .run import Subpathways as Subpathways
+from .result import Subpathways as Subpathways
 from .run import subpathways as subpathways
 from .settings import Query as Query
 from .structures import Extraction as Extraction
 from .structures import Structure as Structure
-from .terms import Enricher as Enricher

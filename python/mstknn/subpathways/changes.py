@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,19 +11,18 @@ import pandas as pd
 from mstknn._analysis.cohort import Cohort, read_cohort
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, note
-from mstknn._support.options import positive_number, real_number
-from mstknn._support.spelling import flag
 from mstknn.genes.matching import genes_of, id_kind
 from mstknn.io import Annotation, read_results
 from mstknn.io.knowledge.mirna import is_mirna
 from mstknn.io.knowledge.results import results_in
-from mstknn.io.settings import CohortSettings
+from mstknn.io.settings import CohortSettings, Reading
 from mstknn.io.text.cells import as_text
 from mstknn.io.text.tables import Table
 from mstknn.stats.statistics import benjamini_hochberg
 from mstknn.subpathways.graph import MetaPathway
+from mstknn.subpathways.settings import LARGEST_LOG, ContrastSettings
 
-_LARGEST_LOG = 100
+_OF_TABLES = ("annotation",)
 _ENOUGH_TO_TELL = 20  # Genes: so many would hardly all rise.
 
 
@@ -32,10 +30,11 @@ _ENOUGH_TO_TELL = 20  # Genes: so many would hardly all rise.
 class Contrast:
     name: str
     genes: pd.DataFrame  # By sorted id: log2fc, change (0 unless differential) and symbol.
+    rule: str  # What makes a gene differential.
 
     def counts(self) -> str:
-        differential = int(np.count_nonzero(self.genes["change"]))
-        return f"{differential:,} of {len(self.genes):,} measured genes are differential"
+        count = int(np.count_nonzero(self.genes["change"]))
+        return f"{count:,} of {len(self.genes):,} measured genes are differential ({self.rule})"
 
     def doubts(self) -> list[str]:
         """Signs of a table that is not what the tests assume."""
@@ -44,54 +43,41 @@ class Contrast:
         if (self.genes["change"] != 0).mean() > 0.5:
             return [
                 "Most genes are differential, so little can stand out from their shuffles. List "
-                "every measured gene, not only the significant ones, or raise --min-fold."
+                "every measured gene, not only the significant ones, or raise `min_fold`."
             ]
         return []
 
 
-def read_contrast(
-    data: Any,
-    samples: Any,
-    graph: MetaPathway,
-    *,
-    label: str | None = None,
-    case: object = None,
-    annotation: Annotation | None = None,
-    min_fold: float = 1.0,
-    max_q: float | None = None,
-    **input_options: Any,
-) -> Contrast:
-    """From a table of fold changes or, with `label`, from a matrix of logs with two classes."""
-    real_number("--min-fold", min_fold, 0, _LARGEST_LOG)
-    if max_q is not None:
-        positive_number("--max-q", max_q, 1)
-    if label or samples is not None or case is not None:
-        options = {"annotation": annotation, **input_options}
-        matrix = CohortSettings(data, samples, label=label, case=case, **options)
+def read_contrast(settings: ContrastSettings, graph: MetaPathway) -> Contrast:
+    """From a table of fold changes or from a matrix. The annotation has been read."""
+    annotation, min_fold, max_q = settings.annotation, settings.min_fold, settings.max_q
+    if settings.label or settings.samples is not None or settings.case is not None:
+        given = vars(settings) | {"expression": settings.data}
+        matrix = CohortSettings(**{n: given[n] for n, *_ in CohortSettings.options() if n in given})
         name, rows = _compared(read_cohort(matrix, expects_logs=False))
-    elif given := [key for key, value in input_options.items() if value not in (None, False, [])]:
-        raise InputError(f"{flag(given[0])} is for a matrix. Give --samples, --label and --case.")
     else:
-        name, rows = _given(data)
+        name, rows = _given(settings)
 
     if unusable := int((~np.isfinite(rows["log2fc"])).sum()):
         note(f"Left out {counted(unusable, 'row')} of {name} without a finite fold change.")
     rows = rows[np.isfinite(rows["log2fc"])]
-    if rows.empty or rows["log2fc"].abs().max() > _LARGEST_LOG:
+    if rows.empty or rows["log2fc"].abs().max() > LARGEST_LOG:
         raise InputError(f"{name} does not hold log2 fold changes. Check the column.")
     genes = by_node(rows, graph, annotation)
     differential = genes["log2fc"].abs() >= min_fold
     if max_q is not None:
         if genes["adjusted_p"].isna().all():
-            raise InputError(f"--max-q needs adjusted p-values, and {name} has none.")
+            raise InputError(f"`max_q` needs adjusted p-values, and {name} has none.")
         differential &= genes["adjusted_p"] <= max_q
     genes["change"] = genes["log2fc"].where(differential, 0.0)
     if not genes["change"].any():
         raise InputError(
             f"No gene of {name} is differential; the largest |log2 fold change| is "
-            f"{genes['log2fc'].abs().max():.2g}. Lower --min-fold, or raise --max-q."
+            f"{genes['log2fc'].abs().max():.2g}. Lower `min_fold`, or raise `max_q`."
         )
-    return Contrast(name, genes.reindex(columns=["log2fc", "change", "symbol"]))
+    rule = f"|log2 fold change| at least {min_fold:g}"
+    rule += "" if max_q is None else f", adjusted p at most {max_q:g}"
+    return Contrast(name, genes.reindex(columns=["log2fc", "change", "symbol"]), rule)
 
 
 def by_node(rows: pd.DataFrame, graph: MetaPathway, annotation: Annotation | None) -> pd.DataFrame:
@@ -120,7 +106,12 @@ def by_node(rows: pd.DataFrame, graph: MetaPathway, annotation: Annotation | Non
     return table.drop_duplicates("node").set_index("node")
 
 
-def _given(data: Any) -> tuple[str, pd.DataFrame]:
+def _given(settings: ContrastSettings) -> tuple[str, pd.DataFrame]:
+    data = settings.data
+    for name, default, _ in Reading.options():
+        value = getattr(settings, name)
+        if name not in _OF_TABLES and not (type(value) is type(default) and value == default):
+            raise InputError(f"`{name}` is for a matrix. Give `samples`, `label` and `case`.")
     if isinstance(data, str | os.PathLike):
         try:
             return Path(data).name, read_results(data)
@@ -128,13 +119,13 @@ def _given(data: Any) -> tuple[str, pd.DataFrame]:
             if "no column of log2" not in str(error):
                 raise
             raise InputError(
-                f"{error} For a matrix, give --samples, --label and --case."
+                f"{error} For a matrix, give `samples`, `label` and `case`."
             ) from error
     if isinstance(data, Mapping | pd.Series):
         data = pd.Series(data).rename("log2fc").to_frame()
     if not isinstance(data, pd.DataFrame):
         raise InputError(
-            "Fold changes are a path, DataFrame, Series or dict. A matrix needs label."
+            "Fold changes are a path, DataFrame, Series or dict. A matrix needs `label`."
         )
     indexed = not isinstance(data.index, pd.RangeIndex) or data.shape[1] == 1
     frame = data.reset_index(allow_duplicates=True) if indexed else data
@@ -147,10 +138,10 @@ def _compared(cohort: Cohort) -> tuple[str, pd.DataFrame]:
     """The differences of the classes' means, with Welch's test."""
     from scipy.special import stdtr
 
-    if np.abs(cohort.X).max() > _LARGEST_LOG:
+    if np.abs(cohort.X).max() > LARGEST_LOG:
         raise InputError(
             f"Fold changes need logs, and {cohort.source} reaches {np.abs(cohort.X).max():,.0f}. "
-            "Add --transform log2."
+            'Add `transform="log2"`.'
         )
     groups: Sequence[np.ndarray] = cohort.X[cohort.is_case], cohort.X[~cohort.is_case]
     columns = {"log2fc": groups[0].mean(axis=0) - groups[1].mean(axis=0), "adjusted_p": np.nan}

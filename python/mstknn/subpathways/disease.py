@@ -34,7 +34,7 @@ def disease_nodes(perturbation: Perturbation, given: Any) -> list[int]:
     found = perturbation.find(wanted)
     if not found:
         names = perturbation.nodes["name"]
-        remedy = "Use the pathways' ids or symbols; --annotation supplies more symbols."
+        remedy = "Use the pathways' ids or symbols; `annotation` supplies more symbols."
         raise mismatch("the disease genes", wanted, "the pathways", names, remedy)
     if unknown := [word for word in wanted if word not in found]:
         note(f"In no pathway: {counted(len(unknown), 'disease gene')} ({listing(unknown, 3)}).")

@@ -40,7 +40,31 @@ def extract(
     threads: int | None = None,
     update: Update | None = None,
 ) -> Extraction:
-    """Score and adjust every distinct structure, and list those that are large enough."""
+    """Find and test the structures: connected sets of significantly perturbed nodes.
+
+    Parameters
+    ----------
+    perturbation : Perturbation
+        What `perturb` returned.
+    query : Query, optional
+        Where to search from, and what to keep.
+    threads : optional
+        How many threads to use; by default one for each core.
+    update : optional
+        A function that is called now and then with the share of the work that is done.
+
+    Returns
+    -------
+    Extraction
+
+    Examples
+    --------
+    >>> from mstknn.subpathways import Query, example, extract, meta_pathway, perturb
+    >>> made = example()
+    >>> study = perturb(made.contrasts["tumour"], graph=meta_pathway(made.pathways))
+    >>> extract(study, Query(["G0001"])).structures["state"].iloc[0]
+    'activated'
+    """
     query, graph = query or Query(), perturbation.graph
     wanted = _nodes_of_interest(perturbation, query)
     is_open = perturbation.nodes["p"].to_numpy() <= query.node_p
@@ -53,7 +77,7 @@ def extract(
     except ValueError as error:
         raise InputError(
             f"The trees of {len(roots):,} roots hold more than {MAX_VISITS:,} nodes. "
-            "Lower --node-p, or name fewer --nodes."
+            "Lower `node_p`, or name fewer `nodes`."
         ) from error
 
     found, tested = _listed(records, query)
@@ -141,8 +165,8 @@ def _search(perturbation: Perturbation, query: Query, roots: np.ndarray) -> Sear
     max_tail = int(np.flatnonzero(np.arange(columns + 1) / columns <= query.node_p)[-1])
     if max_tail < 2:
         raise InputError(
-            f"With {columns - 1:,} permutations no p-value reaches {query.node_p:g}. "
-            "Raise --permutations or --node-p."
+            f"With {columns - 1:,} permutations no node's p-value reaches {query.node_p:g}. "
+            "Raise `permutations` or `node_p`."
         )
     starts = origins[order].searchsorted(np.arange(graph.linked + 1)).astype(np.int32)
     return Search(

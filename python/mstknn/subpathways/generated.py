@@ -21,7 +21,24 @@ class Example:
 
 
 def example(seed: int = 0) -> Example:
-    """A branch is up in "tumour", another is down in "treated", and "noise" has none."""
+    """Generate pathways, and contrasts in which a known branch of ten genes is perturbed.
+
+    Parameters
+    ----------
+    seed : default 0
+        The same seed gives the same data.
+
+    Returns
+    -------
+    Example
+        With `pathways`, `mirna`, `gene_sets`, `contrasts` and the `planted` branch of each. One is
+        up in "tumour", another is down in "treated", and "noise" has none.
+
+    Examples
+    --------
+    >>> list(mstknn.subpathways.example().contrasts)
+    ['tumour', 'treated', 'noise']
+    """
     rng = np.random.default_rng(seed)
     genes = np.array([f"G{number:04}" for number in range(1, _MEASURED + 1)])
     blocks = genes[: _PATHWAYS * _GENES_EACH].reshape(_PATHWAYS, _GENES_EACH)

@@ -6,37 +6,65 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, mismatch, note
-from mstknn._support.options import one_of, split_names
+from mstknn._support.options import split_names
+from mstknn._support.settings import takes
 from mstknn.genes.matching import id_kind
 from mstknn.io import Annotation, read_annotation
 from mstknn.io.knowledge.interactions import COMPOUND_PREFIXES, SUBTYPES, Edge, Pathway
 from mstknn.io.knowledge.mirna import is_mirna, read_mirna
 from mstknn.io.knowledge.pathways import read_pathways
+from mstknn.subpathways.settings import MetaPathwaySettings
 
-WEIGHTS = ("mithril", "spia")
 _BITS = {name: 1 << place for place, name in enumerate(SUBTYPES)}
 _HUMAN_DISEASES = re.compile(r"[a-z]{2,4}(05\d{3}|015\d\d|049(3[0-46-9]|4\d|50))")
 
 
 @dataclass(frozen=True)
 class MetaPathway:
-    """Nodes are numbered by id, those with an edge first, so the order of the input never shows."""
+    """All pathways and miRNAs as one signed graph.
 
-    nodes: pd.DataFrame  # id, name, kind (gene, compound or miRNA)
-    edges: pd.DataFrame  # source, target, weight, subtypes; sorted
-    pathways: pd.DataFrame  # pathway, title
-    members: pd.DataFrame  # pathway, node: the nodes of each pathway's own graph; sorted
-    member_edges: pd.DataFrame  # As `edges`, between rows of `members`.
-    linked: int  # How many nodes have an edge.
+    Nodes are numbered by id, those with an edge first, so the order of the input never shows.
+
+    Attributes
+    ----------
+    nodes : DataFrame
+        id, name and kind (gene, compound or miRNA).
+    edges : DataFrame
+        source and target (numbers of nodes), weight and subtypes; sorted.
+    pathways : DataFrame
+        pathway (its id) and title.
+    members : DataFrame
+        pathway and node: the nodes of each pathway's own graph; sorted.
+    member_edges : DataFrame
+        As `edges`, between rows of `members`.
+    linked : int
+        How many nodes have an edge.
+    excluded : list of str
+        The ids of the pathways that were left out.
+    synonyms : dict
+        The ids of nodes by the annotation's symbols.
+
+    Examples
+    --------
+    >>> graph = mstknn.subpathways.meta_pathway(mstknn.subpathways.example().pathways)
+    >>> len(graph.nodes)
+    360
+    """
+
+    nodes: pd.DataFrame
+    edges: pd.DataFrame
+    pathways: pd.DataFrame
+    members: pd.DataFrame
+    member_edges: pd.DataFrame
+    linked: int
     excluded: list[str] = field(default_factory=list)
-    synonyms: dict[str, str] = field(default_factory=dict)  # Ids by the annotation's symbols.
+    synonyms: dict[str, str] = field(default_factory=dict)
 
     @property
     def signs(self) -> np.ndarray:
@@ -44,34 +72,34 @@ class MetaPathway:
         return np.where(self.nodes["kind"] == "miRNA", -1.0, 1.0)
 
     def describe(self) -> str:
+        """Its size, in words."""
         kinds = self.nodes["kind"].value_counts()
         parts = ", ".join(counted(count, str(kind)) for kind, count in kinds.items())
         pathways = counted(len(self.pathways), "pathway")
         return f"{pathways}, with {parts} and {counted(len(self.edges), 'edge')}"
 
 
-def meta_pathway(
-    pathways: Any,
-    mirna: Any = None,
-    *,
-    species: str | None = None,
-    annotation: Any = None,
-    exclude: str | Sequence[str] | None = None,
-    weights: str = "mithril",
-) -> MetaPathway:
-    """Merge pathways, as `read_pathways` takes them, and any number of miRNA tables.
+@takes(MetaPathwaySettings)
+def meta_pathway(settings: MetaPathwaySettings) -> MetaPathway:
+    """Merge pathways and any number of miRNA tables into one signed graph.
 
-    `exclude` lists ids or patterns such as hsa011*, with "diseases" (the default) for KEGG's Human
-    Diseases, or is "none". `annotation` gives Entrez ids their symbols.
+    Returns
+    -------
+    MetaPathway
+        For `perturb`, or as the `pathways` of `subpathways`.
+
+    Examples
+    --------
+    >>> made = mstknn.subpathways.example()
+    >>> mstknn.subpathways.meta_pathway(made.pathways, made.mirna).describe()
+    '12 pathways, with 360 genes, 10 miRNAs and ... edges'
     """
-    if isinstance(pathways, MetaPathway):
-        if mirna is not None or exclude is not None or weights != "mithril":
-            raise InputError(
-                "Give mirna, exclude and weights to meta_pathway, which builds on them."
-            )
-        return pathways
-    weights = one_of("--weights", weights, WEIGHTS)
-    kept, excluded = _split(read_pathways(pathways), exclude)
+    mirna, annotation = settings.mirna, settings.annotation
+    if isinstance(settings.pathways, MetaPathway):
+        if mirna is not None or settings.exclude is not None or settings.weights != "mithril":
+            raise InputError("Give `mirna`, `exclude` and `weights` to meta_pathway itself.")
+        return settings.pathways
+    kept, excluded = _split(read_pathways(settings.pathways), settings.exclude)
     own_nodes = set().union(*(pathway.nodes for pathway in kept))
     names = {id_: name for pathway in reversed(kept) for id_, name in pathway.names.items()}
     symbols = {} if annotation is None else _symbols(read_annotation(annotation))
@@ -79,13 +107,13 @@ def meta_pathway(
     names = {id_: names.get(id_) or symbols.get(id_, id_) for id_ in sorted(own_nodes)}
 
     tables = mirna if isinstance(mirna, list | tuple) else [] if mirna is None else [mirna]
-    species = species or max(pathway.organism for pathway in kept)
+    species = settings.species or max(pathway.organism for pathway in kept)
     links = [read_mirna(table, species) for table in tables]
     targets, factors = _mirna_edges(links, names, synonyms)
     kept = [_with_mirnas(pathway, targets, factors) for pathway in kept]
     mirnas = set().union(*(pathway.nodes for pathway in kept)) - own_nodes
     bridges = [edge for edge in chain(*factors.values()) if edge[1] in mirnas]
-    graph = _numbered(kept, bridges, names, mirnas, weights)
+    graph = _numbered(kept, bridges, names, mirnas, settings.weights)
     return replace(graph, excluded=excluded, synonyms=synonyms)
 
 
@@ -100,11 +128,12 @@ def _split(
             excluded |= matches
         elif pattern.lower() != "none":
             ids = [pathway.id for pathway in pathways]
-            raise mismatch("--exclude", [pattern], "the pathways", ids, "Name one of them.")
+            raise mismatch("`exclude`", [pattern], "the pathways", ids, "Name one of them.")
     kept = [pathway for pathway in pathways if pathway.id not in excluded]
     if not kept:
         raise InputError(
-            "Every pathway is excluded, as KEGG's disease maps are by default. Add --exclude none."
+            "Every pathway is excluded, as KEGG's disease maps are by default. "
+            'Add `exclude="none"`.'
         )
     if not any(pathway.edges for pathway in kept):
         raise InputError("The pathways have no edges. For KGML, use an organism's maps, not ko's.")
@@ -135,7 +164,7 @@ def _mirna_edges(
     known = links["gene"].isin(names.keys())
     if not known.any():
         given = links["symbol"].where(links["symbol"] != "", links["entrez"]).unique()
-        remedy = "Use one kind of id in both, or translate with --annotation."
+        remedy = "Use one kind of id in both, or translate with `annotation`."
         raise mismatch("the miRNA table", given, "the pathways", _genes_among(names), remedy)
     if not known.all():
         note(f"Left out {counted(int((~known).sum()), 'miRNA link')} of genes in no pathway.")
@@ -154,7 +183,7 @@ def _mirna_edges(
             for alias in key, re.sub(r"-[35]p$", "", key):
                 matures[alias].add(mirna)
     if links["is_factor"].any() and not any(factors.values()):
-        raise InputError("No miRNA of the factors has a target. Add a table of targets by --mirna.")
+        raise InputError("No miRNA of the factors has a target. Add a table of targets by `mirna`.")
     return targets, factors
 
 

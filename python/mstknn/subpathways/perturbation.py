@@ -4,8 +4,8 @@ The study is one column among the shuffles. Each column gets its p-values by ran
 so whatever is then done to one can be done to the others, and under the null none stands out.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,34 +15,67 @@ import pandas as pd
 from mstknn import _subpathways
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
-from mstknn._support.options import checked_seed, whole_number
+from mstknn._support.options import as_list, split_names
 from mstknn._support.parallel import each
 from mstknn._support.progress import Monitor, Update
 from mstknn._support.resources import available_bytes, format_bytes, thread_count
+from mstknn._support.settings import takes
 from mstknn.io import Annotation, read_annotation, read_study
 from mstknn.subpathways.changes import Contrast, by_node, read_contrast
 from mstknn.subpathways.graph import MetaPathway
 from mstknn.subpathways.impact import ROUNDING, pathway_impact
 from mstknn.subpathways.propagation import Propagator
+from mstknn.subpathways.settings import PerturbSettings
 
-MAX_PERMUTATIONS = 50_000  # Tail counts take 16 bits.
 MAX_STORED_NODES = 16_384  # Their covariances take 1 GiB. Beyond, a search works out its own.
 _COLUMNS_A_SOLVE, _ROWS_A_PRODUCT = 32, 512
 
 
 @dataclass(frozen=True, eq=False)
 class Perturbation:
+    """A contrast's fold changes and their shuffles, passed along the pathways.
+
+    Attributes
+    ----------
+    graph : MetaPathway
+        The pathways.
+    contrast
+        The fold change of each measured gene.
+    nodes : DataFrame
+        In the graph's order: id, name, kind, log2fc, change (0 unless differential),
+        perturbation, p and damped.
+    pathways : DataFrame
+        The test of each whole pathway, best first.
+    tails : ndarray
+        (1 + permutations, linked nodes): p-values times the number of rows. Row 0 is the study's.
+    covariance : ndarray
+        That of -2 ln p, between the linked nodes.
+    is_factored : bool
+        Whether `covariance` holds, instead, rows whose dot products are the covariances.
+    calibrations : dict
+        The shuffles' best scores, kept for later queries.
+
+    Examples
+    --------
+    >>> from mstknn.subpathways import example, meta_pathway, perturb
+    >>> made = example()
+    >>> study = perturb(made.contrasts["tumour"], graph=meta_pathway(made.pathways))
+    >>> study.permutations
+    2001
+    """
+
     graph: MetaPathway
     contrast: Contrast
-    nodes: pd.DataFrame  # In the graph's order: id, name, kind, log2fc, change, perturbation, p...
-    pathways: pd.DataFrame  # Best first.
-    tails: np.ndarray  # (1 + permutations, linked nodes): p times the rows. Row 0 is the study's.
-    covariance: np.ndarray  # Of -2 ln p, between the linked nodes.
-    is_factored: bool  # Whether that holds, instead, rows whose dot products are the covariances.
-    calibrations: dict[object, np.ndarray] = field(default_factory=dict, repr=False)  # A cache.
+    nodes: pd.DataFrame
+    pathways: pd.DataFrame
+    tails: np.ndarray
+    covariance: np.ndarray
+    is_factored: bool
+    calibrations: dict[object, np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def permutations(self) -> int:
+        """How many shuffles were made."""
         return len(self.tails) - 1
 
     def ranked_nodes(self) -> pd.DataFrame:
@@ -60,42 +93,41 @@ class Perturbation:
         exact = {word: ids[id_] for word, id_ in self.graph.synonyms.items()} | names | ids
         return {word.casefold(): node for word, node in exact.items()} | exact
 
-    def require(self, wanted: Sequence[str]) -> list[int]:
-        """The nodes in the graph's order, if every word names one."""
+    def require(self, given: object) -> list[int]:
+        """The nodes in the graph's order, if every word names one. Commas may separate words."""
+        wanted = split_names(given, self.find(as_list("`nodes`", given)))
         found = self.find(wanted)
         if unknown := [word for word in wanted if word not in found]:
             examples = listing(self.nodes.nsmallest(3, "p")["name"])
             raise InputError(
-                f"The pathways have no node called {listing(unknown)}. Use the ids or names of "
-                f"nodes.tsv, such as {examples}; --annotation supplies more symbols."
+                f"The pathways have no node called {listing(unknown)}. Give `nodes` by id or name, "
+                f"such as {examples}; `annotation` supplies more symbols."
             )
         return sorted(set(found.values()))
 
 
-def perturb(
-    data: Any,
-    samples: Any = None,
-    *,
-    graph: MetaPathway,
-    annotation: Any = None,
-    dependence: Any = None,
-    permutations: int = 2001,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: bool = True,
-    **contrast_options: Any,
-) -> Perturbation:
-    """Propagate a contrast, as `read_contrast` takes it, and test every node and pathway.
+@takes(PerturbSettings)
+def perturb(settings: PerturbSettings) -> Perturbation:
+    """Pass a contrast's fold changes along the pathways, and test every node and pathway.
 
-    `dependence` is a matrix with a row for each gene. Brown's method then takes its covariances
-    from those rows instead of the shuffles.
+    Returns
+    -------
+    Perturbation
+        For `extract` to search, as often as you like.
+
+    Examples
+    --------
+    >>> from mstknn.subpathways import example, meta_pathway, perturb
+    >>> made = example()
+    >>> study = perturb(made.contrasts["tumour"], graph=meta_pathway(made.pathways))
+    >>> study.pathways["title"].iloc[0]
+    'Pathway 01'
     """
-    columns = whole_number("--permutations", permutations, 19, MAX_PERMUTATIONS) + 1
-    seed, threads, monitor = (
-        checked_seed(seed),
-        thread_count(threads),
-        Monitor(progress),
-    )
+    graph, permutations, seed = settings.graph, settings.permutations, settings.seed
+    if not isinstance(graph, MetaPathway):
+        raise InputError("`graph` must be what meta_pathway returns.")
+    columns, threads = permutations + 1, thread_count(settings.threads)
+    monitor = Monitor(settings.progress)
     is_factored = graph.linked > MAX_STORED_NODES
     needed = 12 * len(graph.nodes) * columns + (0 if is_factored else 4 * graph.linked**2)
     if needed > available_bytes():
@@ -103,8 +135,9 @@ def perturb(
             f"{graph.linked:,} linked nodes and {permutations:,} permutations need "
             f"{format_bytes(needed)} of memory, more than is available. Use fewer of either."
         )
-    annotation = None if annotation is None else read_annotation(annotation)
-    contrast = read_contrast(data, samples, graph, annotation=annotation, **contrast_options)
+    annotation = None if settings.annotation is None else read_annotation(settings.annotation)
+    contrast = read_contrast(replace(settings, annotation=annotation), graph)
+    dependence = settings.dependence
     rows = None if dependence is None else _given_evidence(dependence, graph, annotation)
 
     propagator = Propagator(len(graph.nodes), graph.edges)
@@ -179,7 +212,7 @@ def _given_evidence(matrix: Any, graph: MetaPathway, annotation: Annotation | No
     table = matrix if isinstance(matrix, pd.DataFrame) else read_study(matrix).expression
     table = table.select_dtypes("number").dropna()
     if table.shape[1] < 3 or table.empty:
-        raise InputError("--dependence needs rows without gaps, in at least 3 columns of numbers.")
+        raise InputError("`dependence` needs rows without gaps, in at least 3 columns of numbers.")
     means = pd.DataFrame({"mean": table.mean(axis=1), "row": np.arange(len(table))})
     row = by_node(means, graph, annotation)["row"].reindex(graph.nodes["id"][: graph.linked])
     rows = np.zeros((graph.linked, table.shape[1]), np.float32)

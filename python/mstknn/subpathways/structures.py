@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -78,20 +79,68 @@ class Members:
 
 @dataclass(frozen=True)
 class Structure:
-    about: pd.Series  # Its row of the table.
-    nodes: pd.DataFrame  # Rows of the perturbation's nodes, the root first.
-    edges: pd.DataFrame  # source and target (ids), weight, subtypes
+    """One connected piece of the pathways.
+
+    Attributes
+    ----------
+    about : Series
+        Its row of the table of structures.
+    nodes : DataFrame
+        Its rows of the perturbation's nodes, the root first.
+    edges : DataFrame
+        source and target (ids), weight and subtypes.
+
+    Examples
+    --------
+    >>> from mstknn.subpathways import example, extract, meta_pathway, perturb
+    >>> made = example()
+    >>> study = perturb(made.contrasts["tumour"], graph=meta_pathway(made.pathways))
+    >>> list(extract(study).structure("S1").edges)
+    ['source', 'target', 'weight', 'subtypes']
+    """
+
+    about: pd.Series
+    nodes: pd.DataFrame
+    edges: pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
 class Extraction:
+    """The structures that one query found.
+
+    Attributes
+    ----------
+    perturbation : Perturbation
+        What was searched.
+    query : Query
+        How it was searched.
+    roots, skipped : ndarray
+        The nodes that were searched from, and those that fail `node_p` or have no edge.
+    candidates : DataFrame
+        The structures, best first, whether or not they pass the filter.
+    tested : int
+        How many distinct structures of any size Holm's adjustment allows for.
+    best_scores : ndarray
+        The best path, neighbourhood and larger structure of the study (row 0) and each shuffle.
+    members
+        What `structure` rebuilds nodes and edges from.
+
+    Examples
+    --------
+    >>> from mstknn.subpathways import example, extract, meta_pathway, perturb
+    >>> made = example()
+    >>> study = perturb(made.contrasts["tumour"], graph=meta_pathway(made.pathways))
+    >>> bool(extract(study).structures["calibrated_p"].max() <= 0.05)
+    True
+    """
+
     perturbation: Perturbation
     query: Query
-    roots: np.ndarray  # The nodes of interest that were searched from.
-    skipped: np.ndarray  # Those that fail the node threshold, or have no edge.
-    candidates: pd.DataFrame  # Best first, whether or not they pass the filter.
-    tested: int  # Distinct structures of any size: the family of Holm's adjustment.
-    best_scores: np.ndarray  # (1 + permutations, groups). Row 0 is the study's.
+    roots: np.ndarray
+    skipped: np.ndarray
+    candidates: pd.DataFrame
+    tested: int
+    best_scores: np.ndarray
     members: Members
 
     @property
@@ -111,6 +160,10 @@ class Extraction:
 
     def union(self) -> tuple[np.ndarray, pd.DataFrame]:
         """The nodes and the edges of all structures that pass, as the graph numbers them."""
+        return self._union
+
+    @cached_property
+    def _union(self) -> tuple[np.ndarray, pd.DataFrame]:
         return self.members.union(self.structures.index)
 
     def distinct(self, table: pd.DataFrame, most: int) -> list[str]:

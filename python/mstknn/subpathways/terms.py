@@ -56,7 +56,7 @@ def _by_name(sets: GeneSets, perturbation: Perturbation) -> GeneSets:
     if id_kind(listed) == "symbol" and (unnamed := int(names.str.isdigit().sum())):
         note(
             f"{sets.source} uses symbols, and is not tested on {counted(unnamed, 'gene')} of the "
-            "pathways without one. --annotation supplies them."
+            "pathways without one. `annotation` supplies them."
         )
     renamed = {
         term: frozenset(found[gene] for gene in members if gene in found)

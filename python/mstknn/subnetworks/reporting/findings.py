@@ -48,9 +48,10 @@ def findings(result: "Subnetworks") -> Iterator[str | Caution]:
     else:
         own, *others = experiments_in(at_main_theta(result.auc, result))
         area, is_clear = _area(own)
+        tell = "tell" if is_clear else "do not clearly tell"
         verdict = (
-            f"{found}. On held-out samples, such subnetworks {'' if is_clear else 'do not clearly '}"
-            f"tell {classes}: {area}, where 0.5 is guessing and 1 is perfect."
+            f"{found}. On held-out samples, such subnetworks {tell} {classes}: {area}, where 0.5 "
+            "is guessing and 1 is perfect."
         )
         yield verdict if is_clear else Caution(verdict)
         yield from _rivals(own)

@@ -11,7 +11,7 @@ from matplotlib.colors import AsinhNorm, to_hex
 from mstknn.pages.figures import DIVERGING, PURPLE
 from mstknn.subpathways.structures import Structure
 
-EDGE_COLOURS = {1: "#555555", -1: PURPLE, 0: "#c4c4c4"}  # By the weight's sign.
+EDGE_COLOURS = {1: "#555555", -1: PURPLE, 0: "#999999"}  # By the weight's sign.
 _LARGEST_ARRANGED = 150  # Balancing the distances takes cubic time; larger ones go in a spiral.
 _PATH_COLUMNS = 5
 _PIXELS_AN_EDGE = 110
@@ -30,11 +30,11 @@ def excerpt(structure: Structure, most: int) -> Structure:
 def places(structure: Structure) -> dict[str, np.ndarray]:
     """An (x, y) for each node, in the nodes' order. An edge is about 1 long."""
     ids = structure.nodes["id"].tolist()
-    if structure.about["type"] == "path":  # To and fro, like a ploughed field.
+    if structure.about["type"] == "path":  # Rows run left and right in turn.
         rows, columns = np.divmod(np.arange(len(ids)), _PATH_COLUMNS)
         columns = np.where(rows % 2, _PATH_COLUMNS - 1 - columns, columns)
         return dict(zip(ids, np.c_[columns, -0.9 * rows], strict=True))
-    if len(ids) > _LARGEST_ARRANGED:  # A sunflower's spiral, with the root in the middle.
+    if len(ids) > _LARGEST_ARRANGED:  # A spiral, with the root in the middle.
         turns = np.arange(len(ids))
         points = np.sqrt(turns) * np.exp(1j * math.pi * (3 - math.sqrt(5)) * turns)
         found = dict(zip(_steps_from_root(structure), np.c_[points.real, points.imag], strict=True))

@@ -14,20 +14,40 @@ from mstknn.pages import figures
 from mstknn.pages.figures import BLUE, GREY, VERMILION, shortened, styled
 from mstknn.subpathways.calibration import GROUPS
 from mstknn.subpathways.impact import UNCLEAR
-from mstknn.subpathways.reporting.drawing import EDGE_COLOURS, colour_scale, places
+from mstknn.subpathways.reporting.drawing import EDGE_COLOURS, colour_scale, excerpt, places
+from mstknn.subpathways.result import Subpathways
 from mstknn.subpathways.structures import Extraction, Structure
 
-_PATHWAYS_SHOWN = 15
+DRAWN_NODES, _PATHWAYS_SHOWN = 40, 15
+_HEADS = {  # By the weight's sign, for an edge that ends at 0 and comes from the left.
+    1: np.array([-0.75 + 0.4j, 0, -0.75 - 0.4j]),
+    -1: np.array([0.55j, -0.55j]),
+    0: 0.35 * (np.exp(2j * np.pi * np.arange(13) / 12) - 1),
+}
 _LABEL: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "top", "size": 8}
 _LABEL["bbox"] = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.5}
 
 
+def draw_main(axes: Axes, result: Subpathways) -> None:
+    if result.leading:
+        structure = excerpt(result.structure(result.leading[0]), DRAWN_NODES)
+        _draw_structure(axes, structure, places(structure))
+    else:
+        _draw_pathways(axes, result.pathways, result.settings.pathway_p)
+
+
 @styled
 def structure_figure(structure: Structure) -> Figure:
-    at, nodes = places(structure), structure.nodes
+    at = places(structure)
     width, height = np.ptp(np.array(list(at.values())), axis=0) + 1
     figure = Figure((7.5, float(np.clip(6.5 * height / width, 2, 6))))
-    axes = figure.subplots()
+    _draw_structure(figure.subplots(), structure, at)
+    return figure
+
+
+def _draw_structure(axes: Axes, structure: Structure, at: dict[str, np.ndarray]) -> None:
+    nodes, inches = structure.nodes, axes.figure.bbox.size / axes.figure.dpi
+    extent = np.ptp(np.array(list(at.values())), axis=0) + 1
     dots = figures.draw_network(
         axes,
         at,
@@ -41,41 +61,46 @@ def structure_figure(structure: Structure) -> Figure:
     )
     for place, name in zip(at.values(), nodes["name"], strict=True):  # Below, clear of arrowheads.
         axes.annotate(shortened(name), tuple(place), (0, -8), **_LABEL).set_in_layout(False)
-    _draw_edges(axes, structure, at, max(width / 6.5, height / figure.get_figheight()))
+    _draw_edges(axes, structure, at, max(extent / (inches * [0.87, 1])))
     axes.set_aspect("equal", "datalim")
     limit = dots.norm.vmax
     steps = [step for step in (1, 3, 10, 30, 100, 300, 1000, 10_000) if limit / 40 < step <= limit]
-    figure.colorbar(
+    axes.figure.colorbar(
         dots,
         ax=axes,
-        label="Perturbation",
-        shrink=min(1.0, 2.5 / figure.get_figheight()),
+        label="Perturbation\n(own change + received)",
+        shrink=min(1.0, 2.5 / inches[1]),
         ticks=sorted([0, *steps, *(-step for step in steps)]),
         format=FuncFormatter(lambda value, _: f"{value:g}"),
     ).minorticks_off()
-    return figure
 
 
 def _draw_edges(axes: Axes, structure: Structure, at: dict[str, np.ndarray], inch: float) -> None:
-    """Arrows, and bars for inhibition. Points are complex numbers, so a product turns one."""
-    lines, shades = [], []
+    """Arrows, bars for inhibition, and rings for no sign. Points are complex, so they can turn."""
+    lines, shades, styles = [], [], []
     for source, target, weight, _ in structure.edges.itertuples(index=False):
-        start, end = complex(*at[source]), complex(*at[target])
+        start, end, sign = complex(*at[source]), complex(*at[target]), int(np.sign(weight))
         step = 0.09 * inch * (end - start) / (abs(end - start) or 1)
-        tip, barb = end - 1.1 * step, (0.55j if weight < 0 else -0.75 + 0.4j)
-        lines += [[start, tip, tip], [tip + step * barb, tip, tip + step * barb.conjugate()]]
-        shades += [EDGE_COLOURS[int(np.sign(weight))]] * 2
-    points = np.array(lines).reshape(-1, 3)
-    segments = list(np.stack([points.real, points.imag], axis=-1))
+        tip = end - 1.1 * step
+        lines += [np.array([start, tip if sign else tip - 0.7 * step]), tip + step * _HEADS[sign]]
+        shades += [EDGE_COLOURS[sign]] * 2
+        styles += ["solid" if sign else "dashed", "solid"]
+    segments = [np.c_[line.real, line.imag] for line in lines]
     width = 1.0 if len(structure.edges) < 60 else 0.4
-    axes.add_collection(LineCollection(segments, colors=shades, linewidths=width, zorder=1))
+    axes.add_collection(
+        LineCollection(segments, colors=shades, linewidths=width, linestyles=styles, zorder=1)
+    )
 
 
 @styled
 def pathway_figure(pathways: pd.DataFrame, largest_p: float) -> Figure:
+    figure = Figure((7.5, 1 + 0.22 * min(len(pathways), _PATHWAYS_SHOWN)))
+    _draw_pathways(figure.subplots(), pathways, largest_p)
+    return figure
+
+
+def _draw_pathways(axes: Axes, pathways: pd.DataFrame, largest_p: float) -> None:
     shown = pathways.head(_PATHWAYS_SHOWN)[::-1]
-    figure = Figure((7.5, 1 + 0.22 * len(shown)))
-    axes = figure.subplots()
     shades = {"activated": VERMILION, "inhibited": BLUE, UNCLEAR: GREY}
     lengths = -np.log10(shown["adjusted_p"].clip(lower=1e-300))
     axes.barh(range(len(shown)), lengths, color=shown["state"].map(shades).tolist())
@@ -84,7 +109,6 @@ def pathway_figure(pathways: pd.DataFrame, largest_p: float) -> Figure:
     axes.set(xlabel="-log10 of the adjusted p-value", xlim=(0, None))
     keys = [Line2D([], [], color=shades[s], lw=6, label=s) for s in shades]
     axes.legend(handles=keys, loc="lower right")
-    return figure
 
 
 @styled

@@ -1,51 +1,151 @@
-"""What the report and the web page say of a search."""
+"""What the report and the web page say of a search, and how both explain their words."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mstknn._support.notes import counted, listing
-from mstknn.pages.page import Caution
+from mstknn.pages.page import Caution, Column
+from mstknn.subpathways.disease import DiseaseDistances
 from mstknn.subpathways.structures import Extraction, Structure
+from mstknn.subpathways.terms import term_titles
 
+if TYPE_CHECKING:
+    from mstknn.subpathways.result import Subpathways
+
+_NAMED = 3
 _P_VALUES = {"calibrated_p": "a calibrated p", "holm_p": "a Holm p", "p": "a combined p"}
+
+PERTURBATION = (
+    "A node is a gene, compound or miRNA. Its perturbation is its own log2 fold change, if it is "
+    "differential, plus what the nodes upstream pass on to it."
+)
+STRUCTURE = (
+    "A structure is a connected set of perturbed nodes, found by following edges from a starting "
+    "node, its root."
+)
 CHANCE = (
     "Chance here means fold changes scattered over the genes at random. Genes that are merely "
     "co-expressed can beat it, and neighbours in a structure may be perturbed for unrelated "
     "reasons."
 )
+KEY = (
+    "Red nodes are pushed up in the cases and blue ones down. The root, where the search started, "
+    "has a thick ring. An arrow passes a change on, a bar inhibits, and a dashed line that ends in "
+    "a ring has no known sign."
+)
+STRUCTURE_COLUMNS = {
+    "structure": Column("Id"),
+    "calibrated_p": Column(
+        "Calibrated p",
+        "The share of shuffles in which the same search finds any structure as good. Judge by it.",
+    ),
+    "state": Column(
+        "State", "Activated if its nodes are pushed up on the whole, and inhibited if down."
+    ),
+    "type": Column(
+        "Type",
+        "A path is one chain from the root. A neighbourhood is the root and the nodes one step "
+        "away. A tree is all that the root reaches, and a subgraph adds the other edges between "
+        "those nodes. A community merges subgraphs that touch.",
+    ),
+    "size": Column("Size", "Its number of nodes."),
+    "nodes": Column("Nodes", "The root first."),
+}
+_FILTER_COLUMNS = {
+    "holm_p": Column(
+        "Holm p", "Its nodes' combined p, adjusted for the number of structures. Noise passes it."
+    ),
+    "p": Column("Combined p", "Of its nodes, which were chosen for their small p-values."),
+}
+NODE_COLUMNS = {
+    "name": Column("Node"),
+    "p": Column("p", "The share of shuffles that perturb it as much. It is not adjusted."),
+    "perturbation": Column("Perturbation", "Its own change plus what reaches it."),
+    "log2fc": Column("log2 fold change", "Blank if it was not measured."),
+}
+TERM_COLUMNS = {
+    "term": Column("Term", "A pathway or gene set."),
+    "adjusted_p": Column("Adjusted p", "Allowing for all terms of its source."),
+    "overlap": Column("Genes shared", "With the structure."),
+    "size": Column("Size of term", "Its genes in any pathway."),
+    "genes": Column("Genes"),
+    "source": Column("Source"),
+}
+
+
+def structure_columns(extraction: Extraction) -> dict[str, Column]:
+    """With the p-value that the structures were filtered by."""
+    first, rest = dict(list(STRUCTURE_COLUMNS.items())[:2]), STRUCTURE_COLUMNS
+    return first | {k: v for k, v in _FILTER_COLUMNS.items() if k == extraction.query.column} | rest
+
+
+def findings(result: "Subpathways") -> Iterator[str | Caution]:
+    contrast, query = result.perturbation.contrast, result.extraction.query
+    yield from describe_search(result.extraction)
+    yield from map(Caution, contrast.doubts())
+    for name in result.leading[:_NAMED]:
+        terms = result.terms[result.terms["structure"] == name]
+        enriched = f" Enriched in {listing(term_titles(terms), 2)}." if len(terms) else ""
+        yield describe_structure(result.structure(name)) + enriched
+    pathways = result.pathways
+    significant = pathways[pathways["adjusted_p"] <= query.pathway_p]
+    if len(pathways) > 1 and len(significant):
+        titles = significant["title"] + " (" + significant["state"] + ")"
+        yield (
+            f"{len(significant):,} of {len(pathways):,} whole pathways have an adjusted p of at "
+            f"most {query.pathway_p:g}: {listing(titles, _NAMED)}."
+        )
+    yield f"In {contrast.name}, {contrast.counts()}."
+    if result.disease:
+        yield _describe_disease(result.disease)
 
 
 def describe_search(extraction: Extraction) -> list[str | Caution]:
+    """The verdict first."""
     query, names = extraction.query, extraction.perturbation.nodes["name"].to_numpy()
-    roots, passing = counted(len(extraction.roots), "root"), extraction.structures
-    name = _P_VALUES[query.column]
-    rule = f" with {name} of at most {query.largest_p:g}" if query.largest_p < 1 else ""
-    if len(passing):
-        kinds = ", ".join(
-            counted(count, str(kind)).replace("communitys", "communities")
-            for kind, count in passing["type"].value_counts().items()
+    said: list[str | Caution] = [_verdict(extraction)]
+    if query.filter != "calibrated":
+        real = int((extraction.structures["calibrated_p"] <= 0.05).sum())
+        said.append(
+            Caution(f"Noise passes this filter too. {real:,} have a calibrated p of at most 0.05.")
         )
-        text = f"Found {counted(len(passing), 'structure')}{rule}, from {roots}: {kinds}."
-    elif len(extraction.candidates):
-        text = (
-            f"Found no structure{rule}. The best of {len(extraction.candidates):,}, from {roots}, "
-            f"has {name} of {extraction.candidates[query.column].min():.2g}."
-        )
-    elif len(extraction.roots):
-        text = f"No structure of {query.min_size} nodes or more grows from the {roots}."
-    elif query.nodes:
-        text = "None of the nodes of interest can start a search."
-    else:
-        text = (
-            "No pathway offers a node to start from. Name some nodes of interest, or set the "
-            "pathways' threshold to 1 to start from every significant node."
-        )
-    said: list[str | Caution] = [text]
     if query.nodes and len(extraction.skipped):
         skipped = listing(names[extraction.skipped])
         said.append(f"Skipped, for a p above {query.node_p:g} or for having no edge: {skipped}.")
-    if query.filter != "calibrated":
-        said.append(Caution("Noise passes this filter too. Judge by the calibrated p-value."))
     return said
+
+
+def _verdict(extraction: Extraction) -> str:
+    query, passing = extraction.query, extraction.structures
+    roots = counted(len(extraction.roots), "starting node")
+    searched = f"{'downstream' if query.direction == 'forward' else 'upstream'} of {roots}"
+    name = _P_VALUES[query.column]
+    if len(passing):
+        rule = f" with {name} of at most {query.largest_p:g}" if query.largest_p < 1 else ""
+        return (
+            f"Found {counted(len(passing), 'structure')} (connected pieces of perturbed pathways)"
+            f"{rule}, {searched}. Together they hold {len(extraction.union()[0]):,} nodes."
+        )
+    if len(extraction.candidates):
+        return (
+            f"No structure (a connected piece of the pathways) is significant. The best of "
+            f"{len(extraction.candidates):,}, {searched}, has {name} of "
+            f"{extraction.candidates[query.column].min():.2g}."
+        )
+    if len(extraction.roots):
+        return f"No {query.min_size} connected nodes are perturbed {searched}."
+    if query.nodes:
+        return "None of the chosen nodes is significantly perturbed and has an edge."
+    best = extraction.perturbation.pathways["adjusted_p"]
+    if len(best) > 1 and best.min() > query.pathway_p:
+        return (
+            f"Nothing is significant: none of the {len(best):,} pathways has an adjusted p of at "
+            f"most {query.pathway_p:g}. The smallest is {best.min():.2g}."
+        )
+    return f"No structure is significant: no node to start from has a p up to {query.node_p:g}."
 
 
 def describe_structure(structure: Structure, drawn: int | None = None) -> str:
@@ -64,5 +164,19 @@ def _breaks(structure: Structure) -> str:
     values, edges = structure.nodes.set_index("id")["perturbation"], structure.edges
     source, target = (values[edges[end]].to_numpy() for end in ("source", "target"))
     if broken := np.count_nonzero(source * edges["weight"] * target <= 0):
-        return f" The signs do not follow along {broken:,} of its {counted(len(edges), 'edge')}."
+        return (
+            f" Along {broken:,} of its {counted(len(edges), 'edge')}, one node's change does not "
+            "explain the next one's."
+        )
     return ""
+
+
+def _describe_disease(disease: DiseaseDistances) -> str:
+    inside = int((disease.genes["distance"] == 0).sum())
+    text = f"The structures hold {inside:,} of {counted(len(disease.genes), 'disease gene')}."
+    if not math.isnan(disease.mean_distance):
+        text += (
+            f" On average these are {disease.mean_distance:.2f} steps from a structure, against "
+            f"{disease.mean_distance_of_all:.2f} for all genes."
+        )
+    return text
