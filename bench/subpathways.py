@@ -95,10 +95,13 @@ def _page_seconds() -> float:
     from playwright.sync_api import sync_playwright
 
     from mstknn.web.server import listen, serving
-    from mstknn.web.workbench import Workbench
+    from mstknn.web.subpathways.app import create_app
+    from mstknn.web.subpathways.settings import ServeSettings
+    from mstknn.web.subpathways.workbench import Workbench
 
-    bench, times = Workbench([CHANGES], kegg(), progress=False), []
-    with serving(bench, listen(0)) as address, sync_playwright() as driver:
+    bench = Workbench(ServeSettings(contrasts=[CHANGES], pathways=kegg(), progress=False))
+    app, times = create_app(bench), []
+    with serving(app.server, listen(0), app.csp_hashes()) as address, sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(address)
         for row in range(10):
@@ -107,7 +110,7 @@ def _page_seconds() -> float:
                 page.wait_for_timeout(500)
                 start = time.perf_counter()
                 page.click("#run")
-                page.locator("#status", has_text=f"from {row + 1} roots").wait_for()
+                page.locator("#status", has_text=f"of {row + 1} starting").wait_for()
                 page.locator("#opened", has_text="S1 is").wait_for()
                 times.append(time.perf_counter() - start)
     return max(times)

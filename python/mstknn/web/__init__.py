@@ -1,5 +1,5 @@
-"""The subpathway web page. It needs the `web` extra.
+"""Pages that are served to this computer's browser. They need the `web` extra.
 
-`workbench` holds the contrasts and runs queries, and knows nothing of the page. `layout` and
-`callbacks` are the page, and `server` serves it to this computer alone.
+`server` serves any WSGI application to the holder of its address, and `connection.js` tells an
+open tab when that server has gone. Each page is a subpackage.
 """

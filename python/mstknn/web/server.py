@@ -1,24 +1,23 @@
-"""The page's server. It listens on loopback, and answers only requests addressed to it."""
+"""Serves a page on loopback, and only to a browser that was given its secret address."""
 
+import json
+import secrets
 import socket
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
 from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-import flask
-from dash import Dash
+from werkzeug import Request, Response
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from mstknn._support.errors import InputError
-from mstknn._support.options import whole_number
-from mstknn.web.callbacks import connect
-from mstknn.web.layout import TITLE, layout
-from mstknn.web.workbench import Workbench
 
 LOOPBACK = "127.0.0.1"
-_MAX_REQUEST_BYTES = 8 << 20
+CONNECTION_SCRIPT = "/_connection.js"  # Every page loads it before its own scripts.
+_ALIVE, _LAUNCH_HEADER = "/_alive", "X-Mstknn-Launch"
 _OWN_NAMES = (LOOPBACK, "localhost")
 
 
@@ -30,71 +29,89 @@ class _QuietHandler(WSGIRequestHandler):
 def listen(port: int) -> socket.socket:
     """Take a port, or with 0 any free one, before the slow loading starts."""
     try:
-        return socket.create_server((LOOPBACK, whole_number("--port", port, 0, 65_535)))
+        return socket.create_server((LOOPBACK, port))
     except OSError as error:
-        raise InputError(f"Port {port} is taken or not allowed. Give another --port.") from error
+        raise InputError(f"Port {port} is taken or not allowed. Give another `port`.") from error
 
 
 @contextmanager
-def serving(bench: Workbench, listener: socket.socket) -> Iterator[str]:
-    """Serve in the background and yield the address. Closes the workbench and the socket."""
-    with closing(bench), listener:
-        port, app = listener.getsockname()[1], create_app(bench).server
+def serving(
+    app: WSGIApplication, listener: socket.socket, script_hashes: Sequence[str] = ()
+) -> Iterator[str]:
+    """Serve in the background, and yield the address with its token. Closes the socket.
+
+    `script_hashes` name the inline scripts that may run, as a Content-Security-Policy does.
+    """
+    with listener:
+        port, guard = listener.getsockname()[1], _Guard(app, script_hashes)
         server = make_server(
-            LOOPBACK, port, app, True, request_handler=_QuietHandler, fd=listener.fileno()
+            LOOPBACK, port, guard, True, request_handler=_QuietHandler, fd=listener.fileno()
         )
-        Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
+        thread = Thread(target=server.serve_forever, args=[0.1], daemon=True)
+        thread.start()
         try:
-            yield f"http://{LOOPBACK}:{port}/"
+            yield f"http://{LOOPBACK}:{port}/?token={guard.token}"
         finally:
             server.shutdown()
+            thread.join()
 
 
-def create_app(bench: Workbench) -> Dash:
-    server: Any = flask.Flask(__name__, static_folder=None)
-    server.config.update(DEBUG=False, MAX_CONTENT_LENGTH=_MAX_REQUEST_BYTES)
-    server.before_request(_refuse_strangers)
-    server.register_error_handler(InputError, lambda error: _plain(str(error), 400))
-    app = Dash(
-        __name__,
-        server=server,
-        assets_folder=str(Path(__file__).with_name("assets")),
-        serve_locally=True,
-        title=TITLE,
-        update_title="",
-    )
-    app.layout = layout(list(bench.contrasts))
-    connect(app, bench)
-    policy = (
-        f"default-src 'self'; script-src 'self' {' '.join(app.csp_hashes())}; "
-        "style-src 'self' 'unsafe-inline'; img-src 'self' data:; font-src 'self' data:; "
-        "frame-ancestors 'none'"
-    )
+class _Guard:
+    """Stands before every route of an application."""
 
-    def confine(response: flask.Response) -> flask.Response:
-        response.headers["Content-Security-Policy"] = policy
-        response.headers["X-Content-Type-Options"] = "nosniff"
+    def __init__(self, app: WSGIApplication, script_hashes: Sequence[str]) -> None:
+        self.token = secrets.token_hex(24)
+        self._app = app
+        self._launch = secrets.token_hex(8)  # Tells this server's tabs from an earlier one's.
+        known = json.dumps({"launch": self._launch, "header": _LAUNCH_HEADER, "alive": _ALIVE})
+        script = Path(__file__).with_name("connection.js").read_text("utf-8")
+        self._script = f"{{\nconst server = {known};\n{script}}}\n"
+        self._headers = {
+            "Content-Security-Policy": (
+                f"default-src 'self'; script-src 'self' {' '.join(script_hashes)}; "
+                "style-src 'self' 'unsafe-inline'; img-src 'self' data:; font-src 'self' data:; "
+                "frame-ancestors 'none'"
+            ),
+            "Cross-Origin-Resource-Policy": "same-origin",  # Another port gets our cookie sent.
+            "Referrer-Policy": "same-origin",
+            "X-Content-Type-Options": "nosniff",
+        }
+
+    def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        response = self._answer(Request(environ))
+        response.headers.update(self._headers)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response(environ, start)
+
+    def _answer(self, request: Request) -> Response:
+        # Another site can point its own name at 127.0.0.1, or post here from its pages.
+        host, origin = (request.headers.get(name, "") for name in ("Host", "Origin"))
+        name, _, port = host.lower().partition(":")
+        is_own = name in _OWN_NAMES and (port or "80").isdigit()
+        if not is_own or origin not in ("", f"http://{host}"):
+            return Response(f"This page answers only at {LOOPBACK} and localhost.", 403)
+
+        # The ports of a host share their cookies, so each has its own name. It is the port that
+        # the browser sees, which an SSH tunnel changes.
+        cookie = f"mstknn-{port}"
+        brings_token = self._is_token(request.args.get("token", ""))
+        if not (brings_token or self._is_token(request.cookies.get(cookie, ""))):
+            return Response(
+                "Open the whole address that mstknn serve printed. Its token is new at every "
+                "start.",
+                403,
+            )
+        if request.headers.get(_LAUNCH_HEADER, self._launch) != self._launch:
+            return Response("This tab is of an earlier server. Reload it.", 409)
+        if request.path == CONNECTION_SCRIPT:
+            response = Response(self._script, mimetype="text/javascript")
+        elif request.path == _ALIVE:
+            response = Response()
+        else:
+            response = Response.from_app(self._app, request.environ)
+        if brings_token:
+            response.set_cookie(cookie, self.token, httponly=True, samesite="Lax")
         return response
 
-    server.after_request(confine)
-    return app
-
-
-def _refuse_strangers() -> flask.Response | None:
-    """Another site can point its own name at 127.0.0.1, or post here from its pages.
-
-    The port may be any, since an SSH tunnel changes it.
-    """
-    host, origin = (flask.request.headers.get(name, "") for name in ("Host", "Origin"))
-    name, _, port = host.lower().partition(":")
-    if (
-        name not in _OWN_NAMES
-        or not (port or "80").isdigit()
-        or origin not in ("", f"http://{host}")
-    ):
-        return _plain(f"This page answers only at {LOOPBACK} and localhost.", 403)
-    return None
-
-
-def _plain(text: str, status: int) -> flask.Response:
-    return flask.Response(text, status, mimetype="text/plain")
+    def _is_token(self, given: str) -> bool:
+        return secrets.compare_digest(given.encode(), self.token.encode())

@@ -1,20 +1,20 @@
 """Results as the rows and elements that the page's components take."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mstknn.pages.page import cell_text
+from mstknn.pages.tables import cell_text
 from mstknn.subpathways.perturbation import Perturbation
 from mstknn.subpathways.reporting.drawing import EDGE_COLOURS, colours, pixels
 from mstknn.subpathways.structures import Structure
-from mstknn.subpathways.terms import term_titles
 
 Rows = list[dict[Any, Any]]
 
 DRAWN_NODES = 100
-_MOST_ROWS, _MOST_CHARACTERS = 10_000, 4_000_000  # What a browser takes in about a second.
+AT_MOST = "lessThanOrEqual"
 
 
 def node_rows(perturbation: Perturbation) -> Rows:
@@ -24,13 +24,21 @@ def node_rows(perturbation: Perturbation) -> Rows:
     return nodes[["id", "name", "log2fc", "perturbation", "p"]].to_dict("records")
 
 
+def narrowed(table: pd.DataFrame, filters: Mapping[str, Any], order: Rows) -> pd.DataFrame:
+    """The whole table, filtered and sorted as AG Grid's models say."""
+    for name, test in filters.items():
+        column, typed = table[name], test["filter"]
+        if test["filterType"] == "text":
+            table = table[column.str.contains(typed.strip(), case=False, regex=False)]
+        else:
+            table = table[column <= typed if test["type"] == AT_MOST else column >= typed]
+    for key in reversed(order):
+        table = table.sort_values(key["colId"], ascending=key["sort"] == "asc", kind="stable")
+    return table
+
+
 def structure_rows(structures: pd.DataFrame) -> Rows:
-    first = structures.head(_MOST_ROWS)
-    return first[first["nodes"].map(len).cumsum() <= _MOST_CHARACTERS].to_dict("records")
-
-
-def term_rows(terms: pd.DataFrame) -> Rows:
-    return terms.assign(term=term_titles(terms), row=terms.index.map(str)).to_dict("records")
+    return structures.map(cell_text).to_dict("records")
 
 
 def elements(structure: Structure) -> Rows:
@@ -49,7 +57,7 @@ def elements(structure: Structure) -> Rows:
         data = {"source": numbers[source], "target": numbers[target]}
         data["id"] = f"{data['source']}-{data['target']}"
         data["colour"] = EDGE_COLOURS[int(np.sign(weight))]
-        found.append({"data": data | {"head": "tee" if weight < 0 else "triangle"}})
+        found.append({"data": data | {"weight": weight}})
     return found
 
 

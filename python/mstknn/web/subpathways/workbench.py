@@ -5,7 +5,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -14,17 +14,17 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once
 from mstknn._support.progress import Monitor
 from mstknn.genes.terms import load_sources
-from mstknn.io import read_annotation
 from mstknn.subpathways.extraction import calibrate, extract
-from mstknn.subpathways.graph import meta_pathway
-from mstknn.subpathways.perturbation import Perturbation, perturb
+from mstknn.subpathways.generated import example
+from mstknn.subpathways.perturbation import Perturbation
+from mstknn.subpathways.run import LoadedPathways
 from mstknn.subpathways.settings import DIRECTIONS, Query
 from mstknn.subpathways.structures import Extraction
 from mstknn.subpathways.terms import Enricher
+from mstknn.web.subpathways.settings import ServeSettings
 
 NODE_THRESHOLDS = (0.01, 0.05, 0.1)
 REMEMBERED = 16
-_GRAPH_OPTIONS = ("mirna", "species", "exclude", "weights")
 
 
 @dataclass
@@ -34,40 +34,24 @@ class Job:
 
 
 class Workbench:
-    """Everything is read here, at the start. A query names a contrast, and never a file.
+    """Everything is read here, at the start. A query names a contrast, and never a file."""
 
-    `contrasts` lists files, or maps names to data. The options are those of `subpathways`.
-    """
-
-    def __init__(
-        self,
-        contrasts: Mapping[str, Any] | Sequence[str | os.PathLike[str]],
-        pathways: Any,
-        *,
-        annotation: Any = None,
-        gene_sets: Any = None,
-        ontology: Any = None,
-        threads: int | None = None,
-        progress: bool = True,
-        **options: Any,
-    ) -> None:
-        named = _named(contrasts)
-        annotation = None if annotation is None else read_annotation(annotation)
-        own = {name: options.pop(name) for name in _GRAPH_OPTIONS if name in options}
-        graph = meta_pathway(pathways, annotation=annotation, **own)
-        sources = load_sources(gene_sets, ontology) if gene_sets or ontology else None
+    def __init__(self, settings: ServeSettings) -> None:
+        if settings.demo:
+            made = vars(example(settings.seed))
+            own = {name: made[name] for name in ("contrasts", "pathways", "mirna", "gene_sets")}
+            settings = replace(settings, demo=False, **own)
+        pathways, has_sets = LoadedPathways(settings), settings.gene_sets or settings.ontology
+        sources = load_sources(settings.gene_sets, settings.ontology) if has_sets else None
         self.contrasts: dict[str, Perturbation] = {}
         self.enrichers: dict[str, Enricher] = {}
-        monitor = Monitor(progress)
-        monitor.say(graph.describe())
-        options |= {"annotation": annotation, "threads": threads, "progress": progress}
         with each_note_once():
-            for name, data in named.items():
-                self.contrasts[name] = perturb(data, graph=graph, **options)
+            for name, data in _named(settings.contrasts).items():
+                self.contrasts[name] = pathways.perturbed(data, settings.samples)
                 self.enrichers[name] = Enricher(self.contrasts[name], sources)
-                with monitor.stage("Calibrate") as update:
-                    calibrate(self.contrasts[name], Query(), threads, update)
-        self._threads, self._closed = threads, False
+                with Monitor(settings.progress).stage("Calibrate") as update:
+                    calibrate(self.contrasts[name], Query(), settings.threads, update)
+        self._threads, self._closed = settings.threads, False
         self._jobs: dict[tuple[str, Query], Job] = {}  # The least recently asked first.
         self._lock = threading.Lock()
         self._queries, self._preparing = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
@@ -121,8 +105,6 @@ class Workbench:
 
 def _named(contrasts: Mapping[str, Any] | Sequence[str | os.PathLike[str]]) -> dict[str, Any]:
     """Files go by their names, with their folders if that is needed to tell them apart."""
-    if not contrasts:
-        raise InputError("Give at least one table of fold changes, or try mstknn serve --demo.")
     if isinstance(contrasts, Mapping):
         return dict(contrasts)
     short = {Path(path).name: path for path in contrasts}

@@ -1,0 +1,54 @@
+// What the page does without its server. callbacks.py says when each function is called.
+
+window.dash_clientside = { ...window.dash_clientside };
+window.dash_clientside.page = {
+  // Keeps the controls in the address, and hands that to the server when the button is pressed.
+  ask(clicks) {
+    const { inputs_list: [, ...controls], triggered_id: trigger } = dash_clientside.callback_context;
+    const settings = new URLSearchParams();
+    for (const { id, value } of controls) {
+      const values = id === "nodes" ? (value ?? []).map((row) => row.id).sort() : [value ?? ""];
+      values.forEach((one) => settings.append(id, one));
+    }
+    const wanted = `?${settings}`;
+    if (trigger) history.replaceState(null, "", wanted);
+    if (trigger === "run") {
+      const isBeside = document.querySelector("main").offsetLeft > 0;
+      document.querySelector(isBeside ? "main" : "aside footer").scrollIntoView();
+    }
+    return [wanted, trigger === "run" || (!trigger && clicks) ? wanted : dash_clientside.no_update];
+  },
+
+  markStale(wanted, answered) {
+    const isCurrent = !answered || wanted === answered;
+    return [isCurrent, isCurrent ? "" : "stale"];
+  },
+
+  async findNodes(text) {
+    const grid = await dash_ag_grid.getApiAsync("nodes");
+    grid.setGridOption("quickFilterText", text ?? "");
+    const counts = [grid.getDisplayedRowCount(), grid.getGridOption("rowData").length];
+    return counts.map((count) => count.toLocaleString("en")).join(" of ");
+  },
+
+  openRow: (rows) => rows?.[0]?.structure ?? dash_clientside.no_update,
+
+  describeNode: (node) => node?.about ?? dash_clientside.no_update,
+};
+
+document.addEventListener("click", ({ target }) => {
+  const network = document.getElementById("network")?._cyreg?.cy;
+  const factor = { "zoom-in": 1.5, "zoom-out": 1 / 1.5 }[target.id];
+  if (factor) {
+    const middle = { x: network.width() / 2, y: network.height() / 2 };
+    network.zoom({ level: network.zoom() * factor, renderedPosition: middle });
+  } else if (target.id === "fit") {
+    network.fit(undefined, 30);
+  }
+});
+
+// Cytoscape remembers where its canvas is until something scrolls, but the text above moves it too.
+// Without this, a click would miss its node.
+document.addEventListener("pointerover", (event) => {
+  event.target.closest("#network")?.dispatchEvent(new Event("scroll"));
+});
