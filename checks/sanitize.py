@@ -10,7 +10,7 @@ from building import PYTEST, ROOT, Build
 
 # Each build's sanitizers, and the runtime that must be loaded before Python's own libraries.
 BUILDS = {"address": ("address,undefined", "libasan.so"), "thread": ("thread", "libtsan.so")}
-# Those that hold each compiled module to its slow twin.
+# Those that hold each compiled module to its slow reference.
 TESTS = [
     *(f"tests/engine/test_{name}.py" for name in ("nodes", "graph", "forest")),
     *(f"tests/io/test_{name}.py" for name in ("knowledge", "malformed")),

@@ -18,9 +18,9 @@ add_library(mstknn_core STATIC
   search/kernels/avx2.cpp
   search/kernels/avx512.cpp
   search/kernels/portable.cpp
-  search/meet.cpp
+  search/block_pair.cpp
   search/router.cpp
-  search/shadows.cpp
+  search/duplicates.cpp
   search/split.cpp
   search/tighten.cpp
 )

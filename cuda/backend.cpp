@@ -24,10 +24,13 @@ class DeviceLists {
     gpu::download(block_.device(), host_.entries, lists_.entries, size(), threads_);
   }
 
-  void sweep(const DeviceBlock& references, bool absolute, const Progress& progress) {
+  // Goes on from step `begin` until the part's time is up, and returns how many steps are done.
+  // `progress` is told that number.
+  int32_t sweep(const DeviceBlock& references, bool absolute, int32_t begin, const SearchPart& part,
+                const std::function<void(int32_t)>& progress) {
     const Device& device = block_.device();
     const int32_t steps = references.view().cell_count;
-    Sweep sweep{block_.view(), references.view(), lists_, absolute, 0, 0};
+    Sweep sweep{block_.view(), references.view(), lists_, absolute, begin, begin};
     for (int32_t stride = 1; sweep.end < steps;) {
       sweep.begin = sweep.end;
       sweep.end = std::min(sweep.begin + stride, steps);
@@ -37,8 +40,10 @@ class DeviceLists {
       const auto time = std::chrono::steady_clock::now() - start;
       if (time < kLaunchTime / 2) stride = std::min(2 * stride, kMostSteps);
       if (time > kLaunchTime * 2) stride = std::max(stride / 2, 1);
-      progress(double(sweep.end) / steps);
+      progress(sweep.end);
+      if (part.out_of_time()) break;
     }
+    return sweep.end;
   }
 
  private:
@@ -132,30 +137,39 @@ int64_t DeviceBlock::node_bytes(int32_t samples, int32_t q) {
   return 4 * padded_samples(samples) + dims + 24 + cell_share + int64_t(sizeof(Entry)) * q;
 }
 
-void meet(const DeviceBlock& first, Lists first_lists, const DeviceBlock& second,
-          Lists second_lists, bool absolute, int threads, const Progress& progress) {
+double search_pair(const DeviceBlock& first, Lists first_lists, const DeviceBlock& second,
+                   Lists second_lists, bool absolute, int threads, const Progress& progress,
+                   SearchPart part) {
   Device& device = first.device();
   if (&second.device() != &device || first.view().shape.samples != second.view().shape.samples) {
-    throw std::invalid_argument("blocks that meet need the same device and samples");
+    throw std::invalid_argument("paired blocks need the same device and samples");
   }
+  const int32_t middle = second.view().cell_count;
+  const int32_t steps = middle + (&first == &second ? 0 : first.view().cell_count);
+  const auto begin = int32_t(part.first_step(steps));
+  const auto report = [&](int32_t step) { progress(double(step - begin) / (steps - begin)); };
+  int32_t done = begin;
   const auto work = [&] {
     DeviceLists ours(first, first_lists, threads);
     ours.upload();
     if (&first == &second) {
-      ours.sweep(first, absolute, progress);
+      done = ours.sweep(first, absolute, done, part, report);
       return ours.download();
     }
     // Each block's lists travel while the other's are being improved.
     DeviceLists theirs(second, second_lists, threads);
     auto copy = device.start([&] { theirs.upload(); });
-    ours.sweep(second, absolute, [&](double share) { progress(share / 2); });
+    done = ours.sweep(second, absolute, done, part, report);
     copy.get();
+    if (done < middle) return ours.download();
     copy = device.start([&] { ours.download(); });
-    theirs.sweep(first, absolute, [&](double share) { progress((1 + share) / 2); });
+    done = middle + theirs.sweep(first, absolute, done - middle, part,
+                                 [&](int32_t step) { report(middle + step); });
     copy.get();
     theirs.download();
   };
   device.start(work).get();
+  return done == steps ? 1 : double(done) / steps;
 }
 
 }  // namespace mstknn::gpu

@@ -9,6 +9,7 @@
 #include "features/encode.h"
 #include "kernels.h"
 #include "search/block.h"
+#include "search/part.h"
 
 namespace mstknn::gpu {
 
@@ -21,7 +22,7 @@ class DeviceBlock {
  public:
   DeviceBlock(Device& device, const Block& block, int threads);
 
-  // The device memory that each node takes during a meeting, with its list.
+  // The device memory that each node takes during a search, with its list.
   static int64_t node_bytes(int32_t samples, int32_t q);
 
   Device& device() const { return device_; }
@@ -36,8 +37,9 @@ class DeviceBlock {
 // Called between kernels with the finished share, on another thread. It cancels by throwing.
 using Progress = std::function<void(double)>;
 
-// As search/meet.h.
-void meet(const DeviceBlock& first, Lists first_lists, const DeviceBlock& second,
-          Lists second_lists, bool absolute, int threads, const Progress& progress);
+// As search/block_pair.h, with steps of its own: those of one sweep, and then of the other.
+double search_pair(const DeviceBlock& first, Lists first_lists, const DeviceBlock& second,
+                   Lists second_lists, bool absolute, int threads, const Progress& progress,
+                   SearchPart part);
 
 }  // namespace mstknn::gpu

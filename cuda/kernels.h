@@ -3,7 +3,7 @@
 // The kernels, as the host sees them: the layout of their data, and a call that launches each.
 // Pointers are to device memory. Launches return at once.
 //
-// A meeting of two blocks is two *sweeps*, each of which improves the lists of one block (the
+// A block pair is searched in two *sweeps*, each of which improves the lists of one block (the
 // queries) from the nodes of the other (the references). A list is only ever touched by one warp,
 // so there are no locks and no atomics. Pairs are ruled out by slabs (kernels/narrow.cuh) and by
 // products of codes (there and in kernels/wide.cuh); the rest get their true distance
@@ -65,9 +65,9 @@ struct Sweep {
   bool absolute;
   int32_t begin, end;
 
-  // A cell sees the `window` cells around its own place first, working outwards, so that reaches
-  // are short by the time that far cells come. It sees the rest in order, and so at the same time
-  // as other cells do, which spares the caches.
+  // A cell sees the `window` cells around its own place first, working outwards, so that search
+  // radii are short by the time that far cells come. It sees the rest in order, and so at the same
+  // time as other cells do, which spares the caches.
   MSTKNN_SHARED int32_t cell_seen(int32_t query_cell, int32_t step, int32_t window) const {
     const int32_t count = references.cell_count, own = query_cell % count;
     if (window > count) window = count;
@@ -102,6 +102,7 @@ struct Encoding {
 struct Screening {
   Encoding batch;
   Basis basis = {};
+  bool discount_ties = false;
   int64_t targets = 0;
   const int32_t* target_vectors = nullptr;  // (samples, targets)
   const double* target_squares = nullptr;

@@ -27,15 +27,18 @@ std::unique_ptr<DeviceBlock> load(Device& device, Object block_object, int threa
   return std::make_unique<DeviceBlock>(device, block, threads);
 }
 
-void meet(const DeviceBlock& first, Object first_entries, const DeviceBlock& second,
-          Object second_entries, bool absolute, int threads, Object progress) {
+double search_on(const DeviceBlock& first, Object first_entries, const DeviceBlock& second,
+                 Object second_entries, bool absolute, double done, double seconds, int threads,
+                 Object progress) {
   const Lists first_lists = to_lists(first_entries, first.view().size);
   const Lists second_lists = to_lists(second_entries, second.view().size);
-  const py::gil_scoped_release unlock;
-  gpu::meet(first, first_lists, second, second_lists, absolute, threads, [progress](double share) {
+  const auto report = [progress](double share) {
     const py::gil_scoped_acquire lock;
     progress(share);
-  });
+  };
+  const py::gil_scoped_release unlock;
+  return gpu::search_pair(first, first_lists, second, second_lists, absolute, threads, report,
+                          {done, seconds});
 }
 
 void correlate_on(Device& device, Object numbering, Object rows, Object id_range,
@@ -77,7 +80,7 @@ PYBIND11_MODULE(_cuda, module) {
       .def(py::init(&load), py::keep_alive<1, 2>());
 
   module.def("encode", &encode_on);
-  module.def("meet", &meet);
+  module.def("search_pair", &search_on);
   module.def("correlate", &correlate_on);
   module.def("tally", &tally_on);
 }

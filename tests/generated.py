@@ -9,7 +9,7 @@ def gaussian(rng, rows, samples):
 
 
 def modules(rng, rows, samples):
-    """Groups of every tightness, so that most cells are pruned and reaches differ widely."""
+    """Groups of every tightness, so that most cells are pruned and search radii differ widely."""
     centres = rng.normal(size=(12, samples))
     which = rng.integers(12, size=rows)
     return centres[which] + 10 ** -rng.uniform(0, 3, (12, 1))[which] * gaussian(rng, rows, samples)

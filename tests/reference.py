@@ -12,8 +12,18 @@ OPERATORS = {"ratio": np.divide, "sum": np.add, "difference": np.subtract, "prod
 def node_values(base, markers=(), ops=()):
     left, right = np.triu_indices(len(base), 1)
     with np.errstate(all="ignore"):
-        pairs = [apply(base[left], base[right]) for op, apply in OPERATORS.items() if op in ops]
+        pairs = [pair_values(op, base[left], base[right]) for op in OPERATORS if op in ops]
     return np.vstack([base, np.reshape(markers, (-1, base.shape[1])), *pairs])
+
+
+def pair_values(op, left, right):
+    """A ratio or a difference that varies only by rounding is its first value throughout."""
+    values = OPERATORS[op](left, right)
+    if op not in ("ratio", "difference"):
+        return values
+    size = np.abs(values) if op == "ratio" else np.abs(left) + np.abs(right)
+    close = np.abs(values - values[:, :1]) <= 2.0**-44 * (size + size[:, :1])
+    return np.where(close[:, 1:].all(axis=1, keepdims=True), values[:, :1], values)
 
 
 def is_live(values):

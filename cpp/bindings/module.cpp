@@ -9,10 +9,10 @@
 #include "forest/boruvka.h"
 #include "screen/screen.h"
 #include "search/arrange.h"
+#include "search/block_pair.h"
 #include "search/candidates.h"
 #include "search/gather.h"
 #include "search/kernel.h"
-#include "search/meet.h"
 #include "search/router.h"
 
 namespace mstknn::bindings {
@@ -109,18 +109,22 @@ void bind_ordering(py::module_& module) {
         return to_array(std::move(regions));
       });
 
-  module.def(
-      "arrange", [](Object members, int32_t q, bool absolute, int64_t run_nodes, int threads) {
-        const auto vectors = checked<int32_t>(members.attr("vectors"), {kAny, kAny});
-        const int64_t count = vectors.shape(0);
-        const auto samples = int32_t(vectors.shape(1));
-        const Encoded encoded = to_encoded(members, count, samples);
-        std::vector<int32_t> slots(count);
-        auto order = released(threads, [&](Workers& workers) {
-          return arrange(encoded, count, samples, q, absolute, run_nodes, slots.data(), workers);
-        });
-        return py::make_tuple(to_array(std::move(order)), to_array(std::move(slots)));
-      });
+  module.def("arrange", [](Object members, int32_t q, bool absolute, int64_t run_nodes, int threads,
+                           Object progress) {
+    const auto vectors = checked<int32_t>(members.attr("vectors"), {kAny, kAny});
+    const int64_t count = vectors.shape(0);
+    const auto samples = int32_t(vectors.shape(1));
+    const Encoded encoded = to_encoded(members, count, samples);
+    std::vector<int32_t> slots(count);
+    auto order = released(threads, [&](Workers& workers) {
+      return arrange(encoded, count, samples, q, absolute, run_nodes, slots.data(), workers,
+                     [progress](double share) {
+                       const py::gil_scoped_acquire lock;
+                       progress(share);
+                     });
+    });
+    return py::make_tuple(to_array(std::move(order)), to_array(std::move(slots)));
+  });
 
   module.def("take_rows", [](const py::array& from, Object row_array, int threads) {
     if (from.ndim() == 0 || !(from.flags() & py::array::c_style)) {
@@ -175,14 +179,17 @@ void bind_search(py::module_& module) {
            }),
            py::keep_alive<1, 2>());
 
-  module.def("meet", [](const PackedBlock& first, Object first_array, const PackedBlock& second,
-                        Object second_array, bool absolute, int threads, Object progress) {
-    const Lists first_lists = to_lists(first_array, first.block.size);
-    const Lists second_lists = to_lists(second_array, second.block.size);
-    released(threads, progress, [&](Workers& workers) {
-      meet(first, first_lists, second, second_lists, absolute, workers);
-    });
-  });
+  module.def("search_pair",
+             [](const PackedBlock& first, Object first_array, const PackedBlock& second,
+                Object second_array, bool absolute, double done, double seconds,
+                int planned_threads, int threads, Object progress) {
+               const Lists first_lists = to_lists(first_array, first.block.size);
+               const Lists second_lists = to_lists(second_array, second.block.size);
+               return released(threads, progress, [&](Workers& workers) {
+                 return search_pair(first, first_lists, second, second_lists, absolute, workers,
+                                    {done, seconds}, planned_threads);
+               });
+             });
 
   module.def("offer_candidates", [](Object query_block, Object entries, Object reference_block,
                                     Object row_array, bool absolute, int threads) {
@@ -246,6 +253,11 @@ PYBIND11_MODULE(_core, module) {
   module.def("release_free_memory", [] {
 #ifdef __GLIBC__
     malloc_trim(0);
+#endif
+  });
+  module.def("share_one_heap", [] {
+#ifdef __GLIBC__
+    mallopt(M_ARENA_MAX, 1);
 #endif
   });
   bind_features(module);

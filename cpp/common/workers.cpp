@@ -12,7 +12,12 @@ namespace mstknn {
 Workers::Workers(int threads, Poll poll) : threads_(std::max(threads, 1)), poll_(std::move(poll)) {}
 
 void Workers::for_each(int64_t count, const std::function<void(int64_t)>& body) {
+  for_each_while(count, [&](int64_t item) { return body(item), true; });
+}
+
+int64_t Workers::for_each_while(int64_t count, const std::function<bool(int64_t)>& body) {
   std::atomic<int64_t> next{0};
+  std::atomic<bool> wanted{true};
   std::mutex mutex;
   std::condition_variable finished;
   std::exception_ptr failure;
@@ -29,28 +34,31 @@ void Workers::for_each(int64_t count, const std::function<void(int64_t)>& body) 
   };
   const auto work = [&] {
     guarded([&] {
-      for (int64_t item; !cancelled_ && (item = next++) < count;) body(item);
+      for (int64_t item; wanted && !cancelled_ && (item = next++) < count;) {
+        if (!body(item)) wanted = false;
+      }
     });
     const std::lock_guard lock(mutex);
     ++idle;
     finished.notify_one();
   };
 
-  std::vector<std::thread> team;
+  std::vector<std::thread> pool;
   guarded([&] {
-    while (std::ssize(team) < std::min<int64_t>(threads_, count)) team.emplace_back(work);
+    while (std::ssize(pool) < std::min<int64_t>(threads_, count)) pool.emplace_back(work);
     std::unique_lock lock(mutex);
-    const auto all_idle = [&] { return idle == team.size(); };
+    const auto all_idle = [&] { return idle == pool.size(); };
     while (!finished.wait_for(lock, std::chrono::milliseconds(50), all_idle)) {
       lock.unlock();
-      const int64_t done = std::clamp<int64_t>(next - std::ssize(team), 0, count);
+      const int64_t done = std::clamp<int64_t>(next - std::ssize(pool), 0, count);
       if (poll_) poll_(double(done) / double(count));
       lock.lock();
     }
   });
-  for (std::thread& thread : team) thread.join();
+  for (std::thread& thread : pool) thread.join();
   cancelled_ = false;
   if (failure) std::rethrow_exception(failure);
+  return std::min<int64_t>(next, count);
 }
 
 void Workers::for_ranges(int64_t count, int64_t grain, const std::function<void(Range)>& body) {

@@ -29,6 +29,9 @@ class Workers {
   // Calls body(0), body(1), ..., starting them in that order.
   void for_each(int64_t count, const std::function<void(int64_t)>& body);
 
+  // The same, but no call is started once one has returned false. Returns how many were made.
+  int64_t for_each_while(int64_t count, const std::function<bool(int64_t)>& body);
+
   // Covers [0, count) with ranges of at most `grain` items.
   void for_ranges(int64_t count, int64_t grain, const std::function<void(Range)>& body);
 

@@ -43,6 +43,9 @@ struct Numbering {
   }
 };
 
+// Relative to their size, values this close may differ by nothing but the rounding of float64.
+constexpr double kRoundingSlack = 0x1p-44;
+
 // All the nodes of a run, none of them stored but the base rows and markers.
 struct Nodes {
   Numbering numbering;
@@ -63,13 +66,25 @@ struct Nodes {
     const auto fill = [=, count = samples](auto operation) {
       for (int i = 0; i < count; ++i) values[i] = operation(left[i], right[i]);
     };
+    // The ratio of two proportional rows, or the difference of their logs, varies only by rounding.
+    // It is made the constant that it is. Other pairs leave the test at their second value.
+    const auto fill_unless_constant = [=, count = samples](auto operation, auto size) {
+      const double first = operation(left[0], right[0]), first_size = size(left[0], right[0]);
+      for (int i = 1; i < count; ++i) {
+        const double slack = kRoundingSlack * (first_size + size(left[i], right[i]));
+        if (!(fabs(operation(left[i], right[i]) - first) <= slack)) return fill(operation);
+      }
+      for (int i = 0; i < count; ++i) values[i] = first;
+    };
     switch (recipe.op) {
       case Operator::kRatio:
-        return fill([](double a, double b) { return a / b; });
+        return fill_unless_constant([](double a, double b) { return a / b; },
+                                    [](double a, double b) { return fabs(a / b); });
       case Operator::kSum:
         return fill([](double a, double b) { return a + b; });
       case Operator::kDifference:
-        return fill([](double a, double b) { return a - b; });
+        return fill_unless_constant([](double a, double b) { return a - b; },
+                                    [](double a, double b) { return fabs(a) + fabs(b); });
       case Operator::kProduct:
         return fill([](double a, double b) { return a * b; });
       case Operator::kNone:

@@ -23,7 +23,7 @@ class DisjointSets {
     return root;
   }
 
-  // Points every item at its root. Threads may meet on a path, but they all write the same root.
+  // Points every item at its root. Threads may share a path, but they all write the same root.
   void flatten(Workers& workers) {
     const auto parent = [&](int32_t item) {
       return __atomic_load_n(&parents_[item], __ATOMIC_RELAXED);

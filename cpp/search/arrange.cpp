@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "search/block.h"
-#include "search/shadows.h"
+#include "search/duplicates.h"
 #include "search/split.h"
 #include "search/tighten.h"
 
@@ -49,12 +49,15 @@ void tighten(Tightening tightening, CodeMatrix codes, std::span<Point> points, W
 // The search takes longer for each node of a larger run, so more tightening pays there. On a
 // million nodes of 17 samples, this halves the pairs that pruning leaves, for 2 microseconds a
 // node.
-void order_spatially(CodeMatrix codes, std::span<Point> points, int64_t run_nodes,
-                     Workers& workers) {
+void order_spatially(CodeMatrix codes, std::span<Point> points, int64_t run_nodes, Workers& workers,
+                     const Workers::Poll& progress) {
   const int64_t size = std::ssize(points), cells = divide_up(size, kCellSize);
   const auto partners = int(std::min<int64_t>(run_nodes >> 15, 32));
+  progress(0.1);
   split_into_cells(codes, points, workers);
+  progress(0.3);
   tighten({kCellSize, partners, run_nodes < 2'000'000 ? 3 : 5}, codes, points, workers);
+  progress(0.8);
   workers.for_ranges(cells, rows_per_task(64 * codes.dims), [&](Range range) {
     Workers alone(1);
     for (int64_t cell = range.begin; cell < range.end; ++cell) {
@@ -69,13 +72,14 @@ void order_spatially(CodeMatrix codes, std::span<Point> points, int64_t run_node
 }  // namespace
 
 std::vector<int32_t> arrange(const Encoded& members, int64_t count, int32_t samples, int32_t q,
-                             bool absolute, int64_t run_nodes, int32_t* slots, Workers& workers) {
-  const std::vector<int32_t> leaders =
-      find_leaders(members.vectors, count, samples, q, absolute, workers);
+                             bool absolute, int64_t run_nodes, int32_t* slots, Workers& workers,
+                             const Workers::Poll& progress) {
+  const std::vector<int32_t> representatives =
+      find_representatives(members.vectors, count, samples, q, absolute, workers);
   std::vector<Point> points;
   points.reserve(count);
   for (int32_t row = 0; row < count; ++row) {
-    if (leaders[row] == row) points.push_back({0, row});
+    if (representatives[row] == row) points.push_back({0, row});
   }
   const int64_t size = std::ssize(points);
 
@@ -86,7 +90,7 @@ std::vector<int32_t> arrange(const Encoded& members, int64_t count, int32_t samp
       for (int64_t row = range.begin; row < range.end; ++row) fold(codes[row], axis);
     });
   }
-  order_spatially(codes, points, run_nodes * size / std::max<int64_t>(count, 1), workers);
+  order_spatially(codes, points, run_nodes * size / std::max<int64_t>(count, 1), workers, progress);
 
   std::vector<int32_t> order(size);
   workers.for_ranges(size, rows_per_task(1), [&](Range range) {
@@ -95,7 +99,7 @@ std::vector<int32_t> arrange(const Encoded& members, int64_t count, int32_t samp
       slots[points[slot].row] = int32_t(slot);
     }
   });
-  for (int64_t row = 0; row < count; ++row) slots[row] = slots[leaders[row]];
+  for (int64_t row = 0; row < count; ++row) slots[row] = slots[representatives[row]];
   return order;
 }
 

@@ -11,9 +11,12 @@ namespace mstknn {
 // Chooses which of a block's members are searched, and returns their rows in spatial order.
 // The members come in order of id. Codes may be negated.
 // `run_nodes`, the size of all blocks together, says how much care the order is worth.
-// `slots` receives each member's place in the result or, for a shadow, that of the node it copies.
-std::vector<int32_t> arrange(const Encoded& members, int64_t count, int32_t samples, int32_t q,
-                             bool absolute, int64_t run_nodes, int32_t* slots, Workers& workers);
+// `progress` is told the finished share between phases.
+// `slots` receives each member's place in the result or, for a duplicate, its representative's.
+std::vector<int32_t> arrange(
+    const Encoded& members, int64_t count, int32_t samples, int32_t q, bool absolute,
+    int64_t run_nodes, int32_t* slots, Workers& workers,
+    const Workers::Poll& progress = [](double) {});
 
 // Copies the given rows of a matrix, in that order.
 void take_rows(const void* from, int64_t row_bytes, Ids rows, void* to, Workers& workers);

@@ -10,7 +10,7 @@ void gather(const Entry* lists, Ids searched, Ids members, Ids slots, Ids rows,
             const GraphRows& out, Workers& workers) {
   const int64_t q = out.q;
   workers.for_ranges(std::ssize(members), rows_per_task(q), [&](Range range) {
-    std::vector<Entry> shadow(q);
+    std::vector<Entry> copy(q);
     for (int64_t i = range.begin; i < range.end; ++i) {
       const int64_t row = rows[i], slot = slots[i];
       if (row < 0 || row >= out.count || slot < 0 || slot >= std::ssize(searched)) {
@@ -23,10 +23,10 @@ void gather(const Entry* lists, Ids searched, Ids members, Ids slots, Ids rows,
       }
       const Entry* list = lists + slot * q;
       if (searched[slot] != members[i]) {
-        // A shadow's list is that of the node it copies, with that node itself at distance 0.
-        std::copy_n(list, q, shadow.begin());
-        offer(shadow.data(), out.q, make_entry(0, searched[slot]));
-        list = shadow.data();
+        // A duplicate's list is its representative's, with the representative at distance 0.
+        std::copy_n(list, q, copy.begin());
+        offer(copy.data(), out.q, make_entry(0, searched[slot]));
+        list = copy.data();
       }
       for (int64_t k = 0; k < q; ++k) {
         out.neighbors[row * q + k] = entry_id(list[k]);

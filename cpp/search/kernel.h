@@ -25,7 +25,7 @@ struct Kernel {
   // cancels that offset, given the sums of a slice's two halves. Null for the others.
   int32_t (*bias)(int32_t first_half, int32_t second_half);
   // Offers every pair of nodes, one from each tile, to both lists. The tiles may be the same.
-  void (*meet)(Tile& first, Tile& second, bool absolute, const Workers& workers);
+  void (*search_tiles)(Tile& first, Tile& second, bool absolute, const Workers& workers);
   // Finds the rows whose product with a node of a group reaches that node's limit in magnitude,
   // and returns how many there are. `count` is a multiple of kSiftRows.
   int (*sift)(const Row* rows, int count, const PackedBlock& block, int64_t group,

@@ -57,9 +57,10 @@ MSTKNN_SHARED bool offer(List list, int q, Entry entry) {
   return true;
 }
 
-// A node's *reach*: no node whose code is strictly farther than this from its code can enter a
-// list that ends with `last`, not even by a tie. `residuals` bounds the sum of the two residuals.
-MSTKNN_SHARED float reach_of(Entry last, float residuals, const CodeShape& shape) {
+// A node's *search radius*: no node whose code is strictly farther than this from its code can
+// enter a list that ends with `last`, not even by a tie. `residuals` bounds the sum of the two
+// residuals.
+MSTKNN_SHARED float search_radius_of(Entry last, float residuals, const CodeShape& shape) {
   const float distance = entry_distance(last);
   return shape.scale * sqrtf(distance < 2 ? 2 * distance : 4) + residuals + shape.rounding_slack();
 }

@@ -25,7 +25,7 @@ struct alignas(kWords < 4 ? 4 * kWords : 16) Words {
 // [i][j] is row g + 8 i times column 2 t + j.
 using Products = int32_t[2][2];
 
-// The instructions themselves, each adding to d. The host twin has its own.
+// The instructions themselves, each adding to d. The emulator has its own.
 #ifdef __CUDACC__
 namespace ptx {
 

@@ -3,13 +3,13 @@
 // The sweep for narrow codes, where most pairs can be ruled out without being looked at. A warp
 // owns a cell of queries, and puts each cell of references through three tests.
 //
-//  1. Balls: whether the cells come within reach at all. Each lane tries another cell.
+//  1. Balls: whether the cells come within a search radius. Each lane tries another cell.
 //  2. Slabs: with centres a and b, and w = b - a, a query x is at least (min y.w - x.w) / |w| from
 //     every reference y. That costs one product a node, and leaves a shortlist of the queries.
 //  3. Codes: the shortlist, eight at a time, against all the references, on tensor cores.
 //
 // Under an absolute distance the queries are also tried negated, with `sign` -1. The products of
-// narrow codes are exact in float32, and a reach has slack for the rounding of the rest.
+// narrow codes are exact in float32, and a search radius has slack for the rounding of the rest.
 
 #include "kernels/rescore.cuh"
 
@@ -40,8 +40,8 @@ class NarrowSweeper {
       const Widths widths = test_balls(cell);
       for (uint32_t near = vote(widths.direct >= 0 || widths.mirrored >= 0); near != 0;) {
         const int source = pop_bit(near);
-        visit(from_lane(cell, source),
-              {from_lane(widths.direct, source), from_lane(widths.mirrored, source)});
+        search_cell(from_lane(cell, source),
+                    {from_lane(widths.direct, source), from_lane(widths.mirrored, source)});
       }
     }
     selector_.rescore();
@@ -65,7 +65,7 @@ class NarrowSweeper {
     const BlockView &queries = sweep_.queries, &references = sweep_.references;
     float longest = 0;
     for (int query = lane(); query < kCellNodes; query += kWarp) {
-      longest = fmaxf(longest, selector_.reach(query, Cell{}));
+      longest = fmaxf(longest, selector_.search_radius(query, Cell{}));
     }
     longest = warp_max(longest);
     if (cell < 0) return {-1, -1};
@@ -78,7 +78,7 @@ class NarrowSweeper {
     return {direct <= limit ? direct : -1, sweep_.absolute && mirrored <= limit ? mirrored : -1};
   }
 
-  MSTKNN_DEVICE void visit(int32_t cell, Widths widths) {
+  MSTKNN_DEVICE void search_cell(int32_t cell, Widths widths) {
     const Cell references = sweep_.references.cells[cell];
 #pragma unroll 1
     for (int sign = 1; sign >= -1; sign -= 2) {
@@ -96,13 +96,13 @@ class NarrowSweeper {
   MSTKNN_DEVICE uint32_t test_slabs(int32_t cell, const Cell& seen, int sign, float width) {
     const BlockView &queries = sweep_.queries, &references = sweep_.references;
     const auto a = code(queries.centres, own_);
-    int32_t front = INT32_MIN;  // the largest -y.w
+    int32_t bound = INT32_MIN;  // the largest -y.w
 #pragma unroll kPerLane / kWords
     for (int i = 0; i < kPerLane; ++i) {
       const int64_t y = int64_t(cell) * kCellNodes + i * kWarp + lane();
-      front = max(front, sign * dot(code(references.codes, y), a) - references.alongs[y]);
+      bound = max(bound, sign * dot(code(references.codes, y), a) - references.alongs[y]);
     }
-    front = warp_max(front);
+    bound = warp_max(bound);
 
     const auto b = code(references.centres, cell);
     uint32_t survivors = 0;
@@ -110,8 +110,8 @@ class NarrowSweeper {
     for (int i = 0; i < kPerLane; ++i) {
       const int query = i * kWarp + lane();
       const int64_t x = first_ + query;
-      const int32_t gap = queries.alongs[x] - sign * dot(code(queries.codes, x), b) - front;
-      survivors |= uint32_t(float(gap) <= width * selector_.reach(query, seen)) << i;
+      const int32_t gap = queries.alongs[x] - sign * dot(code(queries.codes, x), b) - bound;
+      survivors |= uint32_t(float(gap) <= width * selector_.search_radius(query, seen)) << i;
     }
     return survivors;
   }

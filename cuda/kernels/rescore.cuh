@@ -1,14 +1,14 @@
 #pragma once
 
-// Selection: a warp's queries, their reaches, and the pairs that wait for their true distance.
+// Selection: a warp's queries, their search radii, and pairs that wait for their true distance.
 
 #include "kernels.h"
 #include "kernels/mma.cuh"
 
 namespace mstknn::gpu {
 
-// Codes x and y are within a reach if  x.y - y.y / 2 - bar >= 0,  where the query's *bar* is
-// (x.x - reach^2) / 2. Every term is rounded in the pair's favour. Half the squared distance of
+// Codes x and y are within a radius if  x.y - y.y / 2 - bar >= 0,  where the query's *bar* is
+// (x.x - radius^2) / 2. Every term is rounded in the pair's favour. Half the squared distance of
 // two codes is always below kFarthest, and sums of these terms stay within int32.
 constexpr int32_t kFarthest = 1'000'000'000;
 
@@ -26,34 +26,34 @@ struct Pair {
 // A warp's share of shared memory.
 template <int kQueries>
 struct Selection {
-  float reaches[kQueries];  // without the reference's residual
+  float search_radii[kQueries];  // without the reference's residual
   Pair waiting[2 * kWarp];  // under kWarp are left after any call, and one round adds at most kWarp
 };
 
-// Serves kQueries consecutive queries. kTeam lanes share the product of each pair of vectors.
+// Serves kQueries consecutive queries. kGroupLanes lanes share the product of each pair of vectors.
 // Methods that are not const are for the whole warp to call.
-template <int kQueries, int kTeam>
+template <int kQueries, int kGroupLanes>
 class Selector {
  public:
   MSTKNN_DEVICE Selector(const Sweep& sweep, int64_t first, Selection<kQueries>& shared)
       : sweep_(sweep), first_(first), shared_(shared) {
     for (int query = lane(); query < kQueries; query += kWarp) {
       if (first + query < sweep.queries.size) {
-        update_reach(query);
+        update_search_radius(query);
       } else {
-        shared.reaches[query] = -float(kFarthest);
+        shared.search_radii[query] = -float(kFarthest);
       }
     }
     __syncwarp();
   }
 
   // Negative for the spare places of the last cell.
-  MSTKNN_DEVICE float reach(int query, const Cell& references) const {
-    return shared_.reaches[query] + references.residual;
+  MSTKNN_DEVICE float search_radius(int query, const Cell& references) const {
+    return shared_.search_radii[query] + references.residual;
   }
 
   MSTKNN_DEVICE int32_t bar(int query, const Cell& references) const {
-    const float length = reach(query, references);
+    const float length = search_radius(query, references);
     const auto allowance = int32_t(fminf(length * length * 0.5f + 1, float(kFarthest)));
     return length < 0 ? kFarthest : sweep_.queries.half_squares[first_ + query] - allowance;
   }
@@ -74,19 +74,20 @@ class Selector {
 
   // Rescores the last pairs to come, up to one for each lane.
   MSTKNN_DEVICE void rescore() {
-    constexpr int kTeams = kWarp / kTeam;
-    const int count = min(waiting_, kWarp), team = lane() / kTeam, member = lane() % kTeam;
+    constexpr int kGroups = kWarp / kGroupLanes;
+    const int count = min(waiting_, kWarp), group = lane() / kGroupLanes,
+              member = lane() % kGroupLanes;
     waiting_ -= count;
     const Pair* pairs = shared_.waiting + waiting_;
     __syncwarp();
 
-    // In turn i, each team works on the pair of its member i.
+    // In turn i, each group of lanes works on the pair of its member i.
     Pair own{-1, -1};
     int64_t own_dot = 0;
-    for (int turn = 0; turn * kTeams < count; ++turn) {
-      const int index = turn * kTeams + team;
+    for (int turn = 0; turn * kGroups < count; ++turn) {
+      const int index = turn * kGroups + group;
       const bool real = index < count && pairs[index].reference < sweep_.references.size;
-      const int64_t dot = sum_over<kTeam>(real ? share_of_dot(pairs[index], member) : 0);
+      const int64_t dot = sum_over<kGroupLanes>(real ? share_of_dot(pairs[index], member) : 0);
       if (real && turn == member) own = pairs[index], own_dot = dot;
     }
     deliver(own.query, own.query < 0 ? kEmptyEntry : hopeful_entry(own, own_dot));
@@ -97,10 +98,10 @@ class Selector {
     int32_t entry[4];
   };
 
-  MSTKNN_DEVICE void update_reach(int query) const {
+  MSTKNN_DEVICE void update_search_radius(int query) const {
     const int64_t node = first_ + query;
-    shared_.reaches[query] =
-        reach_of(sweep_.lists.last(node), sweep_.queries.residuals[node], sweep_.queries.shape);
+    shared_.search_radii[query] = search_radius_of(
+        sweep_.lists.last(node), sweep_.queries.residuals[node], sweep_.queries.shape);
   }
 
   MSTKNN_DEVICE int64_t share_of_dot(Pair pair, int member) const {
@@ -111,7 +112,7 @@ class Selector {
     right += int64_t(pair.reference) * fours;
     int64_t dot = 0;
 #pragma unroll 4
-    for (int i = member; i < fours; i += kTeam) {
+    for (int i = member; i < fours; i += kGroupLanes) {
       const Four a = left[i], b = right[i];
       dot += exact_dot(a.entry, b.entry, 4);
     }
@@ -138,7 +139,7 @@ class Selector {
     for (int turn = 0; turn <= last_turn; ++turn) {
       if (hopeful && place == turn &&
           offer(sweep_.lists.of(first_ + query), sweep_.lists.q, entry)) {
-        update_reach(query);
+        update_search_radius(query);
       }
       __syncwarp();
     }

@@ -23,6 +23,9 @@ def kernels() -> list[str]:
 def release_free_memory() -> None:
     """Return what the allocator is holding on to, where it has a way to."""
 
+def share_one_heap() -> None:
+    """Keep glibc from reserving 64 MiB of addresses for each thread's own heap."""
+
 def recipes(numbering: Numbering, ids: np.ndarray, /) -> np.ndarray:
     """For int64 ids, (ids, 3) int32: left row, right row, and operator or else -1."""
 
@@ -71,7 +74,13 @@ class Router:
     def route(self, codes: np.ndarray, threads: int, /) -> np.ndarray: ...
 
 def arrange(
-    members: Encoded, q: int, absolute: bool, run_nodes: int, threads: int, /
+    members: Encoded,
+    q: int,
+    absolute: bool,
+    run_nodes: int,
+    threads: int,
+    progress: Callable[[float], None],
+    /,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to search, in spatial order, and each member's slot."""
 
@@ -91,16 +100,21 @@ def gather(
 class PackedBlock:
     def __init__(self, block: Block, kernel: str, threads: int, /): ...
 
-def meet(
+def search_pair(
     first: PackedBlock,
     first_entries: np.ndarray,
     second: PackedBlock,
     second_entries: np.ndarray,
     absolute: bool,
+    done: float,
+    seconds: float,
+    planned_threads: int,
     threads: int,
     progress: Callable[[float], None] | None,
     /,
-) -> None: ...
+) -> float:
+    """As cpp/search/block_pair.h. `progress` is told the share done of what was left."""
+
 def offer_candidates(
     queries: Block,
     entries: np.ndarray,

@@ -44,16 +44,18 @@ def encode(
     threads: int,
     /,
 ) -> None: ...
-def meet(
+def search_pair(
     first: DeviceBlock,
     first_entries: np.ndarray,
     second: DeviceBlock,
     second_entries: np.ndarray,
     absolute: bool,
+    done: float,
+    seconds: float,
     threads: int,
     progress: Callable[[float], None],
     /,
-) -> None: ...
+) -> float: ...
 def correlate(
     device: Device,
     numbering: Numbering,

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "search/arrange.h"
+#include "search/block_pair.h"
 #include "search/kernel.h"
-#include "search/meet.h"
 
 namespace mstknn {
 namespace {
@@ -56,8 +56,8 @@ struct OwnedBlock {
     const Encoded encoded{vectors.data(), squares.data(), codes.data(), residuals.data()};
     encode(nodes, ids, test.metric, encoded, workers);
     std::vector<int32_t> slots(ids.size());
-    const int no_shadows = test.nodes;
-    ids = arrange(encoded, range.size(), test.samples, no_shadows, false, 1 << 20, slots.data(),
+    const int no_duplicates = test.nodes;
+    ids = arrange(encoded, range.size(), test.samples, no_duplicates, false, 1 << 20, slots.data(),
                   workers);
     for (int32_t& id : ids) id += int32_t(range.begin);
     encode(nodes, ids, test.metric, encoded, workers);
@@ -97,7 +97,7 @@ bool agrees(const Kernel& kernel, const Case& test) {
   const PackedBlock packed[] = {{blocks[0], kernel, workers}, {blocks[1], kernel, workers}};
   const Lists lists[] = {{owned[0].entries.data(), test.q}, {owned[1].entries.data(), test.q}};
   for (const auto& [i, j] : {std::pair{0, 0}, {1, 1}, {0, 1}, {1, 0}}) {  // the last is a repeat
-    meet(packed[i], lists[i], packed[j], lists[j], test.absolute, workers);
+    search_pair(packed[i], lists[i], packed[j], lists[j], test.absolute, workers);
   }
   for (int i = 0; i < 2; ++i) {
     for (int64_t node = 0; node < blocks[i].size; node += 1 + test.nodes / 500) {

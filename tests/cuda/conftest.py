@@ -1,4 +1,4 @@
-"""The tests here run on a real GPU, or on the host twin when test_twin.py starts them."""
+"""The tests here run on a real GPU, or on the emulator when test_emulator.py starts them."""
 
 import importlib.util
 import os
@@ -8,8 +8,8 @@ import pytest
 
 from mstknn.engine.graph.backends import cuda
 
-if TWIN := os.environ.get("MSTKNN_TWIN"):
-    spec = importlib.util.spec_from_file_location("mstknn._cuda", TWIN)
+if EMULATOR := os.environ.get("MSTKNN_EMULATOR"):
+    spec = importlib.util.spec_from_file_location("mstknn._cuda", EMULATOR)
     sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[spec.name])
 
@@ -23,7 +23,7 @@ def gpu(monkeypatch):
     try:
         yield cuda.open_gpu(0)
     except cuda.UnusableError as error:
-        if TWIN or os.environ.get("MSTKNN_REQUIRE_GPU"):
+        if EMULATOR or os.environ.get("MSTKNN_REQUIRE_GPU"):
             raise
         pytest.skip(f"no GPU: {error}")
     finally:
@@ -32,19 +32,19 @@ def gpu(monkeypatch):
 
 @pytest.fixture
 def second_gpu(gpu):
-    """The twin's is an sm_75, which multiplies with other instructions than its first."""
+    """The emulator's is an sm_75, which multiplies with other instructions than its first."""
     if cuda.gpu_count() < 2:
         pytest.skip("there is only one GPU")
     return cuda.open_gpu(1)
 
 
 @pytest.fixture
-def twin(gpu):
-    if not TWIN:
-        pytest.skip("needs the host twin's made-up devices")
+def emulator(gpu):
+    if not EMULATOR:
+        pytest.skip("needs the emulator's made-up devices")
 
 
 @pytest.fixture
 def hardware(gpu):
-    if TWIN:
+    if EMULATOR:
         pytest.skip("needs a real GPU")

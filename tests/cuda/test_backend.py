@@ -7,7 +7,7 @@ import mstknn
 import reference
 from mstknn._support.errors import InputError
 from mstknn.engine.graph.backends import choice, choose_backends, cuda
-from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.graph.blocks import Block, Encoded, Position
 from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.io import as_rows
 
@@ -21,28 +21,28 @@ def blank_block(size, samples):
 
 
 @pytest.fixture
-def meetings(monkeypatch):
-    """Makes the cards small, and records on which one each meeting is held."""
-    held, meet = [], cuda.CudaBackend.meet
+def cards_used(monkeypatch):
+    """Makes the cards small, and records on which one each block pair is searched."""
+    held, search_pair = [], cuda.CudaBackend.search_pair
     monkeypatch.setattr(cuda.CudaBackend, "block_limit", lambda *_: 300)
     monkeypatch.setattr(
         cuda.CudaBackend,
-        "meet",
-        lambda self, *arguments: (held.append(self.gpu.ordinal), meet(self, *arguments)),
+        "search_pair",
+        lambda self, *arguments: held.append(self.gpu.ordinal) or search_pair(self, *arguments),
     )
     return held
 
 
-def test_data_larger_than_the_card_streams_through_it(gpu, meetings):
+def test_data_larger_than_the_card_streams_through_it(gpu, cards_used):
     with mstknn.cluster(BASE, ops="all", device="cuda", progress=False) as run:
         reference.assert_same_graph((run.neighbors[:], run.distances[:]), reference.graph(VALUES))
-    assert len(meetings) >= 6
+    assert len(cards_used) >= 6
 
 
-def test_two_cards_share_the_meetings(second_gpu, meetings):
+def test_two_cards_share_the_block_pairs(second_gpu, cards_used):
     graph = mstknn.knn_graph(VALUES, metric="pearson", device="cuda:0,1")
     reference.assert_same_graph(graph, reference.graph(VALUES, metric="pearson"))
-    assert set(meetings) == {0, 1}
+    assert set(cards_used) == {0, 1}
 
 
 def test_auto_takes_the_gpu_unless_the_job_is_small(gpu):
@@ -62,7 +62,9 @@ def test_very_long_rows_are_ranked_on_the_host(gpu):
 
 
 def test_a_gpu_run_is_audited(gpu, monkeypatch):
-    monkeypatch.setattr(cuda.CudaBackend, "meet", lambda *arguments: arguments[2].fill(0))
+    monkeypatch.setattr(
+        cuda.CudaBackend, "search_pair", lambda *given: given[2].fill(0) or Position(1)
+    )
     with pytest.raises(RuntimeError, match="other neighbours than the CPU"):
         mstknn.knn_graph(BASE, device="cuda")
 
@@ -72,16 +74,16 @@ def test_a_gpu_that_is_not_there(gpu):
         choose_backends("cuda:0,99", 1)
 
 
-def test_a_gpu_without_a_kernel_image_is_refused_with_the_reason(twin):
+def test_a_gpu_without_a_kernel_image_is_refused_with_the_reason(emulator):
     with pytest.raises(InputError, match=r"cuda:2.*NoKernelImage.*compute capability 7\.5"):
         choose_backends("cuda:2", 1)
     first, second, third = choice.explain_devices()
     assert "used by default" in first
-    assert "if --device names it" in second
+    assert "if `device` names it" in second
     assert "cuda:2 will not be used" in third
 
 
-def test_a_full_card_is_passed_over_and_running_out_is_an_exception(twin, monkeypatch):
+def test_a_full_card_is_passed_over_and_running_out_is_an_exception(emulator, monkeypatch):
     monkeypatch.setattr(cuda, "STAGE_BYTES", 3 << 20)  # Several threads then fill each stage.
     cuda._probed.cache_clear()
     (backend,) = choose_backends("cuda", 2)
@@ -96,7 +98,7 @@ def test_a_full_card_is_passed_over_and_running_out_is_an_exception(twin, monkey
     assert choose_backends("auto", 1)[0].gpu.ordinal == 0
 
 
-def test_the_limit_covers_what_a_block_takes(twin, gpu):
+def test_the_limit_covers_what_a_block_takes(emulator, gpu):
     backend, free = cuda.CudaBackend(gpu, 1), gpu.device.free_bytes()
     loaded = backend.load(blank_block(1024, 70))
     per_node = (free - gpu.device.free_bytes()) / 1024 + 8 * 5

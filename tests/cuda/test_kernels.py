@@ -1,5 +1,7 @@
 """The kernels against the reference, at sizes on either side of every tile and buffer."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ import reference
 from mstknn import _core, knn_graph
 from mstknn.engine.graph.backends import choose_backends, cuda
 from mstknn.engine.graph.backends.cuda import CudaBackend
-from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.graph.blocks import START, Block, Encoded
 from mstknn.engine.nodes.source import OPERATORS, Numbering
 
 
@@ -88,15 +90,15 @@ def test_more_cells_than_a_warp_has_lanes(gpu):
     """The last of the launches of 1, 2, 4 ... steps has over 32. Few queries keep this quick."""
     values = surface(100 * 256, 6)
     order = np.argsort(reference.vectors(values, "pearson")[:, 0])
-    check_meeting(gpu, values[order[::400]] + 0.01, values[order], both=False)
+    check_pair(gpu, values[order[::400]] + 0.01, values[order], both=False)
 
 
 def test_wide_cells_beyond_the_near_ones(gpu):
-    check_meeting(gpu, noise(20, 66), noise(17 * 256 + 1, 66))
+    check_pair(gpu, noise(20, 66), noise(17 * 256 + 1, 66))
 
 
-def check_meeting(gpu, first, second, both=True):
-    """Lists are as on the CPU, and meeting again changes nothing."""
+def check_pair(gpu, first, second, both=True):
+    """Lists are as on the CPU, and searching again changes nothing."""
     blocks = [unordered_block(first, 0), unordered_block(second, len(first))]
     results = []
     for backend in (choose_backends("cpu", 1)[0], CudaBackend(gpu, 2)):
@@ -105,7 +107,7 @@ def check_meeting(gpu, first, second, both=True):
             lists[1][:] = 0  # Nothing can improve on these.
         a, b = (backend.load(block) for block in blocks)
         for _ in range(2):
-            backend.meet(a, lists[0], b, lists[1], True, lambda share: None)
+            backend.search_pair(a, lists[0], b, lists[1], True, lambda share: None)
             results.append(np.vstack(lists))
     assert (results[0] != _core.EMPTY_ENTRY).all()
     for result in results[1:]:
@@ -140,7 +142,7 @@ def test_poor_codes_cost_time_but_no_neighbour(gpu, samples):
     block.codes[poor] //= 2
     backend, lists = CudaBackend(gpu, 1), empty_lists(block, 4)
     loaded = backend.load(block)
-    backend.meet(loaded, lists, loaded, lists, True, lambda share: None)
+    backend.search_pair(loaded, lists, loaded, lists, True, lambda share: None)
     np.testing.assert_array_equal(lists.astype(np.int32), reference.graph(values, 4, "pearson")[0])
 
 
@@ -149,21 +151,53 @@ def test_the_second_gpu(second_gpu, samples):
     check(noise(270, samples), "cuda:1")
 
 
-def test_a_meeting_reports_progress_and_can_be_stopped(gpu):
+def test_a_search_reports_progress_and_can_be_stopped(gpu):
     backend, block = CudaBackend(gpu, 1), unordered_block(surface(600, 8), 0)
     loaded, lists, shares = backend.load(block), empty_lists(block, 2), []
 
     def stop(share):
         raise InterruptedError
 
-    free = gpu.device.free_bytes()
     with pytest.raises(InterruptedError):
-        backend.meet(loaded, lists, backend.load(block), lists.copy(), False, stop)
-    backend.meet(loaded, lists, loaded, lists, False, shares.append)
+        backend.search_pair(loaded, lists, backend.load(block), lists.copy(), False, stop)
+    backend.search_pair(loaded, lists, loaded, lists, False, shares.append)
     assert len(shares) > 1
     assert shares == sorted(shares)
     assert shares[-1] == 1
-    assert gpu.device.free_bytes() == free or "twin" not in gpu.device.name
+
+
+def test_a_search_frees_what_it_takes_even_if_it_is_stopped(emulator, gpu):
+    backend, block = CudaBackend(gpu, 1), unordered_block(surface(300, 8), 0)
+    lists, free, during = empty_lists(block, 2), gpu.device.free_bytes(), []
+
+    def stop(share):
+        during.append(gpu.device.free_bytes())
+        raise InterruptedError
+
+    first, second = backend.load(block), backend.load(block)
+    with_blocks = gpu.device.free_bytes()
+    with contextlib.suppress(InterruptedError):
+        backend.search_pair(first, lists, second, lists.copy(), False, stop)
+    assert during[0] <= with_blocks - 2 * lists.nbytes < with_blocks < free
+    assert gpu.device.free_bytes() == with_blocks
+    del first, second
+    assert gpu.device.free_bytes() == free
+
+
+@pytest.mark.parametrize("samples", [9, 80])
+def test_a_search_can_pause_after_any_step(gpu, samples):
+    values = noise(560, samples)
+    blocks = [unordered_block(values[:290], 0), unordered_block(values[290:], 290)]
+    backend, lists = CudaBackend(gpu, 1), [empty_lists(block, 3) for block in blocks]
+    loaded, parts = [backend.load(block) for block in blocks], 0
+    for i, j in (0, 0), (1, 1), (0, 1):
+        pair, position = (loaded[i], lists[i], loaded[j], lists[j], True), START
+        while position.share < 1:
+            position = backend.search_pair(*pair, lambda share: None, position, 0)
+            parts += 1
+    assert parts > 6
+    expected = reference.graph(values, 3, "pearson")[0]
+    np.testing.assert_array_equal(np.vstack(lists).astype(np.int32), expected)
 
 
 @pytest.mark.parametrize(("rows", "samples"), [(300_000, 17), (100_000, 31), (30_000, 600)])

@@ -23,10 +23,11 @@ class Faulty(CpuBackend):
     fault: object
     needs_audit = True
 
-    def meet(self, first, entries, second, _, absolute, update):
+    def search_pair(self, first, entries, second, _, absolute, *more):
         longer = np.full((len(entries), entries.shape[1] + 1), _core.EMPTY_ENTRY, np.uint64)
-        super().meet(first, longer, second, longer, absolute, update)
+        position = super().search_pair(first, longer, second, longer, absolute, *more)
         entries[:] = self.fault(longer)
+        return position
 
 
 FAULTS = {

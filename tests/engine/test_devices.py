@@ -20,7 +20,7 @@ VALUES = np.random.default_rng(0).normal(size=(500, 20))
 
 @pytest.mark.parametrize("device", ["gpu", "cuda:", "cuda:-1", "cuda:0,", "cuda0", "", None, 0])
 def test_an_unknown_device_is_refused(device):
-    with pytest.raises(InputError, match=r"--device cannot be.*cuda:0,1"):
+    with pytest.raises(InputError, match=r"`device` cannot be.*cuda:0,1"):
         knn_graph(VALUES, device=device)
 
 
@@ -33,7 +33,7 @@ def test_a_build_without_cuda_says_so(monkeypatch):
     monkeypatch.setitem(sys.modules, "mstknn._cuda", None)
     assert choose_backends("auto", 1)[0].description.startswith("cpu")
     assert "built without CUDA" in choice.explain_devices()[0]
-    with pytest.raises(InputError, match=r"built without CUDA.*--device cpu"):
+    with pytest.raises(InputError, match=r"built without CUDA.*device=.cpu"):
         choose_backends("cuda", 1)
 
 

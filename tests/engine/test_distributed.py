@@ -44,7 +44,7 @@ def expected(expression):
 
 
 def test_workers_do_the_search(client, expression, expected, tmp_path, monkeypatch):
-    monkeypatch.delattr("mstknn._core.meet")
+    monkeypatch.delattr("mstknn._core.search_pair")
     with mstknn.cluster(expression, client=client, out=tmp_path / "run.h5", **OPTIONS) as run:
         generated.assert_same_run(run, expected)
         assert run.parameters["device"].startswith("2 Dask workers")
@@ -86,15 +86,15 @@ def test_a_worker_that_cannot_see_the_scratch_is_named(client, expression):
 
 def test_a_worker_killed_between_saving_two_blocks(client, expression, expected, tmp_path):
     def arm(note):
-        from mstknn.engine.graph.blocks import Shelf
+        from mstknn.engine.graph.blocks import Checkpoint
 
-        def update(shelf, index, lists, original=Shelf.update):
-            original(shelf, index, lists)
-            if lists.met.sum() > 1:
+        def save(checkpoint, index, block, lists, original=Checkpoint.save):
+            original(checkpoint, index, block, lists)
+            if lists.positions[:, 0].sum() > 1:
                 Path(note).touch()
                 os.kill(os.getpid(), signal.SIGKILL)
 
-        Shelf.update = update
+        Checkpoint.save = save
 
     client.run(arm, tmp_path / "killed", workers=list(client.nthreads())[:1])
     with mstknn.cluster(expression, client=client, **OPTIONS) as run:

@@ -1,6 +1,5 @@
 """`cluster` from end to end."""
 
-import logging
 import os
 
 import h5py
@@ -55,6 +54,7 @@ def test_everything_equals_the_reference(metric, signed, block_nodes, shrink, ca
     expression.iloc[1, 2] = 0  # A zero in some denominators.
     expression.iloc[2] = 7.0
     expression.iloc[9] = expression.iloc[8]  # Their ratio and difference are constant.
+    expression.iloc[13] = expression.iloc[12] * 0.37  # Their ratio is, but for rounding.
     expression.iloc[10] *= 1e200
     expression.iloc[11] *= 1e200  # Their product overflows.
     markers = [samples.score, samples.group == "b"]
@@ -69,6 +69,7 @@ def test_everything_equals_the_reference(metric, signed, block_nodes, shrink, ca
         assert list(run.forest.itertuples(index=False)) == forest
         np.testing.assert_array_equal(run.labels, reference.labels(len(values), forest))
         assert run.n_left_out == (~reference.is_live(values)).sum() > 4
+        assert run.labels[run.id_of("g12/g13")] == -1
         assert f"Left out {run.n_left_out} " in caplog.text
 
 
@@ -163,25 +164,13 @@ def test_mistakes_are_named(options, message):
 def test_zeros_that_would_cost_many_ratios_stop_the_run():
     counts = generated.study()[0].round()
     counts.iloc[::4, 0] = 0
-    with pytest.raises(mstknn.InputError, match=r"6 rows .* 22% .*--pseudocount"):
+    with pytest.raises(mstknn.InputError, match=r"6 rows .* 22% .*pseudocount"):
         cluster(counts, ops="ratio")
     for options in {"ops": "sum"}, {"ops": "ratio", "pseudocount": 1}:
         with cluster(counts, **options) as run:
             assert run.n_left_out == 0
 
 
-@pytest.mark.parametrize(
-    ("change", "options", "note"),
-    [
-        (np.log2, {}, "look logged"),
-        (lambda values: values - 100.05, {}, "negative"),
-        (np.abs, {"transform": "log2"}, "--ops difference"),
-        (np.abs, {}, None),
-        (np.log2, {"transform": "exp2"}, None),
-    ],
-)
-def test_doubtful_ratios_get_one_line(change, options, note, caplog):
-    with caplog.at_level(logging.WARNING):
-        cluster(change(generated.study()[0]), ops="ratio", dry_run=True, **options)
-    notes = [line for line in caplog.messages if "Ratios" in line]
-    assert [note in line for line in notes] == [True] * (note is not None)
+def test_ratios_of_logs_stop_the_run():
+    with pytest.raises(mstknn.InputError, match="of logs mean nothing"):
+        cluster(generated.study()[0], ops="product", transform="log2")

@@ -68,12 +68,12 @@ def test_container_limits(own, files, tmp_path, monkeypatch):
 
 
 @given(st.integers(2, 22_283), st.integers(3, 2000), st.integers(20, 100_000), st.integers(1, 8))
-def test_a_plan_fits_or_names_a_budget_that_does(rows, samples, mebibytes, seats):
+def test_a_plan_fits_or_names_a_budget_that_does(rows, samples, mebibytes, workers):
     nodes = Nodes(as_rows(np.broadcast_to(0.0, (rows, samples))), ops=("ratio", "sum"))
 
     def planned(size):
         budget = SimpleNamespace(room=lambda: (size, size), spent=lambda: 0)
-        made = plan.make_plan(nodes, 16, budget, 4, plan.Crew(seats))
+        made = plan.make_plan(nodes, 16, budget, 4, plan.Capacity(workers))
         assert made.memory_bytes <= size
         assert made.regions * made.block_nodes >= nodes.size
         assert made.regions <= 1.2 * plan.MAX_BLOCKS

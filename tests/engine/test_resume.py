@@ -20,8 +20,8 @@ from mstknn.engine.graph import job as graph
 from mstknn.engine.graph import scratch
 from mstknn.engine.graph.backends.cpu import CpuBackend
 
-MEETINGS = 15  # Of the job's five blocks.
-SEARCH = ("mstknn._core", "meet")
+PAIRS = 15  # Of the job's five blocks.
+SEARCH = ("mstknn._core", "search_pair")
 
 
 @pytest.fixture(scope="module")
@@ -31,12 +31,17 @@ def expected():
 
 
 @pytest.fixture
-def meetings(monkeypatch, shrink):
-    """A list that grows by one for each meeting held in this process."""
+def searched(monkeypatch, shrink):
+    """A list that grows by one for each block pair searched in this process."""
     shrink(interrupted.BLOCK_NODES)
-    held, original = [], CpuBackend.meet
-    monkeypatch.setattr(CpuBackend, "meet", lambda *arguments: held.append(original(*arguments)))
-    return held
+    positions, original = [], CpuBackend.search_pair
+
+    def search_pair(*arguments):
+        positions.append(original(*arguments))
+        return positions[-1]
+
+    monkeypatch.setattr(CpuBackend, "search_pair", search_pair)
+    return positions
 
 
 def kill(out, module, function, call):
@@ -53,62 +58,62 @@ def finish(out, expected, **options):
 
 
 @pytest.mark.parametrize(
-    ("module", "function", "calls", "most_meetings"),
+    ("module", "function", "calls", "most_searched"),
     [
-        ("mstknn.engine.store.file", "Store.write_input", (1, 1), MEETINGS),
-        ("mstknn._core", "live", (1, 8), MEETINGS),
-        ("mstknn._core", "arrange", (2, 5), MEETINGS),
-        ("mstknn.engine.graph.scratch", "_write", (6, 45), MEETINGS),  # Within a block's file.
-        ("mstknn.engine.graph.scratch", "_write", (90, 170), MEETINGS - 5),  # Within a lists file.
-        (*SEARCH, (2, 5), MEETINGS - 1),
-        (*SEARCH, (10, 15), MEETINGS - 9),
+        ("mstknn.engine.store.file", "Store.write_input", (1, 1), PAIRS),
+        ("mstknn._core", "live", (1, 8), PAIRS),
+        ("mstknn._core", "arrange", (2, 5), PAIRS),
+        ("mstknn.engine.graph.scratch", "_write", (6, 45), PAIRS),  # Within a block's file.
+        ("mstknn.engine.graph.scratch", "_write", (90, 170), PAIRS - 5),  # Within a lists file.
+        (*SEARCH, (2, 5), PAIRS - 1),
+        (*SEARCH, (10, 15), PAIRS - 9),
         ("mstknn._core", "gather", (1, 10), 0),
         ("mstknn.engine.store.file", "Store.write_forest", (1, 1), 0),
         ("mstknn.engine.store.file", "Store.write_labels", (1, 1), 0),
         ("os", "fsync", (1, 1), 0),
     ],
 )
-def test_a_kill_in_any_stage(module, function, calls, most_meetings, tmp_path, expected, meetings):
+def test_a_kill_in_any_stage(module, function, calls, most_searched, tmp_path, expected, searched):
     kill(tmp_path / "run.h5", module, function, random.Random(function).randint(*calls))
     finish(tmp_path / "run.h5", expected, threads=3)
-    assert len(meetings) <= most_meetings
+    assert len(searched) <= most_searched
 
 
-def test_repeated_kills_and_then_another_block_size(tmp_path, expected, meetings, shrink):
+def test_repeated_kills_and_then_another_block_size(tmp_path, expected, searched, shrink):
     for call in 4, 4, 6:
         kill(tmp_path / "run.h5", *SEARCH, call)
     shrink(1 << 20)
     finish(tmp_path / "run.h5", expected)
-    assert 0 < len(meetings) <= 6
+    assert 0 < len(searched) <= 6
 
 
 def test_leftovers_of_another_graph_are_neither_used_nor_lost(
-    tmp_path, expected, meetings, monkeypatch
+    tmp_path, expected, searched, monkeypatch
 ):
     out = tmp_path / "run.h5"
     kill(out, "mstknn._core", "gather", 1)
     with monkeypatch.context() as patch:
         patch.setattr("mstknn.engine.pipeline.span_forest", lambda *_: sys.exit())
         for other in {"seed": 1}, {"signed": True}, {"q": 7}, {"metric": "pearson"}:
-            meetings.clear()
+            searched.clear()
             with pytest.raises(SystemExit):
                 job(out, **other)
-            assert len(meetings) >= MEETINGS
+            assert len(searched) >= PAIRS
     job(out, ops=None).close()
-    meetings.clear()
+    searched.clear()
     with job(out, force=True) as run:
         generated.assert_same_run(run, expected)
-    assert not meetings
+    assert not searched
 
 
 @pytest.mark.parametrize("name", ["partition", "block-1", "lists-0", "lists-4"])
 @pytest.mark.parametrize("damage", ["hole", "truncated", "zeros"])
-def test_files_torn_by_a_power_cut(name, damage, tmp_path, expected, meetings, monkeypatch):
-    def fail_late(*arguments, original=CpuBackend.meet):
-        return sys.exit() if len(meetings) == 11 else original(*arguments)
+def test_files_torn_by_a_power_cut(name, damage, tmp_path, expected, searched, monkeypatch):
+    def fail_late(*arguments, original=CpuBackend.search_pair):
+        return sys.exit() if len(searched) == 11 else original(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
-        patch.setattr(CpuBackend, "meet", fail_late)
+        patch.setattr(CpuBackend, "search_pair", fail_late)
         job(tmp_path / "run.h5")
     (path,) = tmp_path.rglob(name)
     content = path.read_bytes()
@@ -119,7 +124,7 @@ def test_files_torn_by_a_power_cut(name, damage, tmp_path, expected, meetings, m
     finish(tmp_path / "run.h5", expected)
 
 
-def test_no_room_for_the_store_is_explained_before_the_search(tmp_path, meetings):
+def test_no_room_for_the_store_is_explained_before_the_search(tmp_path, searched):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
     try:
@@ -127,13 +132,13 @@ def test_no_room_for_the_store_is_explained_before_the_search(tmp_path, meetings
             job(tmp_path / "run.h5")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert not meetings
+    assert not searched
     assert not os.listdir(tmp_path)
 
 
 @pytest.mark.parametrize("writes", [2, 30, 120])
 def test_a_disk_that_fills_is_explained_and_the_run_resumes(
-    writes, tmp_path, expected, meetings, monkeypatch
+    writes, tmp_path, expected, searched, monkeypatch
 ):
     def write(file, array, original=scratch._write, room=iter(range(writes))):  # noqa: B008
         if next(room, None) is None:
@@ -146,13 +151,13 @@ def test_a_disk_that_fills_is_explained_and_the_run_resumes(
             job(tmp_path / "run.h5")
     assert not list(tmp_path.rglob("*.tmp"))
     finish(tmp_path / "run.h5", expected)
-    assert len(meetings) <= MEETINGS + 4
+    assert len(searched) <= PAIRS + 4
 
 
 def test_blocks_too_large_for_a_new_budget_are_kept(tmp_path, monkeypatch, shrink):
     expression = generated.study(rows=200, samples=300)[0]
     options = {"ops": "sum", "out": tmp_path / "run.h5", "progress": False, "device": "cpu"}
-    monkeypatch.setattr(CpuBackend, "meet", lambda *_: sys.exit())
+    monkeypatch.setattr(CpuBackend, "search_pair", lambda *_: sys.exit())
     shrink(15_000, 1 << 20)
     with pytest.raises(SystemExit):
         mstknn.cluster(expression, **options)
@@ -161,7 +166,7 @@ def test_blocks_too_large_for_a_new_budget_are_kept(tmp_path, monkeypatch, shrin
     assert list(tmp_path.rglob("partition"))
 
 
-@pytest.mark.parametrize("stage", ["mstknn._core.meet", "mstknn._core.gather"])
+@pytest.mark.parametrize("stage", ["mstknn._core.search_pair", "mstknn._core.gather"])
 def test_one_block_with_nodes_left_out_resumes_in_the_memory_it_had(stage, tmp_path, monkeypatch):
     values = generated.matrix(generated.dead_rows, 3000, 300)[:, 1:-1]
     plans, make_plan = [], graph.make_plan

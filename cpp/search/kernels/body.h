@@ -9,7 +9,7 @@
 // clang-format on
 
 template <bool kAbsolute, class Length>
-void meet_own_cell(const CellView& view, Length length, Rescorer& rescorer) {
+void search_own_cell(const CellView& view, Length length, Rescorer& rescorer) {
   const int groups = int(divide_up(view.cell.size, kGroupSize));
   uint16_t nodes[kGroupSize + Isa::kRows];
   // Groups whose numbers differ only in the low bits were split last, and are nearest.
@@ -26,7 +26,8 @@ void meet_own_cell(const CellView& view, Length length, Rescorer& rescorer) {
 }
 
 template <bool kAbsolute, class Length>
-void meet_cells(const CellView& first, const CellView& second, Length length, Rescorer& rescorer) {
+void search_cells(const CellView& first, const CellView& second, Length length,
+                  Rescorer& rescorer) {
   Shortlist shortlist;
   if (!prune<kAbsolute>(first, second, length, shortlist)) return;
   const CellView& near = shortlist.swapped ? second : first;
@@ -50,31 +51,31 @@ void open(TileView& view, Tile& tile) {
   view.tile = &tile;
   {
     const std::lock_guard lock(tile.mutex);
-    const float* __restrict reaches = tile.reaches;
+    const float* __restrict search_radii = tile.search_radii;
     const int size = int(tile.cells.size()) * kCellSize;
-    for (int node = 0; node < size; ++node) view.set_reach(node, reaches[node]);
+    for (int node = 0; node < size; ++node) view.set_search_radius(node, search_radii[node]);
   }
   for (int cell = 0; cell < tile.cells.size(); ++cell) {
     Ints largest{};  // floats that are not negative compare as their bits do
     for (int i = 0; i < kCellSize; i += kLanes) {
-      largest = larger(largest, load<Ints>(view.reaches + cell * kCellSize + i));
+      largest = larger(largest, load<Ints>(view.search_radii + cell * kCellSize + i));
     }
-    view.largest_reach[cell] = std::bit_cast<float>(largest_lane(largest));
+    view.largest_search_radius[cell] = std::bit_cast<float>(largest_lane(largest));
   }
 }
 
 template <bool kAbsolute, class Length>
-void meet_tiles(Tile& first, Tile& second, Length length, const Workers& workers) {
+void search_tiles(Tile& first, Tile& second, Length length, const Workers& workers) {
   TileView left, other;
   open(left, first);
   const int left_cells = int(first.cells.size()), right_cells = int(second.cells.size());
   if (&first == &second) {
     Rescorer rescorer(left, left, kAbsolute, workers);
-    for (int i = 0; i < left_cells; ++i) meet_own_cell<kAbsolute>({left, i}, length, rescorer);
+    for (int i = 0; i < left_cells; ++i) search_own_cell<kAbsolute>({left, i}, length, rescorer);
     for (int difference = 1; difference < kMaxTileCells; ++difference) {
       for (int i = 0; i < left_cells; ++i) {
         const int j = i ^ difference;
-        if (j < i) meet_cells<kAbsolute>({left, i}, {left, j}, length, rescorer);
+        if (j < i) search_cells<kAbsolute>({left, i}, {left, j}, length, rescorer);
       }
     }
     rescorer.flush();
@@ -83,7 +84,7 @@ void meet_tiles(Tile& first, Tile& second, Length length, const Workers& workers
     Rescorer rescorer(left, other, kAbsolute, workers);
     for (int i = 0; i < left_cells; ++i) {
       for (int j = 0; j < right_cells; ++j) {
-        meet_cells<kAbsolute>({left, i}, {other, j}, length, rescorer);
+        search_cells<kAbsolute>({left, i}, {other, j}, length, rescorer);
       }
     }
     rescorer.flush();
@@ -91,13 +92,14 @@ void meet_tiles(Tile& first, Tile& second, Length length, const Workers& workers
 }
 
 template <class Length>
-void meet_tiles(Tile& first, Tile& second, bool absolute, Length length, const Workers& workers) {
-  absolute ? meet_tiles<true>(first, second, length, workers)
-           : meet_tiles<false>(first, second, length, workers);
+void search_tiles(Tile& first, Tile& second, bool absolute, Length length, const Workers& workers) {
+  absolute ? search_tiles<true>(first, second, length, workers)
+           : search_tiles<false>(first, second, length, workers);
 }
 
-void meet_tiles(Tile& first, Tile& second, bool absolute, const Workers& workers) {
+void search_tiles(Tile& first, Tile& second, bool absolute, const Workers& workers) {
   const int quads = first.packed->quads;
-  quads == kFewestQuads ? meet_tiles(first, second, absolute, Length<kFewestQuads>{quads}, workers)
-                        : meet_tiles(first, second, absolute, Length<0>{quads}, workers);
+  quads == kFewestQuads
+      ? search_tiles(first, second, absolute, Length<kFewestQuads>{quads}, workers)
+      : search_tiles(first, second, absolute, Length<0>{quads}, workers);
 }

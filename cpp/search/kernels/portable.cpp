@@ -29,7 +29,7 @@ struct Isa {
 }  // namespace
 
 const Kernel* portable_kernel() {
-  static constexpr Kernel kernel{"portable", nullptr, meet_tiles, sift};
+  static constexpr Kernel kernel{"portable", nullptr, search_tiles, sift};
   return &kernel;
 }
 

@@ -1,10 +1,10 @@
 // Pruning by slabs: which nodes of one cell need to see which groups of another. Part of body.h.
 //
-// Take cells with centres a and b, and let w = b - a. A code x of the first *leans* towards the
-// second by x.w, and a code y of the second leans back by -y.w. Their distance is at least
-// -(lean(x) + lean(y)) / |w|, so the pair matters only if
+// Take cells with centres a and b, and let w = b - a. Each code has a *projection* p towards the
+// other cell: x.w for a code x of the first, and -y.w for a code y of the second. Their distance is
+// at least -(p(x) + p(y)) / |w|, so with their search radii, the pair matters only if
 //
-//     lean(x) + lean(y) + |w| * max(reach(x), reach(y)) >= 0.
+//     p(x) + p(y) + |w| * max(radius(x), radius(y)) >= 0.
 //
 // With y's terms replaced by their largest values over its cell, that is a test of x alone, at the
 // price of one product a node. Survivors take the test again, with b the centre of each group.
@@ -12,31 +12,31 @@
 //
 // Under an absolute distance the second cell is also tried negated, with kSign = -1.
 
-// The largest lean of some nodes, bare and with |w| * reach added.
-struct Front {
-  float lean, reaching;
+// The largest projection of some nodes: as it is, and *extended* by |w| times the search radius.
+struct Bound {
+  float projection, extended;
 };
 
 constexpr float kNowhere = -1e30f;
 
 // One cell, seen from the centre of the other.
 struct alignas(64) Facing {
-  int32_t dots[kCellSize];                       // each code's product with that centre
-  float leans[kCellSize], reachings[kCellSize];  // for the latest sign
+  int32_t dots[kCellSize];  // each code's product with that centre
+  float projections[kCellSize], extended_projections[kCellSize];  // for the latest sign
   uint32_t survivors[kCellGroups];
-  float mirrored_lean;  // the largest under the sign that was not projected
+  float mirrored_projection;  // the largest under the sign that was not projected
 
   template <int kSign>
-  static MSTKNN_INLINE Floats lean(Ints dots, const int32_t* along) {
+  static MSTKNN_INLINE Floats projection(Ints dots, const int32_t* along) {
     return to_floats(kSign * dots - load<Ints>(along));
   }
 
-  // Computes the products, unless an earlier sign did, and returns the cell's front.
+  // Computes the products, unless an earlier sign did, and returns the cell's bound.
   template <int kSign, bool kProject, bool kAbsolute, class Length>
-  MSTKNN_NOINLINE Front face(const CellView& view, Row centre, float width, Length length) {
+  MSTKNN_NOINLINE Bound face(const CellView& view, Row centre, float width, Length length) {
     const Cell& cell = view.cell;
-    const float* reaches = view.reaches;
-    Floats top_lean = splat(kNowhere), top_reaching = top_lean;
+    const float* search_radii = view.search_radii;
+    Floats top_projection = splat(kNowhere), top_extended = top_projection;
     Ints top_mirrored = splat(INT32_MIN);
     MSTKNN_UNROLL_BY(1) for (int group = 0; group < kCellGroups; ++group) {
       Ints products[1][kGroupRegisters];
@@ -45,28 +45,29 @@ struct alignas(64) Facing {
       MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
         const int i = group * kGroupSize + k * kLanes;
         const Ints product = kProject ? products[0][k] : load<Ints>(dots + i);
-        const Floats here = lean<kSign>(product, cell.along_cell + i);
-        const Floats reaching = here + width * load<Floats>(reaches + i);
-        store(dots + i, product), store(leans + i, here), store(reachings + i, reaching);
-        top_lean = larger(top_lean, here);
-        top_reaching = larger(top_reaching, reaching);
+        const Floats here = projection<kSign>(product, cell.along_cell + i);
+        const Floats extended = here + width * load<Floats>(search_radii + i);
+        store(dots + i, product), store(projections + i, here),
+            store(extended_projections + i, extended);
+        top_projection = larger(top_projection, here);
+        top_extended = larger(top_extended, extended);
         if (kProject && kAbsolute) {
           top_mirrored = larger(top_mirrored, -kSign * product - load<Ints>(cell.along_cell + i));
         }
       }
     }
-    if (kProject && kAbsolute) mirrored_lean = float(largest_lane(top_mirrored));
-    return {largest_lane(top_lean), largest_lane(top_reaching)};
+    if (kProject && kAbsolute) mirrored_projection = float(largest_lane(top_mirrored));
+    return {largest_lane(top_projection), largest_lane(top_extended)};
   }
 
   // Adds the nodes that may matter to the other cell to the survivors.
-  MSTKNN_INLINE void mark(Front other) {
+  MSTKNN_INLINE void mark(Bound other) {
     MSTKNN_UNROLL_BY(1) for (int group = 0; group < kCellGroups; ++group) {
       Ints margins[kGroupRegisters];  // floats, of which only the sign is wanted
       MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
         const int i = group * kGroupSize + k * kLanes;
-        margins[k] = Ints(larger(load<Floats>(reachings + i) + other.lean,
-                                 load<Floats>(leans + i) + other.reaching));
+        margins[k] = Ints(larger(load<Floats>(extended_projections + i) + other.projection,
+                                 load<Floats>(projections + i) + other.extended));
       }
       survivors[group] |= not_negative(margins);
     }
@@ -109,7 +110,7 @@ MSTKNN_NOINLINE void prune_groups(const CellView& near, const CellView& far, con
   Ints centre_dots[1][kCentreRegisters];
   length.template multiply<kCentreLanes>({near.cell.centre}, far.cell.centre_panel, centre_dots);
   constexpr int kPadded = kCentreRegisters * kLanes;
-  alignas(64) float widths[kPadded], leans[kPadded] = {}, reachings[kPadded] = {};
+  alignas(64) float widths[kPadded], projections[kPadded] = {}, extended_projections[kPadded] = {};
   MSTKNN_UNROLL for (int k = 0; k < kCentreRegisters; ++k) {
     const Ints squares = load<Ints>(far.cell.group_square + k * kLanes) + near.cell.centre_square;
     store(widths + k * kLanes, to_floats(squares - 2 * kSign * centre_dots[0][k]));
@@ -117,22 +118,22 @@ MSTKNN_NOINLINE void prune_groups(const CellView& near, const CellView& far, con
   for (float& width : widths) width = std::sqrt(width);
 
   for (int group = 0; group < kCellGroups; ++group) {
-    Floats lean = splat(kNowhere), reaching = lean;
+    Floats projection = splat(kNowhere), extended = projection;
     MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
       const int i = group * kGroupSize + k * kLanes;
       const Floats here =
-          Facing::lean<kSign>(load<Ints>(facing.dots + i), far.cell.along_group + i);
-      lean = larger(lean, here);
-      reaching = larger(reaching, here + widths[group] * load<Floats>(far.reaches + i));
+          Facing::projection<kSign>(load<Ints>(facing.dots + i), far.cell.along_group + i);
+      projection = larger(projection, here);
+      extended = larger(extended, here + widths[group] * load<Floats>(far.search_radii + i));
     }
-    leans[group] = largest_lane(lean);
-    reachings[group] = largest_lane(reaching);
+    projections[group] = largest_lane(projection);
+    extended_projections[group] = largest_lane(extended);
   }
 
   const Row first_row = near.first_row;
   const Quad* panel = far.cell.centre_panel;
   const int32_t* along = near.cell.along_cell;
-  const float* reaches = near.reaches;
+  const float* search_radii = near.search_radii;
   for (int first = 0, count = out.count; first < count; first += 32) {
     Ints needs[kCentreRegisters] = {}, bit = splat(1);
     for (int i = first; i < std::min(first + 32, count); ++i, bit <<= 1) {
@@ -141,10 +142,10 @@ MSTKNN_NOINLINE void prune_groups(const CellView& near, const CellView& far, con
       length.template multiply<kCentreLanes>({length.row(first_row, node)}, panel, dots);
       MSTKNN_UNROLL for (int k = 0; k < kCentreRegisters; ++k) {
         const int group = k * kLanes;
-        const Floats reach = load<Floats>(widths + group) * reaches[node];
-        const Floats front =
-            larger(reach + load<Floats>(leans + group), load<Floats>(reachings + group));
-        needs[k] |= front >= to_floats(along[node] - kSign * dots[0][k]) ? bit : Ints{};
+        const Floats search_radius = load<Floats>(widths + group) * search_radii[node];
+        const Floats bound = larger(search_radius + load<Floats>(projections + group),
+                                    load<Floats>(extended_projections + group));
+        needs[k] |= bound >= to_floats(along[node] - kSign * dots[0][k]) ? bit : Ints{};
       }
     }
     MSTKNN_UNROLL for (int k = 0; k < kCentreRegisters; ++k) {
@@ -157,11 +158,11 @@ MSTKNN_NOINLINE void prune_groups(const CellView& near, const CellView& far, con
 template <int kSign, bool kProject, bool kAbsolute, class Length>
 MSTKNN_INLINE bool prune_nodes(const CellView& first, const CellView& second, float width,
                                Length length, Facing (&facings)[2]) {
-  const Front a =
+  const Bound a =
       facings[0].face<kSign, kProject, kAbsolute>(first, second.cell.centre, width, length);
-  const Front b =
+  const Bound b =
       facings[1].face<kSign, kProject, kAbsolute>(second, first.cell.centre, width, length);
-  if (a.lean + b.reaching < 0 && a.reaching + b.lean < 0) return false;
+  if (a.projection + b.extended < 0 && a.extended + b.projection < 0) return false;
   facings[0].mark(b);
   facings[1].mark(a);
   return true;
@@ -171,15 +172,17 @@ MSTKNN_INLINE bool prune_nodes(const CellView& first, const CellView& second, fl
 template <int kSign, bool kAbsolute, class Length>
 MSTKNN_INLINE bool prune_cells(const CellView& first, const CellView& second, float width,
                                float mirror_width, Length length, Shortlist& out) {
-  const float reach = std::max(first.largest_reach, second.largest_reach);
-  if (width > first.cell.radius + second.cell.radius + reach) return false;
+  const float search_radius = std::max(first.largest_search_radius, second.largest_search_radius);
+  if (width > first.cell.radius + second.cell.radius + search_radius) return false;
 
   Facing facings[2];
   for (Facing& facing : facings) std::fill_n(facing.survivors, kCellGroups, 0);
   const bool direct = prune_nodes<kSign, true, kAbsolute>(first, second, width, length, facings);
   const bool mirrored =
       kAbsolute &&
-      facings[0].mirrored_lean + facings[1].mirrored_lean + mirror_width * reach >= 0 &&
+      facings[0].mirrored_projection + facings[1].mirrored_projection +
+              mirror_width * search_radius >=
+          0 &&
       prune_nodes<-kSign, false, kAbsolute>(first, second, mirror_width, length, facings);
   if (!direct && !mirrored) return false;
 

@@ -79,7 +79,8 @@ class Rescorer {
       const int i = hopeful[k], node = nodes_[side][i];
       const Entry entry = make_entry(distances_[i], ids_[!side][i]);
       offer(tile.lists.of(tile.first() + node), tile.lists.q, entry);
-      view.set_reach(node, tile.reaches[node] = tile.reach(tile.first() + node));
+      view.set_search_radius(node,
+                             tile.search_radii[node] = tile.search_radius(tile.first() + node));
     }
   }
 

@@ -27,7 +27,7 @@ from mstknn.engine.settings import CutSettings, GraphSettings
 from mstknn.engine.store.file import Store, input_parameters, size_bound
 from mstknn.io import Dataset, load, reading_bytes
 
-SCRATCH_VERSION = 1  # Raise it whenever scratch files change, so that old ones are not resumed.
+SCRATCH_VERSION = 2  # Raise it whenever scratch files change, so that old ones are not resumed.
 
 
 def cluster(
@@ -103,8 +103,7 @@ def cluster(
             monitor=monitor,
             client=client,
         )
-        if "ratio" in operators:
-            check_ratios(dataset)
+        check_ratios(dataset, operators)
         work = _work_folder(path, scratch_parent)
         store_bytes = size_bound(dataset, nodes, job.plan.q)
         plan = _checked_plan(job, path, store_bytes, work, reading)
@@ -127,7 +126,11 @@ def cluster(
 def _fill(store: Store, dataset: Dataset, job: GraphJob, cut: CutSettings, work: Path) -> Path:
     """Run every stage. Returns the folder of scratch files, which are needed until the rename."""
     nodes, threads, stage = job.nodes, job.threads, job.monitor.stage
-    settings = {"ops": nodes.numbering.ops, **asdict(job.settings), "exact": job.plan.crew.exact}
+    settings = {
+        "ops": nodes.numbering.ops,
+        **asdict(job.settings),
+        "exact": job.plan.capacity.exact,
+    }
     input_hash = store.write_input(dataset, nodes)
 
     # Each graph has its own subfolder, so a mistyped option neither mixes with the work of an
@@ -181,7 +184,7 @@ def _checked_plan(job: GraphJob, path: Path, store_bytes: int, work: Path, readi
         f"Memory  {memory} at most, in {blocks}\n"
         f"Disk    {format_bytes(store_bytes)} for the store, and "
         f"{format_bytes(plan.scratch_bytes)} of scratch until it is done\n"
-        f"Device  {job.team.description}"
+        f"Device  {job.workers.description}"
     )
 
 

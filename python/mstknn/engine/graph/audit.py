@@ -42,5 +42,5 @@ def audit(
         if expected != list(zip(gaps.tolist(), neighbors[node].tolist(), strict=True)):
             raise RuntimeError(
                 f"The device gave node {node} other neighbours than the CPU does, so the result "
-                "was discarded. Use --device cpu, and report this with the output of mstknn doctor."
+                'was discarded. Use `device="cpu"`, and report this with what mstknn doctor prints.'
             )

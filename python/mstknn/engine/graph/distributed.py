@@ -1,7 +1,7 @@
-"""Running visits on the workers of a dask.distributed cluster.
+"""Running tasks on the workers of a dask.distributed cluster.
 
 Only small messages pass through Dask. Workers read blocks from the scratch folder and save lists
-to it, so it must be at the same path for all of them. Visits can be repeated, which makes it safe
+to it, so it must be at the same path for all of them. Tasks can be repeated, which makes it safe
 for Dask to rerun those of a worker that died.
 """
 
@@ -16,15 +16,15 @@ from mstknn._support.errors import InputError
 from mstknn._support.resources import available_bytes, resident_bytes
 from mstknn.engine.budget import DEFAULT_SHARE, Budget
 from mstknn.engine.graph.backends import Backend, choose_backends
-from mstknn.engine.graph.plan import Crew
+from mstknn.engine.graph.plan import Capacity
 from mstknn.engine.graph.scratch import Scratch
-from mstknn.engine.graph.search import Visit
+from mstknn.engine.graph.search import Task
 
-_one_visit_a_worker = threading.Lock()  # A visit takes all the worker's threads and its budget.
+_one_task_a_worker = threading.Lock()  # A task takes all the worker's threads and its budget.
 
 
-class DaskTeam:
-    """One seat for each worker, however many come and go."""
+class DaskWorkers:
+    """A Dask cluster's workers, however many come and go."""
 
     def __init__(
         self, client: Any, device: str, budget: Budget, samples: int, q: int, say: Any
@@ -43,8 +43,8 @@ class DaskTeam:
             raise InputError(f"A Dask worker has mstknn {others.pop()}. Install {__version__}.")
         devices = sorted({worker["description"] for worker in workers})
         self.description = f"{len(workers)} Dask workers: {' and '.join(devices)}"
-        self.crew = Crew(
-            seats=len(workers),
+        self.capacity = Capacity(
+            workers=len(workers),
             remote_room=max(min(worker["room"] for worker in workers), 1),
             block_limit=min(filter(None, (worker["limit"] for worker in workers)), default=None),
             exact=all(worker["exact"] for worker in workers),
@@ -59,12 +59,12 @@ class DaskTeam:
                 "folder on a file system that all the workers share."
             )
 
-    def seats(self) -> Sequence[Hashable]:
+    def present(self) -> Sequence[Hashable]:
         return list(self.client.nthreads())
 
-    def submit(self, seat: Hashable, visit: Visit) -> Future[None]:
-        pool = self.client.get_executor(workers=[seat], allow_other_workers=True, pure=False)
-        future: Future[None] = pool.submit(_run_visit, visit, self.device)
+    def submit(self, worker: Hashable, task: Task) -> Future[None]:
+        pool = self.client.get_executor(workers=[worker], allow_other_workers=True, pure=False)
+        future: Future[None] = pool.submit(_run_task, task, self.device)
         return future
 
 
@@ -91,9 +91,9 @@ def _sees(scratch: Scratch) -> bool:
     return scratch.folder is not None and os.access(scratch.folder, os.R_OK | os.W_OK)
 
 
-def _run_visit(visit: Visit, device: str) -> None:
+def _run_task(task: Task, device: str) -> None:
     from distributed import get_worker
 
-    with _one_visit_a_worker:
-        visit.run(_backend(device, get_worker()))
+    with _one_task_a_worker:
+        task.run(_backend(device, get_worker()))
         _core.release_free_memory()

@@ -1,6 +1,7 @@
 """The neighbour stage from end to end, and `knn_graph`, which is that stage on its own."""
 
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,7 +20,7 @@ from mstknn.engine.graph.backends.arrays import like
 from mstknn.engine.graph.order import Orderer, saved_block_sizes
 from mstknn.engine.graph.plan import check_disk, check_limits, make_plan
 from mstknn.engine.graph.scratch import Scratch
-from mstknn.engine.graph.search import LocalTeam, Team, search
+from mstknn.engine.graph.search import LocalWorkers, Workers, search
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import GraphSettings
 from mstknn.io import as_rows, to_host
@@ -54,23 +55,25 @@ class GraphJob:
             here = "cpu" if tight or client is not None else device
             backends = choose_backends(here, self.threads, nodes)
         self._encoder = backends[0]
-        self._local = LocalTeam(backends, nodes.samples, q)
-        self.team: Team = self._local
+        self._local = LocalWorkers(backends, nodes.samples, q)
+        self.workers: Workers = self._local
         if client is not None:
-            from mstknn.engine.graph.distributed import DaskTeam
+            from mstknn.engine.graph.distributed import DaskWorkers
 
-            self.team = DaskTeam(client, str(device), budget, nodes.samples, q, monitor.say)
-        self.plan = make_plan(nodes, q, budget, self.threads, self.team.crew, in_memory)
+            self.workers = DaskWorkers(client, str(device), budget, nodes.samples, q, monitor.say)
+        self.plan = make_plan(nodes, q, budget, self.threads, self.workers.capacity, in_memory)
         self.live_nodes, self.searched_on = 0, ""  # Known once the graph is built.
+        self._start: float | None = None
 
     def resume(self, scratch: Scratch) -> None:
-        """Adopt what an interrupted run of the same graph left."""
+        """Adopt what an interrupted run of the same graph left, and save this one's work often."""
+        self._start = time.time()
         sizes = saved_block_sizes(scratch)
         if len(sizes) == 1 and not scratch.has("lists-0"):
             scratch.clear()  # Nothing was finished, and perhaps the block was too large.
         elif len(sizes):
             plan = self.plan.resized(int(sizes.max()) if len(sizes) > 1 else self.nodes.size)
-            limit = plan.crew.block_limit or plan.block_nodes
+            limit = plan.capacity.block_limit or plan.block_nodes
             if not plan.fits(plan.most_bytes) or (len(sizes) > 1 and plan.block_nodes > limit):
                 needed = format_budget(plan.memory_bytes + plan.spent_bytes)
                 raise InputError(
@@ -86,18 +89,20 @@ class GraphJob:
         """Order, search and assemble. Returns the neighbours and distances."""
         nodes, stage = self.nodes, self.monitor.stage
         if scratch.folder is not None:
-            self.team.check_access(scratch)
+            self.workers.check_access(scratch)
         with stage("order") as update:
             orderer = Orderer(nodes, self.settings, self.plan, self._encoder, self.threads)
-            shelf, self.live_nodes = orderer.shelve(scratch, update)
+            checkpoint, self.live_nodes = orderer.build_blocks(scratch, update)
         with stage("search") as update:
-            team = self.team if shelf.count > 1 else self._local  # A lone block has no file.
-            search(shelf, team, not self.settings.signed, update)
-            self.searched_on = team.description
+            workers = (
+                self.workers if checkpoint.count > 1 else self._local
+            )  # A lone block has no file.
+            search(checkpoint, workers, not self.settings.signed, update, self._start)
+            self.searched_on = workers.description
         with stage("assemble") as update:
-            neighbors, distances = allocate((nodes.size, shelf.q))
-            assemble(shelf, neighbors, distances, self.plan.span_nodes, self.threads, update)
-        if self.plan.crew.needs_audit:
+            neighbors, distances = allocate((nodes.size, checkpoint.q))
+            assemble(checkpoint, neighbors, distances, self.plan.span_nodes, self.threads, update)
+        if self.plan.capacity.needs_audit:
             with stage("audit"):
                 try:
                     audit(nodes, self.settings, neighbors, distances, self.threads)

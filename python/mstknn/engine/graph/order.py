@@ -1,12 +1,12 @@
-"""Dealing the live nodes into blocks that are compact in space, so that far ones hardly meet."""
+"""Sorting the live nodes into blocks that are compact in space, so that far ones prune well."""
 
 import numpy as np
 
 from mstknn import _core
-from mstknn._support.progress import Update
+from mstknn._support.progress import Update, part_of
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.graph.backends import Backend
-from mstknn.engine.graph.blocks import Block, Encoded, Shelf
+from mstknn.engine.graph.blocks import Block, Checkpoint, Encoded
 from mstknn.engine.graph.plan import Plan
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.nodes.source import Nodes
@@ -26,22 +26,28 @@ class Orderer:
         self.nodes, self.settings, self.plan = nodes, settings, plan
         self.backend, self.threads = backend, threads
 
-    def shelve(self, scratch: Scratch, update: Update) -> tuple[Shelf, int]:
+    def build_blocks(self, scratch: Scratch, update: Update) -> tuple[Checkpoint, int]:
         """The blocks, and the number of live nodes."""
         # The partition is saved, not recomputed: it depends on the budget and on the device.
+        first = 0.05 if self.plan.regions == 1 else 0.3  # About the partition's share of the time.
         if not scratch.has("partition"):
             scratch.clear()
-            scratch.save("partition", self._partition(lambda share: update(share / 3)))
+            scratch.save("partition", self._partition(part_of(update, 0, first)))
         partition = scratch.load("partition")
         scratch.release("partition")
         sizes, homes = partition["sizes"], partition["homes"]
         live_nodes = int(sizes.sum())
-        shelf = Shelf(scratch, len(sizes), self.settings.list_length(live_nodes))
-        for index in range(shelf.count):
-            if shelf.needs(index):
-                self._build(shelf, index, _members(homes, index))
-            update((1 + 2 * (index + 1) / shelf.count) / 3)
-        return shelf, live_nodes
+        checkpoint = Checkpoint(scratch, len(sizes), self.settings.list_length(live_nodes))
+        for index in range(checkpoint.count):
+            if checkpoint.needs(index):
+                start, width = (
+                    first + (1 - first) * index / checkpoint.count,
+                    (1 - first) / checkpoint.count,
+                )
+                self._build(
+                    checkpoint, index, _members(homes, index), part_of(update, start, width)
+                )
+        return checkpoint, live_nodes
 
     def _partition(self, update: Update) -> dict[str, np.ndarray]:
         """Each node's block, and each block's size."""
@@ -74,15 +80,24 @@ class Orderer:
             codes[span] = self._encode(ids[span]).codes
         return _core.Router(codes, self.plan.regions, not self.settings.signed, self.threads)
 
-    def _build(self, shelf: Shelf, index: int, members: np.ndarray) -> None:
+    def _build(
+        self, checkpoint: Checkpoint, index: int, members: np.ndarray, update: Update
+    ) -> None:
         encoded = self._encode(members)
         absolute = not self.settings.signed
-        order, slots = _core.arrange(encoded, shelf.q, absolute, self.nodes.size, self.threads)
+        order, slots = _core.arrange(
+            encoded,
+            checkpoint.q,
+            absolute,
+            self.nodes.size,
+            self.threads,
+            part_of(update, 0.2, 0.7),
+        )
         arrays = {**vars(encoded), "ids": members}
         del encoded  # Each array is then freed as soon as its sorted copy exists.
         for name in arrays:
             arrays[name] = _core.take_rows(arrays[name], order, self.threads)
-        shelf.add(index, Block(**arrays), members, slots)
+        checkpoint.add(index, Block(**arrays), members, slots)
 
     def _live(self, ids: np.ndarray) -> np.ndarray:
         return ids[self.nodes.live(ids, self.threads)]

@@ -12,8 +12,8 @@ from mstknn._support.resources import available_bytes, format_bytes
 from mstknn.engine.budget import Budget, format_budget
 from mstknn.engine.nodes.source import MAX_NODES, Nodes
 
-MAX_BLOCK_NODES = 1 << 22  # Bounds the work that a kill can lose.
-MIN_BLOCK_NODES = 4096  # Below this, a meeting costs more in bookkeeping than in arithmetic.
+MAX_BLOCK_NODES = 1 << 22  # Bounds what a checkpoint writes.
+MIN_BLOCK_NODES = 4096  # Below this, a block pair costs more in bookkeeping than in arithmetic.
 MAX_BLOCKS = 2048  # Files are read once for each pair of blocks.
 BLOCK_FILL = 0.92  # Regions are drawn from a sample, so their sizes vary by a few percent.
 STATE_BYTES = 22  # For each node, in the forest and the cut.
@@ -23,11 +23,11 @@ THREAD_BYTES = 512 << 10
 
 
 @dataclass(frozen=True)
-class Crew:
-    """Who searches: `seats` meetings at a time, here or, if `remote_room` is set, elsewhere."""
+class Capacity:
+    """Who searches: `workers` tasks at a time, here or, if `remote_room` is set, elsewhere."""
 
-    seats: int = 1
-    remote_room: int | None = None  # The bytes that the smallest worker has for one meeting.
+    workers: int = 1
+    remote_room: int | None = None  # The bytes that the smallest worker has for one task.
     block_limit: int | None = None  # The most nodes in a block that every device can take.
     exact: bool = True
     needs_audit: bool = False
@@ -41,7 +41,7 @@ class Plan:
     samples: int
     q: int
     fixed_bytes: int  # What is held throughout, whatever the block size.
-    crew: Crew
+    capacity: Capacity
     block_nodes: int = 0  # No block is larger.
     most_bytes: int = 0  # What the run may never exceed.
     spent_bytes: int = 0  # What the budget had lost before the run, as to Python itself.
@@ -62,30 +62,28 @@ class Plan:
     def memory_bytes(self) -> int:
         """The peak that the run adds to this process: that of its hungriest stage."""
         assembly = self.block_nodes * self._list_bytes + 2 * self.span_nodes * self._list_bytes
-        searching = 0 if self.crew.remote_room else self.crew.seats * self.meeting_bytes
+        searching = 0 if self.capacity.remote_room else self.capacity.workers * self.task_bytes
         building = self.nodes * PARTITION_BYTES + self.block_nodes * self._building_bytes
         return self.fixed_bytes + max(building, searching, assembly, self.nodes * STATE_BYTES)
 
     @property
-    def meeting_bytes(self) -> int:
-        """What one meeting holds: its blocks, both plain and packed, and their lists."""
+    def task_bytes(self) -> int:
+        """What one task holds: its blocks, both plain and packed, and their lists."""
         packed = 1.15 * _core.code_dims(self.samples) + 24
         blocks = min(self.regions, 2)
         return int(blocks * self.block_nodes * (self._encoded_bytes + packed + self._list_bytes))
 
     @property
     def scratch_bytes(self) -> int:
-        """The blocks, their lists, and a second copy of those in order of id."""
-        if self.regions == 1:
-            return self.nodes * (self._list_bytes + PARTITION_BYTES)
-        per_node = self._encoded_bytes + 2 * self._list_bytes + PARTITION_BYTES
-        return self.nodes * per_node + 512 * 2 * self.regions**2  # Headers of the second copy.
+        """The blocks, their lists, and a second copy of those: a newer one, or in order of id."""
+        per_node = self._encoded_bytes + 2 * self._list_bytes + PARTITION_BYTES + 8
+        return self.nodes * per_node + 1100 * self.regions**2  # Headers and positions.
 
     def fits(self, room: int) -> bool:
         """Whether this process stays within `room`, and each remote worker within its own."""
-        remote = self.crew.remote_room
+        remote = self.capacity.remote_room
         return self.memory_bytes <= room and (
-            remote is None or self.meeting_bytes + OVERHEAD_BYTES <= remote
+            remote is None or self.task_bytes + OVERHEAD_BYTES <= remote
         )
 
     def resized(self, block_nodes: int) -> "Plan":
@@ -106,22 +104,27 @@ class Plan:
 
 
 def make_plan(
-    nodes: Nodes, q: int, budget: Budget, threads: int, crew: Crew, graph_in_memory: bool = False
+    nodes: Nodes,
+    q: int,
+    budget: Budget,
+    threads: int,
+    capacity: Capacity,
+    graph_in_memory: bool = False,
 ) -> Plan:
     """The largest blocks that fit. Raises InputError, with the minimum, if none do."""
     fixed = OVERHEAD_BYTES + threads * (THREAD_BYTES + 64 * nodes.samples) + nodes.resident_bytes
     fixed += nodes.size * 8 * q if graph_in_memory else 0
     room, most = budget.room()
-    plan = Plan(nodes.size, nodes.samples, q, fixed, crew, 0, most, budget.spent())
+    plan = Plan(nodes.size, nodes.samples, q, fixed, capacity, 0, most, budget.spent())
 
     few_bytes = (16 << 20) // (4 * nodes.samples + 8 * q) + 1  # Wide rows make small blocks big.
-    size = min(MAX_BLOCK_NODES, crew.block_limit or MAX_BLOCK_NODES)
+    size = min(MAX_BLOCK_NODES, capacity.block_limit or MAX_BLOCK_NODES)
     least = max(min(MIN_BLOCK_NODES, few_bytes), nodes.size // MAX_BLOCKS)
     smallest = plan.resized(min(least, size))
-    if crew.seats > 1:
-        # Each seat holds two blocks, and finds idle ones sooner among more. But with two seats,
-        # six blocks took a sixth longer than four.
-        size = min(size, math.ceil(nodes.size / (BLOCK_FILL * (3 * crew.seats - 2))) + 1)
+    if capacity.workers > 1:
+        # Each worker holds two blocks, and finds idle ones sooner among more. But with two
+        # workers, six blocks took a sixth longer than four.
+        size = min(size, math.ceil(nodes.size / (BLOCK_FILL * (3 * capacity.workers - 2))) + 1)
     size = min(size, nodes.size)
     while size > smallest.block_nodes:
         if plan.resized(size).fits(room):
@@ -133,7 +136,7 @@ def make_plan(
         needed = smallest.memory_bytes + plan.spent_bytes
         raise InputError(_too_little_memory(nodes.size, needed, budget))
     raise InputError(
-        f"Each Dask worker needs {format_bytes(smallest.meeting_bytes + OVERHEAD_BYTES)} beyond "
+        f"Each Dask worker needs {format_bytes(smallest.task_bytes + OVERHEAD_BYTES)} beyond "
         "what it holds when idle. Raise --memory or the workers' own limit."
     )
 

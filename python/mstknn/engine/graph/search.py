@@ -1,89 +1,120 @@
-"""Scheduling the meetings of blocks until every block has met every other.
+"""Scheduling the search, until every block has been paired with every other and with itself.
 
-A block's lists record whom they have met, and are saved with that record, so the files alone say
-what is left to do. A meeting that was cut short, or reached only one of its two files, is simply
-held again.
+A block's lists record how far each of its pairs has come, and are saved with that record, so the
+files alone say what is left to do. Whatever reached only one of a pair's two files is done again.
 """
 
+import math
+import secrets
 import time
 from collections.abc import Hashable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from mstknn._support.progress import Update
+from mstknn._support.progress import CheckpointTimer, Update
 from mstknn.engine.graph.backends import Backend
-from mstknn.engine.graph.blocks import Shelf
-from mstknn.engine.graph.plan import Crew
+from mstknn.engine.graph.blocks import START, Block, Checkpoint, Lists, Position
+from mstknn.engine.graph.plan import Capacity
 from mstknn.engine.graph.scratch import Scratch
 
-MAX_GUESTS = 8  # A host's lists are saved once a visit, so this bounds what a kill can lose.
+MAX_REFERENCES = 8  # In one task. With more, other workers would wait longer for idle blocks.
 
 
 @dataclass
-class Visit:
-    """One block stays loaded while some others, or itself, meet it in turn."""
+class Task:
+    """One block, the query, stays loaded while it is paired with some reference blocks in turn."""
 
-    shelf: Shelf
-    host: int
-    guests: list[int]
+    checkpoint: Checkpoint
+    query: int
+    references: list[int]
     absolute: bool
-    done: float = 0  # Meetings, with the share of the current one.
+    run_start: float | None  # By time.time(); None for a run that cannot be resumed.
+    done: float = 0  # Block pairs, with the share of the current one.
     stopped: bool = False
 
     def run(self, backend: Backend) -> None:
-        block, lists = self.shelf.open(self.host)
-        host = backend.load(block)
-        for place, guest in enumerate(self.guests):
+        block, lists = self.checkpoint.open(self.query)
+        loaded = backend.load(block)
+        timer = None
+        if self.run_start is not None:
+            size = min(self.checkpoint.count, 2) * lists.entries.nbytes
+            timer = CheckpointTimer(size, self.run_start, saved=self.checkpoint.count > 1)
+        for place in range(len(self.references)):
+            self._search(backend, place, (block, lists), loaded, timer)
+        self.checkpoint.save(self.query, block, lists)
 
-            def update(share: float, place: int = place) -> None:
-                if self.stopped:
-                    raise InterruptedError
-                self.done = max(self.done, place + share)
+    def _search(
+        self,
+        backend: Backend,
+        place: int,
+        query: tuple[Block, Lists],
+        first: Any,
+        timer: CheckpointTimer | None,
+    ) -> None:
+        """Search one block pair, and save both blocks' lists whenever the timer says so."""
 
-            if guest == self.host:
-                backend.meet(host, lists.entries, host, lists.entries, self.absolute, update)
-            else:
-                block, theirs = self.shelf.open(guest)
-                loaded = backend.load(block)
-                backend.meet(host, lists.entries, loaded, theirs.entries, self.absolute, update)
-                theirs.met[self.host] = True
-                self.shelf.update(guest, theirs)
-                del block, theirs, loaded
-            lists.met[guest] = True
-            update(1)
-        self.shelf.update(self.host, lists)
+        def update(share: float) -> None:
+            if self.stopped:
+                raise InterruptedError
+            self.done = max(self.done, place + share)
+
+        index = self.references[place]
+        reference = query if index == self.query else self.checkpoint.open(index)
+        second = first if index == self.query else backend.load(reference[0])
+        ours, theirs = query[1], reference[1]
+        position, attempt = _resumed(ours.positions[index], theirs.positions[self.query])
+        while True:
+            seconds = timer.seconds_left() if timer else math.inf
+            arguments = first, ours.entries, second, theirs.entries, self.absolute, update
+            position = backend.search_pair(*arguments, position, seconds)
+            ours.positions[index] = theirs.positions[self.query] = *position, attempt
+            update(position.share)
+            if timer is None or position.share == 1:
+                break
+            with timer.saving():
+                for number, opened in {self.query: query, index: reference}.items():
+                    self.checkpoint.save(number, *opened)
+        if index != self.query:
+            self.checkpoint.save(index, *reference)
 
 
-class Team(Protocol):
-    """The seats in which visits run: this machine's devices, or a cluster's workers."""
+def _resumed(ours: np.ndarray, theirs: np.ndarray) -> tuple[Position, float]:
+    """Where two blocks' lists agree that their search stands, and the number of that attempt."""
+    if ours[2] and (ours[1:] == theirs[1:]).all():
+        return Position(min(ours[0], theirs[0]), int(ours[1])), ours[2]
+    return START, 1 + secrets.randbits(52)
+
+
+class Workers(Protocol):
+    """What runs tasks: this machine's devices, or a Dask cluster's workers."""
 
     @property
     def description(self) -> str: ...
 
     @property
-    def crew(self) -> Crew: ...
+    def capacity(self) -> Capacity: ...
 
     def check_access(self, scratch: Scratch) -> None:
-        """Raise unless every seat can read and write the scratch."""
+        """Raise unless every worker can read and write the scratch."""
 
-    def seats(self) -> Sequence[Hashable]: ...
+    def present(self) -> Sequence[Hashable]: ...
 
-    def submit(self, seat: Hashable, visit: Visit) -> Future[None]: ...
+    def submit(self, worker: Hashable, task: Task) -> Future[None]: ...
 
 
-class LocalTeam:
-    """One seat for each of this machine's back ends."""
+class LocalWorkers:
+    """One worker for each of this machine's back ends."""
 
     def __init__(self, backends: list[Backend], samples: int, q: int) -> None:
         self._backends = backends
         self._pool = ThreadPoolExecutor(len(backends))
         self.description = " and ".join(backend.description for backend in backends)
         limits = (backend.block_limit(samples, q) for backend in backends)
-        self.crew = Crew(
-            seats=len(backends),
+        self.capacity = Capacity(
+            workers=len(backends),
             block_limit=min(filter(None, limits), default=None),
             exact=backends[0].exact,
             needs_audit=backends[0].needs_audit,
@@ -92,62 +123,71 @@ class LocalTeam:
     def check_access(self, scratch: Scratch) -> None:
         pass
 
-    def seats(self) -> Sequence[Hashable]:
+    def present(self) -> Sequence[Hashable]:
         return range(len(self._backends))
 
-    def submit(self, seat: Hashable, visit: Visit) -> Future[None]:
-        return self._pool.submit(visit.run, self._backends[self.seats().index(seat)])
+    def submit(self, worker: Hashable, task: Task) -> Future[None]:
+        return self._pool.submit(task.run, self._backends[self.present().index(worker)])
 
 
-def search(shelf: Shelf, team: Team, absolute: bool, update: Update) -> None:
-    """Hold every meeting that the shelf lacks."""
-    total = shelf.count * (shelf.count + 1) // 2
-    while (owed := _owed(shelf)).any():
-        left = int(owed.sum())
-        running: dict[Future[None], tuple[Hashable, Visit]] = {}
+def search(
+    checkpoint: Checkpoint,
+    workers: Workers,
+    absolute: bool,
+    update: Update,
+    run_start: float | None = None,
+) -> None:
+    """Search every block pair that the checkpoint lacks."""
+    total = checkpoint.count * (checkpoint.count + 1) // 2
+    while (pending := _pending(checkpoint)).any():
+        left = int(pending.sum())
+        running: dict[Future[None], tuple[Hashable, Task]] = {}
         try:
             while left:
-                seats = team.seats()
-                for seat in set(seats) - {seat for seat, _ in running.values()}:
-                    busy = [b for _, visit in running.values() for b in (visit.host, *visit.guests)]
-                    if chosen := _next_visit(owed, busy, len(seats)):
-                        visit = Visit(shelf, *chosen, absolute)
-                        owed[visit.host, visit.guests] = False
-                        running[team.submit(seat, visit)] = seat, visit
-                if not running:  # A cluster has no workers just now.
+                present = workers.present()
+                for worker in set(present) - {worker for worker, _ in running.values()}:
+                    busy = [
+                        b for _, task in running.values() for b in (task.query, *task.references)
+                    ]
+                    if chosen := _next_task(pending, busy, len(present)):
+                        task = Task(checkpoint, *chosen, absolute, run_start)
+                        pending[task.query, task.references] = False
+                        running[workers.submit(worker, task)] = worker, task
+                if not running:  # A Dask cluster has no workers just now.
                     time.sleep(0.1)
                 for future in wait(running, 0.1, FIRST_COMPLETED).done:
                     future.result()
-                    left -= len(running.pop(future)[1].guests)
-                update((total - left + sum(visit.done for _, visit in running.values())) / total)
+                    left -= len(running.pop(future)[1].references)
+                update((total - left + sum(task.done for _, task in running.values())) / total)
         finally:
-            for future, (_, visit) in running.items():
-                visit.stopped = True
+            for future, (_, task) in running.items():
+                task.stopped = True
                 future.cancel()
             wait([future for future in running if future.running()])
 
 
-def _owed(shelf: Shelf) -> np.ndarray:
-    """[i, j], for i <= j, is true unless both blocks' lists record their meeting."""
-    met = np.array([shelf.met(index) for index in range(shelf.count)])
-    return np.triu(~(met & met.T))
+def _pending(checkpoint: Checkpoint) -> np.ndarray:
+    """[i, j], for i <= j, is true unless both blocks' lists record that their pair is done."""
+    done = np.array([checkpoint.shares(index) == 1 for index in range(checkpoint.count)])
+    return np.triu(~(done & done.T))
 
 
-def _next_visit(owed: np.ndarray, busy: list[int], seats: int) -> tuple[int, list[int]] | None:
-    """A host and its guests among the idle blocks.
+def _next_task(pending: np.ndarray, busy: list[int], workers: int) -> tuple[int, list[int]] | None:
+    """A query block and its reference blocks, among those that are idle.
 
-    Blocks meet themselves first, which gives them the short reaches that make other meetings
-    quick. Then one seat takes the pairs in order, while several take the blocks that owe most
-    first, so that no seat is left idle at the end.
+    Blocks are first paired with themselves, which gives them the short search radii that make
+    other pairs quick. Then one worker takes the pairs in order, while several take the blocks with
+    the most pairs left first, so that no worker is idle at the end.
     """
-    idle = np.ones(len(owed), bool)
+    idle = np.ones(len(pending), bool)
     idle[busy] = False
-    if len(alone := np.flatnonzero(owed.diagonal() & idle)):
+    if len(alone := np.flatnonzero(pending.diagonal() & idle)):
         return int(alone[0]), [int(alone[0])]
-    debts = owed.sum(axis=0) + owed.sum(axis=1) if seats > 1 else np.zeros(len(owed), int)
-    for host in np.flatnonzero(idle)[np.argsort(-debts[idle], kind="stable")]:
-        guests = np.flatnonzero(owed[host] & idle)
-        if len(guests):
-            most = MAX_GUESTS if seats == 1 else min(max(len(owed) // (4 * seats), 1), MAX_GUESTS)
-            return int(host), guests[np.argsort(-debts[guests], kind="stable")][:most].tolist()
+    left = pending.sum(axis=0) + pending.sum(axis=1) if workers > 1 else np.zeros(len(idle), int)
+    most = len(pending) // (4 * workers) if workers > 1 else MAX_REFERENCES
+    for query in np.flatnonzero(idle)[np.argsort(-left[idle], kind="stable")]:
+        references = np.flatnonzero(pending[query] & idle)
+        if len(references):
+            references = references[np.argsort(-left[references], kind="stable")]
+            return int(query), references[: min(max(most, 1), MAX_REFERENCES)].tolist()
     return None

@@ -18,7 +18,7 @@ LEAST_GPU_SCREEN = 4_000_000  # Likewise, in nodes.
 
 
 def choose_backends(device: str, threads: int, nodes: Nodes | None = None) -> list[Backend]:
-    """One back end for each meeting that can run at the same time."""
+    """One back end for each task that can run at the same time."""
     if device == "auto" and (nodes is None or nodes.size**2 * nodes.samples >= LEAST_GPU_WORK):
         with suppress(UnusableError):
             return [CudaBackend(_first_usable(), threads)]
@@ -32,7 +32,7 @@ def choose_backends(device: str, threads: int, nodes: Nodes | None = None) -> li
         gpus = [_open(ordinal) for ordinal in ordinals] or [_first_usable()]
     except UnusableError as error:
         raise InputError(
-            f"Cannot use device {device}: {error}. --device cpu needs no GPU."
+            f'Cannot use device {device}: {error}. `device="cpu"` needs no GPU.'
         ) from error
     return [CudaBackend(gpu, max(threads // len(gpus), 1)) for gpu in gpus]
 
@@ -62,7 +62,7 @@ def explain_devices() -> list[str]:
             lines.append(
                 f"{gpu} works, has {format_bytes(gpu.device.free_bytes())} free, and is {role}."
             )
-            role = "used if --device names it"
+            role = "used if `device` names it"
     return lines
 
 
@@ -70,7 +70,7 @@ def _ordinals(device: str) -> list[int]:
     """The GPUs that a CUDA device option names, if any."""
     if not isinstance(device, str) or not re.fullmatch(r"cuda(:[0-9]+(, ?[0-9]+)*)?", device):
         raise InputError(
-            f"--device cannot be {device!r}. Choose from: auto, cpu, cuda, cuda:0,1, faiss."
+            f"`device` cannot be {device!r}. Choose from: auto, cpu, cuda, cuda:0,1, faiss."
         )
     ordinals = [int(number) for number in re.findall("[0-9]+", device)]
     if len(set(ordinals)) < len(ordinals):

@@ -1,5 +1,6 @@
 """The CPU back end."""
 
+import math
 import os
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 from mstknn import _core
 from mstknn._support.errors import InputError
 from mstknn._support.progress import Update
-from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.graph.blocks import START, Block, Encoded, Position
 from mstknn.engine.nodes.scoring import Tail, Targets
 from mstknn.engine.nodes.source import Numbering
 
@@ -47,7 +48,7 @@ class CpuBackend:
     def load(self, block: Block) -> _core.PackedBlock:
         return _core.PackedBlock(block, self.kernel, self.threads)
 
-    def meet(
+    def search_pair(
         self,
         first: _core.PackedBlock,
         first_entries: np.ndarray,
@@ -55,8 +56,15 @@ class CpuBackend:
         second_entries: np.ndarray,
         absolute: bool,
         update: Update,
-    ) -> None:
-        _core.meet(first, first_entries, second, second_entries, absolute, self.threads, update)
+        start: Position = START,
+        seconds: float = math.inf,
+    ) -> Position:
+        start = start if start.schedule > 0 else Position(0, self.threads)
+        pair = first, first_entries, second, second_entries, absolute
+        share = _core.search_pair(
+            *pair, start.share, seconds, start.schedule, self.threads, start.of_rest(update)
+        )
+        return Position(share, start.schedule)
 
     def correlate(
         self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray

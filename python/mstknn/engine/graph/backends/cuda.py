@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import math
 import os
 import threading
 from dataclasses import dataclass, field
@@ -14,19 +15,21 @@ from mstknn._support.errors import InputError
 from mstknn._support.progress import Update
 from mstknn._support.resources import format_bytes
 from mstknn.engine.graph.backends.cpu import CpuBackend, chosen_kernel
-from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.graph.blocks import START, Block, Encoded, Position
 from mstknn.engine.nodes.scoring import Tail, Targets
 from mstknn.engine.nodes.source import Numbering
 
 if TYPE_CHECKING:
     from mstknn import _cuda
 
+SCHEDULE = -1  # See Position.
 STAGE_BYTES = 8 << 20  # Each of the two page-locked buffers that copies pass through.
 ENCODING_BYTES = 128 << 20  # The device memory for one batch of nodes being generated.
 LEAST_FREE_BYTES = 2 * ENCODING_BYTES
 MEMORY_SHARE = 0.85  # Of what is free. The rest is for rounding, code and other programs.
 AUDITED_NODES = 64  # Of each batch of a screen.
 MAX_RANKED_SAMPLES = 4096  # The GPU ranks by counting, in samples^2 steps. The CPU sorts.
+_ON_CPU = '`device="cpu"`'
 
 
 class UnusableError(Exception):
@@ -115,7 +118,7 @@ class CudaBackend:
         if limit < 1:
             raise InputError(
                 f"{self.gpu} has {format_bytes(free)} free, too little for lists of {q:,} and "
-                f"{samples:,} samples. Use --device cpu."
+                f"{samples:,} samples. Use {_ON_CPU}."
             )
         return limit
 
@@ -134,7 +137,7 @@ class CudaBackend:
         with self.gpu.turn:
             return _compiled().DeviceBlock(self.gpu.device, block, self.threads)
 
-    def meet(
+    def search_pair(
         self,
         first: "_cuda.DeviceBlock",
         first_entries: np.ndarray,
@@ -142,11 +145,16 @@ class CudaBackend:
         second_entries: np.ndarray,
         absolute: bool,
         update: Update,
-    ) -> None:
+        start: Position = START,
+        seconds: float = math.inf,
+    ) -> Position:
+        start = start if start.schedule == SCHEDULE else START
+        pair = first, first_entries, second, second_entries, absolute
         with self.gpu.turn:
-            _compiled().meet(
-                first, first_entries, second, second_entries, absolute, self.threads, update
+            share = _compiled().search_pair(
+                *pair, start.share, seconds, self.threads, start.of_rest(update)
             )
+        return Position(share, SCHEDULE)
 
     def correlate(
         self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray
@@ -161,7 +169,7 @@ class CudaBackend:
         expected = np.empty_like(out[-AUDITED_NODES:])
         self._host.correlate(numbering, rows, ids[-AUDITED_NODES:], targets, expected)
         if not np.array_equal(out[-AUDITED_NODES:], expected, equal_nan=True):
-            raise RuntimeError(f"{self.gpu} disagrees with the CPU. Use --device cpu.")
+            raise RuntimeError(f"{self.gpu} disagrees with the CPU. Use {_ON_CPU}.")
         return None
 
     def tally(

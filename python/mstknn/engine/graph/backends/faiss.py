@@ -3,6 +3,9 @@
 FAISS compares in float32, so among nodes that it cannot tell apart it may propose the wrong ones.
 """
 
+import math
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,10 +14,11 @@ from mstknn import _core
 from mstknn._support.errors import import_extra
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
-from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.graph.blocks import START, Block, Encoded, Position
 from mstknn.engine.nodes.source import Numbering
 from mstknn.io.expression.rows import slices
 
+SCHEDULE = -2  # See Position.
 SPARE_CANDIDATES = 16  # Beyond a list and the node itself, to get past most ties.
 MAX_GPU_CANDIDATES = 2048  # FAISS's own limit.
 PRODUCTS_PER_CALL = {False: 1 << 34, True: 1 << 39}  # On a CPU and a GPU. A call cannot be stopped.
@@ -48,7 +52,7 @@ class FaissBackend:
     def load(self, block: Block) -> Block:
         return block
 
-    def meet(
+    def search_pair(
         self,
         first: Block,
         first_entries: np.ndarray,
@@ -56,24 +60,35 @@ class FaissBackend:
         second_entries: np.ndarray,
         absolute: bool,
         update: Update,
-    ) -> None:
+        start: Position = START,
+        seconds: float = math.inf,
+    ) -> Position:
         self._faiss.omp_set_num_threads(self.threads)  # OpenMP keeps this for each thread.
-        if first is second:
-            self._improve(first, first_entries, first, absolute, update)
-        else:
-            self._improve(first, first_entries, second, absolute, lambda s: update(s / 2))
-            self._improve(second, second_entries, first, absolute, lambda s: update((1 + s) / 2))
+        deadline = time.monotonic() + seconds
+        sweeps = [(first, first_entries, second), (second, second_entries, first)]
+        del sweeps[1 if first is second else 2 :]
+        total = sum(len(entries) for _, entries, _ in sweeps)  # A step is one node's list.
+        done, before = round(start.share * total) if start.schedule == SCHEDULE else 0, 0
+        for queries, entries, references in sweeps:
+            for rows in self._improve(queries, entries, references, absolute, done - before):
+                done = before + rows
+                update(done / total)
+                if time.monotonic() >= deadline:
+                    return Position(done / total, SCHEDULE)
+            before += len(entries)
+        return Position(1, SCHEDULE)
 
     def _improve(
-        self, queries: Block, entries: np.ndarray, references: Block, absolute: bool, update: Update
-    ) -> None:
+        self, queries: Block, entries: np.ndarray, references: Block, absolute: bool, start: int
+    ) -> Iterator[int]:
+        """Improve the lists from row `start` on, and now and then yield how many are done."""
         width = min(entries.shape[1] + 1 + SPARE_CANDIDATES, len(references.ids))
         on_gpu = self._gpu is not None and width <= MAX_GPU_CANDIDATES
         index = self._index(references, on_gpu)
         step = min(
             PRODUCTS_PER_CALL[on_gpu] // references.vectors.size, MAX_CANDIDATES_PER_CALL // width
         )
-        for span in slices(len(entries), max(step, 1)):
+        for span in slices(len(entries), max(step, 1), start):
             part = Block(**{name: array[span] for name, array in vars(queries).items()})
             points = _unit_vectors(part)
             for sign in (1, -1) if absolute else (1,):
@@ -81,7 +96,7 @@ class FaissBackend:
                 _core.offer_candidates(
                     part, entries[span], references, rows, absolute, self.threads
                 )
-            update(span.stop / len(entries))
+            yield span.stop
 
     def _index(self, block: Block, on_gpu: bool) -> Any:
         count, samples = block.vectors.shape

@@ -1,11 +1,12 @@
 """What a back end provides."""
 
+import math
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from mstknn._support.progress import Update
-from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.graph.blocks import START, Block, Encoded, Position
 from mstknn.engine.nodes.scoring import Tail, Targets
 from mstknn.engine.nodes.source import Numbering
 
@@ -40,10 +41,10 @@ class Backend(Protocol):
         ...
 
     def load(self, block: Block) -> Any:
-        """The block in the form that `meet` takes. At most two are alive at once."""
+        """The block in the form that `search_pair` takes. At most two are alive at once."""
         ...
 
-    def meet(
+    def search_pair(
         self,
         first: Any,
         first_entries: np.ndarray,
@@ -51,11 +52,14 @@ class Backend(Protocol):
         second_entries: np.ndarray,
         absolute: bool,
         update: Update,
-    ) -> None:
+        start: Position = START,
+        seconds: float = math.inf,
+    ) -> Position:
         """Offer every pair of nodes, one from each block, to both nodes' lists, in place.
 
-        A block meets itself if it is passed twice. The lists may already hold some of the offers.
-        `update` is called several times a second, and raises to stop the meeting.
+        A block is paired with itself if it is passed twice. The lists may already hold some of the
+        offers. The search goes on from `start`, pauses after about `seconds`, and returns how far
+        it has come. `update` is called several times a second, and raises to abandon it.
         """
         ...
 

@@ -1,7 +1,8 @@
-#include "search/meet.h"
+#include "search/block_pair.h"
 
 #include <algorithm>
 #include <bit>
+#include <compare>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -14,24 +15,25 @@ namespace mstknn {
 namespace {
 
 // Large tiles stay in cache for longer, but every thread needs several.
-int64_t cells_per_tile(const PackedBlock& packed, const Workers& workers) {
-  const auto share = uint64_t(divide_up(packed.cell_count, 4 * workers.threads()));
+int64_t cells_per_tile(const PackedBlock& packed, int threads) {
+  const auto share = uint64_t(divide_up(packed.cell_count, 4 * threads));
   return std::min<int64_t>(std::bit_floor(share | 1), kMaxTileCells);
 }
 
-// A block cut into tiles for one meeting.
+// A block cut into tiles for one search.
 struct TiledBlock {
   const int dims;
   const int64_t tile_cells;
   std::vector<Tile> tiles;
-  std::unique_ptr<float[]> reaches;
+  std::unique_ptr<float[]> search_radii;
   std::vector<int8_t> centres;
 
-  TiledBlock(const PackedBlock& packed, Lists lists, float other_residual, Workers& workers)
+  TiledBlock(const PackedBlock& packed, Lists lists, float other_residual, int threads,
+             Workers& workers)
       : dims(packed.block.shape.dims),
-        tile_cells(cells_per_tile(packed, workers)),
+        tile_cells(cells_per_tile(packed, threads)),
         tiles(divide_up(packed.cell_count, tile_cells)),
-        reaches(new float[packed.cell_count * kCellSize]),
+        search_radii(new float[packed.cell_count * kCellSize]),
         centres(tiles.size() * dims) {
     workers.for_ranges(std::ssize(tiles), kMaxTileCells / tile_cells, [&](Range range) {
       for (int64_t index = range.begin; index < range.end; ++index) {
@@ -40,9 +42,9 @@ struct TiledBlock {
         tile.cells = {index * tile_cells, std::min((index + 1) * tile_cells, packed.cell_count)};
         tile.lists = lists;
         tile.other_residual = other_residual;
-        tile.reaches = &reaches[tile.first()];
+        tile.search_radii = &search_radii[tile.first()];
         for (int64_t node = tile.first(); node < tile.cells.end * kCellSize; ++node) {
-          reaches[node] = node < packed.block.size ? tile.reach(node) : 0;
+          search_radii[node] = node < packed.block.size ? tile.search_radius(node) : 0;
         }
         for (int k = 0; k < dims; ++k) {
           int32_t sum = 0;
@@ -60,10 +62,12 @@ struct TiledBlock {
 struct TilePair {
   int32_t separation;  // the squared distance between their centres
   int32_t first, second;
+
+  auto operator<=>(const TilePair&) const = default;
 };
 
-// Each tile's own pair comes first, and then the nearest: they shrink the reaches that prune the
-// far ones.
+// Each tile's own pair comes first, and then the nearest: they shrink the search radii that prune
+// the far ones.
 std::vector<TilePair> pairs_by_distance(const TiledBlock& left, const TiledBlock& right,
                                         bool absolute) {
   const bool itself = &left == &right;
@@ -79,26 +83,34 @@ std::vector<TilePair> pairs_by_distance(const TiledBlock& left, const TiledBlock
           {itself && i == j ? -1 : squares - 2 * (absolute ? std::abs(dot) : dot), i, j});
     }
   }
-  std::ranges::sort(pairs, {}, &TilePair::separation);
+  std::ranges::sort(pairs);
   return pairs;
 }
 
 }  // namespace
 
-void meet(const PackedBlock& first, Lists first_lists, const PackedBlock& second,
-          Lists second_lists, bool absolute, Workers& workers) {
+double search_pair(const PackedBlock& first, Lists first_lists, const PackedBlock& second,
+                   Lists second_lists, bool absolute, Workers& workers, SearchPart part,
+                   int planned_threads) {
   if (&first.kernel != &second.kernel || first.block.shape.samples != second.block.shape.samples) {
-    throw std::invalid_argument("blocks that meet need the same kernel and samples");
+    throw std::invalid_argument("paired blocks need the same kernel and samples");
   }
-  TiledBlock left(first, first_lists, second.largest_residual(), workers);
+  const int threads = planned_threads > 0 ? planned_threads : workers.threads();
+  TiledBlock left(first, first_lists, second.largest_residual(), threads, workers);
   std::optional<TiledBlock> other;
-  if (&first != &second) other.emplace(second, second_lists, first.largest_residual(), workers);
+  if (&first != &second) {
+    other.emplace(second, second_lists, first.largest_residual(), threads, workers);
+  }
   TiledBlock& right = other ? *other : left;
 
   const std::vector<TilePair> pairs = pairs_by_distance(left, right, absolute);
-  workers.for_each(std::ssize(pairs), [&](int64_t i) {
-    first.kernel.meet(left.tiles[pairs[i].first], right.tiles[pairs[i].second], absolute, workers);
+  const int64_t steps = std::ssize(pairs), begin = part.first_step(steps);
+  const int64_t made = workers.for_each_while(steps - begin, [&](int64_t i) {
+    const TilePair& pair = pairs[begin + i];
+    first.kernel.search_tiles(left.tiles[pair.first], right.tiles[pair.second], absolute, workers);
+    return !part.out_of_time();
   });
+  return begin + made == steps ? 1 : double(begin + made) / double(steps);
 }
 
 }  // namespace mstknn

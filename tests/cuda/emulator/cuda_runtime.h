@@ -1,6 +1,6 @@
 #pragma once
 
-// The host twin: as much of CUDA as cuda/ uses, so that the very same sources build with a plain
+// The emulator: as much of CUDA as cuda/ uses, so that the very same sources build with a plain
 // C++ compiler and run without a GPU. It is strict where hardware would be silently wrong.
 //
 //  - threads.cpp runs a kernel's threads, one at a time and as far out of step as CUDA allows.
@@ -24,7 +24,7 @@ enum cudaError_t {
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
 constexpr unsigned cudaStreamNonBlocking = 1;
 
-using cudaStream_t = struct TwinStream*;
+using cudaStream_t = struct EmulatedStream*;
 
 struct cudaDeviceProp {
   char name[256];
@@ -53,7 +53,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
 
-namespace twin {
+namespace emulator {
 cudaError_t launch(const cudaLaunchConfig_t& config, std::function<void()> thread);
 }
 
@@ -61,5 +61,5 @@ template <class Argument>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Argument),
                                const Argument& argument) {
   static_assert(sizeof(Argument) <= 4096, "the limit on a kernel's parameters");
-  return twin::launch(*config, [=] { kernel(argument); });
+  return emulator::launch(*config, [=] { kernel(argument); });
 }

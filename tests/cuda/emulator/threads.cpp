@@ -14,7 +14,7 @@
 
 #include "intrinsics.h"
 
-namespace twin {
+namespace emulator {
 namespace {
 
 constexpr int kMostThreads = 1024, kStackBytes = 128 << 10;
@@ -105,7 +105,7 @@ void run_block(unsigned threads) {
 }  // namespace
 
 void fail(const char* fault) {
-  std::fprintf(stderr, "host twin: %s (block %u, thread %u)\n", fault, blockIdx.x, threadIdx.x);
+  std::fprintf(stderr, "emulator: %s (block %u, thread %u)\n", fault, blockIdx.x, threadIdx.x);
   std::_Exit(70);
 }
 
@@ -122,7 +122,7 @@ void run(unsigned blocks, unsigned block_threads, const std::function<void()>& t
   }
 }
 
-void meet_warp(uint32_t mask, Site site, void* data, void (*combine)(void* const*)) {
+void sync_warp(uint32_t mask, Site site, void* data, void (*combine)(void* const*)) {
   if (mask != ~0u) fail("a mask that leaves lanes out");
   Fiber& self = fibers[threadIdx.x];
   self.site = site;
@@ -131,7 +131,7 @@ void meet_warp(uint32_t mask, Site site, void* data, void (*combine)(void* const
   wait(State::kAtWarp);
 }
 
-bool meet_block(Site site, bool yes) {
+bool sync_block(Site site, bool yes) {
   Fiber& self = fibers[threadIdx.x];
   self.site = site;
   self.yes = yes;
@@ -139,4 +139,4 @@ bool meet_block(Site site, bool yes) {
   return self.yes;
 }
 
-}  // namespace twin
+}  // namespace emulator

@@ -1,4 +1,4 @@
-#include "search/shadows.h"
+#include "search/duplicates.h"
 
 #include <algorithm>
 
@@ -37,10 +37,10 @@ struct Vectors {
 
 }  // namespace
 
-std::vector<int32_t> find_leaders(const int32_t* entries, int64_t count, int32_t samples, int32_t q,
-                                  bool absolute, Workers& workers) {
+std::vector<int32_t> find_representatives(const int32_t* entries, int64_t count, int32_t samples,
+                                          int32_t q, bool absolute, Workers& workers) {
   const Vectors vectors{entries, samples, absolute};
-  std::vector<int32_t> leaders(count);
+  std::vector<int32_t> representatives(count);
   std::vector<uint32_t> hashes(count);
   workers.for_ranges(count, rows_per_task(vectors.samples), [&](Range range) {
     for (int64_t row = range.begin; row < range.end; ++row) hashes[row] = vectors.hash(row);
@@ -72,10 +72,10 @@ std::vector<int32_t> find_leaders(const int32_t* entries, int64_t count, int32_t
       }
       Clump& clump = table[place];
       if (clump.size == 0) clump = {hashes[row], row, 0};
-      leaders[row] = clump.size++ > q ? clump.first : row;
+      representatives[row] = clump.size++ > q ? clump.first : row;
     }
   });
-  return leaders;
+  return representatives;
 }
 
 }  // namespace mstknn

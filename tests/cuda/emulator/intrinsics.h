@@ -26,7 +26,7 @@ inline dim3 threadIdx, blockIdx, blockDim;
 
 using std::abs, std::max, std::min;
 
-namespace twin {
+namespace emulator {
 
 constexpr int kWarp = 32;
 using Site = std::source_location;
@@ -41,10 +41,10 @@ void run(unsigned blocks, unsigned block_threads, const std::function<void()>& t
 
 // Waits until all the lanes of the warp have come to this site. The last to come calls
 // `combine` with every lane's `data`.
-void meet_warp(uint32_t mask, Site site, void* data, void (*combine)(void* const* lanes));
+void sync_warp(uint32_t mask, Site site, void* data, void (*combine)(void* const* lanes));
 
 // Waits for the thread block, and returns whether any thread said yes.
-bool meet_block(Site site, bool yes);
+bool sync_block(Site site, bool yes);
 
 // A lane's operands and result.
 template <class T, class Result = T>
@@ -56,38 +56,41 @@ struct Call {
   static Call& of(void* const* lanes, int lane) { return *static_cast<Call*>(lanes[lane]); }
 };
 
-}  // namespace twin
+}  // namespace emulator
 
-inline void __syncwarp(twin::Site site = twin::Site::current()) {
-  twin::meet_warp(~0u, site, nullptr, [](void* const*) {});
+inline void __syncwarp(emulator::Site site = emulator::Site::current()) {
+  emulator::sync_warp(~0u, site, nullptr, [](void* const*) {});
 }
-inline void __syncthreads(twin::Site site = twin::Site::current()) {
-  twin::meet_block(site, false);
+inline void __syncthreads(emulator::Site site = emulator::Site::current()) {
+  emulator::sync_block(site, false);
 }
-inline int __syncthreads_or(int yes, twin::Site site = twin::Site::current()) {
-  return twin::meet_block(site, yes);
+inline int __syncthreads_or(int yes, emulator::Site site = emulator::Site::current()) {
+  return emulator::sync_block(site, yes);
 }
 
-inline uint32_t __ballot_sync(uint32_t mask, int yes, twin::Site site = twin::Site::current()) {
-  using Call = twin::Call<int, uint32_t>;
+inline uint32_t __ballot_sync(uint32_t mask, int yes,
+                              emulator::Site site = emulator::Site::current()) {
+  using Call = emulator::Call<int, uint32_t>;
   Call call{yes, 0, 0};
-  twin::meet_warp(mask, site, &call, [](void* const* lanes) {
+  emulator::sync_warp(mask, site, &call, [](void* const* lanes) {
     uint32_t ballot = 0;
-    for (int i = 0; i < twin::kWarp; ++i) ballot |= uint32_t(Call::of(lanes, i).value != 0) << i;
-    for (int i = 0; i < twin::kWarp; ++i) Call::of(lanes, i).result = ballot;
+    for (int i = 0; i < emulator::kWarp; ++i)
+      ballot |= uint32_t(Call::of(lanes, i).value != 0) << i;
+    for (int i = 0; i < emulator::kWarp; ++i) Call::of(lanes, i).result = ballot;
   });
   return call.result;
 }
 
-inline uint32_t __match_any_sync(uint32_t mask, int key, twin::Site site = twin::Site::current()) {
-  using Call = twin::Call<int, uint32_t>;
+inline uint32_t __match_any_sync(uint32_t mask, int key,
+                                 emulator::Site site = emulator::Site::current()) {
+  using Call = emulator::Call<int, uint32_t>;
   Call call{key, 0, 0};
-  twin::meet_warp(mask, site, &call, [](void* const* lanes) {
-    int keys[twin::kWarp];
-    for (int i = 0; i < twin::kWarp; ++i) keys[i] = Call::of(lanes, i).value;
-    for (int i = 0; i < twin::kWarp; ++i) {
+  emulator::sync_warp(mask, site, &call, [](void* const* lanes) {
+    int keys[emulator::kWarp];
+    for (int i = 0; i < emulator::kWarp; ++i) keys[i] = Call::of(lanes, i).value;
+    for (int i = 0; i < emulator::kWarp; ++i) {
       uint32_t peers = 0;
-      for (int j = 0; j < twin::kWarp; ++j) peers |= uint32_t(keys[j] == keys[i]) << j;
+      for (int j = 0; j < emulator::kWarp; ++j) peers |= uint32_t(keys[j] == keys[i]) << j;
       Call::of(lanes, i).result = peers;
     }
   });
@@ -95,12 +98,12 @@ inline uint32_t __match_any_sync(uint32_t mask, int key, twin::Site site = twin:
 }
 
 template <class T>
-T __shfl_sync(uint32_t mask, T value, int source, twin::Site site = twin::Site::current()) {
-  using Call = twin::Call<T>;
-  if (source < 0 || source >= twin::kWarp) twin::fail("a shuffle from no lane");
+T __shfl_sync(uint32_t mask, T value, int source, emulator::Site site = emulator::Site::current()) {
+  using Call = emulator::Call<T>;
+  if (source < 0 || source >= emulator::kWarp) emulator::fail("a shuffle from no lane");
   Call call{value, source, {}};
-  twin::meet_warp(mask, site, &call, [](void* const* lanes) {
-    for (int i = 0; i < twin::kWarp; ++i) {
+  emulator::sync_warp(mask, site, &call, [](void* const* lanes) {
+    for (int i = 0; i < emulator::kWarp; ++i) {
       Call::of(lanes, i).result = Call::of(lanes, Call::of(lanes, i).source).value;
     }
   });
@@ -108,8 +111,9 @@ T __shfl_sync(uint32_t mask, T value, int source, twin::Site site = twin::Site::
 }
 
 template <class T>
-T __shfl_xor_sync(uint32_t mask, T value, int flip, twin::Site site = twin::Site::current()) {
-  return __shfl_sync(mask, value, int(threadIdx.x % twin::kWarp) ^ flip, site);
+T __shfl_xor_sync(uint32_t mask, T value, int flip,
+                  emulator::Site site = emulator::Site::current()) {
+  return __shfl_sync(mask, value, int(threadIdx.x % emulator::kWarp) ^ flip, site);
 }
 
 inline int __popc(uint32_t bits) { return std::popcount(bits); }
@@ -144,7 +148,7 @@ inline int __dp4a(int left, int right, int sum) {
 
 // The instructions that cuda/kernels/mma.cuh has in assembly.
 namespace mstknn::gpu::ptx {
-inline bool has_m16() { return twin::architecture >= 80; }
+inline bool has_m16() { return emulator::architecture >= 80; }
 void mma_m8n8k16(int32_t (&d)[2], uint32_t a, uint32_t b);
 void mma_m16n8k16(int32_t (&d)[2][2], uint32_t a0, uint32_t a1, uint32_t b);
 void mma_m16n8k32(int32_t (&d)[2][2], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3,

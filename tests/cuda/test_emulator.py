@@ -1,4 +1,4 @@
-"""Builds cuda/ against the host twin, and runs the GPU tests on it under the sanitizers."""
+"""Builds cuda/ against the emulator, and runs the GPU tests on it under the sanitizers."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-BUILD = HERE.parents[1] / "build" / f"twin-{sys.implementation.cache_tag}"
+BUILD = HERE.parents[1] / "build" / f"emulator-{sys.implementation.cache_tag}"
 
 
 def run(*command, **variables):
@@ -18,12 +18,12 @@ def run(*command, **variables):
     return done.stdout.strip()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the host twin needs Linux and GCC")
-def test_the_gpu_tests_pass_on_the_host_twin():
+@pytest.mark.skipif(sys.platform != "linux", reason="the emulator needs Linux and GCC")
+def test_the_gpu_tests_pass_on_the_emulator():
     import pybind11
 
     run(
-        *("cmake", "-S", HERE / "twin", "-B", BUILD, "-DCMAKE_CXX_COMPILER=g++"),
+        *("cmake", "-S", HERE / "emulator", "-B", BUILD, "-DCMAKE_CXX_COMPILER=g++"),
         *(f"-DPython_EXECUTABLE={sys.executable}", f"-Dpybind11_DIR={pybind11.get_cmake_dir()}"),
         "-DCMAKE_BUILD_TYPE=None",
     )
@@ -36,7 +36,7 @@ def test_the_gpu_tests_pass_on_the_host_twin():
         *(sys.executable, "-m", "pytest", HERE, "--ignore", __file__),
         *("--ignore", HERE / "test_gpu_check.py"),
         *("-q", "-x", "-rs", "--capture=sys", "-p", "no:cacheprovider"),
-        MSTKNN_TWIN=str(module),
+        MSTKNN_EMULATOR=str(module),
         LD_PRELOAD=" ".join(runtimes),
         ASAN_OPTIONS="detect_leaks=0:detect_stack_use_after_return=0:malloc_context_size=0",
     )

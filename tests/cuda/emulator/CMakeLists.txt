@@ -1,6 +1,6 @@
-# mstknn._cuda from the sources in cuda/, with the host twin in place of CUDA.
+# mstknn._cuda from the sources in cuda/, with the emulator in place of CUDA.
 cmake_minimum_required(VERSION 3.24)
-project(twin LANGUAGES CXX)
+project(emulator LANGUAGES CXX)
 
 set(root ${CMAKE_CURRENT_SOURCE_DIR}/../../..)
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
@@ -18,7 +18,7 @@ target_compile_options(_cuda PRIVATE
   -ffp-contract=off -fno-strict-aliasing -Wall -Wextra -Werror -Wno-unknown-pragmas)
 
 # Misaligned loads are fatal on a GPU, and overflow would break the filter's bound. Only the
-# kernels and the twin's inner loops repay the time that it takes to optimise them.
+# kernels and the emulator's inner loops repay the time that it takes to optimise them.
 set(sanitizers -fsanitize=address,alignment,bounds,signed-integer-overflow,float-cast-overflow)
 set_property(SOURCE ${checked} PROPERTY COMPILE_OPTIONS ${sanitizers} -fno-sanitize-recover=all -g1)
 set_property(SOURCE ${root}/cuda/kernels.cu PROPERTY LANGUAGE CXX)

@@ -16,19 +16,19 @@ int8_t element(const uint32_t* registers, int i) { return int8_t(registers[i / 4
 template <int kM, int kK>
 void multiply(void* const* lanes) {
   int8_t a[kM][kK], b[8][kK];
-  for (int lane = 0; lane < twin::kWarp; ++lane) {
+  for (int lane = 0; lane < emulator::kWarp; ++lane) {
     const auto& own = *static_cast<Fragments*>(lanes[lane]);
     const int group = lane >> 2, member = lane % 4;
-    for (int i = 0; i < kM * kK / twin::kWarp; ++i) {
+    for (int i = 0; i < kM * kK / emulator::kWarp; ++i) {
       const bool lower = (i >= 4 && i < 8) || i >= 12;
       a[group + 8 * lower][4 * member + i % 4 + 16 * (i >= 8)] = element(own.a, i);
     }
-    for (int i = 0; i < 8 * kK / twin::kWarp; ++i) {
+    for (int i = 0; i < 8 * kK / emulator::kWarp; ++i) {
       b[group][4 * member + i % 4 + 16 * (i >= 4)] = element(own.b, i);
     }
   }
-  for (int lane = 0; lane < twin::kWarp; ++lane) {
-    for (int i = 0; i < kM * 8 / twin::kWarp; ++i) {
+  for (int lane = 0; lane < emulator::kWarp; ++lane) {
+    for (int i = 0; i < kM * 8 / emulator::kWarp; ++i) {
       const int row = (lane >> 2) + 8 * (i >= 2), column = 2 * (lane % 4) + i % 2;
       int32_t sum = 0;
       for (int k = 0; k < kK; ++k) sum += a[row][k] * b[column][k];
@@ -39,9 +39,9 @@ void multiply(void* const* lanes) {
 
 template <int kM, int kK, class Sums>
 void mma(Sums& sums, Fragments fragments) {
-  if (kM == 16 && !has_m16()) twin::fail("an instruction that sm_75 lacks");
+  if (kM == 16 && !has_m16()) emulator::fail("an instruction that sm_75 lacks");
   std::memcpy(fragments.d, sums, sizeof sums);
-  twin::meet_warp(~0u, twin::Site::current(), &fragments, multiply<kM, kK>);
+  emulator::sync_warp(~0u, emulator::Site::current(), &fragments, multiply<kM, kK>);
   std::memcpy(sums, fragments.d, sizeof sums);
 }
 

@@ -11,7 +11,7 @@
 
 #include "cuda_runtime.h"
 
-struct TwinStream {
+struct EmulatedStream {
   int device;
   std::vector<std::function<void()>> queued;
 };
@@ -32,10 +32,10 @@ thread_local int chosen = -1;
 
 std::mutex mutex;
 std::map<const char*, Allocation> allocations;
-std::set<TwinStream*> streams;
+std::set<EmulatedStream*> streams;
 
 int current() {
-  if (chosen < 0) twin::fail("a call from a thread that has not set its device");
+  if (chosen < 0) emulator::fail("a call from a thread that has not set its device");
   return chosen;
 }
 
@@ -66,13 +66,13 @@ cudaError_t allocate(int owner, void** memory, size_t bytes) {
 
 cudaError_t release(int owner, void* memory) {
   const std::lock_guard lock(mutex);
-  if (!belongs_to(owner, memory, 0)) twin::fail("memory freed in the wrong place");
+  if (!belongs_to(owner, memory, 0)) emulator::fail("memory freed in the wrong place");
   allocations.erase(static_cast<char*>(memory));
   std::free(memory);
   return cudaSuccess;
 }
 
-void drain(TwinStream& stream) {
+void drain(EmulatedStream& stream) {
   for (const auto& work : std::exchange(stream.queued, {})) work();
 }
 
@@ -97,14 +97,14 @@ const char* cudaGetErrorName(cudaError_t error) {
   return kNames[error];
 }
 
-const char* cudaGetErrorString(cudaError_t) { return "the host twin refused"; }
+const char* cudaGetErrorString(cudaError_t) { return "the emulator refused"; }
 
 cudaError_t cudaDriverGetVersion(int* version) { return *version = 13000, cudaSuccess; }
 
 cudaError_t cudaGetDeviceCount(int* count) { return *count = kDevices, cudaSuccess; }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  std::snprintf(properties->name, sizeof properties->name, "host twin of sm_%d",
+  std::snprintf(properties->name, sizeof properties->name, "emulator of sm_%d",
                 kArchitectures[device]);
   return cudaSuccess;
 }
@@ -116,7 +116,7 @@ cudaError_t cudaSetDevice(int device) {
 
 cudaError_t cudaDeviceSynchronize() {
   const std::lock_guard lock(mutex);
-  for (TwinStream* stream : streams) {
+  for (EmulatedStream* stream : streams) {
     if (stream->device == current()) drain(*stream);
   }
   return cudaSuccess;
@@ -136,7 +136,7 @@ cudaError_t cudaFreeHost(void* memory) { return release(kPageLocked, memory); }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
   const std::lock_guard lock(mutex);
-  streams.insert(*stream = new TwinStream{current(), {}});
+  streams.insert(*stream = new EmulatedStream{current(), {}});
   return cudaSuccess;
 }
 
@@ -165,7 +165,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   return enqueue(stream, [=] { std::memcpy(to, from, bytes); });
 }
 
-cudaError_t twin::launch(const cudaLaunchConfig_t& config, std::function<void()> thread) {
+cudaError_t emulator::launch(const cudaLaunchConfig_t& config, std::function<void()> thread) {
   const std::lock_guard lock(mutex);
   const unsigned blocks = config.gridDim.x, threads = config.blockDim.x;
   if (blocks < 1 || blocks > INT32_MAX || threads < 1 || threads > 1024) {
