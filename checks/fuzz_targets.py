@@ -20,6 +20,7 @@ from mstknn.io.expression.distances import read_distances
 from mstknn.io.knowledge.genelists import read_ids
 from mstknn.io.knowledge.mirna import read_mirna
 from mstknn.io.knowledge.pathways import read_pathways
+from mstknn.io.text.lists import list_text
 from mstknn.markers.matching import RowFinder, read_pairs
 from mstknn.signatures.model import Model
 
@@ -40,6 +41,7 @@ GEO = """!Series_title\t"A study"
 SOFT = "^DATASET = GDS1\n^SUBSET = 1\n!subset_description = old\n!subset_sample_id = s1,s2\n"
 DESCRIBED = tsv("ID_REF IDENTIFIER s1 s2 s3|1_at A 1 2 3|2_at B 4 1 2.5")
 PLATFORM = tsv("ID Symbol GeneID SPOT_ID|A TP53///TTN 7157///7273 |B APP 351 |C --- --- control")
+PLATFORM_TABLE = f"!platform_table_begin\n{PLATFORM}!platform_table_end"
 KGML = """<?xml version="1.0"?><!DOCTYPE pathway SYSTEM "KGML.dtd">
 <pathway name="path:hsa1" org="hsa" title="A map">
 <entry id="1" name="hsa:1 hsa:2" type="gene"><graphics name="A, B..."/></entry>
@@ -144,9 +146,14 @@ TARGETS: dict[str, dict[str, tuple[Callable[[Path], object], str | bytes]]] = {
         "columns.npy": (load, npy(np.arange(12, dtype=">i2").reshape(3, 4).T)),
     },
     "annotation": {
-        "gpl.annot": (annotation, f"#ID = \n!platform_table_begin\n{PLATFORM}!platform_table_end"),
+        "gpl.annot": (annotation, f"#ID = \n{PLATFORM_TABLE}"),
         "affymetrix.csv": (annotation, "ID,gene_assignment\nA,N1 // APP // a // 1q // 351\nB,-\n"),
         "bare.tsv": (annotation, tsv("A TP53|B APP")),
+        "hgnc.tsv": (annotation, tsv("HGNC_ID symbol prev_symbol ensembl_gene_id|H:1 A Z ENSG1")),
+        "family.soft": (
+            annotation,
+            "".join(f"\n^PLATFORM = {name}\n{PLATFORM_TABLE}" for name in ("GPL1", "GPL2")),
+        ),
     },
     "genesets": {
         "sets.gmt": (gene_sets, tsv('one about A B,1.0|# note|"two"  B C ')),
@@ -160,13 +167,20 @@ TARGETS: dict[str, dict[str, tuple[Callable[[Path], object], str | bytes]]] = {
         "edges.sif": (read_network, "A pp B C\nD\nB pd C\n"),
         "bare.csv": (read_network, "A,B,0.5\nB,C,1\n"),
         "string.txt": (read_network, "protein1 protein2 combined_score\n9.A 9.B 900\n9.B 9.C 4\n"),
-        "biogrid.txt": (read_network, BIOGRID),
+        "biogrid.txt": (partial(read_network, species="human"), BIOGRID),
+        "numbered.csv": (read_network, '"","V1","V2"\n"1","A","B"\n"3","B","C"\n'),
     },
     "lists": {
         "deseq.csv": (read_results, '"",log2FoldChange,padj,symbol\n1,-1.5,1e-9,A\n2,2,NA,B\n'),
         "features.txt": (lambda p: load(FRAME, features=p), '# chosen with samples: ["s"]\nA\n"B"'),
         "rows.txt": (lambda path: load(np.eye(3), features=path), "0\nrow2\n"),
         "genes.txt": (read_ids, "My genes\ngene\nA\nB\n"),
+        "escaped.txt": (read_ids, list_text(["gene", "=A", 'B"\n'], {"chosen": ["s"]})),
+        "utf16.txt": (read_ids, "gene\r\nA\r\né\r\n".encode("utf-16")),
+        "seurat.csv": (
+            partial(read_results, header_row=2, where=["cluster=1", "p_val<0.5"]),
+            "Markers\n,p_val,avg_log2FC,cluster,gene\nA,0.1,1,0,A\nA.1,0.2,-1,1,A\n",
+        ),
         "genes.csv": (read_ids, "No,symbol,p\n1,A,0.1\n2,B,0.2\n"),
     },
     "kgml": {

@@ -1,13 +1,22 @@
 """Gene sets, ontologies, networks and result tables."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mstknn import InputError
 from mstknn._support.notes import check_overlap
-from mstknn.io import GeneSets, Ontology, read_gene_sets, read_network, read_ontology, read_results
+from mstknn.io import (
+    GeneSets,
+    Ontology,
+    read_gene_sets,
+    read_mirna,
+    read_network,
+    read_ontology,
+    read_results,
+)
 
 OBO = """\
 format-version: 1.2
@@ -46,6 +55,12 @@ NETWORKS = {
     "tabs.sif": "B\tinteracts with\tA\r\nB\tinteracts with\tC\r\n",
     "sif.txt": "B pp A\nB pp C\n",
     "biogrid.txt": BIOGRID,
+    "write.csv": '"","V1","V2"\n"1","B","A"\n"4","B","C"\n',
+    "write.table": '"one" "other"\n"1" "B" "A"\n"4" "B" "C"\n',
+    "pandas.csv": ",0,1\n0,B,A\n3,B,C\n",
+    "unindexed.csv": "0,1\nB,A\nB,C\n",
+    "numbered.tsv": "1\tB\tA\n2\tB\tC\n",
+    "any headings.csv": ",one,other\n0,B,A\n3,B,C\n",
 }
 
 
@@ -97,6 +112,8 @@ def test_networks(write, name, text):
         "#node1\tnode2\tcombined_score\nA\tB\t0.9\n",
         "bait;prey;weight\nA;B;0,9\n",
         "A\tB\t0.9\n",
+        "a\tb\tscore\nA\tB\t9E-01\n",
+        "one,other,score\nA,B,0.9\nA,B,NA\n",
     ],
 )
 def test_scores(write, text):
@@ -129,6 +146,14 @@ def test_results(write, text):
         (read_network, "a.sif", "A pp B\nA B\n", "line 2"),
         (read_network, "a.txt", "A\nB\n", "one column"),
         (read_network, "a.txt", "A\t0.5\n", "scores where"),
+        (read_network, "a.csv", ",A,B\nA,0,1\nB,1,0\n", "scores where"),
+        (read_network, "a.cyjs", '{"elements": {"nodes": []}}', "is JSON"),
+        (read_network, "a.txt", "#ID(s) interactor A\tID(s) interactor B\nx\ty\n", "MITAB"),
+        (read_gene_sets, "a.tsv", "tax_id,GeneID,GO_ID\n9606,1,T\n10090,2,T\n", "several species"),
+        (read_results, "a.csv", "gene,logFC,pvalue\nA,1,0.5\nB,1,5\n", "row B, .* 5 is no p-value"),
+        (read_results, "a.csv", "gene,logFC,FDR\nA,1,-1\n", "-1 is no p-value"),
+        (read_results, "a.csv", "gene,logFC,logFC.1\nA,1,-1\n", "side by side"),
+        (read_results, "a.csv", "gene,logFC_AvB,logFC_AvC\nA,1,-1\n", "side by side"),
         (read_results, "a.csv", "gene,stat\nA,1\n", "no column of log2 fold"),
         (read_results, "a.csv", "logFC,FDR\n1,0.5\n", "no column of ids"),
     ],
@@ -136,6 +161,71 @@ def test_results(write, text):
 def test_faults_are_named(write, reader, name, text, message):
     with pytest.raises(InputError, match=message):
         reader(write(text, name))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BIOGRID + "5\t7\t8\tY\tZ\tphysical\t559292\t559292\n",
+        "protein1 protein2\n9606.A 9606.B\n9606.B 9606.C\n4932.Y 4932.Z\n",
+    ],
+)
+def test_a_network_is_of_one_species(write, text):
+    with pytest.raises(InputError, match=r"several species \(hsa, sce\).*`species='hsa'`"):
+        read_network(write(text))
+    counts = [len(read_network(write(text), species=s)) for s in ("hsa", "Homo sapiens", "4932")]
+    assert counts == [2, 2, 1]
+    with pytest.raises(InputError, match="from: hsa, sce"):
+        read_network(write(text), species="mouse")
+
+
+def test_entrez_ids_saved_as_floats_lose_their_fraction(write):
+    assert read_network(write("a,b,score\n1.0,20.0,0.5\n")).to_numpy().tolist() == [
+        ["1", "20", 0.5]
+    ]
+    assert read_gene_sets(write("term,entrez\nT,7157.0\n")).genes == {"T": {"7157"}}
+
+
+def test_an_action_with_no_direction_gives_no_sign(write, caplog):
+    rows = [("MYC", "regulatory network"), ("SOX9", "Repression"), ("JUN", "loop of a new kind")]
+    text = "".join(f"{gene}\thsa-mir-17\t\t\t{action}\t1\tliterature\n" for gene, action in rows)
+    assert read_mirna(write(text))[["symbol", "subtype"]].to_numpy().tolist() == [
+        ["SOX9", "repression"]
+    ]
+    assert "hsa-mir-17 with MYC" in caplog.text
+
+
+def test_an_ontology_with_no_name_logs_nothing(write, caplog):
+    assert read_ontology(write("[Term]\nid: A\n", "a.obo")).parents == {"A": set()}
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("heading", ["cluster", "contrast", "tissue"])
+def test_several_contrasts_are_refused_until_one_is_chosen(write, heading):
+    rows = ["A,1,x,A", "B,2,x,B", "A.1,-1,y,A", "B1,-2,y,B"]
+    path = write("\n".join([f",avg_log2FC,{heading},gene", *rows]))
+    with pytest.raises(InputError, match=f"several contrasts.*`where='{heading}=x'`"):
+        read_results(path)
+    assert read_results(path, where=f"{heading}=y")["log2fc"].to_dict() == {"A": -1, "B": -2}
+    assert list(read_results(path, where=[f"{heading}!=y", "avg_log2FC>1"]).index) == ["B"]
+
+
+def test_probes_of_one_gene_are_not_contrasts(write):
+    text = "gene,logFC,group,probe\nA,1,up,p1\nA,2,up,p2\nB,-1,down,p3\nB,-2,down,p4\n"
+    assert len(read_results(write(text))) == 4
+
+
+def test_contrasts_on_several_sheets_are_refused_until_one_is_chosen(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
+        for name, change in ("early", 1), ("late", -1):
+            pd.DataFrame({"logFC": [change]}, ["A"]).to_excel(book, sheet_name=name)
+    with pytest.raises(InputError, match="`sheet="):
+        read_results(path)
+    assert read_results(path, sheet="late")["log2fc"].to_dict() == {"A": -1}
+
+
+def test_the_manuals_examples(examples):
+    assert "{'TP53': -1.5}" in examples("docs/knowledge.md").printed
 
 
 def test_unmatched_ids_are_counted_or_shown(caplog):

@@ -14,6 +14,10 @@ from hypothesis import strategies as st
 
 from mstknn import InputError
 from mstknn.io import read_study
+from mstknn.io.text.cells import typed
+from mstknn.io.text.files import read_pieces, read_text
+from mstknn.io.text.layout import find_layout
+from mstknn.io.text.tables import parse_rows, read_table
 
 CLEAN = "gene\tZoë\tS2\tS3\nNA\t1.5\t2\t-3.25\n007\t4\t0.125\t6\nTP53\t7.5\t8\t900.5\n"
 CSV = CLEAN.replace("\t", ",")
@@ -46,6 +50,11 @@ FORMS = {
     "aligned by spaces": each_line(lambda line: " " + line.replace("\t", "   ")),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "byte-order mark": "\ufeff" + CSV,
+    "Windows-1252": CSV.encode("cp1252"),
+    "Excel's Unicode text": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "old Mac lines": CLEAN.replace("\n", "\r"),
+    "a row of groups": "Feature,Controls,,Case\n" + CSV,
+    "a comment from a spreadsheet": "#batch 2,,,\n" + CSV,
     "quotes": each_line(lambda line: '"' + line.replace("\t", '","') + '"'),
     "spaces around cells": each_line(lambda line: " " + line.replace("\t", " , ") + " "),
     "blank rows": "\n" + each_line(lambda line: line + "\n,,,\n", CSV),
@@ -125,6 +134,13 @@ FAULTS = {
     "column b: '5%'": "id,a,b\nx,1,5%\ny,2,6%\n",
     "'1,234'.*thousands": "id\ta\tb\nx\t1,234\t5\ny\t2\t6\n",
     "'1.234'.*thousands": "id;a;b\nx;1.234;5\ny;2;6\n",
+    "'1.200' is ambiguous": "id\ta\tb\nx\t950\t5\ny\t1.200\t6\n",
+    "'1,234' is ambiguous": "id;a;b\nx;1,234;5\ny;87;6\n",
+    "row z, column a: '15.300' is ambiguous": LONG + "z,15.300,3\n",
+    "is JSON": '{\n  "format_version" : "1.0",\n  "elements" : {}\n}',
+    "is a web page": "<!DOCTYPE html>\n<html>,\n",
+    "is a Matrix Market": "%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 5\n",
+    "is compressed": gzip.compress(CLEAN.encode()),
     "Sample ids repeat.*S2": CSV.replace("S3", "S2"),
     "Sample 2 .* no id": CSV.replace("S2", ""),
     "Add a header row": CSV.partition("\n")[2],
@@ -146,6 +162,80 @@ def test_faults_are_named(write, message, text):
     with pytest.raises(InputError, match=message) as error:
         read_study(write(text))
     assert "table.txt" in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [("a.gctx", b"\x89HDF\r\n\x1a\n\0", "GCTX"), ("a.rds", gzip.compress(b"X\n"), "an R object")],
+)
+def test_binary_formats_are_named(write, name, content, kind):
+    with pytest.raises(InputError, match=kind):
+        read_text(write(content, name))
+
+
+@pytest.mark.parametrize("rows", ["7157,2.500,3.125\n207,1.200,4.000", "1,0,2\n2,1.125,2.375"])
+def test_three_decimals_are_not_taken_for_thousands(write, rows):
+    values = read_study(write(f"entrez,a,b\n{rows}\n")).expression
+    assert values.to_numpy().tolist() == [list(map(float, r.split(",")[1:])) for r in rows.split()]
+
+
+@given(
+    st.text("a1,\t\nµéß°€\u2013±", min_size=1),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.integers(1, 40),
+)
+def test_text_of_any_length_is_decoded_whole_or_in_pieces(write, text, encoding, size):
+    text = text.replace("ß", "ße")  # In Windows-1252, ß before a sign is also valid UTF-8.
+    text = text.replace("é", "ée")
+    path = write(text.encode(encoding))
+    pieces = list(read_pieces(path, size=size))
+    assert read_text(path) == "".join(pieces) == text
+    assert all(piece.endswith("\n") for piece in pieces[:-1])
+
+
+def test_a_piece_does_not_end_inside_a_quoted_cell(write):
+    assert list(read_pieces(write('a,"b\nc"\nd,e\n'), size=1)) == ['a,"b\nc"\n', "d,e\n"]
+
+
+def test_a_return_typed_into_a_geo_field_stays_in_its_cell(write):
+    assert read_text(write('!Sample_title\t"a\rb"\t"c"\r\n')) == '!Sample_title\t"a b"\t"c"\n'
+
+
+@pytest.mark.parametrize("gap", ["[Not Available]", "[Discrepancy]", "'--", "--", "Not Reported"])
+def test_clinical_placeholders_are_missing(write, gap):
+    above = "#Sample\tAge\tSex\n#Id\tYears\tSex\n#STRING\tNUMBER\tSTRING\n#1\t1\t1\n"
+    path = write(f"{above}SAMPLE_ID\tAGE\tSEX\na\t50\t{gap}\nb\t{gap}\tF\n")
+    cells = typed(read_table(path).cells)
+    assert cells["AGE"].dtype == float
+    assert cells[["AGE", "SEX"]].isna().to_numpy().tolist() == [[False, True], [True, False]]
+
+
+def test_a_stated_header_and_sheet_decide(write, tmp_path):
+    text = "\nkind,x,y\n#id,a,b\ng,1,2\n"
+    assert list(read_table(write(text), header_row=3).cells.columns) == ["id", "a", "b"]
+    assert read_table(write("g,1\nh,2\n"), header_row=0).cells.shape == (2, 2)
+    book = tmp_path / "a.xlsx"
+    with pd.ExcelWriter(book) as writer:
+        pd.DataFrame(np.eye(9)).to_excel(writer, sheet_name="Large")
+        rows = pd.DataFrame([["id", "a"], ["g", "1"]], columns=["kind", "x"])
+        rows.to_excel(writer, sheet_name="Small", startrow=2, index=False)
+    assert read_table(book, sheet="small", header_row=4).cells.to_dict("list") == {
+        "id": ["g"],
+        "a": ["1"],
+    }
+    for path, options, message in [
+        (book, {"sheet": "other"}, "Choose from: Large, Small"),
+        (write(text), {"sheet": "one"}, "not a workbook"),
+        (write(text), {"header_row": 9}, "Line 9"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_table(path, **options)
+
+
+def test_columns_that_are_not_asked_for_cause_no_refusal():
+    text = "id,p,a,p,b,\nx,950,1,28;1,2,note\ny,1.200,3,5,4,\n"
+    cells = parse_rows(text.encode(), find_layout(text, "t"), "t", [0], [0, 2, 4]).cells
+    assert cells.to_dict("list") == {"id": ["x", "y"], "a": [1, 3], "b": [2, 4]}
 
 
 def test_absent_file(tmp_path):

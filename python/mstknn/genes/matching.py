@@ -41,7 +41,9 @@ def genes_of(
     else:
         given, kind = [given_id(id_) for id_ in ids], id_kind(known)
         found = annotation.translate(given, kind)
-        spelling = _by_symbol(exact, annotation) | spelling if kind == "symbol" else spelling
+        if kind == "symbol" and (by_symbol := _by_symbol(exact, annotation)):
+            found |= {id_: (id_,) for id_ in given if id_key(id_) in spelling}
+            spelling = by_symbol | spelling
         genes = [spelled(found.get(id_, ())) for id_ in given]
         wanted = "Entrez ids" if kind == "entrez" else "these ids"
         remedy = f"Use one kind of id in both, or add a column of {wanted} to {annotation.source}."

@@ -18,6 +18,7 @@ from mstknn._support.paths import FilePath
 from mstknn.io.expression.matrix import kept_apart
 from mstknn.io.knowledge.annotation import IdKind, gene_columns
 from mstknn.io.knowledge.members import Members, distinct
+from mstknn.io.text.cells import folded
 from mstknn.io.text.files import extension, read_text, reading
 from mstknn.io.text.formats import check_text
 from mstknn.io.text.headings import IDS, SPECIES
@@ -219,11 +220,18 @@ def _table_pairs(text: str, source: str, ids: IdKind) -> Iterable[tuple[str, str
     terms = table.require("terms", *_TERM)
     columns = gene_columns(table)[:: 1 if ids == "symbol" else -1]
     named = next((column for column in columns if column is not None), None)
-    genes = [_gene(g) for g in (table.require("genes", "gene", *IDS) if named is None else named)]
+    genes = list(map(_gene, table.require("genes", "gene", *IDS) if named is None else named))
     if (taxa := table.find(*SPECIES)) is not None:
         _check_species(taxa, source)
+    spellings = {folded(term): term for term in sorted(set(terms))}
+    spelled = {term: spellings[folded(term)] for term in set(terms)}
     qualifiers = table.find("qualifier")
-    return zip(terms, genes, [""] * len(genes) if qualifiers is None else qualifiers, strict=True)
+    return zip(
+        terms.map(spelled),
+        genes,
+        [""] * len(genes) if qualifiers is None else qualifiers,
+        strict=True,
+    )
 
 
 def _collect(pairs: Iterable[tuple[str, str, str]], source: str) -> GeneSets:

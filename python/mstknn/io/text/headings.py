@@ -30,10 +30,11 @@ PROTEIN = (
     *("uniprot", "uniprotid", "accession"),
 )
 _OTHER = (
-    *("feature", "features", "featureid", "probes", "transcript", "transcriptid", "hgncid"),
-    *("unigene", "unigeneid", "mirna", "mirnaid"),
+    *("featureid", "transcript", "transcriptid", "hgncid", "unigene", "unigeneid"),
+    *("mirna", "mirnaid", "names"),
 )
-IDS = (*PROBE, *SYMBOL, *ENTREZ, *ENSEMBL, *PROTEIN, *_OTHER)
+_GENES = (*PROBE, *SYMBOL, *ENTREZ, "feature", "features", "probes")
+IDS = (*_GENES, *ENSEMBL, *PROTEIN, *_OTHER)
 
 # Other names of a row's gene. A second column of symbols is from another year or authority.
 ALIAS = (
@@ -51,7 +52,7 @@ ALIAS = (
 SPECIES = ("species", "organism", "taxid", "taxonid", "taxon", "taxonomyid")
 FOLD_CHANGE = (*("log2foldchange", "logfc", "log2fc", "lfc", "avglog2fc", "logfoldchanges"),)
 
-_ID = re.compile("|".join(IDS).replace("*", ".*"))
+_ID, _GENE = (re.compile("|".join(names).replace("*", ".*")) for names in (IDS, _GENES))
 _COUNTER = re.compile(r"|no?|nr|num|number|sno|x1?|index|level0|row(no|num|number)?|unnamed0\d?|1")
 _ROW_NAMES = re.compile(r"rownames?|rn")
 
@@ -59,6 +60,11 @@ _ROW_NAMES = re.compile(r"rownames?|rn")
 def names_ids(heading: object) -> bool:
     """Whether a heading is one that ids usually have."""
     return bool(_ID.fullmatch(plain_name(heading)))
+
+
+def names_genes(heading: object) -> bool:
+    """Whether a heading is one of probes, symbols or Entrez ids, which gene sets usually match."""
+    return bool(_GENE.fullmatch(plain_name(heading)))
 
 
 def names_a_counter(heading: object) -> bool:

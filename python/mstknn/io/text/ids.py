@@ -9,7 +9,7 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing, note
 from mstknn.io.text.cells import MISSING, are_row_numbers, as_text, is_wordy, to_number
-from mstknn.io.text.headings import names_ids, names_rows
+from mstknn.io.text.headings import names_genes, names_ids, names_rows
 from mstknn.io.text.tables import Table, find_name, plain_name
 
 _ROWS_SEEN = 1000
@@ -28,7 +28,7 @@ def find_ids(
 
     A stated `id_column`, a heading or a number from 1, decides. Otherwise the first column holds
     the ids, unless it holds values, row numbers, or row names that were made unique. With
-    `by_heading`, a first column under an unknown heading also yields to one that is named as ids.
+    `by_heading`, a column that is named as probes or genes also beats any other with a heading.
     Refusals `advise` `id_column` only for a file to which that option applies.
     """
     if id_column is not None:
@@ -84,16 +84,18 @@ def are_measurements(cells: list[str], decimal: str) -> bool:
 def _inferred(table: Table, by_heading: bool, advise: bool) -> int:
     cells = table.cells
     names, first = list(cells.columns), as_text(cells.iloc[:, 0])
-    is_serial = by_heading and plain_name(names[0]) == "id" and are_row_numbers(first)
-    if cells.empty or (names_ids(names[0]) and not is_serial):
+    if cells.empty or (names_ids(names[0]) and not by_heading):
         return 0
     named = [
         place
         for place, name in enumerate(names)
-        if place and names_ids(name) and _could_be_ids(as_text(cells.iloc[:, place]), table.decimal)
+        if names_ids(name) and _could_be_ids(as_text(cells.iloc[:, place]), table.decimal)
     ]
-    if is_serial:
-        return named[0] if named else 0
+    if by_heading:
+        named.sort(key=lambda place: not names_genes(names[place]))
+    if names_ids(names[0]):
+        is_serial = plain_name(names[0]) == "id" and are_row_numbers(first)
+        return next((place for place in named if place or not is_serial), 0)
     if numbers_rows(cells.iloc[:, 0]):
         return named[0] if named else _beside_row_numbers(table, advise)
     if names_rows(names[0]) and not are_measurements(first, table.decimal):
@@ -112,7 +114,8 @@ def _inferred(table: Table, by_heading: bool, advise: bool) -> int:
 
 def _could_be_ids(cells: list[str], decimal: str) -> bool:
     filled = [cell for cell in cells if cell.lower() not in MISSING]
-    return bool(filled) and not are_measurements(list(dict.fromkeys(filled)), decimal)
+    is_prose = 2 * sum(bool(re.search(r"\w \w", cell)) for cell in filled) >= len(filled)
+    return not is_prose and not are_measurements(list(dict.fromkeys(filled)), decimal)
 
 
 def _beside_row_numbers(table: Table, advise: bool) -> int:

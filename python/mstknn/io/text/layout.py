@@ -82,6 +82,8 @@ def find_layout(
     top = 0 if stated else next((i for i, row in enumerate(rows) if _spans(row, used)), 0)
     if not stated and _is_title([line[0] for line in lines[top : top + 2]], rows[top:], separator):
         top += 1
+    if not stated and header and _groups_columns([row[:used] for row in rows[top : top + 3]]):
+        top += 1
     names, start = rows[top], lines[top].end()
     commented = _commented_header(comments, names, separator, (used, width))
     if header_row:
@@ -171,6 +173,15 @@ def _is_title(lines: list[str], rows: list[list[str]], separator: str) -> bool:
         return False
     title, header, data = (any(to_number(c) is not None for c in row[1:]) for row in rows[:3])
     return (title or data) and not header and not _is_data(rows[1:])
+
+
+def _groups_columns(rows: list[list[str]]) -> bool:
+    """Whether the first row, with its gaps, only labels groups of the second row's headings."""
+    if len(rows) < 3:
+        return False
+    above, header, data = (row[1:] for row in rows)
+    has_numbers = [any(c and to_number(c) is not None for c in row) for row in (header, data)]
+    return "" in above and "" not in header and has_numbers == [False, True]
 
 
 def _is_data(rows: list[list[str]]) -> bool:

@@ -8,13 +8,14 @@ from pathlib import Path
 from mstknn._support.errors import InputError
 from mstknn._support.paths import FilePath
 from mstknn.io.text.cells import as_text, to_number
+from mstknn.io.text.exported import unguarded
 from mstknn.io.text.files import read_text
 from mstknn.io.text.formats import check_text
-from mstknn.io.text.headings import names_ids, names_rows
+from mstknn.io.text.headings import FOLD_CHANGE, names_ids, names_rows
 from mstknn.io.text.ids import find_ids
 from mstknn.io.text.layout import find_layout, find_separator, split
 from mstknn.io.text.rows import chosen_rows, feature_rows
-from mstknn.io.text.tables import Table, parse_table
+from mstknn.io.text.tables import Table, parse_table, plain_name
 
 CHOSEN_WITH = "chosen with samples"
 
@@ -57,7 +58,8 @@ def parse_list(
         table = parse_table(text, source, header=False)
     place = find_ids(table, id_column, by_heading=genes, advise=genes and not pooled)
     ids = as_text((table if pooled else chosen_rows(table, place, where)).cells.iloc[:, place])
-    return [ids[row] for row in feature_rows(ids, source) if ids[row][:1] not in ("", "#")]
+    kept = (ids[row] for row in feature_rows(ids, source))
+    return [unguarded(id_) for id_ in kept if id_[:1] not in ("", "#")]
 
 
 def _single_column(text: str, lines: list[str], source: str, genes: bool) -> list[str] | None:
@@ -73,6 +75,8 @@ def _single_column(text: str, lines: list[str], source: str, genes: bool) -> lis
             rows = [rows[0][0].split()]
         if len(rows) > 1 and _is_table(text, source):
             return None
+        if len(rows) == 1 and any(plain_name(cell) in FOLD_CHANGE for cell in rows[0]):
+            return []  # The header of results that no row passed.
         ids = rows[0] if len(rows) == 1 else [row[0] for row in rows]
     top = [names_ids(id_) or (genes and id_ == "x") for id_ in ids[:_TITLE_LINES]]  # R writes x.
     return list(filter(None, ids[top.index(True) + 1 :] if any(top) else ids))
