@@ -146,7 +146,7 @@ def test_results(write, text):
         (read_network, "a.sif", "A pp B\nA B\n", "line 2"),
         (read_network, "a.txt", "A\nB\n", "one column"),
         (read_network, "a.txt", "A\t0.5\n", "scores where"),
-        (read_network, "a.csv", ",A,B\nA,0,1\nB,1,0\n", "scores where"),
+        (read_network, "a.csv", ",G,H\nG,0,1\nH,1,0\n", "scores where"),
         (read_network, "a.cyjs", '{"elements": {"nodes": []}}', "is JSON"),
         (read_network, "a.txt", "#ID(s) interactor A\tID(s) interactor B\nx\ty\n", "MITAB"),
         (read_gene_sets, "a.tsv", "tax_id,GeneID,GO_ID\n9606,1,T\n10090,2,T\n", "several species"),

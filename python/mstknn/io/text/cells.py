@@ -44,16 +44,6 @@ def doubtful_thousands(cells: list[str]) -> int | None:
     return None
 
 
-def check_thousands(column: pd.Series, cells: list[str], source: str) -> None:
-    """Refuse a column whose marks could be decimal marks or thousands separators."""
-    if (row := doubtful_thousands(cells)) is not None:
-        raise InputError(
-            f"{source}, row {column.index[row]}, column {column.name}: {cells[row]!r} is "
-            "ambiguous among whole numbers, since its mark may separate thousands. Save the "
-            "numbers with no thousands separator, or all with the same number of decimals."
-        )
-
-
 def to_number(cell: str, decimal: str = ".") -> float | None:
     """The correctly rounded value; NaN if it is missing, None if the cell is no number."""
     cell = cell.strip().replace("\u2212", "-")
@@ -114,7 +104,12 @@ def to_numbers(column: pd.Series, source: str, decimal: str = ".") -> np.ndarray
             f"{source}, row {column.index[row]}, column {column.name}: "
             f"{cells[row]!r} is not a plain number. {remedy}"
         )
-    check_thousands(column, cells, source)
+    if (doubtful := doubtful_thousands(cells)) is not None:
+        raise InputError(
+            f"{source}, row {column.index[doubtful]}, column {column.name}: {cells[doubtful]!r} is "
+            "ambiguous among whole numbers, since its mark may separate thousands. Save the "
+            "numbers with no thousands separator, or all with the same number of decimals."
+        )
     return np.array(values, dtype=np.float64)
 
 

@@ -186,5 +186,5 @@ def _groups_columns(rows: list[list[str]]) -> bool:
 
 def _is_data(rows: list[list[str]]) -> bool:
     """Whether the first of these two-cell rows holds a value, as opposed to a column's name."""
-    value = rows[0][-1]
-    return to_number(value) is not None or any(row[-1] == value for row in rows[1:])
+    value, is_numbered = rows[0][-1], [row[0] for row in rows[:2]] == ["1", "2"]
+    return is_numbered or to_number(value) is not None or any(row[-1] == value for row in rows[1:])

@@ -17,7 +17,7 @@ from pandas.errors import DtypeWarning, ParserError, ParserWarning
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn._support.paths import FilePath
-from mstknn.io.text.cells import as_text, check_thousands, composed, folded
+from mstknn.io.text.cells import as_text, composed, decimal_mark, doubtful_thousands, folded
 from mstknn.io.text.files import read_text
 from mstknn.io.text.layout import Layout, find_layout
 
@@ -129,21 +129,25 @@ def parse_rows(
         if cells[place].hasnans:  # pandas 3.1 finds missing values even in a converter's results.
             cells[place] = _parse(data, layout, source, dtype=object, usecols=[place])[place]
     if not layout.is_decimal_proven:
-        _check_marks(cells if columns is None else cells[list(columns)], data, layout, source)
+        _restore_doubtful(cells, data, layout, source)
     return _tidy(cells, layout, source, columns)
 
 
-def _check_marks(cells: pd.DataFrame, data: bytes, layout: Layout, source: str) -> None:
-    """Where nothing proved the decimal mark, read the rows around the first fraction as text."""
+def _restore_doubtful(cells: pd.DataFrame, data: bytes, layout: Layout, source: str) -> None:
+    """Make text again of columns with 950 and 1.200, which `to_numbers` refuses if they are used."""
     floats = cells.select_dtypes("float")
-    with np.errstate(invalid="ignore"):
-        rows = np.flatnonzero((floats.to_numpy() % 1 > 0).any(axis=1))
-    if len(rows):
-        texts = _parse(data, layout, source, dtype=object, nrows=int(rows[0]) + 50)[-100:]
-        texts = texts.set_axis(pd.Index(texts[layout.margin]))
-        for place in floats.columns[:100]:
-            column = texts[place].rename(layout.names[int(place)])
-            check_thousands(column, as_text(column), source)
+    values = floats.to_numpy()
+    whole = values == np.rint(values)
+    mixed = (~whole & ~np.isnan(values)).any(axis=0)
+    # With three decimals, one measurement in a thousand is whole by chance.
+    if 100 * (whole & (values != 0))[:, mixed].sum() <= values[:, mixed].size:
+        return
+    places = floats.columns[mixed].tolist()
+    texts = _parse(data, layout, source, dtype=object, usecols=places)
+    if not any(decimal_mark(as_text(texts[place])) for place in places):
+        for place in places:
+            if doubtful_thousands(as_text(texts[place])) is not None:
+                cells[place] = texts[place]
 
 
 def _parse_exactly(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
