@@ -54,7 +54,7 @@ def _beside_gseapy(sets: GeneSets, size: int) -> Row:
         path = Path(folder) / "sets.gmt"
         lines = ("\t".join([term, "na", *sorted(own)]) for term, own in sets.genes.items())
         path.write_text("\n".join(lines).upper())  # GSEApy tells C1ORF43 from C1orf43.
-        ours = partial(enrich, genes, path, background=background, min_size=1, max_size=None)
+        ours = partial(enrich, genes, path, background=background, min_size=1, max_size=10**6)
         peer = partial(gseapy.enrich, genes, str(path), background=background, outdir=None)
         theirs = peer().results.set_index("Term")["P-value"]
         gap = (ours().terms.set_index("term")["p"][theirs.index] / theirs - 1).abs().max()

@@ -6,13 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from mstknn import InputError
+from mstknn import InputError, signatures
 from mstknn.discriminant import discriminant, example_study, hamming, ipsen_mikhailov, report
-from mstknn.discriminant.comparing import GRID, shuffles
-from mstknn.signatures import run as search
+from mstknn.discriminant.comparing import GRID
+from mstknn.genes.lists import own_list
+from mstknn.stats.folds import label_shuffles
 
 STUDY, SETS = example_study(20, 24)
 LISTED = [gene for term in ("P01", "P02", "P03") for gene in SETS[term][:6]]
@@ -36,7 +35,7 @@ def plainly(values, is_case):
 @pytest.fixture(autouse=True)
 def short_search(monkeypatch):
     monkeypatch.setattr(
-        search, "find_signature", partial(search.find_signature, folds=3, repeats=2)
+        signatures, "find_signature", partial(signatures.find_signature, folds=3, repeats=2)
     )
 
 
@@ -54,7 +53,8 @@ def test_distances_and_their_null_agree_with_plain_loops(found):
     for own in values:
         for rows in is_case, ~is_case:
             own[rows] = (own[rows] - own[rows].mean(axis=0)) / own[rows].std(axis=0)
-    null = np.array([plainly(values, labels)[1] for labels in shuffles(is_case, None, 9, 0)])
+    shuffles = label_shuffles(is_case, None, 9, np.random.default_rng(0))
+    null = np.array([plainly(values, labels)[1] for labels in shuffles])
     np.testing.assert_allclose(found.null, null, atol=1e-9)
     assert list(found.pathways["p"]) == list((1 + (null >= distances).sum(axis=0)) / 10)
 
@@ -94,16 +94,6 @@ def test_few_pathways_are_significant_by_chance_with_unequal_classes():
     assert 0.4 < p.mean() < 0.65
 
 
-@given(st.lists(st.tuples(st.integers(0, 7), st.booleans()), min_size=2, max_size=16))
-def test_shuffles_keep_class_sizes_and_subjects(samples):
-    subjects, is_case = map(np.array, zip(*samples, strict=True))
-    for labels in shuffles(is_case, subjects, 3, 0):
-        assert labels.sum() == is_case.sum()
-        for own in (subjects == subject for subject in set(subjects)):
-            mixed = len(set(is_case[own])) == 2
-            assert labels[own].sum() == is_case[own].sum() if mixed else len(set(labels[own])) == 1
-
-
 def test_each_step_can_be_replaced():
     other = run(
         signature=lambda cohort: cohort.ids[:5],
@@ -116,6 +106,19 @@ def test_each_step_can_be_replaced():
     assert list(other.pathways["distance"]) == list(other.pathways["hamming"])
     control = STUDY.expression.loc[SETS["P01"]].T[~other.is_case].corr() ** 2 - np.eye(20)
     np.testing.assert_allclose(other.networks("P01")[0], control * (control > 0.2))
+
+
+def test_a_doubtful_signature_is_doubted_here_and_handed_on(tmp_path):
+    noise = example_study(10, 10, shifted=(), rewired=(), seed=1)[0]
+    found = run(noise, signature=None, method="srda", size=20, top=400)
+    (doubt,) = found.signature.gene_list().cautions
+    assert doubt in found.summary()
+    found.write(tmp_path)
+    handed_on = own_list(tmp_path / "signature.tsv")
+    assert (handed_on.features, len(handed_on.measured)) == (found.signature.features, 400)
+    assert (
+        doubt in run(noise, signature=tmp_path, terms=found.enrichment.terms["term"][0]).summary()
+    )
 
 
 def test_the_threshold_can_be_given_or_bounded(found):
@@ -149,18 +152,18 @@ def test_nothing_to_compare_is_a_valid_result(listed, why, found, tmp_path):
     [
         ({"where": "class=case"}, "two classes are needed"),
         ({"study": example_study(3, 9)[0]}, "needs 4 samples, but one class has 3"),
-        ({"gene_sets": None}, "--gene-sets"),
+        ({"gene_sets": None}, "`gene_sets`"),
         ({"gene_sets": {"other": ["TP53", "MYC"]}}, "do not match"),
         ({"terms": ["P99"]}, "is called P99"),
         ({"inference": "pcalg"}, "wgcn, aracne"),
         ({"inference": lambda values: -np.ones((20, 20))}, "weights from 0 to 1"),
         ({"inference": "aracne", "beta": 6}, "applies only"),
-        ({"threshold": 2}, "--threshold must be"),
+        ({"threshold": 2}, "`threshold` must be"),
         ({"threshold": 0.5, "max_density": 0.5}, "Give one"),
         ({"min_density": 0.999}, "Widen the bounds"),
-        ({"width": "wide"}, "--width must be"),
-        ({"permutations": -1}, "--permutations must be"),
-        ({"method": "srda"}, "--signature replaces"),
+        ({"width": "wide"}, "`width` must be"),
+        ({"permutations": -1}, "`permutations` must be"),
+        ({"method": "srda"}, "`signature` replaces"),
     ],
 )
 def test_mistakes_are_explained(options, message):

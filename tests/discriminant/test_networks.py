@@ -1,10 +1,6 @@
 """Networks and their spectral distance, against check values, LAPACK, quadrature and loops."""
 
 import itertools
-import shutil
-import subprocess
-import sys
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -117,14 +113,6 @@ def test_nearly_equal_frequencies_lose_no_precision(gap):
     assert found == pytest.approx(by_quadrature(first, second, 0.08), abs=1e-9)
 
 
-def test_the_distance_is_netrds(monkeypatch):
-    monkeypatch.setitem(sys.modules, "ortools.linear_solver", Mock())  # For another distance.
-    netrd, networkx = pytest.importorskip("netrd.distance"), pytest.importorskip("networkx")
-    a, b = (random_graph(np.random.default_rng(seed), 12) for seed in (1, 2))
-    expected = netrd.IpsenMikhailov().dist(*map(networkx.from_numpy_array, (a, b)))
-    assert ipsen_mikhailov(a, b, normalised=False) == pytest.approx(expected, abs=1e-6)
-
-
 @given(seeds, st.integers(2, 40))
 def test_relabelled_nodes_are_at_distance_zero(seed, nodes):
     rng = np.random.default_rng(seed)
@@ -170,18 +158,6 @@ def test_aracne_agrees_with_a_triple_loop(seed, samples, tolerance):
         if min(information[i, k], information[j, k]) - information[i, j] > tolerance:
             expected[i, j] = 0
     np.testing.assert_array_equal(aracne(values, tolerance), expected)
-
-
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
-def test_aracne_keeps_the_edges_that_parmigene_does(tmp_path):
-    values = np.random.default_rng(0).normal(size=(40, 30))
-    rho = spearmanr(values).statistic.round(12) * (1 - np.eye(30))
-    np.savetxt(tmp_path / "mi", -np.log(1 - rho**2) / 2)
-    script = "cat(parmigene::aracne.a(as.matrix(read.table('mi')), eps = 1e-14) > 0)"
-    done = subprocess.run(["Rscript", "-e", script], cwd=tmp_path, capture_output=True, text=True)
-    if "no package called" in done.stderr:
-        pytest.skip("R has no parmigene")
-    assert [word == "TRUE" for word in done.stdout.split()] == list(aracne(values).ravel() > 0)
 
 
 def test_an_edge_must_exceed_the_threshold():

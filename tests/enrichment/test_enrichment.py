@@ -146,7 +146,7 @@ def test_a_cluster_brings_its_rows_and_the_runs_background(ops, tmp_path):
         del file["input/feature_ids"], file["input/feature_genes"]
     pd.testing.assert_frame_equal(enrich(store, SETS, cluster=label).terms, found.terms)
     for cluster in None, 10**6:
-        with pytest.raises(InputError, match="--cluster"):
+        with pytest.raises(InputError, match="`cluster`"):
             enrich(store, SETS, cluster=cluster)
 
 
@@ -163,15 +163,17 @@ def test_nothing_enriched_is_a_valid_result(listed, said):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"background": None}, "--background"),
+        ({"background": None}, "`background`"),
         ({"background": []}, "background is empty"),
         ({"genes": ["IL-1a_1", "PDGF-BB_1"]}, r"\(IL-1a_1, PDGF-BB_1\) do not match"),
         ({"gene_sets": {"T": ["TP53", "MYC", "EGFR"]}}, "do not match"),
         ({"min_size": 11}, "No term of gene sets has from 11"),
-        ({"max_p": 5}, "--max-p"),
+        ({"max_p": 5}, "`max_p`"),
         ({"cluster": 1}, "needs a run"),
-        ({"term_names": "names.tsv"}, "--ontology"),
-        ({"genes": Path(__file__).parent}, "no measured.txt"),
+        ({"term_names": "names.tsv"}, "`ontology`"),
+        ({"genes": Path(__file__).parent}, "no result that names genes"),
+        ({"marker": "mmse"}, "`marker` picks"),
+        ({"where": "cluster=1"}, "`where` is for a table"),
     ],
 )
 def test_mistakes_are_explained(options, message):
@@ -215,10 +217,26 @@ def test_the_manuals_example_finds_the_planted_shared_term(examples, monkeypatch
         pd.testing.assert_frame_equal(enrich(path, "sets.gmt").terms, expected.terms)
 
 
-def test_the_findings_tell_sources_apart_and_the_command_keeps_every_size():
-    page = report(enrich(LISTED, [SETS, SETS], background=GENES, max_size=None))
-    assert re.findall("T0 in (.*?):", page.summary()) == ["gene sets", "gene sets (2)"]
-    assert "--max-size 1000000" in page.commands[0]
+def test_the_findings_tell_sources_apart():
+    summary = enrich(LISTED, [SETS, SETS], background=GENES).summary()
+    assert re.findall("T0 in (.*?):", summary) == ["gene sets", "gene sets (2)"]
+
+
+def test_a_p_too_small_for_a_float_is_not_0():
+    genes = [f"G{number}" for number in range(20_000)]
+    found = integrate([genes[:1500]] * 2, {"T": genes[:1500]}, background=genes)
+    assert found.terms["adjusted_p (study 1)"][0] > 0
+    assert found.overlaps["p"][0] > 0
+
+
+def test_options_pick_the_list_out_of_a_table(tmp_path, mstknn_command):
+    rows = [f"{i},x{i},{gene},{i // 6}" for i, gene in enumerate([*GENES[:6], *GENES[10:16]])]
+    (path := tmp_path / "markers.csv").write_text("\n".join(["n,id,mine,cluster", *rows]))
+    (sets := tmp_path / "s.gmt").write_text("\n".join("\t".join([t, "", *SETS[t]]) for t in SETS))
+    options = ["--id-column", "mine", "--where", "cluster=1", "--header-row", 1]
+    said = mstknn_command("enrich", path, "--gene-sets", sets, "--background", "genome", *options)
+    assert "T1: 6 of its 10 genes" in said[1]
+    assert "T0" not in said[1]
 
 
 def test_the_commands_write_pages_and_say_how_to_repeat_them(

@@ -2,8 +2,8 @@
 
 See docs/discriminant.md.
 
-`networks` infers a network for each class, `spectra` measures their distance, `compare` chooses
-the threshold, `ranking` tests by permutation, and `pipeline` brings the signature and its terms.
+`networks` infers a network for each class, `spectra` measures their distance, `comparing` chooses
+the threshold, `ranking` tests by permutation, and `run` brings the signature and its terms.
 """
 
 import lazy_loader

@@ -1,16 +1,15 @@
 """Both classes' networks for each pathway: one threshold for all, the distances, and their null."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from mstknn._support.errors import InputError
-from mstknn._support.options import one_of, positive_number, real_number
 from mstknn.discriminant import spectra
 from mstknn.discriminant.networks import Inference, aracne, densities, standardised, wgcn
-from mstknn.stats.folds import shuffled_labels
+from mstknn.discriminant.settings import Networks
 
 GRID = np.arange(1, 20) / 20
 TIE = 1e-9  # Distances closer than this are equal but for rounding.
@@ -18,36 +17,9 @@ TIE = 1e-9  # Distances closer than this are equal but for rounding.
 Pair = tuple[np.ndarray, np.ndarray]  # The controls' weights, and the cases'.
 
 
-@dataclass
-class Comparison:
-    """How two classes' networks are made and compared. docs/discriminant.md has the options."""
-
-    inference: str | Inference = "wgcn"
-    beta: float = 1.0
-    tolerance: float = 0.0
-    threshold: float | Callable[[np.ndarray, np.ndarray, np.ndarray], float] | None = None
-    min_density: float = 0.0
-    max_density: float = 1.0
-    distance: Callable[[np.ndarray, np.ndarray], float] | None = None
-    width: spectra.Width = spectra.WIDTH
-
-    def __post_init__(self) -> None:
-        if not callable(self.inference):
-            self.inference = one_of("--inference", self.inference, ("wgcn", "aracne"))
-        positive_number("--beta", self.beta, 100)
-        real_number("--tolerance", self.tolerance, 0, 100)
-        for option, default, owner in ("beta", 1, "wgcn"), ("tolerance", 0, "aracne"):
-            if getattr(self, option) != default and self.inference != owner:
-                raise InputError(f"--{option} applies only to --inference {owner}.")
-        least = real_number("--min-density", self.min_density, 0, 1)
-        real_number("--max-density", self.max_density, least, 1)
-        if self.threshold is not None and self._is_bounded:
-            raise InputError("Density bounds guide the search that --threshold replaces. Give one.")
-        if self.threshold is not None and not callable(self.threshold):
-            self.threshold = real_number("--threshold", self.threshold, 0, 1)
-        if self.distance is not None and not callable(self.distance):
-            raise InputError("distance must be a function of two adjacency matrices.")
-        self.width = spectra.checked_width(self.width)
+@dataclass(frozen=True, kw_only=True)
+class NetworkMethod(Networks):
+    """Makes and compares networks as its settings say."""
 
     @property
     def thresholds(self) -> np.ndarray:
@@ -56,11 +28,7 @@ class Comparison:
 
     @property
     def uses_densities(self) -> bool:
-        return self._is_bounded or callable(self.threshold)
-
-    @property
-    def _is_bounded(self) -> bool:
-        return self.min_density > 0 or self.max_density < 1
+        return self.bounds_density or callable(self.threshold)
 
     def networks(self, values: np.ndarray, is_case: np.ndarray) -> Pair:
         infer: Inference = partial(wgcn, beta=self.beta)
@@ -109,8 +77,8 @@ class Comparison:
         most = [spectra.ceiling(size, self.width) if is_plain else np.inf for size in sizes]
         order, alive = np.argsort(sizes, kind="stable").tolist(), np.ones(len(thresholds), bool)
         totals, to_come = np.zeros(len(thresholds)), np.cumsum(np.take(most, order[::-1]))[::-1]
-        for row, reach in zip(order, to_come, strict=True):
-            alive &= totals + reach >= totals.max() - TIE * len(pathways)
+        for row, at_most in zip(order, to_come, strict=True):
+            alive &= totals + at_most >= totals.max() - TIE * len(pathways)
             pair = self.networks(pathways[row], is_case)
             curves[row, alive] = self.curves(pair, thresholds[alive], self.uses_densities)
             totals += curves[row, :, 0]
@@ -123,21 +91,6 @@ def within_classes(values: np.ndarray, is_case: np.ndarray) -> np.ndarray:
     for members in is_case, ~is_case:
         result[members] = standardised(values[members])
     return result
-
-
-def shuffles(
-    is_case: np.ndarray, subjects: np.ndarray | None, count: int, seed: int
-) -> list[np.ndarray]:
-    """Labels under the null. Only subjects with as many samples swap, which keeps class sizes."""
-    rng = np.random.default_rng(seed)
-    sizes = np.ones(len(is_case)) if subjects is None else np.bincount(subjects)[subjects]
-    labels = np.tile(is_case, (count, 1))
-    for size in np.unique(sizes):
-        alike = sizes == size
-        own = None if subjects is None else subjects[alike]
-        for row in labels:
-            row[alike] = shuffled_labels(is_case[alike], own, rng)
-    return list(labels)
 
 
 def _checked_network(infer: Inference, values: np.ndarray) -> np.ndarray:

@@ -18,10 +18,33 @@ def example_study(
     correlation: float = 0.8,
     seed: int = 0,
 ) -> tuple[Study, dict[str, list[str]]]:
-    """600 genes, a column `class` of control and case, and the gene sets P01 to P20.
+    """Generate a study of 600 genes and 20 pathways, in which some differ between the classes.
 
-    A pathway's 20 genes have about that `correlation`, but none in the cases if it is `rewired`.
-    In each `shifted` pathway, 8 random genes are higher in the cases. Pathways count from 1.
+    Parameters
+    ----------
+    controls, cases : default 30
+        How many samples each class has.
+    shifted : default (1, 2, 3, 4, 5)
+        The pathways, counted from 1, in which 8 random genes are higher in the cases.
+    rewired : default (1,)
+        The pathways whose genes are uncorrelated in the cases.
+    correlation : default 0.8
+        About that of two genes of one pathway, elsewhere.
+    seed : default 0
+        The same seed gives the same study.
+
+    Returns
+    -------
+    study : Study
+        Its column `class` holds "control" and "case".
+    gene_sets : dict
+        The 20 genes of each of P01 to P20.
+
+    Examples
+    --------
+    >>> study, gene_sets = mstknn.discriminant.example_study()
+    >>> study.expression.shape, len(gene_sets)
+    ((600, 60), 20)
     """
     rng = np.random.default_rng(seed)
     is_case = np.arange(controls + cases) >= controls

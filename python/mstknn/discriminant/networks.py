@@ -20,15 +20,50 @@ def standardised(values: np.ndarray) -> np.ndarray:
 
 
 def wgcn(values: np.ndarray, beta: float = 1.0) -> np.ndarray:
-    """|Pearson's r| to the power beta."""
+    """A weighted co-expression network: the size of Pearson's r, to the power `beta`.
+
+    Parameters
+    ----------
+    values : (samples, nodes) array
+        The expression in one class.
+    beta : default 1
+        A higher power plays down weak correlations.
+
+    Returns
+    -------
+    (nodes, nodes) array
+        Weights from 0 to 1, with 0 on the diagonal.
+
+    Examples
+    --------
+    >>> mstknn.discriminant.wgcn([[1, 1], [2, 3], [3, 2]], beta=2).round(2).tolist()
+    [[0.0, 0.25], [0.25, 0.0]]
+    """
     weights = _absolute_correlations(standardised(np.asarray(values, float)))
     return weights if beta == 1 else weights**beta
 
 
 def aracne(values: np.ndarray, tolerance: float = 0.0) -> np.ndarray:
-    """|Spearman's rho|, or 0 for an edge that is the weakest of some triangle.
+    """A network without indirect links: each triangle loses its weakest edge.
 
-    It must be the weakest by more than `tolerance`, in nats of Gaussian mutual information.
+    Parameters
+    ----------
+    values : (samples, nodes) array
+        The expression in one class.
+    tolerance : default 0
+        An edge goes only if it is the weakest by more than this, in nats of Gaussian mutual
+        information.
+
+    Returns
+    -------
+    (nodes, nodes) array
+        The size of Spearman's rho for each edge that is kept, and 0 elsewhere.
+
+    Examples
+    --------
+    >>> chain = [[1, 1, 1], [2, 3, 3], [3, 2, 2], [4, 4, 5], [5, 5, 4]]
+    >>> mstknn.discriminant.aracne(chain)[0].tolist()
+    [0.0, 0.9, 0.0]
     """
     # Rounding keeps equal correlations equal: with few samples, many tie or lie on a threshold.
     rho = _absolute_correlations(centred_ranks(np.transpose(values)).T).round(12)
@@ -52,6 +87,21 @@ def densities(weights: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
 
 
 def hamming(a: np.ndarray, b: np.ndarray) -> float:
-    """The share of node pairs that are joined in one graph and not in the other."""
+    """The share of node pairs that are joined in one graph and not in the other.
+
+    Parameters
+    ----------
+    a, b : (nodes, nodes) array
+        Adjacency matrices. Any entry other than 0 is an edge.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> mstknn.discriminant.hamming([[0, 1], [1, 0]], [[0, 0], [0, 0]])
+    1.0
+    """
     differ = np.not_equal(np.asarray(a, bool), np.asarray(b, bool))
     return float(differ[np.triu_indices(len(differ), 1)].mean())

@@ -11,7 +11,7 @@ import pandas as pd
 from mstknn._support import parallel
 from mstknn._support.errors import InputError
 from mstknn._support.progress import Monitor
-from mstknn.discriminant.comparing import GRID, TIE, Comparison
+from mstknn.discriminant.comparing import GRID, TIE, NetworkMethod
 from mstknn.discriminant.networks import hamming
 from mstknn.discriminant.result import Pathway
 from mstknn.stats.statistics import benjamini_hochberg, permutation_p
@@ -36,29 +36,29 @@ def rank(
     members: Sequence[Pathway],
     is_case: np.ndarray,
     shuffles: Sequence[np.ndarray],
-    comparison: Comparison,
+    method: NetworkMethod,
     threads: int,
     monitor: Monitor,
 ) -> Ranking:
-    grid = np.union1d(GRID, comparison.thresholds)
+    grid = np.union1d(GRID, method.thresholds)
 
     def observe(pathway: Pathway) -> np.ndarray:
-        return comparison.curves(comparison.networks(pathway.values, is_case), grid, True)
+        return method.curves(method.networks(pathway.values, is_case), grid, True)
 
     with monitor.stage("Networks") as update:
         curves = np.reshape(parallel.each(observe, members, threads, update), (-1, len(grid), 3))
-    place = _chosen_place(comparison, grid, curves) if members else 0
+    place = _chosen_place(method, grid, curves) if members else 0
     distances = curves[:, place, 0].round(9)
     order = sorted(range(len(members)), key=lambda row: (-distances[row], members[row].term))
     members, curves = [members[row] for row in order], curves[order]
 
     with monitor.stage("Shuffle") as update:
-        shuffled = partial(comparison.distances, [pathway.values for pathway in members])
+        shuffled = partial(method.distances, [pathway.values for pathway in members])
         nulls = parallel.each(shuffled, shuffles, threads, update)
     null = np.reshape(nulls, (len(shuffles), len(members)))
 
     keys = pd.DataFrame([(m.term, m.source) for m in members], columns=["term", "source"])
-    details = [_details(m, comparison.networks(m.values, is_case), grid[place]) for m in members]
+    details = [_details(m, method.networks(m.values, is_case), grid[place]) for m in members]
     table = keys.assign(
         distance=curves[:, place, 0],
         **_test(curves[:, place, 0], null),
@@ -76,14 +76,14 @@ def rank(
     return Ranking(table, members, null, long, pd.DataFrame(rows, columns=_DEGREES), threshold)
 
 
-def _chosen_place(comparison: Comparison, grid: np.ndarray, curves: np.ndarray) -> int:
-    open_to = np.flatnonzero(np.isin(grid, comparison.thresholds))
-    place = int(open_to[comparison.choose(curves[:, open_to])])
+def _chosen_place(method: NetworkMethod, grid: np.ndarray, curves: np.ndarray) -> int:
+    open_to = np.flatnonzero(np.isin(grid, method.thresholds))
+    place = int(open_to[method.choose(curves[:, open_to])])
     density = curves[:, place, 1:].mean()
-    if comparison.excess(density) > 0:
+    if method.excess(density) > 0:
         raise InputError(
-            f"No threshold gives a mean density from {comparison.min_density:g} to "
-            f"{comparison.max_density:g}; the nearest is {density:.3g}. Widen the bounds."
+            f"No threshold gives a mean density from {method.min_density:g} to "
+            f"{method.max_density:g}; the nearest is {density:.3g}. Widen the bounds."
         )
     return place
 

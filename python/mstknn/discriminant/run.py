@@ -1,97 +1,69 @@
 """`discriminant`: signature, enriched terms, a network for each class, and their distances."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import Cohort, load_cohort
-from mstknn._analysis.recording import recorded
+from mstknn import signatures
+from mstknn._analysis.cohort import Cohort, read_cohort
 from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once, listing
-from mstknn._support.options import MAX_PERMUTATIONS, checked_seed, whole_number
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
-from mstknn.discriminant.comparing import Comparison, shuffles, within_classes
+from mstknn._support.settings import takes
+from mstknn.discriminant.comparing import NetworkMethod, within_classes
 from mstknn.discriminant.ranking import rank
 from mstknn.discriminant.result import Discriminant, Pathway
-from mstknn.enrichment.lists import GeneList, own_list
-from mstknn.enrichment.run import Enrichment, Rule, by_kind_of_id, enrich_list, load_knowledge
+from mstknn.discriminant.settings import DiscriminantSettings
+from mstknn.enrichment import Enrichment, enrich
+from mstknn.enrichment.settings import Rule
+from mstknn.genes.lists import GeneList, NamesGenes, own_list
+from mstknn.genes.sources import by_kind_of_id, load_knowledge
 from mstknn.io import GeneSets
+from mstknn.stats.folds import label_shuffles
 
 LEAST_IN_CLASS = 4  # Three samples' correlations are mostly near 1, whatever the genes do.
 
 Columns = Mapping[str, Mapping[str, list[int]]]  # By source, and by a gene's folded name.
 
 
-def discriminant(
-    expression: Any,
-    samples: Any = None,
-    *,
-    label: str | None = None,
-    case: object = None,
-    subject: str | None = None,
-    gene_sets: Any = None,
-    ontology: Any = None,
-    term_names: Any = None,
-    signature: Any = None,
-    method: Any = "l1l2",
-    size: int | None = None,
-    terms: Sequence[str] | Callable[[Enrichment], Sequence[str]] | None = None,
-    min_nodes: int = 4,
-    max_nodes: int = 999,
-    permutations: int = 999,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: bool = True,
-    **options: Any,
-) -> Discriminant:
+@takes(DiscriminantSettings)
+def discriminant(settings: DiscriminantSettings) -> Discriminant:
     """Rank a signature's enriched terms by how much their co-expression differs between classes.
 
-    Parameters
-    ----------
-    method, size : how the signature is found; see `mstknn.signatures.signature`
-    signature : instead, a Signature, its folder, ids, or a function from the Cohort to one of those
-    terms : instead of the enriched terms: names, or a function from the Enrichment to names
-    min_nodes, max_nodes : terms with fewer or more measured features are left out
-    **options : those of `Comparison`, of `mstknn.enrichment.Rule`, and of docs/inputs.md
-    """
-    given = recorded(locals())
-    rule, comparison = Rule(**_take(options, Rule)), Comparison(**_take(options, Comparison))
-    whole_number("--max-nodes", max_nodes, whole_number("--min-nodes", min_nodes, 2))
-    whole_number("--permutations", permutations, 0, MAX_PERMUTATIONS)
-    checked_seed(seed)
-    if signature is not None and (method != "l1l2" or size is not None):
-        raise InputError("--signature replaces the search that --method and --size tune. Give one.")
-    if signature is not None:
-        del given["method"]  # Another may have found it.
-    workers = thread_count(threads)
+    Returns
+    -------
+    Discriminant
 
-    sources, tree = load_knowledge(gene_sets, ontology, term_names)
-    cohort = load_cohort(expression, samples, label=label, case=case, subject=subject, **options)
+    Examples
+    --------
+    >>> study, sets = mstknn.discriminant.example_study()
+    >>> found = mstknn.discriminant.discriminant(
+    ...     study, label="class", case="case", gene_sets=sets,
+    ...     signature=sets["P01"][:5] + sets["P02"][:5], permutations=39,
+    ... )
+    >>> list(found.table.query("adjusted_p <= 0.05")["term"])
+    ['P01']
+    """
+    sources, tree = load_knowledge(settings.gene_sets, settings.ontology, settings.term_names)
+    cohort, method = read_cohort(settings), settings.part(NetworkMethod)
     if (fewest := min(cohort.is_case.sum(), (~cohort.is_case).sum())) < LEAST_IN_CLASS:
         raise InputError(
             f"A network needs {LEAST_IN_CLASS} samples, but one class has {fewest}. Add samples."
         )
     with each_note_once():
         columns = _columns_by_gene(cohort, sources)  # First, as ids that do not match end the run.
-        if signature is None:
-            from mstknn.signatures.run import find_signature  # It needs scikit-learn.
+        signature = _signature(cohort, settings)
+        listed, enrichment = _enriched(signature, cohort, sources, settings)
 
-            signature = find_signature(
-                cohort, method=method, size=size, seed=seed, threads=threads, progress=progress
-            )
-        elif callable(signature):
-            signature = signature(cohort)
-        enrichment = enrich_list(_listed(signature, cohort, rule), sources, tree, rule)
-
-    chosen = _chosen_terms(enrichment, terms)
+    chosen = _chosen_terms(enrichment, settings.terms)
     nodes = list(_nodes(chosen, sources, columns))
     chosen["nodes"] = list(map(len, nodes))
-    fits = chosen["nodes"].between(min_nodes, max_nodes)
+    fits = chosen["nodes"].between(settings.min_nodes, settings.max_nodes)
     values = within_classes(cohort.X, cohort.is_case)
     in_signature = _signature_mask(cohort, enrichment.features, columns)
     ids, names = np.array(cohort.ids, object), np.array(cohort.names, object)
@@ -100,8 +72,10 @@ def discriminant(
         for term, source, own, fit in zip(chosen.term, chosen.source, nodes, fits, strict=True)
         if fit
     ]
-    labels = shuffles(cohort.is_case, cohort.subjects, permutations if members else 0, seed)
-    found = rank(members, cohort.is_case, labels, comparison, workers, Monitor(progress))
+    count, rng = settings.permutations if members else 0, np.random.default_rng(settings.seed)
+    labels = list(label_shuffles(cohort.is_case, cohort.subjects, count, rng, keep_sizes=True))
+    workers, monitor = thread_count(settings.threads), Monitor(settings.progress)
+    found = rank(members, cohort.is_case, labels, method, workers, monitor)
     described = chosen[["term", "source", "description", "adjusted_p"]]
     table = found.table.merge(described.rename(columns={"adjusted_p": "enrichment_adjusted_p"}))
     table.insert(2, "description", table.pop("description"))
@@ -114,18 +88,53 @@ def discriminant(
         relabellings=len({own.tobytes() for own in labels}),
         members=found.members,
         left_out=chosen.loc[~fits, ["term", "source", "nodes"]].reset_index(drop=True),
-        signature=signature if hasattr(signature, "accuracy") else None,
-        enrichment=enrichment,
-        comparison=comparison,
+        signature=signature if _is_signature(signature) else None,
+        listed=listed,
+        enrichment=replace(enrichment, ontology=tree),
+        method=method,
         is_case=cohort.is_case,
         classes=cohort.classes,
-        settings=given | asdict(rule) | recorded(vars(comparison)),
+        settings=settings.recorded(),
     )
 
 
-def _take(options: dict[str, Any], kind: Any) -> dict[str, Any]:
-    """Remove and return the options that are fields of a dataclass."""
-    return {field.name: options.pop(field.name) for field in fields(kind) if field.name in options}
+def _signature(cohort: Cohort, settings: DiscriminantSettings) -> Any:
+    if settings.signature is not None:
+        return settings.signature(cohort) if callable(settings.signature) else settings.signature
+    return signatures.find_signature(
+        cohort,
+        method=settings.method,
+        size=settings.size,
+        seed=settings.seed,
+        threads=settings.threads,
+        progress=settings.progress,
+    )
+
+
+def _is_signature(given: Any) -> bool:
+    return isinstance(given, NamesGenes) and isinstance(given, signatures.Signature)
+
+
+def _enriched(
+    signature: Any, cohort: Cohort, sources: list[GeneSets], settings: DiscriminantSettings
+) -> tuple[GeneList, Enrichment]:
+    """A list that does not say what it was chosen from is taken to come from the cohort's rows."""
+    own = own_list(signature, settings.marker)
+    has_background = settings.published if own is None else own.measured
+    enrichment = enrich(
+        own or signature,
+        sources,
+        background=None if has_background else cohort.ids,
+        annotation=cohort.annotation,
+        marker=settings.marker,
+        progress=False,
+        **vars(settings.part(Rule)),
+    )
+    listed = own or GeneList(enrichment.name, enrichment.features, cohort.ids)
+    annotation = cohort.annotation or listed.annotation
+    return replace(
+        listed, measured=listed.measured or cohort.ids, annotation=annotation
+    ), enrichment
 
 
 def _columns_by_gene(cohort: Cohort, sources: Sequence[GeneSets]) -> Columns:
@@ -139,12 +148,6 @@ def _columns_by_gene(cohort: Cohort, sources: Sequence[GeneSets]) -> Columns:
     return found
 
 
-def _listed(signature: Any, cohort: Cohort, rule: Rule) -> GeneList:
-    listed = own_list(signature)
-    measured = None if rule.published else listed.measured or cohort.ids
-    return replace(listed, measured=measured, annotation=cohort.annotation or listed.annotation)
-
-
 def _chosen_terms(enrichment: Enrichment, terms: Any) -> pd.DataFrame:
     if terms is None:
         return enrichment.enriched
@@ -154,7 +157,7 @@ def _chosen_terms(enrichment: Enrichment, terms: Any) -> pd.DataFrame:
     if unknown := sorted(wanted[key] for key in wanted.keys() - set(tested)):
         raise InputError(
             f"No term that was tested is called {listing(unknown)}. Check the name against "
-            f"{listing(enrichment.terms['term'], 3)}, and check --min-size and --max-size."
+            f"{listing(enrichment.terms['term'], 3)}, and check `min_size` and `max_size`."
         )
     return enrichment.terms[tested.isin(wanted)].reset_index(drop=True)
 

@@ -2,24 +2,40 @@
 
 import functools
 import math
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from mstknn import _discriminant
 from mstknn._support.errors import InputError
-from mstknn._support.options import real_number
-
-WIDTH = 0.08
-Width = float | str  # The half width of each peak, or "auto".
+from mstknn.discriminant.settings import WIDTH, Width, checked_width
 
 
 def ipsen_mikhailov(a: Any, b: Any, width: Width = WIDTH, normalised: bool = True) -> float:
-    """The distance of two undirected graphs, given as adjacency matrices of one size.
+    """Ipsen and Mikhailov's distance of two undirected graphs of one size.
 
-    Any entry other than 0 is an edge. If `normalised`, the empty graph lies at 1 from the complete
-    one. A `width` of "auto" is the one at which that holds without normalising.
+    It compares their shapes, whichever node sits where.
+
+    Parameters
+    ----------
+    a, b : (nodes, nodes) array
+        Adjacency matrices. Any entry other than 0 is an edge.
+    width : float or "auto", default 0.08
+        The half width of each peak of the spectra. "auto" is that at which the empty graph lies at
+        1 from the complete one without normalising.
+    normalised : default True
+        Divide by the distance from the empty graph to the complete one.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> path = [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    >>> same_shape = [[0, 1, 1], [1, 0, 0], [1, 0, 0]]
+    >>> mstknn.discriminant.ipsen_mikhailov(path, same_shape)
+    0.0
     """
     first, second = (np.ascontiguousarray(np.asarray(graph) != 0, float) for graph in (a, b))
     nodes = len(first)
@@ -27,7 +43,7 @@ def ipsen_mikhailov(a: Any, b: Any, width: Width = WIDTH, normalised: bool = Tru
         raise InputError("Give two square adjacency matrices of one size, with at least 2 nodes.")
     if (first != first.T).any() or (second != second.T).any():
         raise InputError("The graphs must be undirected: give symmetric adjacency matrices.")
-    width = checked_width(width)
+    width = checked_width("`width`", width)
     distance = float(profile(first, second, np.array([0.5]), width)[0])
     return distance if normalised else distance * scale(nodes, width)[1]
 
@@ -58,11 +74,3 @@ def scale(nodes: int, width: Width) -> tuple[float, float]:
     from scipy.optimize import brentq
 
     return float(brentq(lambda own: extreme(own) - 1, 0.01, 1, xtol=1e-14)), 1.0
-
-
-def checked_width(width: Any) -> Width:
-    if isinstance(width, str) and width.lower() == "auto":
-        return "auto"
-    with suppress(ValueError):
-        width = float(width) if isinstance(width, str) else width
-    return real_number("--width", width, 0.001, 100)

@@ -1,8 +1,7 @@
-from .integration import Integration as Integration
 from .integration import integrate as integrate
-from .reporting import report as report
-from .run import Enrichment as Enrichment
-from .run import Rule as Rule
+from .result import Enrichment as Enrichment
+from .result import Integration as Integration
+from .result import report as report
 from .run import Terms as Terms
 from .run import enrich as enrich
 from .run import load_sources as load_sources

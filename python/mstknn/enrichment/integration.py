@@ -2,81 +2,73 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
+from functools import cache
 from itertools import chain, combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.recording import FILE, recorded
+from mstknn._analysis.terms import SMALLEST_P
 from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, each_note_once, listing
-from mstknn._support.options import as_list, split_names
+from mstknn._support.notes import each_note_once, listing
+from mstknn._support.options import split_names
 from mstknn._support.progress import Monitor
-from mstknn.enrichment.lists import GENOME, gene_list, is_id_list
-from mstknn.enrichment.run import Enrichment, Rule, enrich_list, load_knowledge
+from mstknn._support.settings import takes
+from mstknn.enrichment.lists import list_to_test
+from mstknn.enrichment.result import Enrichment, Integration
+from mstknn.enrichment.run import enrich_list
+from mstknn.enrichment.settings import (
+    GENOME,
+    EnrichSettings,
+    IntegrateSettings,
+    ListLayout,
+    Rule,
+    TermSources,
+)
+from mstknn.genes.sources import load_knowledge
 from mstknn.genes.terms import hypergeometric_tail
 from mstknn.io import read_annotation
 from mstknn.io.expression.matrix import kept_apart
 
 
-@dataclass(frozen=True, repr=False)
-class Integration:
-    """docs/enrichment.md describes the columns."""
+@takes(IntegrateSettings)
+def integrate(settings: IntegrateSettings) -> Integration:
+    """Compare the lists of several studies, each tested against its own background.
 
-    studies: dict[str, Enrichment]
-    terms: pd.DataFrame  # Those that hold a gene of any list, most widely shared first.
-    genes: pd.DataFrame  # Those of any list, most widely shared first.
-    overlaps: pd.DataFrame  # Of each two studies.
-    links: pd.DataFrame  # term, source, gene, study: the edges of the term-gene graph.
-    hit_by_chance: float  # How many terms random lists of these sizes would all hit.
-    settings: dict[str, Any]
+    Returns
+    -------
+    Integration
 
-    def __repr__(self) -> str:
-        shared = int((self.terms["enriched_in"] > 1).sum())
-        return f"<Integration of {listing(self.studies)}: {counted(shared, 'term')} shared>"
-
-
-def integrate(
-    studies: Any,
-    gene_sets: Any = None,
-    *,
-    names: str | Sequence[str] | None = None,
-    background: Any = None,
-    annotation: Any = None,
-    ontology: Any = None,
-    term_names: Any = None,
-    progress: bool = True,
-    **options: Any,
-) -> Integration:
-    """Compare the signatures of several studies, each tested against its own background.
-
-    `studies` is a list of what `enrich` takes as its genes, or a dict of them by name.
-    `background` and `annotation` are one for all, or a list with one for each study, in which
-    None or "none" gives a study none. The other options are those of `enrich`.
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> sets = {f"module {m}": list(own.index) for m, own in study.modules.groupby(study.modules)}
+    >>> lists = {"north": sets["module 3"][:8], "south": sets["module 3"][8:16]}
+    >>> found = mstknn.enrichment.integrate(lists, sets, background=study.expression)
+    >>> found.table[["term", "enriched_in"]]
+           term  enriched_in
+    0  module 3            2
     """
-    if isinstance(studies, Mapping):
-        names, studies = names or list(map(str, studies)), list(studies.values())
-    if not isinstance(studies, list | tuple) or len(studies) < 2:
+    if isinstance(named := settings.studies, Mapping):
+        names = settings.names or list(map(str, named))
+        settings = replace(settings, studies=list(named.values()), names=names)
+    if not isinstance(settings.studies, list | tuple) or len(settings.studies) < 2:
         raise InputError("Give at least two studies to compare. For one, use enrich.")
-    given = recorded(dict(locals(), background=FILE if is_id_list(background) else background))
-    checked = Rule(**options)
-    if checked.published and background is None:
-        background = GENOME
-    if isinstance(annotation, str | os.PathLike):
-        annotation = read_annotation(annotation)
-    backgrounds = _for_each("--background", background, len(studies))
-    annotations = _for_each("--annotation", annotation, len(studies))
-    lists = list(map(gene_list, studies, backgrounds, annotations))
-    titles = _titles(names, [listed.name for listed in lists])
+    if _is_id_list(settings.background, len(settings.studies)):
+        settings = replace(settings, background=pd.Index(settings.background))
 
     found: dict[str, Enrichment] = {}
-    with Monitor(progress).stage("Enrich") as update, each_note_once():
-        sources, tree = load_knowledge(gene_sets, ontology, term_names)
-        for title, listed in zip(titles, lists, strict=True):
+    with Monitor(settings.progress).stage("Enrich") as update, each_note_once():
+        each = _each_study(settings)
+        lists = list(map(list_to_test, each))
+        titles = _titles(settings.names, [listed.name for listed in lists])
+        sources, tree = load_knowledge(settings.gene_sets, settings.ontology, settings.term_names)
+        for title, listed, own in zip(titles, lists, each, strict=True):
             try:
-                found[title] = enrich_list(replace(listed, name=title), sources, tree, checked)
+                found[title] = enrich_list(replace(listed, name=title), sources, tree, own)
             except InputError as error:
                 raise InputError(f"In {title}: {error}") from error
             update(len(found) / len(lists))
@@ -91,12 +83,42 @@ def integrate(
         overlaps=pd.DataFrame([_overlap(a, b, genes, long) for a, b in combinations(titles, 2)]),
         links=links.explode("gene", ignore_index=True),
         hit_by_chance=_hit_by_chance(long, len(titles)),
-        settings=given | asdict(checked),
+        settings=settings.recorded(),
     )
 
 
+def _each_study(settings: IntegrateSettings) -> list[EnrichSettings]:
+    """What `enrich` would be told for each."""
+    count = len(settings.studies)
+    shared = vars(settings.part(Rule)) | vars(settings.part(ListLayout))
+    shared |= vars(settings.part(TermSources))
+    read = cache(read_annotation)  # Several studies often share a platform.
+    annotations = [
+        read(given) if isinstance(given, str | os.PathLike) else given
+        for given in _for_each("`annotation`", settings.annotation, count)
+    ]
+    backgrounds = _for_each("`background`", settings.background, count)
+    markers = _for_each("`marker`", settings.marker, count)
+    return [
+        EnrichSettings(genes, background=background, annotation=annotation, marker=marker, **shared)
+        for genes, background, annotation, marker in zip(
+            settings.studies, backgrounds, annotations, markers, strict=True
+        )
+    ]
+
+
+def _is_id_list(given: Any, count: int) -> bool:
+    """Whether this lists ids, as opposed to a background for each study."""
+
+    def is_id(item: Any) -> bool:
+        is_word = isinstance(item, str) and item.lower() not in (GENOME, "none")
+        return isinstance(item, int) or (is_word and not Path(item).expanduser().exists())
+
+    return isinstance(given, list | tuple) and len(given) > count and any(map(is_id, given))
+
+
 def _for_each(option: str, given: Any, count: int) -> list[Any]:
-    if not isinstance(given, list | tuple) or (len(given) > count and is_id_list(given)):
+    if not isinstance(given, list | tuple):
         return [given] * count
     if len(given) not in (1, count):
         raise InputError(f"Give {option} once, or once for each of the {count} studies.")
@@ -105,14 +127,13 @@ def _for_each(option: str, given: Any, count: int) -> list[Any]:
     return items * (count // len(items))
 
 
-def _titles(names: str | Sequence[str] | None, own: list[str]) -> list[str]:
+def _titles(names: Sequence[str] | None, own: list[str]) -> list[str]:
     if not names:
         plain = [f"study {n}" if name.startswith("the ") else name for n, name in enumerate(own, 1)]
         return kept_apart(plain, "the studies' names")
-    titles = as_list("--names", names)
-    titles = split_names(titles) if len(titles) == 1 else [title.strip() for title in titles]
+    titles = split_names(names) if len(names) == 1 else [title.strip() for title in names]
     if not len(titles) == len(set(titles) - {""}) == len(own):
-        raise InputError(f"--names needs {len(own)} different names, and has {listing(titles)}.")
+        raise InputError(f"`names` needs {len(own)} different names, and has {listing(titles)}.")
     return titles
 
 
@@ -143,13 +164,14 @@ def _overlap(a: str, b: str, genes: Mapping[str, _Genes], long: pd.DataFrame) ->
     common = genes[a].measured & genes[b].measured
     first, second = (common & genes[title].chosen.keys() for title in (a, b))
     shared, pair = len(first & second), long[long["study"].isin([a, b])]
+    p = float(hypergeometric_tail(shared, len(common), len(first), len(second)))
     return {
         "study": a,
         "other_study": b,
         "measured_in_both": len(common),
         "shared_genes": shared,
         "expected": len(first) * len(second) / max(len(common), 1),
-        "p": float(hypergeometric_tail(shared, len(common), len(first), len(second))),
+        "p": max(p, SMALLEST_P),
         "terms_hit": int(pair[pair["overlap"] > 0].duplicated(["source", "term"]).sum()),
         "terms_enriched": int(pair[pair["enriched"]].duplicated(["source", "term"]).sum()),
     }

@@ -1,99 +1,129 @@
 """What is tested: some chosen features, and all those that they were chosen from."""
 
-import numbers
+import math
 import os
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.options import whole_number
+from mstknn._support.notes import counted, mismatch, note
 from mstknn._support.paths import split_hdf5
-from mstknn.engine.chunks import chunks, ids_of
-from mstknn.io import Annotation, Study, read_annotation
+from mstknn.enrichment.settings import GENOME, EnrichSettings, ListLayout
+from mstknn.genes.lists import GeneList, own_list
+from mstknn.io import Study, read_annotation
 from mstknn.io.knowledge.genelists import read_ids, row_ids
 from mstknn.io.text.cells import as_text
-
-if TYPE_CHECKING:
-    from mstknn.engine.run import Run
-
-GENOME = "genome"  # As a background: every gene that any input names.
-_SIGNATURE_FILES = ("features.txt", "signature.tsv")
+from mstknn.io.text.files import extension
+from mstknn.io.text.tables import read_table
 
 
-@dataclass(frozen=True)
-class GeneList:
-    name: str
-    features: list[str]
-    measured: list[str] | None  # None stands for the genome.
-    annotation: Annotation | None = None
+def list_to_test(settings: EnrichSettings) -> GeneList:
+    """The list with its background. An empty background stands for the genome."""
+    found, background = _chosen(settings), settings.background
+    if background is None and settings.published and not _is_ours(found):
+        background = GENOME
+    if _is_store(background):
+        rows = _in_store(background)
+        found = _against(found, list(rows.measured), is_matrix=False)
+        found = replace(found, annotation=found.annotation or rows.annotation)
+    elif _is_path(background) and os.fspath(background).lower() == GENOME:
+        found = _against(found, None, is_matrix=True)
+    elif background is not None:
+        found = _against(found, *_background_ids(background, found))
+    elif not found.measured:
+        raise _background_needed(found)
+    if settings.annotation is None:
+        return found
+    return replace(found, annotation=read_annotation(settings.annotation))
 
 
-def gene_list(
-    genes: Any, background: Any = None, annotation: Any = None, cluster: str | int | None = None
-) -> GeneList:
-    """From ids, their file, a Signature, its folder, or a run and one of its clusters.
+def _chosen(settings: EnrichSettings) -> GeneList:
+    genes, layout = settings.genes, settings.part(ListLayout)
+    found: GeneList | None
+    if settings.cluster is not None:
+        if not _is_path(genes):
+            raise InputError("`cluster` needs a run: give the store that mstknn cluster wrote.")
+        found = _in_store(genes, settings.cluster)
+    elif _is_store(genes):
+        raise InputError("Choose a cluster of the run by `cluster`: its number, or a marker in it.")
+    else:
+        found = own_list(genes, settings.marker)
+    if settings.marker is not None and (found is None or found.marker is None):
+        raise InputError("`marker` picks among the lists of a screen or report. Leave it out.")
+    if found is None and _is_path(genes):
+        return GeneList(Path(genes).name, read_ids(genes, **asdict(layout)), [])
+    if stated := [name for name, value in asdict(layout).items() if value not in (None, ())]:
+        raise InputError(f"`{stated[0]}` is for a table of your own, in a file. Leave it out.")
+    return found or GeneList("the list", _ids(genes), [])
 
-    `background` and `annotation` replace those that a signature or a run brings.
-    """
-    is_cluster = cluster is not None or _is_run(genes)
-    found = _of_cluster(genes, cluster) if is_cluster else own_list(genes)
-    if annotation is not None:
-        found = replace(found, annotation=read_annotation(annotation))
-    if isinstance(background, str | os.PathLike) and os.fspath(background).lower() == GENOME:
-        return replace(found, measured=None)
-    if background is not None:
-        is_matrix = isinstance(background, pd.DataFrame | Study) or hasattr(background, "obs_names")
-        found = replace(found, measured=row_ids(background) if is_matrix else _ids(background))
-        if not found.measured:
-            raise InputError("The background is empty. List all the ids that were measured.")
-    if not found.measured:
-        raise InputError(
+
+def _against(found: GeneList, given: list[str] | None, is_matrix: bool) -> GeneList:
+    """With the user's background, or None for the genome, as far as the list's own allows."""
+    if given == []:
+        raise InputError("The background is empty. List all the ids that were measured.")
+    if found.measured:
+        return replace(found, measured=_narrowed(found, given))
+    if not _is_ours(found):
+        return replace(found, measured=given or [])
+    most = found.most_measured
+    if given is None or (is_matrix if most is None else len(set(given)) > most):
+        raise _background_needed(found)
+    return replace(found, measured=given)
+
+
+def _narrowed(found: GeneList, given: list[str] | None) -> list[str]:
+    own = list(found.measured)
+    allowed = set(map(str.casefold, own if given is None else given))
+    kept = [id_ for id_ in own if id_.casefold() in allowed]
+    if len(kept) <= 0.05 * min(len(own), len(allowed)):
+        remedy = "Leave out `background`, since this list brings its own."
+        raise mismatch("the background", given or (), f"that of {found.name}", own, remedy)
+    if given is None or len(kept) < len(allowed):
+        note(
+            f"The background is the {counted(len(kept), 'row')} that {found.name} was chosen from. "
+            "The rest of what you gave could never have been chosen."
+        )
+    return kept
+
+
+def _is_ours(found: GeneList) -> bool:
+    return bool(found.measured or found.chosen_with)
+
+
+def _background_needed(found: GeneList) -> InputError:
+    if not _is_ours(found):
+        return InputError(
             f"Say what {found.name} was chosen from: give the expression matrix, or a list of its "
-            f"ids, as --background. If every gene was measured, use --background {GENOME}."
+            f'ids, as `background`. If every gene was measured, use `background="{GENOME}"`.'
         )
-    return found
+    most = found.most_measured
+    rows = "rows" if most is None or most == math.inf else f"{most:,} rows"
+    source = "the expression matrix" if most == math.inf else "a store or a list of those rows"
+    return InputError(
+        f"Release 0.2.0 wrote {found.name}, and did not record the {rows} that it was chosen from. "
+        f"A wider background gives false terms. Repeat that analysis, or give {source} as "
+        "`background`."
+    )
 
 
-def own_list(genes: Any) -> GeneList:
-    """With the background that a signature brings. That of a plain list is empty."""
-    if isinstance(genes, GeneList):
-        return genes
-    if hasattr(genes, "measured"):
-        annotation = getattr(genes, "settings", {}).get("annotation")
-        known = None if annotation is None else read_annotation(annotation)
-        return GeneList("the signature", list(genes.features), list(genes.measured), known)
-    if not isinstance(genes, str | os.PathLike):
-        return GeneList("the list", _ids(genes), [])
-    path = Path(genes).expanduser().resolve()
-    folder = path.parent if path.name in _SIGNATURE_FILES else path
-    if (measured := folder / "measured.txt").is_file():
-        chosen = read_ids(folder / _SIGNATURE_FILES[0] if path == folder else path)
-        return GeneList(folder.name, chosen, read_ids(measured))
-    if path.is_dir():
-        raise InputError(
-            f"{genes} has no measured.txt. Give the folder that mstknn signature wrote, or a file "
-            "of genes."
-        )
-    return GeneList(path.name, read_ids(genes), [])
-
-
-def is_id_list(given: Any) -> bool:
-    """Whether this lists ids, as opposed to a background or an annotation for each study."""
-
-    def is_id(item: Any) -> bool:
-        is_word = isinstance(item, str) and item.lower() not in (GENOME, "none")
-        return isinstance(item, int) or (is_word and not Path(item).expanduser().exists())
-
-    return isinstance(given, list | tuple) and any(map(is_id, given))
+def _background_ids(given: Any, found: GeneList) -> tuple[list[str], bool]:
+    """Its ids, and whether they are those of a whole matrix, where that matters."""
+    if isinstance(given, pd.DataFrame | Study) or type(given).__module__.startswith("anndata"):
+        return row_ids(given), True
+    if not _is_path(given):
+        return _ids(given), False
+    ids = read_ids(given, background=True)
+    if found.most_measured is not None:
+        return ids, False
+    is_array = split_hdf5(given) is not None or extension(given) in (".h5ad", ".npy")
+    return ids, is_array or read_table(given).cells.shape[1] > 2
 
 
 def _ids(given: Any) -> list[str]:
-    if isinstance(given, str | os.PathLike):
-        return read_ids(given)
     if isinstance(given, pd.DataFrame) or not np.iterable(given):
         raise InputError(f"Give genes as a list of ids or a file, not as {type(given).__name__}.")
     ids = list(given)
@@ -101,45 +131,19 @@ def _ids(given: Any) -> list[str]:
     return list(filter(None, map(str.strip, ids) if are_texts else as_text(pd.Series(ids))))
 
 
-def _is_run(genes: Any) -> bool:
-    is_path = isinstance(genes, str | os.PathLike)
-    return split_hdf5(genes) is not None if is_path else hasattr(genes, "cluster_of")
+def _is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
 
 
-def _of_cluster(given: Any, cluster: str | int | None) -> GeneList:
-    from mstknn.engine import run
+def _is_store(given: Any) -> bool:
+    if not _is_path(given) or (isinstance(given, str | Path) and not split_hdf5(given)):
+        return False
+    from mstknn.enrichment.stores import is_store  # Most lists need no HDF5, which loads slowly.
 
-    if cluster is None:
-        raise InputError("Choose a cluster of the run by --cluster: its number, or a marker in it.")
-    if isinstance(given, run.Run):
-        return _members(given, cluster)
-    if not isinstance(given, str | os.PathLike):
-        raise InputError("--cluster needs a run: give the store that mstknn cluster wrote.")
-    with run.open(given) as opened:
-        return _members(opened, cluster)
+    return is_store(given)
 
 
-def _members(run: "Run", cluster: str | int) -> GeneList:
-    """The rows that are in a cluster, alone or as half of a pair, among all the run's rows."""
-    if isinstance(cluster, numbers.Number) or str(cluster).isdecimal():
-        given = int(cluster) if isinstance(cluster, str) else cluster
-        label = whole_number("--cluster", given, 0, run.n_clusters - 1)
-    else:
-        label = int(run.labels[run.live_id(cluster)])
-    numbering = run.nodes.numbering
-    used = np.zeros(numbering.base_rows + numbering.markers, bool)
-    for span in chunks(run.n_nodes, 32):
-        left, right, op = numbering.recipes(ids_of(span)[run.labels[span] == label]).T
-        used[left] = used[right[op >= 0]] = True
+def _in_store(given: Any, cluster: str | int | None = None) -> GeneList:
+    from mstknn.enrichment.stores import list_in
 
-    names = run.names(np.arange(numbering.base_rows))
-    ids, genes = run.store.texts("input/feature_ids"), run.store.texts("input/feature_genes")
-    is_old = not ids and run.parameters["input"].get("annotation")  # It has only SYMBOL.probe.
-    if is_old and 2 * sum("." in name for name in names) > len(names):
-        genes, _, ids = map(list, zip(*(name.rpartition(".") for name in names), strict=True))
-    annotation = None
-    if any(genes):
-        annotation = read_annotation(pd.DataFrame({"probe": ids, "symbol": genes}))
-    ids = ids or names
-    chosen = [ids[row] for row in np.flatnonzero(used[: numbering.base_rows])]
-    return GeneList(f"cluster {label}", chosen, ids, annotation)
+    return list_in(given, cluster)

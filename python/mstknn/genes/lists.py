@@ -158,15 +158,20 @@ def _of_result_file(path: Path, files: Mapping[str, Path], marker: str | None) -
     folder = path.parent
     if path.name == _HITS:
         return _of_hits(read_table(path).cells, _lists_in(files), marker, folder.name)
-    if path.name == PAGE or (path.name == FEATURES and marker is not None):
+    if not path.name.endswith((".txt", ".tsv")) or (path.name == FEATURES and marker is not None):
         return _of_folder(folder, marker)
-    is_list = path.name.startswith("features")
+    is_list = path.suffix == ".txt"
     found = _completed(_of_file(path if is_list else files[FEATURES], folder.name), files)
     _place_of(marker, [found.marker], path.name)
     if is_list:
         return found
     ids = _Ids(found.measured or found.features)
-    return replace(found, features=[ids.of(unguarded(name)) for name in read_ids(path)])
+    cells = read_table(path).cells
+    columns = next((own for own in (["feature"], ["left", "right"]) if set(own) <= set(cells)), [])
+    names = (
+        cells[columns].to_numpy().ravel().tolist() if columns else read_ids(path, background=True)
+    )
+    return replace(found, features=_distinct([ids.of(unguarded(name))] for name in names if name))
 
 
 def _lists_in(files: Mapping[str, Path]) -> list[GeneList]:
@@ -276,7 +281,7 @@ def _distinct(groups: Iterable[Iterable[str]]) -> list[str]:
 
 def _annotation_records(annotation: Annotation, ids: Sequence[str]) -> dict[str, list[str]]:
     """The rows of an annotation that translate these ids, by probe or else by gene."""
-    wanted = {given_id(id_).casefold() for id_ in ids}
+    wanted = {name.casefold() for id_ in ids for name in (id_, given_id(id_))}
     columns = (annotation.table[name].tolist() for name in (*_COLUMNS, "control"))
     rows = [
         (probe, "", "") if control else (probe, " /// ".join(symbols), " /// ".join(entrez))

@@ -1,5 +1,1 @@
 """The page of `discriminant`."""
-
-from mstknn.discriminant.reporting.contents import report
-
-__all__ = ["report"]

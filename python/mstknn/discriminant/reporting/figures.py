@@ -1,15 +1,17 @@
 """The ranking beside its null, the threshold search, and each pathway's two networks."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from mstknn.discriminant.result import Discriminant
-from mstknn.enrichment.reporting.wording import LONGEST_LABEL, term_labels
+from mstknn._analysis.terms import LONGEST_LABEL, term_labels
 from mstknn.pages.figures import CASE, CONTROL, GREY, draw_network, shortened, styled
+
+if TYPE_CHECKING:
+    from mstknn.discriminant.result import Discriminant
 
 RANKED = 30
 LABELLED = 60  # A network with more nodes names only those of the signature.
@@ -18,25 +20,36 @@ _VECTOR_EDGES = 600
 
 
 @styled
-def ranking(result: Discriminant) -> Figure:
-    table = result.pathways.head(RANKED)
-    rows = np.arange(len(table))
-    figure = Figure((8, 1.3 + 0.24 * len(table)))
-    axes = figure.subplots()
-    if len(result.null):
-        low, high = np.quantile(result.null[:, :RANKED], [0.05, 0.95], axis=0)
-        axes.hlines(rows, low, high, "#d0d4d8", linewidth=7, label="shuffled labels, 5% to 95%")
-        axes.scatter(table["null_mean"], rows, 50, GREY, marker="|", label="their mean", zorder=2)
-    axes.scatter(table["distance"], rows, 30, "black", label="observed", zorder=3)
-    axes.set_yticks(rows, term_labels(table, LONGEST_LABEL))
-    axes.set(xlabel="distance between the classes' networks", ylim=(len(table) - 0.4, -0.6))
-    axes.set_xlim(left=min(0, table["distance"].min()))
-    figure.legend(loc="outside upper right", ncols=3)
+def ranking(result: "Discriminant") -> Figure:
+    figure = Figure((8, 1.3 + 0.24 * min(len(result.pathways), RANKED)))
+    draw_ranking(figure.subplots(), result)
     return figure
 
 
 @styled
-def threshold_search(result: Discriminant) -> Figure:
+def enriched_terms(result: "Discriminant") -> Figure:
+    figure = Figure((8, 5))
+    bars = len(result.enrichment.plot(figure.subplots()).get_yticks())
+    figure.set_figheight(0.9 + 0.24 * bars)
+    return figure
+
+
+def draw_ranking(axes: Axes, result: "Discriminant") -> None:
+    table = result.pathways.head(RANKED)
+    rows = np.arange(len(table))
+    if len(result.null):
+        low, high = np.quantile(result.null[:, :RANKED], [0.05, 0.95], axis=0)
+        axes.hlines(rows, low, high, "#d0d4d8", linewidth=7, label="shuffled classes, 5% to 95%")
+        axes.scatter(table["null_mean"], rows, 50, GREY, marker="|", label="their mean", zorder=2)
+    axes.scatter(table["distance"], rows, 30, "black", label="observed", zorder=3)
+    axes.set_yticks(rows, term_labels(table, LONGEST_LABEL))
+    axes.set(xlabel="distance between the classes' networks", ylim=(len(table) - 0.4, -0.6))
+    axes.set_xlim(left=table["distance"].to_numpy().min(initial=0))
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
+
+
+@styled
+def threshold_search(result: "Discriminant") -> Figure:
     figure = Figure((8, 3))
     left, right = figure.subplots(1, 2, sharex=True)
     for _, own in list(result.curves.groupby(["source", "term"], sort=False))[:RANKED]:
@@ -56,12 +69,12 @@ def threshold_search(result: Discriminant) -> Figure:
 
 
 @styled
-def paired_networks(result: Discriminant, row: int) -> Figure:
+def paired_networks(result: "Discriminant", row: int) -> Figure:
     """On one circle, with nodes that are correlated in either class side by side."""
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     pathway = result.members[row]
-    weights = result.comparison.networks(pathway.values, result.is_case)
+    weights = result.method.networks(pathway.values, result.is_case)
     count = len(pathway.names)
     order = leaves_list(
         linkage(1 - np.maximum(*weights)[np.triu_indices(count, 1)].clip(0, 1), "average")

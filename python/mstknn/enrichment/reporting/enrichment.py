@@ -1,75 +1,92 @@
 """The page of `enrich`."""
 
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from mstknn._analysis.terms import ENRICHMENT_COLUMNS, LONGEST_LABEL, term_columns, term_labels
 from mstknn._support.notes import counted, listing
-from mstknn.enrichment.reporting.figures import term_bars
-from mstknn.enrichment.reporting.wording import LONGEST_LABEL, rule_text, term_labels, term_table
-from mstknn.enrichment.run import Enrichment, Rule, enrich
-from mstknn.pages.page import Caution, Figure, Part, Report, Section, Table, cell_text
-from mstknn.pages.repeating import commands
+from mstknn.enrichment.settings import Rule
+from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Table, cell_text
 
-BARS, IN_SUBGRAPH, NAMED = 20, 12, 3
-_NUMBERS = ["overlap", "size", "expected", "p", "adjusted_p", "genes"]
+if TYPE_CHECKING:
+    from mstknn.enrichment.result import Enrichment
+
+IN_SUBGRAPH, NAMED = 12, 3
+_GENE_COLUMNS = {
+    "feature": Column("In the list as"),
+    "genes": Column("Genes", "What the id stands for, as the gene sets name it."),
+    "enriched_terms": Column("Enriched terms", "How many of the enriched terms hold it."),
+}
 
 
-def enrichment_report(result: Enrichment) -> Report:
-    sections = [Section("Terms", term_parts(result, "pathways"))]
+def page(result: "Enrichment") -> Report:
+    from mstknn.enrichment.reporting.figures import terms_figure
+
+    enriched, hit = result.enriched, result.terms[result.terms["overlap"] > 0]
+    columns = term_columns(result.terms, ENRICHMENT_COLUMNS)
+    parts: list[Part] = [
+        "A term is a pathway, GO term or other set of genes. It is enriched if the list holds more "
+        "of its genes than a random list from the background would: that is, from all the genes "
+        "that the list could have held.",
+        Table("pathways", enriched, "The enriched terms.", columns),
+    ]
+    if len(hit):
+        caption = (
+            "The best terms, with how many of their genes are in the list. Blue ones are enriched, "
+            "and the line marks the cut-off."
+        )
+        parts.append(Figure("terms", terms_figure(result), caption, main=True))
+    sections = [Section("Terms", parts)]
     if parts := _ontology(result):
         sections.append(Section("Ontology", parts))
-    hit = result.terms[result.terms["overlap"] > 0]
     caption = "Every term that holds a gene of the list, enriched or not."
+    columns = term_columns(result.terms, {"enriched": Column("Enriched")} | ENRICHMENT_COLUMNS)
     details = [
-        *term_table("all-terms", hit, caption, ["enriched", *_NUMBERS], 100),
-        Table(
-            "genes",
-            _genes(result),
-            "The list, and how many enriched terms each item is in.",
-            ["feature", "enriched_terms", "genes"],
-        ),
+        Table("all-terms", hit, caption, columns, 100),
+        Table("genes", _genes(result), "The list.", _GENE_COLUMNS),
     ]
     sections.append(Section("Details", details))
-    title = f"Terms enriched in {result.name}"
-    repeat = commands("enrich", result.settings, enrich, Rule)
-    return Report(title, findings(result), sections, repeat, result.settings)
+    title, settings = f"Terms enriched in {result.name}", result.settings
+    commands = list(filter(None, [settings.command()]))
+    return Report(title, findings(result), sections, commands, settings.as_dict())
 
 
-def findings(result: Enrichment) -> list[str | Caution]:
+def findings(result: "Enrichment") -> list[str | Caution]:
     """What was enriched, and why to doubt it."""
-    terms, enriched = result.terms, result.enriched
+    terms, enriched, brought = result.terms, result.enriched, map(Caution, result.cautions)
     if not result.features:
-        return [f"No term is enriched, since {result.name} is empty."]
+        return [f"No term is enriched, since {result.name} is empty.", *brought]
     listed, background = terms["list_size"].max(), terms["background_size"].max()
-    among = "known" if result.against_genome else "measured"
-    scope = f"the {counted(listed, 'gene')} of {result.name}, among {background:,} {among}"
     if listed == background:
-        return [
-            Caution(
-                f"No term can be enriched, since {result.name} holds every gene of its background. "
-                "The background must be all that was measured, chosen or not."
-            )
-        ]
-    lines: list[str | Caution] = []
-    if enriched.empty:
-        lines.append(
-            f"No term of {len(terms):,} is enriched in {scope} ({rule_text(result.rule)})."
+        text = (
+            f"No term can be enriched, since {result.name} holds every gene of its background. "
+            "The background must be all that was measured, chosen or not."
         )
-        if terms["overlap"].iloc[0]:
-            lines.append(f"The nearest is {_describe(terms.head(1))[0]}")
+        return [Caution(text), *brought]
+    among = "known genes" if result.against_genome else "that it was chosen from"
+    scope = (
+        f"in {result.name} ({rule_text(result.settings)}). Its {counted(listed, 'gene')} "
+        f"{'was' if listed == 1 else 'were'} tested against the {background:,} {among}."
+    )
+    if enriched.empty:
+        verdict = f"No term of {len(terms):,} is enriched {scope}"
+        lines = [f"The nearest is {text}" for text in _describe(terms.head(1).query("overlap > 0"))]
     else:
         verb = "is" if len(enriched) == 1 else "are"
-        lines.append(
-            f"{len(enriched):,} of {counted(len(terms), 'term')} {verb} enriched in {scope} "
-            f"({rule_text(result.rule)})."
-        )
-        lines += _describe(enriched.head(NAMED))
-    return [*lines, *cautions(result)]
+        verdict = f"{len(enriched):,} of {counted(len(terms), 'term')} {verb} enriched {scope}"
+        lines = _describe(enriched.head(NAMED))
+    return [verdict, *brought, *lines, *cautions(result)]
 
 
-def cautions(result: Enrichment) -> list[Caution]:
-    enriched, rule, texts = result.enriched, result.rule, []
+def rule_text(rule: Rule) -> str:
+    p = "unadjusted" if rule.published else "adjusted"
+    return f"{p} p at most {rule.max_p:g}, with {rule.min_overlap} or more genes"
+
+
+def cautions(result: "Enrichment") -> list[Caution]:
+    enriched, rule, texts = result.enriched, result.settings, []
     if enriched.empty:
         return []
     if rule.published:
@@ -93,33 +110,15 @@ def cautions(result: Enrichment) -> list[Caution]:
     return list(map(Caution, texts))
 
 
-def term_parts(result: Enrichment, name: str) -> list[Part]:
-    """The bars, and the table of enriched terms under that file name."""
-    enriched, parts = result.enriched, list[Part]()
-    best = result.terms[result.terms["overlap"] > 0]
-    best = best.sort_values("enriched", ascending=False, kind="stable").head(BARS)
-    if len(best):
-        caption = (
-            "The best terms, with how many of their genes are in the list. Blue ones are enriched, "
-            "and the line marks the cut-off."
-        )
-        parts.append(Figure("terms", term_bars(best, result.rule), caption))
-    caption = (
-        "The enriched terms. Overlap counts the list's genes in a term, size the background's, and "
-        "expected is the overlap that chance would give."
-    )
-    return [*parts, *term_table(name, enriched, caption, _NUMBERS)]
-
-
 def _describe(terms: pd.DataFrame) -> list[str]:
     return [
         f"{label}: {row['overlap']:,} of its {row['size']:,} genes, where chance gives "
-        f"{cell_text(row['expected'])} (p {row['p']:.2g}, adjusted {row['adjusted_p']:.2g})."
+        f"{cell_text(row['expected'])} (adjusted p {row['adjusted_p']:.2g})."
         for label, (_, row) in zip(term_labels(terms), terms.iterrows(), strict=True)
     ]
 
 
-def _ontology(result: Enrichment) -> list[Part]:
+def _ontology(result: "Enrichment") -> list[Part]:
     if (tree := result.ontology) is None:
         return []
     known = result.enriched.drop_duplicates("term")
@@ -139,7 +138,7 @@ def _ontology(result: Enrichment) -> list[Part]:
     return [Figure("ontology", draw_subgraph(tree, best, p, names | tree.names), caption)]
 
 
-def _genes(result: Enrichment) -> pd.DataFrame:
+def _genes(result: "Enrichment") -> pd.DataFrame:
     holders = defaultdict[tuple[str, str], set[int]](set)
     for row, (source, genes) in enumerate(result.enriched[["source", "genes"]].to_numpy()):
         for gene in genes.split(", "):

@@ -1,37 +1,85 @@
 """The enriched terms as bars, and the graph that joins shared terms to the studies' genes."""
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from mstknn.enrichment.reporting.wording import LONGEST_LABEL, term_labels
-from mstknn.enrichment.run import Rule
+from mstknn._analysis.terms import LONGEST_LABEL, term_labels
 from mstknn.pages.figures import BLUE, GREY, PALETTE, shortened, styled
+
+if TYPE_CHECKING:
+    from mstknn.enrichment.result import Enrichment, Integration
+
+BARS, GRAPH_TERMS, GRAPH_GENES = 20, 10, 70
 
 
 @styled
-def term_bars(terms: pd.DataFrame, rule: Rule) -> Figure:
-    figure = Figure((8, 0.9 + 0.24 * len(terms)))
-    axes = figure.subplots()
+def terms_figure(result: "Enrichment") -> Figure:
+    figure = Figure((8, 0.9 + 0.24 * len(_best(result))))
+    draw_terms(figure.subplots(), result)
+    return figure
+
+
+def draw_terms(axes: Axes, result: "Enrichment") -> None:
+    terms, rule = _best(result), result.settings
+    if terms.empty:
+        _say(axes, "No term holds a gene of the list.")
+        return
     column, name = ("p", "p") if rule.published else ("adjusted_p", "adjusted p")
-    heights = -np.log10(terms[column].clip(1e-300).to_numpy())
+    heights = -np.log10(terms[column].to_numpy())
     bars = axes.barh(range(len(terms)), heights, 0.7, color=np.where(terms["enriched"], BLUE, GREY))
     counts = [f"{k} of {size}" for k, size in zip(terms["overlap"], terms["size"], strict=True)]
     axes.bar_label(bars, counts, padding=3, size=8, bbox={"fc": "white", "lw": 0, "pad": 0.5})
     axes.axvline(-np.log10(rule.max_p), color="#444444", linestyle="--", linewidth=0.8)
     axes.set_yticks(range(len(terms)), term_labels(terms, LONGEST_LABEL))
-    reach = 1.2 * max(heights.max(), -np.log10(rule.max_p), 1)
-    axes.set(xlabel=f"-log10 {name}", xlim=(0, reach), ylim=(len(terms) - 0.4, -0.6))
-    return figure
+    longest = 1.2 * max(heights.max(), -np.log10(rule.max_p), 1)
+    axes.set(
+        xlabel=f"strength of evidence (-log10 {name})",
+        xlim=(0, longest),
+        ylim=(len(terms) - 0.4, -0.6),
+    )
+
+
+def _best(result: "Enrichment") -> pd.DataFrame:
+    hit = result.terms[result.terms["overlap"] > 0]
+    return hit.sort_values("enriched", ascending=False, kind="stable").head(BARS)
+
+
+def _say(axes: Axes, text: str) -> None:
+    axes.text(0.5, 0.5, text, ha="center", transform=axes.transAxes)
+    axes.set_axis_off()
+
+
+def drawn_links(result: "Integration") -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The terms that the graph shows, and their links to the genes that it has room for."""
+    terms = result.terms.head(GRAPH_TERMS).query("hit_in > 1")
+    links = terms[["term", "source"]].merge(result.links)
+    # Take genes in turn from each term and study, so that a long list does not crowd others out.
+    links["turn"] = links.groupby(["source", "term", "study"]).cumcount()
+    links["shared"] = links.groupby("gene")["study"].transform("nunique")
+    genes = links.sort_values(["shared", "turn"], ascending=[False, True], kind="stable")["gene"]
+    return terms, links[links["gene"].isin(genes.drop_duplicates().head(GRAPH_GENES))]
 
 
 @styled
-def term_gene_graph(terms: pd.DataFrame, links: pd.DataFrame, studies: Sequence[str]) -> Figure:
+def links_figure(result: "Integration") -> Figure:
+    terms, links = drawn_links(result)
+    figure = Figure((9, 0.8 + 0.16 * max(links["gene"].nunique(), 2 * len(terms))))
+    draw_links(figure.subplots(), result)
+    return figure
+
+
+def draw_links(axes: Axes, result: "Integration") -> None:
     """Terms at the left and genes at the right, each gene near the mean place of its terms."""
+    (terms, links), studies = drawn_links(result), list(result.studies)
+    if terms.empty:
+        _say(axes, "No term holds genes of two lists.")
+        return
     links = links.merge(terms[["term", "source"]].assign(row=range(len(terms))))
     genes = links.groupby("gene").agg(row=("row", "mean"), study=("study", "min"))
     names = genes.sort_values(["row", "study"], kind="stable").index
@@ -41,8 +89,6 @@ def term_gene_graph(terms: pd.DataFrame, links: pd.DataFrame, studies: Sequence[
     middles = links["gene"].map(gene_at).groupby(links["row"]).mean().reindex(range(len(terms)))
     term_at = (evenly + np.sort(middles.fillna(rows))) / 2
 
-    figure = Figure((9, 0.8 + 0.16 * rows))
-    axes = figure.subplots()
     x = np.linspace(0, 1, 20)
     handles = []
     for number, study in enumerate(studies):
@@ -65,5 +111,5 @@ def term_gene_graph(terms: pd.DataFrame, links: pd.DataFrame, studies: Sequence[
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     labels = [shortened(study) for study in studies]
-    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(studies), 4))
-    return figure
+    columns = min(len(studies), 4)
+    axes.legend(handles, labels, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns)

@@ -1,49 +1,78 @@
 """The page of `integrate`."""
 
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
+from mstknn._analysis.terms import term_columns, term_labels
 from mstknn._support.notes import counted, listing
-from mstknn.enrichment.integration import Integration, integrate
-from mstknn.enrichment.reporting.enrichment import NAMED, cautions
-from mstknn.enrichment.reporting.figures import term_gene_graph
-from mstknn.enrichment.reporting.wording import rule_text, term_labels, term_table
-from mstknn.enrichment.run import Rule
-from mstknn.pages.page import Caution, Figure, Part, Report, Section, Table, cell_text
-from mstknn.pages.repeating import commands
+from mstknn.enrichment.reporting.enrichment import NAMED, cautions, rule_text
+from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Table, cell_text
 
-GRAPH_TERMS, GRAPH_GENES = 10, 70
+if TYPE_CHECKING:
+    from mstknn.enrichment.result import Integration
+
+_TERM_COLUMNS = {
+    "enriched_in": Column(
+        "Enriched in", "How many studies' lists hold more of the term's genes than chance explains."
+    ),
+    "hit_in": Column("Hit in", "How many lists hold any of its genes. That is common by chance."),
+    "worst_p": Column("Largest p", "Of the study that supports the term least, unadjusted."),
+}
+_OVERLAP_COLUMNS = {
+    "study": Column("Study"),
+    "other_study": Column("Other study"),
+    "shared_genes": Column("Shared genes"),
+    "expected": Column("Expected", "How many genes two random lists of these lengths would share."),
+    "p": Column("p", "The chance that random lists share at least as many."),
+    "terms_enriched": Column("Terms enriched in both"),
+    "terms_hit": Column("Terms hit by both"),
+    "measured_in_both": Column("Measured in both", "Only these genes could have been shared."),
+}
+_GENE_COLUMNS = {
+    "gene": Column("Gene"),
+    "chosen_in": Column("Lists", "How many studies chose it."),
+    "studies": Column("Chosen in"),
+    "not_measured_in": Column("Not measured in"),
+}
+_STUDY_COLUMNS = {
+    "study": Column("Study"),
+    "terms_enriched": Column("Terms enriched"),
+    "terms_hit": Column("Terms hit"),
+    "terms_tested": Column("Terms tested"),
+    "features": Column("Ids in list"),
+    "genes": Column("Genes in list"),
+    "background": Column("Background", "The genes that the list was chosen from."),
+}
 
 
-def integration_report(result: Integration) -> Report:
-    terms = result.terms
-    columns = ["enriched_in", "hit_in", "worst_p"]
-    columns += [f"{what} ({name})" for what in ("adjusted_p", "genes") for name in result.studies]
-    caption = (
-        "Terms by study. A study hits a term if its list has any gene in it, which is common, and "
-        "enriches it if it has more than chance explains. The worst p is the largest of any study."
-    )
-    edges = Table("links", result.links, "All links of terms to genes, for Cytoscape.", rows=0)
-    pairs = "Each two studies. Expected and p concern only the genes that both measured."
-    genes = "The genes of all lists, those that most studies chose first."
-    sections = [
-        Section(
-            "Terms", [*_graph(result), *term_table("pathways", terms, caption, columns), edges]
-        ),
-        Section(
-            "Genes",
-            [Table("overlaps", result.overlaps, pairs), Table("genes", result.genes, genes)],
-        ),
-        Section("Studies", [Table("studies", _studies(result), "Each study by itself.")]),
+def page(result: "Integration") -> Report:
+    columns = dict(_TERM_COLUMNS)
+    meaning = "Each study's p, corrected for the many terms tested."
+    for name in result.studies:
+        columns[f"adjusted_p ({name})"], meaning = Column(f"Adjusted p in {name}", meaning), ""
+    columns |= {f"genes ({name})": Column(f"Genes of {name}") for name in result.studies}
+    caption = "The terms that hold a gene of any list, most widely shared first."
+    terms = [
+        *_graph(result),
+        Table("pathways", result.terms, caption, term_columns(result.terms, columns)),
+        Table("links", result.links, "All links of terms to genes, for Cytoscape.", rows=0),
     ]
-    title = f"Studies compared: {listing(result.studies)}"
-    repeat = commands("integrate", result.settings, integrate, Rule)
-    return Report(title, _findings(result), sections, repeat, result.settings)
+    genes = [
+        Table("overlaps", result.overlaps, "Each two studies.", _OVERLAP_COLUMNS),
+        Table("genes", result.genes, "The genes of all lists.", _GENE_COLUMNS),
+    ]
+    studies = [Table("studies", _studies(result), "Each study by itself.", _STUDY_COLUMNS)]
+    sections = [Section("Terms", terms), Section("Genes", genes), Section("Studies", studies)]
+    title, settings = f"Studies compared: {listing(result.studies)}", result.settings
+    commands = list(filter(None, [settings.command()]))
+    return Report(title, findings(result), sections, commands, settings.as_dict())
 
 
-def _findings(result: Integration) -> list[str | Caution]:
+def findings(result: "Integration") -> list[str | Caution]:
     terms, count = result.terms, len(result.studies)
     every = "both studies" if count == 2 else f"all {count} studies"
-    rule = rule_text(next(iter(result.studies.values())).rule)
+    rule = rule_text(result.settings)
 
     def named(noun: str, names: list[str], text: str) -> str:
         if not names:
@@ -53,6 +82,7 @@ def _findings(result: Integration) -> list[str | Caution]:
 
     everywhere = term_labels(terms[terms["enriched_in"] == count])
     lines: list[str | Caution] = [named("term", everywhere, f"enriched in {every} ({rule})")]
+    lines += [Caution(f"{n}: {text}") for n, own in result.studies.items() for text in own.cautions]
     if several := term_labels(terms[terms["enriched_in"].between(2, count - 1)]):
         lines.append(named("term", several, "enriched in several studies but not in all"))
     hit = int((terms["hit_in"] == count).sum())
@@ -79,28 +109,22 @@ def _findings(result: Integration) -> list[str | Caution]:
     return [*lines, *dict.fromkeys(c for own in result.studies.values() for c in cautions(own))]
 
 
-def _graph(result: Integration) -> list[Part]:
-    terms = result.terms.head(GRAPH_TERMS)
-    terms = terms[terms["hit_in"] > 1]
+def _graph(result: "Integration") -> list[Part]:
+    from mstknn.enrichment.reporting.figures import GRAPH_GENES, drawn_links, links_figure
+
+    terms, links = drawn_links(result)
     if terms.empty:
         return []
-    links = terms[["term", "source"]].merge(result.links)
-    # Take genes in turn from each term and study, so that a long list does not crowd others out.
-    links["turn"] = links.groupby(["source", "term", "study"]).cumcount()
-    links["shared"] = links.groupby("gene")["study"].transform("nunique")
-    genes = links.sort_values(["shared", "turn"], ascending=[False, True], kind="stable")["gene"]
-    genes = genes.drop_duplicates()
-    shown = links[links["gene"].isin(genes.head(GRAPH_GENES))]
     caption = (
-        f"The first {counted(len(terms), 'term')} of the table, joined to their genes. Colours say "
-        "which study chose a gene."
+        f"The {counted(len(terms), 'term')} most widely shared, joined to the genes that the lists "
+        "have in them. Colours say which study chose a gene."
     )
-    if len(genes) > GRAPH_GENES:
-        caption += f" {GRAPH_GENES} of their {len(genes):,} genes are drawn."
-    return [Figure("graph", term_gene_graph(terms, shown, list(result.studies)), caption)]
+    if links["gene"].nunique() == GRAPH_GENES:
+        caption += f" At most {GRAPH_GENES} genes are drawn."
+    return [Figure("graph", links_figure(result), caption, main=True)]
 
 
-def _studies(result: Integration) -> pd.DataFrame:
+def _studies(result: "Integration") -> pd.DataFrame:
     rows = [
         {
             "study": name,
