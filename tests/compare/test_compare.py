@@ -15,13 +15,12 @@ from mstknn.compare import (
     classic_mstknn,
     compare,
     kmeans,
-    limits,
-    methods,
     planted_clusters,
     report,
     scores,
     som,
 )
+from mstknn.compare.methods import Method
 
 X, TRUTH = planted_clusters([30, 25, 20], noise_rows=10)
 QUICK = {"methods": "none", "progress": False}
@@ -36,7 +35,7 @@ def store(tmp_path_factory):
 
 
 def test_pairs_and_markers_are_compared_from_a_script_without_a_guard(tmp_path):
-    base = np.exp(X.iloc[:8])
+    base = 100 * np.exp(X.iloc[:8])
     samples = pd.DataFrame({"age": np.arange(40.0)}, X.columns)
     base.to_csv(tmp_path / "x.csv"), samples.to_csv(tmp_path / "s.csv")
     (tmp_path / "json.py").write_text("raise SystemExit('The child must not import this.')")
@@ -59,39 +58,48 @@ def test_pairs_and_markers_are_compared_from_a_script_without_a_guard(tmp_path):
 
 
 def test_rows_that_a_transform_spoils_and_markers_that_look_like_ids_keep_their_place():
-    base = np.exp(X.iloc[:12, :12])
+    base = 100 * np.exp(X.iloc[:12, :12])
     base.iloc[3, 2] = -1
     samples = pd.DataFrame({"place": np.random.default_rng(0).permutation(12)}, base.columns)
-    options = {"markers": "place", "ops": "all", "transform": "log2", "progress": False}
+    options = {"markers": "place", "ops": "difference", "transform": "log2", "progress": False}
     with mstknn.cluster(base, samples, **options) as run:
         found = compare(base, samples, methods="none", **options)
         np.testing.assert_array_equal(found.labels["EM-MSTkNN"], run.labels)
 
 
-@pytest.mark.parametrize(
-    ("method", "name", "call", "size"),
-    [("kmeans", "k-means, k=3", kmeans, 3), ("som", "SOM, 2x2", som, (2, 2))],
-)
-def test_a_child_gives_the_labels_of_the_plain_call(monkeypatch, store, method, name, call, size):
-    pytest.importorskip("minisom" if method == "som" else "sklearn")
-    lined_up = methods.Peers.lined_up
-    monkeypatch.setattr(methods.Peers, "lined_up", lambda *given: [next(lined_up(*given))])
-    found = compare(store, methods=method, centres=3, grids="2x2", seed=4, progress=False)
-    np.testing.assert_array_equal(found.labels[name], call(X, size, seed=4))
+def test_each_fork_gives_the_labels_of_the_plain_call():
+    pytest.importorskip("minisom"), pytest.importorskip("igraph")
+    sets = {name: list(genes.index) for name, genes in TRUTH[TRUTH >= 0].groupby(TRUTH)}
+    found = compare(X, centres="3,120", grids="2x2", gene_sets=sets, seed=4, progress=False)
+    np.testing.assert_array_equal(found.labels["k-means, k=3"], kmeans(X, 3, seed=4))
+    np.testing.assert_array_equal(found.labels["SOM, 2x2"], som(X, (2, 2), seed=4))
+    table = found.table.set_index("method")
+    assert table["note"]["k-means, k=120"] == "skipped: there are only 85 rows"
+    assert table["agreement"][["Leiden", "HDBSCAN", "CLICK"]].tolist() == [1, 1, 1]
+    assert table["agreement"]["EM-MSTkNN"] < 0.9
+    assert table["unclustered"]["HDBSCAN"] > table["unclustered"]["Leiden"] == 0
+    assert found.findings()[0].startswith("Closest to 3 gene sets: ")
 
 
-def test_the_usual_line_up():
-    peers = methods.Peers.parse("all", (5, 120), ("2x5", "5x5"), None)
-    lined_up = list(peers.lined_up(100, 17, 0))
-    assert [method.name for method in lined_up] == [
-        *("k-means, k=5", "k-means, k=120", "k-means, k=17"),
-        *("SOM, 2x5", "SOM, 5x5", "CLICK", "classic MSTkNN"),
-    ]
-    assert lined_up[1].problem == "skipped: there are only 100 rows"
+def test_a_cluster_of_pairs_holds_the_genes_of_both_rows():
+    probes = [f"{number}_at" for number in range(10)]
+    annotation = pd.DataFrame({"probe": probes, "symbol": list("ABCDEFGHIJ")})
+    with mstknn.cluster(
+        (100 * np.exp(X[:10])).set_axis(probes), ops="ratio", progress=False
+    ) as run:
+        labels = np.full(run.n_nodes, -1)
+        labels[[run.id_of(name) for name in ("0_at/1_at", "2_at/3_at", "9_at")]] = 0
+        sets = {"half": list("ABCDE"), "rest": list("FGHIJ")}
+        found = compare(
+            run, labels={"mine": labels}, gene_sets=sets, annotation=annotation, **QUICK
+        )
+    recovery, relevance = (4 / 6 + 1 / 9) / 2, 4 / 6
+    expected = 2 / (1 / recovery + 1 / relevance)
+    assert found.table.set_index("method")["agreement"]["mine"] == pytest.approx(expected)
 
 
 def test_without_minisom_the_others_run_and_the_page_says_so(store, monkeypatch, tmp_path, tab):
-    monkeypatch.setitem(sys.modules, "minisom", None)
+    monkeypatch.setattr("mstknn.compare.methods.find_spec", lambda name: None)
     own = {"<b>mine</b>": np.arange(85) % 4}
     found = compare(store, methods="som,click", grids="2x2", labels=own, truth=TRUTH.to_numpy())
     table = found.table.set_index("method")
@@ -118,34 +126,38 @@ def test_without_minisom_the_others_run_and_the_page_says_so(store, monkeypatch,
     assert "\n'=1+1\t" in (tmp_path / "labels.tsv").read_text()
 
 
-def run_program(monkeypatch, folder, program, seconds=60, memory_bytes=1 << 30):
-    """Run other code than a method as the child, after it has reported its start."""
-    start = "import os, struct, sys, time; pace = open(sys.argv[1] + '/pace', 'r+b', 0)\n"
-    monkeypatch.setattr(limits, "_PROGRAM", f"{start}pace.write(bytes(8))\n{program}")
+MISBEHAVING = """
+import os, time
+def sleeps(rows, update): time.sleep(99)
+def grows(rows, update): held = b"x" * 2**28; time.sleep(99)
+def crawls(rows, update):
+    from mstknn.compare import child
+    child._LEAST_SECONDS_TO_JUDGE = 0
+    update(0), time.sleep(0.01), update(1e-9), time.sleep(99)
+def raises(rows, update): print("noise"), 1 / 0
+def dies(rows, update): os.kill(os.getpid(), 9)
+"""
+
+
+def test_a_method_is_stopped_leaves_nothing_and_harms_no_other(monkeypatch, tmp_path, store):
+    (tmp_path / "misbehaving.py").write_text(MISBEHAVING)
+    monkeypatch.syspath_prepend(tmp_path)
+    problems = {
+        "sleeps": "stopped at the time limit of 1.5 s",
+        "grows": "stopped at the memory limit of 200MiB",
+        "crawls": "days, and the time limit is 1.5 s",
+        "raises": "failed: ZeroDivisionError: division by zero",
+        "dies": "failed: exit status -9",
+    }
+    lined_up = [Method(name, f"misbehaving.{name}") for name in problems]
+    lined_up.append(Method("CLICK", "mstknn.compare.click"))
+    monkeypatch.setattr("mstknn.compare.run.lined_up", lambda *_: lined_up)
     before = set(psutil.Process().children())
-    bounds = limits.Limits(seconds, memory_bytes)
-    outcome = limits.run_within(bounds, {"threads": 1}, folder, lambda _: None)
-    assert outcome.labels is None
+    found = compare(store, time_limit=1.5, memory="200MiB", progress=False)
+    notes = found.table.set_index("method")["note"]
+    assert [name for name, problem in problems.items() if problem not in notes[name]] == []
+    assert "CLICK" in found.labels
     assert set(psutil.Process().children()) <= before
-    return outcome.problem
-
-
-@pytest.mark.parametrize(
-    ("program", "bounds", "problem"),
-    [
-        ("time.sleep(99)", {"seconds": 0.1}, "stopped at the time limit of 0.1 s"),
-        ("x = b'x' * 2**26; time.sleep(99)", {"memory_bytes": 2**25}, "memory limit of 32MiB"),
-        (
-            "pace.write(struct.pack('d', 10800)); time.sleep(99)",
-            {},
-            "stopped: would take about 3 h, and the time limit is 60 s",
-        ),
-        ("1 / 0", {}, "failed: ZeroDivisionError: division by zero"),
-        ("os.kill(os.getpid(), 9)", {}, "failed: exit status -9"),
-    ],
-)
-def test_a_child_is_stopped_and_leaves_nothing(monkeypatch, tmp_path, program, bounds, problem):
-    assert problem in run_program(monkeypatch, tmp_path, program, **bounds)
 
 
 def test_the_end_is_foreseen_from_the_pace(monkeypatch):
@@ -168,7 +180,7 @@ def test_the_command_shows_what_was_stopped(store, mstknn_command):
     assert status == 0
     assert "CLICK has no result (stopped: would need 1MiB" in printed
     assert "classic MSTkNN has no result (stopped at the memory limit" in printed
-    ours, given = (line.split()[1:7] for line in printed.splitlines()[1:3])
+    ours, given = (line.split()[1:7] for line in printed.splitlines()[3:5])
     assert ours == given
 
 
@@ -190,7 +202,7 @@ def test_label_files(store, tmp_path, text):
 
 
 def test_exported_pairs_and_labels_in_memory_are_matched_by_name(tmp_path):
-    base = np.exp(X.iloc[:6]).set_axis(["=A", *"BCDEF"])
+    base = (100 * np.exp(X.iloc[:6])).set_axis(["=A", *"BCDEF"])
     with mstknn.cluster(base, ops="all", progress=False) as run:
         series = pd.Series(run.labels, run.names(range(run.n_nodes)))[::-1]
         exported = mstknn.export(run, tmp_path / "clusters.csv")
@@ -201,14 +213,14 @@ def test_exported_pairs_and_labels_in_memory_are_matched_by_name(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"methods": "dbscan"}, "--methods cannot be 'dbscan'"),
+        ({"methods": "dbscan"}, "`methods` cannot be 'dbscan'"),
         ({"grids": "25"}, "like 2x5"),
-        ({"centres": "5,x"}, "centres must be a whole number"),
-        ({"homogeneity": 70}, "--homogeneity must be"),
-        ({"time_limit": 0}, "--time-limit must be"),
-        ({"ops": "ratio"}, "settles --ops"),
-        ({"signed": True}, "settles --signed"),
-        ({"top": 10}, "settles --top"),
+        ({"centres": "5,x"}, "`centres` must be a whole number"),
+        ({"homogeneity": 70}, "`homogeneity` must be"),
+        ({"time_limit": 0}, "`time_limit` must be"),
+        ({"ops": "ratio"}, "settles `ops`"),
+        ({"signed": True}, "settles `signed`"),
+        ({"top": 10}, "settles `top`"),
         ({"labels": [1, 2, 3]}, "each of the 85 rows"),
         ({"labels": {"x": 1, "y": 2}}, "do not match"),
         ({"truth": pd.Series([1, 2], ["G3", "G3"])}, "gives G3 two labels"),
@@ -223,6 +235,6 @@ def test_refusals(store, options, message):
 
 
 def test_the_manuals_examples(examples, monkeypatch):
-    """Without the other methods, each of which costs the start of an interpreter."""
-    monkeypatch.setattr(methods.Peers, "lined_up", lambda *_: [])
+    """Without the other methods, which take seconds."""
+    monkeypatch.setattr("mstknn.compare.run.lined_up", lambda *_: [])
     assert "Closest to the known labels" in examples("docs/compare.md").printed

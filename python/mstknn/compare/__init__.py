@@ -1,7 +1,7 @@
-"""EM-MSTkNN beside k-means, SOM, CLICK and classic MSTkNN. See docs/compare.md.
+"""EM-MSTkNN beside other methods of clustering. See docs/compare.md.
 
 Every method sees the same `rows.Standardised` nodes and returns a label for each, -1 for none.
-`compare` runs each in a child process (`limits`, `child`) and judges the labels (`scores`).
+`compare` runs each in a child process (`limits`, `child`) and judges the labels (`scoring`).
 """
 
 import lazy_loader

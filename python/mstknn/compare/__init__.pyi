@@ -3,8 +3,8 @@ from .centres import som as som
 from .classic import classic_mstknn as classic_mstknn
 from .click_method import click as click
 from .generated import planted_clusters as planted_clusters
-from .reporting.page import report as report
-from .run import Comparison as Comparison
+from .result import Comparison as Comparison
+from .result import report as report
 from .run import compare as compare
 from .scoring import adjusted_rand as adjusted_rand
 from .scoring import scores as scores

@@ -15,12 +15,12 @@ from mstknn import _comparison
 from mstknn._support.errors import import_extra
 from mstknn._support.options import checked_seed, whole_number
 from mstknn._support.progress import Update
-from mstknn.compare.rows import Standardised, standardised, unobserved
+from mstknn.compare.rows import Standardised, standardised, unobserved, with_common_parameters
+from mstknn.compare.settings import MOST_SOM_SIDE
 from mstknn.engine.chunks import chunks
 
 MOST_PLAIN_ROWS = 50_000
 MANY_CENTRES = 1000
-MOST_SOM_SIDE = 1000
 _MOST_FITS = 10
 _TRAINING_ROWS, _BATCH_ROWS, _BATCH_PASSES = 200_000, 4096, 10
 # On the ratios of ad17, twice the probes take half as long again and find centres 0.002 nearer.
@@ -35,12 +35,39 @@ def kmeans_solver(rows: int, k: int) -> str:
     return "FAISS" if k > MANY_CENTRES and importlib.util.find_spec("faiss") else "mini-batches"
 
 
+@with_common_parameters
 def kmeans(
-    X: Any, k: int, *, seed: int = 0, update: Update = unobserved, **distance: Any
+    X: Any,
+    k: int,
+    *,
+    seed: int = 0,
+    update: Update = unobserved,
+    metric: str = "spearman",
+    signed: bool = False,
+    threads: int | None = None,
 ) -> np.ndarray:
-    """A label for each row. `distance` may give `metric`, `signed` and `threads`."""
-    rows, rng = standardised(X, **distance), np.random.default_rng(checked_seed(seed))
-    k = whole_number("--k", k, 1, len(rows))
+    """Cluster by scikit-learn's k-means.
+
+    Parameters
+    ----------
+    X : matrix, file or Run
+        Rows by samples.
+    k : int
+        How many clusters to find.
+
+    Returns
+    -------
+    array of int
+        The cluster of each row, or -1 for none.
+
+    Examples
+    --------
+    >>> X, truth = mstknn.compare.planted_clusters([30, 20])
+    >>> mstknn.compare.adjusted_rand(mstknn.compare.kmeans(X, 2), truth)
+    1.0
+    """
+    rows, rng = standardised(X, metric, signed, threads), np.random.default_rng(checked_seed(seed))
+    k = whole_number("`k`", k, 1, len(rows))
     solver = kmeans_solver(len(rows), k)
     if solver == "FAISS":
         return rows.by_node(_faiss_kmeans(rows, k, rng, update))
@@ -56,23 +83,52 @@ def kmeans(
     return _labels(rows, _plain_centres(training, start, rows.absolute, options), update)
 
 
+@with_common_parameters
 def som(
-    X: Any, grid: tuple[int, int], *, seed: int = 0, update: Update = unobserved, **distance: Any
+    X: Any,
+    grid: tuple[int, int],
+    *,
+    seed: int = 0,
+    update: Update = unobserved,
+    metric: str = "spearman",
+    signed: bool = False,
+    threads: int | None = None,
 ) -> np.ndarray:
-    """A label for each row, from MiniSom's map on that grid. Units that win no row are dropped."""
+    """Cluster by MiniSom's self-organising map.
+
+    Parameters
+    ----------
+    X : matrix, file or Run
+        Rows by samples.
+    grid : (int, int)
+        The height and width of the map. Each unit that wins a row is a cluster.
+
+    Returns
+    -------
+    array of int
+        The cluster of each row, or -1 for none.
+
+    Examples
+    --------
+    >>> X, truth = mstknn.compare.planted_clusters([30, 20])
+    >>> len(set(mstknn.compare.som(X, (1, 2))))
+    2
+    """
     minisom = import_extra("minisom", "compare", "SOM")
     height, width = (whole_number("A grid's side", side, 1, MOST_SOM_SIDE) for side in grid)
-    rows, rng = standardised(X, **distance), np.random.default_rng(checked_seed(seed))
+    rows, rng = standardised(X, metric, signed, threads), np.random.default_rng(checked_seed(seed))
     steps = min(max(10 * len(rows), _SOM_STEPS[0]), _SOM_STEPS[1])
     training = rows.sample(steps, rng)
     options = {"decay_function": "linear_decay_to_zero", "random_seed": int(rng.integers(2**32))}
     model = minisom.MiniSom(height, width, rows.samples, **options)
     model.random_weights_init(training)
     for step, place in enumerate(rng.integers(len(training), size=steps)):
-        row = training[place]
-        if rows.absolute and model.activate(-row).min() < model.activate(row).min():
-            row = -row
-        model.update(row, model.winner(row), step, steps)
+        row, units = training[place], model.get_weights().reshape(-1, rows.samples)
+        products = units @ row  # MiniSom would search once for each sign, and then again.
+        closeness = np.abs(products) if rows.absolute else products
+        unit = int((closeness - np.einsum("ij,ij->i", units, units) / 2).argmax())
+        turned = -row if rows.absolute and products[unit] < 0 else row
+        model.update(turned, divmod(unit, width), step, steps)
     return _labels(rows, model.get_weights().reshape(-1, rows.samples).astype(np.float32), update)
 
 

@@ -1,14 +1,15 @@
-"""The child process's side of `limits.run_within`: one method, timed and measured."""
+"""The helper's side of `limits.Runner`: each method timed and measured in a fork."""
 
 import importlib
 import json
 import logging
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -28,13 +29,24 @@ from mstknn.io.expression.study import open_matrix
 _LEAST_SECONDS_TO_JUDGE = 3
 
 
-def main(folder_name: str) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+def main() -> None:
+    """This process computes nothing and starts no thread pool, so that it is safe to fork."""
     logging.getLogger("mstknn").disabled = True  # The parent has made the notes.
-    folder = Path(folder_name)
-    job = json.loads((folder / JOB).read_text())
-    for library in job["libraries"]:  # Loading them is no part of a method's time.
-        importlib.import_module(library)
+    answers = os.dup(1)
+    os.dup2(2, 1)  # What a library prints goes to the log.
+    for line in sys.stdin:
+        folder = Path(json.loads(line))
+        job = json.loads((folder / JOB).read_text())
+        for library in job["libraries"]:  # Loading them is no part of a method's time.
+            importlib.import_module(library)
+        if not (fork := os.fork()):
+            _run(job, folder)
+        os.write(answers, b"%d\n" % fork)
+        os.write(answers, b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1]))
+
+
+def _run(job: dict[str, Any], folder: Path) -> NoReturn:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     method = _method(job, folder)
     pace = np.memmap(folder / PACE, float, "r+")
     pace[0], start = 0, time.perf_counter()

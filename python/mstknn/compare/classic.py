@@ -14,7 +14,7 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.progress import Update
-from mstknn.compare.rows import standardised, unobserved
+from mstknn.compare.rows import standardised, unobserved, with_common_parameters
 from mstknn.engine.chunks import chunks
 from mstknn.io.expression.distances import read_distances
 
@@ -59,20 +59,42 @@ class _Correlated:
         return np.maximum(1 - (np.abs(r) if self.absolute else r), 0).astype(np.float32)
 
 
+@with_common_parameters
 def classic_mstknn(
     X: Any = None,
     *,
     distances: str | os.PathLike | pd.DataFrame | np.ndarray | None = None,
     update: Update = unobserved,
-    **distance: Any,
+    metric: str = "spearman",
+    signed: bool = False,
+    threads: int | None = None,
 ) -> np.ndarray:
-    """A label for each row of X, or of a square matrix of `distances`."""
+    """Cluster by classic MSTkNN, whose time grows with the square of the rows.
+
+    Parameters
+    ----------
+    X : matrix, file or Run
+        Rows by samples.
+    distances : square matrix or its file, optional
+        The distances of all rows, in place of `X`.
+
+    Returns
+    -------
+    array of int
+        The cluster of each row, or -1 for none.
+
+    Examples
+    --------
+    >>> X, truth = mstknn.compare.planted_clusters([30, 20])
+    >>> mstknn.compare.classic_mstknn(X).shape
+    (50,)
+    """
     if (X is None) == (distances is None):
-        raise InputError("Give either a matrix of rows or distances=, and not both.")
+        raise InputError("Give either a matrix of rows or `distances`, and not both.")
     if distances is not None:
         matrix = read_distances(distances)
         return _clusters(_Given(matrix, np.empty(0)), len(matrix), update)
-    rows = standardised(X, **distance)
+    rows = standardised(X, metric, signed, threads)
     encoded = rows.encoded(slice(None))
     space = _Correlated(encoded.vectors, encoded.squares, rows.absolute, np.empty(0), np.empty(0))
     return rows.by_node(_clusters(space, len(rows), update))

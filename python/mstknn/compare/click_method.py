@@ -9,12 +9,13 @@ import numpy as np
 
 from mstknn import _comparison
 from mstknn._support.errors import InputError
-from mstknn._support.options import real_number, whole_number
+from mstknn._support.options import whole_number
 from mstknn._support.progress import Update
 from mstknn._support.resources import available_bytes, format_bytes
 from mstknn.compare.centres import nearest
 from mstknn.compare.mixture import BINS, CENTRES, fit_mixture
-from mstknn.compare.rows import standardised, unobserved
+from mstknn.compare.rows import standardised, unobserved, with_common_parameters
+from mstknn.compare.settings import checked_homogeneity
 from mstknn.engine.chunks import chunks
 from mstknn.io.expression.rows import slices
 
@@ -29,24 +30,43 @@ def click_bytes(rows: int) -> int:
     return 2 * rows * rows
 
 
-def checked_homogeneity(value: Any) -> float | None:
-    return None if value is None else real_number("--homogeneity", value, 1e-6, 1 - 1e-6)
-
-
+@with_common_parameters
 def click(
     X: Any,
     *,
     homogeneity: float | None = None,
     min_kernel: int = 15,
     update: Update = unobserved,
-    **distance: Any,
+    metric: str = "spearman",
+    signed: bool = False,
+    threads: int | None = None,
 ) -> np.ndarray:
-    """A label for each row, -1 for those left over.
+    """Cluster by CLICK, which leaves out the rows that fit nowhere.
 
-    `homogeneity` is the mean correlation of two rows of one cluster; by default it is estimated.
+    Parameters
+    ----------
+    X : matrix, file or Run
+        Rows by samples.
+    homogeneity : float, optional
+        The mean correlation of two rows of one cluster; by default it is estimated.
+    min_kernel : default 15
+        The fewest rows from which a cluster can grow.
+
+    Returns
+    -------
+    array of int
+        The cluster of each row, or -1 for none.
+
+    Examples
+    --------
+    >>> X, truth = mstknn.compare.planted_clusters([30, 20])
+    >>> mstknn.compare.adjusted_rand(mstknn.compare.click(X), truth)
+    1.0
     """
-    homogeneity, rows = checked_homogeneity(homogeneity), standardised(X, **distance)
-    min_kernel = min(whole_number("min_kernel", min_kernel, 2), len(rows) + 1)
+    if homogeneity is not None:
+        homogeneity = checked_homogeneity("`homogeneity`", homogeneity)
+    rows = standardised(X, metric, signed, threads)
+    min_kernel = min(whole_number("`min_kernel`", min_kernel, 2), len(rows) + 1)
     if (needed := click_bytes(len(rows))) > available_bytes():
         raise InputError(
             f"CLICK needs {format_bytes(needed)} of memory for {len(rows):,} rows, more than is "

@@ -14,9 +14,33 @@ def planted_clusters(
     correlation: float = 0.7,
     seed: int = 0,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """A matrix in random row order, and each row's cluster, which is -1 for a row of pure noise.
+    """Generate rows that are their cluster's profile plus noise, in random order.
 
-    A member is its cluster's profile plus noise, so that two members have that `correlation`.
+    Parameters
+    ----------
+    sizes : list of int
+        How many rows each cluster has.
+    noise_rows : default 0
+        How many rows are pure noise.
+    samples : default 40
+        How many columns there are.
+    correlation : default 0.7
+        That of two rows of one cluster.
+    seed : default 0
+        The same seed gives the same matrix.
+
+    Returns
+    -------
+    X : DataFrame
+        Rows by samples.
+    truth : Series
+        Each row's cluster, or -1 for noise.
+
+    Examples
+    --------
+    >>> X, truth = mstknn.compare.planted_clusters([30, 20], noise_rows=5)
+    >>> X.shape, sorted(set(truth))
+    ((55, 40), [-1, 0, 1])
     """
     rng = np.random.default_rng(seed)
     truth = rng.permutation(np.repeat(np.arange(-1, len(sizes)), [noise_rows, *sizes]))

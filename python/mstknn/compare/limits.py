@@ -1,14 +1,18 @@
-"""Running one method in a child process, which is stopped at its time or memory limit.
+"""Running each method in a process of its own, which is stopped at its time or memory limit.
 
-The child is a fresh interpreter that imports only mstknn. Unlike multiprocessing, that never runs
-the caller's script again and pickles nothing, so it works from any script or notebook. The two
-share a folder, which holds the files named below.
+A helper interpreter imports the libraries once, and forks for each method. Unlike multiprocessing,
+that never runs the caller's script again and pickles nothing, so it works from any script or
+notebook. It is sent the name of a folder with the files named below, and answers with two lines:
+the process id of the fork, and then its exit status.
 """
 
 import json
 import os
+import select
+import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -29,10 +33,7 @@ HOPELESS = 2  # A method that heads for this many times its limit is stopped ear
 _STARTING_SECONDS = 120
 _POLL_SECONDS = 0.02
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_PROGRAM = (
-    "import sys; folder, *sys.path[:] = sys.argv[1:]; "
-    "from mstknn.compare.child import main; main(folder)"
-)
+_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from mstknn.compare.child import main; main()"
 
 
 @dataclass(frozen=True)
@@ -72,61 +73,87 @@ def duration(seconds: float) -> str:
     return f"{seconds / units.get(unit, 1):,.0f} {unit}"
 
 
-def run_within(limits: Limits, job: Mapping[str, Any], folder: Path, update: Update) -> Outcome:
-    """Run the job that `child.main` reads, in an empty folder."""
-    (folder / JOB).write_text(json.dumps(job))
-    np.array([np.nan, 0]).tofile(folder / PACE)
-    threads = dict.fromkeys(_THREAD_VARIABLES, str(job["threads"]))
-    with (
-        (folder / LOG).open("wb") as log,
-        subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, str(folder), *filter(None, map(str, sys.path))],
-            stdin=subprocess.PIPE,  # The child ends when this closes, however this process dies.
-            stdout=log,
-            stderr=log,
-            env=os.environ | threads,
-            start_new_session=True,  # Ctrl-C is this process's to handle.
-        ) as child,
-    ):
-        try:
-            stopped = _watch(child, limits, folder / PACE, update)
-        finally:
-            child.kill()
-            child.wait()
-    if stopped:
-        return Outcome(problem=stopped)
-    if child.returncode:
-        said = (folder / LOG).read_text(errors="replace").strip().splitlines()
-        reason = said[-1] if said and child.returncode > 0 else f"exit status {child.returncode}"
-        return Outcome(problem=f"failed: {reason}")
-    outcome = Outcome(**json.loads((folder / RESULT).read_text()))
-    if outcome.problem:
-        return outcome
-    # It may have passed a limit between two looks.
-    if outcome.peak_bytes > limits.memory_bytes:
-        return Outcome(problem=limits.too_large())
-    if outcome.seconds > limits.seconds:
-        return Outcome(problem=limits.too_slow())
-    return Outcome(np.load(folder / LABELS), outcome.seconds, outcome.peak_bytes)
+class Runner:
+    """Runs jobs one after another. Close it to end the helper."""
 
+    def __init__(self, limits: Limits, threads: int, folder: Path) -> None:
+        self.limits, self._threads, self._folder = limits, threads, folder
+        self._helper: subprocess.Popen[bytes] | None = None
 
-def _watch(child: subprocess.Popen, limits: Limits, pace: Path, update: Update) -> str:
-    """Wait for the child to end, or return the reason why it must be stopped."""
-    process = psutil.Process(child.pid)
-    launched = started = time.perf_counter()
-    while child.poll() is None:
-        now, (share, foreseen) = time.perf_counter(), np.fromfile(pace)
-        with suppress(psutil.Error):  # It may just have ended.
-            if process.memory_info().rss > limits.memory_bytes:
-                return limits.too_large()
-        if np.isnan(share):
-            started = now
-            if now - launched > _STARTING_SECONDS:
-                return f"failed: it had not started after {_STARTING_SECONDS} s"
-        if now - started > limits.seconds and share < np.inf:
-            return limits.too_slow()
-        if foreseen > HOPELESS * limits.seconds:
-            return limits.too_slow(foreseen)
-        update(min(np.fmax(share, (now - started) / limits.seconds), 1))
-        time.sleep(_POLL_SECONDS)
-    return ""
+    def run(self, job: Mapping[str, Any], update: Update) -> Outcome:
+        """Run a job as `child` reads it."""
+        with tempfile.TemporaryDirectory(dir=self._folder) as name:
+            work = Path(name)
+            (work / JOB).write_text(json.dumps(job))
+            np.array([np.nan, 0]).tofile(work / PACE)
+            problem = "interrupted"
+            try:
+                problem = self._watch(work, update)
+            finally:
+                if problem:
+                    self.close()
+            return Outcome(problem=problem) if problem else self._outcome(work)
+
+    def close(self) -> None:
+        if self._helper is not None:
+            with self._helper, suppress(ProcessLookupError, PermissionError):  # It may have ended.
+                os.killpg(self._helper.pid, signal.SIGKILL)
+            self._helper = None
+
+    def _started(self) -> subprocess.Popen[bytes]:
+        if self._helper is None:
+            with (self._folder / LOG).open("wb") as log:
+                self._helper = subprocess.Popen(
+                    [sys.executable, "-c", _PROGRAM, *filter(None, map(str, sys.path))],
+                    bufsize=0,
+                    stdin=subprocess.PIPE,  # It ends when this closes, however this process dies.
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(self._threads)),
+                    start_new_session=True,  # Ctrl-C is this process's to handle.
+                )
+        return self._helper
+
+    def _watch(self, work: Path, update: Update) -> str:
+        """Wait for the job to end. Returns why it failed or must be stopped, if so."""
+        helper, limits, fork = self._started(), self.limits, None
+        assert helper.stdin
+        assert helper.stdout
+        helper.stdin.write(json.dumps(str(work)).encode() + b"\n")
+        launched = started = time.perf_counter()
+        while True:
+            if select.select([helper.stdout], [], [], _POLL_SECONDS)[0]:
+                line = helper.stdout.readline()
+                if fork or not line:
+                    return self._failure(int(line or 1))
+                fork = int(line)
+            now, (share, foreseen) = time.perf_counter(), np.fromfile(work / PACE)
+            with suppress(psutil.Error):  # It may just have ended.
+                if fork and psutil.Process(fork).memory_info().rss > limits.memory_bytes:
+                    return limits.too_large()
+            if np.isnan(share):
+                started = now
+                if now - launched > _STARTING_SECONDS:
+                    return f"failed: it had not started after {_STARTING_SECONDS} s"
+            if now - started > limits.seconds and share < np.inf:
+                return limits.too_slow()
+            if foreseen > HOPELESS * limits.seconds:
+                return limits.too_slow(foreseen)
+            update(min(np.fmax(share, (now - started) / limits.seconds), 1))
+
+    def _failure(self, status: int) -> str:
+        if not status:
+            return ""
+        said = (self._folder / LOG).read_text(errors="replace").strip().splitlines()
+        return f"failed: {said[-1] if said and status > 0 else f'exit status {status}'}"
+
+    def _outcome(self, work: Path) -> Outcome:
+        outcome = Outcome(**json.loads((work / RESULT).read_text()))
+        if outcome.problem:
+            return outcome
+        # It may have passed a limit between two looks.
+        if outcome.peak_bytes > self.limits.memory_bytes:
+            return Outcome(problem=self.limits.too_large())
+        if outcome.seconds > self.limits.seconds:
+            return Outcome(problem=self.limits.too_slow())
+        return Outcome(np.load(work / LABELS), outcome.seconds, outcome.peak_bytes)

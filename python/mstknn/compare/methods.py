@@ -1,17 +1,17 @@
 """Which methods run, with which settings."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Any
 
-from mstknn._support.errors import InputError, import_extra
-from mstknn._support.options import some_of, split_names, whole_number
-from mstknn.compare.centres import MOST_SOM_SIDE, kmeans_solver
-from mstknn.compare.click_method import checked_homogeneity, click_bytes
+from mstknn._support.options import split_names
+from mstknn.compare.centres import kmeans_solver
+from mstknn.compare.click_method import click_bytes
+from mstknn.compare.neighbours import hdbscan_bytes
+from mstknn.compare.settings import Peers, grid_sides
 
-OURS = "EM-MSTkNN"
-PEERS = ("kmeans", "som", "click", "classic")
+OURS, MODULES = "EM-MSTkNN", "EM-MSTkNN modules"
 _HOME = "mstknn.compare"
 
 
@@ -26,66 +26,41 @@ class Method:
     remark: str = ""
 
 
-@dataclass(frozen=True)
-class Peers:
-    """The checked options for the other methods."""
+def lined_up(peers: Peers, rows: int, our_count: int | None, seed: int) -> Iterator[Method]:
+    """The runs for that many rows. `our_count` is None if EM-MSTkNN did not finish.
 
-    methods: list[str]
-    centres: list[int]
-    grids: list[tuple[int, int]]
-    homogeneity: float | None
-
-    @classmethod
-    def parse(cls, methods: Any, centres: Any, grids: Any, homogeneity: Any) -> "Peers":
-        names = [word.replace("-", "") for word in split_names(methods)]
-        counts = [int(word) if word.isdecimal() else word for word in split_names(centres)]
-        return cls(
-            some_of("--methods", names, PEERS),
-            [whole_number("--centres", count, 1) for count in counts],
-            list(dict.fromkeys(map(_grid, split_names(grids)))),
-            checked_homogeneity(homogeneity),
+    A method's peak includes the libraries of those before it, so the largest libraries come last.
+    """
+    if "click" in peers.methods:
+        target = {"homogeneity": peers.homogeneity}
+        yield Method("CLICK", f"{_HOME}.click_method.click", target, (), click_bytes(rows))
+    for grid in split_names(peers.grids) if "som" in peers.methods else ():
+        options = {"grid": grid_sides(grid), "seed": seed}
+        yield _optional(f"SOM, {grid}", "centres.som", options, "minisom")
+    if "leiden" in peers.methods:
+        yield _optional("Leiden", "neighbours.leiden", {"seed": seed}, "igraph")
+    if "classic" in peers.methods:
+        function = f"{_HOME}.classic.classic_mstknn"
+        yield Method("classic MSTkNN", function, libraries=("scipy.sparse.csgraph",))
+    if "hdbscan" in peers.methods:
+        function = f"{_HOME}.neighbours.hdbscan"
+        yield Method("HDBSCAN", function, {}, ("sklearn.cluster",), hdbscan_bytes(rows))
+    counts = dict.fromkeys([*map(int, split_names(peers.centres)), *filter(None, [our_count])])
+    for k in counts if "kmeans" in peers.methods else ():
+        solver = kmeans_solver(rows, k)
+        remarks = ["our cluster count"] * (k == our_count) + [solver] * (solver != "scikit-learn")
+        yield Method(
+            f"k-means, k={k}",
+            f"{_HOME}.centres.kmeans",
+            {"k": k, "seed": seed},
+            ("faiss" if solver == "FAISS" else "sklearn.cluster",),
+            problem=f"skipped: there are only {rows:,} rows" * (k > rows),
+            remark="; ".join(remarks),
         )
 
-    def lined_up(self, rows: int, our_count: int | None, seed: int) -> Iterator[Method]:
-        """The runs for that many rows. `our_count` is None if EM-MSTkNN did not finish."""
-        counts = dict.fromkeys([*self.centres, *filter(None, [our_count])])
-        for k in counts if "kmeans" in self.methods else ():
-            solver = kmeans_solver(rows, k)
-            remarks = ["our cluster count"] * (k == our_count)
-            remarks += [solver] * (solver != "scikit-learn")
-            yield Method(
-                f"k-means, k={k}",
-                f"{_HOME}.centres.kmeans",
-                {"k": k, "seed": seed},
-                ("faiss" if solver == "FAISS" else "sklearn.cluster",),
-                problem=f"skipped: there are only {rows:,} rows" * (k > rows),
-                remark="; ".join(remarks),
-            )
-        for grid in self.grids if "som" in self.methods else ():
-            name, options = f"SOM, {grid[0]}x{grid[1]}", {"grid": grid, "seed": seed}
-            yield Method(
-                name, f"{_HOME}.centres.som", options, ("minisom",), problem=_som_problem()
-            )
-        if "click" in self.methods:
-            target = {"homogeneity": self.homogeneity}
-            yield Method(
-                "CLICK", f"{_HOME}.click_method.click", target, needed_bytes=click_bytes(rows)
-            )
-        if "classic" in self.methods:
-            function = f"{_HOME}.classic.classic_mstknn"
-            yield Method("classic MSTkNN", function, libraries=("scipy.sparse.csgraph",))
 
-
-def _grid(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d+) *x *(\d+)", text.lower())):
-        raise InputError(f"Cannot read {text!r} as a grid. Write it like 2x5.")
-    a, b = (whole_number("A grid's side", int(side), 1, MOST_SOM_SIDE) for side in match.groups())
-    return a, b
-
-
-def _som_problem() -> str:
-    try:
-        import_extra("minisom", "compare", "SOM")
-    except InputError as error:
-        return f"skipped: {error}"
-    return ""
+def _optional(name: str, function: str, options: dict[str, Any], library: str) -> Method:
+    """One that needs the extra. Its library is not loaded here, where it would only cost time."""
+    advice = f'skipped: it needs {library}. In your copy of mstknn, run: pip install ".[compare]"'
+    problem = "" if find_spec(library) else advice
+    return Method(name, f"{_HOME}.{function}", options, (library,), problem=problem)

@@ -1,8 +1,9 @@
 """Nodes as unit vectors, whose dot products are their correlations."""
 
+import inspect
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,10 +19,28 @@ from mstknn.engine.settings import GraphSettings
 from mstknn.io import Study, as_rows, read_study, to_host
 
 MOST_HELD_BYTES = 512 << 20
+_COMMON = {
+    "metric": 'The correlation: "spearman" or "pearson". A Run brings its own.',
+    "signed": "Keep a row and its opposite apart. A Run brings its own.",
+    "seed": "The same seed gives the same result.",
+    "threads": "How many threads to use; by default one for each core.",
+    "update": "A function that is called now and then with the share of the work that is done.",
+}
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def unobserved(share: float) -> None:
     """The progress of a method that nobody watches."""
+
+
+def with_common_parameters(function: F) -> F:
+    """Adds to a docstring the parameters that all methods and scores take."""
+    head, returns, tail = inspect.cleandoc(function.__doc__ or "").partition("\n\nReturns\n")
+    taken = inspect.signature(function).parameters
+    lines = [f"\n{name}\n    {text}" for name, text in _COMMON.items() if name in taken]
+    function.__doc__ = head + "".join(lines) + returns + tail
+    return function
 
 
 class Standardised:

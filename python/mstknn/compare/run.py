@@ -1,171 +1,141 @@
 """`compare`: every method on the same nodes, judged by the same scores."""
 
-import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from contextlib import ExitStack, closing
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.recording import recorded
 from mstknn._support.errors import InputError
-from mstknn._support.options import checked_seed, positive_number
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import available_bytes, parse_bytes
-from mstknn._support.spelling import flag
+from mstknn._support.settings import takes
+from mstknn.compare.agreement import SetAgreement
 from mstknn.compare.labelling import UNKNOWN, read_labels, title_of, titled
-from mstknn.compare.limits import Limits, Outcome, run_within
-from mstknn.compare.methods import OURS, Method, Peers
+from mstknn.compare.limits import Limits, Outcome, Runner
+from mstknn.compare.methods import OURS, Method, lined_up
+from mstknn.compare.result import Comparison
 from mstknn.compare.rows import Standardised
 from mstknn.compare.scoring import adjusted_rand, scores
+from mstknn.compare.settings import Clustering, CompareSettings
 from mstknn.compare.source import Source, is_store
 from mstknn.engine.budget import DEFAULT_SHARE, Budget
 from mstknn.engine.clusters.forest import cluster_sizes
 from mstknn.engine.graph.backends import choose_backends
 from mstknn.engine.graph.plan import check_limits, check_memory
-from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import parse_ops
 from mstknn.engine.run import Run
 from mstknn.engine.settings import CutSettings, GraphSettings
-from mstknn.io import load
+from mstknn.genes.terms import load_sources
+from mstknn.io import read_annotation
+from mstknn.io.expression.dataset import load_dataset
+from mstknn.io.settings import LoadSettings
 
 COUNTS = ["clusters", "largest", "unclustered"]
-COLUMNS = ["method", *COUNTS, "Havg", "Savg", "Havg_shuffled", "ARI", "seconds", "peak_MiB", "note"]
-_SETTLED = ("samples", "ops", "metric", "signed", "k", "split_above", "min_size")
+COLUMNS = [
+    *("method", *COUNTS, "Havg", "Savg", "Havg_shuffled", "ARI", "agreement"),
+    *("seconds", "peak_MiB", "note"),
+]
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """How each method did. docs/compare.md defines the table's columns."""
+@takes(CompareSettings)
+def compare(settings: CompareSettings) -> Comparison:
+    """Cluster with EM-MSTkNN and with other methods, and score them all alike.
 
-    table: pd.DataFrame  # A row a method: by ARI if labels are known, else by Havg.
-    labels: dict[str, np.ndarray]  # By method, for those that finished: a label a node, or -1.
-    names: Names  # `names.of(ids)` names the nodes.
-    source: str
-    samples: int
-    live_nodes: int
-    known_nodes: int  # Those on which ARI rests.
-    distance: GraphSettings
-    limits: Limits
-    settings: dict[str, Any]
+    Returns
+    -------
+    Comparison
 
-
-def compare(
-    expression: Any,
-    samples: Any = None,
-    *,
-    ops: str | Sequence[str] | None = None,
-    metric: str | None = None,
-    signed: bool | None = None,
-    k: int | None = None,
-    split_above: float | None = None,
-    min_size: int | None = None,
-    methods: str | Sequence[str] = "all",
-    centres: int | str | Sequence[int | str] = (5, 120),
-    grids: str | Sequence[str] = ("2x5", "5x5"),
-    homogeneity: float | None = None,
-    labels: Any = None,
-    truth: Any = None,
-    time_limit: float = 600,
-    memory: str | int | None = None,
-    device: str = "auto",
-    seed: int = 0,
-    threads: int | None = None,
-    progress: bool = True,
-    **input_options: Any,
-) -> Comparison:
-    """Cluster with EM-MSTkNN and with other methods, and score them all. See docs/compare.md.
-
-    Parameters
-    ----------
-    expression, samples, ops, metric, signed, k, split_above, min_size, device, **input_options
-        As in `mstknn.cluster`. A Run or a store's path as `expression` settles them all.
-    methods, centres, grids, homogeneity
-        Any of "kmeans", "som", "click" and "classic", or "all" or "none"; the k of k-means, beside
-        our own cluster count; the grids of SOM; CLICK's target.
-    labels, truth
-        Clusterings to score as well, as a dict by title or a list; and the known clusters. Each is
-        a file, a Run, a Series by row name, or an array in row order.
-    time_limit, memory
-        The seconds and bytes that each method may take; by default 60% of the free memory.
+    Examples
+    --------
+    >>> X, truth = mstknn.compare.planted_clusters([30, 20], noise_rows=10)
+    >>> found = mstknn.compare.compare(X, truth=truth, methods="click")
+    >>> float(found.table.set_index("method")["ARI"]["CLICK"])
+    1.0
     """
-    given = dict(locals())
-    peers = Peers.parse(methods, centres, grids, homogeneity)
-    cut, seed = CutSettings(k, split_above, min_size), checked_seed(seed)
-    room = int(DEFAULT_SHARE * available_bytes()) if memory is None else parse_bytes(memory)
-    limits = Limits(positive_number("--time-limit", time_limit), room)
+    cut = CutSettings(k=settings.k, split_above=settings.split_above, min_size=settings.min_size)
+    room = DEFAULT_SHARE * available_bytes()
+    memory = int(room) if settings.memory is None else parse_bytes(settings.memory)
+    limits, given = Limits(settings.time_limit, memory), titled(settings.labels)
 
     with ExitStack() as cleanup:
-        run = None
-        if is_store(expression):
-            run = expression
-            if not isinstance(run, Run):
-                run = cleanup.enter_context(Run(Path(expression).expanduser()))
-            _check_settled(run, given | input_options, input_options)
-            source = Source.of_run(run)
-            distance = GraphSettings(run.parameters["metric"], run.parameters["signed"])
-        else:
-            distance = GraphSettings(metric or "spearman", False if signed is None else signed)
-            source = Source.of_dataset(load(expression, samples, **input_options), parse_ops(ops))
+        run = settings.expression if is_store(settings.expression) else None
+        if run is not None and not isinstance(run, Run):
+            run = cleanup.enter_context(Run(Path(run).expanduser()))
+        source, distance = _source(settings, run)
         check_limits(source.nodes)
         check_memory(Budget(None), source.nodes.size)
-        rows = Standardised(source.nodes, distance, threads)
-        if run is None and device != "auto":
-            choose_backends(device, rows.threads, source.nodes)  # Refuses what is not there.
-        known = None if truth is None else _known(truth, source, rows)
-        own = {title: read_labels(item, source, title) for title, item in titled(labels).items()}
+        rows = Standardised(source.nodes, distance, settings.threads)
+        if run is None and settings.device != "auto":
+            choose_backends(settings.device, rows.threads, source.nodes)  # Refuses a missing one.
+        known = None if settings.truth is None else _known(settings.truth, source, rows)
+        sets = settings.gene_sets and SetAgreement(source, load_sources(settings.gene_sets))
+        own = {title: read_labels(item, source, title) for title, item in given.items()}
 
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mstknn-")))
-        contest = _Contest(source, rows, distance, limits, folder, Monitor(progress))
+        runner = cleanup.enter_context(closing(Runner(limits, rows.threads, folder)))
+        trials = _Trials(source.share(folder), rows, runner, Monitor(settings.progress))
         if run is None:
-            contest.run(Method(OURS, None, asdict(cut) | {"device": device}))
+            trials.run(Method(OURS, None, asdict(cut) | {"device": settings.device}))
         else:
-            stored = Outcome(run.labels, sum(run.seconds.values()))
-            contest.add(OURS, stored, "from the store")
-        ours = contest.labels.get(OURS)
+            trials.add(OURS, Outcome(run.labels, sum(run.seconds.values())), "from the store")
+        ours = trials.labels.get(OURS)
         our_count = None if ours is None else int(ours.max()) + 1
-        for method in peers.lined_up(len(rows), our_count, seed):
-            contest.run(method)
-        for title, own_labels in own.items():
-            contest.add(title, Outcome(own_labels.clip(-1)), "given")
-        table = contest.table(known, seed)
+        for method in lined_up(settings, len(rows), our_count, settings.seed):
+            trials.run(method)
+        runner.close()
+        for title, labels in own.items():
+            trials.add(title, Outcome(labels.clip(-1)), "given")
+        table = trials.table(known, sets or None, settings.seed)
 
+    kind = "signed" if distance.signed else "absolute"
     return Comparison(
         table=table,
-        labels=contest.labels,
+        labels=trials.labels,
         names=source.names,
         source=source.name,
         samples=rows.samples,
         live_nodes=len(rows),
         known_nodes=0 if known is None else int(np.count_nonzero(known != UNKNOWN)),
-        distance=distance,
+        known_sets=len(sets.sets) if sets else 0,
+        distance=f"{kind} {distance.metric.capitalize()} correlation",
         limits=limits,
-        settings=recorded(given | {"labels": list(titled(labels).values())}),
+        settings=replace(settings, labels=list(given.values()) or None).recorded(),
     )
 
 
-class _Contest:
+def _source(settings: CompareSettings, run: Run | None) -> tuple[Source, GraphSettings]:
+    annotation = None if settings.annotation is None else read_annotation(settings.annotation)
+    if run is None:
+        dataset = load_dataset(replace(settings, annotation=annotation))
+        source = Source.of_dataset(dataset, parse_ops(settings.ops))
+        metric, signed = settings.metric or "spearman", bool(settings.signed)
+    else:
+        _check_settled(run, settings)
+        source, metric, signed = (
+            Source.of_run(run),
+            run.parameters["metric"],
+            run.parameters["signed"],
+        )
+    source = replace(source, annotation=annotation or source.annotation)
+    return source, GraphSettings(metric=metric, signed=signed)
+
+
+class _Trials:
     """Runs methods one at a time, so that none slows another, and then scores them."""
 
     def __init__(
-        self,
-        source: Source,
-        rows: Standardised,
-        distance: GraphSettings,
-        limits: Limits,
-        folder: Path,
-        monitor: Monitor,
+        self, source: dict[str, Any], rows: Standardised, runner: Runner, monitor: Monitor
     ) -> None:
-        self.rows, self.limits, self.folder, self.monitor = rows, limits, folder, monitor
+        self.rows, self.runner, self.monitor = rows, runner, monitor
         self.job = {
-            "source": source.share(folder),
-            "distance": {"metric": distance.metric, "signed": distance.signed},
+            "source": source,
+            "distance": {"metric": rows.metric, "signed": not rows.absolute},
             "threads": rows.threads,
-            "memory_bytes": limits.memory_bytes,
+            "memory_bytes": runner.limits.memory_bytes,
         }
         self.labels: dict[str, np.ndarray] = {}
         self.entries: dict[str, dict[str, Any]] = {}
@@ -173,13 +143,11 @@ class _Contest:
     def run(self, method: Method) -> None:
         if method.problem:
             outcome = Outcome(problem=method.problem)
-        elif method.needed_bytes > self.limits.memory_bytes:
-            outcome = Outcome(problem=self.limits.too_large(method.needed_bytes))
+        elif method.needed_bytes > self.runner.limits.memory_bytes:
+            outcome = Outcome(problem=self.runner.limits.too_large(method.needed_bytes))
         else:
-            (work := self.folder / "work").mkdir()
             with self.monitor.stage(f"{method.name} (at worst)") as update:
-                outcome = run_within(self.limits, self.job | asdict(method), work, update)
-            shutil.rmtree(work)
+                outcome = self.runner.run(self.job | asdict(method), update)
         self.monitor.say(f"{method.name}: {outcome.problem or f'{outcome.seconds:.2f} s'}")
         self.add(method.name, outcome, method.remark)
 
@@ -195,16 +163,18 @@ class _Contest:
             "note": outcome.problem or remark,
         }
 
-    def table(self, known: np.ndarray | None, seed: int) -> pd.DataFrame:
+    def table(self, known: np.ndarray | None, sets: SetAgreement | None, seed: int) -> pd.DataFrame:
         self.rows.hold()
         with self.monitor.stage("score") as update:
             for done, (name, labels) in enumerate(self.labels.items(), 1):
                 self.entries[name] |= self._scores(labels, known, seed)
+                self.entries[name]["agreement"] = sets.of(labels) if sets else np.nan
                 update(done / len(self.labels))
         table = pd.DataFrame(list(self.entries.values()), columns=COLUMNS)
         table = table.astype(dict.fromkeys(COUNTS, "Int64"))
-        table = table.sort_values(["ARI", "Havg", "clusters"], ascending=False, ignore_index=True)
-        return table.drop(columns="ARI") if known is None else table
+        order = ["ARI", "agreement", "Havg", "clusters"]
+        table = table.sort_values(order, ascending=False, ignore_index=True)
+        return table.drop(columns=["ARI"] * (known is None) + ["agreement"] * (sets is None))
 
     def _scores(self, labels: np.ndarray, known: np.ndarray | None, seed: int) -> dict[str, Any]:
         live = labels[self.rows.ids]
@@ -224,16 +194,17 @@ class _Contest:
         }
 
 
-def _check_settled(run: Run, given: Mapping[str, Any], input_options: Mapping[str, Any]) -> None:
+def _check_settled(run: Run, settings: CompareSettings) -> None:
     """Refuse the options that a store has settled, unless they agree with it."""
-    for name in (*_SETTLED, *input_options):
-        value, stored = given[name], run.parameters.get(name)
-        if value is None or (value is False and name != "signed"):
+    free = {"expression", "device", *["annotation"] * (settings.gene_sets is not None)}
+    for name, default, _ in (*LoadSettings.options(), *Clustering.options()):
+        value, stored = getattr(settings, name), run.parameters.get(name)
+        if name in free or value is default or (isinstance(value, tuple) and not value):
             continue
         value = list(parse_ops(value)) if name == "ops" else value
         if stored is None or str(value).lower() != str(stored).lower():
             raise InputError(
-                f"{run.path.name} is a finished store, which settles {flag(name)}. "
+                f"{run.path.name} is a finished store, which settles `{name}`. "
                 "Leave that out, compare the matrix instead, or make a new store with recut."
             )
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from mstknn import _comparison
 from mstknn._support.errors import InputError
-from mstknn.compare.rows import Standardised, standardised
+from mstknn.compare.rows import Standardised, standardised, with_common_parameters
 from mstknn.engine.chunks import chunks
 from mstknn.engine.clusters.forest import cluster_sizes
 from mstknn.io.expression.rows import slices
@@ -21,9 +21,40 @@ MOST_PAIRED_CLUSTERS = 8192
 _MOST_TURNS, _SETTLED = 20, 1e-4  # Passes that turn members, and the gain in H that ends them.
 
 
-def scores(X: Any, labels: Any, *, seed: int = 0, **distance: Any) -> tuple[float, float]:
-    """Havg and Savg of one whole-number label a row, negative for none; NaN where undefined."""
-    rows, labels = standardised(X, **distance), np.asarray(labels)
+@with_common_parameters
+def scores(
+    X: Any,
+    labels: Any,
+    *,
+    seed: int = 0,
+    metric: str = "spearman",
+    signed: bool = False,
+    threads: int | None = None,
+) -> tuple[float, float]:
+    """How tight and how distinct some clusters are.
+
+    Parameters
+    ----------
+    X : matrix, file or Run
+        Rows by samples.
+    labels : array of int
+        The cluster of each row, or a negative number for none.
+
+    Returns
+    -------
+    homogeneity : float
+        The mean correlation of a row with the mean of its cluster (Havg).
+    separation : float
+        The mean correlation between clusters (Savg); NaN if there is only one.
+
+    Examples
+    --------
+    >>> X, truth = mstknn.compare.planted_clusters([30, 20])
+    >>> homogeneity, separation = mstknn.compare.scores(X, truth)
+    >>> homogeneity > 0.7 > separation
+    True
+    """
+    rows, labels = standardised(X, metric, signed, threads), np.asarray(labels)
     if labels.shape != (rows.nodes.size,) or labels.dtype.kind not in "iu":
         raise InputError(f"Give a whole number for each of the {rows.nodes.size:,} rows as labels.")
     clusters = _numbered(labels[rows.ids])
@@ -100,7 +131,23 @@ def _absolute_pairs(directions: np.ndarray, weights: np.ndarray) -> float:
 
 
 def adjusted_rand(first: np.ndarray, second: np.ndarray) -> float:
-    """Hubert and Arabie's index. A row with a negative label is together with no other."""
+    """Hubert and Arabie's adjusted Rand index (ARI): how well two clusterings agree.
+
+    Parameters
+    ----------
+    first, second : array of int
+        The cluster of each row. A row with a negative label is together with no other.
+
+    Returns
+    -------
+    float
+        1 for the same clusters, and about 0 for unrelated ones.
+
+    Examples
+    --------
+    >>> mstknn.compare.adjusted_rand([0, 0, 1, 1], [5, 5, 2, 2])
+    1.0
+    """
 
     def together(labels: np.ndarray) -> int:
         sizes = np.unique(labels[labels >= 0], return_counts=True)[1]

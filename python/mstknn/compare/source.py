@@ -16,7 +16,7 @@ from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.run import Run
 from mstknn.engine.store.file import FORMAT
-from mstknn.io import Dataset
+from mstknn.io import Annotation, Dataset
 from mstknn.io.text.cells import folded
 
 
@@ -38,6 +38,7 @@ class Source:
     names: Names
     row_ids: list[str]  # The base rows' names without an annotation, where those are known.
     store: Path | None = None
+    annotation: Annotation | None = None
 
     @classmethod
     def of_run(cls, run: Run) -> "Source":
@@ -47,8 +48,7 @@ class Source:
     @classmethod
     def of_dataset(cls, dataset: Dataset, ops: tuple[str, ...]) -> "Source":
         nodes = Nodes(dataset.rows, dataset.markers.to_numpy(float).T, ops)
-        if "ratio" in ops:
-            check_ratios(dataset)
+        check_ratios(dataset, ops)
         named = dataset.feature_names
         features = dataset.input_rows() if named is None else np.array(named, object)
         names = Names(nodes.numbering, features, list(dataset.markers.columns))

@@ -1,7 +1,7 @@
 """The comparison of methods as a table, a figure and a page."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -9,44 +9,86 @@ import pandas as pd
 from mstknn._support.notes import counted
 from mstknn._support.resources import format_bytes
 from mstknn._support.text import printable
-from mstknn.compare.methods import OURS
-from mstknn.compare.run import Comparison, compare
-from mstknn.pages.page import Caution, Figure, Part, Report, Section, Table
-from mstknn.pages.repeating import commands
+from mstknn.compare.methods import MODULES, OURS
+from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Table
+
+if TYPE_CHECKING:
+    from mstknn.compare.result import Comparison
 
 MOST_LISTED_NODES = 200_000
 _TIE = 0.005  # Scores closer than this are not called different.
-_FORMATS = {"Havg": ".3f", "Savg": ".3f", "Havg_shuffled": ".3f", "ARI": ".3f", "seconds": ",.2f"}
-_MEANINGS = (
-    "Havg, the homogeneity, is the mean correlation of a row with the mean of its cluster: higher "
-    "is tighter. Havg_shuffled is what clusters of the same sizes reach when the rows are dealt "
-    "out at random. Savg, the separation, is the mean correlation between clusters: lower is more "
-    "distinct. Unclustered rows count in neither. Peak memory is that of a whole process, with "
-    "Python and its libraries."
-)
+_FORMATS = dict.fromkeys(("Havg", "Savg", "Havg_shuffled", "ARI", "agreement"), ".3f")
+_FORMATS["seconds"] = ",.2f"
+COLUMNS = {
+    "method": Column("Method"),
+    "ARI": Column(
+        "Match with truth",
+        "The adjusted Rand index (ARI) against the known labels: 1 is perfect, and 0 is chance.",
+    ),
+    "agreement": Column(
+        "Match with sets",
+        "From 0 to 1: how well each gene set is matched by some cluster, and each cluster by some "
+        "set. On real data even the best methods stay far below 1.",
+    ),
+    "clusters": Column("Clusters"),
+    "largest": Column("Largest"),
+    "unclustered": Column("Left out", "Rows in no cluster. They count in neither of the next two."),
+    "Havg": Column(
+        "Homogeneity",
+        "The mean correlation of a row with the mean of its cluster (Havg): higher is tighter.",
+    ),
+    "Havg_shuffled": Column(
+        "By chance", "The homogeneity of clusters of the same sizes, filled at random."
+    ),
+    "Savg": Column(
+        "Separation", "The mean correlation between clusters (Savg): lower is more distinct."
+    ),
+    "seconds": Column("Seconds"),
+    "peak_MiB": Column("Memory, MiB", "The peak of a whole process, with Python's libraries."),
+}
+_METHODS = {
+    MODULES: "Our modules are as large as the data supports, and leave out rows that fit nowhere.",
+    OURS: "EM-MSTkNN, our method, cuts a tree of nearest neighbours into small, tight clusters.",
+    "classic": "Classic MSTkNN, which ours descends from, cuts the tree of all distances.",
+    "k-means": "k-means gives each row to the nearest of k centres, and must be told k.",
+    "SOM": "A self-organising map (SOM) is like k-means, with its centres tied together in a grid.",
+    "CLICK": "CLICK finds groups that no cut splits cleanly, and leaves other rows out.",
+    "Leiden": "Leiden, as used on single cells, finds communities in a graph of 15 neighbours.",
+    "HDBSCAN": "HDBSCAN finds dense groups of five rows or more, and leaves other rows out.",
+}
 
 
-def report(result: Comparison, figure: bool = True) -> Report:
-    """The page. Without the `figure`, Matplotlib is not loaded."""
-    caption, shown = f"A row a method, {_order(result)}.", result.table.columns.drop("note")
-    parts: list[Part] = [Table("comparison", result.table, caption, list(shown)), _MEANINGS]
-    if figure:
-        from mstknn.compare.reporting.figure import draw_comparison
+def page(result: "Comparison") -> Report:
+    from mstknn.compare.reporting.figure import draw_comparison
 
-        caption = "The same as a figure. A tick across a bar marks Havg with shuffled rows."
-        parts.append(Figure("comparison", draw_comparison(result.table), caption))
+    table, settings = result.table, result.settings
+    columns = {name: column for name, column in COLUMNS.items() if name in table}
+    order = COLUMNS[leading_score(table)].title.lower()
+    caption = "How each method did. A tick across a bar marks the homogeneity that chance gives."
+    parts: list[Part] = [
+        Figure("comparison", draw_comparison(table), caption, main=True),
+        Table("comparison", table, f"A row for each method, by {order}.", columns),
+    ]
     if result.labels and (count := result.names.numbering.size) <= MOST_LISTED_NODES:
         names = pd.Series(result.names.of(np.arange(count)), name="name")
         labels = pd.concat([names, pd.DataFrame(result.labels)], axis=1)
         parts.append(Table("labels", labels, "Each method's clusters; -1 is none.", rows=0))
+    methods = [
+        text for name, text in _METHODS.items() if table["method"].str.startswith(name).any()
+    ]
     memory = format_bytes(result.limits.memory_bytes)
     return Report(
         title=f"Clustering methods on {result.source}",
-        findings=list(_findings(result)),
-        sections=[Section("Comparison", parts)],
-        commands=commands("compare", result.settings, compare),
-        settings=result.settings | {"distance": _distance(result), "memory": memory},
+        findings=result.findings(),
+        sections=[Section("Comparison", parts), Section("The methods", methods)],
+        commands=list(filter(None, [settings.command()])),
+        settings=settings.as_dict() | {"distance": result.distance, "memory": memory},
     )
+
+
+def leading_score(table: pd.DataFrame) -> str:
+    """The column by which the table is ordered."""
+    return next(name for name in ("ARI", "agreement", "Havg") if name in table)
 
 
 def table_cells(table: pd.DataFrame) -> pd.DataFrame:
@@ -62,7 +104,7 @@ def table_cells(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def table_text(result: Comparison) -> str:
+def table_text(result: "Comparison") -> str:
     """For a terminal. A method that did not finish has its reason among the findings."""
     cells = table_cells(result.table[result.table["clusters"].notna()].drop(columns="note"))
     rows = [list(cells.columns), *cells.to_numpy().tolist()]
@@ -73,60 +115,54 @@ def table_text(result: Comparison) -> str:
     )
 
 
-def _findings(result: Comparison) -> Iterator[str | Caution]:
+def findings(result: "Comparison") -> Iterator[str | Caution]:
     rows: dict[str, Any] = {row["method"]: row for row in result.table.to_dict("records")}
-    finished = [row for name, row in rows.items() if name in result.labels]
+    finished = {name: row for name, row in rows.items() if name in result.labels}
+    if not finished:
+        yield "No method finished within its limits."
+    if result.known_nodes and finished:
+        known = f"the known labels of {counted(result.known_nodes, 'row')}"
+        yield _closest(finished, "ARI", known, "an adjusted Rand index")
+    if result.known_sets and finished:
+        yield _closest(finished, "agreement", counted(result.known_sets, "gene set"), "a score")
+    if OURS in finished:
+        yield _homogeneity(finished)
     numbering = result.names.numbering
     left_out = numbering.size - result.live_nodes
     yield (
         f"Compared on {numbering.describe()}, over {result.samples:,} samples, by "
-        f"{_distance(result)}."
+        f"{result.distance}."
         + f" Left out as constant or not finite: {left_out:,}."
         * (left_out > 0)
     )
-    if result.known_nodes and finished:
-        best = [row["method"] for row in finished if row["ARI"] > finished[0]["ARI"] - _TIE]
-        ours = f"; {OURS} has {rows[OURS]['ARI']:.2f}" * (
-            OURS in result.labels and OURS not in best
-        )
-        yield (
-            f"Closest to the known labels of {counted(result.known_nodes, 'row')}: "
-            f"{' and '.join(best)}, with an adjusted Rand index (ARI) of {finished[0]['ARI']:.2f}"
-            f"{ours}. An ARI of 1 is perfect agreement, and 0 is chance."
-        )
-    if OURS in result.labels:
-        own = rows[OURS]
-        yield (
-            f"{OURS} finds {counted(own['clusters'], 'cluster')}, the largest of "
-            f"{own['largest']:,}, with a homogeneity of {own['Havg']:.3f}. Rows dealt at random "
-            f"into clusters of those sizes reach {own['Havg_shuffled']:.3f}."
-        )
-        if (name := f"k-means, k={own['clusters']}") in result.labels:
-            lead = rows[name]["Havg"] - own["Havg"]
-            verdict = "as tight" if abs(lead) < _TIE else "tighter" if lead > 0 else "looser"
-            yield (
-                f"Told to find as many clusters, k-means makes them {verdict}: its homogeneity is "
-                f"{rows[name]['Havg']:.3f}."
-            )
     for name, row in rows.items():
-        if name not in result.labels:
+        if name not in finished:
             yield Caution(f"{name} has no result ({row['note'].rstrip('.')}).")
-        elif row["unclustered"]:
-            yield (
-                f"{name} leaves {counted(row['unclustered'], 'row')} unclustered, and its "
-                "homogeneity and separation count only the others."
-            )
-    if len(finished) > 1:
+    if len(finished) > 1 and leading_score(result.table) == "Havg":
         yield Caution(
-            "Homogeneity rises with the number of clusters alone, so compare it only between "
-            "methods that find about as many. Most methods find clusters in pure noise too."
+            "Homogeneity names no winner: it rises with the number of clusters alone, and with "
+            "each row left out. To rank the methods, give `gene_sets` or `truth`."
         )
 
 
-def _order(result: Comparison) -> str:
-    return "by agreement with the known labels" if result.known_nodes else "by homogeneity"
+def _closest(rows: dict[str, Any], score: str, known: str, called: str) -> str:
+    most = max(row[score] for row in rows.values())
+    best = [name for name, row in rows.items() if row[score] > most - _TIE]
+    ours = [f"; {n}: {rows[n][score]:.2f}" for n in (MODULES, OURS) if n in rows and n not in best]
+    return (
+        f"Closest to {known}: {' and '.join(best)}, with {called} of {most:.2f} out of 1"
+        f"{''.join(ours)}."
+    )
 
 
-def _distance(result: Comparison) -> str:
-    kind = "signed" if result.distance.signed else "absolute"
-    return f"{kind} {result.distance.metric.capitalize()} correlation"
+def _homogeneity(rows: dict[str, Any]) -> str:
+    own = rows[OURS]
+    text = (
+        f"{OURS} finds {counted(own['clusters'], 'cluster')}, whose rows correlate with their "
+        f"cluster's mean at {own['Havg']:.3f}, where chance gives {own['Havg_shuffled']:.3f}."
+    )
+    if (peer := rows.get(f"k-means, k={own['clusters']}")) is None:
+        return text
+    lead = peer["Havg"] - own["Havg"]
+    verdict = "as tight" if abs(lead) < _TIE else "tighter" if lead > 0 else "looser"
+    return f"{text} Told to find as many, k-means makes them {verdict}, at {peer['Havg']:.3f}."
