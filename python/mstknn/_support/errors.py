@@ -7,7 +7,16 @@ from mstknn._support.spelling import mentioned
 
 
 class InputError(ValueError):
-    """A mistake that the user can put right. The message says where it is and what to do."""
+    """A mistake that the user can put right. The message says where it is and what to do.
+
+    Examples
+    --------
+    >>> try:
+    ...     mstknn.datasets.demo(samples=2)
+    ... except mstknn.InputError as error:
+    ...     print(error.parameters)
+    ['samples']
+    """
 
     @property
     def parameters(self) -> list[str]:

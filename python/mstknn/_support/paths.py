@@ -16,7 +16,23 @@ def split_hdf5(path: FilePath) -> tuple[str, str] | None:
 
 
 def source_file(expression: Any) -> Path | None:
-    """The file behind a path, `file.h5:/name`, an h5py dataset, a memory map or backed AnnData."""
+    """The file that an expression matrix is read from.
+
+    Parameters
+    ----------
+    expression
+        A path, "file.h5:/name", an h5py dataset, a memory map or a backed AnnData.
+
+    Returns
+    -------
+    Path or None
+        None for data that is only in memory.
+
+    Examples
+    --------
+    >>> mstknn.io.source_file("study.h5:/counts").name
+    'study.h5'
+    """
     if isinstance(expression, str | os.PathLike):
         hdf5 = split_hdf5(expression)
         return Path(hdf5[0] if hdf5 else expression).expanduser()
