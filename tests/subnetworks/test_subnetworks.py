@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 import subnetwork_reference as slow
 from mstknn import InputError
 from mstknn._analysis.cohort import load_cohort
+from mstknn.genes.lists import own_list
 from mstknn.subnetworks import (
     SubnetworkMarkers,
     evaluation,
@@ -235,6 +236,50 @@ def test_a_gene_table_joins_symbols_and_entrez_ids(study, result, entrez_in):
 def test_mistakes_are_named(study, options, message):
     with pytest.raises(InputError, match=message):
         analyse(study, **options)
+
+
+def test_values_that_are_not_logs_are_refused_unless_declared(study, result):
+    linear = replace(study, expression=2 ** (study.expression + 8))
+    with pytest.raises(InputError, match='`transform="log2"`'):
+        analyse(linear)
+    assert analyse(linear, transform="log2").markers["genes"].equals(result.markers["genes"])
+    assert len(analyse(linear, transform="none").markers) == 5
+    with pytest.raises(InputError, match=r"second cohort.*`second_transform='log2'`"):
+        analyse(study, second=linear.expression, second_samples=study.samples)
+
+
+def test_the_genes_carry_what_they_were_chosen_from(study, tmp_path):
+    probes = pd.DataFrame({"probe": [f"p{n}" for n in range(300)], "gene": study.expression.index})
+    arrayed = replace(study, expression=study.expression.set_axis(probes["probe"]))
+    found = analyse(arrayed, annotation=probes, network=study.network[:200], draw=0)
+    found.write(tmp_path)
+    listed, probe_of = own_list(tmp_path), probes.set_index("gene")["probe"]
+    assert set(listed.features) == set(probe_of[found.genes["gene"]])
+    assert set(listed.measured) == set(probe_of[np.unique(study.network[:200])])
+    assert listed.annotation.translate(["p1"], "symbol") == {"p1": ("G001",)}
+    assert "not tested" in listed.cautions[0]
+    with pytest.raises(InputError, match="chosen with 80 samples of this cohort"):
+        analyse(arrayed, annotation=probes, features=tmp_path / "features.txt", folds=3)
+
+
+def test_string_ids_and_one_of_several_species(study, result):
+    protein = {gene: f"9606.ENSP{gene[1:]:0>11}" for gene in study.expression.index}
+    info = pd.DataFrame({"#string_protein_id": protein.values(), "preferred_name": protein.keys()})
+    links = study.network.map(protein.get).set_axis(["protein1", "protein2"], axis=1)
+    found = analyse(study, network=links, annotation=info)
+    assert found.markers["genes"].equals(result.markers["genes"])
+
+    ends = [f"Official Symbol Interactor {end}" for end in "AB"]
+    human, mouse = (e.set_axis(ends, axis=1) for e in (study.network, study.network[::-1].copy()))
+    mouse[ends[0]] = mouse[ends[0]].to_numpy()[::-1]
+    both = pd.concat([human, mouse], ignore_index=True)
+    for end in "AB":
+        both[f"Organism Interactor {end}"] = np.repeat([9606, 10090], len(human))
+    both["Experimental System Type"] = "physical"
+    with pytest.raises(InputError, match="`species"):
+        analyse(study, network=both)
+    found = analyse(study, network=both, species="human")
+    assert found.markers["genes"].equals(result.markers["genes"])
 
 
 def test_a_second_cohort_may_not_repeat_samples(study):

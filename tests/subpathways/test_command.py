@@ -2,13 +2,18 @@
 
 import re
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from mstknn import InputError
 from mstknn import subpathways as analysis
+from mstknn.genes.lists import own_list
+from mstknn.io.knowledge.interactions import Pathway
 from mstknn.subpathways.reporting.drawing import excerpt, places
 from mstknn.subpathways.reporting.figures import structure_figure
 from mstknn.subpathways.reporting.wording import describe_structure
@@ -107,12 +112,79 @@ def test_finding_nothing_is_a_result():
     assert report.tables["edges"].empty
 
 
-def test_tables_of_ratios_or_of_significant_genes_alone_are_doubted(odd):
-    graph, changes = odd.perturbation.graph, EXAMPLE.contrasts["tumour"].squeeze()
+def test_tables_of_ratios_or_of_significant_genes_alone_are_refused(odd):
+    graph, changes = odd.perturbation.graph, EXAMPLE.contrasts["tumour"]
     assert not odd.perturbation.contrast.doubts()
-    assert "ratios" in analysis.perturb(2**changes, graph=graph).contrast.doubts()[0]
-    significant = changes[changes.abs() > 1]
-    assert "every measured gene" in analysis.perturb(significant, graph=graph).contrast.doubts()[0]
+    with pytest.raises(InputError, match="If they are ratios"):
+        analysis.perturb(2**changes, graph=graph)
+    with pytest.raises(InputError, match="only the significant ones"):
+        analysis.perturb(changes[changes.abs() > 0.25], graph=graph)
+    lax = analysis.perturb(changes, graph=graph, min_fold=0.1, permutations=19)
+    assert "Most genes are differential" in lax.contrast.doubts()[0]
+
+
+def test_one_contrast_is_chosen_from_a_table_of_several(tmp_path, mstknn_command):
+    parts = [own.reset_index().assign(cluster=name) for name, own in EXAMPLE.contrasts.items()]
+    table = pd.concat(parts).rename(columns={"gene": "which"})[["cluster", "log2fc", "which"]]
+    with pd.ExcelWriter(file := tmp_path / "markers.xlsx") as book:
+        table[table["which"] <= "G0400"].to_excel(book, sheet_name="DE", index=False, startrow=1)
+        book.sheets["DE"]["A1"] = "Table S1"
+    EXAMPLE.pathways.to_csv(edges := tmp_path / "edges.csv", index=False)
+    command = "subpathways", file, "--pathways", edges, "--permutations", 99, "--sheet", "DE"
+    command += "--id-column", "which", "--header-row", 2
+    status, _, error = mstknn_command(*command)
+    assert (status, "--where" in error) == (2, True)
+    status, printed, _ = mstknn_command(*command, "--where", "cluster=treated")
+    assert "Pathway 06 (inhibited)" in printed
+    assert "In markers.xlsx (cluster=treated)" in printed
+
+
+def test_the_genes_carry_what_they_were_chosen_from(odd, tmp_path):
+    odd.write(tmp_path)
+    listed = own_list(tmp_path)
+    in_structures = set(odd.perturbation.nodes["id"][odd.extraction.union()[0]])
+    assert set(listed.features) == in_structures == set(odd.gene_list().features)
+    assert len(listed.measured) == 360
+    assert "noise passes" in listed.cautions[-1]
+
+
+def test_a_compound_goes_by_its_name_and_is_not_taken_for_a_gene():
+    names = {"cpd:C00575": "cAMP", "1": "ADCY1", "2": "PRKACA", "3": "RAP1A", "820": "CAMP"}
+    edges = [
+        ("1", "cpd:C00575"),
+        ("cpd:C00575", "2"),
+        ("2", "3"),
+        *((str(n), "820") for n in range(10, 200)),
+    ]
+    maps = [
+        Pathway(id_, id_, frozenset(chain(*own)), frozenset((*e, "activation") for e in own), names)
+        for id_, own in (("signal", edges[:3]), ("defence", edges[3:]))
+    ]
+    found = analysis.subpathways(
+        {"1": 3.0} | {str(n): 0.0 for n in range(2, 200)},
+        pathways=maps,
+        mirna=pd.DataFrame({"mirna": ["miR-1"], "target": ["CAMP"]}),
+        nodes="adcy1",
+        min_size=4,
+        permutations=499,
+        filter="none",
+    )
+    assert "ADCY1, cAMP, PRKACA, RAP1A" in set(found.structures["nodes"])
+    assert found.terms_of("S1")[["term", "size"]].values.tolist() == [["signal", 3]]
+    graph = found.perturbation.graph
+    mirna = graph.edges[graph.edges["weight"] < 0]
+    assert graph.nodes["id"][mirna["target"]].tolist() == ["820"]
+    assert found.gene_list().annotation.translate(["1"], "symbol") == {"1": ("ADCY1",)}
+
+
+def test_no_p_value_underflows_to_zero():
+    genes = [f"G{n}" for n in range(3000)]
+    edges = pd.DataFrame({"source": "G0", "target": genes[1:], "sign": 1})
+    edges["pathway"] = np.where(edges.index < 599, "hit", "rest")
+    changes = pd.Series(np.where(np.arange(3000) < 600, 2.0, 0), genes)
+    study = analysis.perturb(changes, graph=analysis.meta_pathway(edges), permutations=19)
+    assert study.pathways["p_ora"].min() == 1e-300
+    assert (study.pathways[["p", "adjusted_p"]] > 0).all(axis=None)
 
 
 @pytest.mark.parametrize(

@@ -199,6 +199,7 @@ def test_disease_distances_match_networkx(studies):
     [
         ({"nodes": ("G0001", "NOPE")}, "no node called NOPE"),
         ({"node_p": 0.001}, "Raise `permutations`"),
+        ({"max_p": 0.001}, "no calibrated p-value reaches"),
         ({"node_p": 0.5}, "at most 0.25"),
         ({"max_p": float("nan")}, "`max_p`"),
         ({"min_size": 1}, "`min_size`"),

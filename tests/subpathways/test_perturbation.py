@@ -220,6 +220,10 @@ def test_a_matrix_gives_mean_differences_of_each_genes_brightest_probe():
         read_contrast(matrix, samples, graph, max_q=limit * 0.999, **options)
     with pytest.raises(InputError, match='`transform="log2"`'):
         read_contrast(2**matrix, samples, graph, **options)
+    with pytest.raises(InputError, match="do not look like logs"):
+        read_contrast(matrix.round(), samples, graph, **options)  # Small counts.
+    declared = read_contrast(matrix.round(), samples, graph, transform="exp2,log2", **options)
+    assert declared.genes["change"]["1"] > 5
 
 
 def test_a_tables_own_entrez_ids_and_symbols_are_used():

@@ -33,7 +33,7 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         A path, a DataFrame of edges, a list of pairs or a NetworkX graph.
     genes : optional
         The gene of each column of an array. Without it they are called 0, 1 and so on.
-    max_markers, theta, shortest, longest, beam, paths, divisor, standardise, threads
+    species, max_markers, theta, shortest, longest, beam, paths, divisor, standardise, threads
         As in `mstknn.subnetworks.subnetworks`.
 
     Attributes
@@ -56,6 +56,7 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         network: Any,
         *,
         genes: Any = None,
+        species: str | None = None,
         max_markers: int = SearchSettings.max_markers,
         theta: float = SearchSettings.theta,
         shortest: int = SearchSettings.shortest,
@@ -68,6 +69,7 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.network = network
         self.genes = genes
+        self.species = species
         self.max_markers = max_markers
         self.theta = theta
         self.shortest = shortest
@@ -90,7 +92,7 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"y needs two classes of at least 2 samples each, but has {listing(counts)}."
             )
-        edges, source = as_network(self.network, id_kind(names))
+        edges, source = as_network(self.network, id_kind(names), species=self.species)
         check_overlap(
             names, "X", dict.fromkeys([*edges["a"], *edges["b"]]), source, "Use one kind of id."
         )

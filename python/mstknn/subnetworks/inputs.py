@@ -44,6 +44,8 @@ class Panel:
     network: Network
     gene_sets: dict[str, np.ndarray]
     coverage: Coverage
+    row_ids: list[str]  # The row of the matrix that measured each gene.
+    annotation: Annotation | None  # Of those rows.
 
     @property
     def profiles(self) -> np.ndarray:
@@ -141,7 +143,9 @@ def make_panel(
     counts = len(proteins), measured, len(network), len(network.ends) // 2
     coverage = Coverage(len(cohort.ids), len(names), translated, *counts)
     by_gene = replace(by_gene, X=np.asfortranarray(by_gene.X))  # So that a profile is contiguous.
-    return Panel(name, by_gene, network, _set_rows(gene_sets, by_gene.ids), coverage)
+    id_of = dict(zip(cohort.names, cohort.ids, strict=True))
+    row_ids, sets = [id_of[row] for row in by_gene.names], _set_rows(gene_sets, by_gene.ids)
+    return Panel(name, by_gene, network, sets, coverage, row_ids, cohort.annotation)
 
 
 def check_apart(first: Panel, second: Panel) -> None:

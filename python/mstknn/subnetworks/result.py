@@ -1,14 +1,15 @@
 """What an analysis of subnetworks returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from mstknn._analysis.result import Result
+from mstknn.genes.lists import GeneList, NamesGenes
 from mstknn.pages.page import Caution, Report
 from mstknn.subnetworks.inputs import Coverage
-from mstknn.subnetworks.reporting.findings import findings
+from mstknn.subnetworks.reporting.findings import cautions, findings
 from mstknn.subnetworks.settings import SubnetworksSettings
 
 if TYPE_CHECKING:
@@ -22,10 +23,11 @@ class CohortSummary:
     cases: int
     classes: tuple[str, str]  # The control's name and the case's.
     coverage: Coverage
+    may_be_preselected: bool  # Its rows are those of a list that does not say what chose it.
 
 
 @dataclass(frozen=True, eq=False)
-class Subnetworks(Result):
+class Subnetworks(Result, NamesGenes):
     """The subnetworks of the first cohort, and how well they and other markers classify.
 
     Attributes
@@ -53,6 +55,8 @@ class Subnetworks(Result):
         Each cohort's name, classes and share of the network.
     network : str
         The network's name.
+    chosen : GeneList
+        The subnetworks' rows of the matrix, and those that they were chosen from.
     settings : SubnetworksSettings
         The options of the call.
 
@@ -80,12 +84,17 @@ class Subnetworks(Result):
     overlap: pd.DataFrame
     cohorts: list[CohortSummary]
     network: str
+    chosen: GeneList
     settings: SubnetworksSettings
 
     @property
     def table(self) -> pd.DataFrame:
         """The subnetworks, best first."""
         return self.markers
+
+    def gene_lists(self) -> list[GeneList]:
+        """The genes of all subnetworks, with what an analysis of them should know."""
+        return [replace(self.chosen, cautions=list(cautions(self)))]
 
     def findings(self) -> list[str | Caution]:
         """What was found, verdict first."""

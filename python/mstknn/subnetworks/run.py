@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import Cohort, read_cohort
+from mstknn._analysis.cohort import Cohort
 from mstknn._support.notes import each_note_once
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
+from mstknn.genes.lists import GeneList
 from mstknn.genes.matching import id_kind
 from mstknn.genes.terms import load_sources
 from mstknn.io import GeneSets, read_annotation
 from mstknn.io.knowledge.networks import as_network
 from mstknn.subnetworks import tables
+from mstknn.subnetworks.cohorts import read_cohorts
 from mstknn.subnetworks.discovery import Method
 from mstknn.subnetworks.evaluation import make_folds
 from mstknn.subnetworks.experiments import Discoveries, discover_all, evaluate_all, experiments
@@ -81,6 +83,7 @@ def subnetworks(settings: SubnetworksSettings) -> Subnetworks:
         errors=tables.error_table(trials),
         cohorts=[_summary(panel) for panel in panels],
         network=source,
+        chosen=_gene_list(found[0], methods[0]),
         settings=settings.recorded(),
     )
 
@@ -96,11 +99,14 @@ def _methods(settings: SubnetworksSettings) -> list[Method]:
 def _read(settings: SubnetworksSettings) -> tuple[list[Panel], list[GeneSets], Dictionary, str]:
     """The cohorts and gene sets with the network's kind of id, their symbols, and its name."""
     with each_note_once():
-        cohorts = [read_cohort(settings)]
-        if settings.second is not None:
-            cohorts.append(read_cohort(settings.second_cohort()))
-        kind = kind_for(cohorts[0], "symbol")
-        edges, source = as_network(settings.network, kind, settings.min_score)
+        cohorts = read_cohorts(settings)
+        edges, source = as_network(
+            settings.network,
+            kind_for(cohorts[0], "symbol"),
+            settings.min_score,
+            species=settings.species,
+            annotation=cohorts[0].annotation,
+        )
         table = None if settings.gene_table is None else read_annotation(settings.gene_table)
         dictionary = Dictionary(table, [cohort.annotation for cohort in cohorts])
         sources = load_sources(settings.gene_sets, settings.ontology) if settings.gene_sets else []
@@ -161,6 +167,18 @@ def _comparisons(cohorts: Sequence[Discoveries], layout: tables.Tables) -> dict[
     }
 
 
+def _gene_list(found: Discoveries, main: Method) -> GeneList:
+    """By the matrix's own ids. The search could choose only genes with a measured partner."""
+    panel, ids = found.panel, np.array(found.panel.row_ids, object)
+    rows = np.concatenate([marker.rows for marker in found.whole[main].values()])
+    chosen, searched = (list(dict.fromkeys(ids[own])) for own in (rows, panel.network.rows))
+    return GeneList(
+        "the subnetworks", chosen, searched, panel.annotation, (), panel.cohort.sample_ids
+    )
+
+
 def _summary(panel: Panel) -> CohortSummary:
     controls, cases = np.bincount(panel.cohort.is_case).tolist()
-    return CohortSummary(panel.name, controls, cases, panel.cohort.classes, panel.coverage)
+    cohort = panel.cohort
+    is_unclear = cohort.settings.get("features") is not None and not cohort.chosen_with
+    return CohortSummary(panel.name, controls, cases, cohort.classes, panel.coverage, is_unclear)

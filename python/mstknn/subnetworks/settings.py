@@ -15,6 +15,7 @@ SUBNETWORKS, GENES, GENE_SETS, GREEDY = "subnetworks", "genes", "gene-sets", "gr
 BASELINES = (GENES, GENE_SETS, GREEDY)
 SHUFFLED = "shuffled"
 LONGEST_PATH = 8  # The compiled search holds a path in that many places.
+_SHARED = ("missing", "subject", "against_rest")  # By both cohorts.
 _CONVERSIONS = ("transform", "pseudocount", "min_count")
 
 
@@ -28,6 +29,9 @@ class NetworkSettings(Settings):
     )
     min_score: float | None = fields.real(
         None, "Keep the interactions with at least this score, such as 0.7 for STRING.", -1e300
+    )
+    species: str | None = fields.option(
+        None, "The species to keep of a network that has several: human, hsa or 9606, say.", "NAME"
     )
     gene_table: Any = fields.data(
         "A table of symbols and Entrez ids, if the matrix has one kind and the network the other."
@@ -119,8 +123,10 @@ class SecondCohort(Settings):
     second_case: Any = fields.like(
         Classes, "case", help="The second cohort's class of cases, if it is not `case`."
     )
-    second_transform: Any = fields.option(
-        None, "How to convert the second cohort's values, if not by `transform`; or none.", "NAME"
+    second_transform: str | None = fields.like(
+        Reading,
+        "transform",
+        help="How to convert the second cohort's values, if not by `transform`; none leaves them.",
     )
 
     def __post_init__(self) -> None:
@@ -149,6 +155,7 @@ class SubnetworksSettings(
         *("markers.tsv", "genes.tsv", "activity.tsv", "all_markers.tsv", "enrichment.tsv"),
         *("auc.tsv", "folds.tsv", "errors.tsv", "power.tsv", "overlap.tsv", "markers.graphml"),
         *("markers-from-*.svg", "auc.svg", "errors.svg", "power.svg", "theta.svg"),
+        *("features.txt", "measured.txt"),
     )
     PANEL = "Output"
 
@@ -165,10 +172,10 @@ class SubnetworksSettings(
 
     def second_cohort(self) -> CohortSettings:
         """It is cleaned and converted like the first, unless it is told otherwise."""
-        as_it_is = str(self.second_transform).lower() == "none"
-        names = ("missing", "subject", "label", "case", *(() if as_it_is else _CONVERSIONS))
+        as_it_is = self.second_transform == "none"
+        names = (*_SHARED, "label", "case", *(() if as_it_is else _CONVERSIONS))
         options = {name: getattr(self, name) for name in names}
-        for name in ("annotation", "where", "label", "case", *["transform"] * (not as_it_is)):
+        for name in ("annotation", "where", "label", "case", "transform"):
             if (own := getattr(self, f"second_{name}")) is not None:
                 options[name] = own
         return CohortSettings(self.second, self.second_samples, **options)

@@ -9,21 +9,22 @@ import numpy as np
 import pandas as pd
 
 from mstknn._analysis.cohort import Cohort, read_cohort
+from mstknn._analysis.logs import not_logged
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, note
 from mstknn.genes.matching import genes_of, id_kind
 from mstknn.io import Annotation, read_results
 from mstknn.io.knowledge.mirna import is_mirna
-from mstknn.io.knowledge.results import results_in
 from mstknn.io.settings import CohortSettings, Reading
 from mstknn.io.text.cells import as_text
-from mstknn.io.text.tables import Table
 from mstknn.stats.statistics import benjamini_hochberg
 from mstknn.subpathways.graph import MetaPathway
 from mstknn.subpathways.settings import LARGEST_LOG, ContrastSettings
 
-_OF_TABLES = ("annotation",)
-_ENOUGH_TO_TELL = 20  # Genes: so many would hardly all rise.
+_OF_TABLES = ("id_column", "header_row", "sheet", "where")
+_ENOUGH_TO_RISE, _ENOUGH_TO_VARY = 20, 100  # Genes, before their spread says anything.
+# With a standard deviation as wide as 1, 8% of all genes' fold changes are still this near to 0.
+_NEAR_ZERO, _LEAST_SHARE_NEAR = 0.1, 0.01
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,8 @@ class Contrast:
         return f"{count:,} of {len(self.genes):,} measured genes are differential ({self.rule})"
 
     def doubts(self) -> list[str]:
-        """Signs of a table that is not what the tests assume."""
-        if len(self.genes) >= _ENOUGH_TO_TELL and (self.genes["log2fc"] >= 0).all():
-            return ["No fold change is negative. If these are ratios, take their log2."]
         if (self.genes["change"] != 0).mean() > 0.5:
-            return [
-                "Most genes are differential, so little can stand out from their shuffles. List "
-                "every measured gene, not only the significant ones, or raise `min_fold`."
-            ]
+            return ["Most genes are differential, so little can stand out. Raise `min_fold`."]
         return []
 
 
@@ -57,6 +52,7 @@ def read_contrast(settings: ContrastSettings, graph: MetaPathway) -> Contrast:
         name, rows = _compared(read_cohort(matrix, expects_logs=False))
     else:
         name, rows = _given(settings)
+        _check_complete(rows["log2fc"].dropna(), name)
 
     if unusable := int((~np.isfinite(rows["log2fc"])).sum()):
         note(f"Left out {counted(unusable, 'row')} of {name} without a finite fold change.")
@@ -106,43 +102,51 @@ def by_node(rows: pd.DataFrame, graph: MetaPathway, annotation: Annotation | Non
     return table.drop_duplicates("node").set_index("node")
 
 
+def _check_complete(changes: pd.Series, name: str) -> None:
+    """Shuffles stand for chance only if they draw on the log fold changes of all genes."""
+    if len(changes) >= _ENOUGH_TO_RISE and (changes > 0).all():
+        raise InputError(
+            f"Every fold change in {name} is positive. If they are ratios, take their log2. If "
+            "only the raised genes are listed, list every measured gene."
+        )
+    if len(changes) >= _ENOUGH_TO_VARY and (changes.abs() < _NEAR_ZERO).mean() < _LEAST_SHARE_NEAR:
+        raise InputError(
+            f"Almost no gene in {name} is unchanged, as if only the significant ones were listed. "
+            "Give every measured gene, since chance is judged against them all. `min_fold` and "
+            "`max_q` then choose the differential ones."
+        )
+
+
 def _given(settings: ContrastSettings) -> tuple[str, pd.DataFrame]:
-    data = settings.data
     for name, default, _ in Reading.options():
         value = getattr(settings, name)
-        if name not in _OF_TABLES and not (type(value) is type(default) and value == default):
+        is_given = type(value) is not type(default) or value != default
+        if is_given and name not in (*_OF_TABLES, "annotation"):
             raise InputError(f"`{name}` is for a matrix. Give `samples`, `label` and `case`.")
-    if isinstance(data, str | os.PathLike):
-        try:
-            return Path(data).name, read_results(data)
-        except InputError as error:
-            if "no column of log2" not in str(error):
-                raise
-            raise InputError(
-                f"{error} For a matrix, give `samples`, `label` and `case`."
-            ) from error
+    data, options = settings.data, {name: getattr(settings, name) for name in _OF_TABLES}
     if isinstance(data, Mapping | pd.Series):
-        data = pd.Series(data).rename("log2fc").to_frame()
-    if not isinstance(data, pd.DataFrame):
+        data = pd.Series(data).rename("log2fc").rename_axis("id").reset_index()
+    is_file = isinstance(data, str | os.PathLike)
+    if not is_file and not isinstance(data, pd.DataFrame):
         raise InputError(
             "Fold changes are a path, DataFrame, Series or dict. A matrix needs `label`."
         )
-    indexed = not isinstance(data.index, pd.RangeIndex) or data.shape[1] == 1
-    frame = data.reset_index(allow_duplicates=True) if indexed else data
-    texts = {place: as_text(column) for place, (_, column) in enumerate(frame.items())}
-    cells = pd.DataFrame(texts, dtype=object).set_axis(as_text(frame.columns), axis=1)
-    return "the fold changes", results_in(Table(cells, "the fold changes"))
+    try:
+        results = read_results(data, **options)
+    except InputError as error:
+        if "no column of log2" not in str(error):
+            raise
+        raise InputError(f"{error} For a matrix, give `samples`, `label` and `case`.") from error
+    name = Path(data).name if is_file else "the fold changes"
+    return f"{name} ({', '.join(settings.where)})" if settings.where else name, results
 
 
 def _compared(cohort: Cohort) -> tuple[str, pd.DataFrame]:
     """The differences of the classes' means, with Welch's test."""
     from scipy.special import stdtr
 
-    if np.abs(cohort.X).max() > LARGEST_LOG:
-        raise InputError(
-            f"Fold changes need logs, and {cohort.source} reaches {np.abs(cohort.X).max():,.0f}. "
-            'Add `transform="log2"`.'
-        )
+    if not cohort.is_logged:
+        raise not_logged(cohort, "Fold changes need logs")
     groups: Sequence[np.ndarray] = cohort.X[cohort.is_case], cohort.X[~cohort.is_case]
     columns = {"log2fc": groups[0].mean(axis=0) - groups[1].mean(axis=0), "adjusted_p": np.nan}
     if min(map(len, groups)) > 1:

@@ -10,7 +10,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.progress import Update
 from mstknn._support.resources import thread_count
 from mstknn.subpathways.calibration import GROUP_OF_KIND, best_by_group, calibrated_p, holm
-from mstknn.subpathways.impact import states
+from mstknn.subpathways.impact import SMALLEST_P, states
 from mstknn.subpathways.perturbation import Perturbation, evidence
 from mstknn.subpathways.settings import KINDS, Query
 from mstknn.subpathways.structures import Extraction, Members
@@ -66,6 +66,11 @@ def extract(
     'activated'
     """
     query, graph = query or Query(), perturbation.graph
+    if query.filter == "calibrated" and query.largest_p < 1 / len(perturbation.tails):
+        raise InputError(
+            f"With {perturbation.permutations:,} permutations no calibrated p-value reaches "
+            f"{query.largest_p:g}. Raise `permutations` or `max_p`."
+        )
     wanted = _nodes_of_interest(perturbation, query)
     is_open = perturbation.nodes["p"].to_numpy() <= query.node_p
     roots = wanted[is_open[wanted] & (wanted < graph.linked)]
@@ -106,7 +111,8 @@ def _listed(records: np.ndarray, query: Query) -> tuple[pd.DataFrame, int]:
     trees = distinct[records["kind"][distinct] == _TREE]
     rows = np.r_[distinct, trees]  # Each tree again, as the subgraph that it induces.
     scores, roots = records["score"][rows], records["root"][rows]
-    adjusted = holm(np.exp(-scores))
+    p = np.exp(-scores).clip(SMALLEST_P)
+    adjusted = holm(p)
 
     is_path, large = records["kind"][rows] == _PATH, records["size"][rows] >= query.min_size
     paths = np.flatnonzero(is_path & large)  # They come root after root.
@@ -117,7 +123,7 @@ def _listed(records: np.ndarray, query: Query) -> tuple[pd.DataFrame, int]:
     kept = np.concatenate([np.flatnonzero(~is_path & large), *best])
     found = pd.DataFrame(records[rows[kept]])
     types = np.where(kept < len(distinct), _COMPILED_KINDS[found["kind"]], "subgraph")
-    return found.assign(type=types, p=np.exp(-scores[kept]), holm_p=adjusted[kept]), len(rows)
+    return found.assign(type=types, p=p[kept], holm_p=adjusted[kept]), len(rows)
 
 
 def calibrate(

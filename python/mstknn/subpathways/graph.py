@@ -157,7 +157,7 @@ def _mirna_edges(
         return {}, {}
     links = pd.concat(tables, ignore_index=True)
     ids = {symbol.casefold(): id_ for symbol, id_ in synonyms.items()}
-    ids |= {name.casefold(): id_ for id_, name in names.items()}
+    ids |= {name.casefold(): id_ for id_, name in names.items() if _kind(id_) != "compound"}
     by_symbol = links["symbol"].str.casefold().map(ids)
     has_entrez = (links["entrez"] != "") & (id_kind(_genes_among(names)) == "entrez")
     links["gene"] = links["entrez"].where(has_entrez, by_symbol)

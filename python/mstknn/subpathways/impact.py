@@ -16,7 +16,8 @@ from mstknn.subpathways.propagation import Propagator
 
 ROUNDING = 1e-9  # Relative to the largest fold change. Perturbations closer than this are equal.
 UNCLEAR = "direction unclear"  # A pathway can be significant by its differential genes alone.
-_CLIP = 1e-300, 1 - 1e-9
+SMALLEST_P = 1e-300  # Any smaller p is given as this, so that none underflows to 0.
+_CLIP = SMALLEST_P, 1 - 1e-9
 
 
 def pathway_impact(
@@ -51,9 +52,10 @@ def pathway_impact(
 
     sizes = np.bincount(owner[measured], minlength=count)
     p_ora = hypergeometric_tail(differential, len(contrast.genes), sizes, len(values))
+    p_ora = p_ora.clip(SMALLEST_P)
     total = np.bincount(owner, np.abs(changes), count)
     spread = np.bincount(owner, np.abs(propagator.perturbation(changes)), count)
-    p = stouffer(p_ora, p_accumulation)
+    p = stouffer(p_ora, p_accumulation).clip(SMALLEST_P)
     is_clear = (p_accumulation <= 0.05) & (accumulation != 0)
     table = graph.pathways.assign(
         state=np.where(is_clear, states(accumulation), UNCLEAR),
@@ -61,7 +63,7 @@ def pathway_impact(
         measured=sizes,
         differential=differential,
         accumulation=accumulation,
-        impact=spread / np.where(total > 0, total, np.inf) - np.log(np.maximum(p_ora, _CLIP[0])),
+        impact=spread / np.where(total > 0, total, np.inf) - np.log(p_ora),
         p_ora=p_ora,
         p_accumulation=p_accumulation,
         p=p,

@@ -89,7 +89,10 @@ class Perturbation:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        ids, names = ({w: n for n, w in enumerate(self.nodes[key])} for key in ("id", "name"))
+        nodes = self.nodes.iloc[
+            np.argsort(self.nodes["kind"] == "gene", kind="stable")
+        ]  # They win.
+        ids, names = (dict(zip(nodes[key], nodes.index, strict=True)) for key in ("id", "name"))
         exact = {word: ids[id_] for word, id_ in self.graph.synonyms.items()} | names | ids
         return {word.casefold(): node for word, node in exact.items()} | exact
 
@@ -162,7 +165,7 @@ def perturb(settings: PerturbSettings) -> Perturbation:
     rows -= rows.mean(axis=1, keepdims=True, dtype=float)
     rows /= np.sqrt(rows.shape[1] - 1)
     if not is_factored:
-        with monitor.stage("Covary") as update:
+        with monitor.stage("Covariances") as update:
             rows = _products(rows, threads, update)
     pathways = pathway_impact(graph, contrast, permutations, seed)
     tails = np.ascontiguousarray(tails.T)

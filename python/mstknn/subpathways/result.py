@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from mstknn._analysis.result import Result
+from mstknn.genes.lists import GeneList, NamesGenes
+from mstknn.io import read_annotation
 from mstknn.pages.page import Caution, Report
 from mstknn.subpathways.disease import DiseaseDistances
 from mstknn.subpathways.perturbation import Perturbation
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Subpathways(Result):
+class Subpathways(Result, NamesGenes):
     """The structures, or connected pieces of pathways, that a contrast perturbs.
 
     Attributes
@@ -86,6 +88,20 @@ class Subpathways(Result):
     def terms_of(self, name: str) -> pd.DataFrame:
         """The pathways and gene sets that a structure is enriched in."""
         return self.enricher.terms(self.structure(name).nodes)
+
+    def gene_lists(self) -> list[GeneList]:
+        """The genes of the structures, among those that have an edge and so could be in one."""
+        genes = self.perturbation.nodes[: self.perturbation.graph.linked].query("kind == 'gene'")
+        ids, chosen = genes["id"], genes.index.isin(self.extraction.union()[0])
+        annotation = None
+        if (ids != genes["name"]).any():
+            symbols = genes["name"].mask(genes["name"].str.isdigit(), "")
+            table = {"probe": ids, "symbol": symbols, "entrez": ids.where(ids.str.isdigit(), "")}
+            annotation = read_annotation(pd.DataFrame(table))
+        cautions = ["Subpathways' genes are linked, so they share pathways even by chance."]
+        if self.settings.filter != "calibrated":
+            cautions.append("The subpathways were kept by a filter that noise passes too.")
+        return [GeneList("the subpathways", list(ids[chosen]), list(ids), annotation, cautions)]
 
     def findings(self) -> list[str | Caution]:
         """What was found, verdict first."""

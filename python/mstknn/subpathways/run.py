@@ -66,8 +66,10 @@ class LoadedPathways:
     def __init__(self, settings: Preparation) -> None:
         annotation = None if settings.annotation is None else read_annotation(settings.annotation)
         self._settings = replace(settings.part(Preparation), annotation=annotation)
-        self._graph = called_with(meta_pathway, self._settings.part(MetaPathwaySettings))
-        Monitor(settings.progress).say(self._graph.describe())
+        monitor = Monitor(settings.progress)
+        with monitor.stage("Read"):
+            self._graph = called_with(meta_pathway, self._settings.part(MetaPathwaySettings))
+        monitor.say(self._graph.describe())
 
     def perturbed(self, data: Any, samples: Any) -> Perturbation:
         given = vars(self._settings) | {"data": data, "samples": samples, "graph": self._graph}

@@ -34,7 +34,9 @@ class Pathways(Settings):
         repeats=True,
     )
     species: str | None = fields.option(
-        None, "Keep the miRNAs of this species, such as hsa; by default the KGML's.", "CODE"
+        None,
+        "Keep the miRNAs of this species, such as hsa or human; by default the KGML's.",
+        "CODE",
     )
     exclude: str | Sequence[str] | None = fields.option(
         None,
@@ -74,6 +76,7 @@ class Changes(Reading):
     case: Any = fields.like(
         Classes, "case", help="For a matrix: the class of the cases, or several with commas."
     )
+    against_rest: bool = fields.like(Classes, "against_rest")
     min_fold: float = fields.real(
         1.0, "A gene is differential if its |log2 fold change| is at least this.", most=LARGEST_LOG
     )
@@ -204,7 +207,7 @@ class SubpathwaysSettings(SearchOptions, Preparation, ContrastInput):
     VERB = "subpathways"
     WRITES = (
         *("structures.tsv", "pathways.tsv", "nodes.tsv", "edges.tsv", "terms.tsv"),
-        *("disease_genes.tsv", "pathways.svg", "calibration.svg"),
+        *("disease_genes.tsv", "features.txt", "measured.txt", "pathways.svg", "calibration.svg"),
         *("structure-S*.svg", "structure-S*.xgmml"),
     )
     PANEL = "Gene sets"

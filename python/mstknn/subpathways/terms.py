@@ -8,6 +8,7 @@ from mstknn._support.notes import check_overlap, counted, note
 from mstknn.genes.matching import id_kind
 from mstknn.genes.terms import Terms, load_sources
 from mstknn.io import GeneSets
+from mstknn.subpathways.impact import SMALLEST_P
 from mstknn.subpathways.perturbation import Perturbation
 
 OWN_SOURCE = "pathways"
@@ -15,7 +16,7 @@ MAX_ADJUSTED_P = 0.05
 
 
 class Enricher:
-    """Tests against the meta-pathway's own pathways and any other sources.
+    """Tests against the graph's own pathways and any other sources.
 
     The background of each source is the meta-pathway's genes that it annotates.
     """
@@ -25,7 +26,8 @@ class Enricher:
     ) -> None:
         graph, nodes = perturbation.graph, perturbation.nodes
         names, genes = nodes["name"].to_numpy(), nodes[nodes["kind"] == "gene"]
-        own = graph.members.groupby("pathway")["node"]
+        # Genes match in any letter case, so the compound cAMP must not stand for the gene CAMP.
+        own = graph.members[graph.members["node"].isin(genes.index)].groupby("pathway")["node"]
         ids = graph.pathways["pathway"].tolist()
         members = {ids[int(str(place))]: frozenset(names[group]) for place, group in own}
         titles = {id_: t for id_, t in zip(ids, graph.pathways["title"], strict=True) if t != id_}
@@ -37,6 +39,7 @@ class Enricher:
     def terms(self, nodes: pd.DataFrame) -> pd.DataFrame:
         """The significant terms that cover a third of these nodes' annotated genes, best first."""
         found = self._terms.test(nodes["name"][nodes["kind"] == "gene"], 1, MAX_ADJUSTED_P)
+        found[["p", "adjusted_p"]] = found[["p", "adjusted_p"]].clip(lower=SMALLEST_P)
         return found[3 * found["overlap"] >= found["list_size"]].reset_index(drop=True)
 
 

@@ -55,7 +55,7 @@ def findings(result: "Subnetworks") -> Iterator[str | Caution]:
         )
         yield verdict if is_clear else Caution(verdict)
         yield from _rivals(own)
-        if result.settings.features is not None:
+        if first.may_be_preselected:
             yield Caution(
                 "If the list of `features` was chosen by the classes of these samples, no sample "
                 "is truly held out, and the AUCs within this cohort are too high."
@@ -77,6 +77,15 @@ def findings(result: "Subnetworks") -> Iterator[str | Caution]:
         yield f"{enriched} of {len(markers)} subnetworks are enriched in a gene set."
     for cohort in result.cohorts:
         yield from _coverage(cohort, result.network)
+
+
+def cautions(result: "Subnetworks") -> Iterator[str]:
+    """For the page of another analysis that takes these genes."""
+    if result.auc.empty:
+        yield "The subnetworks were not tested on held-out samples."
+    elif not _area(result.auc)[1]:
+        yield "The subnetworks classify no better than chance, as far as the test can tell."
+    yield "The genes of a subnetwork interact, so they share functions even by chance."
 
 
 def _area(table: pd.DataFrame) -> tuple[str, bool]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import copy
 
 from mstknn._support.options import whole_number
+from mstknn.genes.lists import list_files
 from mstknn.pages.page import Column, Figure, File, Part, Report, Section, Table
 from mstknn.subnetworks.reporting import figures
 from mstknn.subnetworks.reporting.findings import at_main_theta
@@ -112,7 +113,7 @@ def _markers(result: Subnetworks, draw: int) -> Iterator[Part]:
         "classes. Its activity in a sample sums their evidence that the sample is a case. No gene "
         "is in two subnetworks."
     )
-    yield Table("markers", result.markers, "The subnetworks, best first.", _MARKERS)
+    yield Table("markers", result.markers, "The subnetworks, best first.", _MARKERS, 20)
     drawn = result.markers.head(draw)
     for first in range(0, len(drawn), _DRAWN_TOGETHER):
         yield Figure(
@@ -128,6 +129,7 @@ def _markers(result: Subnetworks, draw: int) -> Iterator[Part]:
     activity = result.activity.reset_index(allow_duplicates=True)
     yield Table("activity", activity, "Each subnetwork's activity in each sample:", rows=0)
     yield Table("all_markers", result.all_markers, "The markers of every type:", rows=0)
+    yield from (File(*file) for file in list_files(result.gene_lists()))
 
 
 def _accuracy(result: Subnetworks) -> Iterator[Part]:
@@ -212,5 +214,5 @@ def _enrichment(result: Subnetworks) -> Iterator[Part]:
             "needs three of its genes, and an adjusted p of at most 0.05. Interacting proteins "
             "share functions, so this says what a subnetwork does, not that it tracks the classes."
         )
-        yield Table(None, best, "The best three gene sets of each subnetwork.", shown)
+        yield Table(None, best, "The best three gene sets of each subnetwork.", shown, 20)
         yield Table("enrichment", result.enrichment, "All enriched gene sets:", rows=0)

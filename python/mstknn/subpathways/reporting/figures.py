@@ -102,7 +102,7 @@ def pathway_figure(pathways: pd.DataFrame, largest_p: float) -> Figure:
 def _draw_pathways(axes: Axes, pathways: pd.DataFrame, largest_p: float) -> None:
     shown = pathways.head(_PATHWAYS_SHOWN)[::-1]
     shades = {"activated": VERMILION, "inhibited": BLUE, UNCLEAR: GREY}
-    lengths = -np.log10(shown["adjusted_p"].clip(lower=1e-300))
+    lengths = -np.log10(shown["adjusted_p"])
     axes.barh(range(len(shown)), lengths, color=shown["state"].map(shades).tolist())
     axes.set_yticks(range(len(shown)), [shortened(title, 48) for title in shown["title"]])
     axes.axvline(-np.log10(largest_p), color="#444444", linestyle=":", linewidth=1)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mstknn._support.notes import counted, listing
+from mstknn.genes.lists import list_files
 from mstknn.pages.page import Column, Figure, File, Part, Report, Section, Table
 from mstknn.subpathways.propagation import DAMPING
 from mstknn.subpathways.reporting import figures, wording
@@ -84,7 +85,7 @@ def _structures(result: Subpathways) -> Iterator[Part]:
             yield Table(None, best, "The best structures, none of which passes.", columns)
         yield Table("terms", result.terms, "Their enriched terms.", rows=0)
         return
-    yield Table("structures", passing, "Best first. Many overlap.", columns)
+    yield Table("structures", passing, "Best first. Many overlap.", columns, 20)
     for place, name in enumerate(result.leading):
         structure = result.structure(name)
         if place == 1:
@@ -100,7 +101,8 @@ def _structures(result: Subpathways) -> Iterator[Part]:
         "genes share pathways by construction, so read these as labels."
     )
     titled = result.terms.assign(term=term_titles(result.terms))
-    yield Table(None, titled, caption, {"structure": Column("Structure")} | wording.TERM_COLUMNS)
+    columns = {"structure": Column("Structure")} | wording.TERM_COLUMNS
+    yield Table(None, titled, caption, columns, 20, part_of="terms")
     yield Table("terms", result.terms, "All these terms, with their ids:", rows=0)
 
 
@@ -112,7 +114,9 @@ def _pathways(result: Subpathways) -> Iterator[Part]:
         "is activated if its nodes are pushed up on the whole, and inhibited if down.",
         main=result.structures.empty,
     )
-    yield Table("pathways", result.pathways, "Each pathway is tested by itself.", _PATHWAY_COLUMNS)
+    yield Table(
+        "pathways", result.pathways, "Each pathway is tested by itself.", _PATHWAY_COLUMNS, 20
+    )
 
 
 def _disease(result: Subpathways) -> Iterator[Part]:
@@ -156,5 +160,7 @@ def _graph(result: Subpathways) -> Iterator[Part]:
     edges, ids = result.extraction.union()[1], nodes["id"].to_numpy()
     edges = pd.DataFrame(edges).assign(source=ids[edges["source"]], target=ids[edges["target"]])
     columns = wording.NODE_COLUMNS | {"kind": Column("Kind"), "id": Column("Id")}
-    yield Table("nodes", result.nodes, "Every node, smallest p first.", columns)
+    yield Table("nodes", result.nodes, "Every node, smallest p first.", columns, 20)
     yield Table("edges", edges, "The edges of all structures that pass, by node id:", rows=0)
+    if len(result.structures):
+        yield from (File(*file) for file in list_files(result.gene_lists()))

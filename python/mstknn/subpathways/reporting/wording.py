@@ -52,7 +52,7 @@ STRUCTURE_COLUMNS = {
         "those nodes. A community merges subgraphs that touch.",
     ),
     "size": Column("Size", "Its number of nodes."),
-    "nodes": Column("Nodes", "The root first."),
+    "nodes": Column("Nodes", "The root first. An id such as cpd:C00031 is KEGG's for a compound."),
 }
 _FILTER_COLUMNS = {
     "holm_p": Column(
@@ -61,7 +61,7 @@ _FILTER_COLUMNS = {
     "p": Column("Combined p", "Of its nodes, which were chosen for their small p-values."),
 }
 NODE_COLUMNS = {
-    "name": Column("Node"),
+    "name": Column("Node", "A compound that its map does not name goes by KEGG's id: cpd:C00031."),
     "p": Column("p", "The share of shuffles that perturb it as much. It is not adjusted."),
     "perturbation": Column("Perturbation", "Its own change plus what reaches it."),
     "log2fc": Column("log2 fold change", "Blank if it was not measured."),

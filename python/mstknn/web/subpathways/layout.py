@@ -159,7 +159,6 @@ def opened(structure: Structure, terms: pd.DataFrame) -> html.Div:
         className="network",
         minZoom=0.1,
         maxZoom=2,
-        responsive=True,
         userZoomingEnabled=False,  # The wheel scrolls the page.
     )
     zooms = {"zoom-in": "Zoom in", "zoom-out": "Zoom out", "fit": "Fit"}

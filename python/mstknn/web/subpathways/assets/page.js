@@ -36,14 +36,18 @@ window.dash_clientside.page = {
   describeNode: (node) => node?.about ?? dash_clientside.no_update,
 };
 
+const drawnNetwork = () => document.getElementById("network")?._cyreg?.cy;
+const fitNetwork = () => drawnNetwork()?.resize().fit(undefined, 30);
+
+window.addEventListener("resize", fitNetwork);
 document.addEventListener("click", ({ target }) => {
-  const network = document.getElementById("network")?._cyreg?.cy;
   const factor = { "zoom-in": 1.5, "zoom-out": 1 / 1.5 }[target.id];
   if (factor) {
+    const network = drawnNetwork();
     const middle = { x: network.width() / 2, y: network.height() / 2 };
     network.zoom({ level: network.zoom() * factor, renderedPosition: middle });
   } else if (target.id === "fit") {
-    network.fit(undefined, 30);
+    fitNetwork();
   }
 });
 
