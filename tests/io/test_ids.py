@@ -185,29 +185,29 @@ def test_strings_own_table_names_its_proteins(write):
     assert edges.to_numpy().tolist() == [["A", "B", 0.9]]
 
 
-def annotated(*rows):
-    return read_annotation(pd.DataFrame(rows, columns=["probe", "symbol", "entrez", "synonyms"]))
-
-
-def test_features_are_found_on_another_platform():
-    new = annotated(
-        ("1", "AURKA", "6790", "STK15|BTAK"),
-        ("2", "AURKA", "6790", "STK15|BTAK"),
-        ("3", "TBC1D9", "23158", "MDR1|BOTH"),
-        ("4", "ESR1", "2099", "BOTH|CAR"),
-        ("5", "CAR", "1", ""),
-    )
+def test_features_are_found_on_another_platform(caplog):
+    rows = [
+        ("1", "AURKA", "6790", "STK15|BTAK", "STK6"),
+        ("2", "AURKA", "6790", "STK15|BTAK", "STK6"),
+        ("3", "AREG", "374", "AR|SHARED|LAMB2", ""),
+        ("4", "ESR1", "2099", "SHARED|OTHER", ""),
+        ("5", "OTHER", "1", "", ""),
+    ]
+    headings = ["probe", "symbol", "entrez", "synonyms", "Previous symbols"]
+    new = read_annotation(pd.DataFrame(rows, columns=headings))
     expected = [
-        (Feature("a", ["STK15"]), 1),  # A former name, and the brighter probe.
-        (Feature("STK15"), 1),
+        (Feature("a", ["STK15"]), 1),  # A synonym, and the brighter probe.
+        (Feature("STK6"), 1),
         (Feature("a", ["OLD"], ["6790"]), 1),
-        (Feature("a", ["NEWER"], [], ["ESR1"]), 3),
+        (Feature("a", ["NEWER"], former=["ESR1"]), 3),
         (Feature("1", ["AURKA"]), 0),
         (Feature("1", ["ESR1"]), 3),  # The same number is another probe here.
-        (Feature("a", ["BOTH"]), None),
-        (Feature("a", ["MDR1"], ["5243"]), None),  # The synonym of a different gene.
-        (Feature("a", ["CAR"]), None),  # A gene in its own right, though not measured.
+        (Feature("a", ["SHARED"]), None),
+        (Feature("a", ["AR"]), None),
+        (Feature("a", ["LAMB2"], ["3913"]), None),  # The synonym of a different gene.
+        (Feature("a", ["OTHER"]), None),  # A gene in its own right, though not measured.
     ]
-    wanted, rows = zip(*expected, strict=True)
-    assert match_features(wanted, [*"1234"], new, [1, 5, 2, 2]) == list(rows)
+    wanted, found = zip(*expected, strict=True)
+    assert match_features(wanted, [*"1234"], new, [1, 5, 2, 2]) == list(found)
+    assert "STK15 as AURKA" in caplog.text
     assert match_features(describe(["2", "4"], new), ["2099.0", "stk15"], None) == [1, 0]

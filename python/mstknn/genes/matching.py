@@ -7,11 +7,16 @@ from itertools import chain
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mstknn._support.notes import check_overlap
+from mstknn._support.notes import check_overlap, listing, note
 from mstknn.io import Annotation
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.knowledge.annotation import IdKind, split_genes
 from mstknn.io.text.ids import id_key, plain_id
+
+# A short synonym is often another gene's symbol: AR stands for AREG, and TK2 for TK1. Only an
+# annotation of most of a genome shows which are.
+_SHORTEST_SYNONYM = 5
+_GENOME_SYMBOLS = 10_000
 
 
 def id_kind(genes: Collection[str]) -> IdKind:
@@ -62,12 +67,13 @@ def _by_symbol(known: Collection[str], annotation: Annotation) -> dict[str, str]
 
 @dataclass(frozen=True)
 class Feature:
-    """A row's id, with the symbols, Entrez ids and other names of the genes that it measures."""
+    """A row's id, with the symbols, Entrez ids, synonyms and former symbols of its genes."""
 
     id: str
     symbols: Sequence[str] = ()
     entrez: Sequence[str] = ()
     aliases: Sequence[str] = ()
+    former: Sequence[str] = ()
 
 
 def describe(ids: Sequence[str], annotation: Annotation | None) -> list[Feature]:
@@ -78,7 +84,7 @@ def describe(ids: Sequence[str], annotation: Annotation | None) -> list[Feature]
     rows = annotation.rows_of(given)
     columns = [
         annotation.genes_in(rows, name) if name in annotation.table else {}
-        for name in ("symbol", "entrez", "alias")
+        for name in ("symbol", "entrez", "alias", "former")
     ]
     return [
         Feature(id_, *(column.get(key, ()) for column in columns))
@@ -90,7 +96,7 @@ class FeatureFinder:
     """Finds the row of a cohort that measures the same as a feature from elsewhere.
 
     `ids` and `annotation` are the cohort's. Of several rows for a gene, the one with the highest
-    of `levels` is taken, or else the first.
+    of `levels` is taken, or else the first. `renamed` gathers the matches by another name.
     """
 
     def __init__(
@@ -104,6 +110,8 @@ class FeatureFinder:
         self._entrez: dict[str, list[int]] = {}
         self._symbols: dict[str, list[int]] = {}
         self._aliases: dict[str, list[int]] = {}
+        self._former: dict[str, list[int]] = {}
+        self.renamed: dict[str, str] = {}
         for row in best_first.tolist():
             own = self.features[row]
             for index, names in (
@@ -111,6 +119,7 @@ class FeatureFinder:
                 (self._entrez, own.entrez or _bare_ids(own, numbers=True)),
                 (self._symbols, own.symbols or _bare_ids(own, numbers=False)),
                 (self._aliases, own.aliases),
+                (self._former, own.former),
             ):
                 for key in dict.fromkeys(map(id_key, names)):
                     index.setdefault(key, []).append(row)
@@ -120,7 +129,7 @@ class FeatureFinder:
             self._current |= {id_key(s) for own in annotation.table["symbol"] for s in own}
 
     def find(self, wanted: Feature) -> int | None:
-        """The row with the same id, else Entrez id, else symbol, else a former symbol."""
+        """The row with the same id, else Entrez id, else symbol, else another of its names."""
         symbols = wanted.symbols or _bare_ids(wanted, numbers=False)
         entrez = wanted.entrez or _bare_ids(wanted, numbers=True)
         same = [self._exact[wanted.id]] if wanted.id in self._exact else []
@@ -129,16 +138,31 @@ class FeatureFinder:
             same = [row for row in same if not self._is_another(row, wanted)]  # Numbers recur.
         if rows := same or self._rows(self._entrez, entrez):
             return rows[0]
-        rows = self._rows(self._symbols, symbols)
-        if not rows and self._current.isdisjoint(map(id_key, symbols)):
-            # Synonyms are often shared, so they count only if they lead to a single gene.
-            renamed = self._rows(self._aliases, symbols) or self._rows(
-                self._symbols, wanted.aliases
-            )
-            rows = [row for row in renamed if not self._has_other_entrez(row, wanted)]
-            genes = {tuple(self.features[row].symbols or [self.features[row].id]) for row in rows}
-            rows = rows if len(genes) == 1 else []
-        return next(iter(rows), None)
+        if rows := self._rows(self._symbols, symbols):
+            return rows[0]
+        is_current = not self._current.isdisjoint(map(id_key, symbols))
+        return None if is_current else self._by_other_name(wanted, symbols)
+
+    def _by_other_name(self, wanted: Feature, symbols: Sequence[str]) -> int | None:
+        """Names are often shared, so they count only if they lead to a single gene."""
+        least = 1 if len(self._current) >= _GENOME_SYMBOLS else _SHORTEST_SYNONYM
+        found = (
+            self._rows(self._former, symbols)
+            or self._rows(self._symbols, wanted.former)
+            or self._rows(self._aliases, [name for name in symbols if len(name) >= least])
+            or self._rows(self._symbols, [n for n in wanted.aliases if len(n) >= _SHORTEST_SYNONYM])
+        )
+        rows = [row for row in found if not self._has_other_entrez(row, wanted)]
+        genes = {(*self.features[row].symbols, self.features[row].id)[0] for row in rows}
+        if len(genes) != 1:
+            return None
+        self.renamed[(*symbols, wanted.id)[0]] = genes.pop()
+        return rows[0]
+
+    def note_renamed(self) -> None:
+        """Say which genes were found only by another of their names."""
+        if pairs := [f"{old} as {new}" for old, new in self.renamed.items()]:
+            note(f"Found by a former symbol or a synonym: {listing(pairs, 10)}.")
 
     @staticmethod
     def _rows(index: dict[str, list[int]], names: Iterable[str]) -> list[int]:
@@ -150,7 +174,7 @@ class FeatureFinder:
 
     def _is_another(self, row: int, wanted: Feature) -> bool:
         own = self.features[row]
-        names = set(map(id_key, (*own.symbols, *own.entrez, *own.aliases)))
+        names = set(map(id_key, (*own.symbols, *own.entrez, *own.aliases, *own.former)))
         return bool(names) and names.isdisjoint(map(id_key, (*wanted.symbols, *wanted.entrez)))
 
 
@@ -168,4 +192,7 @@ def match_features(
     levels: ArrayLike | None = None,
 ) -> list[int | None]:
     """For each feature, its row among a cohort's `ids` as `FeatureFinder` finds it, or None."""
-    return list(map(FeatureFinder(ids, annotation, levels).find, wanted))
+    finder = FeatureFinder(ids, annotation, levels)
+    rows = list(map(finder.find, wanted))
+    finder.note_renamed()
+    return rows

@@ -14,7 +14,7 @@ from mstknn._support.paths import FilePath
 from mstknn.io.expression.geo import section
 from mstknn.io.text.cells import MISSING_NUMBER, as_text
 from mstknn.io.text.files import read_text
-from mstknn.io.text.headings import ALIAS, ENTREZ, IDS, PROBE, SPECIES, SYMBOL
+from mstknn.io.text.headings import ALIAS, ENTREZ, FORMER, IDS, PROBE, SPECIES, SYMBOL
 from mstknn.io.text.ids import find_ids, id_key, plain_id
 from mstknn.io.text.tables import Table, frame_table, parse_table
 
@@ -42,8 +42,8 @@ class Annotation:
     ----------
     table : DataFrame
         A row for each probe: ``probe``, the tuples ``symbol`` and ``entrez``, and the flag
-        ``control``. Where the file has them, also ``alias`` (a tuple of the gene's other names),
-        ``species`` and ``platform``.
+        ``control``. Where the file has them, also ``species``, ``platform``, and the tuples
+        ``former`` (earlier symbols) and ``alias`` (synonyms).
     source : str
         The file's name, for messages.
     other_ids : DataFrame
@@ -211,13 +211,14 @@ def _annotation(table: Table) -> Annotation:
 
     def genes(*columns: pd.Series | None) -> list[tuple[str, ...]]:
         texts = [as_text(column) for column in columns if column is not None] or [[""] * len(ids)]
-        return [split_genes("|".join(filter(None, row))) for row in zip(*texts, strict=True)]
+        return list(map(split_genes, map("|".join, zip(*texts, strict=True))))
 
     found = pd.DataFrame({"probe": ids, "symbol": genes(symbols), "entrez": genes(entrez)})
     found["control"] = control
     used = {column.name for column in (probes, symbols, entrez) if column is not None}
-    if aliases := [column for column in table.find_all(*ALIAS) if column.name not in used]:
-        found["alias"] = genes(*aliases)
+    for name, headings in ("former", FORMER), ("alias", ALIAS):
+        if columns := [column for column in table.find_all(*headings) if column.name not in used]:
+            found[name] = genes(*columns)
     if (species := table.find(*SPECIES)) is not None:
         found["species"] = as_text(species)
     others = [column for column in table.find_all(*IDS, "name") if column.name not in used]
@@ -246,7 +247,7 @@ def gene_columns(table: Table) -> tuple[pd.Series | None, pd.Series | None]:
 
 def split_genes(cell: str) -> tuple[str, ...]:
     """The genes in a cell such as "A /// B", each as `plain_id` spells it."""
-    if cell.isalnum():
+    if cell.isalnum() or not cell:
         return () if cell in _NO_GENE else (cell,)
     genes = (plain_id(gene.strip()) for gene in re.split(r"///|[;|]|, ", cell))
     return tuple(dict.fromkeys(gene for gene in genes if gene not in _NO_GENE))

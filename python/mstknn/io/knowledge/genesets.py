@@ -220,14 +220,15 @@ def _table_pairs(text: str, source: str, ids: IdKind) -> Iterable[tuple[str, str
     terms = table.require("terms", *_TERM)
     columns = gene_columns(table)[:: 1 if ids == "symbol" else -1]
     named = next((column for column in columns if column is not None), None)
-    genes = list(map(_gene, table.require("genes", "gene", *IDS) if named is None else named))
+    cells = table.require("genes", "gene", *IDS) if named is None else named
+    genes = cells.map({cell: _gene(cell) for cell in cells.unique()}).tolist()
     if (taxa := table.find(*SPECIES)) is not None:
         _check_species(taxa, source)
-    spellings = {folded(term): term for term in sorted(set(terms))}
-    spelled = {term: spellings[folded(term)] for term in set(terms)}
+    spellings = {folded(term): term for term in sorted(terms.unique())}
+    spelled = {term: spellings[folded(term)] for term in terms.unique()}
     qualifiers = table.find("qualifier")
     return zip(
-        terms.map(spelled),
+        terms.map(spelled).tolist(),
         genes,
         [""] * len(genes) if qualifiers is None else qualifiers,
         strict=True,

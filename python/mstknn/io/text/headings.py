@@ -36,19 +36,12 @@ _OTHER = (
 _GENES = (*PROBE, *SYMBOL, *ENTREZ, "feature", "features", "probes")
 IDS = (*_GENES, *ENSEMBL, *PROTEIN, *_OTHER)
 
-# Other names of a row's gene. A second column of symbols is from another year or authority.
-ALIAS = (
-    *(
-        "previoussymbol*",
-        "prevsymbol*",
-        "oldsymbol*",
-        "oldname*",
-        "alias*",
-        "*synonym",
-        "*synonyms",
-    ),
-    *("alternativesymbol*", "symbol", "hgncsymbol", "*genesymbol"),
+# A second column of symbols is from another year or authority.
+FORMER = (
+    *("previous*symbol*", "prevsymbol*", "oldsymbol*", "oldname*", "formersymbol*"),
+    *("symbol", "hgncsymbol", "hugogenesymbol", "ncbigenesymbol"),
 )
+ALIAS = ("alias*", "*synonym", "*synonyms", "alternativesymbol*", "othersymbols")
 SPECIES = ("species", "organism", "taxid", "taxonid", "taxon", "taxonomyid")
 FOLD_CHANGE = (*("log2foldchange", "logfc", "log2fc", "lfc", "avglog2fc", "logfoldchanges"),)
 

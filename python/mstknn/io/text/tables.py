@@ -96,17 +96,10 @@ def parse_table(
     return _tidy(_parse(text.encode(), layout, source, dtype=object), layout, source)
 
 
-def parse_numbers(text: str, source: str, ids: str | None = None) -> Table:
-    """As `parse_rows`, for a whole text. The column of `ids`, by default the first, stays text."""
+def parse_numbers(text: str, source: str) -> Table:
+    """As `parse_rows`, for a whole text whose first column holds ids."""
     layout = find_layout(text, source)
-    place = layout.margin if ids is None else layout.names.index(ids)
-    return parse_rows(text.encode(), layout, source, [place])
-
-
-def first_rows(data: bytes, layout: Layout, source: str, count: int = 1000) -> Table:
-    """The first rows as text, with every column at its place in `layout.names[layout.margin:]`."""
-    cells = _parse(data, layout, source, dtype=object, nrows=count)
-    return _tidy(cells, layout, source, range(layout.margin, len(layout.names)))
+    return parse_rows(text.encode(), layout, source, [layout.margin])
 
 
 def parse_rows(
@@ -134,7 +127,7 @@ def parse_rows(
 
 
 def _restore_doubtful(cells: pd.DataFrame, data: bytes, layout: Layout, source: str) -> None:
-    """Make text again of columns with 950 and 1.200, which `to_numbers` refuses if they are used."""
+    """Turn columns with 950 and 1.200 back into text, for `to_numbers` to refuse if used."""
     floats = cells.select_dtypes("float")
     values = floats.to_numpy()
     whole = values == np.rint(values)
