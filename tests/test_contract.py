@@ -1,0 +1,164 @@
+"""Every analysis has one shape: its settings, its result, its folder and its command."""
+
+import ast
+import dataclasses
+import inspect
+import json
+import re
+import shlex
+import subprocess
+import sys
+from collections import Counter
+from contextlib import chdir
+from fnmatch import fnmatch
+from pathlib import Path
+from pkgutil import resolve_name
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import mstknn
+from mstknn._analysis.result import Result
+from mstknn._support.folders import PAGE, result_files
+from mstknn._support.settings import Settings
+from mstknn._support.spelling import mentioned
+from mstknn.cli import VERBS
+from mstknn.pages import page
+
+STUDY = {"expression": "study.tsv", "samples": "samples.tsv"}
+CLASSES = STUDY | {"label": "group", "case": "case", "transform": "log2"}
+SETS = {"gene_sets": "sets.gmt", "background": "study.tsv"}
+CALLS = {
+    "report": ("markers:analyse", {"run": "run.h5", "permutations": 39}),
+    "screen": ("screen", STUDY | {"markers": "severity", "permutations": 39}),
+    "select": ("markers:select", CLASSES),
+    "validate": ("markers:validate", STUDY | {"pairs": "pairs.tsv", "marker": "severity"}),
+    "compare": ("compare:compare", {"expression": "study.tsv", "methods": "classic"}),
+    "signature": ("signatures:signature", CLASSES | {"method": "srda", "repeats": 2}),
+    "predict": ("signatures:predict", {"model": "model", "expression": "study.tsv"}),
+    "enrich": ("enrichment:enrich", SETS | {"genes": "list.txt"}),
+    "integrate": ("enrichment:integrate", SETS | {"studies": ["list.txt", "other.txt"]}),
+    "discriminant": (
+        "discriminant:discriminant",
+        CLASSES | {"gene_sets": "sets.gmt", "signature": "list.txt", "permutations": 39},
+    ),
+    "subnetworks": (
+        "subnetworks:subnetworks",
+        CLASSES | {"network": "edges.tsv", "max_markers": 2, "baselines": "genes", "folds": 3},
+    ),
+    "subpathways": (
+        "subpathways:subpathways",
+        {"data": "changes.tsv", "pathways": "edges.tsv", "permutations": 99},
+    ),
+}
+FLAG = re.compile(r"(?<![\w'-])--[a-z]")
+
+
+def function(verb):
+    package, _, name = CALLS[verb][0].rpartition(":")
+    return resolve_name(f"mstknn.{package}:{name}" if package else f"mstknn:{name}")
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    study, rng = mstknn.datasets.demo(genes=80, samples=24, pairs=2), np.random.default_rng(0)
+    genes = study.expression.index
+    with chdir(folder := tmp_path_factory.mktemp("inputs")):
+        study.expression.to_csv("study.tsv", sep="\t")
+        study.samples.to_csv("samples.tsv", sep="\t")
+        sets = [[f"set{n}", "", *own] for n, own in genes.groupby(study.modules).items()]
+        Path("sets.gmt").write_text("\n".join(map("\t".join, sets)))
+        for name in "list.txt", "other.txt":
+            Path(name).write_text("\n".join(genes[study.modules == 0]))
+        pd.DataFrame({"name": map("/".join, study.pairs)}).to_csv("pairs.tsv", index=False)
+        edges = pd.DataFrame(rng.choice(genes, (200, 2)), columns=["source", "target"])
+        edges.assign(sign=1).to_csv("edges.tsv", sep="\t", index=False)
+        pd.DataFrame({"log2fc": rng.normal(size=80)}, genes).to_csv("changes.tsv", sep="\t")
+        mstknn.cluster(**STUDY, markers="severity", ops="ratio", top=20, out="run.h5").close()
+        function("signature")(**CALLS["signature"][1]).write("model")
+    return folder
+
+
+def test_every_analysis_is_held_to_the_contract():
+    homes = {verb: home for verbs in VERBS.values() for verb, home in verbs.items()}
+    assert {verb for verb, home in homes.items() if not isinstance(home, str)} <= set(CALLS)
+
+
+@pytest.mark.parametrize("verb", CALLS)
+def test_the_contract(verb, inputs, tmp_path, monkeypatch, mstknn_command):
+    monkeypatch.chdir(inputs)
+    call, declared = function(verb), function(verb).settings
+    names = [field.name for field in dataclasses.fields(declared)]
+    assert issubclass(declared, Settings)
+    assert verb == declared.VERB
+    assert set(inspect.signature(call).parameters) == set(names)
+    assert not {"random_state", "n_jobs"} & set(names)
+
+    result = call(**CALLS[verb][1])
+    if verb == "screen":
+        result = mstknn.markers.MarkerAnalysis.of_screen(result)
+    assert isinstance(result, Result)
+    assert isinstance(result.table, pd.DataFrame)
+    assert isinstance(result.settings, declared)
+    assert json.loads(json.dumps(result.settings.as_dict())).keys() <= set(names)
+    assert "<table" in result._repr_html_()
+    axes = Figure().subplots()
+    assert result.plot(axes) is axes
+    assert axes.has_data() or axes.texts
+
+    report = result.report()
+    parts = [part for section in report.sections for part in section.parts]
+    assert sum(part.main for part in parts if isinstance(part, page.Figure)) == 1
+    shown = [part for part in parts if isinstance(part, page.Table) and part.rows]
+    assert [part.caption for part in shown if not isinstance(part.columns, dict)] == []
+    assert not FLAG.search(result.summary())
+    assert result.write(tmp_path / "python") == tmp_path / "python" / PAGE
+    written = result_files(tmp_path / "python")
+    assert [n for n in written if not any(fnmatch(n, p) for p in (PAGE, *declared.WRITES))] == []
+    if verb == "select":  # Its command writes a list, and no folder.
+        return
+
+    command = shlex.split(result.settings.command(str(tmp_path / "shell")))[1:]
+    status, printed, errors = mstknn_command(*command)
+    assert status == 0, errors
+    assert not mentioned(printed + (tmp_path / "shell" / PAGE).read_text().split("<script>")[0])
+    again = result_files(tmp_path / "shell")
+    assert again.keys() == written.keys()
+    for name in (name for name in written if name.endswith(".tsv")):
+        tables = (pd.read_table(files[name]) for files in (written, again))
+        pd.testing.assert_frame_equal(*(t.filter(regex="^(?!seconds|.*mib)") for t in tables))
+
+    # With no input there, only a check before the work can be what refuses.
+    monkeypatch.chdir(tmp_path)
+    again[name].write_text("mine")
+    status, _, errors = mstknn_command(*command, "--force")
+    assert (status, f"changed since: {name}." in errors) == (2, True), errors
+
+
+def test_help_loads_no_heavy_library():
+    code = (
+        "import sys, mstknn.cli; mstknn.cli.make_app();"
+        "print(*{'numpy', 'pandas', 'h5py', 'scipy', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_only_the_command_line_spells_options_as_flags():
+    package, flags = Path(mstknn.__file__).parent, []
+    for file in set(package.rglob("*.py")) - set(package.glob("cli/*.py")):
+        tree = ast.parse(file.read_text())
+        docstrings = {id(node.value) for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        for node in ast.walk(tree):
+            is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
+            if is_text and id(node) not in docstrings and FLAG.search(node.value):
+                flags.append(f"{file.name}: {node.value}")
+    assert flags == []
+
+
+def test_no_two_public_classes_share_a_name():
+    packages = [mstknn, *filter(inspect.ismodule, (getattr(mstknn, n) for n in mstknn.__all__))]
+    public = (getattr(package, name) for package in packages for name in package.__all__)
+    names = Counter(value.__name__ for value in set(filter(inspect.isclass, public)))
+    assert max(names.values()) == 1
