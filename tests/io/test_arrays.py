@@ -10,7 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mstknn import InputError
-from mstknn.io import as_rows, load, read_study, to_host
+from mstknn.io import load, read_study
+from mstknn.io.expression.arrays import to_host
+from mstknn.io.expression.rows import as_rows
 
 VALUES = np.arange(35).reshape(7, 5)
 

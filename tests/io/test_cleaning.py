@@ -69,8 +69,8 @@ def test_gaps_in_a_tenth_of_the_rows_are_dropped_and_no_more(caplog):
     frame = study(21)
     frame.iloc[0] = frame.iloc[1:3, 4] = np.nan
     assert load(frame).feature_names == list(frame.index[3:])
-    assert "1 row with no value at all" in caplog.text
-    assert "2 rows with missing values" in caplog.text
+    assert "1 row with no value at all: g0." in caplog.text
+    assert "2 rows with missing values: g1, g2." in caplog.text
 
     frame.iloc[3, 4] = np.nan
     with pytest.raises(InputError, match=r"3 of the 20.*s4 \(15.0%\).*sample!=s4.*drop.*impute"):
@@ -84,7 +84,8 @@ def test_log2_may_cost_a_tenth_of_the_rows_and_no_more(caplog, top):
     frame = study()
     frame.iloc[:2, 0] = 0
     assert load(frame, transform="log2", top=top).rows.shape[0] == (top or 20)
-    assert "2 rows will be left out" in caplog.text
+    assert "2 rows will be left out for zero or negative values" in caplog.text
+    assert "log2: g0, g1." in caplog.text
     frame.iloc[2, 0] = 0
     with pytest.raises(InputError, match="`pseudocount=1`"):
         load(frame, transform="log2", top=top)

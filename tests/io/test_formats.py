@@ -51,6 +51,35 @@ def test_series_characteristics_are_typed_and_filed_by_name(write):
     assert study.samples["characteristic_1"].tolist() == ["female", "male", "male"]
 
 
+@pytest.mark.parametrize("odd", ["5'10\"", '"a" b', "a\rb", "a\nb", "a\tb", "5 µg", 'a,"b'])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_odd_cell_shifts_no_other_samples_values(write, odd, encoding):
+    text = SERIES.replace("stage: II", f"stage: {odd}").replace('"one"', f'"{odd}"')
+    samples = read_study(write(text.encode(encoding))).samples
+    np.testing.assert_array_equal(samples["age"], [71, np.nan, 80.5])
+    assert samples["stage"]["GSM2"].split() == odd.split()
+    assert samples["title"].tolist()[1:] == ["two", "three"]
+
+
+def test_a_family_file_gives_the_platform_of_the_matrix(write):
+    family = "^DATABASE = GeoMiame\n" + "".join(
+        f"^PLATFORM = GPL{n}\n!platform_table_begin\nID\tGene Symbol\n{row}\n!platform_table_end\n"
+        for n, row in enumerate(["p1\tA", "007\tB"], 1)
+    )
+    series = write(SERIES.replace("null", "2"))
+    assert load(series, annotation=write(family, "family.soft")).feature_names == ["B.007"]
+
+
+def test_gct_13_writes_a_number_for_what_is_missing(write):
+    text = "#1.3\n1\t3\t1\t2\nid\tlocus\tA\tB\tC\nage\tna\t7\t-666\t9\n"
+    study = read_study(write(text + "drug\tna\t-666\tx\ty\ng1\t-666\t1\t2\t-666\n"))
+    gaps = [
+        table.isna().to_numpy().tolist()
+        for table in (study.expression, study.genes, study.samples.T)
+    ]
+    assert gaps == [[[0, 0, 1]], [[1]], [[0, 1, 0], [1, 0, 0]]]
+
+
 def test_series_that_is_empty_or_cut_short(write):
     with pytest.raises(InputError, match=r"supplementary files.*counts\.tar"):
         read_study(write(SERIES.replace('"007"\t1.5\tnull\t3\n', "")))

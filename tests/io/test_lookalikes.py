@@ -7,7 +7,8 @@ import pytest
 
 from mstknn import InputError
 from mstknn._support.paths import source_file
-from mstknn.io import load, read_results, read_study, reading_bytes, to_host
+from mstknn.io import load, read_results, read_study, reading_bytes
+from mstknn.io.expression.arrays import to_host
 
 IDS = ["Zoë", "b", "c", "d"]
 GENES = [f"g{row}" for row in range(12)]
@@ -146,7 +147,8 @@ def test_sources(tmp_path, write):
     assert source_file(f"{hdf5}:/x") == hdf5
     assert source_file(np.asarray(np.load(npy, mmap_mode="r"))[1:]) == npy
     assert source_file(MATRIX) is None
-    assert [reading_bytes(given) for given in (npy, hdf5, MATRIX, "absent.tsv")] == [0] * 4
+    assert [reading_bytes(given) for given in (MATRIX, "absent.tsv")] == [0, 0]
+    assert 0 < reading_bytes(npy) == reading_bytes(hdf5) < 10_000
     assert reading_bytes(text) > text.stat().st_size
 
 

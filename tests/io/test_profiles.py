@@ -54,8 +54,8 @@ def test_profiles_can_stay_and_obey_where():
 def test_a_screen_parses_once_and_tests_no_derived_marker(tmp_path, monkeypatch):
     expression, samples = staged()
     expression.to_csv(tmp_path / "e.tsv", sep="\t")
-    parsed, parse = [], study.parse_matrix
-    monkeypatch.setattr(study, "parse_matrix", lambda *given: parsed.append(1) or parse(*given))
+    parsed, parse = [], study.from_text
+    monkeypatch.setattr(study, "from_text", lambda *given: parsed.append(1) or parse(*given))
     options = {"markers": "score,group", "jsd": "stage=Late", "folds": 0, "progress": False}
     hits = mstknn.screen(tmp_path / "e.tsv", samples, **options)
     assert parsed == [1]
@@ -66,7 +66,7 @@ def test_a_screen_parses_once_and_tests_no_derived_marker(tmp_path, monkeypatch)
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (0, {"jsd": "stage"}, "`jsd` 'stage' is no condition"),
+        (0, {"jsd": "stage"}, "`jsd='stage'` is no condition"),
         (0, {"jsd": "stage=gone"}, "Choose from: Early"),
         (0, {"jsd": "stage=Late", "where": "stage=mid"}, "`where` applies to profiles"),
         (0, {"jsd": ["group=a", "group=b"]}, "keep_profiles"),

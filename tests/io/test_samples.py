@@ -73,6 +73,8 @@ def test_controls_count_as_zero(write):
         ("sex=M", ["007", "NA", "s5"]),
         ("sample!=007", ["NA", "s3", "s4", "s5"]),
         ("Group = AD, mild", ["007", "s3", "s4"]),
+        ("mmse>12", ["NA", "s3", "s5"]),
+        ("sample!=NA", ["007", "s3", "s4", "s5"]),
         ("mmse!=4.0", ["NA", "s3", "s5"]),
         (["sample!=s3", "sample!=s4"], ["007", "NA", "s5"]),
     ],
@@ -108,7 +110,7 @@ def test_an_array_has_samples_numbered_from_zero():
         ({"markers": "ward"}, "row NA, column ward: 'high'"),
         ({"where": "sex=F"}, "at least 3 samples"),
         ({"where": "sex!=X"}, "No sample.*sex=X"),
-        ({"where": "mmse>=20"}, "no condition"),
+        ({"where": "mmse"}, "no condition"),
     ],
 )
 def test_mistaken_options(write, options, message):

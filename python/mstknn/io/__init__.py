@@ -1,4 +1,4 @@
-"""The input layer: every verb takes its data through here.
+"""Reading files: every verb takes its data through here.
 
 Each expression reader returns a `Matrix`, the values as given. `load` matches that to the samples
 and stacks lazy `Rows` on it, so one code cleans a DataFrame and a file larger than memory.

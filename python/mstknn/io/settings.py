@@ -100,7 +100,7 @@ class Reading(Cleaning, Annotated, Layout):
     """How a matrix is read, and which of its samples and rows are kept."""
 
     where: str | Sequence[str] | None = fields.texts(
-        "Keep only these samples, as in sex=M or sample!=X. Repeatable.", "COLUMN=VALUE"
+        "Keep only these samples, as in sex=M, age>60 or sample!=X. Repeatable.", "COLUMN=VALUE"
     )
     features: Any = fields.data("Keep only the rows in this list, by id or by symbol.")
     top: int | None = fields.whole(None, "Keep the N most variable of the well expressed rows.")

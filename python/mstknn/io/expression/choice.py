@@ -9,7 +9,7 @@ import numpy as np
 from mstknn._support.notes import counted, listing, mismatch, note
 from mstknn._support.paths import FilePath
 from mstknn.io.expression.rows import Rows, blocks, count_true, per_row
-from mstknn.io.text.cells import folded
+from mstknn.io.text.ids import id_key
 from mstknn.io.text.lists import read_list
 
 _LARGEST_LOG = 32  # No intensity or count reaches 2^32, and few linear studies stay below 32.
@@ -28,11 +28,11 @@ def listed_rows(
         wanted, origin = [str(id_).strip() for id_ in features], "the feature list"
     by_name: dict[str, list[tuple[str, int]]] = {}
     for alias, row in aliases:
-        by_name.setdefault(folded(alias), []).append((alias, row))
+        by_name.setdefault(id_key(alias), []).append((alias, row))
 
     chosen, unknown = np.zeros(height, bool), []
     for id_ in dict.fromkeys(wanted):
-        similar = by_name.get(folded(id_), [])
+        similar = by_name.get(id_key(id_), [])
         rows = [row for alias, row in similar if alias == id_] or [row for _, row in similar]
         number = id_.removeprefix("row")
         if not by_name and number.isdecimal() and float(number) < height:  # An unnamed array.

@@ -13,8 +13,7 @@ from mstknn.io.expression import refusals
 from mstknn.io.expression.samples import SampleTables
 from mstknn.io.settings import Layout
 from mstknn.io.text.cells import are_row_numbers, as_text, folded, is_empty, is_wordy
-from mstknn.io.text.headings import names_a_counter as names_a_counter
-from mstknn.io.text.headings import names_ids, names_rows
+from mstknn.io.text.headings import names_a_counter, names_ids, names_rows
 from mstknn.io.text.tables import Table, plain_name
 
 # Headings are compared by plain_name.

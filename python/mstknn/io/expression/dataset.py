@@ -29,8 +29,9 @@ from mstknn.io.expression.survival import (
     read_survival,
     refuse_censored,
     survival_columns,
+    without_unknown,
 )
-from mstknn.io.knowledge.annotation import read_annotation
+from mstknn.io.knowledge.annotation import Annotation, read_annotation
 from mstknn.io.settings import Cleaning, Layout, LoadSettings, transform_steps
 from mstknn.io.text.cells import folded
 from mstknn.io.text.lists import choosing_samples
@@ -81,6 +82,8 @@ class Dataset:
         The `time` and the `event` (1, or 0 if censored) of each sample, if survival was given.
     given
         All rows of the matrix before any transform, from which its scale is judged.
+    annotation
+        What named the rows by their genes, if anything did.
 
     Examples
     --------
@@ -102,6 +105,7 @@ class Dataset:
     origin: Origin = field(default_factory=Origin)
     survival: pd.DataFrame | None = None
     given: Rows | None = None
+    annotation: Annotation | None = None
 
     def on(self, ids: pd.Index) -> "Dataset":
         """The same rows on some of the samples, with survival scored anew among those."""
@@ -213,7 +217,8 @@ def load_dataset(given: Settings, needs: Sequence[str] = ()) -> Dataset:
 
     groups = profiles.profile_groups(table, conditions, settings["where"])
     profiled = groups.index[groups.any(axis=1)]
-    timed = survival_columns(options.survival, table)
+    if timed := survival_columns(options.survival, table):
+        table = without_unknown(table, timed[1])
     used, marker_values, settings["classes"] = choose_samples(
         table,
         list(options.markers or ()),
@@ -270,6 +275,7 @@ def load_dataset(given: Settings, needs: Sequence[str] = ()) -> Dataset:
         origin=origin,
         survival=survival,
         given=untransformed,
+        annotation=names.annotation,
     )
 
 

@@ -12,17 +12,18 @@ from mstknn._support.notes import counted, listing, note
 from mstknn.io.expression import refusals
 from mstknn.io.expression.arrays import Spool
 from mstknn.io.expression.columns import DECOY_FLAGS, Columns, Request, choose_columns
-from mstknn.io.expression.matrix import Axis, Matrix, summary_rows
+from mstknn.io.expression.matrix import Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows
 from mstknn.io.text.cells import as_text, is_wordy, to_numbers
 from mstknn.io.text.ids import find_ids
 from mstknn.io.text.layout import Layout, find_layout
+from mstknn.io.text.rows import feature_rows
 from mstknn.io.text.tables import Table, parse_rows, plain_name
 
-PIECE_CHARACTERS = 1 << 21
+PIECE_BYTES = 1 << 21
 FEWEST_LINES = 12  # In a piece: enough to find a header, and to hold the summary rows at an end.
-# pandas spends about 0.1 ms on each column of each piece, and NumPy twice pandas' time on a cell.
-WIDE = 400
+# pandas spends about 0.1 ms on each column of each piece, so wider tables are cut anew to this.
+WIDE = 100
 
 
 def from_text(
@@ -67,20 +68,13 @@ def from_frame(frame: pd.DataFrame, source: str, request: Request, whole: bool =
 
 
 def resized(pieces: Iterable[str]) -> Iterator[str]:
-    """The same lines in pieces of a useful size, which do not end inside a quoted cell."""
-    held, parts, size, lines, quotes = "", list[str](), 0, 0, 0
+    """The same text, joined so that no piece has too few lines."""
+    held = text = ""
     for piece in pieces:
-        parts.append(piece)
-        size, lines, quotes = (
-            size + len(piece),
-            lines + piece.count("\n"),
-            quotes + piece.count('"'),
-        )
-        if size >= PIECE_CHARACTERS * (1 + quotes % 2) and lines >= FEWEST_LINES:
+        if (text := text + piece).count("\n") >= FEWEST_LINES:
             yield from filter(None, [held])
-            held, parts, size, lines, quotes = "".join(parts), [], 0, 0, 0
-    last = "".join(parts)
-    yield from filter(None, [held, last] if lines >= FEWEST_LINES else [held + last])
+            held, text = text, ""
+    yield held + text
 
 
 _Part = tuple[list[str], pd.DataFrame, pd.DataFrame]  # Some rows' ids, values and details.
@@ -111,28 +105,36 @@ def _later_parts(
 
 
 def _wide_part(text: str, layout: Layout, columns: Columns, source: str) -> _Part | None:
-    """The quick way for many columns: if all values are plain numbers, after the other cells."""
-    width, separator = len(layout.names), layout.separator
-    leading = layout.margin + max([columns.ids, *columns.details]) + 1
-    places = [layout.margin + place for place in columns.values]
-    if width < WIDE or places[0] < leading or layout.decimal != "." or separator == " ":
+    """The quick way for many columns, if the ids and details are followed by numbers alone."""
+    width, separator, margin = len(layout.names), layout.separator, layout.margin
+    leading = margin + max([columns.ids, *columns.details]) + 1
+    if width <= 2 * WIDE or margin + columns.values[0] < leading or separator == " ":
         return None
     lines = text.rstrip("\n").split("\n")
     if any(line.count(separator) != width - 1 for line in lines):
         return None
-    starts = "\n".join(separator.join(line.split(separator, leading)[:leading]) for line in lines)
+    rows = [line.split(separator, leading) for line in lines]
+    starts = "\n".join(separator.join(row[:-1]) for row in rows).encode()
+    numbers = np.frombuffer(bytearray(separator.join(row[-1] for row in rows), "utf-8"), np.uint8)
+    numbers[np.flatnonzero(numbers == ord(separator))[WIDE - 1 :: WIDE]] = ord("\n")
     try:
-        plain = (line.replace(f"{separator}NA", f"{separator}nan") for line in lines)
-        values = np.loadtxt(plain, delimiter=separator, comments=None, usecols=places, ndmin=2)
-    except ValueError:
+        cut = parse_rows(
+            numbers.tobytes(), replace(layout, names=["x"] * WIDE, margin=0), source, []
+        )
+        named = replace(layout, names=layout.names[:leading])
+        cells = parse_rows(
+            starts, named, source, [margin + columns.ids], range(margin, leading)
+        ).cells
+    except InputError:
+        return None  # The other way names the row and the column.
+    count = len(rows) * (width - leading)
+    is_plain = all(dtype.kind in "fiu" for dtype in cut.cells.dtypes)
+    if not is_plain or len(cells) != len(rows) or len(cut.cells) != -(-count // WIDE):
         return None
-    narrow = replace(layout, names=layout.names[:leading])
-    texts, kept = [layout.margin + columns.ids], range(layout.margin, leading)
-    cells = parse_rows(starts.encode(), narrow, source, texts, kept).cells
-    if len(cells) != len(values):
-        return None
-    ids = as_text(cells.iloc[:, columns.ids])
-    return ids, pd.DataFrame(values, copy=False), cells.iloc[:, columns.details]
+    values = np.ascontiguousarray(cut.cells.to_numpy(), np.float64).ravel()[:count]
+    places = _span([margin + place - leading for place in columns.values])
+    chosen = pd.DataFrame(values.reshape(len(rows), -1)[:, places], copy=False)
+    return as_text(cells.iloc[:, columns.ids]), chosen, cells.iloc[:, columns.details]
 
 
 def _collected(
@@ -140,19 +142,22 @@ def _collected(
 ) -> Matrix:
     """The matrix of the rows that are features, without the columns that prove empty or wordy."""
     spool, all_ids, all_details = Spool(len(columns.values)), list[str](), []
-    summaries, decoys, unfilled, wordy = list[str](), list[str](), set(columns.unsure), set[int]()
+    decoys, unfilled, wordy = list[str](), set(columns.unsure), set[int]()
     parts = iter(parts)
     part = next(parts, None)
     while part:
         (ids, cells, details), part = part, next(parts, None)
-        is_summary = summary_rows(ids, top=not all_details, bottom=part is None)
-        is_decoy = np.zeros(len(ids), bool)
+        # Summaries stand at the ends of the table, not at those of a piece.
+        above, below = [""] * 5 * bool(all_details), [""] * 5 * bool(part)
+        kept = np.zeros(len(above) + len(ids) + len(below), bool)
+        kept[feature_rows([*above, *ids, *below], source)] = True
+        kept = kept[len(above) :][: len(ids)]
         for heading, flags in details.items():
             if plain_name(heading) in DECOY_FLAGS:
-                is_decoy |= np.array(as_text(flags)) == "+"
-        summaries += [ids[row] for row in np.flatnonzero(is_summary)]
-        decoys += [ids[row] for row in np.flatnonzero(is_decoy)]
-        if not (kept := ~is_summary & ~is_decoy).all():
+                is_decoy = kept & (np.array(as_text(flags)) == "+")
+                decoys += compress(ids, is_decoy)
+                kept &= ~is_decoy
+        if not kept.all():
             ids, cells, details = list(compress(ids, kept)), cells[kept], details[kept]
         wordy |= {place for place in unfilled if is_wordy(as_text(cells.iloc[:, place]))}
         values = _numbers(cells, ids, wordy, source, decimal)
@@ -161,8 +166,6 @@ def _collected(
         all_ids += ids
         all_details.append(details)
 
-    if summaries:
-        note(f"Left out the rows of {source} that are not features: {listing(summaries)}.")
     if decoys:
         count = counted(len(decoys), "row")
         note(f"Left out {count} that {source} marks as decoy or contaminant: {listing(decoys)}.")

@@ -10,7 +10,8 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.options import split_names
 from mstknn.io.expression.classes import class_codes
-from mstknn.io.text.cells import as_text, folded, is_wordy, to_number, to_numbers
+from mstknn.io.text.cells import as_text, folded, is_wordy, to_numbers
+from mstknn.io.text.rows import meets
 from mstknn.io.text.tables import Table, find_name
 
 MIN_SAMPLES = 3  # For a correlation, and for a class to be set against the rest.
@@ -89,42 +90,42 @@ def _column(name: str, table: Table) -> str:
 
 
 def _kept(table: Table, condition: str) -> np.ndarray:
-    met, unknown = meets(table, condition)
+    met, unknown = samples_meeting(table, condition)
     if len(unknown):
-        note(
-            f"Dropped {counted(len(unknown), 'sample')} with no {unknown.name}: "
-            f"{listing(unknown, 20)}."
-        )
+        count = counted(len(unknown), "sample")
+        note(f"Dropped {count} with no {unknown.name}: {listing(unknown, 20)}.")
     return met
 
 
-def meets(table: Table, condition: str, option: str = "`where`") -> tuple[np.ndarray, pd.Index]:
-    """Which samples meet COLUMN=A,B or COLUMN!=A,B, and those with no value, which meet neither."""
-    match = re.fullmatch(r"([^=]*[^=!<>\s])\s*(!=|==?)\s*(\S.*)", condition.strip())
-    if not match:
-        raise InputError(f"{option} {condition!r} is no condition. Write it like sex=M or sex!=M.")
-    name, operator, text = match.groups()
-    if name.casefold() == "sample" and name not in table.cells.columns:
-        column = table.cells.index.to_series()
-    else:
-        column = table.cells[_column(name, table)]
-    cells = as_text(column)
-    hits = np.zeros(len(cells), bool)
-    for value in split_names(text, set(cells)):
-        if column.dtype.kind == "f":
-            found = column.to_numpy() == to_number(value)
-        elif name.casefold() == "sample" and value in cells:
-            found = np.array(cells) == value
-        else:
-            found = np.array([folded(cell) == folded(value) for cell in cells])
+def samples_meeting(
+    table: Table, condition: str, option: str = "where"
+) -> tuple[np.ndarray, pd.Index]:
+    """Which samples meet a condition, and those with no value for it. `sample` means the id."""
+    cells, name = table.cells, condition_column(condition)
+    if name.casefold() == "sample" and name not in cells.columns:
+        return _by_id(table, condition, option), cells.index[:0]
+    column = cells[_column(name, table)] if name != condition.strip() else None
+    met = meets(table, condition, option, "sample")
+    return met, cells.index[:0] if column is None else cells.index[column.isna()].rename(name)
+
+
+def _by_id(table: Table, condition: str, option: str) -> np.ndarray:
+    """An id is never a missing value or a number: NA and 007 are names."""
+    ids = list(table.cells.index)
+    if not (match := re.fullmatch(r"\w+\s*(!?)==?\s*(\S.*)", condition.strip())):
+        raise InputError(f"`{option}={condition!r}` is no condition. Write it like sample!=S1.")
+    named = np.zeros(len(ids), bool)
+    for value in split_names(match[2], ids):
+        found = np.array([folded(id_) == folded(value) for id_ in ids])
+        found &= value not in ids or np.array(ids) == value
         if not found.any():
-            raise InputError(
-                f"No sample in {table.source} has {name}={value}. "
-                f"Choose from: {listing(filter(None, dict.fromkeys(cells)), 10)}."
-            )
-        hits |= found
-    unknown = column.isna().to_numpy()
-    return ~hits & ~unknown if operator == "!=" else hits, column.index[unknown].rename(name)
+            raise InputError(f"No sample is called {value}. Choose from: {listing(ids, 10)}.")
+        named |= found
+    return ~named if match[1] else named
+
+
+def condition_column(condition: str) -> str:
+    return re.split("[!=<>]", condition, maxsplit=1)[0].strip()
 
 
 def _coded(column: pd.Series, table: Table) -> tuple[np.ndarray, list[str]]:

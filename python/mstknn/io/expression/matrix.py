@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -12,13 +11,6 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn.io.expression.rows import ArrayRows, MappedRows, Rows
-
-_SUMMARY_ROW = re.compile(
-    r"(grand )?totals?:?|eweight|__(no_feature|ambiguous|too_low_aqual|not_aligned"
-    r"|alignment_not_unique)|n_(unmapped|multimapping|nofeature|ambiguous)"
-    r"|(sum|mean|average|avg|median|st\.?dev):?|[(\[]?units?[)\]]?|```.*|[-:]{3,}",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -108,18 +100,3 @@ def kept_apart(ids: list[str], source: str) -> list[str]:
 def given_id(id_: str) -> str:
     """An id without the suffix that kept it apart."""
     return re.sub(r"(?<=.)#\d+$", "", id_) if "#" in id_ else id_
-
-
-def summary_rows(ids: Sequence[object], top: bool = True, bottom: bool = True) -> np.ndarray:
-    """Which of the first or last rows are totals, units or Markdown rules."""
-    found, rows = np.zeros(len(ids), bool), range(len(ids))
-    for row in (*rows[: 5 * top], *rows[::-1][: 5 * bottom]):
-        found[row] = bool(_SUMMARY_ROW.fullmatch(str(ids[row])))
-    return found
-
-
-def without_summaries(cells: pd.DataFrame, source: str) -> pd.DataFrame:
-    """A table indexed by id, without its `summary_rows`."""
-    if (found := summary_rows(list(cells.index))).any():
-        note(f"Left out the rows of {source} that are not features: {listing(cells.index[found])}.")
-    return cells[~found]

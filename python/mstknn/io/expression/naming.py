@@ -43,7 +43,7 @@ class RowNames:
 
     def controls(self) -> list[int]:
         """The rows of control probes."""
-        known = self.annotation.controls() if self.annotation else set()
+        known = self.annotation.controls(self.given) if self.annotation else set()
         return [row for row, id_ in enumerate(self.given) if id_ in known or is_control(id_)]
 
 

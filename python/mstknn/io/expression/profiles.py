@@ -8,13 +8,14 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing, note
-from mstknn.io.expression.markers import meets
+from mstknn.io.expression.markers import samples_meeting
 from mstknn.io.expression.rows import Rows, blocks
 from mstknn.io.settings import transform_steps
 from mstknn.io.text.cells import folded
 from mstknn.io.text.tables import Table
 
 PREFIX = "jsd_"  # A marker so named is known to be computed from the expression values.
+_RELATIONS = {">": "above", ">=": "from", "<": "below", "<=": "to"}
 _LARGEST_LOG = 25
 
 
@@ -22,15 +23,16 @@ def profile_groups(table: Table, conditions: Sequence[str], where: Sequence[str]
     """A column for each marker, true for its profile's samples. `where` applies to them too."""
     groups = pd.DataFrame(index=table.cells.index)
     for condition in dict.fromkeys(conditions):
-        members = meets(table, condition, "`jsd`")[0]
+        members = samples_meeting(table, condition, "jsd")[0]
         for other in where:
-            members &= meets(table, other)[0]
+            members &= samples_meeting(table, other)[0]
         if not members.any():
             raise InputError(
                 f'No sample is left for `jsd="{condition}"`, as `where` applies to profiles too. '
                 "Let it keep them: they are left out afterwards anyway."
             )
-        column, _, values = condition.partition("=")
+        spelled = re.sub("[<>]=?", lambda sign: f"={_RELATIONS[sign[0]]} ", condition)
+        column, _, values = spelled.partition("=")
         negation = "not_" * column.rstrip().endswith("!")
         name = PREFIX + negation + re.sub(r"[\s,]+", "_", values.strip("= ").lower())
         if name in map(folded, [*table.cells.columns, *groups.columns]):

@@ -2,6 +2,7 @@
 
 import re
 from itertools import permutations
+from string import digits
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn.io.expression.samples import SampleTables, names_samples
 from mstknn.io.settings import Layout
-from mstknn.io.text.cells import as_text, to_number
+from mstknn.io.text.cells import as_text, folded, to_number
 from mstknn.io.text.headings import names_ids, names_rows
 from mstknn.io.text.ids import are_measurements
 from mstknn.io.text.tables import Table
@@ -162,7 +163,12 @@ def _shared_start(names: list[str]) -> str:
 def _pattern(samples: list[str], names: list[str]) -> str:
     """One that fits these columns and no others if there is one, or else an example."""
     samples = [name for name in samples if name.startswith("LFQ intensity ")] or samples
-    start = re.sub(r"\d+$", "", _shared_start(samples))
-    end = re.sub(r"^\d+", "", _shared_start([name[len(start) :][::-1] for name in samples])[::-1])
-    fitting = [name for name in names if name.startswith(start) and name.endswith(end)]
-    return f"{start}*{end}" if fitting == samples else "PATTERN"
+    start = _shared_start(samples)
+    end = _shared_start([name[len(start) :][::-1] for name in samples])[::-1]
+    for head, tail in (start.rstrip(digits), end.lstrip(digits)), (start, end):
+        ends = folded(head), folded(tail)
+        if samples == [
+            n for n in names if folded(n).startswith(ends[0]) and folded(n).endswith(ends[1])
+        ]:
+            return f"{head}*{tail}"
+    return "PATTERN"

@@ -13,7 +13,7 @@ from mstknn._support.paths import source_file, split_hdf5
 from mstknn._support.settings import takes
 from mstknn.io.expression.arrays import NpyFile, to_host
 from mstknn.io.expression.columns import Request, matching
-from mstknn.io.expression.delimited import from_frame, from_text, resized
+from mstknn.io.expression.delimited import PIECE_BYTES, from_frame, from_text, resized
 from mstknn.io.expression.gct import is_gct, parse_gct
 from mstknn.io.expression.geo import is_geo, parse_geo
 from mstknn.io.expression.hdf5 import from_anndata, read_h5ad, read_hdf5
@@ -22,7 +22,7 @@ from mstknn.io.expression.rows import ArrayRows, check_array
 from mstknn.io.expression.samples import SampleSource, SampleTables, match_samples
 from mstknn.io.settings import Layout, StudySettings
 from mstknn.io.text.cells import as_text
-from mstknn.io.text.files import extension, read_text
+from mstknn.io.text.files import extension, read_pieces
 from mstknn.io.text.tables import Table
 
 _IN_MEMORY = "the matrix"
@@ -113,7 +113,8 @@ def open_matrix(expression: Any, request: Any = False) -> Matrix:
 
 
 def _from_text(path: Any, request: Request) -> Matrix:
-    source, pieces = Path(path).name, resized([read_text(path, request.layout.sheet)])
+    pieces = resized(read_pieces(path, request.layout.sheet, size=PIECE_BYTES, alone=True))
+    source = Path(path).name
     text = next(pieces, "")
     parse = parse_geo if is_geo(text) else parse_gct if is_gct(text) else None
     if parse is None:

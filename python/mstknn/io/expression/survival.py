@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,12 @@ def survival_columns(given: str | Sequence[str] | None, table: Table) -> list[st
     if names and table.cells.columns.empty:
         raise InputError("There is no sample table to take survival from. Give one by `samples`.")
     return [find_name(name, table.cells.columns, table.source) for name in names]
+
+
+def without_unknown(table: Table, event: str) -> Table:
+    """With gaps where the event is said to be unknown, which among words passes for a class."""
+    unknown = [folded(cell) in ("unknown", "?") for cell in as_text(table.cells[event])]
+    return replace(table, cells=table.cells.assign(**{event: table.cells[event].mask(unknown)}))
 
 
 def read_survival(table: Table, ids: pd.Index, time: str, event: str) -> pd.DataFrame:
