@@ -20,7 +20,7 @@ def small(monkeypatch):
     """Makes tiny inputs cross every boundary."""
     for name, value in {
         "study.PIECE_BYTES": 200,
-        "delimited.WIDE": 3,
+        "delimited.WIDE": 2,
         "arrays.SPOOL_BYTES": 500,
         "hdf5.PART_VALUES": 20,
         "rows.BLOCK_VALUES": 30,
@@ -38,7 +38,7 @@ def frame(seed, height, width, gaps=0.0):
 @settings(max_examples=15)
 @given(
     st.integers(0, 999),
-    st.integers(3, 12),
+    st.integers(4, 13),
     st.sampled_from([0, 0.02, 0.7]),
     st.sampled_from(["\t.", ",.", ";,"]),
     st.sampled_from(["", "NA", "-"]),

@@ -83,9 +83,9 @@ def choose_columns(
         }
 
     turned, listed = layout.transpose, set[str]()
-    if not turned:
+    if tables and not turned:
         listed = tables.listed(list(names.values())) or tables.listed(list(plain(False).values()))
-        turned = bool(tables) and not listed  # Its rows are compared when all have been read.
+        turned = not listed  # Its rows are compared when all have been read.
     chosen = {p: name for p, name in names.items() if folded(name) in listed} or plain(turned)
     if not listed and not whole:
         if not layout.columns:

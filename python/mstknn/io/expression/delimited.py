@@ -1,5 +1,6 @@
 """From a table to a matrix. Text is parsed a piece at a time, so that any size fits in memory."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, compress
@@ -23,7 +24,7 @@ from mstknn.io.text.tables import Table, parse_rows, plain_name
 PIECE_BYTES = 1 << 21
 FEWEST_LINES = 12  # In a piece: enough to find a header, and to hold the summary rows at an end.
 # pandas spends about 0.1 ms on each column of each piece, so wider tables are cut anew to this.
-WIDE = 100
+WIDE = 50
 
 
 def from_text(
@@ -71,7 +72,7 @@ def resized(pieces: Iterable[str]) -> Iterator[str]:
     """The same text, joined so that no piece has too few lines."""
     held = text = ""
     for piece in pieces:
-        if (text := text + piece).count("\n") >= FEWEST_LINES:
+        if re.match(f"(.*\n){{{FEWEST_LINES}}}", text := text + piece):
             yield from filter(None, [held])
             held, text = text, ""
     yield held + text
@@ -108,7 +109,7 @@ def _wide_part(text: str, layout: Layout, columns: Columns, source: str) -> _Par
     """The quick way for many columns, if the ids and details are followed by numbers alone."""
     width, separator, margin = len(layout.names), layout.separator, layout.margin
     leading = margin + max([columns.ids, *columns.details]) + 1
-    if width <= 2 * WIDE or margin + columns.values[0] < leading or separator == " ":
+    if width <= 4 * WIDE or margin + columns.values[0] < leading or separator == " ":
         return None
     lines = text.rstrip("\n").split("\n")
     if any(line.count(separator) != width - 1 for line in lines):

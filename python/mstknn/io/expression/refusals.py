@@ -144,7 +144,7 @@ def unclear_edges(head: Table, ids: int, values: list[int], layout: Layout, line
 
 def olink_export(text: str, source: str) -> None:
     """Refuse Olink's wide export, whose several headers and checks surround the values."""
-    if re.search(r'^"?OlinkID"?[;,\t]+"?OID\d', text[: 1 << 20], re.MULTILINE):
+    if "OlinkID" in text and re.search(r'^"?OlinkID"?[;,\t]+"?OID\d', text, re.MULTILINE):
         raise InputError(
             f"{source} is an export of Olink's NPX software, with several header rows and quality "
             "checks. Save only the Assay row, the samples' rows and the assays' columns."
