@@ -155,6 +155,11 @@ def test_the_platform_that_matches_is_used(write):
         annotation.translate(["2", "3"])
 
 
+def test_a_stray_quote_in_a_platform_loses_no_probe(write):
+    annotation = read_annotation(write(family(GPL1={1: '"A', 2: "B", 3: 'C"'})))
+    assert annotation.table["symbol"].tolist() == [("A",), ("B",), ("C",)]
+
+
 def test_symbols_of_several_species_are_refused(write):
     annotation = read_annotation(write("tax_id,GeneID,Symbol\n9606,4609,MYC\n10090,17869,Myc\n"))
     assert annotation.translate(["17869"]) == {"17869": ("Myc",)}

@@ -180,8 +180,11 @@ def _tables(text: str, source: str) -> dict[str, Table]:
     """The table of each platform in a SOFT file, or the file's only table."""
     parts = re.split(r"\n\^PLATFORM\W*", text)
     platforms = {part[: part.find("\n")]: section(part, "platform", source) for part in parts}
-    if tables := {name: parse_table(own[1], source) for name, own in platforms.items() if own}:
-        return tables
+    # Between tabs GEO quotes nothing, and a stray quote in a title would swallow rows.
+    texts = {name: own[1] for name, own in platforms.items() if own}
+    texts = {name: own.replace('"', "") if "\t" in own else own for name, own in texts.items()}
+    if texts:
+        return {name: parse_table(own, source) for name, own in texts.items()}
     table = parse_table(text, source)
     if table.cells.shape[1] == 2 and table.find(*IDS) is None:
         table = parse_table(text, source, header=False)  # A header is just one probe too many.

@@ -69,13 +69,6 @@ def read_results(
         table = parse_table(text, Path(path).name, header_row=header_row)
     else:
         table = frame_table(path, "the fold changes")
-    return results_in(table, id_column, where)
-
-
-def results_in(
-    table: Table, id_column: str | None = None, where: str | Sequence[str] | None = None
-) -> pd.DataFrame:
-    """The same from a table of text cells."""
     _check_one_contrast(table)
     fold_changes = table.require("log2 fold changes", *FOLD_CHANGE)
     if table.cells.empty:

@@ -107,7 +107,7 @@ def _decoded(data: bytearray, source: str) -> str:
     if "\r" not in text:
         return text
     text = text.replace("\r\n", "\n")
-    is_geo = text.lstrip('"').startswith(("!", "^")) and "\n" in text
+    is_geo = text.lstrip('"').startswith(("!", "^", "#ID = ")) and "\n" in text
     return text.replace("\r", " " if is_geo else "\n")  # GEO keeps those typed into its forms.
 
 

@@ -17,7 +17,7 @@ from mstknn.io.text.tables import Table, find_name, plain_name
 
 _CONDITION = re.compile(r"([^=<>]*[^=!<>\s])\s*(!=|==?|[<>]=?)\s*(\S.*)")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_SUMMARY = re.compile(
+SUMMARY_ROW = re.compile(
     r"(grand )?totals?:?|eweight|__(no_feature|ambiguous|too_low_aqual|not_aligned"
     r"|alignment_not_unique)|n_(unmapped|multimapping|nofeature|ambiguous)"
     r"|(sum|mean|average|avg|median|st\.?dev):?|[(\[]?units?[)\]]?|```.*|[-:]{3,}",
@@ -29,7 +29,7 @@ _CELL_GROUP = ("cluster*", "group", "celltype", "condition")
 
 def feature_rows(ids: Sequence[str], source: str) -> list[int]:
     """The rows other than the totals, units and Markdown rules among the first or last five."""
-    summaries = {id_ for id_ in (*ids[:5], *ids[-5:]) if _SUMMARY.fullmatch(id_)}
+    summaries = {id_ for id_ in (*ids[:5], *ids[-5:]) if SUMMARY_ROW.fullmatch(id_)}
     if summaries:
         note(f"Left out the rows of {source} that are not features: {listing(sorted(summaries))}.")
     return [row for row, id_ in enumerate(ids) if id_ not in summaries]
