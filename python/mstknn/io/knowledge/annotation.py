@@ -116,9 +116,9 @@ class Annotation:
             yield name, [own[0] if len(own) == 1 >= len(genes) else "" for own, genes in pairs]
         yield from (("other", as_text(column)) for _, column in self.other_ids.items())
 
-    def _platform(self, ids: Sequence[str]) -> Sequence[int]:
+    def _platform(self, ids: Sequence[str]) -> list[int]:
         """The rows of the platform whose probes these ids are; all rows if they are no probes."""
-        everything, wanted = range(len(self.table)), set(ids)
+        everything, wanted = list(range(len(self.table))), set(ids)
         if "platform" not in self.table:
             return everything
         platforms = dict(list(self.table.groupby("platform", sort=False)))

@@ -210,7 +210,7 @@ def _gaf_pairs(text: str, source: str) -> Iterable[tuple[str, str, str]]:
                 f"{source}: the line {line[:40]!r} has {counted(len(cells), 'cell')} where GAF "
                 "has 15 or more, with tabs between. Download the file again."
             )
-        taxa.append(cells[12].partition("|")[0])
+        taxa.append(cells[12].partition("|")[0].partition(":")[2])
         yield cells[4].strip(), cells[2].strip(), cells[3]
     _check_species(taxa, source)
 
