@@ -35,6 +35,7 @@ class DeviceScreen {
     }
     const Basis basis = targets.scoring.basis;
     job.basis = {copy(basis.rows, basis.count * samples), basis.count};
+    job.discount_ties = targets.scoring.discount_ties;
     job.targets = targets.count;
     job.target_vectors = copy(transposed.data(), std::ssize(transposed));
     job.target_squares = copy(targets.squares.data(), targets.count);

@@ -127,7 +127,9 @@ inline Targets to_targets(py::handle object, int32_t samples) {
   const auto basis = checked<double>(object.attr("basis"), {kAny, samples});
   if (values.shape(0) == 0) throw std::invalid_argument("there are no targets");
   const Scoring scoring{to_metric(object.attr("metric").cast<std::string>()),
-                        {basis.data(), int32_t(basis.shape(0))}};
+                        {basis.data(), int32_t(basis.shape(0))},
+                        object.attr("ranked").cast<bool>(),
+                        object.attr("discount_ties").cast<bool>()};
   return Targets(values.data(), values.shape(0), samples, scoring);
 }
 

@@ -108,16 +108,20 @@ void Vectoriser::write(const Nodes& nodes, IdSequence ids, Range range, int32_t*
       squares[i] = write_plain(vectors + i * samples_);
     }
   }
-  for (int64_t i = 0; i < range.size() && scoring_.basis.count > 0; ++i) {
-    if (squares[i] == 0) continue;
-    std::copy_n(vectors + i * samples_, samples_, values_.begin());
-    squares[i] = adjust(vectors + i * samples_);
+  if (scoring_.basis.count == 0 && !scoring_.discount_ties) return;
+  for (int64_t i = 0; i < range.size(); ++i) {
+    const double rank_square = squares[i];
+    if (rank_square > 0 && scoring_.basis.count > 0) {
+      std::copy_n(vectors + i * samples_, samples_, values_.begin());
+      squares[i] = adjust(vectors + i * samples_);
+    }
+    if (scoring_.discount_ties) squares[i] = discounted_square(squares[i], rank_square, samples_);
   }
 }
 
 double Vectoriser::write_target(const double* values, int32_t* vector) {
   std::copy_n(values, samples_, values_.begin());
-  return scoring_.basis.count > 0 ? adjust(vector) : write_plain(vector);
+  return scoring_.basis.count > 0 || !scoring_.rank_targets ? adjust(vector) : write_plain(vector);
 }
 
 double Vectoriser::write_plain(int32_t* vector) {
@@ -142,7 +146,7 @@ void Vectoriser::rank_together(const Nodes& nodes, IdSequence ids, Range range, 
                                double* squares) {
   lane_values_.resize(2 * kBatch * padded(samples_));
   lane_ranks_.resize(2 * kBatch * padded(samples_));
-  const double untied_square = double(samples_ * (samples_ * samples_ - 1) / 3);
+  const double untied = untied_square(samples_);
   Recipe recipes[kBatch], recipe{0, 0, Operator::kNone};
   for (int64_t done = 0; done < range.size(); done += kBatch) {
     const int count = int(std::min<int64_t>(kBatch, range.size() - done));
@@ -158,7 +162,7 @@ void Vectoriser::rank_together(const Nodes& nodes, IdSequence ids, Range range, 
     const uint32_t doubtful =
         rank_batch(nodes, recipes, count, lane_values_.data(), lane_ranks_.data(), first);
     for (int lane = 0; lane < count; ++lane) {
-      squares[done + lane] = untied_square;
+      squares[done + lane] = untied;
       if (doubtful >> lane & 1) {
         nodes.generate(recipes[lane], values_.data());
         squares[done + lane] = write_plain(first + lane * samples_);

@@ -12,6 +12,8 @@ namespace mstknn {
 struct Scoring {
   Metric metric;
   Basis basis = {};
+  bool rank_targets = true;    // false for scores, which count as they are
+  bool discount_ties = false;  // of the nodes: see discounted_square
 };
 
 // One thread's working space for turning nodes into integer vectors.
@@ -23,7 +25,7 @@ class Vectoriser {
   // a square of 0.
   void write(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors, double* squares);
 
-  // The same for given values. With a basis they are taken for ranks, or what is left of ranks.
+  // The same for given values. With a basis they are never ranked.
   double write_target(const double* values, int32_t* vector);
 
  private:

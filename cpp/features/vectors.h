@@ -81,6 +81,17 @@ MSTKNN_SHARED bool adjusted_vector(Values values, int samples, Basis basis, Vect
   return true;
 }
 
+// The square that some centred ranks would have if none were tied.
+MSTKNN_SHARED double untied_square(int64_t samples) {
+  return double(samples * (samples * samples - 1) / 3);
+}
+
+// Ties shorten a vector of ranks, and so raise its correlations. With this square in place of its
+// own they do not, and its correlation with two classes is proportional to AUC - 1/2.
+MSTKNN_SHARED double discounted_square(double square, double rank_square, int samples) {
+  return square > 0 ? untied_square(samples) * (square / rank_square) : 0;
+}
+
 // A `square` is a vector's dot product with itself.
 MSTKNN_SHARED double correlation(double dot, double left_square, double right_square) {
   return dot / sqrt(left_square * right_square);

@@ -79,8 +79,8 @@ class Tallier {
   }
 
  private:
-  // If codes are within e and f of points of length s, their product is within s(e + f) + ef of
-  // the points'.
+  // If codes are within e and f of points of length at most s, their product is within
+  // s(e + f) + ef of the points'.
   int32_t limit(int64_t target, double e) const {
     if (target >= targets_.count || targets_.squares[target] == 0) return INT32_MAX;
     const double s = shape_.scale, f = targets_.residuals[target];

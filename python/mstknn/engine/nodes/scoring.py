@@ -1,5 +1,6 @@
 """Correlating nodes with a few targets: what the core takes, and keeping the strongest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +10,23 @@ class Targets:
     """Rows of values to correlate with, over the nodes' samples.
 
     With a `basis` of orthonormal, centred covariates, the correlation is Spearman's partial one,
-    and the values are centred ranks or what the covariates leave of them.
+    and the values are centred ranks or what the covariates leave of them. Values that are not to
+    be `ranked` are centred scores, such as the log-rank test's. With `discount_ties`, a node's
+    ties never raise its correlation, which for two classes then follows the AUC.
     """
 
     def __init__(
-        self, values: np.ndarray, metric: str = "spearman", basis: np.ndarray | None = None
+        self,
+        values: np.ndarray,
+        metric: str = "spearman",
+        basis: np.ndarray | None = None,
+        *,
+        ranked: bool = True,
+        discount_ties: bool = False,
     ) -> None:
         self.values, self.metric = np.ascontiguousarray(np.atleast_2d(values), float), metric
         self.basis = self.values[:0] if basis is None else np.ascontiguousarray(basis, float)
+        self.ranked, self.discount_ties = ranked, discount_ties
 
     def __len__(self) -> int:
         return len(self.values)
@@ -32,11 +42,17 @@ class Tail:
     maxima: np.ndarray  # float64, for each target.
 
 
-class Strongest:
-    """The n nodes of largest |correlation| so far, or all of them. Lower ids win ties."""
+TieBreak = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Of ids and their correlations.
 
-    def __init__(self, n: int | None) -> None:
-        self.n, self.live_nodes = n, 0
+
+class Strongest:
+    """The n nodes of largest |correlation| so far, or all of them.
+
+    Ties go to the largest `tiebreak`, and then to the lowest id.
+    """
+
+    def __init__(self, n: int | None, tiebreak: TieBreak | None = None) -> None:
+        self.n, self.live_nodes, self._tiebreak = n, 0, tiebreak
         self.tied_beyond = 0  # Nodes as strong as the last one kept, for which there was no room.
         self._floor = 0.0
         self._parts = [(np.empty(0, np.int64), np.empty(0))]
@@ -55,8 +71,24 @@ class Strongest:
     def result(self) -> tuple[np.ndarray, np.ndarray]:
         """Ids and correlations, strongest first."""
         ids, correlations = self._joined()
-        order = np.argsort(-np.abs(correlations), kind="stable")
+        order = self._preferred(ids, correlations)
+        order = order[np.argsort(-np.abs(correlations[order]), kind="stable")]
         return ids[order], correlations[order]
+
+    def state(self) -> list[np.ndarray]:
+        """All that `restore` needs to go on from here."""
+        counts = np.array([self.live_nodes, self.tied_beyond])
+        return [*self._joined(), counts, np.array(self._floor)]
+
+    def restore(self, state: list[np.ndarray]) -> None:
+        ids, correlations, counts, floor = state
+        self._parts, self._floor = [(ids, correlations)], float(floor)
+        self.live_nodes, self.tied_beyond = counts.tolist()
+
+    def _preferred(self, ids: np.ndarray, correlations: np.ndarray) -> np.ndarray:
+        if self._tiebreak is None:
+            return np.arange(len(ids))
+        return np.argsort(-self._tiebreak(ids, correlations), kind="stable")
 
     def _joined(self) -> tuple[np.ndarray, np.ndarray]:
         ids, correlations = zip(*self._parts, strict=True)
@@ -68,6 +100,6 @@ class Strongest:
         floor = np.partition(strengths, -n)[-n]
         keep, tied = strengths > floor, np.flatnonzero(strengths == floor)
         room = n - int(np.count_nonzero(keep))
-        keep[tied[:room]] = True
+        keep[tied[self._preferred(ids[tied], correlations[tied])[:room]]] = True
         self.tied_beyond = len(tied) - room + (self.tied_beyond if floor == self._floor else 0)
         self._floor, self._parts = floor, [(ids[keep], correlations[keep])]
