@@ -1,0 +1,96 @@
+"""One correction over all nodes and all markers, from shuffles that the markers share.
+
+Nothing here knows what a node is: it may be a row, a pair or the profile of a module.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mstknn.stats.statistics import LEVEL
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How a marker's strengths, which are sizes of correlations, compare with its shuffles'."""
+
+    freedom: int  # The degrees of freedom of the correlation.
+    tolerance: float  # Strengths this close are a tie.
+    is_exact: bool
+
+    def to_reach(self, strengths: np.ndarray) -> np.ndarray:
+        """What a shuffle must reach to do as well.
+
+        Shuffles that are not exact gave up to 6.5% of false alarms in small studies, so against
+        those a strength loses one degree of freedom.
+        """
+        if not self.is_exact:
+            stretched = np.arctanh(np.minimum(strengths, 1 - 1e-15))
+            strengths = np.tanh(stretched * np.sqrt(1 - 1 / self.freedom))
+        return strengths - self.tolerance
+
+
+@dataclass(frozen=True)
+class Null:
+    """A marker's best strength, and that of each of its shuffles in turn."""
+
+    scale: Scale
+    observed: float
+    maxima: np.ndarray
+
+    def score(self, to_reach: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+        """A strength as all markers can compare it: how many of its marker's maxima it beats.
+
+        A fraction that grows with its z breaks the ties, of which there are many at the top.
+        """
+        maxima = np.sort(np.append(self.maxima, self.scale.to_reach(np.array(self.observed))))
+        z = np.maximum(strengths, 0) * np.sqrt(self.scale.freedom)
+        return maxima.searchsorted(to_reach) + z / (1 + z)
+
+
+class Family:
+    """Westfall and Young's least p over the markers, each of which has its maximum over nodes."""
+
+    def __init__(self, nulls: Sequence[Null]) -> None:
+        scores = [null.score(null.maxima - null.scale.tolerance, null.maxima) for null in nulls]
+        self._best = np.sort(np.max(scores, axis=0))
+
+    def p(self, null: Null, strengths: np.ndarray) -> np.ndarray:
+        """The chance that any node does as well with any shuffled marker."""
+        to_reach, count = null.scale.to_reach(strengths), len(self._best)
+        p = (1 + count - self._best.searchsorted(null.score(to_reach, to_reach))) / (1 + count)
+        return np.where(np.isnan(strengths), np.nan, p)
+
+    def threshold(self, null: Null) -> float:
+        """The strength that a node must exceed to be significant, or 1 if none can be."""
+        low, high = 0.0, 1.0
+        for _ in range(54):
+            middle = (low + high) / 2
+            low, high = (low, middle) if self.p(null, np.array(middle)) <= LEVEL else (middle, high)
+        return low
+
+
+@dataclass(frozen=True)
+class Counts:
+    """For some strengths of one marker, in rising order: how many nodes reach each."""
+
+    observed: np.ndarray
+    shuffled: np.ndarray  # Summed over the shuffles.
+    nodes: int  # Out of this many.
+
+
+def pooled_q(counts: Sequence[Counts], shuffles: int) -> list[np.ndarray]:
+    """Each strength's false discovery rate among the hits of all markers.
+
+    This is Benjamini and Hochberg's rule on p-values that pool a marker's nodes. The real marker
+    counts as one of the shuffles, so no q is 0.
+    """
+    p = np.hstack([(c.shuffled + c.observed) / ((shuffles + 1) * c.nodes) for c in counts])
+    added = np.hstack([-np.diff(c.observed, append=0) for c in counts])
+    order = np.argsort(p, kind="stable")
+    called = added[order].cumsum()[p[order].searchsorted(p[order], "right") - 1]
+    rates = p[order] * sum(c.nodes for c in counts) / np.maximum(called, 1)
+    q = np.empty(len(p))
+    q[order] = np.minimum.accumulate(np.minimum(rates, 1)[::-1])[::-1]
+    return np.split(q, np.cumsum([len(c.observed) for c in counts])[:-1])
