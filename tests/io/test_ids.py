@@ -78,6 +78,7 @@ def test_the_rows_of_a_list_can_be_chosen(write):
         read_ids(path)
     assert read_ids(path, where=["cluster=1", "p_val<0.05"]) == ["C"]
     assert read_ids(path, background=True) == ["A", "B", "C"]
+    assert read_ids(write("gene,side\nA,up\nB,Up\nC,down\n"), where="side=up") == ["A", "B"]
     assert read_ids(write("gene,logFC,FDR\n")) == []
 
 

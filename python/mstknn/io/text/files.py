@@ -78,7 +78,7 @@ def _whole_rows(stream: IO[bytes], size: int, source: str) -> bytearray:
         data += block
         if b"\0" in data[:64]:  # UTF-16 comes whole, since a byte of it may look like a newline.
             size = most
-    quotes = data.count(b'"') if len(data) > size else 0
+    quotes = data.count(b'"') if len(data) > size and b'"' in data else 0
     for _ in range(_LONGEST_CELL):  # A quoted cell may hold newlines.
         data += (line := stream.readline(max(most + 1 - len(data), 0)))
         if (quotes := quotes + line.count(b'"')) % 2 == 0:

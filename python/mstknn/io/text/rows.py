@@ -56,7 +56,7 @@ def meets(table: Table, condition: str, option: str = "where", noun: str = "row"
     present = [cell for cell in cells.unique() if cell.lower() not in MISSING]
     chosen: list[str] = []
     for value in split_names(text, present):
-        same = [c for c in present if c == value] or [c for c in present if _same(c, value, table)]
+        same = [cell for cell in present if _same(cell, value, table)]
         if not same:
             raise InputError(
                 f"No {noun} in {table.source} has {name}={value}. "

@@ -170,8 +170,8 @@ def _has_long_numbers(data: bytes, layout: Layout) -> bool:
 
 
 def _has_extreme_numbers(cells: pd.DataFrame) -> bool:
-    sizes = (np.abs(column.to_numpy()) for _, column in cells.items() if column.dtype.kind == "f")
-    return any(((size > 1e22) | ((size < 1e-7) & (size > 0))).any() for size in sizes)
+    sizes = np.abs(cells.select_dtypes("float").to_numpy())
+    return bool(((sizes > 1e22) | ((sizes < 1e-7) & (sizes > 0))).any())
 
 
 def _parse(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
