@@ -132,7 +132,7 @@ def time_peer(workload: str, peer: str) -> dict:
     try:
         __import__(module)
         points = unit_vectors(workload)
-        q = GraphSettings("spearman", False, None).list_length(len(points))
+        q = GraphSettings().list_length(len(points))
         search, about = prepare(points, q + 1)
     except ImportError as error:
         return {"absent": str(error)}

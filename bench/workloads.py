@@ -20,7 +20,7 @@ DATA = Path(
     os.environ.get("MSTKNN_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data"
 )
 AD17 = DATA / "alzheimer/ad17.tsv"
-SIGNED_PEARSON, DEFAULT_DISTANCE = GraphSettings("pearson", signed=True), GraphSettings()
+SIGNED_PEARSON, DEFAULT_DISTANCE = GraphSettings(metric="pearson", signed=True), GraphSettings()
 
 
 @dataclass(frozen=True)

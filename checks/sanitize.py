@@ -13,14 +13,13 @@ BUILDS = {"address": ("address,undefined", "libasan.so"), "thread": ("thread", "
 # Those that hold each compiled module to its slow reference.
 TESTS = [
     *(f"tests/engine/test_{name}.py" for name in ("nodes", "graph", "forest")),
-    *(f"tests/io/test_{name}.py" for name in ("knowledge", "malformed")),
-    "tests/analyses/comparison/test_methods.py",
-    "tests/analyses/discriminant/test_networks.py",
-    "tests/analyses/enrichment/test_terms.py",
-    "tests/analyses/screening",
-    *(f"tests/analyses/signatures/test_{name}.py" for name in ("estimators", "stability")),
-    "tests/analyses/subnetworks/test_searches.py",
-    "tests/analyses/subpathways",
+    "tests/compare/test_methods.py",
+    "tests/discriminant/test_networks.py",
+    "tests/markers/screening",
+    "tests/modules",
+    *(f"tests/signatures/test_{name}.py" for name in ("estimators", "pair_search", "stability")),
+    "tests/subnetworks/test_searches.py",
+    "tests/subpathways",
 ]
 OPTIONS = {
     "ASAN_OPTIONS": "detect_leaks=0",  # Python frees little at exit.

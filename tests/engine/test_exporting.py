@@ -78,6 +78,25 @@ def test_gmt(run, tmp_path):
     assert "score" in lines[run.labels[run.id_of("score")]]
 
 
+def test_a_number_is_a_cluster_or_a_node_as_the_option_says(run, tmp_path, mstknn_command):
+    def nodes(*options):
+        assert (
+            mstknn_command("export", run.path, *options, "-o", tmp_path / "x.csv", "--force")[0]
+            == 0
+        )
+        return pd.read_csv(tmp_path / "x.csv").node.tolist()
+
+    def in_clusters(*numbers):
+        return np.flatnonzero(np.isin(run.labels, numbers)).tolist()
+
+    assert run.labels[20] != 20
+    assert nodes("--cluster", 20) == in_clusters(20)
+    assert nodes("--cluster-of", 20) == in_clusters(run.labels[20])
+    assert nodes("--cluster", 20, "--cluster", "score") == in_clusters(
+        20, run.labels[run.id_of("score")]
+    )
+
+
 def test_mistakes_leave_nothing(run, tmp_path):
     (tmp_path / "old.tsv").write_text("old")
     for name, options, message in [

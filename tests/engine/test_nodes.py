@@ -66,7 +66,7 @@ def test_names_lead_back_to_ids_even_with_operators_inside():
 
 def test_an_ambiguous_pair_name_is_refused():
     names = Names(Numbering(4, 0, ("difference",)), np.array(["A", "A-B", "B-C", "C"], object), [])
-    with pytest.raises(InputError, match="one of those ids"):
+    with pytest.raises(InputError, match=r"\(id 5\).*\(id 8\)"):
         names.find("A-B-C")
     names = Names(Numbering(3, 0, ("difference",)), np.array(["A", "A-B", "B"], object), [])
     with pytest.raises(InputError, match=r"nodes \[1, 4\]"):

@@ -144,13 +144,13 @@ def test_a_second_run_on_one_output_leaves_the_first_alone(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"k": 0}, "k must be"),
+        ({"k": 0}, "`k` must be"),
         ({"k": 2, "split_above": 9}, "only one"),
-        ({"split_above": float("nan")}, "--split-above"),
-        ({"min_size": -1}, "--min-size"),
+        ({"split_above": float("nan")}, "`split_above`"),
+        ({"min_size": -1}, "`min_size`"),
         ({"markers": "age"}, "age"),
-        ({"ops": True}, "--ops cannot be"),
-        ({"client": "somewhere"}, "client must be"),
+        ({"ops": True}, "`ops` cannot be"),
+        ({"client": "somewhere"}, "`client` must be"),
         ({"out": "no/such/folder/run.h5"}, "does not exist"),
         ({"out": "."}, "is a folder"),
         ({"scratch": "no/such/folder"}, "scratch folder"),

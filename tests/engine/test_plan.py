@@ -47,6 +47,15 @@ def test_a_printed_size_is_enough(size):
             },
         ),
         (
+            "0::/job",
+            {
+                "job/memory.max": 900 * MIB,
+                "job/memory.high": 300 * MIB,
+                "job/memory.stat": f"anon {100 * MIB}",
+                "job/cpu.max": "100000 100000",
+            },
+        ),
+        (
             "4:memory:/docker/x\n3:cpu,cpuacct:/",
             {
                 "memory/memory.limit_in_bytes": 300 * MIB,
@@ -67,12 +76,30 @@ def test_container_limits(own, files, tmp_path, monkeypatch):
     assert resources.thread_count(None) == 1
 
 
+@pytest.mark.parametrize(
+    "job",
+    [
+        {"MEM_PER_NODE": 300, "CPUS_PER_TASK": 1},
+        {"MEM_PER_CPU": 100, "CPUS_PER_TASK": 3, "CPUS_ON_NODE": 12},
+        {"MEM_PER_CPU": 150, "CPUS_ON_NODE": 2, "MEM_PER_NODE": 0},
+    ],
+)
+def test_the_limits_of_a_slurm_job(job, monkeypatch):
+    for name, value in job.items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    monkeypatch.setattr(resources, "resident_bytes", lambda: 100 * MIB)
+    monkeypatch.setattr(resources, "_OWN_CGROUPS", resources.Path("/no/such/file"))
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    assert resources.available_bytes() == 200 * MIB
+    assert resources.thread_count(None) == job.get("CPUS_PER_TASK", 64)
+
+
 @given(st.integers(2, 22_283), st.integers(3, 2000), st.integers(20, 100_000), st.integers(1, 8))
 def test_a_plan_fits_or_names_a_budget_that_does(rows, samples, mebibytes, workers):
     nodes = Nodes(as_rows(np.broadcast_to(0.0, (rows, samples))), ops=("ratio", "sum"))
 
     def planned(size):
-        budget = SimpleNamespace(room=lambda: (size, size), spent=lambda: 0)
+        budget = SimpleNamespace(room=lambda threads=None: (size, size), spent=lambda: 0)
         made = plan.make_plan(nodes, 16, budget, 4, plan.Capacity(workers))
         assert made.memory_bytes <= size
         assert made.regions * made.block_nodes >= nodes.size
@@ -85,7 +112,7 @@ def test_a_plan_fits_or_names_a_budget_that_does(rows, samples, mebibytes, worke
 
 
 def test_too_many_nodes_are_refused():
-    with pytest.raises(mstknn.InputError, match=r"2,177,967,000 nodes.*2,147,483,647.*--top"):
+    with pytest.raises(mstknn.InputError, match=r"2,177,967,000 nodes.*2,147,483,647.*`top`"):
         mstknn.cluster(np.random.default_rng(0).random((33_000, 3)), ops="all")
 
 

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,9 +17,11 @@ import generated
 import mstknn
 from engine import interrupted
 from engine.interrupted import job
+from mstknn._support.progress import CheckpointTimer
 from mstknn.engine.graph import job as graph
 from mstknn.engine.graph import scratch
 from mstknn.engine.graph.backends.cpu import CpuBackend
+from mstknn.engine.graph.blocks import Position
 
 PAIRS = 15  # Of the job's five blocks.
 SEARCH = ("mstknn._core", "search_pair")
@@ -122,6 +125,52 @@ def test_files_torn_by_a_power_cut(name, damage, tmp_path, expected, searched, m
         {"hole": hole, "truncated": content[:-3000], "zeros": bytes(len(content))}[damage]
     )
     finish(tmp_path / "run.h5", expected)
+
+
+@pytest.fixture
+def parts(monkeypatch):
+    """Makes a checkpoint due after every step, and lists the parts that the CPU has searched."""
+    monkeypatch.setattr(CheckpointTimer, "seconds_left", lambda self: 0)
+    record, original = SimpleNamespace(starts=[], fatal=None), CpuBackend.search_pair
+
+    def search_pair(*arguments):
+        if len(record.starts) == record.fatal:
+            sys.exit()
+        record.starts.append(arguments[-2])
+        return original(*arguments)
+
+    monkeypatch.setattr(CpuBackend, "search_pair", search_pair)
+    return record
+
+
+@pytest.mark.parametrize("block_nodes", [1 << 20, 700])
+@pytest.mark.parametrize("lost", [None, "block-0", "lists-0"])
+def test_a_kill_within_a_block_pair_loses_one_part(
+    block_nodes, lost, parts, shrink, tmp_path, expected
+):
+    shrink(block_nodes, 1 << 20)
+    finish(out := tmp_path / "run.h5", expected, threads=1)
+    whole = len(parts.starts)
+    out.unlink()
+    parts.starts, parts.fatal = [], whole - 3
+    with pytest.raises(SystemExit):
+        job(out, threads=1)
+    if lost:
+        next(tmp_path.rglob(lost)).unlink()
+    parts.starts, parts.fatal = [], None
+    finish(out, expected, threads=2)
+    assert (parts.starts[0].share > 0 and len(parts.starts) <= 3) == (not lost)
+
+
+def test_another_device_takes_a_block_pair_from_its_start(parts, tmp_path, expected, monkeypatch):
+    def elsewhere(*arguments, first=iter([Position(0.9, -1)])):  # noqa: B008
+        return next(first, None) or sys.exit()
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
+        patch.setattr(CpuBackend, "search_pair", elsewhere)
+        job(tmp_path / "run.h5")
+    finish(tmp_path / "run.h5", expected)
+    assert parts.starts[0] == (0.9, -1)
 
 
 def test_no_room_for_the_store_is_explained_before_the_search(tmp_path, searched):

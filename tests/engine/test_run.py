@@ -1,10 +1,9 @@
 """Reading a finished run."""
 
-import hashlib
-import json
+import shlex
 
-import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import pearsonr, spearmanr
 
@@ -126,69 +125,89 @@ def test_a_recut_outlives_its_source_and_never_replaces_it(tmp_path):
         assert kept.recut(k=99).n_clusters == 1 < kept.labels.max()
 
 
-def test_plain_h5py_reads_the_documented_layout(run):
-    nodes, q, edges = run.n_nodes, 8, len(run.forest)
-    layout = {
-        "input/matrix": ((24, 9), "float64"),
-        "input/markers": ((2, 9), "float64"),
-        "input/feature_names": ((24,), "object"),
-        "input/marker_names": ((2,), "object"),
-        "input/sample_ids": ((9,), "object"),
-        "graph/neighbors": ((nodes, q), "int32"),
-        "graph/distances": ((nodes, q), "float32"),
-        **{f"forest/{name}": ((edges,), "int32") for name in ("a", "b", "rank")},
-        "forest/distance": ((edges,), "float32"),
-        "labels": ((nodes,), "int32"),
-    }
-    with h5py.File(run.path, locking=False) as file:
-        assert {name: (file[name].shape, str(file[name].dtype)) for name in layout} == layout
-        assert (file.attrs["format"], file.attrs["format_version"]) == ("mstknn", 1)
-        assert json.loads(file.attrs["parameters"])["q"] == q
-        assert file["graph/neighbors"].compression is None
-        numbers = file["input/matrix"][:].tobytes() + file["input/markers"][:].tobytes()
-        assert file.attrs["input_sha256"] == hashlib.sha256(b"24 2 9\n" + numbers).hexdigest()
+def test_a_cluster_is_given_by_its_number_or_by_a_member(run):
+    number = run.labels[run.id_of("score")]
+    ids = np.flatnonzero(run.labels == number)
+    for cluster in number, int(number), str(number), "score":
+        assert run.cluster(cluster).node.tolist() == ids.tolist()
+    assert run.cluster(number).name.tolist() == run.names(ids)
+    inner = run.forest.query("a in @ids and b in @ids")
+    assert run.tree_edges(number).tolist() == inner[["a", "b"]].to_numpy().tolist()
+    assert run.rows_in(["g2/g7", "score", "g5", "g2+g3"]).tolist() == [2, 3, 5, 7]
+    for wrong in run.n_clusters, -1, "-1", 1.5:
+        with pytest.raises(mstknn.InputError, match="`cluster` must be a whole number from 0"):
+            run.cluster(wrong)
 
 
-def test_files_that_are_not_whole_stores_are_named(run, tmp_path):
-    (tmp_path / "text.h5").write_text("gene\ts1\n")
-    (tmp_path / "short.h5").write_bytes(run.path.read_bytes()[:20_000])
-    h5py.File(tmp_path / "other.h5", "w").close()
-    for name in "newer.h5", "damaged.h5":
-        (tmp_path / name).write_bytes(run.path.read_bytes())
+@pytest.mark.parametrize("annotated", [True, False])
+def test_symbols_name_nodes_where_they_leave_no_doubt(annotated):
+    genes = {"1_at": "H1FX", "2_at": "TRIM36", "3_at": "HLA-A", "4_at": "TTN", "5_at": "TTN"}
+    expression, table = generated.study(rows=5)[0], None
+    if annotated:
+        expression.index = list(genes)
+        table = pd.DataFrame({"probe": list(genes), "symbol": list(genes.values())})
+        table.loc[1, "symbol"] += " /// RNF98"
+    else:
+        expression.index = [f"{symbol}.{probe}" for probe, symbol in genes.items()]
+    with mstknn.cluster(expression, annotation=table, ops="all", progress=False) as run:
+        for name, shown in {
+            "H1FX/TRIM36": "H1FX.1_at/TRIM36.2_at",
+            "trim36+h1fx": "H1FX.1_at+TRIM36.2_at",
+            "HLA-A-TTN.5_at": "HLA-A.3_at-TTN.5_at",
+            "HLA-A": "HLA-A.3_at",
+            **({"1_at/RNF98": "H1FX.1_at/TRIM36.2_at"} if annotated else {}),
+        }.items():
+            assert run.names(run.id_of(name)) == shown
+        with pytest.raises(mstknn.InputError, match=r"H1FX.1_at/TTN.4_at .*H1FX.1_at/TTN.5_at"):
+            run.id_of("H1FX/TTN")
+        with pytest.raises(mstknn.InputError, match=r"ask for 'H1FX.1_at/TRIM36.2_at'"):
+            run.id_of("TRIM36/H1FX")
+        assert run.row_ids == list(expression.index)
+        if annotated:
+            assert run.row_genes[:2] == [("H1FX",), ("TRIM36", "RNF98")]
+            assert run.annotation.translate(["2_at"]) == {"2_at": ("TRIM36", "RNF98")}
+        else:
+            assert (run.row_genes, run.annotation) == (None, None)
+
+
+def test_survival_is_kept_and_tracked():
+    study = mstknn.datasets.demo(genes=40)
+    options = {"survival": ("months", "died"), "ops": "ratio", "progress": False}
+    with mstknn.cluster(study.expression, study.samples, **options) as first, first.recut() as run:
+        assert run.markers == ["survival"]
+        assert run.survival.index.tolist() == run.sample_ids
+        assert (
+            run.survival.to_numpy().tolist()
+            == study.samples[["months", "died"]].to_numpy().tolist()
+        )
+        best = run.top("months,died", 3)
+        assert best.equals(run.top("survival", 3))
+        early = run.survival.query("event == 1").time
+        values = pd.Series(run.values(best.node[0]), run.sample_ids)[early.index]
+        assert best.rho[0] * spearmanr(values, early).statistic < -0.2
+        assert "high is an early event" in run._repr_html_()
+
+
+def test_the_recorded_command_repeats_a_run(tmp_path, monkeypatch, mstknn_command):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my data").mkdir()
+    files = [path.relative_to(tmp_path) for path in generated.study_files(tmp_path / "my data")]
     with (
-        h5py.File(tmp_path / "newer.h5", "r+") as newer,
-        h5py.File(tmp_path / "damaged.h5", "r+") as damaged,
+        mstknn.cluster(*files, top=9, k=1, **OPTIONS) as first,
+        first.recut(split_above=np.inf) as run,
     ):
-        newer.attrs["format_version"] = 2
-        del damaged["labels"]
-    messages = {
-        "absent.h5": "no file",
-        "text.h5": "not an mstknn store",
-        "other.h5": "not an mstknn store",
-        "short.h5": "copied in full",
-        "newer.h5": "newer mstknn",
-        "damaged.h5": "has no labels",
-    }
-    for name, message in messages.items():
-        with pytest.raises(mstknn.InputError, match=f"{name}.*{message}|{message}.*{name}"):
-            mstknn.open(tmp_path / name)
+        assert f"'{files[0]}'" in run.command()
+        assert mstknn_command(*shlex.split(run.command("again.h5"))[1:])[0] == 0
+        with mstknn.open("again.h5") as again:
+            generated.assert_same_run(again, run)
 
 
-@pytest.mark.parametrize("name_length", [1, 30, 3000])
-def test_a_store_never_outgrows_the_space_claimed_for_it(name_length, monkeypatch):
-    claims = []
-    monkeypatch.setattr("mstknn.engine.store.file._reserve", lambda _, size: claims.append(size))
-    expression = generated.study(rows=3000)[0].rename(index=lambda name: name + "é" * name_length)
-    with (
-        mstknn.cluster(expression, features=list(expression.index), progress=False) as run,
-        run.recut(k=1) as cut,
-    ):
-        assert run.path.stat().st_size <= claims[0]
-        assert cut.path.stat().st_size <= claims[1]
-
-
-def test_the_surplus_of_the_claim_is_given_back(run):
-    assert run.path.stat().st_size < run.n_nodes * (8 * 8 + 20) + 50_000
+def test_a_notebook_shows_the_facts_with_names_as_text():
+    expression, samples = generated.study()
+    with mstknn.cluster(expression, samples.rename(columns={"score": "<b>"}), markers="<b>") as run:
+        shown = run._repr_html_()
+    assert all(text in shown for text in ("&lt;b&gt;", "Clusters", f"{run.n_clusters}, the"))
+    assert "<b>" not in shown
 
 
 def test_names_serve_wherever_ids_do(run):

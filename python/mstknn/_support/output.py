@@ -9,6 +9,9 @@ from pathlib import Path
 from mstknn._support.errors import InputError
 from mstknn._support.paths import FilePath, source_file
 
+LEASE_SECONDS = 12.0
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP, 524)  # 524: Cray's DVS.
+
 
 def check_output(out: FilePath, force: bool, inputs: Iterable[object] = ()) -> Path:
     """The output's real path, if it may be written. Files among `inputs` never may."""
@@ -52,13 +55,25 @@ def exclusively(path: Path, force: bool) -> Iterator[None]:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Keeps other runs off a path. The system takes the lock back from a process that dies."""
+    """Keeps other runs off a path. The system takes the lock back from a process that dies.
+
+    On a file system without locks, a file that its owner keeps touching stands in for one. It is
+    taken over at once from a dead process of this machine, and otherwise once it has gone stale.
+    """
     import filelock
 
     lock_file = path.with_name(f"{path.name}.mstknn-lock")
-    lock = filelock.FileLock(lock_file)
+    lock: filelock.BaseFileLock = filelock.FileLock(lock_file, fallback_to_soft=False)
     try:
-        lock.acquire(blocking=False)
+        try:
+            lock.acquire(blocking=False)
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            lock_file.unlink(missing_ok=True)
+            lease_file = lock_file.with_suffix(".mstknn-lease")
+            lock = filelock.SoftFileLease(lease_file, lease_duration=LEASE_SECONDS)
+            lock.acquire(timeout=1.25 * LEASE_SECONDS)
     except filelock.Timeout:
         raise InputError(f"Another run is writing {path}. Wait, or give another name.") from None
     try:

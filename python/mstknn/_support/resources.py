@@ -13,6 +13,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.options import positive_int
 
 MAX_THREADS = 1024
+_HELPER_THREADS = 3  # They supervise a search, read ahead, and show progress.
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
@@ -46,25 +47,30 @@ def peak_bytes() -> int:
     return 1024 * int(found[1]) if found else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def available_bytes() -> int:
+def available_bytes(threads: int | None = None) -> int:
     """How much more memory this process can take without swapping or being killed."""
     room = [int(psutil.virtual_memory().available)]
     if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
-        room.append(addresses - psutil.Process().memory_info().vms)
+        room.append(addresses - psutil.Process().memory_info().vms - _idle_addresses(threads))
+    cpus = _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE") or 1
+    if mebibytes := _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * cpus:
+        room.append((mebibytes << 20) - resident_bytes())
     for folder in _cgroup_folders("memory"):
-        limit = _numbers(folder / "memory.max") or _numbers(folder / "memory.limit_in_bytes")
-        if limit:
+        names = ("memory.max", "memory.high", "memory.limit_in_bytes")
+        if limits := [limit for name in names for limit in _numbers(folder / name)]:
             # The group's file cache is given up on demand, so only its anonymous memory counts.
             used = re.findall(r"^(?:anon|total_rss) (\d+)", _text(folder / "memory.stat"), re.M)
-            room.append(limit[0] - int(used[0] if used else 0))
+            room.append(min(limits) - int(used[0] if used else 0))
     return max(min(room), 0)
 
 
 def thread_count(threads: int | None) -> int:
     """The threads asked for, or else one for each core that this process may use."""
-    if threads := positive_int("--threads", threads):
+    if threads := positive_int("`threads`", threads):
         return min(threads, MAX_THREADS)
     cores = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()]
+    if granted := _slurm("CPUS_PER_TASK"):
+        cores.append(granted)
     for folder in _cgroup_folders("cpu"):
         quota = _numbers(folder / "cpu.max") or (
             _numbers(folder / "cpu.cfs_quota_us") + _numbers(folder / "cpu.cfs_period_us")
@@ -72,6 +78,25 @@ def thread_count(threads: int | None) -> int:
         if len(quota) == 2:
             cores.append(math.ceil(quota[0] / quota[1]))
     return min(count or 1 for count in cores)
+
+
+def _idle_addresses(threads: int | None) -> int:
+    """What a job will map but hardly touch: its threads' stacks, and libraries yet to be loaded.
+
+    Each thread would also reserve a heap of its own, which is turned off here.
+    """
+    from mstknn import _core
+
+    _core.share_one_heap()
+    stack = resource.getrlimit(resource.RLIMIT_STACK)[0]
+    stack = 8 << 20 if stack == resource.RLIM_INFINITY else stack
+    return (thread_count(threads) + _HELPER_THREADS) * stack + (16 << 20)
+
+
+def _slurm(name: str) -> int:
+    """A limit of the batch job, which may be enforced without control groups; 0 if none."""
+    value = os.environ.get(f"SLURM_{name}", "")
+    return int(value) if value.isdecimal() else 0
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:

@@ -1,72 +1,52 @@
 """The verbs that read a store: `info`, `recut` and `export`."""
 
-from typing import Annotated
+from dataclasses import MISSING, dataclass, replace
+from pathlib import Path
 
 import mstknn
-from mstknn.cli import options
+from mstknn._support import fields
+from mstknn._support.settings import called_with
 from mstknn.cli.cluster import print_findings
+from mstknn.engine.settings import ExportSettings, InfoSettings, RecutSettings
 
 
-def info(store: options.Store) -> None:
+def info(settings: InfoSettings) -> None:
     """Describe a store: its input, settings and clusters."""
+    from mstknn._support.progress import Monitor
     from mstknn.engine.summary import describe
 
-    with mstknn.open(store) as run:
-        print(describe(run))
+    with mstknn.open(settings.run) as run:
+        print(describe(run), flush=True)
+        if not settings.verify:
+            return
+        with Monitor(visible=True).stage("verify") as update:
+            run.store.verify(update)
+        if run.store.has_checksums:
+            print("Verified  every checksum matches")
+        else:
+            print("Verified  its parts fit together; stores before 0.3.0 have no checksums")
 
 
-def recut(
-    store: options.Store,
-    out: options.Out,
-    k: options.K = None,
-    split_above: options.SplitAbove = None,
-    min_size: options.MinSize = None,
-    memory: options.Memory = None,
-    force: options.Force = False,
-    progress: options.Progress = True,
-) -> None:
-    """Cut a store's forest again, into a new store, with no new search."""
+@dataclass(frozen=True, kw_only=True)
+class RecutCommand(RecutSettings):
+    out: Path = fields.option(
+        MISSING, "The new store to write.", "FILE", shell_type=Path, short="-o"
+    )
+
+
+def recut(settings: RecutCommand) -> None:
+    """Make smaller or larger clusters from a store, into a new store, with no new search."""
     from mstknn.engine.budget import Budget
 
-    with mstknn.open(store) as run:
-        result = run.recut(
-            k=k,
-            split_above=split_above,
-            min_size=min_size,
-            memory=Budget.of_process(memory),
-            out=out,
-            force=force,
-            progress=progress,
-        )
+    budget = Budget.of_process(settings.memory)
+    with mstknn.open(settings.run) as run:
+        result = called_with(mstknn.Run.recut, replace(settings, run=run, memory=budget))
     with result:
         print_findings(result)
 
 
-def export(
-    store: options.Store,
-    out: options.Out,
-    table: Annotated[
-        str | None,
-        options.option("Output", "--table", "NAME", "clusters (the default), forest or graph."),
-    ] = None,
-    cluster_of: Annotated[
-        list[str] | None,
-        options.option("Output", "--cluster-of", "NAME", "Only this node's cluster. Repeatable."),
-    ] = None,
-    memory: options.Memory = None,
-    force: options.Force = False,
-    progress: options.Progress = True,
-) -> None:
-    """Write a store as a .tsv or .csv table, as .graphml, or as .gmt; add .gz to compress."""
+def export(settings: ExportSettings) -> None:
+    """Write a store's clusters as a table, as GraphML for Cytoscape, or as GMT gene sets."""
     from mstknn.engine.budget import Budget
 
-    with mstknn.open(store) as run:
-        mstknn.export(
-            run,
-            out,
-            table=table,
-            cluster_of=cluster_of or (),
-            memory=Budget.of_process(memory),
-            force=force,
-            progress=progress,
-        )
+    called_with(mstknn.export, replace(settings, memory=Budget.of_process(settings.memory)))

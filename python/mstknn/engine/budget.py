@@ -29,9 +29,9 @@ class Budget:
     def spent(self) -> int:
         return max(resident_bytes() - self.baseline, 0)
 
-    def room(self) -> tuple[int, int]:
+    def room(self, threads: int | None = None) -> tuple[int, int]:
         """The bytes to plan with, and the most that may be taken if that is too few."""
-        most = available_bytes()
+        most = available_bytes(threads)
         if self.limit is None:
             return int(DEFAULT_SHARE * most), most
         most = min(most, self.limit - self.spent())

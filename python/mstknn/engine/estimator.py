@@ -15,13 +15,28 @@ from mstknn.io import to_host
 
 
 class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
-    """Clusters the rows of a matrix by correlation. The options are those of `mstknn.cluster`.
+    """Clusters the rows of a matrix by correlation, as a scikit-learn estimator.
+
+    Parameters
+    ----------
+    metric, signed, q
+        The distance and the number of neighbours, as in `mstknn.cluster`.
+    k, split_above, min_size
+        How the forest is cut into clusters, as in `mstknn.cluster`.
+    device, threads, memory
+        What the search may use. The graph is kept in memory, at 8q bytes a row.
 
     Attributes
     ----------
     labels_ : (rows,) int32
         Each row's cluster, or -1 if the row is constant or not finite.
     n_clusters_ : int
+
+    Examples
+    --------
+    >>> labels = mstknn.MSTkNN(min_size=10).fit_predict(mstknn.datasets.demo().expression)
+    >>> labels.shape
+    (300,)
     """
 
     def __init__(
@@ -43,7 +58,7 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X, which needs at least 3 columns. `y` is ignored."""
-        cut = CutSettings(self.k, self.split_above, self.min_size)
+        cut = CutSettings(k=self.k, split_above=self.split_above, min_size=self.min_size)
         X = rows_first(X)
         if hasattr(X, "__cuda_array_interface__") or isinstance(X, np.ma.MaskedArray):
             X = to_host(X)

@@ -2,64 +2,72 @@
 
 import csv
 import gzip
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
 from mstknn._support.errors import InputError
 from mstknn._support.output import check_output, explaining_full_disk, publishing
-from mstknn._support.paths import FilePath
 from mstknn._support.progress import Monitor, Update
+from mstknn._support.settings import takes
 from mstknn._support.text import printable, spreadsheet_text, xml_text
 from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
 from mstknn.engine.graph.plan import check_memory
-from mstknn.engine.run import Run
+from mstknn.engine.run import Run, opened
+from mstknn.engine.settings import ExportSettings
 
-TABLES = ("clusters", "forest", "graph")
 FORMATS = (".tsv", ".csv", ".graphml", ".gmt")
 _ROW_BYTES = 512  # A row as Python objects.
 
 Columns = dict[str, list]
 
 
-def export(
-    run: Run,
-    out: FilePath,
-    *,
-    table: str | None = None,
-    cluster_of: str | int | Sequence[str | int] = (),
-    force: bool = False,
-    memory: str | int | Budget | None = None,
-    progress: bool = False,
-) -> Path:
-    """Write a run in the format that the name `out` ends with, before an optional .gz.
+@takes(ExportSettings)
+def export(settings: ExportSettings) -> Path:
+    """Write a run, given as a Run or by its path, in the format that the name `out` ends with.
 
-    .tsv and .csv hold one `table`: clusters (the default), forest or graph. .graphml holds the
-    nodes with their forest, and .gmt one cluster a line. `cluster_of` keeps only the clusters of
-    those markers or other nodes.
+    .tsv and .csv hold one `table`. .graphml holds the nodes with their forest, and .gmt one cluster
+    a line.
+
+    Returns
+    -------
+    Path
+        The file that was written.
+
+    Examples
+    --------
+    >>> with mstknn.cluster(mstknn.datasets.demo().expression) as run:
+    ...     path = mstknn.export(run, "first.csv", cluster=0)
+    >>> path.read_text().splitlines()[1]
+    '0,G001,0...'
     """
-    budget = Budget.of_call(memory)
+    with opened(settings.run) as run:
+        return _export(run, settings)
+
+
+def _export(run: Run, settings: ExportSettings) -> Path:
+    budget, out, table = Budget.of_call(settings.memory), settings.out, settings.table
     name = Path(out).name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     if suffix not in FORMATS:
         raise InputError(f"Cannot tell the format of {out}. End it with {', '.join(FORMATS)}.")
-    if table is not None and (table not in TABLES or suffix not in (".tsv", ".csv")):
-        raise InputError(f"The tables are {', '.join(TABLES)}, and go to a .tsv or .csv file.")
-    path = check_output(out, force, [run.path])
+    if table is not None and suffix not in (".tsv", ".csv"):
+        raise InputError(f"The tables of `table` go to a .tsv or .csv file, not to {out}.")
+    path = check_output(out, settings.force, [run.path])
     check_memory(budget, run.n_nodes)
-    nodes = [cluster_of] if isinstance(cluster_of, str | int | np.integer) else list(cluster_of)
-    clusters = run.labels[[run.live_id(node) for node in nodes]]
+    clusters = [run.cluster_number(cluster) for cluster in _each(settings.cluster)]
+    clusters += [run.labels[run.live_id(node)] for node in _each(settings.cluster_of)]
 
     opener = gzip.open if name.endswith(".gz") else open
     with (
         explaining_full_disk("Free some space and export again."),
-        publishing(path, force) as partial,
+        publishing(path, settings.force) as partial,
         opener(partial, "wt", encoding="utf-8", newline="") as file,
-        Monitor(progress).stage("export") as update,
+        Monitor(settings.progress).stage("export") as update,
     ):
         source = _Source(run, clusters, update)
         if suffix == ".graphml":
@@ -71,10 +79,15 @@ def export(
     return path
 
 
+def _each(given: Any) -> list[Any]:
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if is_several else [] if given is None else [given]
+
+
 class _Source:
     """The tables of the chosen clusters, or of everything, a chunk at a time."""
 
-    def __init__(self, run: Run, clusters: np.ndarray, update: Update) -> None:
+    def __init__(self, run: Run, clusters: list[int], update: Update) -> None:
         self.run, self.update = run, update
         self.chosen = np.ones(run.n_nodes, bool)
         for span in chunks(run.n_nodes if len(clusters) else 0, 32):
@@ -96,7 +109,7 @@ class _Source:
             }
 
     def forest(self) -> Iterator[Columns]:
-        run, stored = self.run, self.run.store.file["forest"]
+        run, stored = self.run, self.run.store.forest
         for span in self.spans(len(stored["a"])):
             a, b, distance, rank = (stored[name][span] for name in COLUMNS)
             keep = self.chosen[a] & self.chosen[b]

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, ParamSpec, Protocol, cast, overload
+
+import numpy as np
 
 from mstknn import __version__
 from mstknn._support.errors import InputError
@@ -15,132 +17,126 @@ from mstknn._support.output import exclusively, explaining_full_disk, partial_of
 from mstknn._support.paths import FilePath
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import format_bytes
+from mstknn._support.settings import takes
 from mstknn.engine.budget import Budget
+from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.clusters.forest import cut_forest, span_forest
 from mstknn.engine.graph.job import GraphJob
 from mstknn.engine.graph.plan import check_disk, check_reading
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.nodes.ratios import check_ratios
-from mstknn.engine.nodes.source import Nodes, parse_ops
-from mstknn.engine.run import Run, destination
-from mstknn.engine.settings import CutSettings, GraphSettings
+from mstknn.engine.nodes.source import Nodes
+from mstknn.engine.run import Run
+from mstknn.engine.settings import ClusterSettings, CutSettings, GraphSettings
 from mstknn.engine.store.file import Store, input_parameters, size_bound
-from mstknn.io import Dataset, load, reading_bytes
+from mstknn.engine.store.place import destination
+from mstknn.io import Dataset
+from mstknn.io.expression.dataset import load_dataset
+from mstknn.io.expression.sources import reading_bytes
 
 SCRATCH_VERSION = 2  # Raise it whenever scratch files change, so that old ones are not resumed.
 
+P = ParamSpec("P")
 
-def cluster(
-    expression: Any,
-    samples: Any = None,
-    *,
-    markers: str | Sequence[str] = (),
-    ops: str | Sequence[str] | None = None,
-    metric: str = "spearman",
-    signed: bool = False,
-    q: int | None = None,
-    k: int | None = None,
-    split_above: float | None = None,
-    min_size: int | None = None,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: str | int | Budget | None = None,
-    client: Any = None,
-    progress: bool = True,
-    out: FilePath | None = None,
-    force: bool = False,
-    scratch: FilePath | None = None,
-    dry_run: bool = False,
-    **input_options: Any,
-) -> Any:
+
+class _Cluster(Protocol[P]):
+    """Tells type checkers that `cluster` gives a Run, and text only for a dry run."""
+
+    @overload
+    def __call__(self, *args: Any, dry_run: Literal[True], **keywords: Any) -> str: ...
+    @overload
+    def __call__(self, *args: P.args, **keywords: P.kwargs) -> Run: ...
+
+
+def _by_dry_run(function: Callable[P, Run | str]) -> _Cluster[P]:
+    return cast(_Cluster[P], function)
+
+
+@_by_dry_run
+@takes(ClusterSettings)
+def cluster(settings: ClusterSettings) -> Run | str:
     """Cluster a matrix's rows, the markers, and every pair of rows under each operator.
 
-    Parameters
-    ----------
-    expression : path, DataFrame, Study, AnnData or array
-        Features by samples. An AnnData is samples by features.
-    samples : path or DataFrame
-        One row a sample, matched by id.
-    markers : names of columns of `samples`, which are clustered along with the features.
-    ops : "all", or any of "ratio", "sum", "difference" and "product".
-    metric, signed, q
-        The distance is 1 - |r|, or 1 - r if `signed`, for Spearman's or Pearson's r. Each node
-        lists its q nearest others; by default floor(ln N) + 1.
-    k, split_above, min_size
-        Cut only the forest edges of rank above k; or split components of more than `split_above`
-        nodes (default sqrt(N)) further; then join clusters under `min_size` to their nearest.
-    device, threads, memory, client
-        "auto", "cpu", "cuda", "cuda:0,1" or "faiss"; the most memory that the call may add, such
-        as "2GiB"; a dask.distributed.Client to search on.
-    out, force, scratch
-        The store to write, or None for a temporary one; whether to replace it; the folder for
-        working files, by default the store's. Repeating an interrupted call resumes it.
-    dry_run
-        Only return the plan, as text.
-    **input_options
-        jsd, keep_profiles, transform, pseudocount, missing, where, transpose, annotation,
-        features, top and min_count: see `mstknn.io.load`.
+    Repeating a call that was interrupted resumes it, if it has an `out`.
 
     Returns
     -------
     Run
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo(genes=60)
+    >>> run = mstknn.cluster(study.expression, study.samples, markers="severity", ops="ratio")
+    >>> best = run.top("severity", 1).name[0]
+    >>> tuple(best.split("/")) in study.pairs
+    True
     """
-    budget, monitor = Budget.of_call(memory), Monitor(progress)
-    graph, cut = GraphSettings(metric, signed, q), CutSettings(k, split_above, min_size)
-    operators = parse_ops(ops)
-    scratch_parent = None if scratch is None else _existing_folder(scratch)
-    inputs = (expression, samples, input_options.get("annotation"), input_options.get("features"))
-    with destination(out, force or dry_run, inputs, scratch_parent) as (path, temporary):
-        reading = check_reading(budget, reading_bytes(expression))
-        dataset = load(expression, samples, markers=markers, **input_options)
-        nodes = Nodes(dataset.rows, dataset.markers.to_numpy(float).T, operators)
+    budget, monitor, force = (
+        Budget.of_call(settings.memory),
+        Monitor(settings.progress),
+        settings.force,
+    )
+    scratch = None if settings.scratch is None else _existing_folder(settings.scratch)
+    replaces = force or settings.dry_run
+    with destination(settings.out, replaces, settings.files(), scratch) as (path, temporary):
+        reading = check_reading(budget, reading_bytes(settings.expression))
+        with monitor.stage("read"):
+            dataset = load_dataset(settings)
+        nodes = Nodes(dataset.rows, dataset.markers.to_numpy(float).T, tuple(settings.ops or ()))
         job = GraphJob(
             nodes,
-            graph,
-            device=device,
-            threads=threads,
+            settings.part(GraphSettings),
+            device=settings.device,
+            threads=settings.threads,
             budget=budget,
             monitor=monitor,
-            client=client,
+            client=settings.client,
         )
-        check_ratios(dataset, operators)
-        work = _work_folder(path, scratch_parent)
+        check_ratios(dataset, nodes.numbering.ops)
+        work = _work_folder(path, scratch)
         store_bytes = size_bound(dataset, nodes, job.plan.q)
         plan = _checked_plan(job, path, store_bytes, work, reading)
-        if dry_run:
-            if temporary is not None:
-                temporary.cleanup()
+        if settings.dry_run:
             return plan
         monitor.say(plan)
 
-        remedy = "Free some space and repeat the command; it goes on from the last finished block."
-        with explaining_full_disk(remedy), exclusively(path, force):
+        remedy = "Free some space and repeat the command; it goes on from its last checkpoint."
+        with explaining_full_disk(remedy), exclusively(path, force), ExitStack() as last_stage:
             with renaming(path, force) as partial, Store.create(partial, store_bytes) as store:
-                folder = _fill(store, dataset, job, cut, work)
+                folder = _fill(store, dataset, job, settings, work)
+                last_stage.enter_context(monitor.stage("save"))
             _remove_scratch(folder)
-        if left_out := nodes.size - job.live_nodes:
-            note(f"Left out {left_out:,} of the nodes, as constant or not finite.")
-        return Run(path, temporary, threads)
+        run = Run(path, settings.threads, temporary)
+    if run.n_left_out:
+        first = ", ".join(run.names(_first_left_out(run.labels, 5))) + "..." * (run.n_left_out > 5)
+        note(f"Left out {run.n_left_out:,} of the nodes, as constant or not finite: {first}")
+    return run
 
 
-def _fill(store: Store, dataset: Dataset, job: GraphJob, cut: CutSettings, work: Path) -> Path:
+def _first_left_out(labels: np.ndarray, most: int) -> np.ndarray:
+    parts = (ids_of(span)[labels[span] < 0][:most] for span in chunks(len(labels), 8))
+    return np.concatenate(list(parts))[:most]
+
+
+def _fill(
+    store: Store, dataset: Dataset, job: GraphJob, settings: ClusterSettings, work: Path
+) -> Path:
     """Run every stage. Returns the folder of scratch files, which are needed until the rename."""
     nodes, threads, stage = job.nodes, job.threads, job.monitor.stage
-    settings = {
-        "ops": nodes.numbering.ops,
-        **asdict(job.settings),
-        "exact": job.plan.capacity.exact,
-    }
-    input_hash = store.write_input(dataset, nodes)
+    graph = {"ops": nodes.numbering.ops, **job.settings.as_dict(), "exact": job.plan.capacity.exact}
+    with stage("copy") as update:
+        input_hash = store.write_input(dataset, nodes, update)
+    store.record("given", settings.as_dict())
 
     # Each graph has its own subfolder, so a mistyped option neither mixes with the work of an
     # interrupted run nor destroys it.
-    identity = json.dumps([SCRATCH_VERSION, __version__, input_hash, settings])
+    identity = json.dumps([SCRATCH_VERSION, __version__, input_hash, graph])
     folder = work / hashlib.sha256(identity.encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     scratch = Scratch(folder)
     try:
-        job.resume(scratch)
+        if settings.out is not None:
+            job.resume(scratch)
         neighbors, distances = job.build(scratch, store.create_graph)
     finally:
         for empty in (folder, work):
@@ -148,14 +144,15 @@ def _fill(store: Store, dataset: Dataset, job: GraphJob, cut: CutSettings, work:
                 empty.rmdir()
 
     with stage("forest") as update:
-        store.write_forest(span_forest(neighbors, distances, threads, update))
+        forest = store.write_forest(span_forest(neighbors, distances, threads, update))
     with stage("cut") as update:
-        forest = store.file["forest"]
-        labels = cut_forest(forest, nodes.size, job.live_nodes, cut, threads, update)
-        store.write_labels(labels, cut)
-    store.add_parameters(**settings | {"q": neighbors.shape[1]}, device=job.searched_on)
-    store.add_parameters(**input_parameters(dataset))
-    store.file.attrs["seconds"] = json.dumps(job.monitor.seconds)
+        cut = settings.part(CutSettings)
+        store.write_labels(
+            cut_forest(forest, nodes.size, job.live_nodes, cut, threads, update), cut
+        )
+    searched = {"q": neighbors.shape[1], "device": job.searched_on}
+    store.record("parameters", graph | searched | input_parameters(dataset))
+    store.record("seconds", job.monitor.seconds)
     return folder
 
 

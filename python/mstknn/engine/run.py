@@ -1,9 +1,9 @@
 """A finished result, read from its store as it is needed."""
 
-import json
-import tempfile
+import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,50 +12,107 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.options import positive_int
-from mstknn._support.output import check_output, explaining_full_disk, publishing
+from mstknn._support.options import positive_int, whole_number
+from mstknn._support.output import explaining_full_disk, publishing
 from mstknn._support.paths import FilePath
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
+from mstknn._support.settings import takes
+from mstknn.engine import summary
 from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import chunks, ids_of
-from mstknn.engine.clusters.forest import COLUMNS, cut_forest
+from mstknn.engine.clusters.forest import cut_forest
 from mstknn.engine.graph.plan import check_disk, check_memory
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.scoring import Strongest, Targets
-from mstknn.engine.settings import CutSettings
-from mstknn.engine.store.file import Store
+from mstknn.engine.settings import ClusterSettings, CutSettings, RecutSettings
+from mstknn.engine.store.file import GENE_SEPARATOR, Store, holds_store
 from mstknn.engine.store.lazy import LazyRows
+from mstknn.engine.store.place import TemporaryFolder, destination
+from mstknn.io import Annotation, read_annotation
+from mstknn.io.expression.matrix import given_id
+
+
+@takes(RecutSettings)
+def _recut(settings: RecutSettings) -> "Run":
+    """Cut the stored forest again, into a new store, as `cluster` would with these options.
+
+    The old cut's options are not inherited, and its store is never replaced.
+
+    Returns
+    -------
+    Run
+    """
+    run: Run = settings.run
+    cut, source, stage = settings.part(CutSettings), run.store, Monitor(settings.progress).stage
+    check_memory(Budget.of_call(settings.memory), run.n_nodes)
+    with destination(settings.out, settings.force, [run.path]) as (path, temporary):
+        check_disk([(path.parent, source.copy_bytes)])
+        with (
+            ExitStack() as last_stage,
+            explaining_full_disk("Free some space and cut again."),
+            publishing(path, settings.force) as partial,
+            Store.create(partial, source.copy_bytes) as store,
+        ):
+            with stage("cut") as update:
+                sizes = run.n_nodes, run.n_nodes - run.n_left_out
+                labels = cut_forest(source.forest, *sizes, cut, run._threads, update)
+            last_stage.enter_context(stage("save"))
+            store.copy(source)
+            store.write_labels(labels, cut)
+        return Run(path, run._threads, temporary)
 
 
 class Run:
-    """The graph, forest and clusters of one run. Closing it deletes a temporary store.
+    """The graph, forest and clusters of one run, as `cluster` and `open` give them.
 
-    Wherever a node is asked for, give its id or the name of a marker, feature or pair.
+    Wherever a node is asked for, give its id or the name of a marker, row or pair. Genes' symbols
+    serve too, as in "H1FX/TRIM36", if they leave no doubt. Wherever a cluster is asked for, give
+    its number or the name of a node in it. Closing a run deletes a temporary store.
+
+    Parameters
+    ----------
+    path
+        The store.
+    threads
+        How many threads to compute with; by default one for each core.
+
+    Attributes
+    ----------
+    n_nodes, n_left_out, n_clusters, largest_cluster : int
+        How many nodes there are, how many of them are constant or not finite, how many clusters,
+        and how many nodes the largest has.
+    markers, sample_ids : list of str
+    parameters : dict
+        The options that made it.
+    seconds : dict
+        How long each stage took.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> with mstknn.cluster(study.expression, study.samples, markers="severity") as run:
+    ...     best = run.top("severity", 3)
+    ...     own = run.cluster(best.cluster[0])
+    >>> list(best), best.name[0] in set(own.name)
+    (['node', 'name', 'rho', 'cluster'], True)
     """
 
     def __init__(
-        self,
-        path: Path,
-        temporary: tempfile.TemporaryDirectory | None = None,
-        threads: int | None = None,
+        self, path: Path, threads: int | None = None, _temporary: TemporaryFolder | None = None
     ) -> None:
         self.path = path
-        self._temporary, self._threads = temporary, thread_count(threads)
-        self._store = Store.open(path)
-        self.nodes = self.store.nodes()
-        self.parameters = self.store.parameters
-        self.markers = self.store.texts("input/marker_names")
-        self.sample_ids = self.store.texts("input/sample_ids")
-        attributes = self.store.file.attrs
+        self._temporary, self._threads = _temporary, thread_count(threads)
+        self._store = store = Store.open(path)
+        self.nodes, self.parameters, self.seconds = store.nodes(), store.parameters, store.seconds
+        self.markers, self.sample_ids = store.texts("marker_names"), store.texts("sample_ids")
+        live_nodes, self.n_clusters, self.largest_cluster = store.counts
         self.n_nodes = self.nodes.size
-        self.n_left_out = self.n_nodes - int(attributes["live_nodes"])
-        self.n_clusters = int(attributes["clusters"])
-        self.largest_cluster = int(attributes["largest_cluster"])
-        self.seconds: dict[str, float] = json.loads(attributes["seconds"])
+        self.n_left_out = self.n_nodes - live_nodes
 
     @property
     def store(self) -> Store:
+        """The open file, for the engine's own use."""
         if not self._store.file:
             raise InputError(f"This run is closed. Open {self.path} again to read it.")
         return self._store
@@ -63,28 +120,80 @@ class Run:
     @property
     def neighbors(self) -> LazyRows:
         """(nodes, q) int32: each node's neighbours, nearest first; -1 for a node left out."""
-        return LazyRows(lambda: self.store.file["graph/neighbors"], self._ids)
+        return LazyRows(lambda: self.store.graph[0], self._ids)
 
     @property
     def distances(self) -> LazyRows:
         """(nodes, q) float32: the distances to them; NaN for a node left out."""
-        return LazyRows(lambda: self.store.file["graph/distances"], self._ids)
+        return LazyRows(lambda: self.store.graph[1], self._ids)
 
     @cached_property
     def labels(self) -> np.ndarray:
         """(nodes,) int32: each node's cluster; -1 for a node left out."""
-        labels = self.store.file["labels"][:]
+        labels = self.store.labels()
         labels.flags.writeable = False
         return labels
 
     @property
     def forest(self) -> pd.DataFrame:
         """The spanning forest in order: nodes a < b, their distance, and the edge's rank."""
-        return pd.DataFrame({name: self.store.file["forest"][name][:] for name in COLUMNS})
+        return pd.DataFrame({name: column[:] for name, column in self.store.forest.items()})
+
+    @property
+    def survival(self) -> pd.DataFrame | None:
+        """Each sample's `time` and `event` (1, or 0 if censored), if survival was given."""
+        return self.store.survival()
+
+    @property
+    def row_names(self) -> list[str]:
+        """The names of the matrix's rows, which are the first nodes."""
+        return self.node_names.of(np.arange(self.nodes.numbering.base_rows))
+
+    @property
+    def row_ids(self) -> list[str]:
+        """The rows' names without the symbols that an annotation added."""
+        return self._identities[0] or self.row_names
+
+    @property
+    def row_genes(self) -> list[tuple[str, ...]] | None:
+        """Each row's symbols, if the run had an annotation."""
+        ids, genes = self._identities
+        return [tuple(filter(None, g.split(GENE_SEPARATOR))) for g in genes] if ids else None
+
+    @property
+    def annotation(self) -> Annotation | None:
+        """What the run's annotation says of its rows, if that is anything."""
+        ids, genes = self._identities
+        if not any(genes):
+            return None
+        table = pd.DataFrame({"probe": list(map(given_id, ids)), "symbol": genes})
+        return replace(read_annotation(table), source=self.path.name)
+
+    @cached_property
+    def node_names(self) -> Names:
+        """Turns ids into names and back, for the engine's own use."""
+        names = self.store.names(self.nodes.numbering)
+        stored = self._identities
+        names.aliases = lambda: (
+            [i, *g.split(GENE_SEPARATOR)] for i, g in zip(*stored, strict=True)
+        )
+        return names
+
+    def command(self, out: str = "run.h5") -> str | None:
+        """The command that makes these clusters in the store `out`, with paths as they were given.
+
+        FILE stands for data that was in memory. Stores from before 0.3.0 do not know theirs.
+        """
+        if not (given := self.store.given):
+            return None
+        if given["split_above"] == "inf":
+            given["split_above"] = np.inf
+        known = {name: given[name] for name, *_ in ClusterSettings.options() if name in given}
+        return ClusterSettings(**known).command(out)
 
     def names(self, ids: Any) -> Any:
         """The nodes' names as a list, or one name for one id."""
-        names = self._names.of(self._ids(ids))
+        names = self.node_names.of(self._ids(ids))
         return names if np.ndim(ids) else names[0]
 
     def values(self, ids: Any) -> np.ndarray:
@@ -95,7 +204,10 @@ class Run:
 
     def id_of(self, node: str | int) -> int:
         """The id of a marker, feature or pair."""
-        return self._names.find(node)
+        survival = self.parameters["input"].get("survival")
+        if survival and node == f"{survival['time']},{survival['event']}":
+            node = survival["marker"]
+        return self.node_names.find(node)
 
     def live_id(self, node: str | int) -> int:
         """As `id_of`, for a node that must not have been left out."""
@@ -105,51 +217,61 @@ class Run:
         return target
 
     def top(self, node: str | int, n: int = 25) -> pd.DataFrame:
-        """The n other nodes with the largest Spearman |rho| to a node, each with its cluster."""
+        """The n other nodes with the largest Spearman |rho| to a node, each with its cluster.
+
+        For survival, rho is positive where high values go with an early event.
+        """
         target = self.live_id(node)
         everyone = (ids_of(span) for span in chunks(self.n_nodes, 32))
-        return self._ranked(target, (ids[ids != target] for ids in everyone), positive_int("n", n))
+        return self._ranked(
+            target, (ids[ids != target] for ids in everyone), positive_int("`n`", n)
+        )
 
     def cluster_of(self, node: str | int, n: int | None = None) -> pd.DataFrame:
         """The members of a node's cluster by Spearman |rho| to it; only the first n if given."""
         target = self.live_id(node)
-        spans = chunks(self.n_nodes, 32)
-        members = (ids_of(span)[self.labels[span] == self.labels[target]] for span in spans)
-        return self._ranked(target, members, positive_int("n", n))
+        return self._ranked(target, self._members(self.labels[target]), positive_int("`n`", n))
 
-    def recut(
-        self,
-        *,
-        k: int | None = None,
-        split_above: float | None = None,
-        min_size: int | None = None,
-        memory: str | int | Budget | None = None,
-        out: FilePath | None = None,
-        force: bool = False,
-        progress: bool = False,
-    ) -> "Run":
-        """Cut the stored forest again, into a new store, as `cluster` would with these options."""
-        settings, monitor = CutSettings(k, split_above, min_size), Monitor(progress)
-        source = self.store
-        check_memory(Budget.of_call(memory), self.n_nodes)
-        with destination(out, force, [self.path]) as (path, temporary):
-            check_disk([(path.parent, source.copy_bytes)])
-            with (
-                explaining_full_disk("Free some space and cut again."),
-                publishing(path, force) as partial,
-                Store.create(partial, source.copy_bytes) as store,
-                monitor.stage("cut") as update,
-            ):
-                sizes = self.n_nodes, self.n_nodes - self.n_left_out
-                labels = cut_forest(source.file["forest"], *sizes, settings, self._threads, update)
-                store.copy_all_but_labels(source)
-                store.write_labels(labels, settings)
-            return Run(path, temporary, self._threads)
+    def cluster_number(self, cluster: str | int) -> int:
+        """The number of a cluster that is given by number, or by the name of a node in it."""
+        if isinstance(cluster, str) and not cluster.lstrip("-").isdecimal():
+            return int(self.labels[self.live_id(cluster)])
+        number = int(cluster) if isinstance(cluster, str) else cluster
+        return whole_number("`cluster`", number, 0, self.n_clusters - 1)
+
+    def members(self, cluster: str | int) -> np.ndarray:
+        """The ids of a cluster's nodes, in ascending order."""
+        return np.concatenate(list(self._members(self.cluster_number(cluster))))
+
+    def cluster(self, cluster: str | int) -> pd.DataFrame:
+        """The members of a cluster: `node`, `name` and `cluster`."""
+        ids = self.members(cluster)
+        return pd.DataFrame({"node": ids, "name": self.names(ids), "cluster": self.labels[ids]})
+
+    def tree_edges(self, cluster: str | int) -> np.ndarray:
+        """(edges, 2): the forest's edges within a cluster, shortest first."""
+        forest, number, parts = self.store.forest, self.cluster_number(cluster), []
+        for span in chunks(len(forest["a"]), 16):
+            ends = np.stack([forest["a"][span], forest["b"][span]], axis=1)
+            parts.append(ends[(self.labels[ends] == number).all(axis=1)])
+        return np.concatenate(parts)
+
+    def rows_in(self, ids: Any) -> np.ndarray:
+        """The numbers of the matrix's rows that some nodes are, or are made of, each once."""
+        numbering, wanted = self.nodes.numbering, self._ids(ids)
+        used = np.zeros(numbering.base_rows + numbering.markers, bool)
+        for span in chunks(len(wanted), 32):
+            left, right, op = numbering.recipes(wanted[span]).T
+            used[left] = used[right[op >= 0]] = True
+        return np.flatnonzero(used[: numbering.base_rows])
+
+    recut = _recut
 
     def close(self) -> None:
+        """Close the store, and delete it if it is temporary."""
         self._store.file.close()
         if self._temporary is not None:
-            self._temporary.cleanup()
+            self._temporary.remove()
 
     def __enter__(self) -> Self:
         return self
@@ -163,9 +285,21 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.n_nodes:,} nodes in {self.n_clusters:,} clusters>"
 
+    def _repr_html_(self) -> str:
+        return summary.as_html(self)
+
     @cached_property
-    def _names(self) -> Names:
-        return self.store.names(self.nodes.numbering)
+    def _identities(self) -> tuple[list[str], list[str]]:
+        """The rows' ids and their joined symbols; both empty without an annotation."""
+        ids, genes = self.store.texts("feature_ids"), self.store.texts("feature_genes")
+        if not ids and self.parameters["input"].get("annotation"):  # Release 0.1 kept SYMBOL.id.
+            parts = [name.rpartition(".") for name in self.store.texts("feature_names")]
+            if len({id_ for *_, id_ in parts}) == len(parts):
+                return [id_ for *_, id_ in parts], [symbol for symbol, *_ in parts]
+        return ids, genes
+
+    def _members(self, cluster: int) -> Iterator[np.ndarray]:
+        return (ids_of(span)[self.labels[span] == cluster] for span in chunks(self.n_nodes, 32))
 
     def _ids(self, nodes: Any) -> np.ndarray:
         given = np.ravel(nodes)
@@ -189,21 +323,41 @@ class Run:
 
 
 def open(path: FilePath) -> Run:
-    """Open the store that `cluster` or `recut` wrote."""
+    """Open the store that `cluster` or `recut` wrote.
+
+    Its parts are checked for damage as they are read.
+
+    Parameters
+    ----------
+    path
+        The store.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> mstknn.cluster(mstknn.datasets.demo().expression, out="run.h5").close()
+    >>> with mstknn.open("run.h5") as run:
+    ...     run.names([0, 1])
+    ['G001', 'G002']
+    """
     return Run(Path(path).expanduser())
 
 
 @contextmanager
-def destination(
-    out: FilePath | None, force: bool, inputs: Iterable[object] = (), scratch: Path | None = None
-) -> Iterator[tuple[Path, tempfile.TemporaryDirectory | None]]:
-    """Where a new store goes: `out`, or a temporary folder that is deleted if the run fails."""
-    if out is not None:
-        yield check_output(out, force, inputs), None
+def opened(run: Run | FilePath) -> Iterator[Run]:
+    """A run as it is, or that of a path, which is closed afterwards."""
+    if isinstance(run, Run):
+        yield run
         return
-    temporary = tempfile.TemporaryDirectory(prefix="mstknn-", dir=scratch)
-    try:
-        yield Path(temporary.name).resolve() / "run.h5", temporary
-    except BaseException:
-        temporary.cleanup()
-        raise
+    with open(run) as own:
+        yield own
+
+
+def is_store(given: object) -> bool:
+    """Whether this is a Run or the path of one."""
+    if isinstance(given, str | os.PathLike) and not isinstance(given, Run):
+        return holds_store(Path(given).expanduser())
+    return isinstance(given, Run)

@@ -1,27 +1,53 @@
-"""What decides a result: the settings of the graph and of the cut, checked once."""
+"""The options of `cluster`, `knn_graph`, `recut`, `export` and `info`."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, MISSING, dataclass
+from pathlib import Path
+from typing import Any
 
+from mstknn._support import fields
 from mstknn._support.errors import InputError
-from mstknn._support.options import one_of, positive_int, real_number
+from mstknn._support.groups import Resources
+from mstknn._support.paths import FilePath
+from mstknn._support.settings import Settings
+from mstknn.io.settings import LoadSettings
 
 METRICS = ("spearman", "pearson")
+OPERATORS = ("ratio", "sum", "difference", "product")  # In the core's order.
+TABLES = ("clusters", "forest", "graph")
 
 
-@dataclass
-class GraphSettings:
+@dataclass(frozen=True, kw_only=True)
+class Pairs(Settings):
+    PANEL = "Graph"
+
+    ops: str | Sequence[str] | None = fields.choices(
+        (),
+        "Add every pair of rows as a node: its ratio, sum, difference, product, or all.",
+        OPERATORS,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distance(Settings):
+    PANEL = "Graph"
+
+    metric: str = fields.choice(
+        "spearman", "The correlation r that makes the distance 1 - |r|.", METRICS
+    )
+    signed: bool = fields.switch(
+        "Use the distance 1 - r, so that profiles that mirror each other are far apart."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphSettings(Distance):
     """Which distance, and how many neighbours."""
 
-    metric: str = "spearman"
-    signed: bool = False
-    q: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.signed not in (True, False):
-            raise InputError(f"--signed must be True or False, not {self.signed!r}.")
-        self.metric, self.signed = one_of("--metric", self.metric, METRICS), bool(self.signed)
-        self.q = positive_int("--q", self.q)
+    q: int | None = fields.whole(
+        None, "How many nearest neighbours each node lists; by default ln(nodes) + 1.", short="-q"
+    )
 
     def list_length(self, live_nodes: int) -> int:
         """The q of a graph on that many nodes."""
@@ -31,24 +57,158 @@ class GraphSettings:
             )
         if self.q is not None and self.q >= live_nodes:
             raise InputError(
-                f"--q is {self.q:,}, but each node has only {live_nodes - 1:,} others. Lower it."
+                f"`q` is {self.q:,}, but each node has only {live_nodes - 1:,} others. Lower it."
             )
         return self.q or min(int(math.log(live_nodes)) + 1, live_nodes - 1)
 
 
-@dataclass
-class CutSettings:
+@dataclass(frozen=True, kw_only=True)
+class CutSettings(Settings):
     """Which forest edges are removed."""
 
-    k: int | None = None
-    split_above: float | None = None
-    min_size: int | None = None
+    PANEL = "Cut"
+
+    k: int | None = fields.whole(
+        None,
+        "Keep a link of the forest only if one of its nodes is among the other's N nearest. By "
+        "default N adapts to each cluster's size.",
+        short="-k",
+    )
+    split_above: float | None = fields.real(
+        None, "Go on splitting clusters of more nodes than this; by default sqrt(nodes)."
+    )
+    min_size: int | None = fields.whole(
+        None, "Join each cluster of fewer than N nodes to its nearest."
+    )
 
     def __post_init__(self) -> None:
-        self.k = positive_int("--k", self.k)
-        self.min_size = positive_int("--min-size", self.min_size)
-        if self.split_above is None:
-            return
-        if self.k is not None:
-            raise InputError("--k replaces the rule that --split-above tunes. Give only one.")
-        self.split_above = real_number("--split-above", self.split_above, 0)
+        super().__post_init__()
+        if self.k is not None and self.split_above is not None:
+            raise InputError("`k` replaces the rule that `split_above` tunes. Give only one.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory(Settings):
+    PANEL = "Resources"
+
+    memory: Any = fields.option(
+        None,
+        "The most memory to use, such as 2GiB; by default 60% of what is available.",
+        "SIZE",
+        recorded=False,
+        python_help="Only what the call adds is counted. A number is taken as bytes.",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hardware(Memory, Resources):
+    device: str = fields.option(
+        "auto",
+        "Where to compute: cpu, cuda (a GPU), cuda:0,1 (several), faiss, or auto, which takes a "
+        "GPU for a large job if there is one.",
+        "NAME",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputFile(Settings):
+    PANEL = "Output"
+
+    out: FilePath | None = fields.data(
+        "The store to write: an HDF5 file with the graph and the clusters.",
+        short="-o",
+        recorded=False,
+        python_help="By default it is temporary, and closing the run deletes it.",
+    )
+    force: bool = fields.switch("Replace the output if it exists.", recorded=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterSettings(OutputFile, Hardware, CutSettings, GraphSettings, Pairs, LoadSettings):
+    """Cluster rows, markers and pairs of rows. Repeat an interrupted command to resume it."""
+
+    VERB = "cluster"
+    PANEL = "Resources"
+
+    scratch: FilePath | None = fields.data(
+        "The folder for working files; by default that of the store.", "DIR", recorded=False
+    )
+    client: Any = fields.python_only(
+        None, "A dask.distributed.Client whose workers do the search.", recorded=False
+    )
+    dry_run: bool = fields.switch(
+        "Only say what memory, disk and device the run would take.",
+        recorded=False,
+        python_help="That text is returned in place of a Run.",
+    )
+
+
+@dataclass(frozen=True)
+class KnnGraphSettings(Hardware, Distance):
+    X: Any = fields.python_only(
+        MISSING,
+        "A matrix whose rows are compared: a DataFrame, or a NumPy, CuPy or PyTorch array. Of an "
+        "AnnData, the features are compared.",
+    )
+    q: int | None = fields.like(GraphSettings, "q")
+    _: KW_ONLY
+    progress: bool = fields.like(Resources, "progress", False)
+
+
+@dataclass(frozen=True)
+class Stored(Settings):
+    run: Any = fields.argument("The file that mstknn cluster wrote.", "STORE")
+
+
+@dataclass(frozen=True, kw_only=True)
+class InfoSettings(Stored):
+    verify: bool = fields.switch("Also read the whole file, to check that none of it is damaged.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecutSettings(OutputFile, Memory, CutSettings, Stored):
+    PANEL = "Resources"
+
+    progress: bool = fields.like(Resources, "progress", help="Show the time left.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection(Settings):
+    PANEL = "Selection"
+
+    table: str | None = fields.choice(
+        None,
+        "What a .tsv or .csv file holds: each node's cluster (the default), the links of the "
+        "forest, or each node's neighbours.",
+        TABLES,
+    )
+    cluster: str | int | Iterable[str | int] = fields.option(
+        (),
+        "Write only this cluster: its number, or a marker, gene or pair in it. Repeatable.",
+        "N|NAME",
+        repeats=True,
+    )
+    cluster_of: str | int | Iterable[str | int] = fields.option(
+        (),
+        "Write only the cluster that holds this node. Here a number is a node's id. Repeatable.",
+        "NODE",
+        repeats=True,
+    )
+
+
+@dataclass(frozen=True)
+class ExportSettings(Memory, Selection, Stored):
+    PANEL = "Output"
+
+    out: FilePath = fields.option(
+        MISSING,
+        "The file to write. End its name with .tsv, .csv, .graphml or .gmt, and add .gz to "
+        "compress it.",
+        "FILE",
+        shell_type=Path,
+        short="-o",
+        recorded=False,
+    )
+    _: KW_ONLY
+    force: bool = fields.like(OutputFile, "force")
+    progress: bool = fields.like(RecutSettings, "progress")

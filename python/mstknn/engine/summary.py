@@ -1,16 +1,35 @@
-"""What the command line prints about a run."""
+"""A run in words, for the terminal and for notebooks."""
+
+from html import escape
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.text import printable
-from mstknn.engine.run import Run
+
+if TYPE_CHECKING:
+    from mstknn.engine.run import Run
 
 SHOWN_ROWS = 10
 
 
-def describe(run: Run) -> str:
+def describe(run: "Run") -> str:
     """The size of the result and the settings that made it."""
+    return "\n".join(f"{name:<9} {text}" for name, text in _facts(run).items())
+
+
+def as_html(run: "Run") -> str:
+    """The same as a table."""
+    cell = 'style="text-align: left"'
+    rows = (
+        f"<tr><th {cell}>{name}</th><td {cell}>{escape(text)}</td></tr>"
+        for name, text in {"Store": printable(str(run.path)), **_facts(run)}.items()
+    )
+    return f"<table>{''.join(rows)}</table>"
+
+
+def _facts(run: "Run") -> dict[str, str]:
     settings, numbering = run.parameters, run.nodes.numbering
     nodes = f"{run.n_nodes:,} ({numbering.describe()})"
     if run.n_left_out:
@@ -19,30 +38,35 @@ def describe(run: Run) -> str:
     distance = f"1 - {correlation}" if settings["signed"] else f"1 - |{correlation}|"
     exactness = "exact" if settings["exact"] else "not certain to be exact"
     stages = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in run.seconds.items())
-    classes = settings["input"].get("classes") or {}
     lines = {
         "Input": f"{settings['source']}, {len(run.sample_ids):,} samples",
-        "Options": _options(settings["input"] | {"classes": None}),
-        "Markers": ", ".join(
-            name + (" ({} = 0, {} = 1)".format(*classes[name]) if name in classes else "")
-            for name in run.markers
-        ),
+        "Options": _options(settings["input"] | {"classes": None, "survival": None}),
+        "Markers": ", ".join(name + _coding(run, name) for name in run.markers),
         "Nodes": nodes,
         "Graph": f"{settings['q']} nearest neighbours by {distance}, {exactness}",
         "Cut": _options({name: settings[name] for name in ("k", "split_above", "min_size")}),
         "Clusters": f"{run.n_clusters:,}, the largest of {run.largest_cluster:,} nodes",
         "Time": f"{stages} on {settings['device']}",
     }
-    return "\n".join(f"{name:<9} {printable(text)}" for name, text in lines.items() if text)
+    return {name: printable(text) for name, text in lines.items() if text}
 
 
-def describe_marker(run: Run, marker: str) -> str:
+def _coding(run: "Run", marker: str) -> str:
+    """What a marker's high values stand for, if it is no plain number."""
+    settings = run.parameters["input"]
+    if (survival := settings.get("survival")) and marker == survival["marker"]:
+        return " (from {time} and {event}; high is an early event)".format(**survival)
+    classes = (settings.get("classes") or {}).get(marker)
+    return " ({} = 0, {} = 1)".format(*classes) if classes else ""
+
+
+def describe_marker(run: "Run", marker: str) -> str:
     """The nodes most correlated with a marker, and then its own cluster."""
     cluster = run.labels[run.id_of(marker)]
     size = np.count_nonzero(run.labels == cluster)
     shown = f", the {SHOWN_ROWS} most correlated" if size > SHOWN_ROWS else ""
     return (
-        f"Most correlated with {printable(marker)}\n"
+        f"Most correlated with {printable(marker + _coding(run, marker))}\n"
         f"{format_table(run.top(marker, SHOWN_ROWS))}\n\n"
         f"Cluster {cluster}, which holds {printable(marker)}: {size:,} nodes{shown}\n"
         f"{format_table(run.cluster_of(marker, SHOWN_ROWS).drop(columns='cluster'))}"

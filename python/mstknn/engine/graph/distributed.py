@@ -31,7 +31,7 @@ class DaskWorkers:
     ) -> None:
         self.client, self.device = client, device
         if not hasattr(client, "get_executor"):
-            raise InputError(f"client must be a dask.distributed.Client, not {client!r}.")
+            raise InputError(f"`client` must be a dask.distributed.Client, not {client!r}.")
         if not client.nthreads():
             say("Waiting for the first Dask worker.")
             client.wait_for_workers(1)
@@ -55,7 +55,7 @@ class DaskWorkers:
         blind = [name for name, sees in self.client.run(_sees, scratch).items() if not sees]
         if blind:
             raise InputError(
-                f"The Dask worker {blind[0]} cannot write to {scratch.folder}. Give --scratch a "
+                f"The Dask worker {blind[0]} cannot write to {scratch.folder}. Give `scratch` a "
                 "folder on a file system that all the workers share."
             )
 

@@ -12,6 +12,7 @@ import numpy as np
 from mstknn._support.errors import InputError
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
+from mstknn._support.settings import takes
 from mstknn.engine.budget import Budget, format_budget
 from mstknn.engine.graph.assemble import assemble
 from mstknn.engine.graph.audit import audit
@@ -22,7 +23,7 @@ from mstknn.engine.graph.plan import check_disk, check_limits, make_plan
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.graph.search import LocalWorkers, Workers, search
 from mstknn.engine.nodes.source import Nodes
-from mstknn.engine.settings import GraphSettings
+from mstknn.engine.settings import GraphSettings, KnnGraphSettings
 from mstknn.io import as_rows, to_host
 
 CUDA_BYTES = 1 << 30  # Starting CUDA takes hundreds of MiB, which a smaller budget cannot spare.
@@ -129,33 +130,32 @@ def rows_first(X: Any) -> Any:
     return to_host(X.X).T if hasattr(X, "obs_names") and hasattr(X, "var_names") else X
 
 
-def knn_graph(
-    X: Any,
-    q: int | None = None,
-    *,
-    metric: str = "spearman",
-    signed: bool = False,
-    device: str = "auto",
-    threads: int | None = None,
-    memory: str | int | None = None,
-    progress: bool = False,
-) -> tuple[Any, Any]:
-    """The exact q nearest other rows of every row of a matrix.
+@takes(KnnGraphSettings)
+def knn_graph(settings: KnnGraphSettings) -> tuple[Any, Any]:
+    """The exact q nearest other rows of every row of a matrix, by correlation.
 
-    Returns `neighbors`, (rows, q) int32, and `distances`, (rows, q) float32, nearest first and
-    then by row number. A row that is constant or not finite is nobody's neighbour, and its own
-    entries are -1 and NaN. The options are those of `mstknn.cluster`.
+    A row that is constant or not finite is nobody's neighbour, and its own entries are -1 and NaN.
+
+    Returns
+    -------
+    neighbors : (rows, q) int32
+        Row numbers, nearest first and then by number, as the kind of array that `X` is.
+    distances : (rows, q) float32
+
+    Examples
+    --------
+    >>> neighbors, distances = mstknn.knn_graph(mstknn.datasets.demo().expression, q=5)
+    >>> neighbors.shape
+    (300, 5)
     """
-    budget = Budget.of_call(memory)
-    settings = GraphSettings(metric, signed, q)
-    nodes = Nodes(as_rows(to_host(rows_first(X))))
+    budget, X = Budget.of_call(settings.memory), settings.X
     job = GraphJob(
-        nodes,
-        settings,
-        device=device,
-        threads=threads,
+        Nodes(as_rows(to_host(rows_first(X)))),
+        settings.part(GraphSettings),
+        device=settings.device,
+        threads=settings.threads,
         budget=budget,
-        monitor=Monitor(progress),
+        monitor=Monitor(settings.progress),
         in_memory=True,
     )
     neighbors, distances = job.build_in_memory()

@@ -15,6 +15,7 @@ from mstknn.engine.nodes.source import MAX_NODES, Nodes
 MAX_BLOCK_NODES = 1 << 22  # Bounds what a checkpoint writes.
 MIN_BLOCK_NODES = 4096  # Below this, a block pair costs more in bookkeeping than in arithmetic.
 MAX_BLOCKS = 2048  # Files are read once for each pair of blocks.
+CELL_NODES = 256  # A packed block is filled up to a multiple of this.
 BLOCK_FILL = 0.92  # Regions are drawn from a sample, so their sizes vary by a few percent.
 STATE_BYTES = 22  # For each node, in the forest and the cut.
 PARTITION_BYTES = 4  # For each node, while blocks are built.
@@ -69,9 +70,10 @@ class Plan:
     @property
     def task_bytes(self) -> int:
         """What one task holds: its blocks, both plain and packed, and their lists."""
-        packed = 1.15 * _core.code_dims(self.samples) + 24
-        blocks = min(self.regions, 2)
-        return int(blocks * self.block_nodes * (self._encoded_bytes + packed + self._list_bytes))
+        cells = math.ceil(self.block_nodes / CELL_NODES)
+        packed = cells * CELL_NODES * (1.15 * _core.code_dims(self.samples) + 24)
+        plain = self.block_nodes * (self._encoded_bytes + self._list_bytes)
+        return int(min(self.regions, 2) * (plain + packed))
 
     @property
     def scratch_bytes(self) -> int:
@@ -114,7 +116,7 @@ def make_plan(
     """The largest blocks that fit. Raises InputError, with the minimum, if none do."""
     fixed = OVERHEAD_BYTES + threads * (THREAD_BYTES + 64 * nodes.samples) + nodes.resident_bytes
     fixed += nodes.size * 8 * q if graph_in_memory else 0
-    room, most = budget.room()
+    room, most = budget.room(threads)
     plan = Plan(nodes.size, nodes.samples, q, fixed, capacity, 0, most, budget.spent())
 
     few_bytes = (16 << 20) // (4 * nodes.samples + 8 * q) + 1  # Wide rows make small blocks big.
@@ -137,7 +139,7 @@ def make_plan(
         raise InputError(_too_little_memory(nodes.size, needed, budget))
     raise InputError(
         f"Each Dask worker needs {format_bytes(smallest.task_bytes + OVERHEAD_BYTES)} beyond "
-        "what it holds when idle. Raise --memory or the workers' own limit."
+        "what it holds when idle. Raise `memory` or the workers' own limit."
     )
 
 
@@ -149,11 +151,12 @@ def check_memory(budget: Budget, nodes: int) -> None:
 
 def check_reading(budget: Budget, size: int) -> int:
     """The budget's peak while an input is parsed, which takes `size`; refused if that is over."""
+    budget.room()  # Under a limit on addresses, this must come before the first thread.
     peak = budget.spent() + size
     if budget.limit is not None and peak > budget.limit and size > OVERHEAD_BYTES:
         raise InputError(
-            f"Reading this file can take up to {format_bytes(size)}, as it is parsed whole. Give "
-            f"--memory {format_budget(peak)}, or save it as .npy or HDF5, which stream."
+            f"Reading this file can take up to {format_bytes(size)}. Give "
+            f'`memory="{format_budget(peak)}"` or more.'
         )
     return peak
 
@@ -168,8 +171,8 @@ def check_disk(needs: list[tuple[Path, int]]) -> None:
         if needed > free:
             raise InputError(
                 f"This run needs {format_bytes(needed)} of disk at {folder}, which has "
-                f"{format_bytes(free)} free. Free some, move the output or --scratch to a larger "
-                "disk, or keep fewer rows with --top."
+                f"{format_bytes(free)} free. Free some, move the output or `scratch` to a larger "
+                "disk, or keep fewer rows with `top`."
             )
 
 
@@ -183,7 +186,7 @@ def check_limits(nodes: Nodes) -> None:
     if nodes.size > MAX_NODES:
         raise InputError(
             f"{nodes.numbering.base_rows:,} rows make {nodes.size:,} nodes, and the limit is "
-            f"{MAX_NODES:,}. Keep fewer rows with --top or --features, or use fewer --ops."
+            f"{MAX_NODES:,}. Keep fewer rows with `top` or `features`, or use fewer `ops`."
         )
 
 
@@ -191,8 +194,8 @@ def _too_little_memory(nodes: int, needed: int, budget: Budget) -> str:
     least = format_budget(needed)
     start = f"These {nodes:,} nodes need at least {least} of memory"
     if needed - budget.spent() <= available_bytes():
-        return f"{start}, which is over the budget. Give --memory {least} or more."
+        return f'{start}, which is over the budget. Give `memory="{least}"` or more.'
     return (
         f"{start}, and only {format_bytes(available_bytes())} is available. Keep fewer rows with "
-        "--top or --features, use fewer --ops, or use a larger machine."
+        "`top` or `features`, use fewer `ops`, or use a larger machine."
     )

@@ -15,7 +15,10 @@ from mstknn.io import as_rows
 def check_backend(backend: Backend, threads: int) -> None:
     """Raise RuntimeError unless it agrees with brute force on two small generated studies."""
     rng = np.random.default_rng(0)
-    for samples, settings in (17, GraphSettings()), (90, GraphSettings("pearson", signed=True)):
+    for samples, settings in (
+        (17, GraphSettings()),
+        (90, GraphSettings(metric="pearson", signed=True)),
+    ):
         nodes = Nodes(as_rows(rng.lognormal(size=(60, samples))), ops=OPERATORS)
         job = GraphJob(
             nodes,

@@ -1,21 +1,34 @@
 """Node names, both ways: "TTN.208195_at/NEFL.221805_at" for an id, and the id for a name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from mstknn._support.errors import InputError
+from mstknn._support.notes import listing
 from mstknn.engine.nodes.source import OPERATORS, Numbering
+from mstknn.io.expression.naming import readings
 
 SYMBOLS = "/+-*"  # Of OPERATORS.
 
 
 class Names:
-    """`features` names the base rows. If it holds numbers, they are the input's row numbers."""
+    """`features` names the base rows. If it holds numbers, they are the input's row numbers.
 
-    def __init__(self, numbering: Numbering, features: np.ndarray, markers: Sequence[str]) -> None:
+    `aliases` gives the further names that each row answers to, such as its genes' symbols.
+    """
+
+    def __init__(
+        self,
+        numbering: Numbering,
+        features: np.ndarray,
+        markers: Sequence[str],
+        aliases: Callable[[], Iterable[Iterable[str]]] = tuple,
+    ) -> None:
         self.numbering, self.features, self.markers = numbering, features, list(markers)
+        self.aliases = aliases
 
     def of(self, ids: np.ndarray) -> list[str]:
         left, right, ops = self.numbering.recipes(ids).T
@@ -23,26 +36,33 @@ class Names:
         return [a if op < 0 else f"{a}{SYMBOLS[op]}{b}" for a, b, op in parts]
 
     def find(self, node: str | int) -> int:
-        """The id of a marker, feature or pair, given by name or already by id."""
+        """The id of a marker, feature or pair, given by name or already by id.
+
+        A name as it is shown comes first. Otherwise letter case does not count, and a row may go
+        by an alias, or by the SYMBOL of SYMBOL.probe, if that leaves one node.
+        """
         if not isinstance(node, str):
             return int(self.numbering.checked(node).item())
         if node in self.markers:
             return self.numbering.base_rows + self.markers.index(node)
-        row = self._row(node)
-        found = [*([] if row is None else [row]), *self._pairs(node)] or [
+        found = self._nodes(node, self._rows_named)
+        if not found and node.isdecimal():
+            return self.find(int(node))
+        found = found or [
             self.numbering.base_rows + place
             for place, marker in enumerate(self.markers)
             if marker.casefold() == node.casefold()
         ]
-        if not found and node.isdecimal():
-            return self.find(int(node))
+        found = found or self._nodes(node, self._rows_known_as)
         if len(found) > 1:
-            raise InputError(f"{node!r} names the nodes {found}. Give one of those ids.")
+            names = zip(self.of(np.array(found)), found, strict=True)
+            choices = listing(f"{name} (id {id_})" for name, id_ in names)
+            raise InputError(f"{node!r} names the nodes {choices}. Give one of those.")
         if not found:
             markers = f" The markers are {', '.join(self.markers)}." if self.markers else ""
-            if mirror := next(self._pairs(node, mirrored=True), None):
-                (name,) = self.of(np.array([mirror]))
-                raise InputError(f"Each pair is made in one order only: ask for {name!r}.")
+            if mirrors := self._nodes(node, self._rows_known_as, mirrored=True):
+                names = " or ".join(map(repr, self.of(np.array(mirrors[:5]))))
+                raise InputError(f"Each pair is made in one order only: ask for {names}.")
             raise InputError(f"No marker, feature or pair is called {node!r}.{markers}")
         return found[0]
 
@@ -59,19 +79,39 @@ class Names:
             names[place] = self.markers[rows[place] - base_rows]
         return names
 
-    def _row(self, name: str) -> int | None:
+    def _rows_named(self, name: str) -> list[int]:
         key: str | int = name
         if self._numbered:
             key = int(name[3:]) if name.startswith("row") and name[3:].isdecimal() else -1
-        rows = np.flatnonzero(self.features == key)
-        return int(rows[0]) if len(rows) else None
+        return np.flatnonzero(self.features == key)[:1].tolist()
 
-    def _pairs(self, name: str, mirrored: bool = False) -> Iterator[int]:
+    def _rows_known_as(self, name: str) -> list[int]:
+        return self._rows_named(name) or self._rows_by_alias.get(name.casefold(), [])
+
+    @cached_property
+    def _rows_by_alias(self) -> dict[str, list[int]]:
+        index: dict[str, list[int]] = {}
+        if self._numbered:
+            return index
+        others_by_row = iter(self.aliases())
+        for row, name in enumerate(self.features):
+            others = next(others_by_row, ())
+            symbols = [symbol for symbol, _ in readings(name)]
+            for alias in {alias.casefold() for alias in (name, *symbols, *others)}:
+                index.setdefault(alias, []).append(row)
+        return index
+
+    def _nodes(
+        self, name: str, rows_of: Callable[[str], list[int]], mirrored: bool = False
+    ) -> list[int]:
         """Feature names may hold operator symbols too, so every reading is tried."""
+        found = set(rows_of(name))
         for place, symbol in enumerate(name):
             if symbol in SYMBOLS and (op := OPERATORS[SYMBOLS.index(symbol)]) in self.numbering.ops:
-                left, right = self._row(name[:place]), self._row(name[place + 1 :])
-                if left is None or right is None or left == right:
-                    continue
-                if left < right or mirrored or op in ("sum", "product"):
-                    yield self.numbering.pair_id(op, min(left, right), max(left, right))
+                either_order = mirrored or op in ("sum", "product")
+                found |= {
+                    self.numbering.pair_id(op, min(left, right), max(left, right))
+                    for left, right in product(rows_of(name[:place]), rows_of(name[place + 1 :]))
+                    if left < right or (either_order and left > right)
+                }
+        return sorted(found)

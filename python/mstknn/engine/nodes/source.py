@@ -11,15 +11,15 @@ from mstknn._support.errors import InputError
 from mstknn._support.options import some_of
 from mstknn.engine.chunks import chunks, within
 from mstknn.engine.nodes.scoring import Targets
+from mstknn.engine.settings import OPERATORS as OPERATORS
 from mstknn.io import Rows
 
-OPERATORS = ("ratio", "sum", "difference", "product")  # In the core's order.
 MAX_NODES = 2**31 - 1
 
 
 def parse_ops(ops: str | Sequence[str] | None) -> tuple[str, ...]:
     """The operators in their fixed order, from "all", "none", or names with or without commas."""
-    return tuple(some_of("--ops", ops, OPERATORS))
+    return tuple(some_of("`ops`", ops, OPERATORS))
 
 
 @dataclass(frozen=True)

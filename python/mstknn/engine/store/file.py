@@ -1,11 +1,10 @@
 """The HDF5 file that holds a result. docs/store.md describes its layout for other readers."""
 
 import errno
-import hashlib
 import io
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import chain
@@ -14,19 +13,34 @@ from typing import Any
 
 import h5py
 import numpy as np
+import pandas as pd
 
 from mstknn import __version__
 from mstknn._support.errors import InputError
+from mstknn._support.hdf5 import open_hdf5
+from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
 from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import Nodes, Numbering
 from mstknn.engine.settings import CutSettings
+from mstknn.engine.store.checksums import (
+    StoredArray,
+    damaged,
+    datasets,
+    read_checksums,
+    reading,
+    write_checksums,
+)
+from mstknn.engine.store.heaps import heaps_are_whole
+from mstknn.engine.store.structure import input_hash, structural_checks
 from mstknn.io import Dataset, as_rows
 from mstknn.stats.covariates import associations
 
+# The version rises only if an earlier release would misread a store, not for added datasets.
 FORMAT, FORMAT_VERSION = "mstknn", 1
-_REQUIRED = ("input/matrix", "graph/neighbors", "graph/distances", "forest/rank", "labels")
+GENE_SEPARATOR = " /// "
+_UNCHECKSUMMED_RELEASES = ("0.1.", "0.2.")
 _BOOKKEEPING_BYTES = 1 << 18  # HDF5's own records, and the attributes.
 
 
@@ -36,8 +50,9 @@ def size_bound(dataset: Dataset, nodes: Nodes, q: int) -> int:
     texts = chain([parameters] * 4, *_texts(dataset).values())  # Those are rewritten as they grow.
     # A string has two 16-byte records and padding, in a heap that may be half empty.
     text_bytes = sum(2 * (len(text.encode()) + 32) for text in texts)
-    numbers = (nodes.numbering.base_rows + len(nodes.markers)) * (8 * nodes.samples + 4)
-    return nodes.size * (8 * q + 20) + numbers + text_bytes + _BOOKKEEPING_BYTES
+    rows = nodes.numbering.base_rows + len(nodes.markers) + 2  # With survival's two.
+    numbers = nodes.size * (8 * q + 20) + rows * (8 * nodes.samples + 4)
+    return numbers + (numbers >> 14) + text_bytes + _BOOKKEEPING_BYTES  # And their checksums.
 
 
 def input_parameters(dataset: Dataset) -> dict[str, Any]:
@@ -47,9 +62,19 @@ def input_parameters(dataset: Dataset) -> dict[str, Any]:
         "input": dataset.settings,
         "origin": asdict(dataset.origin),
         "associations": {
-            name: associations(marker, dataset.samples) for name, marker in dataset.markers.items()
+            name: associations(marker, _beside(dataset, str(name)))
+            for name, marker in dataset.markers.items()
         },
     }
+
+
+def _beside(dataset: Dataset, marker: str) -> pd.DataFrame:
+    """The sample table with a marker as a column, and without those that it was made from."""
+    survival = dataset.settings.get("survival") or {}
+    parts = [survival["time"], survival["event"]] if marker == survival.get("marker") else []
+    if marker not in dataset.samples:  # Such as subtype=Basal.
+        parts += [column for column in dataset.samples if marker.startswith(f"{column}=")]
+    return dataset.samples.drop(columns=parts).assign(**{marker: dataset.markers[marker]})
 
 
 def _texts(dataset: Dataset) -> dict[str, list[str]]:
@@ -59,39 +84,47 @@ def _texts(dataset: Dataset) -> dict[str, list[str]]:
         texts["feature_names"] = dataset.feature_names
     if dataset.feature_ids is not None and dataset.feature_genes is not None:
         texts["feature_ids"] = dataset.feature_ids
-        texts["feature_genes"] = [" /// ".join(genes) for genes in dataset.feature_genes]
+        texts["feature_genes"] = [GENE_SEPARATOR.join(genes) for genes in dataset.feature_genes]
     return texts
 
 
 class Store:
-    """An open store. HDF5's own locks are off: they fail on network file systems, and a store has
-    either one writer, under a name that nobody reads, or only readers."""
+    """An open store. Whatever is `write`n gets checksums, and whatever is `read` is checked."""
 
     def __init__(self, file: h5py.File) -> None:
         self.file = file
+        self.has_checksums = True
+        self._arrays: dict[str, StoredArray] = {}
 
     @classmethod
     def open(cls, path: Path) -> "Store":
         if not path.is_file():
             raise InputError(f"There is no file {path}. Give the output of mstknn cluster.")
-        foreign = f"{path} is not an mstknn store. Give the output of mstknn cluster."
-        try:
-            if not h5py.is_hdf5(path):
-                raise InputError(foreign)
-            file = h5py.File(path, "r", locking=False)
-        except OSError as error:
-            raise InputError(f"Cannot read {path}; was it copied in full? {error}") from error
-        problem = None
-        if str(file.attrs.get("format")) != FORMAT:
-            problem = foreign
-        elif file.attrs.get("format_version", 0) > FORMAT_VERSION:
-            problem = f"{path} was written by a newer mstknn. Upgrade to read it."
-        elif missing := [name for name in _REQUIRED if name not in file]:
-            problem = f"{path} is damaged: it has no {missing[0]}. Cluster the data again."
-        if problem:
-            file.close()
-            raise InputError(problem)
-        return cls(file)
+        if not os.access(path, os.R_OK):
+            raise InputError(f"You may not read {path}. Ask its owner.")
+        if not h5py.is_hdf5(path):
+            raise _foreign(path)
+        with reading(path, "it"):
+            store = cls(open_hdf5(path))
+            try:
+                store._check(path)
+            except BaseException:
+                store.file.close()
+                raise
+        return store
+
+    def _check(self, path: Path) -> None:
+        file = self.file
+        if not _is_store(file):
+            raise _foreign(path)
+        if not heaps_are_whole(path, datasets(file).values()):
+            raise damaged(path, "some of its text is lost")
+        if file.attrs["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer mstknn. Upgrade to read it.")
+        self.has_checksums = not file.attrs["mstknn_version"].startswith(_UNCHECKSUMMED_RELEASES)
+        checks = read_checksums(file) if self.has_checksums else structural_checks(file)
+        self._arrays = {name: StoredArray(file[name], check) for name, check in checks.items()}
+        self.parameters, self.seconds, self.counts  # noqa: B018 - They must be readable.
 
     @classmethod
     @contextmanager
@@ -99,7 +132,8 @@ class Store:
         """A new store of at most that size.
 
         HDF5 can crash after a write has failed, so it is never shown a full disk: the space is
-        taken first, and HDF5 gives the surplus back when it closes the file.
+        taken first, and HDF5 gives the surplus back when it closes the file. Its own locks
+        are off, since nobody reads a store under the name that it is written to.
         """
         empty = io.BytesIO()
         h5py.File(empty, "w").close()
@@ -111,83 +145,163 @@ class Store:
             file.attrs.update(
                 format=FORMAT, format_version=FORMAT_VERSION, mstknn_version=__version__
             )
+            write_checksums(file)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays
+
+    def read(self, name: str) -> StoredArray:
+        return self._arrays[name]
+
+    def verify(self, update: Update) -> None:
+        """Read everything, and so raise InputError if any of it is damaged."""
+        spans = [(array, span) for array in self._arrays.values() for span in array.spans()]
+        for done, (array, span) in enumerate(spans, 1):
+            array[span]
+            update(done / len(spans))
 
     @property
     def copy_bytes(self) -> int:
         """At least the size of a copy with other labels."""
-        strings = sum(len(item) for item in self.file["input"].values() if item.dtype.kind == "O")
+        strings = sum(len(item) for item in self._arrays.values() if item.dtype.kind == "O")
         slack = _BOOKKEEPING_BYTES + 64 * strings + 4 * len(self.file.attrs["parameters"])
-        return int(self.file.id.get_filesize()) + slack
+        size = int(self.file.id.get_filesize())
+        return size + (size >> 14) + slack
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return dict(json.loads(self.file.attrs.get("parameters", "{}")))
+        return self._record("parameters")
 
-    def add_parameters(self, **parameters: Any) -> None:
-        self.file.attrs["parameters"] = json.dumps(self.parameters | parameters)
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options of `cluster` as they were given, if the release recorded them."""
+        return self._record("given") if self.has_checksums else {}
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        return self._record("seconds")
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """The live nodes, the clusters, and the nodes of the largest."""
+        names = ("live_nodes", "clusters", "largest_cluster")
+        return tuple(int(self.file.attrs[name]) for name in names)
+
+    @property
+    def graph(self) -> tuple[StoredArray, StoredArray]:
+        """Neighbours and distances."""
+        return self.read("graph/neighbors"), self.read("graph/distances")
+
+    @property
+    def forest(self) -> dict[str, StoredArray]:
+        return {name: self.read(f"forest/{name}") for name in COLUMNS}
+
+    def labels(self) -> np.ndarray:
+        return self.read("labels")[:]
 
     def texts(self, name: str) -> list[str]:
-        """An item that an earlier release did not write is empty."""
-        return list(self.file[name].asstr()[:]) if name in self.file else []
+        """sample_ids, marker_names, or feature_names, _ids or _genes; empty if absent."""
+        name = f"input/{name.removeprefix('input/')}"
+        return self.read(name)[:].tolist() if name in self else []
+
+    def source_rows(self) -> np.ndarray | None:
+        """For rows without names: each one's place in the input."""
+        return self.read("input/source_rows")[:] if "input/source_rows" in self else None
+
+    def survival(self) -> pd.DataFrame | None:
+        if "input/survival" not in self:
+            return None
+        time, event = self.read("input/survival")[:]
+        return pd.DataFrame({"time": time, "event": event.astype(int)}, self.texts("sample_ids"))
 
     def nodes(self) -> Nodes:
-        ops = tuple(self.parameters["ops"])
-        return Nodes(as_rows(self.file["input/matrix"]), self.file["input/markers"][:], ops)
+        matrix, markers = self.read("input/matrix"), self.read("input/markers")[:]
+        return Nodes(as_rows(matrix), markers, tuple(self.parameters["ops"]))
 
     def names(self, numbering: Numbering) -> Names:
-        named = self.file.get("input/feature_names")
-        features = self.file["input/source_rows"][:] if named is None else named.asstr()[:]
-        return Names(numbering, features, self.texts("input/marker_names"))
+        rows = self.source_rows()
+        features = self.read("input/feature_names")[:] if rows is None else rows
+        return Names(numbering, features, self.texts("marker_names"))
 
-    def write_input(self, dataset: Dataset, nodes: Nodes) -> str:
+    def write(self, name: str, array: Any) -> None:
+        """Add a dataset, a chunk at a time. `size_bound` must allow for it."""
+        stored = self.file.create_dataset(name, array.shape, array.dtype)
+        row_bytes = 256 if array.dtype.kind == "O" else array.dtype.itemsize
+        for span in chunks(len(array), row_bytes * int(np.prod(array.shape[1:]))):
+            stored[span] = array[span]
+
+    def record(self, name: str, values: dict[str, Any]) -> None:
+        """Add to one of the attributes that hold JSON."""
+        self.file.attrs[name] = json.dumps(self._record(name) | values)
+
+    def write_input(self, dataset: Dataset, nodes: Nodes, update: Update) -> str:
         """Store the matrix, markers and names. Returns a hash of the numbers."""
         rows, samples = nodes.base.shape
-        group = self.file.create_group("input")
-        digest = hashlib.sha256(f"{rows} {len(nodes.markers)} {samples}\n".encode())
-        matrix = group.create_dataset("matrix", (rows, samples), "<f8")
+        matrix = self.file.create_dataset("input/matrix", (rows, samples), "<f8")
         for span in chunks(rows, 8 * samples):
-            matrix[span] = values = nodes.base.read(span.start, span.stop)
-            digest.update(values.tobytes())
-        group["markers"] = nodes.markers
-        digest.update(nodes.markers.tobytes())
-
+            matrix[span] = nodes.base.read(span.start, span.stop)
+            update(span.stop / rows)
+        self.write("input/markers", nodes.markers)
+        if dataset.survival is not None:
+            self.write("input/survival", dataset.survival[["time", "event"]].to_numpy(float).T)
         if dataset.feature_names is None:
-            group["source_rows"] = dataset.input_rows()
+            self.write("input/source_rows", dataset.input_rows())
         for name, strings in _texts(dataset).items():
-            stored = group.create_dataset(name, (len(strings),), h5py.string_dtype())
-            for span in chunks(len(strings), 256):
-                stored[span] = strings[span]
-        self.file.attrs["input_sha256"] = digest.hexdigest()
-        return digest.hexdigest()
+            self.write(f"input/{name}", np.array(strings, h5py.string_dtype()))
+        self.file.attrs["input_sha256"] = digest = input_hash(matrix, nodes.markers)
+        return digest
 
     def create_graph(self, shape: tuple[int, int]) -> tuple[h5py.Dataset, h5py.Dataset]:
         neighbors = self.file.create_dataset("graph/neighbors", shape, "<i4")
         return neighbors, self.file.create_dataset("graph/distances", shape, "<f4")
 
-    def write_forest(self, edges: np.ndarray) -> None:
+    def write_forest(self, edges: np.ndarray) -> h5py.Group:
+        """Returns the stored columns, so that the edges need not stay in memory."""
         for name in COLUMNS:
-            self._write(f"forest/{name}", edges[name])
+            self.write(f"forest/{name}", edges[name])
+        return self.file["forest"]
 
     def write_labels(self, labels: np.ndarray, settings: CutSettings) -> None:
-        self._write("labels", labels)
+        self.write("labels", labels)
         sizes = cluster_sizes(labels)
         self.file.attrs.update(
             live_nodes=sizes.sum(dtype=np.int64), clusters=len(sizes), largest_cluster=sizes.max()
         )
-        unlimited = settings.split_above == np.inf  # JSON has no infinity.
-        self.add_parameters(**asdict(settings) | ({"split_above": "inf"} if unlimited else {}))
+        cut = settings.as_dict()
+        if settings.split_above == np.inf:  # JSON has no infinity.
+            cut["split_above"] = "inf"
+        self.record("parameters", cut)
+        if self.given:
+            self.record("given", cut)
 
-    def copy_all_but_labels(self, source: "Store") -> None:
-        self.file.attrs.update(source.file.attrs)
-        source.file.copy("input", self.file)
-        for group in ("graph", "forest"):
-            for name, dataset in source.file[group].items():
-                self._write(f"{group}/{name}", dataset)
+    def copy(self, source: "Store", but: Collection[str] = ("labels",)) -> None:
+        """Take over another store's attributes, and all its datasets but some."""
+        skipped = ("contents",) if source.has_checksums else ("contents", "given")
+        self.file.attrs.update({k: v for k, v in source.file.attrs.items() if k not in skipped})
+        for name, array in source._arrays.items():
+            if name not in but:
+                self.write(name, array)
 
-    def _write(self, name: str, array: Any) -> None:
-        stored = self.file.create_dataset(name, array.shape, array.dtype)
-        for span in chunks(len(array), array.dtype.itemsize * int(np.prod(array.shape[1:]))):
-            stored[span] = array[span]
+    def _record(self, name: str) -> dict[str, Any]:
+        return dict(json.loads(self.file.attrs.get(name, "{}")))
+
+
+def holds_store(path: Path) -> bool:
+    """Whether a file is a store, as opposed to a matrix in HDF5 or anything else."""
+    try:
+        with open_hdf5(path) as file:
+            return _is_store(file)
+    except (OSError, RuntimeError, KeyError):
+        return False  # Whoever reads it next will say what is wrong.
+
+
+def _is_store(file: h5py.File) -> bool:
+    """Told by names alone, which a damaged store keeps longest."""
+    return "mstknn_version" in file.attrs or ("graph" in file and "forest" in file)
+
+
+def _foreign(path: Path) -> InputError:
+    return InputError(f"{path} is not an mstknn store. Give the output of mstknn cluster.")
 
 
 def _reserve(descriptor: int, size_bytes: int) -> None:
