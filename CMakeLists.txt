@@ -15,7 +15,7 @@ target_link_libraries(_core PRIVATE mstknn_core)
 install(TARGETS _core DESTINATION mstknn)
 
 # Each of these folders becomes a Python module of its own, with the bindings of the same name.
-file(GLOB folders CONFIGURE_DEPENDS cpp/modules cpp/analyses/*)
+file(GLOB folders CONFIGURE_DEPENDS cpp/modules cpp/pairs cpp/analyses/*)
 foreach(folder IN LISTS folders)
   cmake_path(GET folder FILENAME name)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp cpp/bindings/${name}.cpp)
