@@ -1,17 +1,6 @@
-"""The methods of `compare`. Run by itself, this prints the tables of docs/compare.md:
+"""The methods of `compare`. Run by itself, this prints the table of docs/compare.md."""
 
-python bench/comparing.py [PATTERN] [SECONDS]
-
-PATTERN chooses tables by name, and SECONDS is each method's time limit.
-"""
-
-import sys
-import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -20,26 +9,14 @@ import pandas as pd
 import mstknn
 from measuring import Row, Selection, best_seconds, run_command
 from mstknn import _comparison, compare
-from mstknn.compare.reporting.page import table_cells
-from workloads import AD17, table
+from workloads import AD17, DATA, table
 
-MEMORY = "8GiB"
-HEADINGS = {
-    **{"method": "Method", "clusters": "Clusters", "largest": "Largest"},
-    **{"unclustered": "Unclustered", "Havg_shuffled": "Havg, shuffled", "seconds": "Time, s"},
-    **{"peak_MiB": "Peak, MiB", "note": "Note"},
-}
-REAL: dict[str, tuple[str, list[dict[str, Any]]]] = {
-    "ad17": ("none", [{"split_above": np.inf}, {"k": 2}, {"min_size": 20}]),
-    "ad17, ratios": ("ratio", [{"split_above": np.inf}, {"min_size": 20}]),
-    "ad17, all operators": ("all", [{"split_above": np.inf}, {"min_size": 20}]),
-}
-# The planted sizes, the correlation within a cluster, the rows of noise, and other cuts to try.
-GENERATED: dict[str, tuple[list[int], float, int, list[dict[str, Any]]]] = {
-    "many small, tight clusters": ([6] * 300, 0.8, 0, [{"k": 3}, {"min_size": 4}]),
-    "many small, loose clusters": ([6] * 300, 0.6, 0, [{"k": 2}, {"k": 3}, {"min_size": 4}]),
-    "few large clusters": ([360] * 5, 0.6, 0, [{"k": 3}, {"k": 8}, {"min_size": 100}]),
-    "few large clusters among noise": ([240] * 5, 0.6, 600, [{"k": 8}, {"min_size": 100}]),
+# The planted sizes, the correlation within a cluster, and the rows of noise.
+GENERATED = {
+    "Small, tight": ([6] * 300, 0.8, 0),
+    "Small, loose": ([6] * 300, 0.6, 0),
+    "Large": ([360] * 5, 0.6, 0),
+    "Large, in noise": ([240] * 5, 0.6, 600),
 }
 
 
@@ -59,7 +36,7 @@ def measure(selection: Selection) -> Iterator[Row]:
         graph, vertices = nx.from_numpy_array(weights.astype(int)), np.arange(200, dtype=np.int32)
         seconds = best_seconds(lambda: _comparison.minimum_cut(weights, vertices))
         yield _row(name, seconds, "NetworkX", best_seconds(lambda: nx.stoer_wagner(graph)))
-    if (name := "compare: the whole command on ad17, eight runs") in selection:
+    if (name := "compare: the whole command on ad17") in selection:
         yield _row(name, run_command("compare", AD17, "--no-progress")[0])
 
 
@@ -68,51 +45,29 @@ def _row(name: str, seconds: float, peer: str = "", peer_seconds: float | str = 
     return {"Comparison": job, "Time, s": seconds, "Peer": peer, "Peer, s": peer_seconds}
 
 
-def tables(selection: Selection, time_limit: float) -> Iterator[tuple[str, pd.DataFrame]]:
-    for name, (ops, cuts) in REAL.items():
-        if name in selection:
-            yield name, _table(AD17, ops, cuts, time_limit=time_limit)
-    for name, (sizes, r, noise_rows, cuts) in GENERATED.items():
-        if name in selection:
-            X, truth = compare.planted_clusters(sizes, noise_rows=noise_rows, correlation=r)
-            centres = [5, 120, len(sizes)]
-            yield name, _table(X, "none", cuts, time_limit=time_limit, truth=truth, centres=centres)
+def scores() -> Iterator[tuple[str, pd.Series]]:
+    for name, (sizes, r, noise_rows) in GENERATED.items():
+        X, truth = compare.planted_clusters(sizes, noise_rows=noise_rows, correlation=r)
+        with mstknn.cluster(X, progress=False) as run:
+            yield name, _column(run, len(sizes), "ARI", truth=truth)
+    folder = DATA / "modules"
+    with mstknn.cluster(folder / "ecoli278_expr.tsv.gz", metric="pearson", progress=False) as run:
+        yield "E. coli", _column(run, 120, "agreement", gene_sets=folder / "ecoli_regulons.gmt")
 
 
-def _table(X: Any, ops: str, cuts: list[dict[str, Any]], **options: Any) -> pd.DataFrame:
-    """From a store, so that one search serves every cut."""
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as runs:
-        store = Path(folder) / "run.h5"
-        if isinstance(frame := X, pd.DataFrame):
-            frame.to_csv(X := store.with_name("matrix.csv"))
-        _, peak = run_command("cluster", X, "--ops", ops, "--device", "cpu", "-o", store)
-        run = runs.enter_context(mstknn.open(store))
-        recut = {
-            "EM-MSTkNN, {}={}".format(*next(iter(cut.items()))): runs.enter_context(
-                run.recut(**cut)
-            )
-            for cut in cuts
-        }
-        found = compare.compare(run, labels=recut, memory=MEMORY, **options).table
-    found.loc[found["method"] == "EM-MSTkNN", "peak_MiB"] = peak
-    found.loc[found["method"].str.startswith("EM-"), "note"] = ""
-    return found
+def _column(run: mstknn.Run, k: int, score: str, **known: object) -> pd.Series:
+    found = compare.compare(run, centres=k, grids="5x5", progress=False, **known)
+    own = found.table.set_index("method")[score].rename({f"k-means, k={k}": "k-means, told k"})
+    return own[~own.index.str.startswith("k-means, k=")]
 
 
-def markdown(found: pd.DataFrame) -> str:
-    cells = table_cells(found).rename(columns=HEADINGS)
-    rule = ["---" if name in ("Method", "Note") else "--:" for name in cells.columns]
-    rows = [list(cells.columns), rule, *cells.to_numpy().tolist()]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def main(pattern: str = "", time_limit: str = "600") -> None:
-    start = time.perf_counter()
-    for name, found in tables(Selection(pattern), float(time_limit)):
-        print(f"### {name[0].upper() + name[1:] if name in GENERATED else name}\n")
-        print(markdown(found), end="\n\n", flush=True)
-    print(f"That took {time.perf_counter() - start:,.0f} s.", file=sys.stderr)
+def main() -> None:
+    found = pd.DataFrame(dict(scores()))
+    found = found.loc[found.mean(axis=1).sort_values(ascending=False).index]
+    rows = [["Method", *found.columns], ["---", *["--:"] * found.shape[1]]]
+    rows += [[name, *(f"{value:.2f}" for value in row)] for name, row in found.iterrows()]
+    print("\n".join(f"| {' | '.join(row)} |" for row in rows))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

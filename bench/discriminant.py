@@ -63,7 +63,7 @@ def _numpy_distances(found: Discriminant) -> np.ndarray:
     curves = []
     for pathway in found.members:
         spectra, nodes = [], len(pathway.features)
-        for weights in found.comparison.networks(pathway.values, found.is_case):
+        for weights in found.method.networks(pathway.values, found.is_case):
             edges = 1.0 * (weights > GRID[:, None, None])
             values = np.linalg.eigvalsh(edges.sum(axis=2)[..., None] * np.eye(nodes) - edges)[:, 1:]
             spectra.append(np.sqrt(values * (values > 1e-9)))

@@ -1,4 +1,4 @@
-"""Each method and score of `mstknn.compare`, against a slow and obvious twin."""
+"""Each method and score of `mstknn.compare`, against a slow and obvious reference."""
 
 import itertools
 import math

@@ -80,7 +80,7 @@ def test_the_automatic_width_and_the_overlap_of_two_peaks_have_their_check_value
 @given(seeds, st.integers(2, 45), st.integers(3, 12))
 def test_spectra_are_lapacks_at_every_threshold(seed, nodes, samples):
     rng = np.random.default_rng(seed)
-    values = rng.normal(size=(samples, nodes))[:, rng.integers(nodes, size=nodes)]  # With twins.
+    values = rng.normal(size=(samples, nodes))[:, rng.integers(nodes, size=nodes)]  # With copies.
     weights = wgcn(values) if seed % 2 else aracne(values)
     expected = [eigenvalues(1.0 * (weights > threshold)) for threshold in GRID]
     found = _discriminant.frequencies(weights, GRID)

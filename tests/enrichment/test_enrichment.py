@@ -144,6 +144,7 @@ def test_a_cluster_brings_its_rows_and_the_runs_background(ops, tmp_path):
     pd.testing.assert_frame_equal(enrich(store, SETS, cluster=str(label)).terms, found.terms)
     with h5py.File(store, "r+") as file:  # As the first release wrote it.
         del file["input/feature_ids"], file["input/feature_genes"]
+        file.attrs["mstknn_version"] = "0.1.0"
     pd.testing.assert_frame_equal(enrich(store, SETS, cluster=label).terms, found.terms)
     for cluster in None, 10**6:
         with pytest.raises(InputError, match="`cluster`"):

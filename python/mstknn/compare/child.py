@@ -22,8 +22,8 @@ from mstknn.compare.rows import Standardised
 from mstknn.engine.budget import Budget
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.pipeline import cluster
+from mstknn.engine.run import Run
 from mstknn.engine.settings import GraphSettings
-from mstknn.engine.store.file import Store
 from mstknn.io.expression.study import open_matrix
 
 _LEAST_SECONDS_TO_JUDGE = 3
@@ -71,6 +71,7 @@ def _method(job: dict[str, Any], folder: Path) -> Callable[[Update], np.ndarray]
             source["rows"],
             pd.DataFrame(markers).reset_index(names="sample") if markers else None,
             markers=list(markers),
+            transform="none",  # The parent has transformed the values, and checked their scale.
             ops=source["ops"],
             threads=threads,
             memory=Budget(job["memory_bytes"]),
@@ -95,7 +96,7 @@ def _method(job: dict[str, Any], folder: Path) -> Callable[[Update], np.ndarray]
 
 def _nodes(source: dict[str, Any]) -> Nodes:
     if "store" in source:
-        return Store.open(Path(source["store"])).nodes()
+        return Run(Path(source["store"])).nodes  # It stays open until the process ends.
     base = open_matrix(source["rows"]).rows
     return Nodes(base, np.reshape(source["markers"], (-1, base.shape[1])), tuple(source["ops"]))
 

@@ -11,9 +11,9 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, mismatch, note
-from mstknn.compare.source import Source, is_store
+from mstknn.compare.source import Source
 from mstknn.engine.chunks import chunks, ids_of
-from mstknn.engine.run import Run
+from mstknn.engine.run import Run, is_store, opened
 from mstknn.io.text.cells import MISSING, as_text, folded, to_number
 from mstknn.io.text.exported import unguarded
 from mstknn.io.text.files import read_text
@@ -52,16 +52,14 @@ def title_of(given: Any, otherwise: str) -> str:
 
 def read_labels(given: Any, source: Source, origin: str) -> np.ndarray:
     """A label for each node, from a file, Run, Series or dict by name, or an array in order."""
-    if is_store(given) and not isinstance(given, Run):
-        with Run(Path(given).expanduser()) as run:
-            return read_labels(run, source, origin)
-    if isinstance(given, Run):
-        names = given.store.names(given.nodes.numbering)
+    if is_store(given):
+        with opened(given) as run:
+            names, labels = run.node_names, run.labels
         if names.numbering != source.nodes.numbering or not source.has_rows_of(names):
             raise InputError(
                 f"{origin} clusters other nodes than {source.name}. Export its labels."
             )
-        return given.labels
+        return labels
     if isinstance(given, str | os.PathLike):
         return _by_name(*_read_file(given, source), source, origin)
     if isinstance(given, pd.DataFrame):

@@ -16,7 +16,9 @@ from mstknn.engine.graph.plan import check_limits
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.run import Run
 from mstknn.engine.settings import GraphSettings
-from mstknn.io import Study, as_rows, read_study, to_host
+from mstknn.io import Study, read_study
+from mstknn.io.expression.arrays import to_host
+from mstknn.io.expression.rows import as_rows
 
 MOST_HELD_BYTES = 512 << 20
 _COMMON = {
@@ -105,9 +107,9 @@ def standardised(
     if isinstance(X, Standardised):
         return X
     if isinstance(X, Run):
-        settings = GraphSettings(X.parameters["metric"], X.parameters["signed"])
+        settings = GraphSettings(metric=X.parameters["metric"], signed=X.parameters["signed"])
         return Standardised(X.nodes, settings, threads)
-    settings = GraphSettings(metric, signed)
+    settings = GraphSettings(metric=metric, signed=signed)
     X = read_study(X) if isinstance(X, str | os.PathLike) else X
     X = X.expression if isinstance(X, Study) else X
     return Standardised(Nodes(as_rows(to_host(rows_first(X)))), settings, threads)

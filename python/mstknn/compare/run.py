@@ -21,13 +21,12 @@ from mstknn.compare.result import Comparison
 from mstknn.compare.rows import Standardised
 from mstknn.compare.scoring import adjusted_rand, scores
 from mstknn.compare.settings import Clustering, CompareSettings
-from mstknn.compare.source import Source, is_store
+from mstknn.compare.source import Source
 from mstknn.engine.budget import DEFAULT_SHARE, Budget
 from mstknn.engine.clusters.forest import cluster_sizes
 from mstknn.engine.graph.backends import choose_backends
 from mstknn.engine.graph.plan import check_limits, check_memory
-from mstknn.engine.nodes.source import parse_ops
-from mstknn.engine.run import Run
+from mstknn.engine.run import Run, is_store, opened
 from mstknn.engine.settings import CutSettings, GraphSettings
 from mstknn.genes.terms import load_sources
 from mstknn.io import read_annotation
@@ -56,15 +55,14 @@ def compare(settings: CompareSettings) -> Comparison:
     >>> float(found.table.set_index("method")["ARI"]["CLICK"])
     1.0
     """
-    cut = CutSettings(k=settings.k, split_above=settings.split_above, min_size=settings.min_size)
+    cut = settings.part(CutSettings)
     room = DEFAULT_SHARE * available_bytes()
     memory = int(room) if settings.memory is None else parse_bytes(settings.memory)
     limits, given = Limits(settings.time_limit, memory), titled(settings.labels)
 
     with ExitStack() as cleanup:
-        run = settings.expression if is_store(settings.expression) else None
-        if run is not None and not isinstance(run, Run):
-            run = cleanup.enter_context(Run(Path(run).expanduser()))
+        given_run = is_store(settings.expression)
+        run = cleanup.enter_context(opened(settings.expression)) if given_run else None
         source, distance = _source(settings, run)
         check_limits(source.nodes)
         check_memory(Budget(None), source.nodes.size)
@@ -108,20 +106,14 @@ def compare(settings: CompareSettings) -> Comparison:
 
 
 def _source(settings: CompareSettings, run: Run | None) -> tuple[Source, GraphSettings]:
-    annotation = None if settings.annotation is None else read_annotation(settings.annotation)
     if run is None:
-        dataset = load_dataset(replace(settings, annotation=annotation))
-        source = Source.of_dataset(dataset, parse_ops(settings.ops))
-        metric, signed = settings.metric or "spearman", bool(settings.signed)
-    else:
-        _check_settled(run, settings)
-        source, metric, signed = (
-            Source.of_run(run),
-            run.parameters["metric"],
-            run.parameters["signed"],
-        )
-    source = replace(source, annotation=annotation or source.annotation)
-    return source, GraphSettings(metric=metric, signed=signed)
+        distance = GraphSettings(metric=settings.metric or "spearman", signed=bool(settings.signed))
+        return Source.of_dataset(load_dataset(settings), tuple(settings.ops or ())), distance
+    _check_settled(run, settings)
+    source, stored = Source.of_run(run), run.parameters
+    if settings.annotation is not None:
+        source = replace(source, annotation=read_annotation(settings.annotation))
+    return source, GraphSettings(metric=stored["metric"], signed=stored["signed"])
 
 
 class _Trials:
@@ -196,12 +188,12 @@ class _Trials:
 
 def _check_settled(run: Run, settings: CompareSettings) -> None:
     """Refuse the options that a store has settled, unless they agree with it."""
-    free = {"expression", "device", *["annotation"] * (settings.gene_sets is not None)}
+    free = {"expression", *["annotation"] * (settings.gene_sets is not None)}
     for name, default, _ in (*LoadSettings.options(), *Clustering.options()):
         value, stored = getattr(settings, name), run.parameters.get(name)
-        if name in free or value is default or (isinstance(value, tuple) and not value):
+        if name in free or value is default or (default == () and not value):
             continue
-        value = list(parse_ops(value)) if name == "ops" else value
+        value = list(value) if name == "ops" else value
         if stored is None or str(value).lower() != str(stored).lower():
             raise InputError(
                 f"{run.path.name} is a finished store, which settles `{name}`. "

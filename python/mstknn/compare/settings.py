@@ -10,6 +10,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.groups import Resources, Seeded
 from mstknn._support.options import real_number, some_of, split_names, whole_number
 from mstknn._support.settings import Settings
+from mstknn.engine.settings import CutSettings, Distance, Hardware, Pairs
 from mstknn.io.settings import Input, Knowledge, LoadSettings
 
 PEERS = ("kmeans", "som", "click", "classic", "leiden", "hdbscan")
@@ -40,22 +41,16 @@ def _grids(_: str, given: Any) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Clustering(Settings):
+class Clustering(CutSettings):
     """The options of `cluster`. None leaves each to its default, or to a finished store."""
 
-    PANEL = "Nodes, distance and cut, as in cluster"
+    PANEL = Distance.PANEL
 
-    ops: str | Sequence[str] | None = fields.option(
-        None, "Pair the rows by ratio, difference, sum or product; or all.", "A,B"
+    ops: str | Sequence[str] | None = fields.like(Pairs, "ops", None)
+    metric: str | None = fields.like(
+        Distance, "metric", None, help="The correlation that all methods use; by default spearman."
     )
-    metric: str | None = fields.choice(
-        None, "Which correlation to use; by default spearman.", ("spearman", "pearson")
-    )
-    signed: bool | None = fields.switch("Keep rows that run opposite to each other apart.", None)
-    k: int | None = fields.whole(None, "Cut with this many nearest neighbours.")
-    split_above: float | None = fields.real(None, "Split clusters that are larger than this.")
-    min_size: int | None = fields.whole(None, "Merge clusters that are smaller than this.")
-    device: str = fields.option("auto", "Where to search.", "auto|cpu|cuda", recorded=False)
+    signed: bool | None = fields.like(Distance, "signed", None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +110,7 @@ class _Known(Settings):
 class _Limits(Resources):
     PANEL = Resources.PANEL
 
+    device: str = fields.like(Hardware, "device")
     time_limit: float = fields.positive(600, "Stop a method after this many seconds.")
     memory: str | int | None = fields.option(
         None, "Stop a method that needs more, such as 2GiB; by default 60% of what is free.", "SIZE"

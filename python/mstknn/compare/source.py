@@ -1,12 +1,10 @@
 """What is compared: the nodes of a matrix or of a finished store."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from mstknn.engine.chunks import chunks
@@ -15,20 +13,8 @@ from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.run import Run
-from mstknn.engine.store.file import FORMAT
 from mstknn.io import Annotation, Dataset
 from mstknn.io.text.cells import folded
-
-
-def is_store(given: Any) -> bool:
-    """Whether this is a Run or the path of one, as opposed to a matrix in HDF5."""
-    if not isinstance(given, str | os.PathLike):
-        return isinstance(given, Run)
-    try:
-        with h5py.File(Path(given).expanduser(), "r", locking=False) as file:
-            return str(file.attrs.get("format")) == FORMAT
-    except OSError:
-        return False  # Whoever reads it next will say what is wrong.
 
 
 @dataclass(frozen=True)
@@ -42,8 +28,8 @@ class Source:
 
     @classmethod
     def of_run(cls, run: Run) -> "Source":
-        names, ids = run.store.names(run.nodes.numbering), run.store.texts("input/feature_ids")
-        return cls(run.parameters["source"], run.nodes, names, ids, run.path.resolve())
+        name, path = run.parameters["source"], run.path.resolve()
+        return cls(name, run.nodes, run.node_names, run.row_ids, path, run.annotation)
 
     @classmethod
     def of_dataset(cls, dataset: Dataset, ops: tuple[str, ...]) -> "Source":
@@ -52,7 +38,9 @@ class Source:
         named = dataset.feature_names
         features = dataset.input_rows() if named is None else np.array(named, object)
         names = Names(nodes.numbering, features, list(dataset.markers.columns))
-        return cls(dataset.source, nodes, names, dataset.feature_ids or [])
+        return cls(
+            dataset.source, nodes, names, dataset.feature_ids or [], None, dataset.annotation
+        )
 
     def has_rows_of(self, names: Names) -> bool:
         return np.array_equal(names.features, self.names.features)

@@ -138,12 +138,19 @@ def _is_path(given: Any) -> bool:
 def _is_store(given: Any) -> bool:
     if not _is_path(given) or (isinstance(given, str | Path) and not split_hdf5(given)):
         return False
-    from mstknn.enrichment.stores import is_store  # Most lists need no HDF5, which loads slowly.
+    from mstknn.engine.run import is_store  # Most lists need no HDF5, which loads slowly.
 
     return is_store(given)
 
 
 def _in_store(given: Any, cluster: str | int | None = None) -> GeneList:
-    from mstknn.enrichment.stores import list_in
+    """The rows that are in a cluster, alone or as half of a pair, among all the run's rows."""
+    from mstknn.engine.run import opened
 
-    return list_in(given, cluster)
+    with opened(given) as run:
+        ids = run.row_ids
+        if cluster is None:
+            return GeneList("the run", ids, ids, run.annotation)
+        number = run.cluster_number(cluster)
+        chosen = [ids[row] for row in run.rows_in(run.members(number))]
+        return GeneList(f"cluster {number}", chosen, ids, run.annotation)
