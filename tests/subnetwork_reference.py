@@ -1,4 +1,4 @@
-"""Slow, obvious twins of the searches for subnetworks. Graphs are NetworkX's, on 0, 1, 2..."""
+"""Reference implementations of the subnetwork searches. Graphs are NetworkX's, on 0, 1, 2..."""
 
 from collections import Counter
 from functools import cache

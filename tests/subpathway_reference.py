@@ -1,4 +1,4 @@
-"""Slow, obvious twins of the subpathway analysis, and random inputs for them."""
+"""Reference implementations of the subpathway analysis, and random inputs for them."""
 
 from collections import deque
 

@@ -109,6 +109,13 @@ def test_an_interruption_stops_the_searches_that_are_running(study, monkeypatch)
     assert stopped
 
 
+def test_a_small_study_gets_fewer_folds():
+    found = analyse(planted_study(genes=40, samples=16), folds=None, max_markers=1)
+    assert found.folds["fold"].tolist() == [1, 2, 3, 4, 5, 6]
+    with pytest.raises(InputError, match="A class of 4 is too small"):
+        analyse(planted_study(genes=40, samples=9), folds=None)
+
+
 def test_ten_folds_rank_on_six_and_select_on_three(study):
     cohort = load_cohort(study.expression, study.samples, label="class", case="case")
     for fold in evaluation.make_folds(cohort, 10, 1, 0):

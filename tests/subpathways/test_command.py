@@ -80,9 +80,9 @@ def test_an_edge_without_a_sign_is_not_drawn_as_an_arrow(odd):
     graph = ElementTree.fromstring(analysis.xgmml(structure))
     heads = graph.findall("{*}edge/{*}graphics/{*}att[@name='EDGE_TARGET_ARROW_SHAPE']")
     assert [head.get("value") for head in heads] == ["DELTA", "T", "OPEN_CIRCLE"]
-    lines = structure_figure(structure).axes[0].collections[-1]
-    assert [dashes is not None for _, dashes in lines.get_linestyles()[::2]] == [False, False, True]
-    is_ring = [head[0] == pytest.approx(head[-1]) for head in lines.get_segments()[1::2]]
+    lines, ends = structure_figure(structure).axes[0].collections[-2:]
+    assert [dashes is not None for _, dashes in lines.get_linestyles()] == [False, False, True]
+    is_ring = [head[0] == pytest.approx(head[-1]) for head in ends.get_segments()]
     assert is_ring == [False, False, True]
 
 

@@ -75,6 +75,7 @@ def test_a_tab_learns_that_its_server_stopped_or_restarted(chromium, address):
             browser.set_offline(True)  # As when a tunnel drops.
             asks()
             says("does not answer")
+            expect(tab.locator("#working")).to_be_visible()
             browser.set_offline(False)
             tab.wait_for_function("() => window.reply == 200")
             expect(tab.locator("#connection")).to_be_hidden()

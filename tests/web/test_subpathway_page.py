@@ -18,6 +18,7 @@ from mstknn.subpathways import Query, example, extract
 from mstknn.web.subpathways import workbench
 from mstknn.web.subpathways.address import for_page, query_in
 from mstknn.web.subpathways.settings import ServeSettings
+from mstknn.web.subpathways.views import narrowed
 from mstknn.web.subpathways.workbench import Workbench
 
 create_app = pytest.importorskip("mstknn.web.subpathways.app").create_app
@@ -60,6 +61,15 @@ def test_errors_name_fields_by_their_labels_and_never_a_disabled_one():
         ["A,B", "C"], max_p=0.1
     )
     assert for_page("Raise `permutations`.") == "Raise --permutations of mstknn serve."
+
+
+def test_filters_and_sorting_apply_to_the_whole_table():
+    table = pd.DataFrame({"nodes": ["A(1)", "a(1), B", "C", "A(1)"], "size": [5, 9, 9, 7]})
+    filters = {
+        "nodes": {"filterType": "text", "type": "contains", "filter": "a(1 "},
+        "size": {"filterType": "number", "type": "greaterThanOrEqual", "filter": 6},
+    }
+    assert narrowed(table, filters, [{"colId": "size", "sort": "asc"}]).index.tolist() == [3, 1]
 
 
 def test_a_request_cannot_name_a_file(app, tmp_path):
@@ -208,6 +218,7 @@ class Visit:
         query = Query(["G0151"], min_size=6, node_p=0.1, filter="none")
         self.found = extract(self.bench.contrasts["treated"], query).structures
         self.shows("#count", f"{len(self.found)} of {len(self.found)}")
+        self.shows("#opened", f"of {self.found['size'][0]} nodes (G0151")  # A new S1.
         self.expect("#stale").to_be_hidden()
 
     def the_address_keeps_the_search(self):

@@ -14,7 +14,7 @@ from mstknn.subnetworks.settings import SecondCohort, SubnetworksSettings
 def read_cohorts(settings: SubnetworksSettings) -> list[Cohort]:
     first = _read(settings)
     seen = set(map(folded, first.chosen_with or ())) & set(map(folded, first.sample_ids))
-    if seen and settings.folds:
+    if seen and settings.folds != 0:
         raise InputError(
             f"The list of `features` was chosen with {counted(len(seen), 'sample')} of this "
             "cohort, so those cannot be held out. Leave it out, or skip the test with `folds=0`."

@@ -1,5 +1,6 @@
 """How well a classifier built on some markers does on held-out samples."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from mstknn._analysis.cohort import Cohort
 from mstknn._support.errors import InputError
 from mstknn._support.options import MAX_SEED
-from mstknn.stats.folds import stratified_folds
+from mstknn.stats.folds import class_sizes, stratified_folds
 from mstknn.stats.statistics import auc, centred_ranks
 from mstknn.subnetworks.activity import Scaling, power
 
 RIDGE = 1.0  # On standardised activities. It keeps the weights finite if the classes separate.
+# Of 100 studies of noise, 12 seemed to beat chance with 4 samples a class, and 3 with 5 or 6.
+_FEWEST_USUAL_FOLDS = 5
 TRUE_POSITIVE_RATES = np.arange(21) / 20
 
 
@@ -38,6 +41,17 @@ class Outcome:
     standings: np.ndarray  # The test samples' ranks, from -1 to 1 so that folds can be pooled.
 
 
+def usual_folds(cohorts: Iterable[Cohort]) -> int:
+    """Ten, unless a class is too small to have a member in each."""
+    fewest = int(min(class_sizes(cohort.is_case, cohort.subjects).min() for cohort in cohorts))
+    if fewest < _FEWEST_USUAL_FOLDS:
+        raise InputError(
+            f"A class of {fewest} is too small to test on held-out samples, which needs "
+            f"{_FEWEST_USUAL_FOLDS}. To search without a test, use `folds=0`."
+        )
+    return min(fewest, 10)
+
+
 def make_folds(cohort: Cohort, count: int, repeats: int, seed: int) -> list[Fold]:
     """Each part tests in turn. The next third of the others select, and the rest rank."""
     folds, selecting = [], round((count - 1) / 3)
@@ -52,7 +66,7 @@ def make_folds(cohort: Cohort, count: int, repeats: int, seed: int) -> list[Fold
                 if np.bincount(cohort.is_case[samples], minlength=2).min() < least:
                     raise InputError(
                         f"The classes of {cohort.source} are too small for {count} folds. "
-                        "Try another number of `folds`, or 0 to skip the evaluation."
+                        "Try another number of `folds`, or skip the evaluation with `folds=0`."
                     )
             folds.append(Fold(repeat + 1, number + 1, ranking, selection, test))
     return folds

@@ -19,7 +19,7 @@ from mstknn.io.knowledge.networks import as_network
 from mstknn.subnetworks import tables
 from mstknn.subnetworks.cohorts import read_cohorts
 from mstknn.subnetworks.discovery import Method
-from mstknn.subnetworks.evaluation import make_folds
+from mstknn.subnetworks.evaluation import make_folds, usual_folds
 from mstknn.subnetworks.experiments import Discoveries, discover_all, evaluate_all, experiments
 from mstknn.subnetworks.inputs import (
     Dictionary,
@@ -65,7 +65,8 @@ def subnetworks(settings: SubnetworksSettings) -> Subnetworks:
     """
     search, methods = settings.part(SearchSettings), _methods(settings)
     panels, sources, dictionary, source = _read(settings)
-    plans = [make_folds(p.cohort, settings.folds, settings.repeats, settings.seed) for p in panels]
+    folds = usual_folds(p.cohort for p in panels) if settings.folds is None else settings.folds
+    plans = [make_folds(p.cohort, folds, settings.repeats, settings.seed) for p in panels]
 
     monitor, threads, found = Monitor(settings.progress), thread_count(settings.threads), []
     for panel, plan in zip(panels, plans, strict=True):
@@ -78,7 +79,7 @@ def subnetworks(settings: SubnetworksSettings) -> Subnetworks:
     return Subnetworks(
         **_marker_tables(found[0], methods[0], sources, layout),
         **_comparisons(found, layout),
-        auc=tables.auc_table(trials, settings.folds),
+        auc=tables.auc_table(trials, folds),
         folds=tables.fold_table(trials),
         errors=tables.error_table(trials),
         cohorts=[_summary(panel) for panel in panels],

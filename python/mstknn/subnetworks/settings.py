@@ -96,8 +96,11 @@ class Evaluation(Settings):
         BASELINES,
     )
     sweep: bool = fields.switch("Repeat everything with `theta` at 1, 2, 4, 8, 16 and inf.")
-    folds: int = fields.whole(
-        10, "The folds of cross-validation, each of which repeats the search; 0 skips it.", 0
+    folds: int | None = fields.whole(
+        None,
+        "The folds of cross-validation, each of which repeats the search; 0 skips it. By default "
+        "10, or as many as the smaller class has samples.",
+        0,
     )
     repeats: int = fields.whole(1, "How often to repeat the cross-validation.", most=1000)
 

@@ -72,5 +72,6 @@ class LoadedPathways:
         monitor.say(self._graph.describe())
 
     def perturbed(self, data: Any, samples: Any) -> Perturbation:
-        given = vars(self._settings) | {"data": data, "samples": samples, "graph": self._graph}
+        given: dict[str, Any] = {"data": data, "samples": samples, "graph": self._graph}
+        given |= vars(self._settings)
         return perturb(**{name: given[name] for name, *_ in PerturbSettings.options()})

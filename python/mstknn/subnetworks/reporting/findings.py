@@ -103,7 +103,7 @@ def _rivals(table: pd.DataFrame) -> Iterator[str]:
         )
         close = bool(((rivals["low"] <= high) & (rivals["high"] >= low)).all())
         yield f"By the same test: {', '.join(areas)}." + close * (
-            " None differs clearly from the subnetworks."
+            " Their intervals overlap that of the subnetworks."
         )
 
 

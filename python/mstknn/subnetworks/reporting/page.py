@@ -137,9 +137,9 @@ def _accuracy(result: Subnetworks) -> Iterator[Part]:
         return
     has_second = len(result.cohorts) > 1
     yield (
-        f"The samples were split into {result.settings.folds} parts, called folds. Each was held "
-        "out while the others alone found the markers, fitted a logistic regression and chose "
-        "which markers it should use."
+        f"The samples were split into {result.folds['fold'].max()} parts, called folds. Each was "
+        "held out while the others alone found the markers, fitted a logistic regression and "
+        "chose which markers it should use."
     ) + has_second * " Across cohorts, only the lists of genes carry over."
     yield Figure(
         "auc",

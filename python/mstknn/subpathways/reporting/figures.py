@@ -46,7 +46,7 @@ def structure_figure(structure: Structure) -> Figure:
 
 
 def _draw_structure(axes: Axes, structure: Structure, at: dict[str, np.ndarray]) -> None:
-    nodes, inches = structure.nodes, axes.figure.bbox.size / axes.figure.dpi
+    nodes, inches = structure.nodes, np.array(axes.figure.bbox.size) / axes.figure.dpi
     extent = np.ptp(np.array(list(at.values())), axis=0) + 1
     dots = figures.draw_network(
         axes,
@@ -59,7 +59,7 @@ def _draw_structure(axes: Axes, structure: Structure, at: dict[str, np.ndarray])
         s=110,
         linewidths=[2] + [0.5] * (len(nodes) - 1),
     )
-    for place, name in zip(at.values(), nodes["name"], strict=True):  # Below, clear of arrowheads.
+    for place, name in zip(at.values(), nodes["name"], strict=True):
         axes.annotate(shortened(name), tuple(place), (0, -8), **_LABEL).set_in_layout(False)
     _draw_edges(axes, structure, at, max(extent / (inches * [0.87, 1])))
     axes.set_aspect("equal", "datalim")
@@ -77,19 +77,19 @@ def _draw_structure(axes: Axes, structure: Structure, at: dict[str, np.ndarray])
 
 def _draw_edges(axes: Axes, structure: Structure, at: dict[str, np.ndarray], inch: float) -> None:
     """Arrows, bars for inhibition, and rings for no sign. Points are complex, so they can turn."""
-    lines, shades, styles = [], [], []
-    for source, target, weight, _ in structure.edges.itertuples(index=False):
-        start, end, sign = complex(*at[source]), complex(*at[target]), int(np.sign(weight))
+    lines, heads, signs = [], [], np.sign(structure.edges["weight"]).astype(int).tolist()
+    for (source, target, *_), sign in zip(structure.edges.to_numpy(), signs, strict=True):
+        start, end = complex(*at[source]), complex(*at[target])
         step = 0.09 * inch * (end - start) / (abs(end - start) or 1)
         tip = end - 1.1 * step
-        lines += [np.array([start, tip if sign else tip - 0.7 * step]), tip + step * _HEADS[sign]]
-        shades += [EDGE_COLOURS[sign]] * 2
-        styles += ["solid" if sign else "dashed", "solid"]
-    segments = [np.c_[line.real, line.imag] for line in lines]
-    width = 1.0 if len(structure.edges) < 60 else 0.4
-    axes.add_collection(
-        LineCollection(segments, colors=shades, linewidths=width, linestyles=styles, zorder=1)
-    )
+        lines.append(np.array([start, tip if sign else tip - 0.7 * step]))
+        heads.append(tip + step * _HEADS[sign])
+    style: dict[str, Any] = {"colors": [EDGE_COLOURS[sign] for sign in signs]}
+    style["linewidths"] = 1.0 if len(signs) < 60 else 0.4
+    dashes = ["solid" if sign else "dashed" for sign in signs]
+    # Heads lie above the labels, which would hide them.
+    for parts, own in (lines, {"zorder": 1, "linestyles": dashes}), (heads, {"zorder": 4}):
+        axes.add_collection(LineCollection([np.c_[p.real, p.imag] for p in parts], **style | own))
 
 
 @styled

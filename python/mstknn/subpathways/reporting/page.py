@@ -90,9 +90,10 @@ def _structures(result: Subpathways) -> Iterator[Part]:
         structure = result.structure(name)
         if place == 1:
             yield "These are the next best structures that overlap little."
-        about = wording.describe_structure(structure, figures.DRAWN_NODES)
-        drawing = figures.structure_figure(excerpt(structure, figures.DRAWN_NODES))
-        caption = about if place else f"{about} {wording.KEY}"
+        size, drawn = len(structure.nodes), figures.DRAWN_NODES
+        drawing = figures.structure_figure(excerpt(structure, drawn))
+        caption = f"Structure {name}" + (size > drawn) * f": the {drawn} nodes nearest its root"
+        caption += "." if place else f", the best. {wording.KEY}"
         yield Figure(f"structure-{name}", drawing, caption, main=not place)
         yield File(f"structure-{name}.xgmml", xgmml(structure), f"{name} for Cytoscape:")
     caption = (

@@ -32,11 +32,11 @@ CHANCE = (
     "reasons."
 )
 KEY = (
-    "Red nodes are pushed up in the cases and blue ones down. The root, where the search started, "
-    "has a thick ring. An arrow passes a change on, a bar inhibits, and a dashed line that ends in "
-    "a ring has no known sign."
+    "Red nodes are pushed up (activated) in the cases, and blue ones down (inhibited). The root, "
+    "where the search started, has a thick ring. An arrow passes a change on, a bar reverses it, "
+    "and a dashed line that ends in a ring has no known sign."
 )
-STRUCTURE_COLUMNS = {
+_STRUCTURE_COLUMNS = {
     "structure": Column("Id"),
     "calibrated_p": Column(
         "Calibrated p",
@@ -78,8 +78,10 @@ TERM_COLUMNS = {
 
 def structure_columns(extraction: Extraction) -> dict[str, Column]:
     """With the p-value that the structures were filtered by."""
-    first, rest = dict(list(STRUCTURE_COLUMNS.items())[:2]), STRUCTURE_COLUMNS
-    return first | {k: v for k, v in _FILTER_COLUMNS.items() if k == extraction.query.column} | rest
+    columns = list(_STRUCTURE_COLUMNS.items())
+    if (name := extraction.query.column) in _FILTER_COLUMNS:
+        columns.insert(2, (name, _FILTER_COLUMNS[name]))
+    return dict(columns)
 
 
 def findings(result: "Subpathways") -> Iterator[str | Caution]:
@@ -109,9 +111,7 @@ def describe_search(extraction: Extraction) -> list[str | Caution]:
     said: list[str | Caution] = [_verdict(extraction)]
     if query.filter != "calibrated":
         real = int((extraction.structures["calibrated_p"] <= 0.05).sum())
-        said.append(
-            Caution(f"Noise passes this filter too. {real:,} have a calibrated p of at most 0.05.")
-        )
+        said.append(Caution(f"Noise passes this filter too. By the calibrated p, {real:,} pass."))
     if query.nodes and len(extraction.skipped):
         skipped = listing(names[extraction.skipped])
         said.append(f"Skipped, for a p above {query.node_p:g} or for having no edge: {skipped}.")
@@ -124,10 +124,14 @@ def _verdict(extraction: Extraction) -> str:
     searched = f"{'downstream' if query.direction == 'forward' else 'upstream'} of {roots}"
     name = _P_VALUES[query.column]
     if len(passing):
-        rule = f" with {name} of at most {query.largest_p:g}" if query.largest_p < 1 else ""
+        rule = (
+            f"have {name} of at most {query.largest_p:g}" if query.largest_p < 1 else "are listed"
+        )
+        if query.filter == "calibrated" and query.largest_p <= 0.05:
+            rule = f"beat chance (calibrated p at most {query.largest_p:g})"
         return (
-            f"Found {counted(len(passing), 'structure')} (connected pieces of perturbed pathways)"
-            f"{rule}, {searched}. Together they hold {len(extraction.union()[0]):,} nodes."
+            f"Found {counted(len(passing), 'structure')} {searched}: connected pieces of perturbed "
+            f"pathways that {rule}. They hold {len(extraction.union()[0]):,} nodes in all."
         )
     if len(extraction.candidates):
         return (

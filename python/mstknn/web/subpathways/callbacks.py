@@ -37,7 +37,8 @@ def _connect_browser(app: Dash) -> None:
     """What needs no server. The functions are in assets/page.js."""
 
     def link(function: str, *dependencies: Any, **options: Any) -> None:
-        app.clientside_callback(ClientsideFunction("page", function), *dependencies, **options)
+        register: Callable[..., None] = app.clientside_callback
+        register(ClientsideFunction("page", function), *dependencies, **options)
 
     controls = [Input(name, "selectedRows" if name == "nodes" else "value") for name in LABELS]
     link(

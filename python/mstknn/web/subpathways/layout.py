@@ -297,8 +297,8 @@ def _field(name: str, value: str) -> html.Div:
 
 
 def _meanings(columns: Iterable[Column], first: str) -> html.P:
-    parts = ([html.B(f" {c.title}: "), c.meaning] for c in columns if c.meaning)
-    return html.P([first, *(part for pair in parts for part in pair)], className="hint")
+    meanings = [html.Span([html.B(f" {c.title}: "), c.meaning]) for c in columns if c.meaning]
+    return html.P([first, *meanings], className="hint")
 
 
 def _paragraphs(lines: Iterable[str | Caution]) -> list[html.P]:
