@@ -37,6 +37,7 @@ def _generate(folder: Path) -> list[Path]:
         "counts.tsv": random.poisson(values),
         "four decimals.tsv": values.round(4),
         "seventeen digits.tsv": values,
+        "wide counts.tsv": random.poisson(3, (4000, 1500)),
     }
     for name, table in tables.items():
         frame = pd.DataFrame(table).add_prefix("gene", axis=0).add_prefix("sample", axis=1)

@@ -110,6 +110,13 @@ def test_to_host_takes_dlpack_and_masks():
     np.testing.assert_array_equal(to_host(np.ma.masked_equal([1, 2], 2)), [1, np.nan])
 
 
+def test_a_dataframe_is_neither_copied_nor_changed():
+    frame = pd.DataFrame(VALUES * 1.5, [*"abcdefg"], [*"vwxyz"])
+    before = frame.copy()
+    assert np.shares_memory(load(frame).rows.array, frame.to_numpy())
+    pd.testing.assert_frame_equal(frame, before)
+
+
 def test_dataframe_with_its_ids_in_a_column():
     frame = pd.DataFrame({"gene": ["x", "y"], "a": [1, 2], "b": ["3", "NA"], "c": [5.5, 6]})
     dataset = load(frame, missing="impute")

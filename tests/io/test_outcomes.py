@@ -118,6 +118,12 @@ def test_numbers_beside_a_frequent_word_are_no_classes():
         load(MATRIX, table(dose=["later"] * 6 + [1, 2, 3, 4]), markers="dose")
 
 
+@pytest.mark.parametrize("stray", ["Basal.", "Lum A", "HER-2"])
+def test_a_respelled_class_is_not_counted_among_the_rest(stray):
+    with pytest.raises(InputError, match="Spell them alike"):
+        load(MATRIX, table(subtype=[*SUBTYPES[:-1], stray]), markers="subtype")
+
+
 def test_classes_have_one_coding():
     codes, classes = class_codes(pd.Series(["AD", "control", None, "ad", "?", "mild"]))
     np.testing.assert_array_equal(codes, [1, 0, np.nan, 1, np.nan, 2])

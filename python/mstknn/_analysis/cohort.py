@@ -14,7 +14,7 @@ from mstknn._support.resources import available_bytes, format_bytes
 from mstknn._support.settings import Settings, takes
 from mstknn.genes.matching import genes_of
 from mstknn.io import Annotation, Dataset, read_annotation
-from mstknn.io.expression.classes import class_codes
+from mstknn.io.expression.classes import class_codes, refuse_respelled
 from mstknn.io.expression.dataset import load_dataset
 from mstknn.io.settings import CohortSettings, LoadSettings, Survival, transform_steps
 from mstknn.io.text.cells import as_text, folded, to_number
@@ -138,6 +138,7 @@ def read_any_cohort(
         if np.isnan(codes).any():
             unclear = listing(label.index[np.isnan(codes)])
             raise InputError(f"The {label.name} of {unclear} is no class. Name one, or write NA.")
+        refuse_respelled(names, label.name, "the sample table")
         return MulticlassCohort(**shared, labels=codes.astype(np.intp), classes=tuple(names))
     is_case, classes = two_classes(label, settings.case, settings.against_rest)
     return Cohort(**shared, is_case=is_case, classes=classes)
@@ -234,6 +235,8 @@ def two_classes(
             f"({listing(others)}). Take all as controls by `against_rest=True`, or keep one by "
             f'`where="{label}={",".join([*wanted, others[0]])}"`.'
         )
+    if against_rest:
+        refuse_respelled(list(classes.values()), label, "the sample table")
     is_case = np.array([folded(cell) in cases for cell in cells])
     name = " or ".join(classes[key] for key in cases)
     return is_case, (others[0] if len(others) == 1 else "others", name)

@@ -1,10 +1,12 @@
 """Columns of classes as numbers. Markers, covariates and associations are all coded here."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
 
+from mstknn._support.errors import InputError
 from mstknn.io.text.cells import MISSING_NUMBER, as_text, folded
 
 # The class that counts as 0, by falling precedence.
@@ -35,3 +37,16 @@ def class_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     codes = {key: float(code) for code, key in enumerate(order)}
     values = np.array([codes.get(folded(cell), np.nan) for cell in cells])
     return values, [classes[key] for key in order]
+
+
+def refuse_respelled(classes: list[str], column: object, source: str) -> None:
+    """Stop at classes such as LumA and "Lum A.", of which one would be counted among the rest."""
+    seen: dict[str, str] = {}
+    for name in classes:
+        plain = unicodedata.normalize("NFKC", folded(name))
+        first = seen.setdefault(re.sub(r"[\s_]|\.(?!\d)|(?<=[a-z])-(?=\w)", "", plain), name)
+        if first != name:
+            raise InputError(
+                f"In {source}, column {column} has the classes {first!r} and {name!r}. "
+                "Spell them alike if they are one, and more differently if not."
+            )

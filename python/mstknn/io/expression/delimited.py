@@ -57,9 +57,8 @@ def from_text(
 def from_frame(frame: pd.DataFrame, source: str, request: Request, whole: bool = False) -> Matrix:
     """Ids are the index unless, as in a file, it only numbers the rows and a column has them."""
     name = "" if frame.index.name is None else str(frame.index.name)
-    table = frame.set_axis(pd.RangeIndex(len(frame)), axis=0).set_axis(
-        as_text(frame.columns), axis=1
-    )
+    table = frame.copy(deep=False)
+    table.index, table.columns = pd.RangeIndex(len(frame)), pd.Index(as_text(frame.columns), object)
     table.insert(0, name, pd.Series(as_text(frame.index), dtype=object), allow_duplicates=True)
     head, stated = Table(table, source), request.layout.id_column
     is_numbered = frame.index.dtype.kind in "iu" and not whole and not frame.empty

@@ -9,7 +9,7 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.options import split_names
-from mstknn.io.expression.classes import class_codes
+from mstknn.io.expression.classes import class_codes, refuse_respelled
 from mstknn.io.text.cells import as_text, folded, is_wordy, to_numbers
 from mstknn.io.text.rows import meets
 from mstknn.io.text.tables import Table, find_name
@@ -159,6 +159,7 @@ def _markers(
             note(f"Marker {name} counts {classes[0]} as 0 and {classes[1]} as 1.")
         return {name: (values, classes)}
 
+    refuse_respelled(classes, name, table.source)
     members = {label: values == code for code, label in enumerate(classes)}
     if class_ is not None:
         members = {label: m for label, m in members.items() if folded(label) == folded(class_)}
