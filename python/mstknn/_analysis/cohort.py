@@ -108,7 +108,9 @@ def load_cohort(settings: CohortSettings) -> Cohort:
     Examples
     --------
     >>> study = mstknn.datasets.demo()
-    >>> cohort = mstknn.signatures.load_cohort(study, label="group", case="case", top=10)
+    >>> cohort = mstknn.signatures.load_cohort(
+    ...     study.expression, study.samples, label="group", case="case", top=10
+    ... )
     >>> cohort.X.shape[1], cohort.classes
     (10, ('control', 'case'))
     """

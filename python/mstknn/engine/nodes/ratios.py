@@ -45,7 +45,7 @@ def check_ratios(
 
 
 def _logged(dataset: Dataset, asked: str, choosing_ops: bool) -> InputError:
-    *before, last = transform_steps(dataset.settings.get("transform")) or [None]
+    *before, last = transform_steps(dataset.settings.get("transform")) or [""]
     subtract = ' Or compare the logs by `ops="difference"`.' * choosing_ops
     if last == "log2":
         undo = f'Use `transform="{",".join(before)}"`' if before else "Leave `transform` out"

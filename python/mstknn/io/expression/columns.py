@@ -22,7 +22,7 @@ _DETAIL = re.compile(
 )
 _NEVER_MEASURED = re.compile(r"gweight|gorder|(grand|row)?(total|sum|mean|average)|unnamed0\d?")
 DECOY_FLAGS = ("reverse", "contaminant", "potentialcontaminant")  # MaxQuant marks rows there by +.
-_ROWS_SEEN = 1000
+ROWS_SEEN = 1000
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ def choose_columns(
     With `whole`, the format says that all others hold values.
     """
     layout, tables, source = request.layout, request.samples, head.source
-    cells, headings = head.cells.iloc[:_ROWS_SEEN], as_text(head.cells.columns)
-    starts_empty = cells.iloc[:1].isna().to_numpy().all(axis=0)
+    cells, headings = head.cells.iloc[:ROWS_SEEN], as_text(head.cells.columns)
+    starts_empty = cells.iloc[:1].isna().all().tolist()
     kinds = [dtype.kind for dtype in cells.dtypes]
     empty = {
         place
@@ -116,7 +116,7 @@ def matching(
     names: dict[int, str], patterns: Sequence[str], tables: SampleTables, source: str
 ) -> dict[int, str]:
     """The columns that fit a pattern. Where the sample table lists what * stood for, so named."""
-    found, stems = {}, {}
+    found, stems = dict[int, str](), dict[int, str]()
     for pattern in patterns:
         parts = folded(pattern.strip()).split("*")
         fitting = {place: name for place, name in names.items() if _fits(folded(name), parts)}

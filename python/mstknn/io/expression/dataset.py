@@ -87,7 +87,7 @@ class Dataset:
 
     Examples
     --------
-    >>> dataset = mstknn.io.load(mstknn.datasets.demo(), top=10)
+    >>> dataset = mstknn.io.load(mstknn.datasets.demo().expression, top=10)
     >>> dataset.rows.read(0, 2).shape == (2, len(dataset.sample_ids))
     True
     """
@@ -185,9 +185,12 @@ def load(settings: LoadSettings) -> Dataset:
 
     Examples
     --------
-    >>> dataset = mstknn.io.load(mstknn.datasets.demo(), transform="cpm,log2", top=10)
-    >>> len(dataset.feature_names), dataset.is_logged()
-    (10, True)
+    >>> study = mstknn.datasets.demo()
+    >>> dataset = mstknn.io.load(
+    ...     study.expression, study.samples, markers="group", survival="months,died", top=10
+    ... )
+    >>> dataset.rows.shape, list(dataset.markers)
+    ((10, 40), ['group', 'survival'])
     """
     return load_dataset(settings)
 

@@ -12,7 +12,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn.io.expression import refusals
 from mstknn.io.expression.arrays import Spool
-from mstknn.io.expression.columns import DECOY_FLAGS, Columns, Request, choose_columns
+from mstknn.io.expression.columns import DECOY_FLAGS, ROWS_SEEN, Columns, Request, choose_columns
 from mstknn.io.expression.matrix import Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows
 from mstknn.io.text.cells import as_text, is_wordy, to_numbers
@@ -56,15 +56,23 @@ def from_text(
 
 def from_frame(frame: pd.DataFrame, source: str, request: Request, whole: bool = False) -> Matrix:
     """Ids are the index unless, as in a file, it only numbers the rows and a column has them."""
+    frame, index = frame.copy(deep=False), as_text(frame.index)
+    frame.columns = pd.Index(as_text(frame.columns))
+    first = frame.iloc[:ROWS_SEEN].reset_index(drop=True)
     name = "" if frame.index.name is None else str(frame.index.name)
-    table = frame.copy(deep=False)
-    table.index, table.columns = pd.RangeIndex(len(frame)), pd.Index(as_text(frame.columns), object)
-    table.insert(0, name, pd.Series(as_text(frame.index), dtype=object), allow_duplicates=True)
-    head, stated = Table(table, source), request.layout.id_column
+    first.insert(0, name, pd.Series(index[:ROWS_SEEN], dtype=object), allow_duplicates=True)
+    head, stated = Table(first, source), request.layout.id_column
     is_numbered = frame.index.dtype.kind in "iu" and not whole and not frame.empty
     ids = find_ids(head, stated) if is_numbered or stated else 0
+    if ids:  # The index then only numbers the rows, or names them in another way.
+        first.columns = pd.Index(["", *first.columns[1:]])
     columns = choose_columns(head, ids, request, whole=whole)
-    return _collected([_part(head, columns)], columns, source, ".", None)
+    values, details = (
+        frame.iloc[:, _span([place - 1 for place in places])]
+        for places in (columns.values, columns.details)
+    )
+    part = as_text(frame.iloc[:, ids - 1]) if ids else index, values, details
+    return _collected([part], columns, source, ".", None)
 
 
 def resized(pieces: Iterable[str]) -> Iterator[str]:
@@ -141,7 +149,8 @@ def _collected(
     parts: Iterable[_Part], columns: Columns, source: str, decimal: str, gap: float | None
 ) -> Matrix:
     """The matrix of the rows that are features, without the columns that prove empty or wordy."""
-    spool, all_ids, all_details = Spool(len(columns.values)), list[str](), []
+    spool, all_ids = Spool(len(columns.values)), list[str]()
+    all_details: list[pd.DataFrame] = []
     decoys, unfilled, wordy = list[str](), set(columns.unsure), set[int]()
     parts = iter(parts)
     part = next(parts, None)

@@ -118,7 +118,10 @@ def _download(url: str, target: Path) -> bool:
             pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(url, partial, None)
             _check_whole(Path(partial), target.suffix)
         except requests.HTTPError as error:
-            if error.response.status_code == requests.codes.not_found:
+            if (
+                error.response is not None
+                and error.response.status_code == requests.codes.not_found
+            ):
                 raise FileNotFoundError(url) from error
             raise
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:

@@ -19,7 +19,7 @@ from mstknn.io.text.tables import Table
 # What a heading may say that a column holds. They are searched in its words, joined by spaces.
 _STATISTICS = {
     "p-values": r"(adj)?[pq] ?val(ue)?s?|p ?adj(ust(ed)?)?|adj p|fdr|detection|^[pq]$",
-    "fold changes": r"log ?(2|10)? ?fc|fold ?change|lfc|^fc$",
+    "fold changes": r"log ?(2|10)? ?fc|(log2?)?fold ?change|lfc|^fc$",
     "means": r"(base ?)?mean|median|average|avg(?! signal)|ave ?expr|^log ?cpm$",
     "spreads": r"std|st ?dev|st ?d ?err|variance|n ?beads|narrays|^(sd|se|sem|cv)$",
 }
@@ -152,7 +152,7 @@ def olink_export(text: str, source: str) -> None:
 
 
 def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z\d])(?=[A-Z])", " ", name).lower()))
 
 
 def _shared_start(names: list[str]) -> str:

@@ -1,5 +1,6 @@
 """The scale of the values: telling logs from linear values, and converting between them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,11 @@ from mstknn.io.settings import transform_steps
 _LARGEST_LOG = 40  # Log2 intensities from mass spectrometry come close, as do PCR cycles.
 _CENTRED_SHARE = 0.25  # Log-ratios and z-scores have at least this share of negative values.
 _TMM_VALUES = 16 * BLOCK_VALUES  # TMM ranks whole samples, and holds this many values of them.
-_UNLOGGING = {"exp2": np.exp2, "exp10": lambda block: np.power(10.0, block), "expm1": np.expm1}
+_UNLOGGING: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "exp2": np.exp2,
+    "exp10": lambda block: np.power(10.0, block),
+    "expm1": np.expm1,
+}
 
 
 def looks_logged(rows: Rows) -> bool:

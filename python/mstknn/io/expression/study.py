@@ -46,9 +46,10 @@ class Study:
 
     Examples
     --------
-    >>> study = mstknn.datasets.demo()
-    >>> list(study.samples.index) == list(study.expression.columns)
-    True
+    >>> demo = mstknn.datasets.demo()
+    >>> study = mstknn.io.Study(demo.expression, demo.samples)
+    >>> mstknn.io.load(study, markers="severity").markers.shape
+    (40, 1)
     """
 
     expression: pd.DataFrame

@@ -49,7 +49,9 @@ def survival_columns(given: str | Sequence[str] | None, table: Table) -> list[st
 def without_unknown(table: Table, event: str) -> Table:
     """With gaps where the event is said to be unknown, which among words passes for a class."""
     unknown = [folded(cell) in ("unknown", "?") for cell in as_text(table.cells[event])]
-    return replace(table, cells=table.cells.assign(**{event: table.cells[event].mask(unknown)}))
+    return replace(
+        table, cells=table.cells.assign(**{event: table.cells[event].mask(np.array(unknown))})
+    )
 
 
 def read_survival(table: Table, ids: pd.Index, time: str, event: str) -> pd.DataFrame:
