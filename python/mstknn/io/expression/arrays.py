@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.lib import format as npy
 
 from mstknn._support.errors import InputError, import_extra
+from mstknn._support.hdf5 import open_hdf5
 from mstknn._support.paths import FilePath
 from mstknn.io.expression.rows import check_array
 from mstknn.io.text.files import reading
@@ -138,7 +139,5 @@ class Hdf5File:
         self.name, self.shape, self.dtype = dataset.name, dataset.shape, dataset.dtype
 
     def __getitem__(self, spans: tuple[slice, slice]) -> np.ndarray:
-        import h5py
-
-        with reading(self.path), h5py.File(self.path, "r", rdcc_nbytes=0) as file:
+        with reading(self.path), open_hdf5(self.path, rdcc_nbytes=0) as file:
             return np.asarray(file[self.name][spans])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mstknn._support.errors import InputError, import_extra
+from mstknn._support.hdf5 import open_hdf5
 from mstknn._support.notes import listing
 from mstknn._support.paths import FilePath
 from mstknn.io.expression.arrays import Hdf5File, Spool, to_host
@@ -23,10 +24,8 @@ _SAMPLE_NAMES = ("samples", "sampleids", "samplenames", "colnames", "columns", "
 
 def read_hdf5(path: FilePath, name: str = "") -> Matrix:
     """The dataset of that name, or the file's only matrix, with the ids stored beside it."""
-    import h5py
-
     source = Path(path).name
-    with reading(path) as location, h5py.File(location, "r") as file:
+    with reading(path) as location, open_hdf5(location) as file:
         items: list[str] = []
         file.visit(items.append)
         matrices = [item for item in items if getattr(file[item], "ndim", 0) == 2]
@@ -67,7 +66,7 @@ def read_h5ad(path: FilePath) -> Matrix:
     import h5py
 
     anndata = import_extra("anndata", "formats", "Reading an .h5ad file")
-    with reading(path, KeyError, TypeError) as location, h5py.File(location, "r") as file:
+    with reading(path, KeyError, TypeError) as location, open_hdf5(location) as file:
         source = location.name
         if "X" not in file or "encoding-type" not in file["obs"].attrs:  # None, or from before 0.7.
             return from_anndata(anndata.read_h5ad(location), source)

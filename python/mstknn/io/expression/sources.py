@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mstknn._support.errors import InputError
+from mstknn._support.hdf5 import open_hdf5
 from mstknn._support.paths import source_file as source_file
 from mstknn._support.paths import split_hdf5
 from mstknn.io.expression.arrays import SPOOL_BYTES, NpyFile
@@ -108,6 +109,6 @@ def _shapes(path: Path, under: str = "") -> list[tuple[int, ...]]:
         if isinstance(item, h5py.Dataset) and under in ("", name.partition("/")[0]):
             found.append(item.shape or (0,))
 
-    with h5py.File(path, "r") as file:
+    with open_hdf5(path) as file:
         file.visititems(add)
     return found
