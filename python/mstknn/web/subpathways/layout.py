@@ -36,8 +36,9 @@ _HELP = {
     "filter": "Only the calibrated p keeps noise out.",
     "max_p": "The largest value of the p chosen above.",
 }
-_WIDTHS = {"structure": 76, "state": 100, "type": 125, "size": 76, "log2fc": 88, "p": 105}
+_WIDTHS = {"structure": 76, "state": 100, "type": 125, "size": 76, "p": 105}
 _NUMBER = {"function": "params.value == null ? '' : d3.format('.3~g')(params.value)"}
+_NO_TEXT = {"function": "''"}  # So that a search for a name matches no number.
 _LEAVE_GRID = {"function": "false"}  # Tab leaves a grid, and the arrow keys move within it.
 _NODE_STYLE = {
     **{"label": "data(name)", "font-size": 15, "text-margin-y": 3, "width": 28, "height": 28},
@@ -193,7 +194,7 @@ def _terms(terms: pd.DataFrame) -> list[Any]:
 
 def _node_list(nodes: views.Rows, ticked: views.Rows) -> list[Any]:
     widths = {"p": 84, "perturbation": 104, "log2fc": 94}
-    number = {"type": "rightAligned", "valueFormatter": _NUMBER, "getQuickFilterText": _LEAVE_GRID}
+    number = {"type": "rightAligned", "valueFormatter": _NUMBER, "getQuickFilterText": _NO_TEXT}
     columns = [
         _column(name, column, wrapHeaderText=True)
         | ({"width": widths[name], **number} if name in widths else _flexible("id", 80))
