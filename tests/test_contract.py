@@ -128,7 +128,7 @@ def test_the_contract(verb, inputs, tmp_path, monkeypatch, mstknn_command):
     assert again.keys() == written.keys()
     for name in (name for name in written if name.endswith(".tsv")):
         tables = (pd.read_table(files[name]) for files in (written, again))
-        pd.testing.assert_frame_equal(*(t.filter(regex="^(?!seconds|.*mib)") for t in tables))
+        pd.testing.assert_frame_equal(*(t.filter(regex="^(?!seconds|peak)") for t in tables))
 
     # With no input there, only a check before the work can be what refuses.
     monkeypatch.chdir(tmp_path)

@@ -51,7 +51,7 @@ def test_no_layer_imports_from_a_later_one():
         for file, part, module in imports()
         if height(module.split(".")[0]) > height(part)
     }
-    assert upward <= {("pages/repeating", "_analysis.recording")}
+    assert upward == set()
 
 
 def test_an_analysis_uses_another_only_where_listed_and_by_its_public_names():
@@ -62,4 +62,4 @@ def test_an_analysis_uses_another_only_where_listed_and_by_its_public_names():
         and module.split(".")[0] in set(ANALYSES) - {part}
         and module.removesuffix(".settings") not in USES.get(part, ())
     }
-    assert {file.split("/")[0] for file, _ in sideways} <= {"discriminant", "signatures"}
+    assert sideways == set()

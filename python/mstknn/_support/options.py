@@ -31,7 +31,7 @@ def positive_int(option: str, value: Any) -> int | None:
 
 
 def checked_seed(value: Any) -> int:
-    return whole_number("--seed", value, 0, MAX_SEED)
+    return whole_number("`seed`", value, 0, MAX_SEED)
 
 
 def real_number(option: str, value: Any, least: float, most: float = math.inf) -> float:

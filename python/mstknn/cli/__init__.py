@@ -8,7 +8,6 @@ import io
 import logging
 import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Annotated
 
@@ -53,8 +52,6 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
     app.callback()(_root)
     verbs = [(name, panel, home) for panel, own in VERBS.items() for name, home in own.items()]
     for name, panel, home in [verb for verb in verbs if verb[0] in arguments[:1]] or verbs:
-        if not isinstance(home, str) and find_spec(f"mstknn.cli.{name}"):  # Not yet converted.
-            home = name
         verb = (
             resolve_name(f"mstknn.cli.{home}:{name}")
             if isinstance(home, str)

@@ -1,48 +1,59 @@
 """`mstknn demo`."""
 
-from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING
 
 import mstknn
-from mstknn.cli import options
+from mstknn._support import fields
+from mstknn._support.folders import PAGE, check_folder, replacing
+from mstknn._support.groups import Output, Seeded
 from mstknn.cli.cluster import print_findings
 
+if TYPE_CHECKING:
+    from mstknn.datasets import Demo
 
-def demo(
-    seed: Annotated[int, typer.Option(min=0, help="Which study to generate.")] = 0,
-    out: Annotated[
-        Path | None,
-        options.option("Output", "--out", "DIR", "Keep the study, store and report here.", "-o"),
-    ] = None,
-    force: options.Force = False,
-) -> None:
-    """Run the main job on a generated study, and look for the ratios planted in it."""
+MARKER = "severity"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoSettings(Output, Seeded):
+    seed: int = fields.like(Seeded, "seed", help="Another seed gives another study.")
+    out: Path | None = fields.like(Output, "out", help="Keep the study, store and report here.")
+
+
+def demo(settings: DemoSettings) -> None:
+    """Cluster a generated study, and look for the modules and ratios planted in it."""
+    study = mstknn.datasets.demo(settings.seed)
+    if (out := settings.out) is None:
+        with mstknn.cluster(study.expression, study.samples, markers=MARKER, ops="ratio") as run:
+            _describe(run, study)
+        return
+
+    tables = {"expression.tsv": study.expression, "samples.tsv": study.samples}
+    check_folder(out, [*tables, "run.h5"], settings.force)
+    check_folder(out / "report", [PAGE], settings.force)
+    # The tables go in first by themselves, so that the store records where they really are.
+    for with_store in False, True:
+        with replacing(out, settings.force or with_store) as folder:
+            for name, table in tables.items():
+                table.to_csv(folder / name, sep="\t")
+            if with_store:
+                inputs, store = (out / "expression.tsv", out / "samples.tsv"), folder / "run.h5"
+                with mstknn.cluster(*inputs, markers=MARKER, ops="ratio", out=store) as run:
+                    _describe(run, study)
+    analysis = mstknn.markers.analyse(out / "run.h5", progress=False)
+    print(f"The report is {analysis.write(out / 'report', settings.force)}")
+
+
+def _describe(run: "mstknn.Run", study: "Demo") -> None:
     import pandas as pd
 
-    from mstknn._support.folders import PAGE, check_folder, replacing
-    from mstknn.datasets.generated import MARKER
     from mstknn.engine.summary import format_table
 
-    study = mstknn.datasets.demo(seed)
-    tables = {"expression.tsv": study.expression, "samples.tsv": study.samples}
-    with ExitStack() as stack:
-        inputs: list[Any] = list(tables.values())
-        store = None
-        if out is not None:
-            out = check_folder(out, [*tables, "run.h5"], force)
-            check_folder(out / "report", [PAGE], force)
-            folder = stack.enter_context(replacing(out, force))
-            inputs, store = [folder / name for name in tables], folder / "run.h5"
-            for path, table in zip(inputs, tables.values(), strict=True):
-                table.to_csv(path, sep="\t")
-        with mstknn.cluster(*inputs, markers=MARKER, ops="ratio", out=store) as run:
-            print_findings(run)
-            ranked = run.top(MARKER, run.n_nodes).set_index("name")
+    print_findings(run)
+    ranked = run.top(MARKER, run.n_nodes).set_index("name")
     ranked["place"] = range(1, len(ranked) + 1)
-
     rows = [
         (f"{a}/{b}", ranked.place[f"{a}/{b}"], *ranked.rho[[f"{a}/{b}", a, b]])
         for a, b in study.pairs
@@ -52,6 +63,3 @@ def demo(
     print(format_table(table.sort_values("place")))
     found = (table.place <= len(table)).sum()
     print(f"\nFound {found} of the {len(table)} planted ratios in the top {len(table)}.")
-    if out is not None:
-        page = mstknn.markers.report(out / "run.h5", progress=False).write(out / "report", force)
-        print(f"The report is {page}")
