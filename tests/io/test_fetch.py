@@ -5,11 +5,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-import typer
-from typer.testing import CliRunner
 
 from mstknn import InputError
-from mstknn.cli.fetch import fetch
 from mstknn.io import load
 from mstknn.io.expression.fetch import fetch_series
 
@@ -77,11 +74,9 @@ def server(monkeypatch):
         server.shutdown()
 
 
-def test_the_command_prints_files_that_load(server, tmp_path):
-    app = typer.Typer()
-    app.command()(fetch)
-    result = CliRunner().invoke(app, ["gse1297", "--cache", str(tmp_path), "--mirror", server.url])
-    platform, expression, annotation = result.stdout.splitlines()[1].split("\t")
+def test_the_command_prints_files_that_load(server, tmp_path, mstknn_command):
+    _, printed, _ = mstknn_command("fetch", "gse1297", "--cache", tmp_path, "--mirror", server.url)
+    platform, expression, annotation = printed.splitlines()[1].split("\t")
     assert platform == "GPL96"
     assert load(expression, annotation=annotation).feature_names == ["TP53.p1"]
 
