@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from mstknn.engine.graph.backends import choose_backends
 from mstknn.engine.graph.blocks import Encoded
 from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.engine.settings import GraphSettings
-from mstknn.io import as_rows
+from mstknn.io.expression.rows import as_rows
 
 SHAPES = {"D": (1372, 17), "large": (4340, 17), "wide": (500, 600)}  # Before pairs are made.
 GRAPH_STAGES = ("order", "search", "assemble", "audit")
@@ -63,8 +64,41 @@ def time_mstknn(workload: str, device: str = "cuda") -> dict:
                 "about": f"{len(run.labels):,} nodes of {table.shape[1]} samples, {source}",
                 "seconds": sum(run.seconds.get(stage, 0) for stage in GRAPH_STAGES),
                 "whole": whole,
+                "clusters": f"{run.n_clusters:,} clusters, CRC-32 {zlib.crc32(run.labels):08x}",
                 "stages": run.seconds,
             }
+
+
+def time_calls(workload: str, device: str = "cuda") -> dict:
+    """The seconds within each call of the back end, as the host sees them.
+
+    "sweeps" is the part of search_pair from its first report to its last, which on a GPU leaves
+    out the first launch and the copies before and after.
+    """
+    backend = choose_backends(device, thread_count(None))[0]
+    seconds = dict.fromkeys(("encode", "load", "search_pair", "sweeps"), 0.0)
+
+    def timed(name: str) -> Callable[..., Any]:
+        def call(_: object, *arguments: Any) -> Any:
+            reports: list[float] = []
+            if name == "search_pair":
+                arguments = (
+                    *arguments[:5],
+                    lambda _: reports.append(time.perf_counter()),
+                    *arguments[6:],
+                )
+            start = time.perf_counter()
+            result = getattr(type(backend), name)(backend, *arguments)
+            seconds[name] += time.perf_counter() - start
+            seconds["sweeps"] += reports[-1] - reports[0] if reports else 0
+            return result
+
+        return call
+
+    methods = {name: timed(name) for name in ("encode", "load", "search_pair")}
+    watched = type("Watched", (type(backend),), methods)(**vars(backend))
+    mstknn.cluster(base_rows(workload)[0], ops="all", device=watched, progress=False).close()
+    return {"stages": seconds}
 
 
 def unit_vectors(workload: str) -> np.ndarray:
@@ -146,5 +180,12 @@ def time_peer(workload: str, peer: str) -> dict:
 
 if __name__ == "__main__":
     workload, contender = sys.argv[1:]
-    result = time_mstknn(workload) if contender == "mstknn" else time_peer(workload, contender)
+    if contender in PEERS:
+        result = time_peer(workload, contender)
+    elif contender == "calls":
+        result = time_calls(workload)
+    else:  # "cuda", or the name of a CPU kernel.
+        if contender != "cuda":
+            os.environ["MSTKNN_KERNEL"] = contender
+        result = time_mstknn(workload, "cuda" if contender == "cuda" else "cpu")
     print(json.dumps(result))

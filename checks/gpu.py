@@ -1,9 +1,14 @@
-"""Build mstknn for this machine's GPU, test it, sanitise it and time it, within eight minutes.
+"""Build mstknn for this machine's GPU, and run one part of its checks, within eight minutes.
 
-Nothing is downloaded, and nothing is installed outside build/gpu-check, where the table and each
-step's log are left. The exit status is 1 if there is no GPU or a step fails.
+    python checks/gpu.py [PART] [--out DIR]
+
+The parts are listed below, the most valuable first. Each step's log, and the part's table, are
+written to the folder as it goes, so that a run that is cut short keeps what it found. Nothing is
+downloaded, and nothing is installed outside build/gpu-check, where later parts reuse the build. The
+exit status is 1 if there is no GPU or a step fails, but no failure except the build's stops a part.
 """
 
+import argparse
 import json
 import os
 import shutil
@@ -11,7 +16,9 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from building import PYTEST, ROOT, Build
 
@@ -19,6 +26,7 @@ WORK = ROOT / "build" / "gpu-check"
 TOTAL_SECONDS = 470
 
 GPU_TESTS = [f"tests/cuda/test_{name}.py" for name in ("kernels", "backend", "screen")]
+FIRST_TESTS = "every_width or streams"
 SANITISED_TESTS = "every_width or pruning or clump or encoding or streams"
 SANITIZER_TOOLS = ("memcheck", "racecheck", "synccheck", "initcheck")
 SANITIZER_REFUSALS = ("device not supported", "failed to initialize", "debugging not supported")
@@ -41,15 +49,16 @@ class Outcome:
 
 
 class Check:
-    """Runs steps against one deadline, and collects a row of the table for each."""
+    """Runs steps against one deadline, and writes a row of the table for each."""
 
-    def __init__(self) -> None:
+    def __init__(self, out: Path, part: str) -> None:
+        self.out, self.part = out, part
         self.deadline = time.monotonic() + TOTAL_SECONDS
         self.rows: list[tuple[str, str]] = []
 
     def run(self, name: str, command: list[str], most_seconds: float) -> Outcome:
         variables = Build(WORK).environment(MSTKNN_REQUIRE_GPU="1")
-        log, start = WORK / f"{name}.log", time.monotonic()
+        log, start = self.out / f"{self.part}-{name}.log", time.monotonic()
         with log.open("w") as file:
             child = subprocess.Popen(
                 command, cwd=ROOT, env=variables, stdout=file, stderr=file, start_new_session=True
@@ -67,54 +76,94 @@ class Check:
     def note(self, step: str, result: str) -> None:
         self.rows.append((step, result))
         print(f"{step}: {result}", file=sys.stderr, flush=True)
+        (self.out / f"{self.part}.md").write_text(self.table())
+
+    def table(self) -> str:
+        rows = "".join(f"| {step} | {result} |\n" for step, result in self.rows)
+        return f"| Step | Result |\n|---|---|\n{rows}"
 
     def build(self, architectures: list[str]) -> bool:
         command = Build(WORK).prepare(
             MSTKNN_CUDA="ON", CMAKE_CUDA_ARCHITECTURES=";".join(architectures)
         )
-        outcome = self.run("build", command, 200)
+        outcome = self.run("build", command, 300)
         self.note("Build", f"{outcome.verdict} in {outcome.seconds:.0f} s")
         return outcome.status == 0
 
-    def test(self) -> bool:
-        outcome = self.run("tests", [*PYTEST, *GPU_TESTS], 120)
+    def test(self, most_seconds: float, *options: str) -> None:
+        outcome = self.run("tests", [*PYTEST, *GPU_TESTS, *options], most_seconds)
         self.note("GPU tests", f"{outcome.verdict} ({outcome.last_line})")
-        return outcome.status == 0
 
     def sanitise(self, tool: str) -> None:
         if not (sanitizer := shutil.which("compute-sanitizer")):
             self.note(tool, "not run: compute-sanitizer is not on the PATH")
             return
-        command = [sanitizer, f"--tool={tool}", "--error-exitcode=9", *PYTEST, *GPU_TESTS]
-        self.note(tool, sanitizer_verdict(self.run(tool, [*command, "-k", SANITISED_TESTS], 45)))
+        # By default it gives up unless CUDA starts within ten seconds, which imports may take.
+        options = [f"--tool={tool}", "--error-exitcode=9", "--launch-timeout=100"]
+        command = [sanitizer, *options, *PYTEST, *GPU_TESTS, "-k", SANITISED_TESTS]
+        self.note(tool, sanitizer_verdict(self.run(tool, command, 110)))
 
-    def measure(self, workload: str, contender: str, most_seconds: float) -> Outcome:
+    def time(self, workload: str, contender: str, most_seconds: float) -> None:
+        """`contender` is one of bench/gpu_timing.py's."""
         command = [sys.executable, "bench/gpu_timing.py", workload, contender]
-        return self.run(f"{workload}-{contender}", command, most_seconds)
+        outcome = self.run(f"{workload}-{contender}", command, most_seconds)
+        found = in_words(answer(outcome)) if outcome.status == 0 else outcome.verdict
+        self.note(f"{workload}, {contender}", found)
 
-    def time_workload(self, workload: str, most_seconds: float, peers: tuple[str, ...]) -> None:
-        outcome = self.measure(workload, "mstknn", most_seconds)
-        if outcome.status != 0:
-            self.note(f"{workload}, mstknn", outcome.verdict)
-            return
-        ours = answer(outcome)
-        stages = ", ".join(f"{name} {seconds:.2f}" for name, seconds in ours["stages"].items())
-        self.note(workload, ours["about"])
-        self.note(
-            f"{workload}, mstknn",
-            f"graph {ours['seconds']:.2f} s, whole command {ours['whole']:.1f} s ({stages})",
-        )
-        for peer in peers:
-            outcome = self.measure(workload, peer, 30)
-            theirs = answer(outcome) if outcome.status == 0 else {"absent": "see its log"}
-            if "absent" in theirs:
-                self.note(f"{workload}, {peer}", f"not run: {theirs['absent']}")
-            else:
-                self.note(
-                    f"{workload}, {peer}",
-                    f"{theirs['seconds']:.1f} s, {theirs['seconds'] / ours['seconds']:.1f} times "
-                    f"as long ({theirs['about']})",
-                )
+
+def first(check: Check) -> None:
+    """A short test of correctness, and workload D with its time in each call."""
+    check.test(45, "-k", FIRST_TESTS)
+    check.time("D", "cuda", 60)
+    check.time("D", "calls", 60)
+
+
+def tests(check: Check) -> None:
+    """All the GPU tests."""
+    check.test(TOTAL_SECONDS)
+
+
+def peers(check: Check) -> None:
+    """Workloads D and wide, beside the peers that are installed."""
+    for workload in "D", "wide":
+        check.time(workload, "cuda", 60)
+        for peer in PEERS:
+            check.time(workload, peer, 45)
+    check.time("wide", "calls", 60)
+
+
+def sanitizers(check: Check) -> None:
+    """Some of the tests under each tool of compute-sanitizer."""
+    for tool in SANITIZER_TOOLS:
+        check.sanitise(tool)
+
+
+def large(check: Check) -> None:
+    """38 million nodes."""
+    check.time("large", "cuda", TOTAL_SECONDS)
+
+
+def cpu(check: Check) -> None:
+    """Each CPU kernel on all cores: its tests, and workload D."""
+    outcome = check.run("tests", [*PYTEST, "tests/engine/test_graph.py"], 90)
+    check.note("CPU tests", f"{outcome.verdict} ({outcome.last_line})")
+    listing = [sys.executable, "-c", "from mstknn import _core; print(*_core.kernels())"]
+    for kernel in check.run("kernels", listing, 30).last_line.split():
+        check.time("D", kernel, 200)
+
+
+PARTS: dict[str, Callable[[Check], None]] = {
+    part.__name__: part for part in (first, tests, peers, sanitizers, large, cpu)
+}
+
+
+def in_words(found: dict) -> str:
+    if "absent" in found:
+        return f"not run: {found['absent']}"
+    times = {"seconds": "graph {:.2f} s", "whole": "whole command {:.1f} s"}
+    stages = ", ".join(f"{name} {value:.2f}" for name, value in found.get("stages", {}).items())
+    parts = [text.format(found[name]) for name, text in times.items() if name in found]
+    return "; ".join(filter(None, [*parts, stages, found.get("about"), found.get("clusters")]))
 
 
 def answer(outcome: Outcome) -> dict:
@@ -140,28 +189,26 @@ def cards() -> list[list[str]]:
     return [line.rsplit(", ", 2) for line in listed.stdout.splitlines() if line.count(", ") >= 2]
 
 
-def main() -> int:
-    check = Check()
+def main(arguments: list[str] | None = None) -> int:
+    parts = "\n".join(f"  {name:<11} {part.__doc__}" for name, part in PARTS.items())
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=parts, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("part", nargs="?", choices=PARTS, default="first")
+    parser.add_argument("--out", type=Path, default=WORK, help="the folder for logs and tables")
+    options = parser.parse_args(arguments)
+    check = Check(options.out.resolve(), options.part)
     if not (found := cards()):
         print("No GPU was found: nvidia-smi is missing, or lists none.", file=sys.stderr)
         return 1
-    WORK.mkdir(parents=True, exist_ok=True)
+    check.out.mkdir(parents=True, exist_ok=True)
     names = "; ".join(f"{name}, driver {driver}" for name, _, driver in found)
     check.note("Machine", f"{names}; {len(os.sched_getaffinity(0))} cores")
 
     architectures = sorted({capability.replace(".", "") + "-real" for _, capability, _ in found})
     if check.build(architectures):
-        passed = check.test()
-        for tool in SANITIZER_TOOLS:
-            check.sanitise(tool)
-        if passed:
-            check.time_workload("D", 60, PEERS)
-            check.time_workload("wide", 60, PEERS)
-            check.time_workload("large", 200, ())
-
-    lines = ["| Step | Result |", "|---|---|", *(f"| {a} | {b} |" for a, b in check.rows)]
-    (WORK / "table.md").write_text("\n".join(lines) + "\n")
-    print(*lines, f"\nThe table and the logs are in {WORK}.", sep="\n")
+        PARTS[options.part](check)
+    print(f"{check.table()}\nThe table and the logs are in {check.out}.")
     return int(any(result.startswith("FAILED") for _, result in check.rows))
 
 

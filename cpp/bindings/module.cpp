@@ -255,6 +255,12 @@ PYBIND11_MODULE(_core, module) {
     malloc_trim(0);
 #endif
   });
+  module.def("return_large_arrays", [] {
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 6 << 20);  // Just above a chunk, which is cheaper to reuse.
+    mallopt(M_TRIM_THRESHOLD, 12 << 20);
+#endif
+  });
   module.def("share_one_heap", [] {
 #ifdef __GLIBC__
     mallopt(M_ARENA_MAX, 1);

@@ -23,6 +23,9 @@ def kernels() -> list[str]:
 def release_free_memory() -> None:
     """Return what the allocator is holding on to, where it has a way to."""
 
+def return_large_arrays() -> None:
+    """Have glibc give back freed arrays at once. It would keep up to 64 MiB for each thread."""
+
 def share_one_heap() -> None:
     """Keep glibc from reserving 64 MiB of addresses for each thread's own heap."""
 

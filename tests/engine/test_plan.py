@@ -1,5 +1,6 @@
 """Budgets, limits and refusals."""
 
+import os
 import re
 import subprocess
 import sys
@@ -171,6 +172,25 @@ def test_a_matrix_larger_than_the_budget(tmp_path):
     assert budget < (tmp_path / "big.npy").stat().st_size
     with mstknn.open(tmp_path / "run.h5") as run:
         assert run.n_clusters == 40
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_few_rows_of_very_many_samples(tmp_path):
+    np.save(tmp_path / "wide.npy", np.random.default_rng(0).random((6, 200_000), np.float32))
+    least_budget_holds(tmp_path, "cluster", "wide.npy", "--metric", "pearson", "--device", "cpu")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.skipif("san.so" in os.environ.get("LD_PRELOAD", ""), reason="maps terabytes")
+def test_a_limit_on_addresses_is_planned_for():
+    script = """if True:
+        import resource, numpy, psutil, mstknn.engine.pipeline
+        limit = psutil.Process().memory_info().vms + (170 << 20)
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        values = numpy.random.default_rng(0).lognormal(size=(300, 6))
+        mstknn.cluster(values, ops="all", transform="none", threads=4, device="cpu")"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -5,7 +5,7 @@ import shlex
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import pearsonr, spearmanr
+from scipy.stats import pearsonr, rankdata, spearmanr
 
 import generated
 import mstknn
@@ -182,6 +182,8 @@ def test_survival_is_kept_and_tracked():
         )
         best = run.top("months,died", 3)
         assert best.equals(run.top("survival", 3))
+        expected = pearsonr(rankdata(run.values(best.node[0])), run.values("survival")).statistic
+        assert best.rho[0] == pytest.approx(expected, abs=1e-6)
         early = run.survival.query("event == 1").time
         values = pd.Series(run.values(best.node[0]), run.sample_ids)[early.index]
         assert best.rho[0] * spearmanr(values, early).statistic < -0.2

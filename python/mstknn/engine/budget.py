@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from mstknn import _core
 from mstknn._support.resources import available_bytes, format_bytes, parse_bytes, resident_bytes
 
 DEFAULT_SHARE = 0.6  # Of the available memory. The rest caches the files that a run rereads.
@@ -34,6 +35,7 @@ class Budget:
         most = available_bytes(threads)
         if self.limit is None:
             return int(DEFAULT_SHARE * most), most
+        _core.return_large_arrays()
         most = min(most, self.limit - self.spent())
         return most, most
 

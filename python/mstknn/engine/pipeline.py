@@ -71,6 +71,14 @@ def cluster(settings: ClusterSettings) -> Run | str:
     >>> tuple(best.split("/")) in study.pairs
     True
     """
+    result = _plan_and_run(settings)
+    if isinstance(result, Run) and (count := result.n_left_out):
+        first = ", ".join(result.names(_first_left_out(result.labels, 5))) + "..." * (count > 5)
+        note(f"Left out {count:,} of the nodes, as constant or not finite: {first}")
+    return result
+
+
+def _plan_and_run(settings: ClusterSettings) -> Run | str:
     budget, monitor, force = (
         Budget.of_call(settings.memory),
         Monitor(settings.progress),
@@ -79,7 +87,7 @@ def cluster(settings: ClusterSettings) -> Run | str:
     scratch = None if settings.scratch is None else _existing_folder(settings.scratch)
     replaces = force or settings.dry_run
     with destination(settings.out, replaces, settings.files(), scratch) as (path, temporary):
-        reading = check_reading(budget, reading_bytes(settings.expression))
+        reading = check_reading(budget, reading_bytes(settings.expression, settings.transpose))
         with monitor.stage("read"):
             dataset = load_dataset(settings)
         nodes = Nodes(dataset.rows, dataset.markers.to_numpy(float).T, tuple(settings.ops or ()))
@@ -106,11 +114,7 @@ def cluster(settings: ClusterSettings) -> Run | str:
                 folder = _fill(store, dataset, job, settings, work)
                 last_stage.enter_context(monitor.stage("save"))
             _remove_scratch(folder)
-        run = Run(path, settings.threads, temporary)
-    if run.n_left_out:
-        first = ", ".join(run.names(_first_left_out(run.labels, 5))) + "..." * (run.n_left_out > 5)
-        note(f"Left out {run.n_left_out:,} of the nodes, as constant or not finite: {first}")
-    return run
+        return Run(path, settings.threads, temporary)
 
 
 def _first_left_out(labels: np.ndarray, most: int) -> np.ndarray:

@@ -219,7 +219,8 @@ class Run:
     def top(self, node: str | int, n: int = 25) -> pd.DataFrame:
         """The n other nodes with the largest Spearman |rho| to a node, each with its cluster.
 
-        For survival, rho is positive where high values go with an early event.
+        For survival, rho correlates a node's ranks with the log-rank scores, as a screen does. It
+        is positive where high values go with an early event.
         """
         target = self.live_id(node)
         everyone = (ids_of(span) for span in chunks(self.n_nodes, 32))
@@ -310,9 +311,11 @@ class Run:
     def _ranked(self, target: int, batches: Iterable[np.ndarray], n: int | None) -> pd.DataFrame:
         """The best n of some ascending ids, by |rho| and then by id."""
         values = self.values([target])
+        survival = self.parameters["input"].get("survival")
+        targets = Targets(values, ranked=not survival or target != self.id_of(survival["marker"]))
         strongest = Strongest(n)
         for ids in batches:
-            strongest.add(ids, self.nodes.correlate(ids, Targets(values), self._threads)[:, 0])
+            strongest.add(ids, self.nodes.correlate(ids, targets, self._threads)[:, 0])
         ids, rho = strongest.result()
         table = pd.DataFrame({"node": ids, "name": self.names(ids), "rho": rho})
         if self.parameters["metric"] == "pearson":

@@ -128,6 +128,8 @@ def make_plan(
         # workers, six blocks took a sixth longer than four.
         size = min(size, math.ceil(nodes.size / (BLOCK_FILL * (3 * capacity.workers - 2))) + 1)
     size = min(size, nodes.size)
+    if size == nodes.size:  # With few nodes and very many samples, one block takes less than two.
+        smallest = min(smallest, plan.resized(size), key=lambda plan: plan.memory_bytes)
     while size > smallest.block_nodes:
         if plan.resized(size).fits(room):
             return plan.resized(size)
