@@ -64,12 +64,12 @@ def test_one_probe_of_many_genes_is_not_an_enrichment():
     assert alone.terms["adjusted_p"][0] < 1e-4
     assert alone.enriched.empty
     helped = enrich([many, "G05", "G06", "G50", "G60", "G70"], SETS, background=[many, *GENES])
-    assert helped.enriched["specific_adjusted_p"][0] == pytest.approx(
-        hypergeom.sf(1, 100, 10, 5) * 8
-    )
-    page = report(helped)
-    assert "loses 1 of its 1 term: T0" in page.summary()
-    assert list(page.tables["genes"]["enriched_terms"]) == [1, 1, 1, 0, 0, 0]
+    assert helped.terms["specific_adjusted_p"][0] == pytest.approx(hypergeom.sf(1, 100, 10, 5) * 8)
+    assert helped.terms["adjusted_p"][0] < 1e-4
+    assert helped.enriched.empty
+    assert "only through probes that match several genes (T0)" in helped.summary()
+    sound = enrich([many, *GENES[5:9], "G50"], SETS, background=[many, *GENES])
+    assert list(report(sound).tables["genes"]["enriched_terms"]) == [1, 1, 1, 1, 1, 0]
 
 
 @given(st.data())

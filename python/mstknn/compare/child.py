@@ -32,6 +32,7 @@ _LEAST_SECONDS_TO_JUDGE = 3
 def main() -> None:
     """This process computes nothing and starts no thread pool, so that it is safe to fork."""
     logging.getLogger("mstknn").disabled = True  # The parent has made the notes.
+    sys.modules["matplotlib"] = None  # type: ignore[assignment]  # Or igraph would load it.
     answers = os.dup(1)
     os.dup2(2, 1)  # What a library prints goes to the log.
     for line in sys.stdin:

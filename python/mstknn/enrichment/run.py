@@ -91,8 +91,10 @@ def enrich_list(
 
 def _is_enriched(terms: pd.DataFrame, rule: Rule) -> np.ndarray:
     """One probe that is annotated with three genes is not three findings."""
-    found = np.minimum(terms["overlap"], terms["overlap" if rule.published else "features"])
-    p = terms["p" if rule.published else "adjusted_p"]
+    if rule.published:
+        return np.asarray((terms["overlap"] >= rule.min_overlap) & (terms["p"] <= rule.max_p))
+    found = np.minimum(terms["overlap"], terms["features"])
+    p = terms.filter(["adjusted_p", "specific_adjusted_p"]).max(axis=1)
     return np.asarray((found >= rule.min_overlap) & (p <= rule.max_p))
 
 

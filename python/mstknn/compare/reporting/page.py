@@ -32,7 +32,7 @@ COLUMNS = {
     ),
     "clusters": Column("Clusters"),
     "largest": Column("Largest"),
-    "unclustered": Column("Left out", "Rows in no cluster. They count in neither of the next two."),
+    "unclustered": Column("Left out", "Rows in no cluster. Homogeneity and separation skip them."),
     "Havg": Column(
         "Homogeneity",
         "The mean correlation of a row with the mean of its cluster (Havg): higher is tighter.",

@@ -146,7 +146,7 @@ def _degrees(result: "Discriminant") -> list[Part]:
     control, case = map(spoken, result.classes)
     columns = {
         "name": Column("Feature"),
-        "delta_d": Column("Links lost", f"In {case}. Negative where links are gained."),
+        "delta_d": Column("Links lost", f"From {control} to {case}; negative if gained."),
         "degree_control": Column(f"Links in {control}", "The summed weights of its links."),
         "degree_case": Column(f"Links in {case}"),
         "term": Column("Pathway"),
@@ -173,7 +173,7 @@ def _networks(result: "Discriminant") -> list[Part]:
         pathway, names = result.members[row], np.array(result.members[row].names, object)
         columns = {"term": pathway.term, "a": names[a], "b": names[b]}
         edges.append(pd.DataFrame(columns | {"control": control[a, b], "case": case[a, b]}))
-    caption = "The edges of these networks, with their weight in each class."
+    caption = "The links of these networks, with their weight in each class."
     return [*parts, Table("edges", pd.concat(edges, ignore_index=True), caption, rows=0)]
 
 

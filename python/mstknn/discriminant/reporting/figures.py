@@ -106,7 +106,7 @@ def paired_networks(result: "Discriminant", row: int) -> Figure:
             symbol = pathway.names[node].removesuffix(f".{pathway.features[node]}")
             _label(axes, symbol, angles[node], pathway.in_signature[node])
         drawn = f", the strongest {MOST_EDGES:,} drawn" if len(a) > MOST_EDGES else ""
-        axes.set_title(f"{shortened(name)}: {len(a):,} edges{drawn}", color=colour)
+        axes.set_title(f"{shortened(name)}: {len(a):,} links{drawn}", color=colour)
         axes.set(xlim=(-1.5, 1.5), ylim=(-1.5, 1.5), aspect="equal")
     return figure
 

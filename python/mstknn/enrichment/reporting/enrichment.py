@@ -35,7 +35,7 @@ def page(result: "Enrichment") -> Report:
     if len(hit):
         caption = (
             "The best terms, with how many of their genes are in the list. Blue ones are enriched, "
-            "and the line marks the cut-off."
+            "and the line marks the cut-off. A grey one beyond it rests on too few genes or probes."
         )
         parts.append(Figure("terms", terms_figure(result), caption, main=True))
     sections = [Section("Terms", parts)]
@@ -70,14 +70,27 @@ def findings(result: "Enrichment") -> list[str | Caution]:
         f"in {result.name} ({rule_text(result.settings)}). Its {counted(listed, 'gene')} "
         f"{'was' if listed == 1 else 'were'} tested against the {background:,} {among}."
     )
+    doubtful = _resting_on_shared_probes(result)
     if enriched.empty:
         verdict = f"No term of {len(terms):,} is enriched {scope}"
-        lines = [f"The nearest is {text}" for text in _describe(terms.head(1).query("overlap > 0"))]
+        nearest = terms.drop(index=doubtful.index).head(1).query("overlap > 0")
+        lines = [f"The nearest is {text}" for text in _describe(nearest)]
     else:
         verb = "is" if len(enriched) == 1 else "are"
         verdict = f"{len(enriched):,} of {counted(len(terms), 'term')} {verb} enriched {scope}"
         lines = _describe(enriched.head(NAMED))
+    if len(doubtful):
+        lines.append(
+            f"Not counted: {counted(len(doubtful), 'term')} that would pass only through probes "
+            f"that match several genes ({listing(term_labels(doubtful, LONGEST_LABEL), NAMED)})."
+        )
     return [verdict, *brought, *lines, *cautions(result)]
+
+
+def _resting_on_shared_probes(result: "Enrichment") -> pd.DataFrame:
+    terms, most = result.terms, result.settings.max_p
+    specific = terms.get("specific_adjusted_p", terms["adjusted_p"])
+    return terms[(terms["adjusted_p"] <= most) & (specific > most) & ~terms["enriched"]]
 
 
 def rule_text(rule: Rule) -> str:
@@ -99,14 +112,6 @@ def cautions(result: "Enrichment") -> list[Caution]:
             "The background is the genome. If only some genes were measured or expressed, terms "
             "that are common among those will look enriched in any list."
         )
-    if "specific_adjusted_p" in enriched and not rule.published:
-        weak = enriched[enriched["specific_adjusted_p"] > rule.max_p]
-        if len(weak):
-            texts.append(
-                "A probe that matches several genes counts for each of them. Without such probes, "
-                f"{result.name} loses {len(weak):,} of its {counted(len(enriched), 'term')}: "
-                f"{listing(term_labels(weak, LONGEST_LABEL), NAMED)}."
-            )
     return list(map(Caution, texts))
 
 

@@ -78,7 +78,7 @@ def findings(result: "Integration") -> list[str | Caution]:
         if not names:
             return f"No {noun} is {text}."
         verb = "is" if len(names) == 1 else "are"
-        return f"{counted(len(names), noun)} {verb} {text}: {listing(names, NAMED + 2)}."
+        return f"{counted(len(names), noun)} {verb} {text}: {listing(names, NAMED)}."
 
     everywhere = term_labels(terms[terms["enriched_in"] == count])
     lines: list[str | Caution] = [named("term", everywhere, f"enriched in {every} ({rule})")]
