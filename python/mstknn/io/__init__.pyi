@@ -1,8 +1,5 @@
-from .expression.arrays import to_host as to_host
 from .expression.dataset import Dataset as Dataset
 from .expression.dataset import load as load
-from .expression.rows import Rows as Rows
-from .expression.rows import as_rows as as_rows
 from .expression.sources import reading_bytes as reading_bytes
 from .expression.sources import source_file as source_file
 from .expression.study import Study as Study

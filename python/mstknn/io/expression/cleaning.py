@@ -8,8 +8,6 @@ import numpy as np
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn.io.expression.rows import MappedRows, Rows, blocks, count_true, per_row
-from mstknn.io.expression.scales import Transform as Transform
-from mstknn.io.expression.scales import library_sizes as library_sizes
 from mstknn.io.settings import transform_steps
 
 TOLERATED_SHARE = 0.1  # Of the rows: losing more needs the user's say.

@@ -152,13 +152,11 @@ class Opened:
     outcomes: frozenset[int] = frozenset()  # Rows that repeat a marker, label or covariate.
 
 
-def open_input(given: Any, needs: Any = (), **old: Any) -> Opened:
+def open_input(given: Settings, needs: Sequence[str] = ()) -> Opened:
     """The first step of `load_dataset`, for a job that loads one input in several ways.
 
     No row that repeats one of the markers or `needs` given here is a feature in any of those.
     """
-    if not isinstance(given, Settings):
-        given, needs = LoadSettings(given, None if isinstance(needs, tuple) else needs, **old), ()
     options = given.part(LoadSettings)
     if not isinstance(opened := options.expression, Opened):
         matrix, table = open_study(options.expression, options.samples, options.part(Layout))

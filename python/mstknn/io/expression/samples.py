@@ -6,7 +6,6 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -100,13 +99,11 @@ def sample_table(ids: list[str], source: str, samples: SampleSource) -> Table:
     return table or Table(pd.DataFrame(index=pd.Index(ids)), source)
 
 
-def match_samples(matrix: Matrix, samples: Any, file: Path | None = None) -> tuple[Matrix, Table]:
+def match_samples(matrix: Matrix, samples: SampleTables) -> tuple[Matrix, Table]:
     """The matrix on the samples that are listed, turned if those are its rows, and a row for each.
 
     The table holds the columns that came with the matrix and those of `samples`, which win.
     """
-    if not isinstance(samples, SampleTables):
-        samples = SampleTables.open(samples, file)
     listed = samples.listed(matrix.samples.ids)
     if not listed and (listed := samples.listed(matrix.features.ids)):
         note(f"The samples of {matrix.source} are its rows, so it is read transposed.")

@@ -51,7 +51,7 @@ class Transform:
         if not {"cpm", "tmm"} & set(steps):
             return cls(name, pseudocount)
         counts = _Counts(rows, steps[0])
-        totals = library_sizes(counts, None, ids, source)
+        totals = _library_sizes(counts, ids, source)
         factors = tmm_factors(counts, totals) if "tmm" in steps else 1
         return cls(name, pseudocount, totals * factors)
 
@@ -85,7 +85,7 @@ class _Counts:
         return np.where(np.isnan(block), 0, block)
 
 
-def library_sizes(rows: Rows, usable: object, sample_ids: list[str], source: str) -> np.ndarray:
+def _library_sizes(rows: Rows, sample_ids: list[str], source: str) -> np.ndarray:
     """Each sample's total."""
     totals = np.zeros(rows.shape[1])
     for _, counts in blocks(rows):

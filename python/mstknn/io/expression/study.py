@@ -87,10 +87,9 @@ def open_study(
     return match_samples(open_matrix(expression, Request(layout, tables, details)), tables)
 
 
-def open_matrix(expression: Any, request: Any = False) -> Matrix:
+def open_matrix(expression: Any, request: Request | None = None) -> Matrix:
     """Whatever a user may pass as the expression matrix."""
-    if not isinstance(request, Request):
-        request = Request(Layout(transpose=request))
+    request = request or Request()
     layout, is_path = request.layout, isinstance(expression, str | os.PathLike)
     is_text = is_path and not split_hdf5(expression) and extension(expression) not in _BINARY
     is_table = is_text or isinstance(expression, pd.DataFrame)
