@@ -1,0 +1,36 @@
+"""The kernels of mstknn.engine.modules. Arrays are C-contiguous, of exactly the type named.
+
+`vectors` and `centres` are int16 rows of length LENGTH or 0, padded with zeros to a multiple of
+LANES. `lists` is int32, a row for each vector; a negative entry names nothing.
+"""
+
+import numpy as np
+
+from mstknn.engine.nodes.source import Numbering
+
+LENGTH: int
+LANES: int
+
+def units(numbering: Numbering, rows: np.ndarray, ids: np.ndarray, metric: str, /) -> np.ndarray:
+    """The nodes' vectors; zeros for a node that is left out."""
+
+def nearest(
+    vectors: np.ndarray, centres: np.ndarray, absolute: bool, length: int, threads: int, /
+) -> np.ndarray:
+    """Lists of each vector's closest centres, best first and then by number."""
+
+def correlate(
+    vectors: np.ndarray, centres: np.ndarray, lists: np.ndarray, threads: int, /
+) -> np.ndarray:
+    """Each vector's float32 correlation with the centres that it lists, or 0."""
+
+def add(
+    vectors: np.ndarray, lists: np.ndarray, weights: np.ndarray, sums: np.ndarray, threads: int, /
+) -> None:
+    """Add each vector, times float32 weights, to the rows of the float64 `sums` that it lists."""
+
+def link(vectors: np.ndarray, lists: np.ndarray, absolute: bool, exact_below: int, /) -> np.ndarray:
+    """Average linkage along the lists of neighbours, as records: see cpp/modules/linkage.h."""
+
+def best_groups(merges: np.ndarray, gains: np.ndarray, /) -> tuple[np.ndarray, np.ndarray]:
+    """Each leaf's int32 group and float32 sign, in the disjoint groups of largest total gain."""
