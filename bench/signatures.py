@@ -15,9 +15,9 @@ from mstknn._analysis.cohort import Cohort, load_cohort
 from mstknn._support.parallel import each
 from mstknn.signatures import find_signature
 from mstknn.signatures.by_consensus import OUTER_SAVING, SIZES
-from mstknn.signatures.l1l2 import LAMBDAS, MUS, TAUS
+from mstknn.signatures.elastic import LAMBDAS, MUS, TAUS
+from mstknn.signatures.outcome import seeds
 from mstknn.signatures.result import CHANCE_SPREADS
-from mstknn.signatures.splits import seeds
 from mstknn.stats.folds import Split, stratified_folds
 from workloads import DATA
 

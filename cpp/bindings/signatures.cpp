@@ -2,6 +2,7 @@
 
 #include "analyses/signatures/canberra.h"
 #include "analyses/signatures/elastic_net.h"
+#include "analyses/signatures/pairs.h"
 #include "bindings/support.h"
 
 using namespace mstknn::bindings;
@@ -54,6 +55,39 @@ auto sum_canberra(const py::list& objects, int64_t features, const std::vector<i
   return to_array(released(1, [&](auto&) { return canberra_sums(lists, features, sizes); }));
 }
 
+py::list search_pairs(py::handle values_object, py::handle order_object,
+                      const std::vector<int64_t>& starts,
+                      const std::vector<std::array<int64_t, 2>>& left_out, py::handle sums_object,
+                      py::handle products_object, const std::vector<double>& ridges, int64_t wanted,
+                      int threads, py::handle progress) {
+  if (left_out.empty() || ridges.empty() || ridges.size() % left_out.size() || wanted < 1) {
+    throw std::invalid_argument("every training set needs as many targets");
+  }
+  if (starts.empty() || starts[0] != 0 || !std::ranges::is_sorted(starts)) {
+    throw std::invalid_argument("the folds' starts must ascend from 0");
+  }
+  for (const auto& [a, b] : left_out) {
+    if (std::min(a, b) < 0 || std::max(a, b) + 1 >= std::ssize(starts)) {
+      throw std::out_of_range("a fold is out of range");
+    }
+  }
+  const int64_t rows = py::len(order_object);
+  const PairProblem problem{rows,
+                            to_ids(order_object, rows).data(),
+                            starts,
+                            left_out,
+                            ridges,
+                            checked<double>(values_object, {rows, starts.back()}).data(),
+                            checked<double>(sums_object, {rows, std::ssize(left_out)}).data(),
+                            checked<double>(products_object, {rows, std::ssize(ridges)}).data(),
+                            wanted};
+  py::list result;
+  for (auto& list : released(threads, progress, [&](auto& w) { return best_pairs(problem, w); })) {
+    result.append(to_array(std::move(list)));
+  }
+  return result;
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_signatures, module) {
@@ -63,4 +97,5 @@ PYBIND11_MODULE(_signatures, module) {
       .def("path", &solve_path)
       .def("path_errors", &path_errors);
   module.def("canberra_sums", &sum_canberra);
+  module.def("best_pairs", &search_pairs);
 }

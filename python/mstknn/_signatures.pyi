@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,21 @@ class ElasticNet:
     def path_errors(
         self, penalties: Sequence[tuple[float, float]], lambdas: Sequence[float], /
     ) -> np.ndarray: ...
+
+def best_pairs(
+    values: np.ndarray,
+    order: np.ndarray,
+    starts: Sequence[int],
+    left_out: Sequence[tuple[int, int]],
+    sums: np.ndarray,
+    products: np.ndarray,
+    ridges: Sequence[float],
+    wanted: int,
+    threads: int,
+    progress: Callable[[float], None] | None,
+    /,
+) -> list[np.ndarray]:
+    """cpp/analyses/signatures/pairs.h describes the arguments and the lists."""
 
 def canberra_sums(
     lists: list[np.ndarray], features: int, sizes: Sequence[int], /

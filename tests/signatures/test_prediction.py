@@ -91,7 +91,7 @@ def test_gaps_are_refused_or_filled_from_training(trained, new):
 
 def test_values_on_another_scale_are_pointed_out(trained, new):
     logs = np.log2(new[0])
-    assert "cannot be trusted" in report(predict(trained, logs)).summary()
+    assert "calls are withheld" in report(predict(trained, logs)).summary()
     scores = predict(trained, logs, transform="none").table["score"]
     np.testing.assert_allclose(scores, predict(trained, new[0]).table["score"])
 
@@ -100,12 +100,15 @@ def test_values_on_another_scale_are_pointed_out(trained, new):
     ("change", "message"),
     [
         ({"format": "other"}, "is no model"),
-        ({"version": 2}, "format version 2, and this mstknn reads version 1"),
+        ({"version": 3}, "format version 3, and this mstknn reads up to version 2"),
         ({"version": "1"}, "format version '1'"),
         ({"weights": [1.0]}, "damaged.*weights"),
         ({"intercept": float("nan")}, "damaged.*intercept"),
         ({"transform": "log10"}, "damaged.*transform"),
         ({"features": None}, "damaged.*features"),
+        ({"rules": [{"left": 0}]}, "damaged.*rules"),
+        ({"genes": [{}]}, "damaged.*genes"),
+        ({"class_means": [[1]]}, "damaged.*class_means"),
     ],
 )
 def test_a_wrong_model_is_refused(trained, tmp_path, change, message):
@@ -120,7 +123,7 @@ def test_version_1_stays_readable(tmp_path):
         '"transform": "log2", "pseudocount": 1, "intercept": -5, "features": ["row1"], '
         '"weights": [2], "means": [2], "spreads": [1], "samples": ["a"]}'
     )
-    table = predict(tmp_path / "model.json", np.array([[0, 0], [1, 7]])).table
+    table = predict(tmp_path, np.array([[0, 0], [1, 7]])).table
     assert table[["predicted", "score"]].to_numpy().tolist() == [["no", -3], ["yes", 1]]
 
 

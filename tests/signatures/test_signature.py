@@ -1,5 +1,8 @@
 """The nested search, on generated and real studies."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,15 +10,17 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.linear_model import Lasso, LinearRegression
+from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mstknn import InputError
+from mstknn.genes.lists import own_list
 from mstknn.io.text.lists import feature_list_text
 from mstknn.signatures import L1L2, SRDA, report
-from mstknn.signatures.splits import Labels, seeds
-from mstknn.stats.folds import shuffled_labels
+from mstknn.signatures.outcome import Outcome, seeds
+from mstknn.stats.folds import draw_folds, label_shuffles, shuffled_labels
 
 PLANTED = {f"G{i:03}" for i in range(5)}
 QUICK = {"l1l2": {"folds": 3}, "srda": {"folds": 3, "method": "srda", "repeats": 2}}
@@ -44,7 +49,7 @@ def test_the_size_curve_is_that_of_plain_srda_fits(study, find, scale):
     expression, samples = study(shift=0.8, genes=40)
     found = find(expression, samples, **QUICK["srda"], scale=scale, inner_folds=2)
     X, y = expression.T.to_numpy(), samples["group"].to_numpy() == "AD"
-    splits = [split for seed in seeds(0, 2) for split in Labels(y).splits(2, seed)]
+    splits = [split for seed in seeds(0, 2) for split in Outcome(1 * y).splits(2, seed)]
     for size, error in found.tuning[["size", "balanced_error"]].itertuples(index=False):
         wrong = np.zeros(len(y))
         for a, b in splits:
@@ -106,14 +111,14 @@ def test_subjects_stay_together_in_every_fold(study, find, monkeypatch):
     sheet = pd.concat([people.add_suffix(f"-{i}", axis=0) for i in range(3)])
     assert find(copies, sheet, folds=3).balanced_error < 0.2  # Each copy gives the others away.
 
-    drawn, splits = [], Labels.splits
+    drawn, splits = [], Outcome.splits
 
     def spy(self, folds, seed, samples=None):
         result = splits(self, folds, seed, samples)
         drawn.extend(set(self.subjects[a]) & set(self.subjects[b]) for a, b in result)
         return result
 
-    monkeypatch.setattr(Labels, "splits", spy)
+    monkeypatch.setattr(Outcome, "splits", spy)
     for options in QUICK.values():
         assert find(copies, sheet, subject="person", **options).balanced_error > 0.3
     assert len(drawn) > 30
@@ -125,6 +130,46 @@ def test_shuffles_keep_each_subjects_design():
     draws = [shuffled_labels(is_case, subjects, np.random.default_rng(i)) for i in range(60)]
     patterns = {"".join(map(str, 1 * labels)) for labels in draws}
     assert patterns == {a + b for a in ("11000", "00110", "00001") for b in ("01", "10")}
+
+
+def test_shuffles_can_keep_the_size_of_every_class():
+    subjects, labels = np.array([0, 0, 1, 1, 2, 3, 4]), np.array([2, 2, 0, 0, 0, 1, 2])
+    draws = label_shuffles(labels, subjects, 200, np.random.default_rng(0), keep_sizes=True)
+    assert (np.sort(draws) == np.sort(labels)).all()
+    assert len(np.unique(draws, axis=0)) == 2 * 6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_folds_are_those_of_scikit_learn(seed):
+    labels = np.random.default_rng(seed).permutation(np.arange(23 + seed) % (2 + seed // 2))
+    theirs = StratifiedKFold(5, shuffle=True, random_state=seed).split(labels, labels)
+    for own, other in zip(draw_folds(labels, None, 5, seed), theirs, strict=True):
+        assert list(map(list, own)) == list(map(list, other))
+
+
+def test_doubts_and_the_annotation_are_handed_on(study, find, tmp_path, monkeypatch):
+    monkeypatch.setattr("mstknn.pages.figures.svg_text", lambda figure: "")  # Saves time.
+    expression, samples = study(shift=0)
+    genes = pd.DataFrame({"probe": expression.index, "symbol": "X" + expression.index})
+    noise = find(expression, samples, folds=3, annotation=genes)
+    for listed in noise.gene_list(), own_list(noise.write(tmp_path).parent):
+        assert "not clearly better than chance" in listed.cautions[0]
+        assert listed.annotation.translate(["G001"]) == {"G001": ("XG001",)}
+        assert list(listed.measured) == list(expression.index)
+    assert not find(*study(), folds=3).gene_list().cautions
+
+
+def test_the_verb_does_without_scikit_learn_and_scipy(study, tmp_path):
+    for name, table in zip("es", study(), strict=True):
+        table.to_csv(tmp_path / f"{name}.tsv", sep="\t")
+    code = (
+        "import sys, mstknn\n"
+        "for method in 'l1l2', 'srda', 'pairs':\n"
+        "    mstknn.signatures.signature('e.tsv', 's.tsv', label='group', case='AD', folds=3,"
+        " method=method, repeats=1 if method == 'srda' else None).summary()\n"
+        "assert not {'sklearn', 'scipy.stats', 'matplotlib'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
 
 
 @each_method
@@ -172,6 +217,10 @@ def test_the_least_study_and_rows_with_no_log(study, find, options):
         ((4, 9), {"folds": 5}, "5 folds need .* has 4. Lower `folds`"),
         ((6, 6), {"subject": "group"}, "need 3 subjects"),
         ((6, 6), {"method": "lasso"}, "Choose from: l1l2, srda"),
+        ((6, 6), {"method": "pairs", "scale": True}, "`scale` does not apply"),
+        ((6, 6), {"method": "pairs", "folds": 2}, "from 3 to 20"),
+        ((6, 6), {"method": "pairs", "size": 5}, "needs 10 rows"),
+        ((6, 6), {"survival": "a,b"}, "method=.pairs"),
         ((6, 6), {"method": Lasso}, "an instance"),
         ((6, 6), {"method": KNeighborsClassifier(1)}, "does not rank"),
         ((6, 6), {"method": make_pipeline(PCA(), Lasso())}, "as they are given"),

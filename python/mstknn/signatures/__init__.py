@@ -1,8 +1,10 @@
-"""Signatures: the features that tell cases from controls. See docs/signatures.md.
+"""Signatures: the features that predict an outcome. See docs/signatures.md.
 
-`search` runs the outer folds. Within them, `by_frequency` selects with l1l2, and `by_consensus`
-with SRDA or any other ranking. Both end in the ridge classifier of `linear`, which `model` saves
-and `prediction` applies.
+`run` draws the outer folds and gathers the result. Within them, `by_frequency` selects with l1l2
+and `by_consensus` with SRDA or any other ranking, and both end in the ridge classifier of `linear`;
+`pairs` makes rules of two rows each. `model` saves either kind, and `prediction` applies it.
+
+Only the estimators import scikit-learn, which would double the time of a small job.
 """
 
 import lazy_loader

@@ -1,9 +1,12 @@
+from .accuracy import Accuracy as Accuracy
+from .accuracy import SurvivalAccuracy as SurvivalAccuracy
 from .l1l2 import L1L2 as L1L2
 from .model import Model as Model
-from .prediction import Prediction as Prediction
+from .pairs.estimators import PairClassifier as PairClassifier
+from .pairs.estimators import PairFeatures as PairFeatures
 from .prediction import predict as predict
 from .reporting import report as report
-from .result import Accuracy as Accuracy
+from .result import Prediction as Prediction
 from .result import Signature as Signature
 from .run import find_signature as find_signature
 from .run import load_cohort as load_cohort

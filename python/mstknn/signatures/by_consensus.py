@@ -11,9 +11,9 @@ import pandas as pd
 
 from mstknn.signatures import linear
 from mstknn.signatures.linear import Rule
+from mstknn.signatures.outcome import Outcome, seeds
 from mstknn.signatures.rankers import Ranker
 from mstknn.signatures.selection import Each, Selection
-from mstknn.signatures.splits import Labels, seeds
 from mstknn.signatures.stability import consensus, instabilities, top_list
 from mstknn.stats.folds import Split
 
@@ -31,26 +31,26 @@ class ByConsensus:
     repeats: int
     seed: int
 
-    def train(self, labels: Labels, train: np.ndarray) -> Rule:
+    def train(self, outcome: Outcome, train: np.ndarray) -> Rule:
         sizes = [self.size] if self.size else self._sizes()
         repeats = math.ceil(self.repeats / OUTER_SAVING)
-        return self._select(labels, train, sizes, repeats, _in_turn).rule
+        return self._select(outcome, train, sizes, repeats, _in_turn).rule
 
-    def select(self, labels: Labels, splits: list[Split], each: Each) -> Selection:
-        whole = self._select(labels, np.arange(len(self.X)), self._sizes(), self.repeats, each)
-        whole.outer_rules.extend(each("Validate", lambda s: self.train(labels, s[0]), splits))
+    def select(self, outcome: Outcome, splits: list[Split], each: Each) -> Selection:
+        whole = self._select(outcome, np.arange(len(self.X)), self._sizes(), self.repeats, each)
+        whole.outer_rules.extend(each("Validate", lambda s: self.train(outcome, s[0]), splits))
         return whole
 
     def _sizes(self) -> list[int]:
         return sorted({min(size, self.X.shape[1]) for size in (*SIZES, self.size or 1)})
 
     def _select(
-        self, labels: Labels, train: np.ndarray, sizes: list[int], repeats: int, each: Each
+        self, outcome: Outcome, train: np.ndarray, sizes: list[int], repeats: int, each: Each
     ) -> Selection:
-        features, subjects = self.X.shape[1], labels.on(train).sizes
+        features, subjects = self.X.shape[1], outcome.on(train).sizes
         lists, curves = {}, []
         for penalty in self.rankers:
-            repeat = partial(self._repeat, labels, train, penalty, sizes)
+            repeat = partial(self._repeat, outcome, train, penalty, sizes)
             results = each("Rank", repeat, seeds(self.seed, repeats))
             lists[penalty] = [ranked for own, _ in results for ranked in own]
             errors = np.mean([own for _, own in results], axis=0)
@@ -67,7 +67,7 @@ class ByConsensus:
         columns, shares, places = consensus(lists[penalty], features, size)
         return Selection(
             rule=linear.fit_rule(
-                self.X, labels.is_case, columns[:size], penalty, self.scale, train
+                self.X, outcome.is_case, columns[:size], penalty, self.scale, train
             ),
             outer_rules=[],
             frequencies=pd.DataFrame({"frequency": shares, "mean_position": places}, columns),
@@ -77,18 +77,18 @@ class ByConsensus:
         )
 
     def _repeat(
-        self, labels: Labels, samples: np.ndarray, penalty: float, sizes: list[int], seed: int
+        self, outcome: Outcome, samples: np.ndarray, penalty: float, sizes: list[int], seed: int
     ) -> tuple[list[np.ndarray], np.ndarray]:
         """One cross-validation: each fold's list, and each class's error at each size."""
         lists, scores = [], np.zeros((len(sizes), len(self.X)))
-        for train, held_out in labels.splits(self.folds, seed, samples):
-            ranked = top_list(self.rankers[penalty](train, labels), sizes[-1])
+        for train, held_out in outcome.splits(self.folds, seed, samples):
+            ranked = top_list(self.rankers[penalty](train, outcome), sizes[-1])
             lists.append(ranked)
             values = self.X.take(ranked, axis=1)
             values -= values[train].mean(axis=0)
             if self.scale:
                 values /= linear.spreads(values[train])
-            known, is_case = values[train], labels.is_case[train]
+            known, is_case = values[train], outcome.is_case[train]
             y = linear.targets(is_case)
             fitted = np.array(
                 [values[:, :size] @ linear.ridge(known[:, :size], y, penalty) for size in sizes]
@@ -96,7 +96,7 @@ class ByConsensus:
             scores[:, held_out] = (
                 fitted[:, held_out] - linear.midpoint(fitted[:, train], is_case)[:, None]
             )
-        return lists, linear.class_errors(scores[:, samples], labels.is_case[samples])
+        return lists, linear.class_errors(scores[:, samples], outcome.is_case[samples])
 
 
 def choose(tuning: pd.DataFrame) -> tuple[float, int]:

@@ -1,4 +1,4 @@
-"""The ridge classifier that every signature ends in, and its errors."""
+"""The ridge classifier that a list of features ends in, and its errors."""
 
 from dataclasses import dataclass
 
@@ -25,6 +25,13 @@ def targets(is_case: np.ndarray) -> np.ndarray:
 def spreads(X: np.ndarray) -> np.ndarray:
     """Each column's standard deviation, or 1 if it is constant."""
     return np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Each row centred and of length 1, or zeros if it is constant."""
+    centred = rows - rows.mean(axis=-1, keepdims=True)
+    lengths = np.linalg.norm(centred, axis=-1, keepdims=True)
+    return centred / np.where(lengths > 0, lengths, 1)
 
 
 def ridge(centred: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:
@@ -69,5 +76,5 @@ def class_errors(scores: np.ndarray, is_case: np.ndarray) -> np.ndarray:
 
 
 def standard_error(errors: np.ndarray, class_sizes: np.ndarray) -> float:
-    """Of a balanced error, from its two parts, as if each subject were an independent trial."""
-    return float(np.sqrt((errors * (1 - errors) / class_sizes).sum()) / 2)
+    """Of a balanced error, from each class's, as if each subject were an independent trial."""
+    return float(np.sqrt((errors * (1 - errors) / class_sizes).sum()) / len(errors))

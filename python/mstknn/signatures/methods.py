@@ -1,73 +1,107 @@
-"""From the settings to the selector that they describe."""
+"""The methods that end in a weighted sum of features: from the settings to the fitted model."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._analysis.cohort import Measurements
+from mstknn._support import parallel
 from mstknn._support.notes import note
+from mstknn._support.progress import Monitor
+from mstknn._support.resources import thread_count
 from mstknn.signatures.by_consensus import ByConsensus
 from mstknn.signatures.by_frequency import ByFrequency
-from mstknn.signatures.l1l2 import L1L2
-from mstknn.signatures.rankers import estimator_ranker, srda_rankers
-from mstknn.signatures.selection import Selector
+from mstknn.signatures.elastic import INNER_FOLDS, LAMBDAS, MUS, TAUS, DoubleOptimisation
+from mstknn.signatures.linear import Rule
+from mstknn.signatures.modules import find_modules
+from mstknn.signatures.outcome import Outcome, fold_numbers, seeds
+from mstknn.signatures.rankers import srda_rankers
+from mstknn.signatures.selection import Fit, Selector
 from mstknn.signatures.settings import Search
-from mstknn.signatures.srda import SRDA
-
-S = TypeVar("S", bound=Search)
+from mstknn.stats.folds import Split
 
 
-def selector(X: np.ndarray, settings: S) -> tuple[Selector, S]:
-    """With the settings, in which the method's defaults have been filled in."""
-    if settings.method == "l1l2" or isinstance(settings.method, L1L2):
-        refuse(settings, "srda", "size", "penalty", "repeats")
-        return _by_frequency(X, settings)
-    refuse(settings, "l1l2", "frequency", "grid")
-    return _by_consensus(X, settings)
+def fit_linear(cohort: Measurements, outcome: Outcome, given: Search, shuffles: int) -> Fit:
+    X, seed, folds, monitor = cohort.X, given.seed, given.folds or 0, Monitor(given.progress)
+    selector, settings = (_by_frequency if given.family == "l1l2" else _by_consensus)(X, given)
 
+    def each(stage: str, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        with monitor.stage(stage) as update:
+            return parallel.each(work, items, thread_count(given.threads), update)
 
-def refuse(settings: Search, owner: str, *options: str) -> None:
-    """Stop if one of another method's options was given."""
-    for option in options:
-        if getattr(settings, option):
-            raise InputError(
-                f"`{option}` does not apply to this method. Leave it out, or use "
-                f'`method="{owner}"`.'
-            )
+    def null(shuffle: int) -> tuple[np.ndarray, Outcome]:
+        shuffled = outcome.shuffled(np.random.default_rng(shuffle))
+        splits = shuffled.splits(folds, seed)
+        rules = [selector.train(shuffled, train) for train, _ in splits]
+        return _held_out(X, splits, rules), shuffled
 
-
-def _by_frequency(X: np.ndarray, given: S) -> tuple[Selector, S]:
-    own = L1L2(random_state=given.seed) if given.method == "l1l2" else given.method
-    frequency = given.frequency or 0.4
-    settings = replace(
-        given,
-        frequency=frequency,
-        scale=given.scale or own.scale,
-        grid=given.grid or own.grid,
-        inner_folds=given.inner_folds or own.folds,
+    splits = outcome.splits(folds, seed)
+    selection = selector.select(outcome, splits, each)
+    rule, is_case = selection.rule, outcome.is_case
+    names = pd.DataFrame({"feature": cohort.ids, "name": cohort.names})
+    frequencies = names.iloc[selection.frequencies.index].join(selection.frequencies)
+    frequencies, rows = frequencies.reset_index(drop=True), X[:, rule.columns].T
+    return Fit(
+        settings=settings,
+        columns=rule.columns.tolist(),
+        table=frequencies.head(len(rows)).assign(
+            difference=rows[:, is_case].mean(axis=1) - rows[:, ~is_case].mean(axis=1),
+            weight=rule.weights,
+            module=find_modules(rows, selection.modules, seed),
+        ),
+        frequencies=frequencies,
+        tuning=selection.tuning,
+        chosen=selection.chosen,
+        folds=fold_numbers(splits),
+        scores=_held_out(X, splits, selection.outer_rules),
+        nulls=each("Shuffle", null, seeds(seed, shuffles)),
+        intercept=rule.intercept,
+        weights=rule.weights.tolist(),
     )
-    options = {"grid": settings.grid, "scale": settings.scale, "folds": settings.inner_folds}
-    return ByFrequency(X, L1L2(**own.get_params() | options), frequency), settings
 
 
-def _by_consensus(X: np.ndarray, given: S) -> tuple[Selector, S]:
-    own = SRDA() if given.method == "srda" else given.method
-    is_srda = type(own) is SRDA
-    defaults = own if is_srda else SRDA()
-    size = given.size or defaults.size
+def _held_out(X: np.ndarray, splits: list[Split], rules: list[Rule]) -> np.ndarray:
+    scores = np.zeros(len(X))
+    for (_, held_out), rule in zip(splits, rules, strict=True):
+        scores[held_out] = rule.scores(X[held_out])
+    return scores
+
+
+def _by_frequency(X: np.ndarray, given: Search) -> tuple[Selector, Search]:
+    """With the settings, in which the method's defaults have been filled in."""
+    if isinstance(given.method, str):
+        grid = given.grid or "sparse"
+        own = DoubleOptimisation(grid, TAUS[grid], MUS, LAMBDAS, False, INNER_FOLDS, given.seed)
+    else:
+        own = given.method._optimisation(given.grid)
+    own = replace(own, scale=given.scale or own.scale, folds=given.inner_folds or own.folds)
+    share = given.frequency or 0.4
+    used = replace(given, frequency=share, scale=own.scale, grid=own.grid, inner_folds=own.folds)
+    return ByFrequency(X, own, share), used
+
+
+def _by_consensus(X: np.ndarray, given: Search) -> tuple[Selector, Search]:
+    size, penalty, scale = given.size, given.penalty, given.scale
+    if not (is_srda := isinstance(own := given.method, str)):
+        from mstknn.signatures.srda import SRDA
+
+        if is_srda := type(own) is SRDA:
+            size, penalty, scale = size or own.size, penalty or own.alpha, scale or own.scale
     if size and size > X.shape[1]:
         note(f"`size={size}` keeps all {X.shape[1]:,} features.")
         size = X.shape[1]
-    scale, folds = given.scale or defaults.scale, given.inner_folds or 5
-    repeats, penalty = given.repeats or (100 if is_srda else 10), given.penalty or defaults.alpha
-    settings = replace(
-        given, size=size, penalty=penalty, repeats=repeats, scale=scale, inner_folds=folds
+    folds, repeats = given.inner_folds or 5, given.repeats or (100 if is_srda else 10)
+    used = replace(
+        given, size=size, penalty=penalty or 1, repeats=repeats, scale=scale, inner_folds=folds
     )
-    alphas = np.ravel(settings.penalty or ()).tolist()
-    if is_srda and not scale and X.shape[1] > len(X):
-        rankers = srda_rankers(X, alphas)
+    alphas = np.ravel(used.penalty or ()).tolist()
+    if is_srda:
+        rankers = srda_rankers(X, alphas, scale)
     else:
-        estimators = {a: SRDA(alpha=a, scale=scale) if is_srda else own for a in alphas}
-        rankers = {a: estimator_ranker(X, each, given.seed) for a, each in estimators.items()}
-    return ByConsensus(X, rankers, size, scale, folds, repeats, given.seed), settings
+        from mstknn.signatures.any_estimator import estimator_ranker
+
+        rankers = dict.fromkeys(alphas, estimator_ranker(X, own, given.seed))
+    return ByConsensus(X, rankers, size, scale, folds, repeats, given.seed), used

@@ -1,180 +1,159 @@
-"""`predict`: a saved signature's call for each new sample."""
+"""`predict`: a saved signature's score and call for each new sample."""
 
 import os
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mstknn._analysis.cohort import two_classes
-from mstknn._analysis.result import Result
 from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, mismatch, note
-from mstknn._support.paths import source_file
+from mstknn._support.notes import counted, listing, note
 from mstknn._support.settings import takes
-from mstknn.io.expression.cleaning import Transform, library_sizes
+from mstknn.io.expression.dataset import open_input
 from mstknn.io.expression.markers import choose_samples
-from mstknn.io.expression.matrix import Matrix
-from mstknn.io.expression.rows import ChosenRows, MappedRows
-from mstknn.io.expression.samples import match_samples
-from mstknn.io.expression.study import open_matrix
+from mstknn.io.expression.survival import read_survival, survival_columns
 from mstknn.io.text.cells import as_text, folded
-from mstknn.io.text.tables import find_name
-from mstknn.pages.page import Caution, Report
+from mstknn.io.text.tables import Table, find_name
+from mstknn.signatures import drift
+from mstknn.signatures.accuracy import WITHHELD, calls, judged, score_columns
+from mstknn.signatures.matching import model_values
 from mstknn.signatures.model import Model
-from mstknn.signatures.result import Accuracy, Signature
+from mstknn.signatures.outcome import Outcome
+from mstknn.signatures.result import Prediction, Signature
 from mstknn.signatures.settings import PredictSettings
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_FAR = 3  # Training standard deviations. The median value of a like sample lies within 0.7.
-
-
-@dataclass(frozen=True)
-class Prediction(Result):
-    table: pd.DataFrame  # sample, predicted, score, distance, trained_on and, with a label, class.
-    accuracy: Accuracy | None  # Over the labelled samples that were not trained on.
-    model: Model
-    source: str
-    settings: PredictSettings
-
-    @property
-    def unlike(self) -> list[str]:
-        """The samples whose values lie far from those of training."""
-        return list(self.table["sample"][self.table["distance"] > _FAR])
-
-    def findings(self) -> list[str | Caution]:
-        """The calls, verdict first."""
-        return list(self.report().findings)
-
-    def report(self) -> Report:
-        """The page, with its tables and figures."""
-        from mstknn.signatures.reporting import report
-
-        return report(self)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the scores."""
-        from mstknn.pages.figures import plotted
-        from mstknn.signatures.reporting.figures import draw_scores
-
-        by = "class" if "class" in self.table else "predicted"
-        return plotted(lambda axes: draw_scores(axes, self.table, by, self.model.classes), ax)
 
 
 @takes(PredictSettings)
 def predict(settings: PredictSettings) -> Prediction:
-    """Call the class of each sample, from its own values alone.
+    """Score new samples with a signature, and call their classes where that can be trusted.
 
     Returns
     -------
     Prediction
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> old, new = study.expression.iloc[:, :30], study.expression.iloc[:, 30:]
+    >>> found = mstknn.signatures.signature(
+    ...     old, study.samples, label="group", case="case", method="pairs"
+    ... )
+    >>> mstknn.signatures.predict(found, new, study.samples, label="group").accuracy.auc > 0.8
+    True
     """
-    model, expression, label, case = (
-        settings.model,
-        settings.expression,
-        settings.label,
-        settings.case,
+    model = _model(settings.model)
+    opened = open_input(settings, [settings.label] if settings.label else [])
+    ids = opened.table.cells.index
+    if settings.where:
+        ids = choose_samples(opened.table, [], list(settings.where))[0].index
+    values, matches = model_values(opened, model, settings)
+    values = values[opened.table.cells.index.get_indexer(ids)]
+    if settings.recalibrate:
+        values = drift.recalibrated(values, model)
+    scores = _scores(values, matches["row"].notna().to_numpy(), model, settings, ids)
+
+    distances = drift.distances(values, model)
+    is_far = not settings.recalibrate and drift.is_far(values, model)
+    called = np.where(is_far | (distances > drift.FAR_SAMPLE), WITHHELD, calls(scores))
+    trained = set() if settings.independent else set(map(folded, model.samples))
+    is_new = np.array([folded(id_) not in trained for id_ in ids])
+    table = pd.DataFrame(
+        {
+            "sample": list(ids),
+            "predicted": np.array([*model.classes, None], object)[called],
+            **score_columns(scores, model.classes),
+            "distance": distances,
+            "trained_on": ~is_new,
+        }
     )
-    if isinstance(model, str | os.PathLike):
-        model = Model.read(model)
+    known, fair, truth = _known(opened.table, ids, is_new, model, settings)
+    accuracy = truth and judged(scores[fair], called[fair], truth)
+    table = table.join(known, on="sample")
+    source = opened.matrix.source
+    return Prediction(table, accuracy, matches, is_far, model, source, settings.recorded())
+
+
+def _model(given: Any) -> Model:
+    model = Model.read(given) if isinstance(given, str | os.PathLike) else given
     model = model.model if isinstance(model, Signature) else model
     if not isinstance(model, Model):
         raise InputError(f"The model must be a Signature or a path, not {type(model).__name__}.")
     if not model.features:
         raise InputError("The signature is empty, so it predicts nothing.")
-    if case is not None and label is None:
-        raise InputError("`case` is a class of the column that `label` names. Give that too.")
-
-    opened = open_matrix(expression, settings.transpose)
-    matrix, sheet = match_samples(opened, settings.samples, source_file(expression))
-    cells = sheet.cells
-    if settings.where:
-        cells = choose_samples(sheet, [], list(settings.where))[0]
-    ids, means = list(cells.index), np.array(model.means)
-    values = _values(matrix, model, settings.transform is None)[
-        sheet.cells.index.get_indexer(cells.index)
-    ]
-    gaps = ~np.isfinite(values)
-    _check_gaps(gaps, settings.missing is not None, model, ids, matrix.source)
-    values = np.where(gaps, means, values)
-
-    scores, trained = values @ model.weights + model.intercept, set(map(folded, model.samples))
-    table = pd.DataFrame(
-        {
-            "sample": ids,
-            "predicted": np.array(model.classes, object)[1 * (scores > 0)],
-            "score": scores,
-            "distance": np.nanmedian(
-                np.where(gaps, np.nan, abs(values - means)) / model.spreads, 1
-            ),
-            "trained_on": [not settings.independent and folded(id_) in trained for id_ in ids],
-        }
-    )
-    accuracy = None
-    if label is not None:
-        column = cells[find_name(label, cells.columns, "the sample table")]
-        table["class"] = column.to_numpy()
-        fair = column.notna().to_numpy() & ~table["trained_on"].to_numpy()
-        accuracy = _accuracy(scores[fair], column[fair], case, model)
-    return Prediction(table, accuracy, model, matrix.source, settings.recorded())
+    return model
 
 
-def _values(matrix: Matrix, model: Model, transformed: bool) -> np.ndarray:
-    """Samples by the model's features, with NaN for a feature that the matrix lacks."""
-    height, width = matrix.rows.shape
-    ids = matrix.feature_ids() or [f"row{row}" for row in range(height)]
-    exact = {id_: row for row, id_ in enumerate(ids)}
-    alike = {folded(id_): row for id_, row in reversed(exact.items())}
-    rows = np.array([exact.get(id_, alike.get(folded(id_), -1)) for id_ in model.features])
-    if 2 * (rows < 0).sum() > len(rows):
-        remedy = "Name the rows as in training. If the samples are the rows, add `transpose=True`."
-        raise mismatch("the model", model.features, matrix.source, ids, remedy)
-    found, places = np.unique(rows[rows >= 0], return_inverse=True)
-    values = np.full((len(rows), width), np.nan)
-    values[rows >= 0] = ChosenRows(matrix.rows, found).read(0, len(found))[places]
-    if transformed:
-        totals = None
-        if model.transform == "cpm":
-            counts = MappedRows(matrix.rows, lambda block: np.where(np.isnan(block), 0, block))
-            totals = library_sizes(
-                counts, np.ones(height, bool), matrix.sample_ids(), matrix.source
+def _scores(
+    values: np.ndarray, found: np.ndarray, model: Model, settings: PredictSettings, ids: pd.Index
+) -> np.ndarray:
+    """For a gap, a pair takes its other row. A weighted sum takes the training mean, if allowed."""
+    gaps = np.isnan(values)
+    scores = model.scores(values if model.rules else np.where(gaps, model.means, values))
+    lost = 2 * gaps[:, found].sum(axis=1) > found.sum()
+    transform = settings.transform or model.transform
+    after = f" after {transform}" if transform not in (None, "none") else ""
+    if len(worst := ids[lost | np.isnan(scores).reshape(len(ids), -1).any(axis=1)]):
+        remedy = ', or give `transform="none"` if the values are logs already' * bool(after)
+        raise InputError(
+            f"Too much of the signature has no finite value{after} for {listing(worst)}. Leave a "
+            f'sample out with `where="sample!={worst[0]}"`{remedy}.'
+        )
+    if model.rules or settings.annotation is not None:
+        gaps &= found  # The findings tell of genes that the platform lacks.
+    if gaps.any():
+        features, count = listing(np.array(model.features)[gaps.any(axis=0)]), int(gaps.sum())
+        if not model.rules and settings.missing is None:
+            raise InputError(
+                f"There is no finite value{after} for {features} in "
+                f"{listing(ids[gaps.any(axis=1)])}. Add the values, or take the training means "
+                'with `missing="impute"`.'
             )
-        values = Transform(model.transform, model.pseudocount, totals)(values)
-    return values.T
+        how = "Their partners stand in" if model.rules else "Took the training mean"
+        note(f"{how} for {counted(count, 'missing value')} of {features}.")
+    return scores
 
 
-def _check_gaps(gaps: np.ndarray, impute: bool, model: Model, ids: list[str], source: str) -> None:
-    if not gaps.any():
-        return
-    features = listing(np.array(model.features)[gaps.any(axis=0)])
-    after = f" after {model.transform}" if model.transform else ""
-    if len(worst := np.flatnonzero(2 * gaps.sum(axis=1) > gaps.shape[1])):
-        raise InputError(
-            f"In {source}, over half of the signature has no finite value{after} for "
-            f"{listing(ids[i] for i in worst)}. Leave a sample out with "
-            f'`where="sample!={ids[worst[0]]}"`, or give `transform="none"` if it has been applied.'
-        )
-    if not impute:
-        raise InputError(
-            f"{source} has no finite value{after} for {features} in "
-            f"{listing(np.array(ids)[gaps.any(axis=1)])}. Add the values, or take the training "
-            'means with `missing="impute"`.'
-        )
-    note(f"Took the training mean for {counted(int(gaps.sum()), 'value')} of {features}.")
+def _known(
+    sheet: Table, ids: pd.Index, is_new: np.ndarray, model: Model, settings: PredictSettings
+) -> tuple[pd.DataFrame, np.ndarray, Outcome | None]:
+    """The columns of known outcomes, the samples that are a fair test, and the outcome of those."""
+    cells = sheet.cells.loc[ids]
+    if names := survival_columns(settings.survival, sheet):
+        if len(model.classes) > 2:
+            raise InputError("A model of several classes has no single risk. Leave out `survival`.")
+        has_both = cells[names].notna().all(axis=1).to_numpy()
+        survival, fair = read_survival(sheet, ids[has_both], *names), has_both & is_new
+        if (tested := survival.loc[ids[fair]])["event"].any() and len(tested) > 1:
+            return survival, fair, Outcome.of_survival(tested, None)
+        note("No C-index is given: that needs events among samples that were not trained on.")
+        return survival, fair, None
+    if settings.label is None:
+        return cells[[]], is_new, None
+    column = cells[find_name(settings.label, cells.columns, "the sample table")]
+    fair = column.notna().to_numpy() & is_new
+    if len(model.classes) > 2:
+        if settings.case is not None:
+            raise InputError("This model calls several classes, by their names. Leave out `case`.")
+        codes = pd.Index(map(folded, model.classes)).get_indexer(list(map(folded, as_text(column))))
+        if (strange := fair & (codes < 0)).any():
+            unknown = listing(dict.fromkeys(as_text(column[strange])))
+            note(f"The model knows no class {unknown}, so those samples count towards no error.")
+        fair &= codes >= 0
+    if len(set(map(folded, as_text(column[fair])))) < 2:
+        note("No error is counted: that needs samples of two classes that were not trained on.")
+        return column.to_frame("class"), fair, None
+    if len(model.classes) > 2:
+        return column.to_frame("class"), fair, Outcome(codes[fair], None, tuple(model.classes))
+    return column.to_frame("class"), fair, _cases(column[fair], settings.case, model)
 
 
-def _accuracy(scores: np.ndarray, column: pd.Series, case: object, model: Model) -> Accuracy | None:
-    found = {folded(cell): cell for cell in as_text(column)}
-    if len(found) < 2:
-        note("No error is counted: that needs labelled samples of both classes, not trained on.")
-        return None
+def _cases(column: pd.Series, case: object, model: Model) -> Outcome:
     if case is None:
+        found = {folded(cell): cell for cell in as_text(column)}
         names = map(folded, [model.classes[1], *model.classes[1].split(" or ")])
         case = [found[name] for name in names if name in found] or None
-    is_case, classes = two_classes(column, case)
+    is_case, classes = two_classes(column, case, against_rest=model.classes[0] == "others")
     if list(map(folded, classes)) == list(map(folded, model.classes[::-1])):
         raise InputError(f"The model's case is {model.classes[1]}, not {classes[1]}. Omit `case`.")
-    return Accuracy(scores, is_case, classes)
+    return Outcome(1 * is_case, None, classes)

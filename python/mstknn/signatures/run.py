@@ -1,37 +1,43 @@
-"""`signature`: from cases and controls to the features that tell them apart."""
+"""`signature`: from samples with an outcome to the features that predict it."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import Cohort, read_cohort
+from mstknn._analysis.cohort import (
+    Cohort,
+    Measurements,
+    MulticlassCohort,
+    SurvivalCohort,
+    read_any_cohort,
+)
 from mstknn._analysis.cohort import load_cohort as load_cohort
-from mstknn._support import parallel
 from mstknn._support.errors import InputError
-from mstknn._support.progress import Monitor
-from mstknn._support.resources import thread_count
+from mstknn._support.notes import listing, note
 from mstknn._support.settings import takes
-from mstknn.io.text.cells import folded
-from mstknn.signatures import methods
-from mstknn.signatures.linear import Rule, class_errors, spreads, standard_error
+from mstknn.genes.matching import describe
+from mstknn.signatures.accuracy import calls, judged, score_columns
+from mstknn.signatures.linear import spreads
+from mstknn.signatures.matching import on_shared_genes, with_columns
+from mstknn.signatures.methods import fit_linear
 from mstknn.signatures.model import Model
-from mstknn.signatures.modules import find_modules
-from mstknn.signatures.result import Accuracy, Signature
-from mstknn.signatures.selection import Selection
+from mstknn.signatures.outcome import Outcome
+from mstknn.signatures.pairs.fitting import fit_pairs, on_log_scale
+from mstknn.signatures.result import Signature
+from mstknn.signatures.selection import Fit
 from mstknn.signatures.settings import FindSettings, Search, SignatureSettings
-from mstknn.signatures.splits import Labels, seeds
-from mstknn.stats.folds import Split, check_folds
+from mstknn.stats.folds import class_sizes
+from mstknn.stats.samples import shared_samples
 
 FOLDS = 10
 _LEAST_IN_CLASS = 3  # One to hold out, and two for the inner folds.
+_MOST_CLASSES = 20
 
 
 @takes(SignatureSettings)
 def signature(settings: SignatureSettings) -> Signature:
-    """Find the few features that tell cases from controls, and how well they do it.
+    """Find the few features, or pairs, that predict an outcome, and how well they do it.
 
     Returns
     -------
@@ -41,12 +47,15 @@ def signature(settings: SignatureSettings) -> Signature:
     --------
     >>> study = mstknn.datasets.demo()
     >>> found = mstknn.signatures.signature(
-    ...     study.expression, study.samples, label="group", case="case", transform="log2", folds=3
+    ...     study.expression, study.samples, label="group", case="case", method="pairs"
     ... )
-    >>> found.balanced_error < 0.3
+    >>> found.balanced_error < 0.2
     True
     """
-    return _search(read_cohort(settings), settings)
+    is_pairs = settings.family == "pairs"
+    if settings.survival and not is_pairs:
+        raise InputError('For `survival`, add `method="pairs"`. Other methods take two classes.')
+    return _search(read_any_cohort(settings, expects_logs=not is_pairs), settings)
 
 
 @takes(FindSettings)
@@ -67,113 +76,120 @@ def find_signature(settings: FindSettings) -> Signature:
     >>> len(found.features)
     5
     """
-    if not isinstance(settings.cohort, Cohort):
+    if not isinstance(settings.cohort, Measurements):
         raise InputError("`cohort` must come from load_cohort. For a matrix, call signature.")
     return _search(settings.cohort, settings)
 
 
-def _search(cohort: Cohort, settings: Search) -> Signature:
-    seed, workers = settings.seed, thread_count(settings.threads)
-    labels = Labels(cohort.is_case, cohort.subjects)
-    folds = _fold_count(labels, settings.folds)
-    by_id = np.array(sorted(range(len(cohort.ids)), key=cohort.ids.__getitem__))  # To break ties.
-    X = np.ascontiguousarray(cohort.X.take(by_id, axis=1), float)
-    selector, settings = methods.selector(X, replace(settings, folds=folds))
-    monitor = Monitor(settings.progress)
+def _search(given: Measurements, settings: Search) -> Signature:
+    if settings.shared_with is not None:
+        given = on_shared_genes(given, settings.shared_with)
+    # Ties go to the earlier column, and the order of the rows in the file must not decide that.
+    by_id = sorted(range(len(given.ids)), key=given.ids.__getitem__)
+    cohort, outcome = _with_outcome(with_columns(given, by_id), settings)
+    settings = replace(settings, folds=_fold_count(outcome, settings.folds))
+    is_fair = settings.independent or not _may_be_preselected(cohort)
+    shuffles = settings.permutations if is_fair else 0
+    if settings.family == "pairs":
+        fit = fit_pairs(cohort := on_log_scale(cohort), outcome, settings, shuffles)
+    else:
+        fit = fit_linear(cohort, outcome, settings, shuffles)
 
-    def each(stage: str, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        with monitor.stage(stage) as update:
-            return parallel.each(work, items, workers, update)
-
-    def null_error(shuffle: int) -> float:
-        shuffled = labels.shuffled(np.random.default_rng(shuffle))
-        splits = shuffled.splits(folds, seed)
-        rules = [selector.train(shuffled, train) for train, _ in splits]
-        return float(class_errors(_held_out(X, splits, rules)[1], shuffled.is_case).mean())
-
-    splits = labels.splits(folds, seed)
-    selection = selector.select(labels, splits, each)
-    classes = np.array(cohort.classes, object)
-    table = pd.DataFrame({"sample": cohort.sample_ids, "class": classes[1 * cohort.is_case]})
-    accuracy, null_errors = None, []
-    if settings.independent or not _may_be_preselected(cohort):
-        fold, scores = _held_out(X, splits, selection.outer_rules)
-        table = table.assign(fold=fold, score=scores, predicted=classes[1 * (scores > 0)])
-        accuracy = Accuracy(scores, cohort.is_case, cohort.classes)
-        null_errors = each("Shuffle", null_error, seeds(seed, settings.permutations))
-
-    columns = by_id[selection.rule.columns]
-    ids, rows = [cohort.ids[column] for column in columns], cohort.X[:, columns].T
-    frequencies = _named(selection, cohort, by_id)
+    model, classes = _model(cohort, outcome, fit), np.array(outcome.classes, object)
+    samples = pd.DataFrame({"sample": cohort.sample_ids, "class": classes[outcome.labels]})
+    if outcome.survival is not None:
+        samples = samples[["sample"]].join(outcome.survival.reset_index(drop=True))
+    if is_fair:
+        scores = score_columns(fit.scores, model.classes)
+        samples = samples.assign(fold=fit.folds + 1, **scores, predicted=classes[calls(fit.scores)])
+    ids = pd.Index(model.features, name="feature")
     return Signature(
-        table=frequencies.head(len(ids)).assign(
-            difference=rows[:, cohort.is_case].mean(axis=1) - rows[:, ~cohort.is_case].mean(axis=1),
-            weight=selection.rule.weights,
-            module=find_modules(rows, selection.modules, seed),
-        ),
-        measured=list(cohort.ids),
-        frequencies=frequencies,
-        tuning=selection.tuning,
-        chosen=selection.chosen,
-        accuracy=accuracy,
-        guessing_spread=standard_error(np.full(2, 0.5), labels.sizes),
-        null_errors=np.array(null_errors),
-        samples=table,
-        expression=pd.DataFrame(rows, pd.Index(ids, name="feature"), cohort.sample_ids),
-        model=_model(cohort, selection.rule, ids, rows),
+        table=fit.table,
+        measured=list(given.ids),
+        frequencies=fit.frequencies,
+        tuning=fit.tuning,
+        chosen=fit.chosen,
+        accuracy=judged(fit.scores, calls(fit.scores), outcome) if is_fair else None,
+        guessing_spread=outcome.guessing_spread,
+        null_errors=np.array([judged(s, calls(s), own).balanced_error for s, own in fit.nulls]),
+        samples=samples,
+        expression=pd.DataFrame(cohort.X[:, fit.columns].T, ids, cohort.sample_ids),
+        model=model,
         source=cohort.source,
-        settings=settings.recorded(),
+        settings=fit.settings.recorded(),
         annotation=cohort.annotation,
     )
 
 
-def _fold_count(labels: Labels, folds: int | None) -> int:
-    fewest, unit = labels.fewest, "samples" if labels.subjects is None else "subjects"
-    if fewest < _LEAST_IN_CLASS:
+def _with_outcome(cohort: Measurements, settings: Search) -> tuple[Measurements, Outcome]:
+    """Of several classes, those too small to learn are left out."""
+    if isinstance(cohort, Cohort):
+        return cohort, Outcome(1 * cohort.is_case, cohort.subjects, cohort.classes)
+    if isinstance(cohort, SurvivalCohort):
+        return cohort, Outcome.of_survival(cohort.survival, cohort.subjects)
+    assert isinstance(cohort, MulticlassCohort)
+    names = np.array(cohort.classes, object)
+    if settings.family != "pairs":
         raise InputError(
-            f"Nested folds need {_LEAST_IN_CLASS} {unit} in each class, but one class has "
-            f"{fewest}. More are needed."
+            f"This method takes two classes, and there are {len(names)}: {listing(names, 10)}. "
+            'Name one by `case` and add `against_rest=True`, or model all by `method="pairs"`.'
         )
-    if folds is None:
-        return min(FOLDS, fewest)
-    check_folds(labels.is_case, labels.subjects, folds)
+    is_large = class_sizes(cohort.labels, cohort.subjects) >= _LEAST_IN_CLASS
+    if not 2 <= is_large.sum() <= _MOST_CLASSES:
+        raise InputError(
+            f"A model needs from 2 to {_MOST_CLASSES} classes of at least {_LEAST_IN_CLASS} "
+            f"samples, and `label` has {is_large.sum()} among {listing(names)}. Check the column."
+        )
+    if not is_large.all():
+        note(
+            f"Left out the classes of fewer than {_LEAST_IN_CLASS} samples or subjects, which the "
+            f"model can never call: {listing(names[~is_large], 20)}."
+        )
+    kept = np.flatnonzero(is_large[cohort.labels])
+    labels = np.cumsum(is_large)[cohort.labels] - 1
+    outcome = Outcome(labels, cohort.subjects, tuple(names[is_large])).on(kept)
+    ids = [cohort.sample_ids[sample] for sample in kept]
+    return replace(cohort, X=cohort.X[kept], sample_ids=ids), outcome
+
+
+def _fold_count(outcome: Outcome, folds: int | None) -> int:
+    fewest, unit = outcome.fewest, "samples" if outcome.subjects is None else "subjects"
+    have = f"{unit} in each class, but one class has {fewest}"
+    if outcome.survival is not None:
+        have = f"{unit} with the event, but there are {fewest}"
+    if fewest < _LEAST_IN_CLASS:
+        raise InputError(f"Nested folds need {_LEAST_IN_CLASS} {have}. More are needed.")
+    if folds and folds > fewest:
+        raise InputError(f"{folds} folds need as many {have}. Lower `folds`.")
     if (fewest, folds) == (3, 2):
         raise InputError(f"With 3 {unit} in a class, 2 folds leave too few to train on. Use 3.")
-    return folds
+    return folds or min(FOLDS, fewest)
 
 
-def _may_be_preselected(cohort: Cohort) -> bool:
+def _may_be_preselected(cohort: Measurements) -> bool:
     if cohort.settings.get("features") is None:
         return False
-    choosers = set(map(folded, cohort.chosen_with or cohort.sample_ids))
-    return not choosers.isdisjoint(map(folded, cohort.sample_ids))
+    return cohort.chosen_with is None or shared_samples(cohort.chosen_with, cohort.sample_ids) > 0
 
 
-def _held_out(
-    X: np.ndarray, splits: list[Split], rules: list[Rule]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each sample's fold, and its score by the rule that was trained without it."""
-    folds, scores = np.zeros(len(X), int), np.zeros(len(X))
-    for fold, ((_, held_out), rule) in enumerate(zip(splits, rules, strict=True), 1):
-        folds[held_out], scores[held_out] = fold, rule.scores(X[held_out])
-    return folds, scores
-
-
-def _named(selection: Selection, cohort: Cohort, by_id: np.ndarray) -> pd.DataFrame:
-    columns = by_id[selection.frequencies.index]
-    names = pd.DataFrame({"feature": cohort.ids, "name": cohort.names}).iloc[columns]
-    return names.reset_index(drop=True).join(selection.frequencies.reset_index(drop=True))
-
-
-def _model(cohort: Cohort, rule: Rule, ids: list[str], rows: np.ndarray) -> Model:
-    return Model(
-        classes=list(cohort.classes),
+def _model(cohort: Measurements, outcome: Outcome, fit: Fit) -> Model:
+    X, ids = cohort.X[:, fit.columns], [cohort.ids[column] for column in fit.columns]
+    genes = describe(cohort.ids, cohort.annotation) if cohort.annotation else []
+    model = Model(
+        classes=list(outcome.classes),
+        survival=outcome.survival is not None,
         transform=cohort.settings.get("transform"),
         pseudocount=cohort.settings.get("pseudocount"),
-        intercept=rule.intercept,
         features=ids,
-        weights=rule.weights.tolist(),
-        means=rows.mean(axis=1).tolist(),
-        spreads=spreads(rows.T).tolist(),
+        genes=[genes[column] for column in fit.columns] if genes else [],
+        intercept=fit.intercept,
+        weights=fit.weights,
+        rules=fit.rules,
+        means=X.mean(axis=0).tolist(),
+        spreads=spreads(X).tolist(),
         samples=list(dict.fromkeys([*cohort.sample_ids, *(cohort.chosen_with or ())])),
+    )
+    groups = calls(model.scores(X)) if model.survival else outcome.labels
+    return replace(
+        model, class_means=[X[groups == g].mean(axis=0).tolist() for g in np.unique(groups)]
     )

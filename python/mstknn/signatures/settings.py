@@ -9,8 +9,14 @@ from mstknn._support.errors import InputError
 from mstknn._support.groups import Permutations, Resources, Seeded
 from mstknn._support.options import positive_number
 from mstknn._support.settings import Settings
-from mstknn.io.settings import Classes, CohortSettings, Input, Layout
+from mstknn.io.settings import Classes, CohortSettings, Input, Layout, Survival
 
+MOST_PAIRS = 100
+_OWN_OPTIONS = {
+    "l1l2": ("frequency", "grid", "scale", "inner_folds"),
+    "srda": ("size", "penalty", "repeats", "scale", "inner_folds"),
+    "pairs": ("size",),
+}
 _MOST_REPEATS = 1000  # Stability compares every two lists, and each repeat adds five.
 
 
@@ -31,12 +37,16 @@ class Method(Settings):
 
     method: Any = fields.choice(
         "l1l2",
-        "l1l2 finds a short list of features; srda ranks them all and keeps the best.",
-        ("l1l2", "srda"),
+        "l1l2 finds a short list of features, and srda ranks them all; both take two classes. "
+        "pairs makes a few rules that each compare two rows, and also takes several classes or "
+        "survival.",
+        tuple(_OWN_OPTIONS),
         python_help="Or an L1L2, an SRDA, or any scikit-learn estimator that ranks features.",
     )
     size: int | None = fields.whole(
-        None, "For srda: how many features to keep. By default cross-validation chooses."
+        None,
+        "For srda, how many features; for pairs, how many rules (of several classes, for each). "
+        "By default cross-validation chooses.",
     )
     frequency: float | None = fields.positive(
         None, "For l1l2: the share of the folds that must select a feature; by default 0.4.", 1
@@ -60,7 +70,20 @@ class Method(Settings):
         most=_MOST_REPEATS,
         python_help="Other estimators take 10.",
     )
-    scale: bool = fields.switch("Give every feature the same spread before selecting.")
+    scale: bool = fields.switch("For l1l2 and srda: give every feature the same spread first.")
+    shared_with: Any = fields.data(
+        "The annotation of the platform that the model is meant for. Only rows whose genes it also "
+        "measures are used."
+    )
+
+    @property
+    def family(self) -> str:
+        """The method whose options apply. Any ranking takes those of srda."""
+        if isinstance(self.method, str):
+            return self.method
+        from mstknn.signatures import L1L2
+
+        return "l1l2" if isinstance(self.method, L1L2) else "srda"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +108,16 @@ class Search(Method, Resources, Seeded):
         "The list given as `features` was chosen without these samples, so accuracy is fair."
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for owner, options in _OWN_OPTIONS.items():
+            for option in options:
+                if getattr(self, option) and option not in _OWN_OPTIONS[self.family]:
+                    raise InputError(
+                        f"`{option}` does not apply to this method. Leave it out, or use "
+                        f'`method="{owner}"`.'
+                    )
+
 
 @dataclass(frozen=True)
 class FindSettings(Search):
@@ -94,14 +127,22 @@ class FindSettings(Search):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SignatureSettings(Search, CohortSettings):
-    """Find the few features that tell cases from controls, and how well they do it."""
+class _Outcome(Settings):
+    PANEL = Classes.PANEL
+
+    survival: str | Sequence[str] | None = fields.like(Survival, "survival")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignatureSettings(Search, _Outcome, CohortSettings):
+    """Find the few features, or pairs, that predict an outcome, and how well they do it."""
 
     VERB = "signature"
     WRITES = (
         *("model.json", "features.txt", "measured.txt"),
         *("signature.tsv", "predictions.tsv", "confusion.tsv", "frequencies.tsv", "tuning.tsv"),
         *("scores.svg", "heatmap.svg", "shuffles.svg", "sizes.svg", "error-surface.svg"),
+        *("survival.svg", "pairs.svg"),
     )
 
 
@@ -115,9 +156,17 @@ class _Known(Settings):
     case: Any = fields.like(
         Classes, "case", help="The class of the cases, if it is not named as in the model."
     )
+    survival: str | Sequence[str] | None = fields.like(Survival, "survival")
     independent: bool = fields.switch(
         "The model was trained on none of these samples, even where their ids are the same."
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.case is not None and self.label is None:
+            raise InputError("`case` is a class of the column that `label` names. Give that too.")
+        if self.survival and self.label is not None:
+            raise InputError("Give one outcome to test against: `survival`, or `label`.")
 
 
 @dataclass(frozen=True)
@@ -125,7 +174,7 @@ class PredictSettings(_Known, Layout):
     """Score new samples with a saved signature, and call their classes."""
 
     VERB = "predict"
-    WRITES = ("predictions.tsv", "confusion.tsv", "scores.svg")
+    WRITES = ("predictions.tsv", "confusion.tsv", "matches.tsv", "scores.svg", "survival.svg")
     PANEL = "Input"
 
     model: Any = fields.argument(
@@ -137,9 +186,22 @@ class PredictSettings(_Known, Layout):
     samples: Any = fields.like(Input, "samples")
     _: KW_ONLY
     where: str | Sequence[str] | None = fields.like(Input, "where")
-    transform: str | None = fields.choice(
-        None, "Skip the transform used in training, since these values have had it.", ["none"]
+    annotation: Any = fields.like(
+        Input,
+        "annotation",
+        help="The genes of these rows, to find the model's genes on another platform: a GEO "
+        "platform, or a table of probes and genes.",
     )
+    transform: str | None = fields.like(
+        Input,
+        "transform",
+        help="Convert the values this way, and not as in training; none leaves them as they are.",
+    )
+    pseudocount: float | None = fields.like(Input, "pseudocount")
     missing: str | None = fields.choice(
-        None, "Fill gaps with the means of the training samples.", ["impute"]
+        None, "Fill gaps with the training means. A model of pairs does without.", ["impute"]
+    )
+    recalibrate: bool = fields.switch(
+        "Take the scale from these samples, as another platform or batch needs. It assumes that "
+        "their mix of classes is about that of the training samples."
     )

@@ -7,7 +7,8 @@ import numpy as np
 from mstknn._support.errors import InputError
 from mstknn._support.options import positive_int
 from mstknn.signatures.estimator import LinearSelector, positive_grid
-from mstknn.signatures.linear import fit_rule, spreads
+from mstknn.signatures.linear import fit_rule
+from mstknn.signatures.rankers import srda
 from mstknn.signatures.stability import top_list
 
 
@@ -16,12 +17,24 @@ class SRDA(LinearSelector):
 
     Parameters
     ----------
-    size : refit on this many features, those of largest |w|; by default keep all
-    scale : whether to divide features by their standard deviation in training
+    alpha : default 1
+        The ridge penalty.
+    size : optional
+        Refit on this many features, those of largest absolute weight; by default keep all.
+    scale : default False
+        Divide features by their standard deviation in training.
 
     Attributes
     ----------
-    feature_importances_ : (features,) |w| before any refit, of the scaled features if `scale`
+    feature_importances_ : (features,)
+        The absolute weights before any refit, of the scaled features if `scale`.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> model = mstknn.signatures.SRDA(size=5).fit(study.expression.T, study.samples["group"])
+    >>> len(model.get_feature_names_out())
+    5
     """
 
     def __init__(self, *, alpha: float = 1.0, size: int | None = None, scale: bool = False) -> None:
@@ -34,8 +47,7 @@ class SRDA(LinearSelector):
         if others:
             raise InputError("SRDA takes one alpha. To choose among several, call signature.")
         X, is_case = self._read(X, y)
-        rule = fit_rule(X, is_case, np.arange(X.shape[1]), alpha, self.scale)
-        self.feature_importances_ = np.abs(rule.weights) * (spreads(X) if self.scale else 1)
+        rule, self.feature_importances_ = srda(X, is_case, alpha, self.scale)
         if size:
             best = np.sort(top_list(self.feature_importances_, size))
             rule = fit_rule(X, is_case, best, alpha, self.scale)

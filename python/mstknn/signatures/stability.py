@@ -22,7 +22,21 @@ def top_list(importances: np.ndarray, size: int) -> np.ndarray:
 def canberra_stability(positions: Sequence[Sequence[int]] | np.ndarray, size: int) -> float:
     """How much the top `size` of rankings differ: 0 if not at all, about 1 if at random.
 
-    Each row of `positions` gives every feature's place, from 1.
+    Parameters
+    ----------
+    positions : rankings by features
+        Each row gives every feature's place, from 1.
+    size : int
+        How many of the best places count.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> mstknn.signatures.canberra_stability([[1, 2, 3, 4], [1, 2, 4, 3]], size=2)
+    0.0
     """
     places = np.asarray(positions)
     if (

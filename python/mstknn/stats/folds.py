@@ -1,16 +1,18 @@
 """Folds for cross-validation."""
 
 import numpy as np
+import pandas as pd
 
 from mstknn._support.errors import InputError
 
 Split = tuple[np.ndarray, np.ndarray]  # The samples to train on, and those held out.
 
 
-def class_sizes(is_case: np.ndarray, subjects: np.ndarray | None) -> np.ndarray:
-    """The subjects among the controls, and among the cases."""
-    units = np.arange(len(is_case)) if subjects is None else subjects
-    return np.array([len(np.unique(units[is_case == side])) for side in (False, True)])
+def class_sizes(labels: np.ndarray, subjects: np.ndarray | None) -> np.ndarray:
+    """The subjects in each class: the controls and the cases, or those of each class number."""
+    units = np.arange(len(labels)) if subjects is None else subjects
+    count = max(int(labels.max(initial=0)) + 1, 2)
+    return np.array([len(np.unique(units[labels == label])) for label in range(count)])
 
 
 def check_folds(is_case: np.ndarray, subjects: np.ndarray | None, folds: int) -> None:
@@ -31,20 +33,30 @@ def stratified_folds(
 
 
 def draw_folds(
-    is_case: np.ndarray, subjects: np.ndarray | None, folds: int, seed: int
+    labels: np.ndarray, subjects: np.ndarray | None, folds: int, seed: int
 ) -> list[Split]:
-    """The same without the check, so a class with few subjects is absent from some folds."""
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+    """The same for any classes and without the check, so a small one is absent from some folds."""
+    if subjects is not None:
+        from sklearn.model_selection import StratifiedGroupKFold
 
-    splitter = StratifiedKFold if subjects is None else StratifiedGroupKFold
-    return list(splitter(folds, shuffle=True, random_state=seed).split(is_case, is_case, subjects))
+        splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
+        return list(splitter.split(labels, labels, subjects))
+    # The folds of scikit-learn's StratifiedKFold, whose import takes as long as a small analysis.
+    classes, rng = pd.factorize(labels)[0], np.random.RandomState(seed)
+    dealt, owners = np.arange(len(labels)) % folds, np.sort(classes)
+    of_samples = np.empty(len(labels), int)
+    for own in np.unique(classes):
+        of_samples[classes == own] = rng.permutation(np.sort(dealt[owners == own]))
+    return [
+        (np.flatnonzero(of_samples != f), np.flatnonzero(of_samples == f)) for f in range(folds)
+    ]
 
 
 def shuffled_labels(
-    is_case: np.ndarray, subjects: np.ndarray | None, rng: np.random.Generator
+    labels: np.ndarray, subjects: np.ndarray | None, rng: np.random.Generator
 ) -> np.ndarray:
     """Labels under the null. Subjects of one class swap theirs whole; others shuffle their own."""
-    return label_shuffles(is_case, subjects, 1, rng)[0]
+    return label_shuffles(labels, subjects, 1, rng)[0]
 
 
 def label_shuffles(

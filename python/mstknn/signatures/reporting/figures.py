@@ -1,53 +1,27 @@
 """The figures of a signature's accuracy and selection."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from mstknn.io.text.cells import as_text
-from mstknn.pages.figures import BLUE, CASE, CONTROL, GREY, log_scale, shortened, styled
+from mstknn.pages.figures import BLUE, CASE, GREY, log_scale, styled
 
-_MARK: dict[str, Any] = {"color": "#444444", "linestyle": "--", "linewidth": 1}
-
-
-@styled
-def scores(samples: pd.DataFrame, by: str, classes: Sequence[str]) -> Figure:
-    figure = Figure(figsize=(7, 1 + 0.6 * samples[by].nunique(dropna=False)))
-    draw_scores(figure.subplots(), samples, by, classes)
-    return figure
-
-
-def draw_scores(axes: Axes, samples: pd.DataFrame, by: str, classes: Sequence[str]) -> None:
-    """A strip of scores for each value of the column `by`."""
-    groups = pd.Series(as_text(samples[by]), samples.index).replace("", "unknown")
-    names = sorted(groups.unique(), key=lambda name: (name not in classes, name != classes[0]))
-    rng = np.random.default_rng(0)
-    for place, name in enumerate(names):
-        values = samples["score"][groups == name]
-        colour = {classes[0]: CONTROL, classes[1]: CASE}.get(name, GREY)
-        heights = place + rng.uniform(-0.25, 0.25, len(values))
-        axes.scatter(values, heights, 22, colour, alpha=0.75, linewidths=0)
-    axes.axvline(0, **_MARK)
-    axes.set_yticks(range(len(names)), map(shortened, names))
-    axes.set(
-        ylim=(-0.6, len(names) - 0.4), xlabel=f"score: above 0 is called {shortened(classes[1])}"
-    )
+MARK: dict[str, Any] = {"color": "#444444", "linestyle": "--", "linewidth": 1}
 
 
 @styled
-def null_errors(errors: np.ndarray, observed: float) -> Figure:
+def null_errors(errors: np.ndarray, observed: float, measure: str) -> Figure:
     figure = Figure(figsize=(7, 2.4))
     axes = figure.subplots()
-    axes.hist(errors, np.linspace(0, 1, 41).tolist(), color=GREY, label="shuffled labels")
-    axes.axvline(observed, color=CASE, label="true labels")
+    axes.hist(errors, np.linspace(0, 1, 41).tolist(), color=GREY, label="shuffled outcomes")
+    axes.axvline(observed, color=CASE, label="true outcome")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
-    axes.set(xlabel="balanced error", ylabel="shuffles")
+    axes.set(xlabel=measure, ylabel="shuffles")
     axes.legend()
     return figure
 
@@ -61,7 +35,7 @@ def sizes_by_cut(frequencies: pd.DataFrame, largest_mu: float, cut: float) -> Fi
         cuts = np.unique([*shares[shares > 0], 0, 1])
         sizes = [(shares[shares > 0] >= least).sum() for least in cuts]
         axes.step(cuts, sizes, where="pre", label=f"mu = {mu}")
-    axes.axvline(cut, **_MARK)
+    axes.axvline(cut, **MARK)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.set(xlabel="selected in at least this share of the folds", ylabel="features", ylim=0)
@@ -99,7 +73,7 @@ def error_and_stability(tuning: pd.DataFrame, chosen: Mapping[str, float]) -> Fi
     left.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     for axes, column in zip(panels, ("balanced_error", "instability"), strict=True):
         axes.plot(sizes, curve[column], "o-", markersize=4)
-        axes.axvline(chosen["size"], **_MARK)
+        axes.axvline(chosen["size"], **MARK)
         log_scale(axes, "x")
         axes.set(xlabel="features", ylabel=column.replace("_", " "))
     left.set_ylim(0, max(0.5, left.get_ylim()[1]))

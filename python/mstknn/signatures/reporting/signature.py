@@ -1,120 +1,70 @@
 """The page of `signature`."""
 
 from mstknn._analysis.cohort import spoken
-from mstknn._support.notes import counted, listing
 from mstknn.genes.lists import list_files
-from mstknn.io.knowledge.annotation import is_control
-from mstknn.pages.page import Caution, Figure, File, Part, Report, Section, Table
+from mstknn.pages.page import Column, Figure, File, Part, Report, Section, Table
 from mstknn.signatures.model import FILE
-from mstknn.signatures.reporting import figures
-from mstknn.signatures.reporting.accuracy import confusion_table, errors_text
+from mstknn.signatures.reporting import figures, pairs
+from mstknn.signatures.reporting.findings import subject
 from mstknn.signatures.reporting.heatmap import MOST_ROWS, heatmap
+from mstknn.signatures.reporting.outcomes import accuracy_parts, sample_columns
 from mstknn.signatures.result import Signature
-
-_NAMED = 8
 
 
 def signature_report(result: Signature) -> Report:
-    control, case = map(spoken, result.model.classes)
+    if result.model.rules:
+        members, selection = pairs.rule_parts(result), pairs.tuning_parts(result)
+    else:
+        members = _features(result)
+        selection = _l1l2(result) if "tau" in result.chosen else []
+        selection = _ranking(result) if "penalty" in result.chosen else selection
     sections = [
-        Section("Signature", _signature(result)),
+        Section("Signature", members),
         *([Section("Accuracy", _accuracy(result))] if result.accuracy else []),
-        Section("Selection", _l1l2(result) if "tau" in result.chosen else _ranking(result)),
+        *([Section("Selection", selection)] if selection else []),
         Section("Files", _files(result)),
     ]
     repeat = list(filter(None, [result.settings.command()]))
-    title = f"Signature of {case} against {control}"
-    return Report(title, findings(result), sections, repeat, result.settings.as_dict())
+    title = f"Signature of {subject(result.model)}"
+    return Report(title, result.findings(), sections, repeat, result.settings.as_dict())
 
 
-def findings(result: Signature) -> list[str | Caution]:
-    table, (control, case) = result.table, result.model.classes
-    sizes = result.samples["class"].value_counts()
-    scope = (
-        f"of {counted(len(result.measured), 'feature')}, for {sizes[case]:,} {spoken(case)} "
-        f"against {sizes[control]:,} {spoken(control)}"
-    )
-    findings: list[str | Caution] = [f"The signature holds {len(table):,} {scope}."]
-    if table.empty:
-        why = "No feature was ranked."
-        if "tau" in result.chosen:
-            why = f"None was selected in {result.settings.frequency:.0%} of the folds."
-        findings = [f"The signature is empty: it holds none {scope}. {why}"]
-    for word, rows in ("Higher", table["difference"] > 0), ("Lower", table["difference"] <= 0):
-        if rows.any():
-            findings.append(f"{word} in {spoken(case)}: {listing(table['name'][rows], _NAMED)}.")
-    if probes := list(filter(is_control, result.features)):
-        findings.append(
-            Caution(
-                f"It holds {counted(len(probes), 'control probe')} ({listing(probes, 3)}), so the "
-                "classes may differ in how their samples were prepared."
-            )
-        )
-    if not result.accuracy:
-        return [
-            *findings,
-            Caution(
-                "No error is given: the listed features may have been chosen with these samples, "
-                "which would make it far too low. Leave `features` out, or add "
-                "`independent=True` if they were chosen elsewhere."
-            ),
-        ]
-    folds = result.settings.folds
-    findings.append(f"Held out in {folds} folds, {errors_text(result.accuracy)}")
-    doubt = "Noise gives a list of features too, so a list alone proves nothing."
-    if shuffles := len(result.null_errors):
-        test = (
-            f"With the labels shuffled {counted(shuffles, 'time')}, the balanced error averaged "
-            f"{result.null_errors.mean():.0%}: p = {result.p:.2g}."
-        )
-        findings.append(test if result.beats_chance else Caution(f"{test} {doubt}"))
-    elif not result.beats_chance:
-        advice = "To test it, add `permutations=99`."
-        findings.append(Caution(f"That is not clearly better than chance. {doubt} {advice}"))
-    return findings
-
-
-def _signature(result: Signature) -> list[Part]:
+def _features(result: Signature) -> list[Part]:
     table, case = result.table, spoken(result.model.classes[1])
-    is_named = (table["name"] != table["feature"]).any()
-    spare = "feature" if is_named else "name"  # A name holds the id.
-    shown = [c for c in table.columns if not c.startswith("frequency_") and c != spare]
-    parts: list[Part] = [
-        Table(
-            "signature",
-            table,
-            "The frequency is the share of training sets that selected a feature. The difference "
-            f"is its mean in {case} less that in the others. The weights make up the score.",
-            shown,
-        )
-    ]
+    known = {
+        "name": Column("Feature"),
+        "frequency": Column("Selected in", "The share of the training sets that selected it."),
+        "difference": Column("Difference", f"Its mean in {case}, less that in the others."),
+        "weight": Column("Weight", "The score adds up each value times its weight."),
+        "mean_position": Column("Mean place", "In the lists that selected it."),
+        "module": Column("Module", "The features of a module rise and fall together."),
+    }
+    columns = {name: column for name, column in known.items() if name in table}
+    parts: list[Part] = [Table("signature", table, "The features, best first.", columns)]
     if len(table):
         rows = f"The first {MOST_ROWS} features, each" if len(table) > MOST_ROWS else "Each feature"
         caption = (
-            f"{rows} from its lowest value to its highest. The features of a module rise and fall "
-            "together. These samples chose the features, so the picture flatters them."
+            f"{rows} from its lowest value to its highest. These samples chose the features, so "
+            "the picture flatters them."
         )
-        parts.append(Figure("heatmap", heatmap(result), caption))
+        parts.append(Figure("heatmap", heatmap(result), caption, main=not result.accuracy))
     return parts
 
 
 def _accuracy(result: Signature) -> list[Part]:
-    assert result.accuracy
     parts: list[Part] = [
-        "Each sample was called by a model whose features, settings and weights were all found "
-        "without it. So this is the error of the method on such a study; only new samples can "
-        "test the final list itself.",
-        confusion_table(result.accuracy),
-        Figure(
-            "scores",
-            figures.scores(result.samples, "class", result.model.classes),
-            "Each sample's score when it was held out. The dashed line parts the two calls.",
-        ),
+        f"The samples were dealt into {result.settings.folds} folds, and each fold was held out in "
+        "turn: scored by a model whose features, settings and weights were all found without it. "
+        "So this is the accuracy of the method on such a study; only new samples can test the "
+        "final signature itself.",
+        *accuracy_parts(result, "the held-out samples"),
     ]
     if len(result.null_errors):
-        figure = figures.null_errors(result.null_errors, result.balanced_error)
-        parts.append(Figure("shuffles", figure, "The whole analysis, with shuffled labels."))
-    return [*parts, Table("predictions", result.samples, "Each sample's fold and call.", rows=0)]
+        measure = "1 - C-index" if result.model.survival else "balanced error"
+        figure = figures.null_errors(result.null_errors, result.balanced_error, measure)
+        parts.append(Figure("shuffles", figure, "The whole analysis, with shuffled outcomes."))
+    columns = sample_columns(result.samples, result.model)
+    return [*parts, Table("predictions", result.samples, "Each sample, held out.", columns, 10)]
 
 
 def _l1l2(result: Signature) -> list[Part]:
@@ -158,8 +108,8 @@ def _ranking(result: Signature) -> list[Part]:
 
 def _files(result: Signature) -> list[Part]:
     return [
-        File(FILE, result.model.text(), "The classifier, for mstknn predict:"),
+        File(FILE, result.model.text(), "The model, for mstknn predict."),
         *(File(*file) for file in list_files(result.gene_lists())),
         Table("frequencies", result.frequencies, "Every feature that was ever selected.", rows=0),
-        Table("tuning", result.tuning, "The inner folds' errors.", rows=0),
+        Table("tuning", result.tuning, "How well each setting did in the inner folds.", rows=0),
     ]

@@ -1,0 +1,1 @@
+"""Models made of pairs: `search` finds them, `rules` scores by them, `nested` picks the size."""

@@ -1,0 +1,60 @@
+"""The search over all pairs, against trying each pair in each training set."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mstknn import InputError
+from mstknn.signatures.outcome import Outcome
+from mstknn.signatures.pairs.search import MOST_ROWS, choose_pairs
+
+
+def slowly(X, targets, damping, size):
+    first, second = np.triu_indices(X.shape[1], 1)
+    differences = X[:, first] - X[:, second]
+    variances = differences.var(axis=0) + max(damping, 1e-9) * np.median(X.var(axis=0))
+    scores = [
+        ((y - y.mean())[:, None] * differences).mean(axis=0) ** 2 / (variances * y.var())
+        for y in targets
+    ]
+    chosen, free = [], np.ones(X.shape[1], bool)
+    for _ in range(size):
+        for target, own in enumerate(scores):
+            allowed = np.where(free[first] & free[second], own, 0)
+            if allowed[best := allowed.argmax()] > 1e-12:
+                chosen.append([target, first[best], second[best]])
+                free[[first[best], second[best]]] = False
+    return chosen
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    columns=st.sampled_from([2, 3, 9, 32, 33, 70, 130]),
+    classes=st.sampled_from([2, 3]),
+    size=st.sampled_from([1, 2, 6]),
+    threads=st.sampled_from([1, 3]),
+)
+def test_every_training_set_gets_its_best_pairs(seed, columns, classes, size, threads):
+    rng, labels = np.random.default_rng(seed), np.arange(24) % classes
+    X = rng.normal(size=(24, columns)) * rng.uniform(0.2, 3, columns) + rng.normal(0, 50, columns)
+    X[:, rng.integers(columns)] += 30 * (labels == 1)  # One row is in all the best pairs.
+    if columns > 3:
+        X[:, -2:] = X[:, :2]  # Ties, and differences that are constant.
+    folds, outcome = np.arange(24) // 6, Outcome(labels, None, tuple("abc"[:classes]))
+    lacking = [(), (2,), *combinations([0, 1, 3], 2)]
+    sets = {own: np.flatnonzero(~np.isin(folds, own)) for own in lacking}
+    found = choose_pairs(X, folds, sets, outcome.targets, [0, 1], size, threads)
+    assert len(found) == 10
+    for (own, damping), pairs in found.items():
+        assert pairs.tolist() == slowly(X[sets[own]], outcome.targets(sets[own]), damping, size)
+
+
+def test_too_many_rows_are_refused_at_once():
+    outcome, samples = Outcome(np.arange(4) % 2), np.arange(4)
+    with pytest.raises(InputError, match="at most 100,000 rows"):
+        choose_pairs(
+            np.zeros((4, MOST_ROWS + 1)), samples, {(): samples}, outcome.targets, [0], 1, 1
+        )
