@@ -1,14 +1,16 @@
 #include "features/vectoriser.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <utility>
 
 namespace mstknn {
 namespace {
 
 // Ranking by counting takes m^2 steps but no branch. By a count of instructions, it beats sorting
 // up to this many samples: for one node, and for a batch with a node in each vector lane.
-constexpr int kCountOneUpTo = 128, kCountBatchUpTo = 512;
+constexpr int kCountOneUpTo = 128, kCountBatchUpTo = 256;
 constexpr int kBatch = 16;
 
 // centred_rank for all samples at once, in the form that compilers vectorise.
@@ -93,6 +95,28 @@ MSTKNN_WITH_AVX2 uint32_t rank_batch(const Nodes nodes, const Recipe* recipes, i
   return doubtful;
 }
 
+// Unsigned integers that are ordered as the values are, once those are rounded to float32.
+MSTKNN_INLINE uint32_t sort_key(double value) {
+  const auto bits = std::bit_cast<uint32_t>(float(value) + 0.0f);  // Adding 0 makes -0 equal 0.
+  return bits ^ (uint32_t(int32_t(bits) >> 31) | 0x80000000u);
+}
+
+// Sorts items by their upper 32 bits, a byte at a time.
+void radix_sort(uint64_t* items, uint64_t* spare, int count) {
+  uint32_t starts[4][256] = {}, totals[4] = {};
+  for (int i = 0; i < count; ++i) {
+    for (int byte = 0; byte < 4; ++byte) ++starts[byte][uint8_t(items[i] >> (32 + 8 * byte))];
+  }
+  for (int digit = 0; digit < 256; ++digit) {
+    for (int byte = 0; byte < 4; ++byte)
+      totals[byte] += std::exchange(starts[byte][digit], totals[byte]);
+  }
+  for (int byte = 0; byte < 4; ++byte, std::swap(items, spare)) {
+    for (int i = 0; i < count; ++i)
+      spare[starts[byte][uint8_t(items[i] >> (32 + 8 * byte))]++] = items[i];
+  }
+}
+
 }  // namespace
 
 Vectoriser::Vectoriser(int samples, Scoring scoring)
@@ -171,13 +195,27 @@ void Vectoriser::rank_together(const Nodes& nodes, IdSequence ids, Range range, 
   }
 }
 
+// Samples are sorted by their rounded values, and then by the true ones where those are equal.
 void Vectoriser::rank_by_sorting(int32_t* vector) {
-  sorted_.resize(samples_);
-  for (int i = 0; i < samples_; ++i) sorted_[i] = {values_[i], i};
-  std::sort(sorted_.begin(), sorted_.end(), [](auto a, auto b) { return a.first < b.first; });
-  for (int begin = 0, end = 0; begin < samples_; begin = end) {
-    while (end < samples_ && sorted_[end].first == sorted_[begin].first) ++end;
-    for (int i = begin; i < end; ++i) vector[sorted_[i].second] = begin - (samples_ - end);
+  const int samples = samples_;
+  sorted_.resize(samples);
+  spare_.resize(samples);
+  uint64_t* sorted = sorted_.data();
+  const auto value = [values = values_.data()](uint64_t item) { return values[uint32_t(item)]; };
+  for (int i = 0; i < samples; ++i) sorted[i] = uint64_t(sort_key(value(i))) << 32 | uint32_t(i);
+  radix_sort(sorted, spare_.data(), samples);
+  for (int first = 0, last = 1; first < samples; first = last++) {
+    while (last < samples && sorted[last] >> 32 == sorted[first] >> 32) ++last;
+    if (last == first + 1) {
+      vector[uint32_t(sorted[first])] = first - (samples - last);
+      continue;
+    }
+    const std::span alike(sorted + first, sorted + last);
+    if (!std::ranges::is_sorted(alike, {}, value)) std::ranges::sort(alike, {}, value);
+    for (int begin = first, end = first; begin < last; begin = end) {
+      while (end < last && value(sorted[end]) == value(sorted[begin])) ++end;
+      for (int i = begin; i < end; ++i) vector[uint32_t(sorted[i])] = begin - (samples - end);
+    }
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "features/encode.h"
@@ -40,7 +39,7 @@ class Vectoriser {
   std::vector<double> values_;
   std::vector<float> lane_values_;
   std::vector<int32_t> lane_ranks_;
-  std::vector<std::pair<double, int>> sorted_;
+  std::vector<uint64_t> sorted_, spare_;
 };
 
 }  // namespace mstknn

@@ -1,5 +1,7 @@
 """`mstknn screen`, whose Python call returns a table and not a result."""
 
+from dataclasses import replace
+
 from mstknn._support.groups import Output
 from mstknn._support.settings import called_with
 from mstknn.cli.analyses import deliver
@@ -11,4 +13,7 @@ def screen(settings: ScreenSettings, output: Output) -> None:
     from mstknn import screen as screened
     from mstknn.markers import MarkerAnalysis
 
+    if output.out is not None and settings.scratch is None:
+        out = output.out.expanduser().resolve()
+        settings = replace(settings, scratch=next(p for p in (out, *out.parents) if p.exists()))
     deliver(lambda: MarkerAnalysis.of_screen(called_with(screened, settings)), settings, output)

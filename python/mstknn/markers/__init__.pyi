@@ -1,6 +1,7 @@
 from .analysis import MarkerAnalysis as MarkerAnalysis
 from .analysis import analyse as analyse
 from .analysis import compare_runs as compare_runs
+from .analysis import gene_scores as gene_scores
 from .analysis import jensen_shannon as jensen_shannon
 from .analysis import report as report
 from .selection.select import Selection as Selection

@@ -1,9 +1,10 @@
 """The marker analyses of a run, or those of a screen that need no clusters."""
 
 from collections import Counter
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,22 +13,25 @@ import pandas as pd
 from mstknn._analysis.result import Result
 from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once, listing
-from mstknn._support.paths import FilePath
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import called_with, takes
 from mstknn.engine import run as runs
 from mstknn.engine.clusters.forest import cluster_sizes
 from mstknn.engine.run import Run
-from mstknn.io import Annotation, as_rows, read_annotation
+from mstknn.genes.lists import GeneList, NamesGenes, attach_lists, attached_lists
+from mstknn.io import Annotation, read_annotation
 from mstknn.io.expression.dataset import load_dataset
+from mstknn.io.expression.rows import as_rows
 from mstknn.io.settings import LoadSettings
 from mstknn.markers import lists
-from mstknn.markers.clusters import own_cluster, run_ids
-from mstknn.markers.screening.job import ScreenJob, optional_sources
+from mstknn.markers.clusters import OwnCluster, own_cluster, run_ids
+from mstknn.markers.screening.job import Screened, ScreenJob, other_columns
+from mstknn.markers.screening.scores import read_scores
+from mstknn.markers.screening.sets import optional_sources
 from mstknn.markers.settings import AnalyseSettings, ScreenSettings
-from mstknn.markers.stored import stored_dataset, whole_dataset
-from mstknn.markers.strata import Side, TwoRuns, compare_sides
+from mstknn.markers.stored import stored_associations, stored_dataset, whole_dataset
+from mstknn.markers.strata import TwoRuns, compare_sides
 from mstknn.pages.page import Caution, Report
 
 if TYPE_CHECKING:
@@ -43,10 +47,12 @@ class Clustering:
     features: dict[str, list[str]]  # The rows that occur in each marker's cluster.
     sizes: pd.DataFrame  # How many clusters there are of each size.
     parameters: dict[str, Any]  # The run's, with its markers and samples.
+    command: str | None  # That makes the run again, in the store `copy`.
+    copy: str
 
 
 @dataclass(frozen=True)
-class MarkerAnalysis(Result):
+class MarkerAnalysis(Result, NamesGenes):
     """What tracks each marker of a run or of a screen.
 
     Attributes
@@ -57,6 +63,8 @@ class MarkerAnalysis(Result):
         A summary of each marker.
     settings
         The options of the call.
+    genes
+        For each marker, the rows of its hits with what they were chosen from.
     clustering
         For a run: the `members` of each marker's own cluster, their `trees`, and the `sizes` of
         all clusters.
@@ -74,6 +82,7 @@ class MarkerAnalysis(Result):
     hits: pd.DataFrame
     markers: list[dict[str, Any]]
     settings: ScreenSettings | AnalyseSettings
+    genes: Sequence[GeneList]
     clustering: Clustering | None = None
     comparison: TwoRuns | None = None
 
@@ -82,13 +91,26 @@ class MarkerAnalysis(Result):
         """The analysis of a table that `mstknn.screen` returned, or of some of its rows."""
         if not {"markers", "settings"} <= hits.attrs.keys():
             raise InputError("This table has no record of a screen. Give what screen returned.")
-        present = [s for s in hits.attrs["markers"] if (hits["marker"] == s["marker"]).any()]
-        return MarkerAnalysis(pd.DataFrame(hits), present, ScreenSettings(**hits.attrs["settings"]))
+        present, settings = set(hits["marker"]), ScreenSettings(**hits.attrs["settings"])
+        summaries = [summary for summary in hits.attrs["markers"] if summary["marker"] in present]
+        if not summaries:
+            raise InputError("This table has no hits left.")
+        genes = [one for one in attached_lists(hits) if one.marker in present]
+        return MarkerAnalysis(pd.DataFrame(hits), summaries, settings, genes)
 
     @property
     def table(self) -> pd.DataFrame:
         """The hits."""
         return self.hits
+
+    @property
+    def leading(self) -> dict[str, Any]:
+        """The summary of the first marker that has significant hits, or else of the first."""
+        return max(self.markers, key=lambda summary: bool(summary["significant"]))
+
+    def gene_lists(self) -> Sequence[GeneList]:
+        """For each marker, the rows of its hits with what they were chosen from."""
+        return self.genes
 
     def findings(self) -> list[str | Caution]:
         """What was found, verdict first."""
@@ -113,7 +135,15 @@ class MarkerAnalysis(Result):
         from mstknn.markers.reporting.figures import draw_example
         from mstknn.pages.figures import plotted
 
-        return plotted(lambda axes: draw_example(axes, self.markers[0]), ax)
+        return plotted(lambda axes: draw_example(axes, self.leading), ax)
+
+    @cached_property
+    def distinct(self) -> pd.DataFrame:
+        """Each marker's best findings that share no row, with the columns of the hits."""
+        tables = [pd.DataFrame(summary["distinct"]) for summary in self.markers]
+        types = self.hits.dtypes.to_dict()
+        typed = [table.astype({n: types[n] for n in table if n in types}) for table in tables]
+        return pd.concat(typed, ignore_index=True)
 
     @cached_property
     def groups(self) -> pd.DataFrame:
@@ -135,8 +165,13 @@ class MarkerAnalysis(Result):
     @cached_property
     def associations(self) -> pd.DataFrame:
         """How each marker goes with the others, and with the other columns of the sample table."""
-        rows = [{"marker": s["marker"], **row} for s in self.markers for row in s["associations"]]
-        return pd.DataFrame(rows, columns=["marker", "column", "samples", "rho"])
+        rows = [
+            {"marker": summary["marker"], "marker_coding": summary["coding"], **row}
+            for summary in self.markers
+            for row in summary["associations"]
+        ]
+        columns = ["marker", "column", "samples", "rho", "coding", "marker_coding"]
+        return pd.DataFrame(rows, columns=columns)
 
 
 @takes(AnalyseSettings)
@@ -155,12 +190,10 @@ def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
     ...     mstknn.markers.analyse(run).hits["name"][0] == "/".join(study.pairs[0])
     True
     """
-    samples, annotation = settings.samples, settings.annotation
-    with each_note_once(), _opened(settings.run) as this, _opened(settings.against) as other:
+    against = nullcontext() if settings.against is None else runs.opened(settings.against)
+    with each_note_once(), runs.opened(settings.run) as this, against as other:
         if not this.markers:
-            raise InputError(
-                f"{this.path.name} has no markers. Cluster again with `markers` or `jsd`."
-            )
+            raise InputError(f"{this.path.name} has no markers. Cluster again with `markers`.")
         shared = [name for name in this.markers if other and name in other.markers]
         if other and not shared:
             raise InputError(
@@ -168,21 +201,23 @@ def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
                 "Compare runs that were given the same `markers`."
             )
         sources = optional_sources(settings.gene_sets, settings.ontology)
-        genes = None if annotation is None else read_annotation(annotation)
-        monitor, threads = Monitor(settings.progress), thread_count(settings.threads)
-        job = ScreenJob(settings, (), sources, genes, settings.device, threads, monitor)
-        hits, sides = _screen_run(this, this.markers, job, samples, genes, settings.expression)
+        annotation = None if settings.annotation is None else read_annotation(settings.annotation)
+        job = ScreenJob(settings, (), sources, Monitor(settings.progress))
+        found = _screen_run(this, this.markers, job, settings, annotation)
 
         comparison = None
         if other:
             untested = replace(settings, permutations=0, folds=0, derived=())
             ranking = replace(job, settings=untested, gene_sets=[])
-            others = _screen_run(other, shared, ranking, samples, genes, None)[1]
-            comparison = compare_sides(sides, others, other.path.name, settings.min_hits)
-        summaries = [screened.summary | cluster.summary for screened, cluster in sides.values()]
-        clustering = _clustering(this, sides)
-    hits.attrs["markers"] = summaries
-    return MarkerAnalysis(hits, summaries, settings.recorded(), clustering, comparison)
+            others = _screen_run(other, shared, ranking, untested, annotation)
+            sides = ({s.ranked.outcome.name: (s.ranked, c) for s, c in f} for f in (found, others))
+            comparison = compare_sides(*sides, other=other.path.name, listed=settings.min_hits)
+        clustering = _clustering(this, found)
+    hits = pd.concat([screened.hits for screened, _ in found], ignore_index=True)
+    summaries = [screened.summary | cluster.summary for screened, cluster in found]
+    genes = [screened.genes for screened, _ in found]
+    attach_lists(hits, genes)
+    return MarkerAnalysis(hits, summaries, settings.recorded(), genes, clustering, comparison)
 
 
 @takes(AnalyseSettings)
@@ -235,6 +270,33 @@ def compare_runs(settings: AnalyseSettings) -> TwoRuns:
     return comparison
 
 
+def gene_scores(found: MarkerAnalysis | pd.DataFrame, marker: str | None = None) -> pd.Series:
+    """Each gene's own correlation with a marker, as GSEApy's ``prerank`` takes it.
+
+    Parameters
+    ----------
+    found : DataFrame or MarkerAnalysis
+        What `mstknn.screen` or `analyse` returned.
+    marker : str, optional
+        Which marker, if there are several.
+
+    Returns
+    -------
+    Series
+        By gene, highest first. With no annotation, it is by row.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> hits = mstknn.screen(study.expression, study.samples, markers="severity", ops="none")
+    >>> study.modules[mstknn.markers.gene_scores(hits).index[:5]].tolist()
+    [0, 0, 0, 0, 0]
+    """
+    analysis = found if isinstance(found, MarkerAnalysis) else MarkerAnalysis.of_screen(found)
+    name = analysis.gene_list(marker).marker
+    return read_scores(next(s for s in analysis.markers if s["marker"] == name)["scores"])
+
+
 @takes(LoadSettings)
 def jensen_shannon(settings: LoadSettings) -> pd.DataFrame:
     """The markers that `jsd` would add to a run or a screen.
@@ -253,41 +315,34 @@ def jensen_shannon(settings: LoadSettings) -> pd.DataFrame:
     return load_dataset(settings).markers
 
 
-def _opened(run: Run | FilePath | None) -> AbstractContextManager[Any]:
-    return nullcontext(run) if run is None or isinstance(run, Run) else runs.open(run)
-
-
 def _screen_run(
     run: Run,
     markers: list[str],
     job: ScreenJob,
-    samples: Any,
+    settings: AnalyseSettings,
     annotation: Annotation | None,
-    expression: Any,
-) -> tuple[pd.DataFrame, dict[str, Side]]:
-    settings = job.settings
-    dataset, genes = stored_dataset(run, samples, annotation, settings.needs)
-    job = replace(job, ops=run.nodes.numbering.ops, annotation=genes)
-    outcomes = [job.outcome(dataset, name) for name in markers]
-    dataset = replace(dataset, rows=as_rows(job.pairs(dataset).rows))  # One copy for all markers.
-    whole = cache(partial(whole_dataset, dataset, expression, job.ops))
-    tables, sides = [], {}
-    for outcome in outcomes:
-        hits, screened = job.run(dataset, outcome, whole)
-        if samples is None and (stored := run.parameters.get("associations")):
-            screened.summary["associations"] = stored[outcome.name]
-        hits["node"] = nodes = run_ids(run, screened.ranking.ids[: len(hits)])
+) -> list[tuple[Screened, OwnCluster]]:
+    job = replace(job, ops=run.nodes.numbering.ops)
+    stored = stored_dataset(run, settings.samples, annotation, settings.needs)
+    dataset = replace(stored, rows=as_rows(job.pairs(stored).rows))  # One copy for all markers.
+    whole = cache(lambda: whole_dataset(dataset, settings.expression, job.ops))
+    threads, found = thread_count(settings.threads), []
+    for screened in job.run(dict.fromkeys(markers, dataset), lambda _: whole()):
+        ranked, hits, summary = screened.ranked, screened.hits, screened.summary
+        if settings.samples is None:
+            links = stored_associations(run, summary["marker"], summary["associations"])
+            summary["associations"] = other_columns(links, dataset, summary["marker"])
+        hits["node"] = nodes = run_ids(run, ranked.ranking.ids[: len(hits)])
         hits["cluster"] = run.labels[nodes]
-        cluster = own_cluster(run, screened, settings.min_hits, settings.max_hits, job.threads)
+        cluster = own_cluster(run, ranked, settings.min_hits, settings.max_hits, threads)
         hits["in_own_cluster"] = hits["cluster"] == cluster.summary["cluster"]
-        tables.append(hits)
-        sides[outcome.name] = screened, cluster
-    return pd.concat(tables, ignore_index=True), sides
+        found.append((screened, cluster))
+    return found
 
 
-def _clustering(run: Run, sides: dict[str, Side]) -> Clustering:
-    names = next(iter(sides.values()))[0].dataset.labels()
-    clusters = {marker: cluster for marker, (_, cluster) in sides.items()}
+def _clustering(run: Run, found: list[tuple[Screened, OwnCluster]]) -> Clustering:
+    names, copy = found[0][0].ranked.dataset.labels(), f"{run.path.stem}-again.h5"
+    clusters = {screened.summary["marker"]: cluster for screened, cluster in found}
     members = [cluster.members for cluster in clusters.values()]
     sizes, counts = np.unique(cluster_sizes(run.labels), return_counts=True)
     return Clustering(
@@ -297,4 +352,6 @@ def _clustering(run: Run, sides: dict[str, Side]) -> Clustering:
         sizes=pd.DataFrame({"size": sizes, "clusters": counts}),
         parameters=run.parameters
         | {"markers": run.markers, "nodes": run.nodes.numbering.describe()},
+        command=run.command(copy),
+        copy=copy,
     )

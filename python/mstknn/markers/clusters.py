@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mstknn import _core
-from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.run import Run
-from mstknn.markers.screening.job import Screened
+from mstknn.markers.screening.hits import Ranked
 
 TREE_NODES = 40
 
@@ -28,41 +27,39 @@ def run_ids(run: Run, ids: np.ndarray) -> np.ndarray:
     return ids + len(run.markers) * (ids >= run.nodes.numbering.base_rows)
 
 
-def own_cluster(run: Run, screened: Screened, listed: int, most: int, threads: int) -> OwnCluster:
+def own_cluster(run: Run, ranked: Ranked, listed: int, most: int, threads: int) -> OwnCluster:
     """Of a cluster of over `most`, the members are its most positive and most negative halves."""
     first, count = run.nodes.numbering.base_rows, len(run.markers)
-    marker = first + run.markers.index(screened.outcome.name)
+    marker = first + run.markers.index(ranked.outcome.name)
     label = int(run.labels[marker])
-    nodes = np.concatenate([ids_of(s)[run.labels[s] == label] for s in chunks(run.n_nodes, 32)])
+    nodes = run.members(label)
     is_marker = (first <= nodes) & (nodes < first + count)
     ids = (nodes - count * (nodes >= first))[~is_marker].astype(np.int32)
 
-    pairs, rho = screened.pairs, np.empty((len(ids), 1))
-    _core.correlate(pairs.numbering, pairs.rows, ids, screened.outcome.target(), rho, threads)
+    pairs, rho = ranked.pairs, np.empty((len(ids), 1))
+    target = ranked.outcome.target()
+    target.discount_ties = False
+    _core.correlate(pairs.numbering, pairs.rows, ids, target, rho, threads)
     kept = extremes(rho[:, 0], most)
-    members = screened.table(ids[kept].astype(np.int64), rho[kept, 0])
-    places = pd.Index(screened.ranking.ids).get_indexer(pd.Index(ids[kept])) + 1
+    members = ranked.table(ids[kept].astype(np.int64))
+    places = ranked.places(ids[kept]) + 1
     members["place"] = pd.Series(places, dtype="Int64").where(places > 0)
     members["node"] = run_ids(run, ids[kept])
-
-    occurs = np.zeros(first, bool)
-    for span in chunks(len(ids), 32):
-        occurs[pairs.numbering.recipes(ids[span])[:, :2]] = True
 
     near, parents = _nearest_in_tree(run, nodes, marker)
     tree = pd.DataFrame({"name": "", "rho": np.nan, "parent": parents})
     tree["is_marker"] = drawn_markers = is_marker[near]
     among_ids = (np.cumsum(~is_marker) - 1)[near[~drawn_markers]]
-    tree.loc[~drawn_markers, "name"] = screened.names.of(ids[among_ids])
+    tree.loc[~drawn_markers, "name"] = ranked.names.of(ids[among_ids])
     tree.loc[~drawn_markers, "rho"] = rho[among_ids, 0]
     tree.loc[drawn_markers, "name"] = run.names(nodes[near[drawn_markers]])
     summary = {
         "cluster": label,
         "cluster_members": len(ids),
         "cluster_markers": run.names(nodes[is_marker & (nodes != marker)]),
-        "cluster_among_best": int(np.isin(screened.ranking.ids[:listed], ids).sum()),
+        "cluster_among_best": int(np.isin(ranked.ranking.ids[:listed], ids).sum()),
     }
-    return OwnCluster(members, ids[kept], np.flatnonzero(occurs), tree, summary)
+    return OwnCluster(members, ids[kept], run.rows_in(nodes), tree, summary)
 
 
 def extremes(rho: np.ndarray, most: int) -> np.ndarray:
@@ -76,11 +73,7 @@ def extremes(rho: np.ndarray, most: int) -> np.ndarray:
 
 def _nearest_in_tree(run: Run, nodes: np.ndarray, root: int) -> tuple[np.ndarray, np.ndarray]:
     """The places in `nodes` of those fewest edges from the root, and of each one's parent there."""
-    forest, label, parts = run.store.file["forest"], run.labels[root], []
-    for span in chunks(len(forest["a"]), 16):
-        ends = np.stack([forest["a"][span], forest["b"][span]], axis=1)
-        parts.append(ends[(run.labels[ends] == label).all(axis=1)])
-    edges = np.concatenate(parts)  # Shortest first.
+    edges = run.tree_edges(int(run.labels[root]))
     found, parents = [root], [-1]
     for place, node in enumerate(found):  # The list grows as it is walked: breadth first.
         touching = edges[np.flatnonzero(edges.ravel() == node)[: TREE_NODES + 1] // 2].ravel()

@@ -9,6 +9,7 @@ from mstknn._support import fields
 from mstknn._support.errors import InputError
 from mstknn._support.groups import Output, Permutations, Resources, Seeded
 from mstknn._support.options import split_names
+from mstknn.engine.settings import OPERATORS
 from mstknn.io.settings import (
     Annotated,
     Classes,
@@ -18,12 +19,13 @@ from mstknn.io.settings import (
     Layout,
     LoadSettings,
     Reading,
+    Survival,
 )
 
 _LISTS = ("features.txt", "features-*.txt", "measured.txt")
 _SCREEN_FILES = (
     *("hits.tsv", "distinct.tsv", "summary.tsv", "associations.tsv", "groups.tsv", "robust.tsv"),
-    *("*-pair.svg", "*-null.svg", "overlap.svg", *_LISTS),
+    *("*-pair.svg", "*-null.svg", "overlap.svg", "scores-*.rnk", *_LISTS),
 )
 
 
@@ -103,7 +105,13 @@ class ScreenSettings(Screening, LoadSettings):
     ops: str | Sequence[str] | None = fields.choices(
         ("ratio",),
         "How rows are paired: ratio, sum, difference, product, all or none.",
-        ("ratio", "sum", "difference", "product"),
+        OPERATORS,
+    )
+    scratch: Any = fields.data(
+        "A folder for checkpoints, from which a repeated call goes on after a kill. "
+        "The command keeps them beside its output.",
+        "DIR",
+        recorded=False,
     )
 
 
@@ -137,6 +145,7 @@ class SelectSettings(Seeded, Input):
 
     label: str | None = fields.like(Classes, "label")
     case: Any = fields.like(Classes, "case")
+    against_rest: bool = fields.like(Classes, "against_rest")
     alpha: int | None = fields.whole(
         None, "How many rows must tell each case from each control; by default, as many as can."
     )
@@ -158,7 +167,7 @@ class _SecondCohort(Cleaning, Annotated, Layout):
 
 
 @dataclass(frozen=True)
-class ValidateSettings(Shuffling, _SecondCohort):
+class ValidateSettings(Shuffling, Survival, _SecondCohort):
     """Test chosen pairs in a second cohort."""
 
     VERB, WRITES, PANEL = "validate", ("validation.tsv", "validation.svg"), "Validation"
@@ -176,6 +185,7 @@ class ValidateSettings(Shuffling, _SecondCohort):
     )
     label: str | None = fields.like(Classes, "label")
     case: Any = fields.like(Classes, "case")
+    against_rest: bool = fields.like(Classes, "against_rest")
     of: str | None = fields.option(
         None, "The marker whose pairs to test, if the first study had several.", "MARKER"
     )
@@ -194,7 +204,5 @@ class ValidateSettings(Shuffling, _SecondCohort):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.marker is None) == (self.label is None):
-            raise InputError(
-                "Name the cohort's marker by `marker`, or its classes by `label` and `case`."
-            )
+        if sum(map(bool, (self.marker, self.label, self.survival))) != 1:
+            raise InputError("Give one of `marker`, `survival`, or `label` with its `case`.")

@@ -9,63 +9,68 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.engine.run import Run
-from mstknn.io import Annotation, Dataset, read_annotation
+from mstknn.io import Annotation, Dataset
 from mstknn.io.expression.dataset import Origin, load_dataset, open_input
 from mstknn.io.expression.markers import choose_samples
-from mstknn.io.expression.matrix import Axis, Matrix, given_id
-from mstknn.io.expression.naming import readings, with_symbols
-from mstknn.io.expression.rows import ArrayRows
-from mstknn.io.expression.samples import SampleSource, match_samples
-from mstknn.io.settings import LoadSettings
-from mstknn.io.text.tables import Table
-
-_CLEANING = ("min_count", "transform", "pseudocount", "missing")
+from mstknn.io.expression.matrix import given_id
+from mstknn.io.expression.naming import with_symbols
+from mstknn.io.expression.samples import SampleSource, sample_table
+from mstknn.io.settings import Cleaning, Layout, LoadSettings
 
 
 def stored_dataset(
     run: Run, samples: SampleSource, annotation: Annotation | None, needs: list[str]
-) -> tuple[Dataset, Annotation | None]:
-    """The run's rows on the samples that have all `needs`, and what gives the rows' genes.
+) -> Dataset:
+    """The run's rows on the samples that have all `needs`.
 
     `samples` adds columns, and `annotation` names the rows anew.
     """
-    store, settings, source = run.store, run.parameters["input"], run.path.name
-    names = ids = store.texts("input/feature_names") or None
-    if names and settings.get("annotation"):
-        ids, genes = store.texts("input/feature_ids"), store.texts("input/feature_genes")
-        if not ids:
-            ids, genes = _taken_apart(names, annotation)
-        known = pd.DataFrame({"probe": list(map(given_id, ids)), "symbol": genes})
-        own = replace(read_annotation(known), source=source) if any(genes) else None
-    else:
-        own = None
+    source, source_rows = run.path.name, run.store.source_rows()
+    names, ids = (run.row_names, run.row_ids) if source_rows is None else (None, None)
     if annotation is not None:
         if ids is None:
             raise InputError(f"`annotation` needs named rows, and {source} has no names.")
         given = list(map(given_id, ids))
         names = with_symbols(ids, given, annotation.translate(given), source)
-
-    markers = pd.DataFrame(run.nodes.markers.T, pd.Index(run.sample_ids), pd.Index(run.markers))
-    table = _sample_table(run, samples, markers)
     if needs and samples is None:
         raise InputError(
             f"{source} holds only its markers. Give the table with {listing(needs)} by `samples`."
         )
+
+    markers = pd.DataFrame(run.nodes.markers.T, pd.Index(run.sample_ids), pd.Index(run.markers))
+    table = sample_table(run.sample_ids, source, samples)
+    others = table.cells.loc[:, ~table.cells.columns.isin(run.markers)]
+    table = replace(table, cells=pd.concat([markers, others], axis=1))
     dataset = Dataset(
         rows=run.nodes.base,
         feature_names=names,
         feature_ids=ids,
-        source_rows=None if names else store.file["input/source_rows"][:],
+        source_rows=source_rows,
         sample_ids=run.sample_ids,
         markers=markers,
         samples=table.cells,
         source=source,
-        settings=settings,
+        settings=run.parameters["input"],
         origin=Origin(**run.parameters.get("origin", {})),
+        survival=run.survival,
+        annotation=annotation or run.annotation,
     )
-    if needs:
-        dataset = dataset.on(choose_samples(table, run.markers, [], needs)[0].index)
-    return dataset, annotation or own
+    return dataset.on(choose_samples(table, [], [], needs)[0].index) if needs else dataset
+
+
+def stored_associations(run: Run, marker: str, fresh: list[dict]) -> list[dict]:
+    """Those that the store recorded, or else `fresh`, which are with its other markers alone."""
+    if not (stored := run.parameters.get("associations")):
+        return fresh
+    # Release 0.2.0 coded classes by the alphabet, and did not record which columns were classes.
+    unsigned = {"coding": "sign not recorded"}
+    known = {link["column"]: link for link in fresh}
+    return [
+        link
+        if "coding" in link
+        else known.get(link["column"], link | unsigned | {"rho": abs(link["rho"])})
+        for link in stored[marker]
+    ]
 
 
 def whole_dataset(dataset: Dataset, expression: Any, ops: tuple[str, ...]) -> Dataset:
@@ -76,9 +81,12 @@ def whole_dataset(dataset: Dataset, expression: Any, ops: tuple[str, ...]) -> Da
             "from. Give it by `expression`."
         )
     wanted = pd.DataFrame({"sample": dataset.sample_ids, "in the run": 1.0})
-    opened = open_input(expression, wanted)
-    source, cleaning = opened.matrix.source, {name: dataset.settings[name] for name in _CLEANING}
-    whole = load_dataset(LoadSettings(opened, **cleaning), ["in the run"])
+    names = [name for group in (Cleaning, Layout) for name, *_ in group.options()]
+    applied = {name: dataset.settings[name] for name in names if name in dataset.settings}
+    loading = LoadSettings(expression, wanted, **applied)
+    opened = open_input(loading)
+    source = opened.matrix.source
+    whole = load_dataset(replace(loading, expression=opened), ["in the run"])
     lacking = set(dataset.sample_ids) - set(whole.sample_ids)
     lacking |= set(dataset.feature_ids or ()) - set(opened.names.ids or ())
     if lacking:
@@ -86,27 +94,5 @@ def whole_dataset(dataset: Dataset, expression: Any, ops: tuple[str, ...]) -> Da
             f"{source} lacks {listing(sorted(lacking))}, which {dataset.source} has. "
             "Give the matrix that was clustered."
         )
-    if "ratio" in ops:
-        check_ratios(whole)
+    check_ratios(whole, ops)
     return whole.on(pd.Index(dataset.sample_ids))
-
-
-def _sample_table(run: Run, samples: SampleSource, markers: pd.DataFrame) -> Table:
-    """The markers, as they were clustered, and the other columns of `samples`."""
-    axis = Axis(run.sample_ids)
-    matrix = Matrix(ArrayRows(run.nodes.markers), run.path.name, samples=axis)
-    table = match_samples(matrix, samples, None)[1]
-    others = table.cells.loc[:, ~table.cells.columns.isin(run.markers)]
-    return replace(table, cells=pd.concat([markers, others], axis=1))
-
-
-def _taken_apart(names: list[str], annotation: Annotation | None) -> tuple[list[str], list[str]]:
-    """Ids and symbols, for a store that holds only names of the form SYMBOL.id."""
-    probes = set() if annotation is None else set(annotation.table["probe"])
-    ids, symbols = [], []
-    for name in names:
-        ways = [("", name), *readings(name)]
-        symbol, id_ = next((way for way in ways if given_id(way[1]) in probes), ways[-1])
-        ids.append(id_)
-        symbols.append(symbol)
-    return (ids if len(set(ids)) == len(ids) else names), symbols

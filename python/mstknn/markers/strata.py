@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn.engine.nodes.source import OPERATORS
 from mstknn.markers.clusters import OwnCluster
-from mstknn.markers.screening.job import Screened
-from mstknn.markers.screening.passes import Pairs
+from mstknn.markers.screening.hits import Ranked
 from mstknn.stats.samples import shared_samples
 from mstknn.stats.statistics import centred_ranks
 
-Side = tuple[Screened, OwnCluster]
+Side = tuple[Ranked, OwnCluster]
 Recipe = tuple[str, str, int]  # The ids of two rows, and a place in OPERATORS or else -1.
 
 _WHERE = {(True, True): "both", (True, False): "this", (False, True): "other", (False, False): ""}
@@ -55,24 +53,15 @@ def compare_sides(
     return TwoRuns(other, pd.concat(tables, ignore_index=True), pd.DataFrame(summaries))
 
 
-def values_of(rows: np.ndarray, recipes: Sequence[tuple[int, int, int]]) -> np.ndarray:
-    """The values of nodes whose parts may stand in either order."""
-    values = np.empty((len(recipes), rows.shape[1]))
-    for place, (left, right, op) in enumerate(recipes):
-        pair = Pairs(rows[[left, right]], (OPERATORS[op],))
-        values[place] = rows[left] if op < 0 else pair.values(np.array([2]))[0]
-    return values
-
-
 def _compare(this: Side, other: Side, listed: int) -> tuple[pd.DataFrame, dict[str, Any]]:
     sides = [this[0], other[0]]
-    lists = [_nodes(screened, screened.ranking.ids[:listed]) for screened in sides]
-    clusters = [_nodes(screened, cluster.ids) for screened, cluster in (this, other)]
+    lists = [_nodes(ranked, ranked.ranking.ids[:listed]) for ranked in sides]
+    clusters = [_nodes(ranked, cluster.ids) for ranked, cluster in (this, other)]
     nodes: dict[frozenset, tuple[str, Recipe]] = {}
     for some in (lists[0], clusters[0], lists[1], clusters[1]):
         nodes |= {key: node for key, node in some.items() if key not in nodes}
     recipes = [recipe for _, recipe in nodes.values()]
-    rho, rho_other = (_rho(screened, recipes) for screened in sides)
+    rho, rho_other = (_rho(ranked, recipes) for ranked in sides)
     marker = this[0].outcome.name
     table = pd.DataFrame(
         {
@@ -91,7 +80,7 @@ def _compare(this: Side, other: Side, listed: int) -> tuple[pd.DataFrame, dict[s
         "marker": marker,
         "samples": len(this[0].outcome.values),
         "samples_other": len(other[0].outcome.values),
-        "shared_samples": shared_samples(*(screened.dataset.sample_ids for screened in sides)),
+        "shared_samples": shared_samples(*(ranked.dataset.sample_ids for ranked in sides)),
         "best": len(lists[0]),
         "shared_best": len(lists[0].keys() & lists[1].keys()),
         "shared_features": len(features[0] & features[1]),
@@ -106,20 +95,20 @@ def _compare(this: Side, other: Side, listed: int) -> tuple[pd.DataFrame, dict[s
     return table, summary
 
 
-def _nodes(screened: Screened, ids: np.ndarray) -> dict[frozenset, tuple[str, Recipe]]:
+def _nodes(ranked: Ranked, ids: np.ndarray) -> dict[frozenset, tuple[str, Recipe]]:
     """Names and recipes, under keys that do not depend on the order of a run's rows."""
-    labels = screened.dataset.labels(annotated=False)
-    recipes = [(labels[a], labels[b], op) for a, b, op in screened.pairs.numbering.recipes(ids)]
-    named = zip(screened.names.of(ids), recipes, strict=True)
+    labels = ranked.dataset.labels(annotated=False)
+    recipes = [(labels[a], labels[b], op) for a, b, op in ranked.pairs.numbering.recipes(ids)]
+    named = zip(ranked.names.of(ids), recipes, strict=True)
     return {frozenset(recipe): (name, recipe) for name, recipe in named}
 
 
-def _rho(screened: Screened, recipes: Sequence[Recipe]) -> np.ndarray:
+def _rho(ranked: Ranked, recipes: Sequence[Recipe]) -> np.ndarray:
     """NaN for a node with a part that this run lacks."""
-    rows = {id_: row for row, id_ in enumerate(screened.dataset.labels(annotated=False))}
+    rows = {id_: row for row, id_ in enumerate(ranked.dataset.labels(annotated=False))}
     known = np.array([a in rows and b in rows for a, b, _ in recipes], bool)
     local = [(rows[a], rows[b], op) for a, b, op in recipes if a in rows and b in rows]
     rho = np.full(len(recipes), np.nan)
     if local:
-        rho[known] = screened.outcome.rho(centred_ranks(values_of(screened.pairs.rows, local)))
+        rho[known] = ranked.outcome.rho(centred_ranks(ranked.pairs.values_of(np.array(local))))
     return rho

@@ -1,7 +1,6 @@
 """Chosen pairs in a second cohort."""
 
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,22 +9,24 @@ import pandas as pd
 from mstknn._analysis.cohort import two_classes
 from mstknn._analysis.result import Result
 from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, each_note_once, mismatch, note
+from mstknn._support.notes import counted, each_note_once, listing, note
 from mstknn._support.settings import called_with, takes
 from mstknn.engine.nodes.names import SYMBOLS
 from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.engine.nodes.source import OPERATORS
-from mstknn.io import Dataset, as_rows
+from mstknn.io import Dataset
 from mstknn.io.expression.dataset import Opened, load_dataset, open_input
-from mstknn.io.expression.rows import ChosenRows
+from mstknn.io.expression.rows import ChosenRows, as_rows
 from mstknn.io.settings import LoadSettings
 from mstknn.io.text.tables import find_name
 from mstknn.markers.matching import RowFinder, has_gene, read_pairs
 from mstknn.markers.screening import circular
-from mstknn.markers.screening.outcome import Outcome
+from mstknn.markers.screening.hits import effects
+from mstknn.markers.screening.nodes import RATIO, Pairs
+from mstknn.markers.screening.outcome import Outcome, Shuffles, least_p
+from mstknn.markers.screening.testing import obstacle
 from mstknn.markers.selection.select import select
 from mstknn.markers.settings import SelectSettings, ValidateSettings
-from mstknn.markers.strata import values_of
 from mstknn.pages.page import Caution, Report
 from mstknn.stats import statistics
 from mstknn.stats.samples import shared_samples
@@ -51,10 +52,14 @@ class Validation(Result):
         What they were tested against.
     classes : list of str or None
         What the marker's 0 and 1 stand for.
+    survival : DataFrame or None
+        The `time` and `event` of each sample, if the marker is their log-rank scores.
     absent : list of str
-        The pairs that this cohort cannot measure.
+        The pairs that were passed over, because this cohort cannot measure them.
     withheld : str or None
         Why there are no p-values, if so.
+    cannot_succeed : str or None
+        Why not even a perfect pair would be confirmed, if so.
     independent : bool
         Whether other samples are known, or declared, to have chosen the pairs.
     signature : str or None
@@ -74,8 +79,10 @@ class Validation(Result):
     values: pd.DataFrame
     marker: pd.Series
     classes: list[str] | None
+    survival: pd.DataFrame | None
     absent: list[str]
     withheld: str | None
+    cannot_succeed: str | None
     independent: bool
     signature: str | None
     settings: ValidateSettings
@@ -119,151 +126,172 @@ def validate(settings: ValidateSettings) -> Validation:
     >>> inputs = study.expression, study.samples.assign(cohort=["old", "new"] * 40)
     >>> hits = mstknn.screen(*inputs, markers="severity", where="cohort=old")
     >>> found = mstknn.markers.validate(hits, *inputs, marker="severity", where="cohort=new")
-    >>> list(found.table["confirmed"][:3])
-    [np.True_, np.True_, np.True_]
+    >>> found.table["confirmed"][:3].tolist()
+    [True, True, True]
     """
-    independent, reverse = settings.independent, settings.reverse
-    wanted = str(settings.marker or settings.label)
-    chosen, chosen_with = read_pairs(settings.pairs, settings.of, wanted)
-    chosen = chosen.head(settings.best)
+    wanted = str(settings.marker or settings.label or "survival")
+    offered, origins = read_pairs(settings.pairs, settings.of, wanted)
     with each_note_once():
-        opened = open_input(
-            settings.expression,
-            settings.samples,
-            transpose=settings.transpose,
-            annotation=settings.annotation,
-        )
-        dataset, outcome, classes = _cohort(opened, settings)
-        finder = RowFinder(dataset)
-        chosen, found = _find(chosen, dataset, finder)
-        table, values, recipes = _measure(chosen, found, dataset, outcome)
+        opened, dataset, outcome = _cohort(settings)
+        finder = RowFinder(dataset, origins)
+        chosen, recipes, absent = _find(offered, dataset, finder, outcome, settings.best)
+        table, values = _measure(chosen, recipes, dataset, outcome)
 
         withheld = circular.why_derived(outcome.name, ())
-        shared = shared_samples(chosen_with or (), dataset.sample_ids)
-        if shared and not independent:
+        choosers = [id_ for origin in origins for id_ in origin.chosen_with]
+        shared = shared_samples(choosers, dataset.sample_ids)
+        if shared and not settings.independent:
             withheld = (
                 f"{shared} of these samples had a part in choosing the pairs; leave them out with "
                 "`where`, or use `independent=True` if only their ids are the same"
             )
-        _test(
-            table, values, outcome, 0 if withheld else settings.permutations, settings.seed, reverse
-        )
+        p, cannot_succeed = np.full(len(table), np.nan), None
+        if settings.permutations and not withheld:
+            p, cannot_succeed = _test(values, outcome, settings)
+        agreement = table["rho"] * np.sign(table["rho_first"]) * (-1 if settings.reverse else 1)
+        same = (agreement > 0).astype("boolean").where(table["rho_first"].notna())
+        q = p if np.isnan(p).any() else statistics.benjamini_hochberg(p)
+        confirmed = (same.fillna(True) & (q <= LEVEL)).where(~np.isnan(q))
+        verdict: dict[str, Any] = {"p": p, "q": q, "same_direction": same, "confirmed": confirmed}
+        for place, (name, column) in enumerate(verdict.items(), 4):
+            table.insert(place, name, column)
 
         in_words = None
-        if settings.signature and classes:
+        if settings.signature and outcome.classes:
             in_words, rows = _signature(opened, dataset, outcome, settings)
             for side, parts in zip(("left", "right"), recipes[:, :2].T.tolist(), strict=True):
                 if rows is not None:
                     table[f"{side}_in_signature"] = has_gene(parts, rows, finder)
 
-    agreement = table["rho"] * np.sign(table["rho_first"]) * (-1 if reverse else 1)
     order = np.argsort(-agreement.fillna(table["rho"].abs()).to_numpy(), kind="stable")
     table = table.iloc[order].reset_index(drop=True)
     return Validation(
         pairs=table,
         values=pd.DataFrame(values[order], pd.Index(table["name"]), pd.Index(dataset.sample_ids)),
         marker=pd.Series(outcome.values, pd.Index(dataset.sample_ids), name=outcome.name),
-        classes=classes,
-        absent=chosen["name"][~chosen["name"].isin(table["name"])].tolist(),
+        classes=outcome.classes,
+        survival=outcome.survival,
+        absent=absent,
         withheld=withheld,
-        independent=independent or (chosen_with is not None and not shared),
+        cannot_succeed=cannot_succeed,
+        independent=settings.independent or (bool(choosers) and not shared),
         signature=in_words,
         settings=settings.recorded(),
     )
 
 
-def _cohort(
-    opened: Opened, settings: ValidateSettings
-) -> tuple[Dataset, Outcome, list[str] | None]:
+def _cohort(settings: ValidateSettings) -> tuple[Opened, Dataset, Outcome]:
     label, case = settings.label, settings.case
     needs = [*filter(None, [label]), *settings.needs]
-    loading = replace(settings.part(LoadSettings), expression=opened, markers=settings.marker)
-    dataset = load_dataset(loading, needs)
+    loading = replace(settings.part(LoadSettings), markers=settings.marker)
+    opened = open_input(loading, needs)
+    dataset = load_dataset(replace(loading, expression=opened), needs)
     if label is not None:
         column = dataset.samples[find_name(label, dataset.samples.columns, "the sample table")]
-        is_case, names = two_classes(column, case)
-        values, classes = pd.Series(is_case * 1.0, column.index, name=column.name), list(names)
-    elif dataset.markers.shape[1] == 1 and case is None:
-        values = dataset.markers.iloc[:, 0]
-        levels = [f"{level:g}" for level in np.unique(values)]
-        classes = dataset.settings["classes"].get(values.name, levels)
-    else:
-        raise InputError("Give one column to `marker`, or one to `label` with its `case`.")
-    outcome = Outcome.of(values, dataset.samples, settings.adjust, settings.block)
-    return dataset, outcome, classes if len(classes) == 2 else None
+        is_case, names = two_classes(column, case, settings.against_rest)
+        markers = pd.DataFrame({column.name: is_case * 1.0}, column.index)
+        applied = dataset.settings | {"classes": {column.name: list(names)}}
+        dataset = replace(dataset, markers=markers, settings=applied)
+    elif case is not None:
+        raise InputError("Give the column of classes to `label` with its `case`.")
+    if dataset.markers.shape[1] != 1:
+        raise InputError(f"Give `marker` just one of {listing(dataset.markers.columns, 10)}.")
+    return opened, dataset, Outcome.of(dataset, dataset.markers.columns[0], settings)
 
 
-def _find(chosen: pd.DataFrame, dataset: Dataset, finder: RowFinder) -> tuple[pd.DataFrame, list]:
-    """The pairs, each with its recipe here or None. One measurement is not counted twice."""
-    found = [finder.recipe(*row) for row in chosen[["name", "left", "op", "right"]].to_numpy()]
-    if not any(found):
-        remedy = "Give `annotation` to both steps, so that rows are matched by gene."
-        raise mismatch("the pairs", chosen["name"], dataset.source, dataset.labels(), remedy)
-    repeats = pd.Series(found).duplicated().to_numpy() & [recipe is not None for recipe in found]
-    if repeats.any():
-        note(f"Left out {counted(int(repeats.sum()), 'pair')} with the same rows here as another.")
-    return chosen[~repeats], list(compress(found, ~repeats))
+def _find(
+    offered: pd.DataFrame, dataset: Dataset, finder: RowFinder, outcome: Outcome, best: int
+) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
+    """The first `best` pairs that vary here, their recipes, and the names of those passed over."""
+    found: dict[tuple[int, int, int], int] = {}
+    absent, repeats, flat = [], 0, []
+    for place, (name, *parts) in enumerate(offered[["name", "left", "op", "right"]].to_numpy()):
+        if (recipe := finder.recipe(name, *parts)) is None:
+            absent.append(name)
+        elif recipe in found:  # One measurement is not counted twice.
+            repeats += 1
+        else:
+            pairs, local = _rows_of(dataset, np.array([recipe]))
+            if np.isfinite(outcome.rho(statistics.centred_ranks(pairs.values_of(local)))).all():
+                found[recipe] = place
+            else:
+                absent.append(name)
+                flat.append(recipe)
+        if len(found) == best:
+            break
+    if found or flat:
+        _check_scale(dataset, np.array([*found, *flat]))
+    if not found:
+        raise _none_measured(dataset, finder, bool(flat))
+    finder.by_gene.note_renamed()
+    if repeats:
+        note(f"Left out {counted(repeats, 'pair')} with the same rows here as another.")
+    return offered.iloc[list(found.values())], np.array(list(found)), absent
+
+
+def _none_measured(dataset: Dataset, finder: RowFinder, is_flat: bool) -> InputError:
+    if is_flat:
+        return InputError(f"None of the pairs varies in {dataset.source}, with finite values.")
+    lacking = [name for name, row in finder.sought.items() if row is None]
+    text = f"None of the pairs can be measured: {dataset.source} lacks {listing(lacking)}."
+    if len(lacking) == len(finder.sought) and dataset.annotation is None:
+        text += (
+            f" Its rows have names such as {listing(dataset.labels(), 3)}. If those are another "
+            "platform's probes, give `annotation` to both steps."
+        )
+    return InputError(text)
+
+
+def _rows_of(dataset: Dataset, recipes: np.ndarray) -> tuple[Pairs, np.ndarray]:
+    """Just the rows that some recipes use, and the recipes in their numbering."""
+    used = np.unique(recipes[:, :2])
+    rows = ChosenRows(dataset.rows, used).read(0, len(used))
+    return Pairs(rows, ()), np.c_[used.searchsorted(recipes[:, :2]), recipes[:, 2]]
+
+
+def _check_scale(dataset: Dataset, recipes: np.ndarray) -> None:
+    ops = {OPERATORS[op] for op in recipes[:, 2] if op >= 0}
+    divided = recipes[recipes[:, 2] == RATIO] if "ratio" in ops else recipes
+    rows = as_rows(_rows_of(dataset, divided)[0].rows)
+    check_ratios(replace(dataset, rows=rows), ops, choosing_ops=False)
 
 
 def _measure(
-    chosen: pd.DataFrame, found: list, dataset: Dataset, outcome: Outcome
-) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-    """The table so far, the values and the recipes of the pairs that vary in this cohort."""
-    names = dataset.labels()
-    chosen = chosen[[recipe is not None for recipe in found]]
-    recipes = np.array(list(filter(None, found)))
-    used = np.unique(recipes[:, :2])
-    rows = ChosenRows(dataset.rows, used).read(0, len(used))
-    local = np.c_[used.searchsorted(recipes[:, :2]), recipes[:, 2]]
-    if (in_ratios := local[local[:, 2] == OPERATORS.index("ratio"), :2]).size:
-        check_ratios(replace(dataset, rows=as_rows(rows[np.unique(in_ratios)])))
-    values = values_of(rows, local.tolist())
-    part_rho = outcome.rho(statistics.centred_ranks(rows))[local[:, :2]]
+    chosen: pd.DataFrame, recipes: np.ndarray, dataset: Dataset, outcome: Outcome
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The table so far, and the pairs' values."""
+    names, (pairs, local) = dataset.labels(), _rows_of(dataset, recipes)
+    values = pairs.values_of(local)
+    part_rho = outcome.rho(statistics.centred_ranks(pairs.rows))[local[:, :2]]
     part_rho[recipes[:, 2] < 0] = np.nan
-    table = pd.DataFrame(
-        {
-            "name": chosen["name"].tolist(),
-            "measured_as": [
-                names[a] if op < 0 else f"{names[a]}{SYMBOLS[op]}{names[b]}" for a, b, op in recipes
-            ],
-            "rho_first": chosen["rho"].tolist(),
-            "rho": outcome.rho(statistics.centred_ranks(values)),
-            "rho_left": part_rho[:, 0],
-            "rho_right": part_rho[:, 1],
-        }
-    )
-    varies = table["rho"].notna().to_numpy()
-    if not varies.any():
-        raise InputError(f"None of the pairs varies in {dataset.source}, with finite values.")
-    return table[varies].reset_index(drop=True), values[varies], recipes[varies]
+    table = {
+        "name": chosen["name"].tolist(),
+        "measured_as": [
+            names[a] if op < 0 else f"{names[a]}{SYMBOLS[op]}{names[b]}" for a, b, op in recipes
+        ],
+        "rho_first": chosen["rho"].tolist(),
+        "rho": outcome.rho(statistics.centred_ranks(values)),
+        **effects(replace(pairs, is_logged=dataset.is_logged()), local, values, outcome),
+        "rho_left": part_rho[:, 0],
+        "rho_right": part_rho[:, 1],
+    }
+    return pd.DataFrame(table), values
 
 
 def _test(
-    table: pd.DataFrame,
-    values: np.ndarray,
-    outcome: Outcome,
-    permutations: int,
-    seed: int,
-    reverse: bool,
-) -> None:
-    """Add each pair's two-sided permutation p, its q among these pairs, and the verdict."""
-    ranks, p = statistics.centred_ranks(values), np.full(len(table), np.nan)
-    if permutations:
-        targets, weights = outcome.permuted(permutations, seed)
-        shuffles = statistics.residuals(targets.values, outcome.basis)
-        left = statistics.residuals(ranks, outcome.basis)
-        for place, rho in enumerate(table["rho"]):
-            null = np.nan_to_num(np.abs(statistics.cosines(shuffles, left[place]))).repeat(weights)
-            p[place] = statistics.permutation_p(abs(rho) - outcome.tolerance, null)
-    agrees = table["rho"] * table["rho_first"] * (-1 if reverse else 1) > 0
-    same = agrees.astype("boolean").where(table["rho_first"].notna())
-    q = statistics.benjamini_hochberg(p) if permutations else p
-    confirmed = (same.fillna(True) & (q <= LEVEL)).where(~np.isnan(q))
-    columns: dict[str, Any] = {"p": p, "q": q, "same_direction": same, "confirmed": confirmed}
-    if outcome.is_case is not None:
-        columns["auc"] = statistics.auc(ranks, outcome.is_case)
-    for place, (name, column) in enumerate(columns.items(), 4):
-        table.insert(place, name, column)
+    values: np.ndarray, outcome: Outcome, settings: ValidateSettings
+) -> tuple[np.ndarray, str | None]:
+    """Each pair's two-sided p, and why none can be significant if that is so."""
+    shuffles = Shuffles.of([outcome], settings.permutations, settings.seed)
+    scores, ranks = shuffles.scores(outcome), statistics.centred_ranks(values)
+    shuffled = statistics.residuals(scores, outcome.basis)
+    to_reach = shuffles.scale(outcome).to_reach(np.abs(outcome.rho(ranks)))
+    p = [
+        statistics.permutation_p(own, np.nan_to_num(np.abs(statistics.cosines(shuffled, left))))
+        for own, left in zip(to_reach, statistics.residuals(ranks, outcome.basis), strict=True)
+    ]
+    floor = least_p(outcome, scores)
+    return np.array(p), obstacle(shuffles, floor) if floor > LEVEL else None
 
 
 def _signature(
@@ -280,6 +308,7 @@ def _signature(
         settings.part(SelectSettings),
         expression=labelled,
         where=None,
+        against_rest=False,
         label="class",
         case="case",
         time_limit=SIGNATURE_SECONDS,

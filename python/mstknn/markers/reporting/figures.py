@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from mstknn.markers.reporting.findings import signed
 from mstknn.pages import figures
 from mstknn.pages.figures import shortened, styled
+from mstknn.pages.survival import draw_curves, halves
 
 MOST_POINTS = 400  # More become pixels, which keeps the page small.
 _WIDE_RANGE = 100  # Values that span this factor get a log scale, which then has two labels.
@@ -44,16 +45,19 @@ def draw_example(axes: Axes, summary: Mapping[str, Any], place: int = 0) -> None
     """A marker's leading pair, or at places 1 and 2 one of its parts."""
     node, colour = summary["example"][place], figures.GREY if place else figures.BLUE
     marker, values = np.array(summary["values"]), np.array(node["values"])
-    draw_against(axes, marker, values, summary["classes"], colour)
+    if timed := summary["survival"]:
+        draw_curves(axes, timed["time"], timed["event"], halves(values), timed["name"])
+    else:
+        draw_against(axes, marker, values, summary["classes"], colour)
+        axes.set_xlabel(shortened(summary["marker"]))
     axes.set_title(f"{shortened(node['name'], 42)}\nrho = {signed(node['rho'])}", size=9)
-    axes.set_xlabel(shortened(summary["marker"]))
 
 
 @styled
 def pair_figure(summary: Mapping[str, Any]) -> Figure:
     """A pair against the marker, beside its two parts."""
     count = len(summary["example"])
-    figure = Figure(figsize=(3.2 * count, 2.9))
+    figure = Figure(figsize=(max(3.2 * count, 4.5), 3.5 if summary["survival"] else 2.9))
     for place, axes in enumerate(figure.subplots(1, count, squeeze=False)[0]):
         draw_example(axes, summary, place)
     return figure
@@ -69,10 +73,14 @@ def null_figure(summary: Mapping[str, Any]) -> Figure:
     label = "Shuffled marker, mean" if expected.any() else "No shuffle came this far"
     expected = np.where(expected > 0, expected, np.nan)
     axes.plot(strengths, expected, "--", color=figures.VERMILION, label=label)
-    axes.axvline(summary["chance_threshold"], color=figures.GREY, ls=":", label="Chance threshold")
+    axes.axvline(
+        summary["chance_threshold"], color=figures.GREY, ls=":", label="Significant beyond"
+    )
     axes.locator_params("x", nbins=6)
     figures.log_scale(axes, "y")
-    axes.set(xlabel=f"|rho| with {shortened(summary['marker'])}", ylabel="Nodes that reach it")
+    axes.set(
+        xlabel=f"|rho| with {shortened(summary['marker'])}", ylabel="Rows and pairs that reach it"
+    )
     figure.legend(loc="outside right upper")
     return figure
 

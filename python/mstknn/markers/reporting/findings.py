@@ -1,6 +1,6 @@
 """What the marker analyses found, in words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -11,7 +11,6 @@ from mstknn.markers.lists import features_in
 from mstknn.markers.settings import Screening
 from mstknn.markers.strata import TwoRuns
 from mstknn.pages.page import Caution
-from mstknn.stats.statistics import LEVEL
 
 _STRONG_LINK = 0.4  # A column with this |rho| to a marker may be what its hits follow.
 
@@ -19,9 +18,9 @@ Summary = Mapping[str, Any]
 
 
 def findings(analysis: MarkerAnalysis) -> list[str | Caution]:
-    found: list[str | Caution] = []
-    for summary in analysis.markers:
-        found.append(verdict(summary, hits_of(analysis.hits, summary), analysis.settings))
+    found = [_verdict(summary, analysis) for summary in analysis.markers]
+    if len(found) > 1:
+        found.insert(0, _overall(analysis.markers))
     found += _confounders(analysis)
     if len(analysis.markers) > 1:
         found.append(_robust(analysis))
@@ -38,54 +37,100 @@ def hits_of(table: pd.DataFrame, summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(table)[table["marker"] == summary["marker"]]
 
 
-def verdict(summary: Summary, hits: pd.DataFrame, settings: Screening) -> str | Caution:
-    """The best hit, and whether anything is more than chance."""
-    name, best = summary["marker"], hits.iloc[0]
-    lead = f"{best['name']} (rho = {signed(best['rho'])}"
-    if pd.notna(best["left"]):
-        lead += f"; its parts alone, {signed(best['rho_left'])} and {signed(best['rho_right'])}"
-    lead += ")"
-    among = f"{summary['nodes']:,} rows and pairs, on {summary['samples']:,} samples"
+def described(hit: Mapping[Hashable, Any]) -> str:
+    """A hit's name, with the numbers that suit its marker."""
+    facts = f"rho = {signed(hit['rho'])}"
+    if pd.notna(hit.get("auc")):
+        facts = f"AUC {hit['auc']:.2f}, log2 fold change {signed(hit['log2_fold_change'])}"
+        facts += f", higher in {hit['higher_in']}" * bool(hit["higher_in"])
+    elif pd.notna(hit.get("hazard_ratio")):
+        facts = "hazard ratio {hazard_ratio:.2f}, C-index {c_index:.2f}".format_map(hit)  # type: ignore[arg-type]
+    elif pd.notna(hit["rho_left"]):
+        facts += f"; its parts alone, {signed(hit['rho_left'])} and {signed(hit['rho_right'])}"
+    return f"{hit['name']} ({facts})"
+
+
+def association(link: Summary) -> str:
+    is_signed = not link["coding"] or " = " in link["coding"]
+    rho = signed(link["rho"]) if is_signed else f"{link['rho']:.2f}"
+    return f"{link['column']} {rho}" + f" ({link['coding']})" * bool(link["coding"])
+
+
+def _overall(summaries: list[dict[str, Any]]) -> str | Caution:
+    """The verdict over several markers."""
+    tested = [summary for summary in summaries if summary["permutations"]]
+    if not tested:
+        return Caution("No marker is tested, so the lists are rankings and no evidence.")
+    if all(summary["cannot_succeed"] for summary in tested):
+        return Caution(f"This test cannot succeed: {tested[0]['cannot_succeed']}.")
+    allowing = f"Allowing for every row and pair and for {counted(len(tested), 'tested marker')}"
+    if found := [summary["marker"] for summary in tested if summary["significant"]]:
+        return f"{allowing}, there are significant hits for {listing(found, 10)}."
+    return Caution(f"{allowing}, no hit is significant.")
+
+
+def _verdict(summary: Summary, analysis: MarkerAnalysis) -> str | Caution:
+    """Whether anything is more than chance, and the best finding."""
+    name, settings = summary["marker"], analysis.settings
+    lead = described(hits_of(analysis.distinct, summary).to_dict("records")[0])
+    among = f"{summary['nodes']:,} rows and pairs on {summary['samples']:,} samples"
     if settings.adjust:
-        among += f" and adjusted for {listing(settings.adjust)}"
+        among += f", adjusted for {listing(settings.adjust)}"
     if not summary["permutations"]:
         reason = summary["withheld"] or "no permutations were asked for"
         return Caution(
-            f"{name}: the best of {among}, is {lead}. That is a ranking and no evidence. "
-            f"It is not tested: {reason}."
+            f"{name}: Not tested: {reason}. The best is {lead}, among {among}. "
+            "That is a ranking and no evidence."
         )
-    chance = "The best that a shuffled marker finds reaches |rho| = {:.3f} one time in twenty"
-    chance = chance.format(summary["chance_threshold"])
-    if not (count := summary["significant"]):
-        nearest = f" The lowest q is {best['q']:.2g}." if pd.notna(best["q"]) else ""
+    if summary["cannot_succeed"]:
         return Caution(
-            f"{name}: no hit is significant among {among}. The best is {lead}. {chance}.{nearest}"
+            f"{name}: this test cannot succeed, since even a perfect hit would get p = "
+            f"{summary['least_p']:.2g}: {summary['cannot_succeed']}. The best is {lead}, among "
+            f"{among}."
         )
-    least = "at least " * (count == settings.max_hits < summary["nodes"])
-    surest = int((hits["p_family"] <= LEVEL).sum())
-    return (
-        f"{name}: {least}{count:,} of {among}, {'tracks' if count == 1 else 'track'} it more "
-        f"closely than chance would, allowing 5% of errors. The best is {lead}. {chance}, and "
-        f"{counted(surest, 'hit') if surest else 'no hit'} "
-        f"{'goes' if surest < 2 else 'go'} beyond that."
-    )
+    if not (count := summary["significant"]):
+        return Caution(f"{name}: no hit is significant among {among}. The best is {lead}.")
+    verb = "is" if count == 1 else "are"
+    return f"{name}: {counted(count, 'hit')} {verb} significant among {among}. The best is {lead}."
+
+
+def against_chance(summary: Summary, settings: Screening) -> Iterator[str]:
+    """What it takes to be significant, and what q adds to that."""
+    if not summary["permutations"]:
+        return
+    threshold = summary["chance_threshold"]
+    bar = f"|rho| = {threshold:.3f}"
+    if summary["classes"] and not settings.adjust:
+        count, cases = summary["samples"], summary["values"].count(max(summary["values"]))
+        auc = 0.5 + threshold / 2 * ((count**2 - 1) / (3 * cases * (count - cases))) ** 0.5
+        bar = f"an AUC of {auc:.3f}, or fall below {1 - auc:.3f}; with no ties that is {bar}"
+    if not summary["cannot_succeed"]:
+        yield f"To be significant, a hit must exceed {bar}. Chance does so in one study of twenty."
+    if summary["significant"] > settings.max_hits:
+        yield f"The list holds the best {settings.max_hits:,}; `max_hits` shows more."
+    if (within := summary["within_q"]) > summary["significant"]:
+        least = "at least " * (within == settings.max_hits < summary["nodes"])
+        yield (
+            f"Not significant, but listed as leads: {least}{within - summary['significant']:,} "
+            "with a false discovery rate (q) of at most 0.05."
+        )
+
+
+def accuracy(summary: Summary) -> Iterator[str]:
+    if "folds" in summary:
+        yield (
+            f"Balanced accuracy on samples that had no say in the choice, in {summary['folds']} "
+            f"folds: {summary['accuracy_top1']:.0%} for the best hit, and "
+            f"{summary['accuracy_top5']:.0%} for a vote of five. Chance is 50%."
+        )
 
 
 def about_the_list(summary: Summary, hits: pd.DataFrame, listed: int) -> Iterator[str | Caution]:
     """What else the reader should know of a marker's best hits."""
     best = hits.head(listed)
-    if "folds" in summary:
-        yield (
-            f"On samples that had no say in choosing it, the best hit tells the two classes apart "
-            f"with a balanced accuracy of {summary['accuracy_top1']:.0%}, and a vote of the best "
-            f"five with {summary['accuracy_top5']:.0%}. Chance is 50%."
-        )
     feature, count = features_in(best).most_common(1)[0]
     if 4 * count >= len(best) >= 20:
-        yield Caution(
-            f"{feature} is part of {count:,} of the best {len(best):,}. "
-            "Count those as one finding, not as many."
-        )
+        yield f"{feature} is part of {count:,} of the best {len(best):,}, which are one finding."
     if summary["sharing_by_chance"] is not None and (pairs := best["left"].notna()).any():
         sharing = int((best["gene_sets"] != "").sum())
         yield (
@@ -110,6 +155,7 @@ def about_the_cluster(summary: Summary, listed: int) -> str:
 def _confounders(analysis: MarkerAnalysis) -> Iterator[Caution]:
     settings, links = analysis.settings, analysis.associations
     known = [*(s["marker"] for s in analysis.markers), *settings.adjust, settings.block or ""]
+    known += [name.partition("=")[0] for name in known]
     handled = links["column"].map(str.casefold).isin([name.casefold() for name in known])
     links = links.assign(rho=links["rho"].abs())
     links = links[~handled & (links["rho"] >= _STRONG_LINK)].sort_values("rho", ascending=False)
@@ -141,7 +187,7 @@ def _robust(analysis: MarkerAnalysis) -> str:
         closest = links.iloc[int(links["rho"].abs().argmax())]
         text += (
             f" That is no independent support: {closest['marker']} and {closest['column']} "
-            f"themselves have rho = {signed(closest['rho'])}."
+            f"themselves have |rho| = {abs(closest['rho']):.2f}."
         )
     return text
 

@@ -1,37 +1,21 @@
 """The report of a run or of a screen: its sections, and the commands that repeat it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from mstknn._support.settings import FILE
 from mstknn.markers.analysis import Clustering, MarkerAnalysis
-from mstknn.markers.clusters import extremes
 from mstknn.markers.reporting import figures, findings, overview
+from mstknn.markers.reporting.columns import DECIDING, HITS, headed
 from mstknn.markers.reporting.findings import Summary, hits_of
 from mstknn.markers.reporting.screening import screen_files
 from mstknn.markers.settings import AnalyseSettings
 from mstknn.markers.strata import TwoRuns
 from mstknn.pages.page import Caution, Figure, Part, Report, Section, Table, file_names
 
-SHOWN_HITS, SHOWN_MEMBERS = 100, 50
-_COLUMNS = (
-    *("name", "rho", "q", "p_family", "place", "rho_left", "rho_right", "gain", "copies_part"),
-    *("loo_min", "loo_max", "auc", "cluster", "in_own_cluster", "gene_sets"),
-)
-_GLOSSARY = (
-    "A node is a row of the matrix or a pair of rows: their ratio A/B, sum A+B, difference A-B or "
-    "product A*B. rho is Spearman's correlation with the marker.",
-    "q is the share of false discoveries expected among the hits that are at least as strong. "
-    "p_family is the chance that any node at all does as well with a shuffled marker. A hit counts "
-    "as more than chance if either is at most 0.05. Each marker is tested on its own.",
-    "rho_left and rho_right are those of a pair's parts, and gain is how much stronger the pair is "
-    "than its better part. A pair that copies_part is that part in disguise. loo_min and loo_max "
-    "are the range of rho as each sample is left out in turn. auc is the chance that a case lies "
-    "above a control.",
-)
+SHOWN_HITS, SHOWN_GROUPS, SHOWN_MEMBERS = 25, 10, 50
 
 
 def analysis_report(analysis: MarkerAnalysis) -> Report:
@@ -46,12 +30,11 @@ def analysis_report(analysis: MarkerAnalysis) -> Report:
     source = "the matrix" if source == FILE else Path(source).name
     if analysis.comparison is not None:
         sections.append(Section("The two runs", _two_runs(analysis.comparison, source)))
-    files = screen_files(analysis.hits, analysis.markers)
-    files.append(Table("groups", analysis.groups, "The hits in their groups.", rows=0))
+    files = screen_files(analysis)
     if clustering is not None:
         sections.append(Section("Cluster sizes", _sizes(clustering)))
         files.append(Table("members", clustering.members, "The markers' own clusters.", rows=0))
-    sections += [Section("Files", files), Section("Reading the tables", _GLOSSARY)]
+    sections.append(Section("Files", files))
     title = f"What tracks the markers in {source}"
     return Report(title, findings.findings(analysis), sections, *_repetition(analysis))
 
@@ -59,26 +42,41 @@ def analysis_report(analysis: MarkerAnalysis) -> Report:
 def _marker(analysis: MarkerAnalysis, summary: Summary, file: str) -> Iterator[Part]:
     name, hits = summary["marker"], hits_of(analysis.hits, summary)
     listed = min(analysis.settings.min_hits, len(hits))
-    yield findings.verdict(summary, hits, analysis.settings)
+    distinct = hits_of(analysis.distinct, summary)
+    coded = f" Signs follow the coding {summary['coding']}." * bool(summary["coding"])
+    caption = (
+        "Distinct findings: the best that share no row. A row stands for the pairs that do no "
+        f"better than it does.{coded}"
+    )
+    yield Table(None, distinct, caption, headed(distinct, DECIDING), part_of="distinct")
+    yield from findings.against_chance(summary, analysis.settings)
+    yield from findings.accuracy(summary)
+
+    caption = f"The leading finding against {name}"
+    if summary["survival"]:
+        caption = (
+            "Kaplan-Meier curves with 95% intervals, for the samples below and above the median of "
+            "the leading finding"
+        )
+    caption += ", and then each of its two parts." if len(summary["example"]) > 1 else "."
+    if analysis.settings.adjust:
+        caption += " The correlation rho is adjusted, and what is drawn is not."
+    yield Figure(f"{file}-pair", figures.pair_figure(summary), caption, summary is analysis.leading)
+
     yield from findings.about_the_list(summary, hits, listed)
-    yield Table(None, hits, "The ranked list, strongest first.", _filled(hits), SHOWN_HITS)
-    groups = hits_of(analysis.groups, summary).drop(columns="marker").dropna(axis=1, how="all")
+    caption = f"The whole ranked list, strongest first.{coded}"
+    yield Table(None, hits, caption, headed(hits, HITS), SHOWN_HITS, "hits")
+    groups = hits_of(analysis.groups, summary).drop(columns="marker")
     by = "cluster" if analysis.clustering else "the row that they share"
     caption = f"The same hits grouped by {by}. Those of a group say much the same thing."
-    yield Table(None, groups, caption, rows=SHOWN_HITS)
-    if "gene_sets" in hits and (sharing := hits["gene_sets"] != "").any():
+    yield Table(None, groups, caption, headed(groups), SHOWN_GROUPS, "groups")
+    if "gene_sets" in hits and len(sharing := hits[hits["gene_sets"] != ""]):
         caption = "The hits whose two genes are in one gene set."
-        yield Table(None, hits[sharing], caption, ["name", "rho", "gain", "gene_sets"], SHOWN_HITS)
-
-    caption = f"The best hit against {name}."
-    if len(summary["example"]) > 1:
-        caption = f"A leading pair against {name}, and then each of its two parts."
-    if analysis.settings.adjust:
-        caption += " rho is adjusted, and the points are not."
-    yield Figure(f"{file}-pair", figures.pair_figure(summary), caption)
+        columns = headed(sharing, ["name", "significant", "rho", "gain", "gene_sets"])
+        yield Table(None, sharing, caption, columns, SHOWN_GROUPS, "hits")
     if summary["null_counts"]:
         caption = (
-            f"How many nodes reach each |rho|, with {name} and on average with "
+            f"How many rows and pairs reach each |rho|, with {name} and on average with "
             f"{summary['permutations']:,} shuffles of it. Where the lines meet, "
             "the hits are chance."
         )
@@ -97,28 +95,20 @@ def _marker(analysis: MarkerAnalysis, summary: Summary, file: str) -> Iterator[P
     yield Figure(f"{file}-tree", figures.tree_figure(tree), caption)
     members = hits_of(analysis.clustering.members, summary)
     caption = "The cluster's members, with their place in the ranked list."
-    if len(members) > SHOWN_MEMBERS:
-        members = members.iloc[extremes(members["rho"].to_numpy(), SHOWN_MEMBERS)]
-        caption += f" These are the {SHOWN_MEMBERS // 2} with the highest rho and the lowest."
-    yield Table(None, members, caption, _filled(members))
-
-
-def _filled(table: pd.DataFrame) -> list[str]:
-    present = (name for name in _COLUMNS if name in table)
-    return [name for name in present if (table[name].dropna().astype(str) != "").any()]
+    yield Table(None, members, caption, headed(members, HITS), SHOWN_MEMBERS, "members")
 
 
 def _across(analysis: MarkerAnalysis) -> Iterator[Part]:
     caption = "How each marker goes with the other columns of the sample table, as rho."
-    yield Table("associations", analysis.associations, caption)
+    yield Table("associations", analysis.associations, caption, headed(analysis.associations))
     if len(analysis.markers) < 2:
         return
     listed = analysis.settings.min_hits
     caption = (
-        f"Robust rows: those that occur, alone or in a pair, with two or more markers. hits counts "
+        f"Robust rows: those that occur, alone or in a pair, with two or more markers. Hits counts "
         f"how often they do among the markers' best {listed:,}."
     )
-    yield Table("robust", analysis.robust, caption)
+    yield Table("robust", analysis.robust, caption, headed(analysis.robust), SHOWN_HITS)
     panels: dict[str, Any] = {f"In the best {listed:,}": analysis.features}
     if analysis.clustering is not None:
         panels["In the clusters"] = analysis.clustering.features
@@ -135,12 +125,15 @@ def _two_runs(comparison: TwoRuns, source: str) -> list[Part]:
         "samples, and two small groups seldom share a list. That alone does not show that the "
         "groups differ, and no difference here has been tested."
     )
-    figure = overview.comparison_figure(comparison.nodes, source, comparison.other)
+    nodes, summary = comparison.nodes, comparison.summary
+    figure = overview.comparison_figure(nodes, source, comparison.other)
+    counts = "samples", "samples_other", "shared_best", "measured_in_other", "same_sign"
+    compared = headed(summary, ["marker", *counts, "median_rho", "median_rho_other"])
     return [
         Caution(caution),
-        Table("comparison-summary", comparison.summary, f"This run beside {comparison.other}."),
+        Table("comparison-summary", summary, f"This run beside {comparison.other}.", compared),
         Figure("comparison", figure, "Nodes on the diagonal do as well in both runs."),
-        Table("comparison", comparison.nodes, "The best hits and cluster members of either run."),
+        Table("comparison", nodes, "The best hits and cluster members of either.", headed(nodes)),
     ]
 
 
@@ -159,13 +152,18 @@ def _sizes(clustering: Clustering) -> list[Part]:
 
 
 def _repetition(analysis: MarkerAnalysis) -> tuple[list[str], dict[str, Any]]:
-    """The command, and the settings with those of the run."""
+    """The commands, and the settings with those of the run."""
     ids = (id_ for summary in analysis.markers for id_ in summary["sample_ids"])
     settings = analysis.settings.as_dict() | {"samples used": list(dict.fromkeys(ids))}
-    if analysis.clustering is not None:
-        run = analysis.clustering.parameters
+    commands = [analysis.settings.command()]
+    if (clustering := analysis.clustering) is not None:
+        assert isinstance(analysis.settings, AnalyseSettings)
+        if clustering.command:  # The store itself exists already, so they write another.
+            again = replace(analysis.settings, run=clustering.copy)
+            commands = [clustering.command, again.command()]
+        run = clustering.parameters
         settings |= {name: run[name] for name in ("metric", "signed", "k", "split_above")}
         settings |= {"min_size": run["min_size"], "neighbours": run["q"]}
         profiles = run.get("origin", {}).get("profiles", {})
         settings |= {f"profile of {name}": ids for name, ids in profiles.items()}
-    return list(filter(None, [analysis.settings.command()])), settings
+    return list(filter(None, commands)), settings

@@ -4,52 +4,51 @@ from typing import Any
 
 import pandas as pd
 
-from mstknn._support.notes import counted
 from mstknn._support.text import printable
-from mstknn.engine.summary import SHOWN_ROWS, format_table
-from mstknn.io.text.lists import feature_list_text
+from mstknn.engine.summary import format_table
+from mstknn.genes.lists import list_files
 from mstknn.markers.analysis import MarkerAnalysis
-from mstknn.markers.screening.circular import choosers
+from mstknn.markers.reporting import findings
+from mstknn.markers.reporting.columns import DECIDING, headed
 from mstknn.markers.screening.job import DETAILS
-from mstknn.pages.page import File, Part, Table
+from mstknn.pages.page import File, Part, Table, cell_text, file_names
+
+_SHOWN_LINKS = 5
 
 
 def describe_markers(analysis: MarkerAnalysis) -> str:
-    """For each marker: the best hits, and what else the marker goes with."""
-    hits = analysis.hits
-    return "\n\n".join(_describe(s, hits[hits["marker"] == s["marker"]]) for s in analysis.markers)
+    """For each marker: its distinct findings, and what else it goes with."""
+    return "\n\n".join(_describe(analysis, summary) for summary in analysis.markers)
 
 
-def screen_files(hits: pd.DataFrame, summaries: list[dict[str, Any]]) -> list[Part]:
-    """The hits, a row of summary for each marker, and the hits' rows as a list for `features`."""
-    summary = pd.DataFrame(summaries).drop(columns=list(DETAILS)).convert_dtypes()
-    features = list(dict.fromkeys(id_ for one in summaries for id_ in one["features"]))
-    listed = feature_list_text(features, choosers(summaries))
+def screen_files(analysis: MarkerAnalysis) -> list[Part]:
+    """The files that every screen and report has."""
+    summaries = pd.DataFrame(analysis.markers).drop(columns=list(DETAILS)).convert_dtypes()
+    names = file_names(summaries["marker"])
     return [
-        Table("hits", hits, "Every marker's ranked list.", rows=0),
-        Table("summary", summary, "A row for each marker.", rows=0),
-        File("features.txt", listed, "The hits' rows, as a list for `features`."),
+        Table("distinct", analysis.distinct, "Every marker's distinct findings.", rows=0),
+        Table("hits", analysis.hits, "Every marker's ranked list.", rows=0),
+        Table("groups", analysis.groups, "The hits in their groups.", rows=0),
+        Table("summary", summaries, "A row for each marker.", rows=0),
+        *(File(*file) for file in list_files(analysis.genes)),
+        *(
+            File(
+                f"scores-{n}.rnk", s["scores"], f"Each gene's own rho with {s['marker']}, for GSEA."
+            )
+            for n, s in zip(names, analysis.markers, strict=True)
+        ),
     ]
 
 
-def _describe(summary: dict[str, Any], hits: pd.DataFrame) -> str:
-    nodes = counted(summary["nodes"], "node")
-    lines = [f"{summary['marker']}: {nodes} on {summary['samples']:,} samples"]
-    if summary["withheld"]:
-        lines.append(f"Not tested: {summary['withheld']}.")
-    elif summary["permutations"]:
-        lines.append(
-            f"{summary['significant']:,} significant (q or family-wise p at most 0.05). One "
-            f"shuffle of the marker in twenty reaches |rho| = {summary['chance_threshold']:.3f}."
-        )
-    if "folds" in summary:
-        lines.append(
-            f"Balanced accuracy in {summary['folds']} folds: {summary['accuracy_top1']:.0%} for "
-            f"the best, {summary['accuracy_top5']:.0%} for a vote of five. Chance is 50%."
-        )
-    if others := summary["associations"][:5]:
-        listed = ", ".join(f"{row['column']} {row['rho']:+.2f}" for row in others)
+def _describe(analysis: MarkerAnalysis, summary: dict[str, Any]) -> str:
+    table = findings.hits_of(analysis.distinct, summary)
+    table = table[list(headed(table, DECIDING))]
+    for name in (name for name in table.columns if not name.startswith(("rho", "log2"))):
+        table[name] = list(map(cell_text, table[name]))  # With no sign, and no p rounded to 0.
+    coded = f" ({summary['coding']})" if summary["coding"] else ""
+    lines = [*findings.against_chance(summary, analysis.settings), *findings.accuracy(summary)]
+    if links := summary["associations"][:_SHOWN_LINKS]:
+        listed = "; ".join(map(findings.association, links))
         lines.append(f"Its rho with other columns: {listed}")
-    shown = hits[["name", "rho", "q", "p_family", "gain", "loo_min", "loo_max", "auc"]]
-    table = format_table(shown.head(SHOWN_ROWS).dropna(axis=1, how="all"))
-    return "\n".join([*map(printable, lines), table])
+    heading = f"{summary['marker']}{coded}: the best that share no row"
+    return "\n".join([printable(heading), format_table(table), *map(printable, lines)])

@@ -7,27 +7,36 @@ import matplotlib.figure
 from matplotlib.axes import Axes
 
 from mstknn._support.notes import counted, listing
+from mstknn._support.options import split_names
 from mstknn._support.settings import FILE
+from mstknn.markers.reporting.columns import EFFECTS, headed
 from mstknn.markers.reporting.figures import draw_against
-from mstknn.markers.reporting.findings import signed
+from mstknn.markers.reporting.findings import described, signed
 from mstknn.markers.validation import Validation
 from mstknn.pages.figures import BLUE, shortened, styled
 from mstknn.pages.page import Caution, Figure, Part, Report, Section, Table
+from mstknn.pages.survival import draw_curves, halves
+from mstknn.stats.covariates import coding
 from mstknn.stats.statistics import LEVEL
 
-DRAWN_PAIRS = 9
+DRAWN_PAIRS = 6
+_COLUMNS = (
+    *("name", "confirmed", "rho", "rho_first", "p", "q", *EFFECTS, "rho_left", "rho_right"),
+    *("measured_as", "left_in_signature", "right_in_signature"),
+)
 
 
 def validation_report(validation: Validation) -> Report:
     table, marker = validation.pairs, validation.marker.name
-    caption = (
-        "rho_first is a pair's rho where it was chosen, and rho is that here. p is two-sided, and "
-        "q allows for the number of pairs. A pair is confirmed if q is at most 0.05 and it goes "
-        "the same way as before."
-    )
+    caption = "The pairs, with the best here first."
+    if validation.classes:
+        caption += f" Signs follow the coding {coding(validation.classes)}."
+    drawn = f"The strongest here, against {marker}."
+    if validation.survival is not None:
+        drawn = "Kaplan-Meier curves below and above the median of the strongest pairs here."
     parts: list[Part] = [
-        Table("validation", table, caption),
-        Figure("validation", _pairs_figure(validation), f"The strongest here, against {marker}."),
+        Figure("validation", _pairs_figure(validation), drawn, main=True),
+        Table("validation", table, caption, headed(table, _COLUMNS)),
     ]
     source = validation.settings.expression
     return Report(
@@ -46,11 +55,15 @@ def findings(validation: Validation) -> Iterator[str | Caution]:
         against += " ({1} against {0})".format(*validation.classes)
     pairs = counted(len(table), "pair")
     confirmed = table[table["confirmed"].fillna(False)]
-    best = (confirmed if len(confirmed) else table).head(3)
-    leaders = ", ".join(f"{n} (rho = {signed(r)})" for n, r in best[["name", "rho"]].to_numpy())
+    leaders = described((confirmed if len(confirmed) else table).to_dict("records")[0])
     if table["q"].isna().all():
         reason = validation.withheld or "no permutations were asked for"
         yield Caution(f"Nothing is tested: {reason}. The best for {against}: {leaders}.")
+    elif validation.cannot_succeed:
+        yield Caution(
+            f"This test cannot succeed: {validation.cannot_succeed}. The best for {against}: "
+            f"{leaders}."
+        )
     elif len(confirmed):
         yield f"Confirmed for {against}: {len(confirmed):,} of {pairs}, led by {leaders}."
     else:
@@ -76,7 +89,7 @@ def findings(validation: Validation) -> Iterator[str | Caution]:
                 f"the other way round, {remedy} `reverse=True`."
             )
     if validation.absent:
-        yield Caution(f"This cohort cannot measure {listing(validation.absent)}.")
+        yield f"Passed over, since this cohort cannot measure them: {listing(validation.absent)}."
     if "left_in_signature" in table:
         left, right = table["left_in_signature"], table["right_in_signature"]
         both, one = counted(int((left & right).sum()), "pair"), int((left ^ right).sum())
@@ -90,7 +103,9 @@ def _pairs_figure(validation: Validation) -> matplotlib.figure.Figure:
     drawn = validation.pairs.head(DRAWN_PAIRS)
     columns = min(len(drawn), 3)
     rows = -(-len(drawn) // columns)
-    figure = matplotlib.figure.Figure(figsize=(3.2 * columns, 2.7 * rows))
+    figure = matplotlib.figure.Figure(
+        figsize=(3.2 * columns, (2.7 if validation.survival is None else 3.3) * rows)
+    )
     for place in range(len(drawn)):
         draw_pair(figure.add_subplot(rows, columns, place + 1), validation, place)
     return figure
@@ -99,7 +114,11 @@ def _pairs_figure(validation: Validation) -> matplotlib.figure.Figure:
 def draw_pair(axes: Axes, validation: Validation, place: int) -> None:
     name, rho, q = validation.pairs[["measured_as", "rho", "q"]].to_numpy()[place]
     values, marker = validation.values.iloc[place].to_numpy(), validation.marker
-    draw_against(axes, marker.to_numpy(), values, validation.classes, BLUE)
+    if (timed := validation.survival) is None:
+        draw_against(axes, marker.to_numpy(), values, validation.classes, BLUE)
+        axes.set_xlabel(shortened(str(marker.name)))
+    else:
+        time_name = split_names(validation.settings.survival)[0]
+        draw_curves(axes, timed["time"], timed["event"], halves(values), time_name)
     tested = f", q = {q:.2g}" if q >= 0 else ""
     axes.set_title(f"{shortened(name, 42)}\nrho = {signed(rho)}{tested}", size=9)
-    axes.set_xlabel(shortened(str(marker.name)))

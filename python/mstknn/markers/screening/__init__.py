@@ -1,11 +1,15 @@
 """Ranking every pair of rows against markers, and asking whether that is more than chance.
 
-outcome     a marker on its samples, with its covariates, blocks and permutations
-passes      the two passes over all nodes: the strongest, and the permutations' tail
-circular    when p-values would be circular, and are withheld
-pairs       what else is worth knowing of each hit
-sets        the gene sets that hold both genes of a pair
-accuracy    cross-validation, for two classes
-job         all of those for one marker; the report of a run does the same
-screen      the public call
+outcome      a marker on its samples, and the shuffles that a run's markers share
+nodes        a matrix's rows and pairs, with their fold changes
+passes       the passes over all nodes: the strongest, and the shuffles' tail
+checkpoints  what lets a killed screen go on
+testing      those passes for all markers, and one correction over them
+circular     when p-values would be circular, and are withheld
+hits         what is worth knowing of each hit, and which hits are distinct
+sets         the gene sets that hold both genes of a pair
+scores       a signed score for every gene
+accuracy     cross-validation, for two classes
+job          all of those; the report of a run does the same
+screen       the public call
 """

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mstknn._support.progress import Update
-from mstknn.engine.graph.backends import Screener
+from mstknn._support.progress import Update, part_of
+from mstknn.markers.screening.nodes import Pairs
 from mstknn.markers.screening.outcome import Outcome
-from mstknn.markers.screening.passes import Pairs, rank
+from mstknn.markers.screening.passes import Passes
 from mstknn.stats.folds import Split, draw_folds
 from mstknn.stats.statistics import auc, centred_ranks
 
@@ -14,7 +14,7 @@ CANDIDATES = 2000  # Enough to find five hits that share no row, unless one row 
 
 
 def cross_validate(
-    pairs: Pairs, outcome: Outcome, folds: int, seed: int, screener: Screener, update: Update
+    pairs: Pairs, outcome: Outcome, folds: int, seed: int, passes: Passes, update: Update
 ) -> dict[str, float]:
     """The balanced accuracy of the best node, and of a vote of the best five that share no row.
 
@@ -26,11 +26,8 @@ def cross_validate(
     splits = _splits(is_case, outcome.blocks, folds, seed)
     votes = np.zeros((len(VOTERS), len(is_case)))
     for fold, (train, held_out) in enumerate(splits):
-
-        def progress(share: float, fold: int = fold) -> None:
-            update((fold + share) / len(splits))
-
-        ranking = rank(pairs.on(train), outcome.on(train), CANDIDATES, screener, progress)
+        progress = part_of(update, fold / len(splits), 1 / len(splits))
+        ranking = passes.rank(pairs.on(train), outcome.on(train), CANDIDATES, progress)
         values = pairs.values(_disjoint(pairs, ranking.ids))
         known, cases = values[:, train], is_case[train]
         midpoints = (np.median(known[:, cases], axis=1) + np.median(known[:, ~cases], axis=1)) / 2

@@ -6,6 +6,7 @@ from mstknn.io import Dataset
 from mstknn.io.expression.profiles import PREFIX
 from mstknn.io.text.cells import folded
 from mstknn.io.text.tables import find_name
+from mstknn.markers.settings import Screening
 from mstknn.stats.samples import shared_samples
 
 
@@ -13,13 +14,19 @@ def check_derived(derived: Iterable[str], dataset: Dataset) -> None:
     """A mistyped name would leave its marker tested."""
     for name in derived:
         if not name.casefold().startswith(PREFIX):
-            find_name(name, dataset.samples.columns, "`derived`: the sample table")
+            find_name(
+                name,
+                dataset.samples.columns.union(dataset.markers.columns),
+                "`derived`: the sample table",
+            )
 
 
 def why_derived(marker: str, derived: Collection[str]) -> str | None:
     """Why nothing about this marker can be tested, if so."""
     name = folded(marker)
-    if name.startswith(PREFIX) or name in map(folded, derived):
+    if name.startswith(PREFIX) or not {name, name.partition("=")[0]}.isdisjoint(
+        map(folded, derived)
+    ):
         return f"{marker} counts as computed from the expression values themselves"
     return None
 
@@ -38,7 +45,12 @@ def why_selected(dataset: Dataset, independent: bool) -> str | None:
     return None
 
 
-def choosers(summaries: Iterable[dict]) -> list[str]:
-    """Every sample that had a part in choosing a screen's hits."""
-    ids = (id_ for s in summaries for id_ in (*s["sample_ids"], *s["other_choosers"]))
-    return list(dict.fromkeys(ids))
+def takes_all_rows(dataset: Dataset, settings: Screening) -> bool:
+    """Whether shuffles look for their best in more rows than the dataset's."""
+    return settings.null == "all-rows" and dataset.settings.get("features") is not None
+
+
+def why_withheld(marker: str, dataset: Dataset, settings: Screening) -> str | None:
+    """Why a marker gets no p-values, if so."""
+    is_allowed_for = settings.independent or takes_all_rows(dataset, settings)
+    return why_derived(marker, settings.derived) or why_selected(dataset, is_allowed_for)

@@ -1,7 +1,8 @@
-"""One marker against every row and pair: what `screen` and the report of a run both do."""
+"""The markers against every row and pair: what `screen` and the report of a run both do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,57 +12,40 @@ from mstknn import _core
 from mstknn._support.errors import InputError
 from mstknn._support.notes import note
 from mstknn._support.progress import Monitor
-from mstknn._support.resources import available_bytes, format_bytes
+from mstknn._support.resources import available_bytes, format_bytes, thread_count
 from mstknn.engine.graph.backends import choose_screener
-from mstknn.engine.nodes.names import Names
-from mstknn.genes.terms import load_sources
-from mstknn.io import Annotation, Dataset, GeneSets
-from mstknn.markers.screening import circular, passes
+from mstknn.engine.nodes.source import Numbering
+from mstknn.genes.lists import GeneList
+from mstknn.io import Dataset, GeneSets
+from mstknn.markers.screening import circular
 from mstknn.markers.screening.accuracy import cross_validate
+from mstknn.markers.screening.checkpoints import Checkpoints
+from mstknn.markers.screening.hits import Ranked
+from mstknn.markers.screening.nodes import Pairs
 from mstknn.markers.screening.outcome import Outcome
-from mstknn.markers.screening.pairs import describe_pairs
+from mstknn.markers.screening.passes import Passes
+from mstknn.markers.screening.scores import scores_text
 from mstknn.markers.screening.sets import SharedSets
+from mstknn.markers.screening.testing import Question, Significance, answers
 from mstknn.markers.settings import Screening
-from mstknn.stats.covariates import associations
+from mstknn.stats.covariates import associations, coding
 from mstknn.stats.statistics import LEVEL
 
 # The parts of a marker's summary that are for the page, and not for a table of summaries.
 DETAILS = (
-    *("associations", "sample_ids", "features", "other_choosers", "classes", "values"),
-    *("example", "null_counts", "sharing_by_chance"),
+    *("associations", "sample_ids", "other_choosers", "classes", "values", "survival"),
+    *("distinct", "example", "null_counts", "sharing_by_chance", "within_q", "scores"),
 )
-_FEW_PERMUTATIONS = 100  # Of R shuffles, none beats noise's best hit one time in R + 1: q is 0.
 
 
 @dataclass(frozen=True)
 class Screened:
-    """A marker's ranking and its test. Ids number the rows and pairs alone, with no markers."""
+    """All that was found for one marker."""
 
-    dataset: Dataset
-    outcome: Outcome
-    pairs: passes.Pairs
-    ranking: passes.Ranking
-    tested: passes.Significance
-    sets: SharedSets | None
-    summary: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def names(self) -> Names:
-        return Names(self.pairs.numbering, np.array(self.dataset.labels(), object), [])
-
-    def table(self, ids: np.ndarray, rho: np.ndarray) -> pd.DataFrame:
-        """All that is known of some nodes. Those beyond the ranking have no q or p."""
-        names, places = self.names, pd.Index(self.ranking.ids).get_indexer(pd.Index(ids))
-        q, p = (np.append(s, np.nan)[places] for s in (self.tested.q, self.tested.p_family))
-        table = pd.DataFrame(
-            {"name": names.of(ids), "marker": self.outcome.name, "rho": rho, "q": q, "p_family": p}
-        ).join(describe_pairs(self.pairs, names, self.outcome, ids, rho))
-        if self.sets is not None:
-            table["gene_sets"] = [
-                "; ".join(self.sets.of(left, right)) if op >= 0 else ""
-                for left, right, op in self.pairs.numbering.recipes(ids).tolist()
-            ]
-        return table
+    ranked: Ranked
+    hits: pd.DataFrame
+    summary: dict[str, Any]  # Plain values, since they go into a DataFrame's attrs.
+    genes: GeneList
 
 
 @dataclass(frozen=True)
@@ -69,84 +53,106 @@ class ScreenJob:
     settings: Screening
     ops: tuple[str, ...]
     gene_sets: list[GeneSets]
-    annotation: Annotation | None
-    device: str
-    threads: int
     monitor: Monitor
-
-    def outcome(self, dataset: Dataset, marker: str) -> Outcome:
-        settings = self.settings
-        circular.check_derived(settings.derived, dataset)
-        return Outcome.of(dataset.markers[marker], dataset.samples, settings.adjust, settings.block)
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
     def run(
-        self, dataset: Dataset, outcome: Outcome, whole: Callable[[], Dataset]
-    ) -> tuple[pd.DataFrame, Screened]:
-        """The hits, and what led to them. `whole` gives the matrix before rows were chosen."""
-        settings, name, stage = self.settings, outcome.name, self.monitor.stage
-        pairs, ids, sets = self.pairs(dataset), dataset.labels(annotated=False), None
-        if self.gene_sets:
-            sets = SharedSets(self.gene_sets, ids, self.annotation)
-        derived = circular.why_derived(name, settings.derived)
-        selected = circular.why_selected(dataset, settings.independent)
-        all_rows = settings.null == "all-rows" and dataset.settings.get("features") is not None
-        withheld = derived or (None if all_rows else selected)
-        permutations = 0 if withheld else settings.permutations
-        family = self.pairs(whole()) if all_rows and permutations else pairs
+        self, datasets: dict[str, Dataset], whole: Callable[[str], Dataset] | None = None
+    ) -> Iterator[Screened]:
+        """Each marker on its dataset. `whole` gives a marker's matrix before rows were chosen."""
+        settings = self.settings
+        for dataset in datasets.values():  # Every marker is checked before the first is screened.
+            circular.check_derived(settings.derived, dataset)
+            self._check_size(dataset)
+        outcomes = [Outcome.of(dataset, name, settings) for name, dataset in datasets.items()]
+        nodes = max(Numbering(d.rows.shape[0], ops=self.ops).size for d in datasets.values())
+        screener = choose_screener(settings.device, thread_count(settings.threads), nodes)
+        passes = Passes(screener, self.checkpoints)
+        questions = [self._question(datasets[o.name], o, passes, whole) for o in outcomes]
 
-        screener = choose_screener(self.device, self.threads, pairs.numbering.size)
+        withheld = {name: circular.why_withheld(name, d, settings) for name, d in datasets.items()}
+        tested: dict[str, Significance] = {}
+        asked = [question for question in questions if not withheld[question.outcome.name]]
+        if asked and settings.permutations:
+            found = answers(asked, settings.permutations, settings.seed, passes, self.monitor)
+            tested = {q.outcome.name: answer for q, answer in zip(asked, found, strict=True)}
+        for question in questions:
+            name = question.outcome.name
+            reason = withheld[name] if settings.permutations else None
+            if reason:
+                note(f"No p or q for {name}: {reason}.")
+            yield self._screened(datasets[name], question, tested.get(name), reason, passes)
+
+    def pairs(self, dataset: Dataset) -> Pairs:
+        self._check_size(dataset)
+        return Pairs(dataset.rows.read(0, dataset.rows.shape[0]), self.ops, dataset.is_logged())
+
+    def _question(
+        self,
+        dataset: Dataset,
+        outcome: Outcome,
+        passes: Passes,
+        whole: Callable[[str], Dataset] | None,
+    ) -> Question:
+        name, pairs = outcome.name, self.pairs(dataset)
         self.monitor.say(
             f"{name}: {pairs.numbering.size:,} nodes ({pairs.numbering.describe()}) on "
-            f"{len(outcome.values):,} samples, with {screener.description}"
+            f"{len(outcome.values):,} samples, with {passes.screener.description}"
         )
-        with stage(f"{name}: rank") as update:
-            ranking = passes.rank(pairs, outcome, settings.max_hits, screener, update)
+        with self.monitor.stage(f"{name}: rank") as update:
+            ranking = passes.rank(pairs, outcome, self.settings.max_hits, update)
         if not len(ranking.ids):
             raise InputError(f"No row of {dataset.source} varies over the samples with {name}.")
+        own = partial(self.pairs, dataset)
+        if whole and circular.takes_all_rows(dataset, self.settings):
+            return Question(outcome, ranking, own, lambda: self.pairs(whole(name)))
+        return Question(outcome, ranking, own)
 
-        unknown = np.full(len(ranking.ids), np.nan)
-        tested = passes.Significance(unknown, unknown, np.nan, [])
-        if 0 < permutations < _FEW_PERMUTATIONS:
-            note(f"With under {_FEW_PERMUTATIONS} permutations, q is often low by luck alone.")
-        if permutations:
-            with stage(f"{name}: permute") as update:
-                tested = passes.permute(
-                    family,
-                    outcome,
-                    ranking,
-                    permutations=permutations,
-                    seed=settings.seed,
-                    with_q=not all_rows,
-                    screener=screener,
-                    update=update,
-                )
-        elif settings.permutations:
-            note(f"No p or q for {name}: {withheld}.")
-
-        significant = int(np.count_nonzero(np.fmin(tested.q, tested.p_family) <= LEVEL))
-        if significant == settings.max_hits < ranking.live_nodes:
-            note(f"The best {significant:,} for {name} are all significant; `max_hits` shows more.")
-        best = slice(max(significant, settings.min_hits))
-        screened = Screened(dataset, outcome, pairs, ranking, tested, sets)
-        hits = screened.table(ranking.ids[best], ranking.rho[best])
-        screened.summary.update(
-            marker=name,
-            samples=len(outcome.values),
-            nodes=ranking.live_nodes,
-            permutations=permutations,
-            chance_threshold=tested.chance_threshold,
-            significant=significant if permutations else None,
-            withheld=withheld if settings.permutations else None,
-            **_details(screened, hits, settings.seed),
+    def _screened(
+        self,
+        dataset: Dataset,
+        question: Question,
+        tested: Significance | None,
+        withheld: str | None,
+        passes: Passes,
+    ) -> Screened:
+        settings, outcome, ranking = self.settings, question.outcome, question.ranking
+        name, pairs, sets = outcome.name, question.pairs(), None
+        if self.gene_sets:
+            sets = SharedSets(self.gene_sets, dataset.labels(annotated=False), dataset.annotation)
+        ranked = Ranked(dataset, outcome, pairs, ranking, tested, sets)
+        within_q = int(np.count_nonzero(tested.q <= LEVEL)) if tested else 0
+        ids = ranking.ids[: max(tested.significant if tested else 0, within_q, settings.min_hits)]
+        with self.monitor.stage(f"{name}: describe"):
+            hits = ranked.table(ids)
+        summary = {
+            "marker": name,
+            "samples": len(outcome.values),
+            "nodes": ranking.live_nodes,
+            "permutations": len(tested.null.maxima) if tested else 0,
+            "chance_threshold": tested.chance_threshold if tested else np.nan,
+            "significant": tested and tested.significant,
+            "withheld": withheld,
+        }
+        is_circular = circular.why_derived(name, settings.derived) or circular.why_selected(
+            dataset, settings.independent
         )
-        if settings.folds and outcome.is_case is not None and not (derived or selected):
-            with stage(f"{name}: cross-validate") as update:
-                screened.summary.update(
-                    cross_validate(pairs, outcome, settings.folds, settings.seed, screener, update)
+        if settings.folds and outcome.classes and not is_circular:
+            with self.monitor.stage(f"{name}: cross-validate") as update:
+                summary |= cross_validate(
+                    pairs, outcome, settings.folds, settings.seed, passes, update
                 )
-        return hits, screened
+        summary |= {
+            "least_p": tested.least_p if tested else np.nan,
+            "cannot_succeed": tested and tested.obstacle,
+            "within_q": within_q,
+            "null_counts": tested.curve if tested else [],
+            "sharing_by_chance": sets and sets.share_by_chance(settings.seed),
+            **_details(ranked),
+        }
+        return Screened(ranked, hits, summary, _gene_list(ranked, ids, summary))
 
-    def pairs(self, dataset: Dataset) -> passes.Pairs:
+    def _check_size(self, dataset: Dataset) -> None:
         rows, samples = dataset.rows.shape
         if (self.ops and rows > _core.MAX_PAIRED_ROWS) or samples > _core.MAX_SAMPLES:
             raise InputError(
@@ -155,45 +161,63 @@ class ScreenJob:
             )
         # The matrix and a fold of it; the hits with their parts; the permutations and their codes.
         hits = min(self.settings.max_hits, rows**2 * len(self.ops) + rows)
-        needed = 8 * samples * (2 * rows + 6 * hits + 5 * self.settings.permutations)
+        needed = 8 * samples * (2 * rows + 8 * hits + 7 * self.settings.permutations)
         if needed > available_bytes():
             raise InputError(
                 f"Ranking {dataset.source} needs {format_bytes(needed)} of memory, more than is "
                 "available. Lower `top`, `max_hits` or `permutations`."
             )
-        return passes.Pairs(dataset.rows.read(0, rows), self.ops)
 
 
-def optional_sources(gene_sets: Any, ontology: Any) -> list[GeneSets]:
-    return [] if gene_sets is None and ontology is None else load_sources(gene_sets, ontology)
+def other_columns(links: Sequence[dict], dataset: Dataset, marker: str) -> list[dict]:
+    """A marker's associations, without the columns that it was made from."""
+    timed = dataset.settings.get("survival", {})
+    own = set(timed.values()) if marker == timed.get("marker") else {marker.partition("=")[0]}
+    return [link for link in links if link["column"].partition("=")[0] not in own]
 
 
-def _details(screened: Screened, hits: pd.DataFrame, seed: int) -> dict[str, Any]:
-    """The DETAILS. All are plain values, since they go into a DataFrame's attrs."""
-    dataset, name, pairs = screened.dataset, screened.outcome.name, screened.pairs
-    ids = screened.ranking.ids[: len(hits)]
-    recipes = pairs.numbering.recipes(ids)
-    labels = dataset.input_rows() if dataset.feature_ids is None else dataset.feature_ids
-    # The best pair that is more than one of its parts, or else the best node.
-    place = int(hits["copies_part"].eq(False).fillna(False).to_numpy(bool).argmax())
-    shown = np.array([ids[place], *(recipes[place, :2] if recipes[place, 2] >= 0 else ())])
-    origin = dataset.origin
+def _details(ranked: Ranked) -> dict[str, Any]:
+    dataset, outcome, name = ranked.dataset, ranked.outcome, ranked.outcome.name
+    distinct, origin = ranked.distinct(), dataset.origin
+    classes = dataset.settings.get("classes") or {}
+    left, right, op = ranked.pairs.numbering.recipes(distinct[:1])[0]
+    shown = np.array([distinct[0], *((left, right) if op >= 0 else ())])
+    table, values = ranked.table(distinct), ranked.pairs.values(shown)
+    rho = table[["rho", "rho_left", "rho_right"]].to_numpy(float)[0]
+    example = zip(ranked.names.of(shown), rho.tolist(), values.tolist(), strict=False)
+    links = associations(dataset.markers[name], dataset.samples)
+    for link in links:  # A store holds its markers of two classes as numbers.
+        link["coding"] = link["coding"] or coding(classes.get(link["column"]))
+    survival = None
+    if outcome.survival is not None:
+        survival = outcome.survival.to_dict("list") | {"name": dataset.settings["survival"]["time"]}
     return {
-        "associations": associations(dataset.markers[name], dataset.samples),
+        "coding": "high = an early event" if survival else coding(classes.get(name)),
+        "associations": other_columns(links, dataset, name),
         "sample_ids": dataset.sample_ids,
-        "features": [str(labels[row]) for row in pd.unique(recipes[:, :2].ravel())],
         "other_choosers": [*(origin.chosen_with or ()), *origin.profiles.get(name, ())],
-        "classes": (dataset.settings.get("classes") or {}).get(name),
-        "values": screened.outcome.values.tolist(),
-        "example": [
-            {"name": label, "rho": rho, "values": values}
-            for label, rho, values in zip(
-                screened.names.of(shown),
-                hits[["rho", "rho_left", "rho_right"]].to_numpy(float)[place].tolist(),
-                pairs.values(shown).tolist(),
-                strict=False,
-            )
-        ],
-        "null_counts": screened.tested.counts,
-        "sharing_by_chance": screened.sets and screened.sets.share_by_chance(seed),
+        "classes": outcome.classes,
+        "values": outcome.values.tolist(),
+        "survival": survival,
+        "scores": scores_text(ranked),
+        "distinct": table.astype(object).where(table.notna(), None).to_dict("list"),
+        "example": [{"name": label, "rho": r, "values": row} for label, r, row in example],
     }
+
+
+def _gene_list(ranked: Ranked, ids: np.ndarray, summary: dict[str, Any]) -> GeneList:
+    dataset, name = ranked.dataset, summary["marker"]
+    measured = dataset.feature_ids or list(map(str, dataset.input_rows()))
+    rows = pd.unique(ranked.pairs.numbering.recipes(ids)[:, :2].ravel())
+    caution = f"No hit of {name} is significant."
+    if summary["significant"] is None:
+        caution = f"The hits of {name} were not tested against chance."
+    return GeneList(
+        f"the hits of {name}",
+        [measured[row] for row in rows],
+        measured,
+        dataset.annotation,
+        [] if summary["significant"] else [caution],
+        list(dict.fromkeys([*dataset.sample_ids, *summary["other_choosers"]])),
+        name,
+    )

@@ -1,7 +1,7 @@
 """A marker on its samples, with what is to be held fixed while it is tested."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,102 +9,153 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn.engine.nodes.scoring import Targets
+from mstknn.io import Dataset
+from mstknn.io.expression.survival import log_rank_scores
 from mstknn.io.text.tables import find_name
+from mstknn.markers.settings import Shuffling
 from mstknn.stats import statistics
 from mstknn.stats.covariates import as_numbers, class_numbers
+from mstknn.stats.family import Scale
+from mstknn.stats.shuffles import Design, restricted
 
 
 @dataclass(frozen=True)
 class Outcome:
     name: str
     values: np.ndarray
+    held: pd.DataFrame  # By sample id: the covariates, and then the blocks if there are any.
     covariates: np.ndarray  # (count, samples): numbers, and an indicator for each class.
     blocks: np.ndarray | None
+    classes: list[str] | None = None  # The names of the lower value and the higher, if just two.
+    survival: pd.DataFrame | None = None  # Then the values are log-rank scores.
 
     @staticmethod
-    def of(
-        marker: pd.Series, samples: pd.DataFrame, adjust: Sequence[str], block: str | None
-    ) -> "Outcome":
-        """`adjust` and `block` name columns of `samples`, in any letter case."""
-        adjust = [find_name(name, samples.columns, "the sample table") for name in adjust]
-        block = block and find_name(block, samples.columns, "the sample table")
-        columns = [as_numbers(samples[name]) for name in adjust]
+    def of(dataset: Dataset, name: str, settings: Shuffling) -> "Outcome":
+        """One of a dataset's markers."""
+        marker, samples = dataset.markers[name], dataset.samples
+        held = samples[[find_name(n, samples.columns, "the sample table") for n in settings.needs]]
+        columns = [column for _, column in held.items()]
+        block = columns.pop() if settings.block else None
+        is_timed = name == dataset.settings.get("survival", {}).get("marker")
+        levels = [f"{level:g}" for level in np.unique(marker)]
+        classes = (dataset.settings.get("classes") or {}).get(name, levels)
         outcome = Outcome(
-            str(marker.name),
+            name,
             marker.to_numpy(),
-            np.vstack([np.empty((0, len(marker))), *columns]),
-            class_numbers(samples[block]) if block else None,
+            held,
+            np.vstack([np.empty((0, len(marker))), *map(as_numbers, columns)]),
+            None if block is None else class_numbers(block),
+            list(classes) if len(levels) == 2 and not is_timed else None,
+            dataset.survival if is_timed else None,
         )
+        if len(levels) == 1:
+            raise InputError(f"{name} is the same in all {len(marker)} samples that are left.")
         if not outcome.residual.any() or len(marker) - len(outcome.basis) < 3:
             raise InputError(
-                f"Adjusting for {', '.join(adjust)} leaves nothing of {marker.name} to test on "
+                f"Adjusting for {', '.join(settings.adjust)} leaves nothing of {name} to test on "
                 f"{len(marker)} samples. Adjust for less."
             )
-        if outcome.blocks is not None and (marker.groupby(outcome.blocks).nunique() == 1).all():
+        if block is not None and (marker.groupby(outcome.blocks).nunique() == 1).all():
             raise InputError(
-                f"{marker.name} never varies within a {block}, so permuting within each tests "
-                f"nothing. Leave out `block`, with one sample for each {block} if they are repeats."
+                f"{name} never varies within a {block.name}, so shuffling within each tests "
+                f"nothing. Leave out `block`, with one sample for each {block.name} if they are "
+                "repeats."
             )
         return outcome
 
     def on(self, samples: np.ndarray) -> "Outcome":
         """The same, on some of the samples."""
-        blocks = None if self.blocks is None else self.blocks[samples]
-        return Outcome(self.name, self.values[samples], self.covariates[:, samples], blocks)
+        survival = None if self.survival is None else self.survival.take(samples)
+        return replace(
+            self,
+            values=self.values[samples] if survival is None else log_rank_scores(survival),
+            held=self.held.take(samples),
+            covariates=self.covariates[:, samples],
+            blocks=None if self.blocks is None else self.blocks[samples],
+            survival=survival,
+        )
 
     @property
     def is_case(self) -> np.ndarray | None:
-        """Which samples have the higher value, if there are just two."""
-        return self.values == self.values.max() if len(set(self.values)) == 2 else None
+        """Which samples are of the second class, if the marker is two classes."""
+        return self.values == self.values.max() if self.classes else None
 
     @property
     def tolerance(self) -> float:
-        """Correlations this close are a tie. Adjusted vectors are rounded, as Pearson's are."""
-        return 3e-7 if len(self.basis) else 1e-12
+        """Correlations this close are a tie. The core rounds vectors that are not whole ranks."""
+        return 3e-7 if len(self.basis) or self.survival is not None else 1e-12
 
     @cached_property
     def basis(self) -> np.ndarray:
         return statistics.orthonormal_basis(statistics.centred_ranks(self.covariates))
 
     @cached_property
+    def scores(self) -> np.ndarray:
+        """What nodes are correlated with: the centred ranks, or the log-rank scores."""
+        return statistics.centred_ranks(self.values) if self.survival is None else self.values
+
+    @cached_property
     def residual(self) -> np.ndarray:
-        """The marker's centred ranks, less what the covariates explain."""
-        return statistics.residuals(statistics.centred_ranks(self.values), self.basis)
+        """The scores, less what the covariates explain."""
+        return statistics.residuals(self.scores, self.basis)
+
+    @property
+    def ceiling(self) -> float:
+        """The strength of a node that puts the samples in perfect order."""
+        perfect = statistics.centred_ranks(np.arange(len(self.values)))
+        return 1.0 if len(self.basis) else float(statistics.cosines(np.sort(self.scores), perfect))
 
     def rho(self, ranks: np.ndarray) -> np.ndarray:
         """The marker's (partial) correlation with rows of centred ranks."""
         return statistics.cosines(statistics.residuals(ranks, self.basis), self.residual)
 
-    def target(self) -> Targets:
-        return Targets(self.residual, basis=self.basis)
+    def strength(self, ranks: np.ndarray) -> np.ndarray:
+        """What hits are ranked and tested by: |rho|, which for two classes ties never raise."""
+        count = len(self.values)
+        untied = np.sqrt((ranks**2).sum(axis=-1) * 3 / (count**3 - count)) if self.classes else 1
+        return np.abs(self.rho(ranks)) * untied
 
-    def permuted(self, count: int, seed: int) -> tuple[Targets, np.ndarray]:
-        """The distinct ones among `count` permutations, and how often each was drawn."""
-        rng = np.random.default_rng(seed)
-        orders = statistics.permutations(len(self.values), count, rng, self.blocks)
-        ranks = statistics.centred_ranks(self.values)
-        shuffled = self._keeping_covariates(ranks, orders) if len(self.basis) else ranks[orders]
-        distinct, weights = np.unique(shuffled, axis=0, return_counts=True)
-        return Targets(distinct, basis=self.basis), weights.astype(np.int64)
+    def target(self, scores: np.ndarray | None = None) -> Targets:
+        """What gives nodes their strength and its sign, for the marker or for its shuffles."""
+        return Targets(
+            self.residual if scores is None else scores,
+            basis=self.basis,
+            ranked=self.survival is None,
+            discount_ties=self.classes is not None,
+        )
 
-    def _keeping_covariates(self, ranks: np.ndarray, orders: np.ndarray) -> np.ndarray:
-        """Shuffles of the marker that follow the covariates as closely as it does.
 
-        After Freedman and Lane (1983), residuals are permuted and added back to the fit. That is
-        done on normal scores, and the marker's own ranks are dealt out in the resulting order.
-        Permuting the residuals of ranks instead, which shrink towards either end, gave up to 12%
-        of false alarms under a strong confounder.
-        """
-        # A marker may follow a covariate's own values, or only their order.
-        values = self.covariates / np.abs(self.covariates).max(axis=1, keepdims=True).clip(1e-300)
-        basis = statistics.orthonormal_basis(np.vstack([values, statistics.normal_scores(values)]))
-        scores = statistics.normal_scores(self.values)
-        noise = statistics.residuals(scores, basis)
-        permuted = statistics.residuals(noise[orders], basis)
-        lengths = np.maximum(np.linalg.norm(permuted, axis=1, keepdims=True), 1e-300)
-        latent = (scores - noise + permuted / lengths * np.linalg.norm(noise)).round(9)
-        blocks = np.zeros(len(ranks)) if self.blocks is None else self.blocks
-        places = np.lexsort((orders, latent, np.broadcast_to(blocks, orders.shape)))
-        shuffled = np.empty(orders.shape)
-        np.put_along_axis(shuffled, places, ranks[np.lexsort((ranks, blocks))][None], axis=1)
-        return shuffled
+@dataclass(frozen=True)
+class Shuffles:
+    """The orders that all markers of a run are shuffled by, over all the samples of any."""
+
+    ids: pd.Index
+    design: Design
+    orders: np.ndarray
+    is_complete: bool  # Whether these are all that there are.
+
+    @staticmethod
+    def of(outcomes: Sequence[Outcome], count: int, seed: int) -> "Shuffles":
+        held = pd.concat([outcome.held for outcome in outcomes])
+        held = held[~held.index.duplicated()]
+        is_blocked = outcomes[0].blocks is not None
+        design = Design.of(*((held.iloc[:, :-1], held.iloc[:, -1]) if is_blocked else (held, None)))
+        labels = np.arange(len(held))
+        if design.is_exact and all(o.held.index.equals(held.index) for o in outcomes):
+            values = np.array([outcome.values for outcome in outcomes])
+            labels = np.unique(values, axis=1, return_inverse=True)[1].ravel()
+        return Shuffles(held.index, design, *design.orders(labels, count, seed))
+
+    def scores(self, outcome: Outcome) -> np.ndarray:
+        """(shuffles, samples)."""
+        kept = self.ids.get_indexer(outcome.held.index)
+        return self.design.on(kept).shuffled(outcome.scores, restricted(self.orders, kept))
+
+    def scale(self, outcome: Outcome) -> Scale:
+        freedom = max(len(outcome.values) - len(outcome.basis) - 2, 2)
+        return Scale(freedom, outcome.tolerance, self.design.is_exact)
+
+
+def least_p(outcome: Outcome, shuffled: np.ndarray) -> float:
+    """No p can be lower, since shuffles that repeat or mirror the marker do as well as it does."""
+    return float((1 + (np.abs(outcome.rho(shuffled)) > 1 - 1e-9).sum()) / (1 + len(shuffled)))

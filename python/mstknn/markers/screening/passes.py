@@ -1,113 +1,95 @@
 """The passes over all nodes. Each takes constant memory."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from mstknn import _core
 from mstknn._support.progress import Update
 from mstknn.engine.graph.backends import Screener
-from mstknn.engine.nodes.scoring import Strongest, Tail
-from mstknn.engine.nodes.source import Numbering
+from mstknn.engine.nodes.scoring import Strongest, Tail, Targets, TieBreak
+from mstknn.markers.screening.checkpoints import Checkpoints, State
+from mstknn.markers.screening.nodes import Pairs, Separation
 from mstknn.markers.screening.outcome import Outcome
-from mstknn.stats.statistics import permutation_p
 
-CHUNK_NODES = 1 << 20
-CURVE_POINTS = 80
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """A matrix in memory, and the nodes that its rows make."""
-
-    rows: np.ndarray
-    ops: tuple[str, ...]
-
-    @property
-    def numbering(self) -> Numbering:
-        return Numbering(len(self.rows), ops=self.ops)
-
-    def on(self, samples: np.ndarray) -> "Pairs":
-        return Pairs(np.ascontiguousarray(self.rows[:, samples]), self.ops)
-
-    def values(self, ids: np.ndarray) -> np.ndarray:
-        values = np.empty((len(ids), self.rows.shape[1]))
-        for row, node in enumerate(ids.tolist()):
-            _core.values(self.numbering, self.rows, range(node, node + 1), values[row : row + 1], 1)
-        return values
-
-    def runs(self, update: Update) -> Iterator[range]:
-        """All ids. The first runs are short, since nearly all that they hold is a new record."""
-        start, size = 0, self.numbering.size
-        while start < size:
-            stop = min(start + min(max(start, CHUNK_NODES >> 7, 1), CHUNK_NODES), size)
-            yield range(start, stop)
-            update(stop / size)
-            start = stop
+# The most in one call of the core. The second keeps checkpoints close together on a wide cohort.
+CHUNK_NODES, CHUNK_VALUES = 1 << 20, 1 << 26
 
 
 @dataclass(frozen=True)
 class Ranking:
     ids: np.ndarray
-    rho: np.ndarray
+    signed: np.ndarray  # The strengths, with the sign of rho.
     tied_beyond: int  # Nodes as strong as the last, for which there was no room.
     live_nodes: int
 
+    @property
+    def strengths(self) -> np.ndarray:
+        return np.abs(self.signed)
+
 
 @dataclass(frozen=True)
-class Significance:
-    q: np.ndarray
-    p_family: np.ndarray
-    chance_threshold: float
-    counts: list[tuple[float, int, float]]  # Some |rho|, the nodes that reach it, and the null's.
+class Passes:
+    screener: Screener
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
+    def rank(self, pairs: Pairs, outcome: Outcome, n: int, update: Update) -> Ranking:
+        """The n strongest nodes. For two classes, equals go by the gap between them."""
+        strongest, target = Strongest(n, _tiebreak(pairs, outcome)), outcome.target()
+        buffer = np.empty((min(CHUNK_NODES, pairs.numbering.size), 1))
+        for ids in self._chunks(pairs, target, [n], strongest.state, strongest.restore, update):
+            signed = buffer[: len(ids)]
+            self.screener.correlate(pairs.numbering, pairs.rows, ids, target, signed)
+            strongest.add(ids, signed[:, 0])
+        return Ranking(*strongest.result(), strongest.tied_beyond, strongest.live_nodes)
 
-def rank(pairs: Pairs, outcome: Outcome, n: int, screener: Screener, update: Update) -> Ranking:
-    """The n nodes of largest |rho|."""
-    strongest, target = Strongest(n), outcome.target()
-    buffer = np.empty((min(CHUNK_NODES, pairs.numbering.size), 1))
-    for ids in pairs.runs(update):
-        rho = buffer[: len(ids)]
-        screener.correlate(pairs.numbering, pairs.rows, ids, target, rho)
-        strongest.add(ids, rho[:, 0])
-    return Ranking(*strongest.result(), strongest.tied_beyond, strongest.live_nodes)
-
-
-def permute(
-    pairs: Pairs,
-    outcome: Outcome,
-    ranking: Ranking,
-    *,
-    permutations: int,
-    seed: int,
-    with_q: bool,
-    screener: Screener,
-    update: Update,
-) -> Significance:
-    """Hold a ranking against the permutations of the marker, over all of `pairs`.
-
-    The null is only counted from the ranking's weakest |rho| up. A lower threshold might give a
-    lower false discovery rate, so q-values can err, but only upwards.
-    """
-    targets, weights = outcome.permuted(permutations, seed)
-    strengths = np.abs(ranking.rho)
-    reached = strengths - outcome.tolerance
-    thresholds, places = np.unique(reached if with_q else reached[:0], return_inverse=True)
-    tail = Tail(thresholds, weights, np.zeros(len(thresholds), np.int64), np.zeros(len(weights)))
-    for ids in pairs.runs(update):
-        screener.tally(pairs.numbering, pairs.rows, ids, targets, tail)
-
-    q, counts = np.full(len(strengths), np.nan), []
-    if with_q:
-        expected = tail.counts[::-1].cumsum()[::-1] / permutations
-        observed = len(strengths) - strengths[::-1].searchsorted(thresholds)
-        observed += ranking.tied_beyond * (thresholds <= strengths[-1])
-        q = np.minimum.accumulate(np.minimum(expected / observed, 1))[places]
-        spaced = np.unique(
-            places[np.geomspace(1, len(places), CURVE_POINTS).round().astype(int) - 1]
+    def tally(
+        self,
+        pairs: Pairs,
+        outcome: Outcome,
+        scores: np.ndarray,
+        thresholds: np.ndarray,
+        update: Update,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of `scores`, its best strength; and how often each threshold is reached."""
+        distinct, places, weights = np.unique(
+            scores, axis=0, return_inverse=True, return_counts=True
         )
-        columns = (column[spaced].tolist() for column in (thresholds, observed, expected))
-        counts = list(zip(*columns, strict=True))
-    maxima = tail.maxima.repeat(weights)
-    return Significance(q, permutation_p(reached, maxima), float(np.quantile(maxima, 0.95)), counts)
+        counts, maxima = np.zeros(len(thresholds), np.int64), np.zeros(len(weights))
+        tail, targets = Tail(thresholds, weights, counts, maxima), outcome.target(distinct)
+
+        def restore(state: State) -> None:
+            counts[:], maxima[:] = state
+
+        given = [thresholds, weights]
+        for ids in self._chunks(pairs, targets, given, lambda: [counts, maxima], restore, update):
+            self.screener.tally(pairs.numbering, pairs.rows, ids, targets, tail)
+        return maxima[places.ravel()], counts[::-1].cumsum()[::-1]
+
+    def _chunks(
+        self,
+        pairs: Pairs,
+        targets: Targets,
+        given: list,
+        state: Callable[[], State],
+        restore: Callable[[State], None],
+        update: Update,
+    ) -> Iterator[range]:
+        """The ids that are left. The first chunks are short: nearly all in them is a new record."""
+        inputs = [*vars(pairs).values(), *vars(targets).values(), *given]
+        name, start, saved = self.checkpoints.begin(inputs)
+        if start:
+            restore(saved)
+        size, most = pairs.numbering.size, min(CHUNK_NODES, CHUNK_VALUES // pairs.rows.shape[1])
+        while start < size:
+            stop = min(start + min(max(start, most >> 7, 1), most), size)
+            yield range(start, stop)
+            update(stop / size)
+            self.checkpoints.reached(name, start := stop, state)
+
+
+def _tiebreak(pairs: Pairs, outcome: Outcome) -> TieBreak | None:
+    if (is_case := outcome.is_case) is None:
+        return None
+    classes = Separation(pairs, is_case)
+    return lambda ids, _: classes.gaps(pairs.numbering.recipes(ids))

@@ -1,7 +1,7 @@
 """`screen`: every row and pair of a matrix against each marker."""
 
 from dataclasses import replace
-from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,12 +10,15 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once
 from mstknn._support.options import split_names
 from mstknn._support.progress import Monitor
-from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.engine.nodes.ratios import check_ratios
+from mstknn.genes.lists import attach_lists
 from mstknn.io import Dataset
 from mstknn.io.expression.dataset import load_dataset, open_input
-from mstknn.markers.screening.job import ScreenJob, optional_sources
+from mstknn.io.expression.markers import marker_columns
+from mstknn.markers.screening.checkpoints import Checkpoints
+from mstknn.markers.screening.job import ScreenJob
+from mstknn.markers.screening.sets import optional_sources
 from mstknn.markers.settings import ScreenSettings
 
 
@@ -23,7 +26,7 @@ from mstknn.markers.settings import ScreenSettings
 def screen(settings: ScreenSettings) -> pd.DataFrame:
     """Rank every row, and every pair of rows, against each marker, and test them.
 
-    Each marker uses all the samples that have it.
+    Each marker uses all the samples that have it, and one correction covers all markers.
 
     Returns
     -------
@@ -38,43 +41,40 @@ def screen(settings: ScreenSettings) -> pd.DataFrame:
     >>> set(hits["name"][:5]) == {f"{a}/{b}" for a, b in study.pairs}
     True
     """
-    operators = tuple(settings.ops or ())
-    if not split_names(settings.markers) and not settings.jsd:
-        raise InputError("Name at least one column of the sample table with `markers`.")
+    ops = tuple(settings.ops or ())
+    if not (split_names(settings.markers) or settings.jsd or settings.survival):
+        raise InputError("Name columns of the sample table by `markers` or `survival`.")
+    scratch = None if settings.scratch is None else Path(settings.scratch).expanduser()
+    if scratch is not None and not scratch.is_dir():
+        raise InputError(f"The scratch folder {scratch} does not exist. Create it first.")
 
     with each_note_once():
         sources = optional_sources(settings.gene_sets, settings.ontology)
-        opened = open_input(
-            settings.expression,
-            settings.samples,
-            transpose=settings.transpose,
-            annotation=settings.annotation,
-        )
-        genes, monitor = opened.names.annotation, Monitor(settings.progress)
-        threads = thread_count(settings.threads)
-        job = ScreenJob(settings, operators, sources, genes, settings.device, threads, monitor)
-        plain = replace(settings, expression=opened, markers=(), jsd=())
+        job = ScreenJob(settings, ops, sources, Monitor(settings.progress), Checkpoints(scratch))
+        opened = open_input(settings, settings.needs)
+        plain = replace(settings, expression=opened, markers=(), jsd=(), survival=())
 
         def loaded(**changes: Any) -> Dataset:
             dataset = load_dataset(replace(plain, **changes), settings.needs)
-            if "ratio" in operators:
-                check_ratios(dataset)
+            check_ratios(dataset, ops)
             return dataset
 
-        # Every marker is checked before the first is screened.
-        names = split_names(settings.markers, opened.table.cells.columns)
-        datasets = [loaded(markers=[name]) for name in dict.fromkeys(names)]
-        datasets += [loaded(jsd=settings.jsd)] if settings.jsd else []
-        by_marker = {name: dataset for dataset in datasets for name in dataset.markers.columns}
-        outcomes = [(dataset, job.outcome(dataset, name)) for name, dataset in by_marker.items()]
-        tables, summaries = [], []
-        for dataset, outcome in outcomes:
-            whole = partial(loaded, markers=[outcome.name], features=None, top=None)
-            table, screened = job.run(dataset, outcome, whole)
-            tables.append(table)
-            summaries.append(screened.summary)
+        columns = marker_columns(list(settings.markers or ()), opened.table)
+        wanted: list[dict[str, Any]] = [{"markers": "=".join(filter(None, c))} for c in columns]
+        wanted += [{"survival": settings.survival}] * bool(settings.survival)
+        wanted += [{"jsd": settings.jsd}] * bool(settings.jsd)
+        datasets, asked = {}, {}
+        for changes in wanted:
+            for name in (dataset := loaded(**changes)).markers.columns:
+                datasets[name], asked[name] = dataset, changes
+        screened = job.run(datasets, lambda name: loaded(**asked[name], features=None, top=None))
+        # Each marker's matrix is let go before the next is read.
+        tables, summaries, lists = zip(
+            *((s.hits, s.summary, s.genes) for s in screened), strict=True
+        )
 
     hits = pd.concat(tables, ignore_index=True)
-    hits.attrs["markers"] = summaries
-    hits.attrs["settings"] = settings.as_dict()
+    hits.attrs.update(markers=list(summaries), settings=settings.as_dict())
+    attach_lists(hits, lists)
+    job.checkpoints.remove()
     return hits

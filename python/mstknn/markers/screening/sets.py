@@ -2,13 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from mstknn.genes.matching import genes_of
+from mstknn.genes.terms import load_sources
 from mstknn.io import Annotation, GeneSets
 
 _RANDOM_PAIRS = 5000
+
+
+def optional_sources(gene_sets: Any, ontology: Any) -> list[GeneSets]:
+    return [] if gene_sets is None and ontology is None else load_sources(gene_sets, ontology)
 
 
 class SharedSets:
