@@ -9,7 +9,7 @@ from mstknn._support.errors import InputError
 from mstknn.engine.graph.backends import choice, choose_backends, cuda
 from mstknn.engine.graph.blocks import Block, Encoded, Position
 from mstknn.engine.nodes.source import OPERATORS, Nodes
-from mstknn.io import as_rows
+from mstknn.io.expression.rows import as_rows
 
 BASE = np.random.default_rng(0).lognormal(size=(20, 17))
 VALUES = reference.node_values(BASE, ops=OPERATORS)

@@ -11,7 +11,7 @@ from mstknn import InputError, _core
 from mstknn.engine.graph.blocks import Encoded
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import MAX_NODES, OPERATORS, Nodes, Numbering, parse_ops
-from mstknn.io import as_rows
+from mstknn.io.expression.rows import as_rows
 
 
 @given(st.integers(1, 12), st.integers(0, 3), st.sets(st.sampled_from(OPERATORS)))

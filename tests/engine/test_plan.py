@@ -18,7 +18,7 @@ from mstknn._support.resources import format_bytes, parse_bytes
 from mstknn.engine.budget import Budget
 from mstknn.engine.graph import plan
 from mstknn.engine.nodes.source import Nodes
-from mstknn.io import as_rows
+from mstknn.io.expression.rows import as_rows
 
 MIB = 1 << 20
 

@@ -57,7 +57,7 @@ def check_overlap(
     distinct = dict.fromkeys(ids)
     unknown = [id_ for id_ in distinct if id_ not in known]
     if len(distinct) - len(unknown) <= _MIN_MATCHED_SHARE * min(len(distinct), len(known)):
-        remedy = remedy or "Use one kind of id in both, or translate with --annotation."
+        remedy = remedy or "Use one kind of id in both, or translate with `annotation`."
         raise mismatch(source, distinct, other, known, remedy)
     if unknown:
         note(f"Not in {other}: {counted(len(unknown), 'id')} of {source} ({listing(unknown, 3)}).")

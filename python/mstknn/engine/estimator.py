@@ -11,7 +11,7 @@ from mstknn._support.resources import thread_count
 from mstknn.engine.clusters.forest import cut_forest, span_forest
 from mstknn.engine.graph.job import knn_graph, rows_first
 from mstknn.engine.settings import CutSettings
-from mstknn.io import to_host
+from mstknn.io.expression.arrays import to_host
 
 
 class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]

@@ -24,7 +24,8 @@ from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.graph.search import LocalWorkers, Workers, search
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import GraphSettings, KnnGraphSettings
-from mstknn.io import as_rows, to_host
+from mstknn.io.expression.arrays import to_host
+from mstknn.io.expression.rows import as_rows
 
 CUDA_BYTES = 1 << 30  # Starting CUDA takes hundreds of MiB, which a smaller budget cannot spare.
 Allocate = Callable[[tuple[int, int]], tuple[Any, Any]]  # Gives neighbors and distances to fill.

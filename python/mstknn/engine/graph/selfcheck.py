@@ -9,7 +9,7 @@ from mstknn.engine.graph.backends import Backend
 from mstknn.engine.graph.job import GraphJob
 from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.engine.settings import GraphSettings
-from mstknn.io import as_rows
+from mstknn.io.expression.rows import as_rows
 
 
 def check_backend(backend: Backend, threads: int) -> None:

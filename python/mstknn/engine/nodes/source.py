@@ -12,7 +12,7 @@ from mstknn._support.options import some_of
 from mstknn.engine.chunks import chunks, within
 from mstknn.engine.nodes.scoring import Targets
 from mstknn.engine.settings import OPERATORS as OPERATORS
-from mstknn.io import Rows
+from mstknn.io.expression.rows import Rows
 
 MAX_NODES = 2**31 - 1
 

@@ -34,7 +34,8 @@ from mstknn.engine.store.checksums import (
 )
 from mstknn.engine.store.heaps import heaps_are_whole
 from mstknn.engine.store.structure import input_hash, structural_checks
-from mstknn.io import Dataset, as_rows
+from mstknn.io import Dataset
+from mstknn.io.expression.rows import as_rows
 from mstknn.stats.covariates import associations
 
 # The version rises only if an earlier release would misread a store, not for added datasets.
