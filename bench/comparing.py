@@ -1,6 +1,7 @@
 """The methods of `compare`. Run by itself, this prints the table of docs/compare.md."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -55,7 +56,7 @@ def scores() -> Iterator[tuple[str, pd.Series]]:
         yield "E. coli", _column(run, 120, "agreement", gene_sets=folder / "ecoli_regulons.gmt")
 
 
-def _column(run: mstknn.Run, k: int, score: str, **known: object) -> pd.Series:
+def _column(run: mstknn.Run, k: int, score: str, **known: Any) -> pd.Series:
     found = compare.compare(run, centres=k, grids="5x5", progress=False, **known)
     own = found.table.set_index("method")[score].rename({f"k-means, k={k}": "k-means, told k"})
     return own[~own.index.str.startswith("k-means, k=")]

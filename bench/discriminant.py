@@ -16,7 +16,7 @@ from enrichment import GPL96, KEGG, RENAL
 from measuring import Row, Selection, best_seconds, run_command
 from mstknn.discriminant import Discriminant, discriminant, example_study, ipsen_mikhailov
 from mstknn.discriminant.comparing import GRID
-from mstknn.discriminant.spectra import WIDTH
+from mstknn.discriminant.settings import WIDTH
 
 PERMUTATIONS = 999
 NULL_STUDIES, REWIRED_STUDIES = 100, 50

@@ -64,7 +64,7 @@ def time_mstknn(workload: str, device: str = "cuda") -> dict:
                 "about": f"{len(run.labels):,} nodes of {table.shape[1]} samples, {source}",
                 "seconds": sum(run.seconds.get(stage, 0) for stage in GRAPH_STAGES),
                 "whole": whole,
-                "clusters": f"{run.n_clusters:,} clusters, CRC-32 {zlib.crc32(run.labels):08x}",
+                "clusters": f"{run.n_clusters:,}, CRC-32 {zlib.crc32(run.labels.data):08x}",
                 "stages": run.seconds,
             }
 

@@ -133,7 +133,7 @@ def _regulons(selection: Selection) -> Iterator[Row]:
 
 
 def _stability(selection: Selection) -> Iterator[Row]:
-    studies = {
+    studies: dict[str, Callable[[], np.ndarray]] = {
         "ad17": lambda: _read("alzheimer/ad17.tsv").to_numpy(),
         "GSE1297": lambda: np.log2(_read("alzheimer/GSE1297.tsv.gz").to_numpy()),
         "all128": lambda: _read("cohorts/all128_expr.tsv.gz").to_numpy(),

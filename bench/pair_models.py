@@ -29,7 +29,7 @@ BREAST: dict[str, dict[str, Any]] = {
 }
 SEEDS, SHUFFLES, SHUFFLED_ROWS = 3, 100, 300
 FILTERED, VOTERS = 200, (1, 3, 5, 7, 9)
-pairs = partial(find_signature, method="pairs", progress=False)
+pairs: Callable[..., Any] = partial(find_signature, method="pairs", progress=False)
 
 
 def breast(name: str) -> dict[str, Any]:
@@ -39,9 +39,12 @@ def breast(name: str) -> dict[str, Any]:
 
 def across_platforms(outcome: dict[str, Any], shared: bool) -> Row:
     new = breast("nki150") | {name: value for name, value in outcome.items() if name != "case"}
-    options = outcome | {"shared_with": new["annotation"] if shared else None, "progress": False}
-    found = signature(**breast("vdx150"), **options, method="pairs")
-    raw, recalibrated = (predict(found, **new, recalibrate=own) for own in (False, True))
+    other = new["annotation"] if shared else None
+    found = signature(
+        **breast("vdx150") | outcome, method="pairs", shared_with=other, progress=False
+    )
+    results: list[Any] = [predict(found, **new, recalibrate=own) for own in (False, True)]
+    raw, recalibrated = results
     measure = "c_index" if found.model.survival else "auc"
     row: Row = {
         "Pairs": len(found.table),

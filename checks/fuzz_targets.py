@@ -55,7 +55,17 @@ BIOGRID = (
     "#Official Symbol Interactor A\tOfficial Symbol Interactor B\tExperimental System Type\t"
     "Organism Interactor A\tOrganism Interactor B\tScore\n"
 ) + tsv("A B physical 9606 9606 -|B C genetic 9606 9606 0.5")
-MODEL = Model(["no", "AD"], "log2", 1, 0.5, ["A", "B"], [1, -2], [3, 4], [1, 2], ["s1"])
+MODEL = Model(
+    classes=["no", "AD"],
+    transform="log2",
+    pseudocount=1,
+    features=["A", "B"],
+    intercept=0.5,
+    weights=[1, -2],
+    means=[3, 4],
+    spreads=[1, 2],
+    samples=["s1"],
+)
 
 FRAME, TABLE = (pd.read_table(io.StringIO(text), index_col=0) for text in (MATRIX, SAMPLES))
 NUMBERED = FRAME.set_axis(["1", "2", "3", "4"], axis=1)

@@ -25,7 +25,7 @@ _REFERENCE = Path(__file__).with_name("reference")
 
 
 def _python_pages() -> Iterator[tuple[str, str]]:
-    packages = [name for name in mstknn.__all__ if inspect.ismodule(getattr(mstknn, name))]
+    packages = [name for name in dir(mstknn) if inspect.ismodule(getattr(mstknn, name))]
     for package in [mstknn, *(import_module(f"mstknn.{name}") for name in packages)]:
         lines = [package.__name__, "=" * len(package.__name__), ""]
         lines += [(package.__doc__ or "").partition("\n")[0], ""]

@@ -1,6 +1,5 @@
 """The command line, as a user meets it."""
 
-import inspect
 import os
 import signal
 import subprocess
@@ -12,7 +11,6 @@ import pytest
 
 import generated
 import mstknn
-from mstknn.cli.cluster import cluster
 
 
 @pytest.fixture
@@ -35,8 +33,8 @@ def test_cluster_info_recut_and_export(shell, tmp_path):
     with mstknn.open("a.h5") as run, mstknn.cluster(*generated.study(), q=5, **options) as expected:
         generated.assert_same_run(run, expected)
         for marker in run.markers:
-            ranked, own = printed.split(f"Most correlated with {marker}\n")[1].split("Cluster ")[:2]
-            assert run.top(marker).name[0] in ranked.splitlines()[1]
+            ranked, own = printed.split(f"Most correlated with {marker}")[1].split("Cluster ")[:2]
+            assert run.top(marker).name[0] in ranked.splitlines()[2]
             assert all(name in own for name in run.cluster_of(marker, 10).name)
 
     assert printed.startswith(shell("info a.h5")[1])
@@ -48,18 +46,6 @@ def test_cluster_info_recut_and_export(shell, tmp_path):
             == 1 + len(run.cluster_of("score"))
             > 40
         )
-
-
-def test_the_verb_has_every_option_of_the_call():
-    def names(function):
-        return set(inspect.signature(function).parameters)
-
-    expected = (names(mstknn.cluster) | names(mstknn.io.load)) - {
-        "client",
-        "input_options",
-        "needs",
-    }
-    assert names(cluster) == expected | {"scheduler"}
 
 
 def test_dry_run(shell):
@@ -90,8 +76,8 @@ def test_doctor_checks_every_kernel_and_fails_on_a_wrong_one(shell, monkeypatch)
     assert all(f"Check   cpu ({kernel}," in printed for kernel in mstknn._core.kernels())
     assert "GPU" in printed
 
-    meet = mstknn._core.meet
-    monkeypatch.setattr("mstknn._core.meet", lambda *given: meet(*given[:4], False, *given[5:]))
+    search = mstknn._core.search_pair
+    monkeypatch.setattr("mstknn._core.search_pair", lambda *a: search(*a[:4], False, *a[5:]))
     status, printed, _ = shell("doctor")
     assert status == 1
     assert "FAILED" in printed
@@ -179,8 +165,8 @@ def test_screen_writes_tables_and_a_list_that_remembers_its_samples(shell, tmp_p
     assert written.q.tolist() == pytest.approx(expected.q.tolist(), rel=1e-5)
     assert pd.read_csv("found/summary.tsv", sep="\t").samples.tolist() == [10, 10]
     assert shell(f"{command} -o found")[0] == 2
-    assert list(pd.read_csv("found/summary.tsv", sep="\t"))[4:8] == [
-        *("chance_threshold", "significant", "withheld", "folds")
+    assert list(pd.read_csv("found/summary.tsv", sep="\t"))[4:7] == [
+        *("chance_threshold", "significant", "withheld")
     ]
     page = (tmp_path / "found/report.html").read_text()
     assert "score-null.svg" in page

@@ -69,7 +69,7 @@ def test_an_ambiguous_pair_name_is_refused():
     with pytest.raises(InputError, match=r"\(id 5\).*\(id 8\)"):
         names.find("A-B-C")
     names = Names(Numbering(3, 0, ("difference",)), np.array(["A", "A-B", "B"], object), [])
-    with pytest.raises(InputError, match=r"nodes \[1, 4\]"):
+    with pytest.raises(InputError, match=r"\(id 1\), .*\(id 4\)"):
         names.find("A-B")
 
 

@@ -78,6 +78,18 @@ def test_linear_values_whole_numbers_and_shares_pass(values):
     check_ratios(load(values))
 
 
+@pytest.mark.parametrize("spread", [0.6, 1])
+def test_small_values_that_a_log_makes_symmetric_are_linear(spread):
+    assert not load(np.random.default_rng(0).lognormal(0, spread, (20, 17))).is_logged()
+
+
+def test_logs_that_lean_to_the_right_are_still_logs():
+    rng = np.random.default_rng(0)
+    floored = np.minimum(2.2 + rng.gamma(0.6, 3, (300, 10)), 16)
+    assert load(floored).is_logged()
+    assert load(np.log2(1 + rng.lognormal(1, 2, (300, 10)))).is_logged()
+
+
 def test_the_scale_is_that_of_the_whole_matrix():
     assert not load(LINEAR * np.c_[[0.01] * 2 + [1] * 28], features=[0, 1]).is_logged()
 

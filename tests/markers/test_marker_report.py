@@ -41,13 +41,13 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
     shell(f"{cluster} --where sex=F -o women.h5")
     printed = shell("mstknn report men.h5 --against women.h5 -o out")
     best = f"{FORMULA}/{SCRIPT}"
-    assert (
-        f"than chance would, allowing 5% of errors. The best is {best}" in printed.splitlines()[0]
-    )
-    assert "not tested: jsd_early counts as computed" in printed.splitlines()[1]
+    findings = printed.split("\n\n")[0].splitlines()
+    assert "there are significant hits for severity" in findings[0]
+    assert f"The best is {best}" in findings[1]
+    assert "Not tested: jsd_early counts as computed" in findings[2]
 
     tab.goto((tmp_path / "out/report.html").as_uri())
-    assert tab.locator("#findings li").all_inner_texts() == printed.splitlines()[:-2]
+    assert sorted(tab.locator("#findings li").all_inner_texts()) == sorted(findings)
     assert tab.locator("script").count() == 1
     links = tab.eval_on_selector_all("main a", "all => all.map(a => a.getAttribute('href'))")
     assert {*links, "report.html", "mstknn-manifest.json"} == {
@@ -58,7 +58,7 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
         *("jsd-early-tree.svg", "overlap.svg", "comparison.svg", "sizes.svg"),
     }
     assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    ranked = tab.locator(".table").first
+    ranked = tab.locator(".table", has_text="whole ranked list").first
     ranked.locator("input").fill(best)
     assert ranked.locator("tbody tr:visible td:first-child").all_inner_texts() == [best]
 
@@ -69,10 +69,10 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
 
     # The page's own commands give the same run again, and its tables can be read back.
     cluster, report = tab.inner_text("pre").splitlines()
-    shell(cluster.replace("men.h5", "again.h5"))
-    with mstknn.open("men.h5") as run, mstknn.open("again.h5") as again:
+    shell(cluster)
+    with mstknn.open("men.h5") as run, mstknn.open("men-again.h5") as again:
         generated.assert_same_run(again, run)
-    assert report == "mstknn report men.h5 --against women.h5 -o DIR"
+    assert findings[1] in shell(report)
     validate = "mstknn validate out expression.tsv --samples samples.tsv --marker severity"
     assert f"led by {best}" in shell(f"{validate} --where sex=F --best 3")
     assert "Nothing is tested: 20 of these samples" in shell(f"{validate} --best 1")

@@ -148,7 +148,21 @@ def test_the_store_holds_no_clinical_data_but_the_markers():
         with pytest.raises(mstknn.InputError, match="age by `samples`"):
             markers.analyse(run, adjust="age")
     assert {"age", "sex", "doctor"} <= set(stored["column"])
-    pd.testing.assert_frame_equal(stored, given)
+    pd.testing.assert_frame_equal(stored.drop(columns="coding"), given.drop(columns="coding"))
+    codings = [table.set_index("column").coding["doctor"] for table in (stored, given)]
+    assert codings == ["first in the alphabet = 0, second = 1", "Dr Other = 0, Dr Secret = 1"]
+
+
+def test_a_score_that_falls_with_the_disease_has_a_negative_sign_everywhere():
+    samples = SAMPLES.assign(
+        state=np.where(SAMPLES.score < SAMPLES.score.median(), "AD", "Control")
+    )
+    with mstknn.cluster(EXPRESSION, samples, markers="score", progress=False) as run:
+        stored = markers.analyse(run, **QUICK).associations.set_index("column").loc["state"]
+    hits = mstknn.screen(EXPRESSION, samples, markers="score", **QUICK)
+    fresh = markers.MarkerAnalysis.of_screen(hits).associations.set_index("column").loc["state"]
+    assert stored.rho == fresh.rho < -0.8
+    assert (stored.coding, fresh.coding) == ("control = 0, other = 1", "Control = 0, AD = 1")
 
 
 def test_circular_p_values_are_withheld(tmp_path):

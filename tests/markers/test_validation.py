@@ -110,7 +110,7 @@ def test_genes_are_looked_up_in_the_cohorts_own_signature():
 @pytest.mark.parametrize(
     ("pairs", "options", "message"),
     [
-        (["A/B"], {}, "do not match"),
+        (["A/B"], {}, "lacks A, B.*`annotation`"),
         ([], {}, "no pairs"),
         (["G001"], {"marker": None}, "`marker`"),
         (["G001"], {"case": "ill"}, "`label` with its `case`"),

@@ -41,8 +41,8 @@ class SetAgreement:
         for span in chunks(len(labels), 64):
             own = labels[span].astype(np.int64)
             left, right, op = self._numbering.recipes(ids_of(span)[own >= 0]).T
-            for rows in left, np.where(op >= 0, right, left):
+            for rows in np.array([left, np.where(op >= 0, right, left)]):
                 found.append(np.unique((own[own >= 0] * width + rows)[rows < width]))
-        clusters, rows = np.divmod(np.unique(np.concatenate(found)), width)
-        for members in np.split(rows, np.flatnonzero(np.diff(clusters)) + 1):
+        clusters, used = np.divmod(np.unique(np.concatenate(found)), width)
+        for members in np.split(used, np.flatnonzero(np.diff(clusters)) + 1):
             yield [gene for row in members.tolist() for gene in self._genes[row]]

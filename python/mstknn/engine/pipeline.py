@@ -43,7 +43,7 @@ class _Cluster(Protocol[P]):
     """Tells type checkers that `cluster` gives a Run, and text only for a dry run."""
 
     @overload
-    def __call__(self, *args: Any, dry_run: Literal[True], **keywords: Any) -> str: ...
+    def __call__(self, *args: Any, dry_run: Literal[True], **keywords: Any) -> str: ...  # type: ignore[overload-overlap]
     @overload
     def __call__(self, *args: P.args, **keywords: P.kwargs) -> Run: ...
 

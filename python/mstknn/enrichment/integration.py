@@ -94,7 +94,7 @@ def _each_study(settings: IntegrateSettings) -> list[EnrichSettings]:
     shared |= vars(settings.part(TermSources))
     read = cache(read_annotation)  # Several studies often share a platform.
     annotations = [
-        read(given) if isinstance(given, str | os.PathLike) else given
+        read(os.fspath(given)) if isinstance(given, str | os.PathLike) else given
         for given in _for_each("`annotation`", settings.annotation, count)
     ]
     backgrounds = _for_each("`background`", settings.background, count)

@@ -190,7 +190,7 @@ def _from_records(name: str, features: Sequence[str], get: Records) -> GeneList:
         raise InputError(f"The comments that end the list of {name} are damaged. Write it again.")
     if columns["probe"]:
         annotation = replace(read_annotation(pd.DataFrame(columns)), source="its annotation")
-    marker = (get("marker") or [None])[0]
+    marker = next(iter(get("marker") or ()), None)
     return GeneList(
         f"{name} ({marker})" if marker else name,
         features,

@@ -210,8 +210,8 @@ def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
             untested = replace(settings, permutations=0, folds=0, derived=())
             ranking = replace(job, settings=untested, gene_sets=[])
             others = _screen_run(other, shared, ranking, untested, annotation)
-            sides = ({s.ranked.outcome.name: (s.ranked, c) for s, c in f} for f in (found, others))
-            comparison = compare_sides(*sides, other=other.path.name, listed=settings.min_hits)
+            a, b = ({s.ranked.outcome.name: (s.ranked, c) for s, c in f} for f in (found, others))
+            comparison = compare_sides(a, b, other.path.name, settings.min_hits)
         clustering = _clustering(this, found)
     hits = pd.concat([screened.hits for screened, _ in found], ignore_index=True)
     summaries = [screened.summary | cluster.summary for screened, cluster in found]

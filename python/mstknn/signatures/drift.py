@@ -4,6 +4,8 @@ Values are samples by the model's features, with NaN for gaps. Units are standar
 the training samples.
 """
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -23,8 +25,9 @@ def distances(values: np.ndarray, model: Model) -> np.ndarray:
     Whole pairs do not feel a shift of all of a sample's values, so they go by their differences.
     """
     views = _views(values, np.array(model.class_means or [model.means]), model)
-    gaps = [np.ma.masked_invalid(abs(own[:, None] - centres)) for own, centres in views]
-    medians = [np.ma.median(own, axis=2).min(axis=1) for own in gaps]
+    gaps = [abs(own[:, None] - centres) for own, centres in views]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All may be absent.
+        medians = [np.nanmedian(own, axis=2).min(axis=1) for own in gaps]
     return np.where(np.isnan(views[-1][0]).any(axis=1), medians[0], medians[-1])
 
 

@@ -68,7 +68,7 @@ def predict(settings: PredictSettings) -> Prediction:
         }
     )
     known, fair, truth = _known(opened.table, ids, is_new, model, settings)
-    accuracy = truth and judged(scores[fair], called[fair], truth)
+    accuracy = None if truth is None else judged(scores[fair], called[fair], truth)
     table = table.join(known, on="sample")
     source = opened.matrix.source
     return Prediction(table, accuracy, matches, is_far, model, source, settings.recorded())
@@ -135,7 +135,9 @@ def _known(
     if len(model.classes) > 2:
         if settings.case is not None:
             raise InputError("This model calls several classes, by their names. Leave out `case`.")
-        codes = pd.Index(map(folded, model.classes)).get_indexer(list(map(folded, as_text(column))))
+        codes = pd.Index(map(folded, model.classes)).get_indexer(
+            pd.Index(map(folded, as_text(column)))
+        )
         if (strange := fair & (codes < 0)).any():
             unknown = listing(dict.fromkeys(as_text(column[strange])))
             note(f"The model knows no class {unknown}, so those samples count towards no error.")

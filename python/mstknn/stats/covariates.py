@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn.io.expression.classes import class_codes
+from mstknn.io.expression.classes import class_codes, unnamed
 from mstknn.stats import statistics
 
 
-def associations(marker: pd.Series, samples: pd.DataFrame) -> list[dict[str, Any]]:
+def associations(
+    marker: pd.Series, samples: pd.DataFrame, name_classes: bool = True
+) -> list[dict[str, Any]]:
     """How a marker goes with each other column, strongest first, on the samples that have both.
 
     Numbers and two classes get Spearman's rho, and more classes the correlation ratio of ranks.
@@ -26,6 +28,8 @@ def associations(marker: pd.Series, samples: pd.DataFrame) -> list[dict[str, Any
         others = statistics.centred_ranks(as_numbers(known))
         if len(others) > 1:
             others = ranks - statistics.residuals(ranks, statistics.orthonormal_basis(others))
+        if len(classes) == 2 and not name_classes:
+            classes = unnamed(classes)
         if np.isfinite(rho := float(statistics.cosines(others.ravel(), ranks))):
             rows.append(
                 {"column": str(name), "samples": len(known), "rho": rho, "coding": coding(classes)}

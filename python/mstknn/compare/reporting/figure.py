@@ -58,7 +58,7 @@ def _draw_bars(axes: Axes, table: pd.DataFrame, column: str) -> None:
 
 
 def _name_methods(axes: Axes, table: pd.DataFrame) -> None:
-    for place in np.flatnonzero(table["clusters"].isna()):
+    for place in np.flatnonzero(table["clusters"].isna()).tolist():
         reason = shortened(table["note"][place], 90)
         text = axes.text(0, place, reason, va="center", size=8, style="italic", color="#555555")
         text.set_in_layout(False)

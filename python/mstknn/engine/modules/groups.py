@@ -1,5 +1,6 @@
 """The modules of vectors that fit in memory: a tree, its best cut, and rounds of refinement."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -196,7 +197,7 @@ def _merging(
 
 def _is_worthwhile(sums: np.ndarray, sizes: np.ndarray, among: int, space: Space) -> np.ndarray:
     """Where most are free, a group also pays for saying who is not in it: one nat a member."""
-    choices = max(among, np.e * (among - int(sizes.sum())))
+    choices = max(among, math.e * (among - int(sizes.sum())))
     return (sizes >= MIN_SIZE) & (model.gain(sizes, squares_of(sums), choices, space) > 0)
 
 

@@ -107,7 +107,9 @@ class Model:
         with np.errstate(divide="ignore"):
             prior = np.log(self.sizes * (self.sizes >= MIN_SIZE) / free / (2 - space.signed))
         prior -= np.log(self.variances * (space.counted - 2)) / 2
-        prior, means, scales = np.float32([prior, self.means, 0.5 / self.variances])[:, lists]
+        prior, means, scales = np.array([prior, self.means, 0.5 / self.variances], np.float32)[
+            :, lists
+        ]
         shortfall = np.minimum(np.arctanh(strength) - means, 0)
         return evidence(strength, space) + prior - np.square(shortfall) * scales
 

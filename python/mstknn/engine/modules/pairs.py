@@ -145,7 +145,7 @@ def _matching(vectors: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray, 
     """Pairs of neighbours, taken from the closest on, that use no row twice."""
     closeness = np.abs(_modules.correlate(vectors, vectors, neighbours, 1))
     order = np.argsort(-closeness, axis=None, kind="stable")
-    taken, pairs = set(), []
+    taken, pairs = set[int](), []
     for pair in zip(order // neighbours.shape[1], neighbours.ravel()[order], strict=True):
         if pair[0] != pair[1] and taken.isdisjoint(pair):
             taken.update(pair)

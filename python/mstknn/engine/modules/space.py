@@ -92,7 +92,7 @@ def _independence(vectors: np.ndarray, samples: int, threads: int) -> float:
         rows -= around * np.einsum("ij,ij->i", rows, around)[:, None]
         residuals[span] = as_units(rows * (squares_of(rows) > _NEGLIGIBLE)[:, None])
 
-    kept = residuals.any(axis=1)
+    kept = np.asarray(residuals.any(axis=1))
     rows = np.arange(count)[:, None]
     keys = np.minimum(rows, neighbours) * count + np.maximum(rows, neighbours)
     close = kept[rows] & kept[neighbours] & (neighbours != rows)

@@ -63,7 +63,7 @@ def input_parameters(dataset: Dataset) -> dict[str, Any]:
         "input": dataset.settings,
         "origin": asdict(dataset.origin),
         "associations": {
-            name: associations(marker, _beside(dataset, str(name)))
+            name: associations(marker, _beside(dataset, str(name)), name_classes=False)
             for name, marker in dataset.markers.items()
         },
     }

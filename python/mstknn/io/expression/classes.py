@@ -39,6 +39,17 @@ def class_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return values, [classes[key] for key in order]
 
 
+def unnamed(classes: list[str]) -> list[str]:
+    """Two classes in order, told apart without any of the user's own words."""
+    for baseline, name in zip(_BASELINES, ("control", "normal", "negative"), strict=True):
+        if (matches := [bool(re.fullmatch(baseline, folded(c))) for c in classes]) == [True, False]:
+            return [name, "other"]
+        if any(matches):
+            break
+    ascending = folded(classes[0]) < folded(classes[1])
+    return ["first in the alphabet", "second"] if ascending else ["last in the alphabet", "other"]
+
+
 def refuse_respelled(classes: list[str], column: object, source: str) -> None:
     """Stop at classes such as LumA and "Lum A.", of which one would be counted among the rest."""
     seen: dict[str, str] = {}

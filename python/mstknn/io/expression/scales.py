@@ -20,8 +20,11 @@ _UNLOGGING: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def looks_logged(rows: Rows) -> bool:
-    """Whether the values are small or centred on zero, and neither whole nor shares of 1."""
-    lowest, highest, negative, count, whole = 0.0, 0.0, 0, 0, True
+    """Whether the values are small or centred on zero, and neither whole nor shares of 1.
+
+    Small values that only a log makes symmetric are linear too.
+    """
+    lowest, highest, negative, count, whole = np.inf, 0.0, 0, 0, True
     for _, block in blocks(rows):
         values = block[np.isfinite(block)]
         lowest, highest = values.min(initial=lowest), values.max(initial=highest)
@@ -29,9 +32,22 @@ def looks_logged(rows: Rows) -> bool:
         whole = whole and np.array_equal(values, np.rint(values))
         if highest > _LARGEST_LOG and not negative:
             return False
-    if whole or (lowest >= 0 and highest <= 1):
+    if whole or (lowest >= 0 and highest <= 1) or (lowest > 0 and _is_lognormal(rows)):
         return False
     return highest <= _LARGEST_LOG or negative > _CENTRED_SHARE * count
+
+
+def _is_lognormal(rows: Rows) -> bool:
+    """Logged intensities lean to the right too, but their logs spread less or lean as much."""
+    sums = np.zeros((4, 2))
+    for _, block in blocks(rows):
+        values = block[np.isfinite(block)]
+        both = np.array([values, np.log(values)])
+        sums += [(both**power).sum(axis=1) for power in range(4)]
+    _, mean, squares, cubes = sums / sums[0]
+    spread = np.sqrt(np.maximum(squares - mean**2, 1e-12))
+    skew = (cubes - 3 * mean * spread**2 - mean**3) / spread**3
+    return bool(spread[1] > 0.45 and skew[0] > max(1, 2 * abs(skew[1])))
 
 
 @dataclass(frozen=True)

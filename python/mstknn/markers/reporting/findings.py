@@ -44,7 +44,7 @@ def described(hit: Mapping[Hashable, Any]) -> str:
         facts = f"AUC {hit['auc']:.2f}, log2 fold change {signed(hit['log2_fold_change'])}"
         facts += f", higher in {hit['higher_in']}" * bool(hit["higher_in"])
     elif pd.notna(hit.get("hazard_ratio")):
-        facts = "hazard ratio {hazard_ratio:.2f}, C-index {c_index:.2f}".format_map(hit)  # type: ignore[arg-type]
+        facts = "hazard ratio {hazard_ratio:.2f}, C-index {c_index:.2f}".format_map(hit)
     elif pd.notna(hit["rho_left"]):
         facts += f"; its parts alone, {signed(hit['rho_left'])} and {signed(hit['rho_right'])}"
     return f"{hit['name']} ({facts})"

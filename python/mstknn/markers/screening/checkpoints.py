@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Checkpoints:
         self._names: set[str] = set()
         self._unsaved: dict[str, tuple[int, Callable[[], State]]] = {}
 
-    def begin(self, inputs: Iterable[object]) -> tuple[str, int, State]:
+    def begin(self, inputs: Iterable[Any]) -> tuple[str, int, State]:
         """A pass's name, the node that it has got to, and its state there."""
         if self._folder is None:
             return "", 0, []

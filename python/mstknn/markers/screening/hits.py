@@ -95,7 +95,7 @@ class Ranked:
         ranks = centred_ranks(self.pairs.values(np.array([*rows, node])))
         own = np.nan_to_num(self.outcome.strength(ranks[:2]))
         best = int(own.argmax())
-        is_copy = abs(statistics.cosines(ranks[best], ranks[2])) >= COPY_RHO
+        is_copy = bool(abs(statistics.cosines(ranks[best], ranks[2])) >= COPY_RHO)
         if self.tested and own[best] <= self.tested.chance_threshold < strength:
             is_copy = False  # Only the pair is significant.
         stands = is_copy or own[best] >= strength - self.outcome.tolerance
