@@ -95,8 +95,8 @@ def _page_seconds() -> float:
     from playwright.sync_api import sync_playwright
 
     from mstknn.web.server import listen, serving
+    from mstknn.web.settings import ServeSettings
     from mstknn.web.subpathways.app import create_app
-    from mstknn.web.subpathways.settings import ServeSettings
     from mstknn.web.subpathways.workbench import Workbench
 
     bench = Workbench(ServeSettings(contrasts=[CHANGES], pathways=kegg(), progress=False))

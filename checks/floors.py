@@ -20,7 +20,7 @@ if __name__ == "__main__":
     subprocess.run([sys.executable, "-m", "venv", FOLDER], check=True)
     floors.write_text("\n".join(name.replace(">=", "==") for name in required if ">=" in name))
     python, variables = FOLDER / "bin" / "python", os.environ | {"CMAKE_ARGS": "-DMSTKNN_CUDA=OFF"}
-    install = [python, "-m", "pip", "install", "--quiet", "--constraint", floors, f"{ROOT}[dev]"]
-    subprocess.run(install, env=variables, check=True)
+    install = ["install", "--quiet", f"--constraint={floors}", f"{ROOT}[dev]"]
+    subprocess.run([python, "-m", "pip", *install], env=variables, check=True)
     tests = ["-q", "--numprocesses=auto", "--ignore=tests/cpp", "--ignore=tests/cuda"]
     sys.exit(subprocess.run([python, "-m", "pytest", *tests, *sys.argv[1:]], cwd=ROOT).returncode)

@@ -52,6 +52,7 @@ def test_pairs_and_markers_are_compared_from_a_script_without_a_guard(tmp_path):
     with mstknn.cluster(base, samples, **options) as run:
         expected = {
             "EM-MSTkNN": run.labels.tolist(),
+            "EM-MSTkNN modules": run.modules.tolist(),
             "classic MSTkNN": classic_mstknn(run).tolist(),
         }
     assert printed == f"{expected}\n"
@@ -103,7 +104,8 @@ def test_without_minisom_the_others_run_and_the_page_says_so(store, monkeypatch,
     own = {"<b>mine</b>": np.arange(85) % 4}
     found = compare(store, methods="som,click", grids="2x2", labels=own, truth=TRUTH.to_numpy())
     table = found.table.set_index("method")
-    assert list(table.index) == ["CLICK", "EM-MSTkNN", "<b>mine</b>", "SOM, 2x2"]
+    assert set(table.index[:2]) == {"CLICK", "EM-MSTkNN modules"}
+    assert list(table.index[2:]) == ["EM-MSTkNN", "<b>mine</b>", "SOM, 2x2"]
     assert 'pip install ".[compare]"' in table["note"]["SOM, 2x2"]
     assert table.loc["CLICK", ["clusters", "largest", "unclustered", "ARI"]].tolist() == [
         3,
@@ -180,7 +182,10 @@ def test_the_command_shows_what_was_stopped(store, mstknn_command):
     assert status == 0
     assert "CLICK has no result (stopped: would need 1MiB" in printed
     assert "classic MSTkNN has no result (stopped at the memory limit" in printed
-    ours, given = (line.split()[1:7] for line in printed.splitlines()[3:5])
+    lines = [line.split() for line in printed.splitlines()]
+    ours, given = (
+        w[1:7] for w in lines if w[:1] in (["EM-MSTkNN"], [store.name]) and w[1].isdigit()
+    )
     assert ours == given
 
 
@@ -207,7 +212,7 @@ def test_exported_pairs_and_labels_in_memory_are_matched_by_name(tmp_path):
         series = pd.Series(run.labels, run.names(range(run.n_nodes)))[::-1]
         exported = mstknn.export(run, tmp_path / "clusters.csv")
         given = [exported, series, series.to_dict(), series.to_frame(), run]
-        assert compare(run, labels=given, truth=run, **QUICK).table["ARI"].tolist() == [1] * 6
+        assert compare(run, labels=given, truth=run, **QUICK).table["ARI"][:6].tolist() == [1] * 6
 
 
 @pytest.mark.parametrize(

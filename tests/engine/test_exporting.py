@@ -60,7 +60,11 @@ def test_forest_and_graph_read_back_exactly(run, tmp_path):
 
 def test_graphml(run, tmp_path):
     graph = nx.read_graphml(mstknn.export(run, tmp_path / "x.graphml"), node_type=int)
-    assert graph.nodes[1] == {"name": "<script>&", "cluster": run.labels[1]}
+    assert graph.nodes[1] == {
+        "name": "<script>&",
+        "cluster": run.labels[1],
+        "module": run.modules[1],
+    }
     assert set(graph.edges) == set(zip(run.forest.a, run.forest.b, strict=True))
     tree = nx.read_graphml(
         mstknn.export(run, tmp_path / "y.graphml", cluster_of="score"), node_type=int
@@ -102,7 +106,7 @@ def test_mistakes_leave_nothing(run, tmp_path):
     for name, options, message in [
         ("old.tsv", {}, "force=True"),
         ("x.xlsx", {}, "End it with"),
-        ("x.tsv", {"table": "edges"}, "clusters, forest, graph"),
+        ("x.tsv", {"table": "edges"}, "clusters, modules, profiles, forest"),
         ("x.gmt", {"table": "forest"}, "go to a .tsv"),
         ("x.tsv", {"cluster_of": "age"}, "The markers are score"),
         ("x.gmt", {"cluster_of": "g11"}, "left out"),

@@ -42,9 +42,10 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
     printed = shell("mstknn report men.h5 --against women.h5 -o out")
     best = f"{FORMULA}/{SCRIPT}"
     findings = printed.split("\n\n")[0].splitlines()
-    assert "there are significant hits for severity" in findings[0]
-    assert f"The best is {best}" in findings[1]
-    assert "Not tested: jsd_early counts as computed" in findings[2]
+    assert "1 of them significantly follows severity" in findings[0]
+    assert "there are significant hits for severity" in findings[1]
+    assert f"The best is {best}" in findings[2]
+    assert "Not tested: jsd_early counts as computed" in findings[3]
 
     tab.goto((tmp_path / "out/report.html").as_uri())
     assert sorted(tab.locator("#findings li").all_inner_texts()) == sorted(findings)
@@ -56,6 +57,7 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
     assert {link for link in links if link.endswith(".svg")} == {
         *("severity-pair.svg", "severity-null.svg", "severity-tree.svg", "jsd-early-pair.svg"),
         *("jsd-early-tree.svg", "overlap.svg", "comparison.svg", "sizes.svg"),
+        *("modules-markers.svg", "modules-map.svg", "module-0.svg", "module-1.svg"),
     }
     assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     ranked = tab.locator(".table", has_text="whole ranked list").first
@@ -72,7 +74,7 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
     shell(cluster)
     with mstknn.open("men.h5") as run, mstknn.open("men-again.h5") as again:
         generated.assert_same_run(again, run)
-    assert findings[1] in shell(report)
+    assert findings[2] in shell(report)
     validate = "mstknn validate out expression.tsv --samples samples.tsv --marker severity"
     assert f"led by {best}" in shell(f"{validate} --where sex=F --best 3")
     assert "Nothing is tested: 20 of these samples" in shell(f"{validate} --best 1")

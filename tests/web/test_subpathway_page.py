@@ -15,9 +15,9 @@ import pytest
 
 from mstknn import InputError
 from mstknn.subpathways import Query, example, extract
+from mstknn.web.settings import ServeSettings
 from mstknn.web.subpathways import workbench
 from mstknn.web.subpathways.address import for_page, query_in
-from mstknn.web.subpathways.settings import ServeSettings
 from mstknn.web.subpathways.views import narrowed
 from mstknn.web.subpathways.workbench import Workbench
 

@@ -34,7 +34,7 @@ def term_labels(terms: pd.DataFrame, most: int = 200) -> list[str]:
         else shortened(term, most)
         for term, text in zip(terms["term"], terms["description"], strict=True)
     ]
-    repeated = terms["term"].duplicated(keep=False)
+    repeated = terms.groupby("term")["source"].transform("nunique") > 1
     return [
         f"{label} in {shortened(source)}" if is_repeated else label
         for label, source, is_repeated in zip(labels, terms["source"], repeated, strict=True)

@@ -13,6 +13,7 @@ BAR_DELAY_SECONDS = 0.3  # Shorter stages show nothing.
 LOG_SECONDS = (3.0, 30.0)  # The wait for a log file's first line, which doubles up to the second.
 CHECKPOINT_SECONDS = (3.0, 60.0)  # The least and the most between checkpoints.
 CHECKPOINT_SHARE = 0.025  # Of the time, the most that saving may take.
+_FORESEEABLE_SHARE = 0.02  # A search starts slowly, so less says little of the time left.
 _WRITE_BYTES_PER_SECOND = 1.5e9  # A guess, until a checkpoint has been timed.
 
 Update = Callable[[float], None]  # Takes the share of a stage that is done.
@@ -72,7 +73,7 @@ class _Display(Thread):
         while not self.finished.wait(pause):
             share, seconds = self.share, time.perf_counter() - self.began
             state = f"{_clock(seconds)} so far"
-            if share > 0:
+            if share >= _FORESEEABLE_SHARE:
                 state = f"{share:.0%}, about {_clock(seconds * (1 - share) / share)} left"
             print(f"{self.stage}: {state}", file=sys.stderr, flush=True)
             pause = min(2 * pause, longest)

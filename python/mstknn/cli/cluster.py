@@ -39,9 +39,11 @@ def cluster(settings: ClusterCommand) -> None:
 
 
 def print_findings(run: "Run") -> None:
-    from mstknn.engine.summary import describe, describe_marker
+    from mstknn.engine.summary import describe, describe_marker, describe_modules
 
     print(describe(run), flush=True)
+    if run.store.has_modules and run.n_modules:
+        print(f"\n{describe_modules(run)}", flush=True)
     for marker in run.markers:
         print(f"\n{describe_marker(run, marker)}", flush=True)
 

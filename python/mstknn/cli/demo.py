@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from mstknn.datasets import Demo
 
 MARKER = "severity"
+_SAME_GENES = 0.8  # The share of their genes that a found and a planted module have in common.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,3 +64,9 @@ def _describe(run: "mstknn.Run", study: "Demo") -> None:
     print(format_table(table.sort_values("place")))
     found = (table.place <= len(table)).sum()
     print(f"\nFound {found} of the {len(table)} planted ratios in the top {len(table)}.")
+
+    own, planted = run.modules[: len(study.modules)], study.modules.to_numpy()
+    shared = pd.crosstab(own, planted)
+    overlap = shared / (shared.sum(axis=1).to_numpy()[:, None] + shared.sum().to_numpy() - shared)
+    best = overlap.loc[0:, 0:].max()
+    print(f"Found {(best >= _SAME_GENES).sum()} of the {len(best)} planted modules.")

@@ -35,7 +35,7 @@ class RecutCommand(RecutSettings):
 
 
 def recut(settings: RecutCommand) -> None:
-    """Make smaller or larger clusters from a store, into a new store, with no new search."""
+    """Make smaller or larger clusters or modules, in a new store, with no new search."""
     from mstknn.engine.budget import Budget
 
     budget = Budget.of_process(settings.memory)
@@ -46,7 +46,7 @@ def recut(settings: RecutCommand) -> None:
 
 
 def export(settings: ExportSettings) -> None:
-    """Write a store's clusters as a table, as GraphML for Cytoscape, or as GMT gene sets."""
+    """Write clusters and modules as a table, as GraphML for Cytoscape, or as GMT gene sets."""
     from mstknn.engine.budget import Budget
 
     called_with(mstknn.export, replace(settings, memory=Budget.of_process(settings.memory)))

@@ -1,4 +1,4 @@
-"""Two methods that, like ours, need no number of clusters: Leiden and HDBSCAN."""
+"""The methods that need no number of clusters: our modules, Leiden and HDBSCAN."""
 
 import random
 
@@ -7,10 +7,18 @@ import numpy as np
 from mstknn._support.errors import import_extra
 from mstknn._support.progress import Update
 from mstknn.compare.rows import Standardised
+from mstknn.engine.budget import Budget
 from mstknn.engine.graph.job import knn_graph
+from mstknn.engine.modules.finding import find_modules
+from mstknn.engine.modules.stage import vectors_of
 
 LEIDEN_NEIGHBOURS = 15  # As in Scanpy.
 HDBSCAN_SIZE = 5
+
+
+def modules(rows: Standardised, *, update: Update) -> np.ndarray:
+    distance = {"metric": rows.metric, "signed": not rows.absolute}
+    return find_modules(vectors_of(rows.nodes, distance, rows.threads), Budget(None), update).labels
 
 
 def leiden(rows: Standardised, *, seed: int, update: Update) -> np.ndarray:

@@ -16,7 +16,7 @@ from mstknn._support.settings import takes
 from mstknn.compare.agreement import SetAgreement
 from mstknn.compare.labelling import UNKNOWN, read_labels, title_of, titled
 from mstknn.compare.limits import Limits, Outcome, Runner
-from mstknn.compare.methods import OURS, Method, lined_up
+from mstknn.compare.methods import MODULES, OURS, Method, lined_up
 from mstknn.compare.result import Comparison
 from mstknn.compare.rows import Standardised
 from mstknn.compare.scoring import adjusted_rand, scores
@@ -77,9 +77,15 @@ def compare(settings: CompareSettings) -> Comparison:
         runner = cleanup.enter_context(closing(Runner(limits, rows.threads, folder)))
         trials = _Trials(source.share(folder), rows, runner, Monitor(settings.progress))
         if run is None:
-            trials.run(Method(OURS, None, asdict(cut) | {"device": settings.device}))
+            trials.run(Method(OURS, None, asdict(cut) | {"device": settings.device, "modules": 0}))
         else:
-            trials.add(OURS, Outcome(run.labels, sum(run.seconds.values())), "from the store")
+            seconds = sum(own for stage, own in run.seconds.items() if stage != "modules")
+            trials.add(OURS, Outcome(run.labels, seconds), "from the store")
+        if run is not None and run.store.has_modules:
+            seconds = run.seconds.get("modules", np.nan)
+            trials.add(MODULES, Outcome(run.modules, seconds), "from the store")
+        else:
+            trials.run(Method(MODULES, "mstknn.compare.neighbours.modules"))
         ours = trials.labels.get(OURS)
         our_count = None if ours is None else int(ours.max()) + 1
         for method in lined_up(settings, len(rows), our_count, settings.seed):

@@ -7,11 +7,18 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import validate_data
 
 from mstknn._support.errors import InputError
+from mstknn._support.options import one_of
 from mstknn._support.resources import thread_count
+from mstknn.engine.budget import Budget
 from mstknn.engine.clusters.forest import cut_forest, span_forest
 from mstknn.engine.graph.job import knn_graph, rows_first
-from mstknn.engine.settings import CutSettings
+from mstknn.engine.graph.plan import check_limits, check_memory
+from mstknn.engine.modules.finding import find_modules, working_bytes
+from mstknn.engine.modules.stage import vectors_of
+from mstknn.engine.nodes.source import Nodes
+from mstknn.engine.settings import CutSettings, Distance
 from mstknn.io.expression.arrays import to_host
+from mstknn.io.expression.rows import as_rows
 
 
 class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -19,6 +26,9 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
+    level : default "clusters"
+        "clusters" for the small, tight groups of EM-MSTkNN, or "modules" for groups that are as
+        large as the data supports. Modules take no `q`, `k`, `split_above` or `min_size`.
     metric, signed, q
         The distance and the number of neighbours, as in `mstknn.cluster`.
     k, split_above, min_size
@@ -29,19 +39,20 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     Attributes
     ----------
     labels_ : (rows,) int32
-        Each row's cluster, or -1 if the row is constant or not finite.
+        Each row's cluster, or -1 if the row is constant, not finite, or in no module.
     n_clusters_ : int
 
     Examples
     --------
-    >>> labels = mstknn.MSTkNN(min_size=10).fit_predict(mstknn.datasets.demo().expression)
-    >>> labels.shape
-    (300,)
+    >>> labels = mstknn.MSTkNN(level="modules").fit_predict(mstknn.datasets.demo().expression)
+    >>> int(labels.max()) + 1
+    12
     """
 
     def __init__(
         self,
         *,
+        level: str = "clusters",
         metric: str = "spearman",
         signed: bool = False,
         q: int | None = None,
@@ -52,7 +63,7 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         threads: int | None = None,
         memory: str | int | None = None,
     ) -> None:
-        self.metric, self.signed, self.q = metric, signed, q
+        self.level, self.metric, self.signed, self.q = level, metric, signed, q
         self.k, self.split_above, self.min_size = k, split_above, min_size
         self.device, self.threads, self.memory = device, threads, memory
 
@@ -69,6 +80,21 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         except ValueError as error:
             raise InputError(str(error)) from error
         threads = thread_count(self.threads)
+        if one_of("`level`", self.level, ("clusters", "modules")) == "modules":
+            self.labels_ = self._modules(X, threads)
+        else:
+            self.labels_ = self._clusters(X, cut, threads)
+        self.n_clusters_ = int(self.labels_.max()) + 1
+        return self
+
+    def _modules(self, X: Any, threads: int) -> np.ndarray:
+        distance = Distance(metric=self.metric, signed=self.signed)
+        nodes, budget = Nodes(as_rows(X)), Budget.of_call(self.memory)
+        check_limits(nodes)
+        check_memory(budget, nodes.size, working_bytes(nodes, threads))
+        return find_modules(vectors_of(nodes, vars(distance), threads), budget, _ignore).labels
+
+    def _clusters(self, X: Any, cut: CutSettings, threads: int) -> np.ndarray:
         neighbors, distances = knn_graph(
             X,
             self.q,
@@ -81,9 +107,7 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         forest = span_forest(neighbors, distances, threads, _ignore)
         live_nodes = int((neighbors[:, 0] >= 0).sum())
         del neighbors, distances
-        self.labels_ = cut_forest(forest, len(X), live_nodes, cut, threads, _ignore)
-        self.n_clusters_ = int(self.labels_.max()) + 1
-        return self
+        return cut_forest(forest, X.shape[0], live_nodes, cut, threads, _ignore)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -24,6 +24,7 @@ from mstknn.engine.clusters.forest import cut_forest, span_forest
 from mstknn.engine.graph.job import GraphJob
 from mstknn.engine.graph.plan import check_disk, check_reading
 from mstknn.engine.graph.scratch import Scratch
+from mstknn.engine.modules.stage import modules_within, vectors_of
 from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.run import Run
@@ -112,6 +113,11 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
         with explaining_full_disk(remedy), exclusively(path, force), ExitStack() as last_stage:
             with renaming(path, force) as partial, Store.create(partial, store_bytes) as store:
                 folder = _fill(store, dataset, job, settings, work)
+                source = vectors_of(nodes, vars(settings), job.threads)
+                modules = modules_within(budget, source, settings.modules, monitor, None)
+                store.write_modules(modules, settings.modules)
+                del modules
+                store.record("seconds", monitor.seconds)
                 last_stage.enter_context(monitor.stage("save"))
             _remove_scratch(folder)
         return Run(path, settings.threads, temporary)
@@ -125,7 +131,7 @@ def _first_left_out(labels: np.ndarray, most: int) -> np.ndarray:
 def _fill(
     store: Store, dataset: Dataset, job: GraphJob, settings: ClusterSettings, work: Path
 ) -> Path:
-    """Run every stage. Returns the folder of scratch files, which are needed until the rename."""
+    """As far as the clusters. Returns the scratch folder, which is needed until the rename."""
     nodes, threads, stage = job.nodes, job.threads, job.monitor.stage
     graph = {"ops": nodes.numbering.ops, **job.settings.as_dict(), "exact": job.plan.capacity.exact}
     with stage("copy") as update:
@@ -156,7 +162,6 @@ def _fill(
         )
     searched = {"q": neighbors.shape[1], "device": job.searched_on}
     store.record("parameters", graph | searched | input_parameters(dataset))
-    store.record("seconds", job.monitor.seconds)
     return folder
 
 

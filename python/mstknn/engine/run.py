@@ -23,6 +23,11 @@ from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.clusters.forest import cut_forest
 from mstknn.engine.graph.plan import check_disk, check_memory
+from mstknn.engine.modules.finding import find_modules
+from mstknn.engine.modules.stage import modules_within, vectors_of
+from mstknn.engine.modules.summary import Modules
+from mstknn.engine.modules.table import module_rows, module_table
+from mstknn.engine.modules.vectors import Vectors
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.scoring import Strongest, Targets
 from mstknn.engine.settings import ClusterSettings, CutSettings, RecutSettings
@@ -35,7 +40,7 @@ from mstknn.io.expression.matrix import given_id
 
 @takes(RecutSettings)
 def _recut(settings: RecutSettings) -> "Run":
-    """Cut the stored forest again, into a new store, as `cluster` would with these options.
+    """Make other clusters or modules, in a new store, as `cluster` would with these options.
 
     The old cut's options are not inherited, and its store is never replaced.
 
@@ -44,8 +49,9 @@ def _recut(settings: RecutSettings) -> "Run":
     Run
     """
     run: Run = settings.run
-    cut, source, stage = settings.part(CutSettings), run.store, Monitor(settings.progress).stage
-    check_memory(Budget.of_call(settings.memory), run.n_nodes)
+    cut, source, monitor = settings.part(CutSettings), run.store, Monitor(settings.progress)
+    budget, stage = Budget.of_call(settings.memory), monitor.stage
+    check_memory(budget, run.n_nodes)
     with destination(settings.out, settings.force, [run.path]) as (path, temporary):
         check_disk([(path.parent, source.copy_bytes)])
         with (
@@ -57,18 +63,24 @@ def _recut(settings: RecutSettings) -> "Run":
             with stage("cut") as update:
                 sizes = run.n_nodes, run.n_nodes - run.n_left_out
                 labels = cut_forest(source.forest, *sizes, cut, run._threads, update)
+            with stage("copy"):
+                store.copy(source)
+                store.write_labels(labels, cut)
+                del labels
+            is_own = source.has_modules and run.parameters["modules"] is None
+            found = source.modules() if is_own else None
+            modules = modules_within(budget, run._vectors, settings.modules, monitor, found)
             last_stage.enter_context(stage("save"))
-            store.copy(source)
-            store.write_labels(labels, cut)
+            store.write_modules(modules, settings.modules)
         return Run(path, run._threads, temporary)
 
 
 class Run:
-    """The graph, forest and clusters of one run, as `cluster` and `open` give them.
+    """The graph, forest, clusters and modules of one run, as `cluster` and `open` give them.
 
     Wherever a node is asked for, give its id or the name of a marker, row or pair. Genes' symbols
-    serve too, as in "H1FX/TRIM36", if they leave no doubt. Wherever a cluster is asked for, give
-    its number or the name of a node in it. Closing a run deletes a temporary store.
+    serve too, as in "H1FX/TRIM36", if they leave no doubt. Wherever a cluster or a module is
+    asked for, give its number or the name of a node in it. Closing a run deletes a temporary store.
 
     Parameters
     ----------
@@ -133,6 +145,39 @@ class Run:
         labels = self.store.labels()
         labels.flags.writeable = False
         return labels
+
+    @cached_property
+    def modules(self) -> np.ndarray:
+        """(nodes,) int32: each node's module, from the largest; -1 for a marker or a free node.
+
+        If the store has no modules, they are worked out when they are first asked for.
+        """
+        modules = self.module_data.labels[:]
+        modules.flags.writeable = False
+        return modules
+
+    @property
+    def module_correlations(self) -> np.ndarray:
+        """(nodes,) float32: each node's correlation with its module's profile, or NaN."""
+        return np.array(self.module_data.correlations[:])
+
+    @property
+    def n_modules(self) -> int:
+        """How many modules there are."""
+        return len(self.module_data.sizes)
+
+    @property
+    def module_profiles(self) -> pd.DataFrame:
+        """Modules by samples: the mean of their standardised members, with a variance of 1."""
+        profiles = pd.DataFrame(self.module_data.profiles, columns=self.sample_ids, copy=True)
+        return profiles.rename_axis("module")
+
+    @cached_property
+    def module_data(self) -> Modules:
+        """All that is known of the modules, for the engine's own use."""
+        if self.store.has_modules:
+            return self.store.modules()
+        return find_modules(self._vectors, Budget(None), lambda _: None)
 
     @property
     def forest(self) -> pd.DataFrame:
@@ -249,6 +294,41 @@ class Run:
         ids = self.members(cluster)
         return pd.DataFrame({"node": ids, "name": self.names(ids), "cluster": self.labels[ids]})
 
+    def module_table(self) -> pd.DataFrame:
+        """A line for each module: its size, how well it holds, and what it is made of."""
+        return module_table(self.module_data, self.node_names)
+
+    def module_number(self, module: str | int) -> int:
+        """The number of a module that is given by number, or by the name of a node in it."""
+        if not self.n_modules:
+            raise InputError(f"{self.path.name} has no modules: all its nodes are free.")
+        if isinstance(module, str) and not module.lstrip("-").isdecimal():
+            if (number := int(self.modules[self.id_of(module)])) < 0:
+                raise InputError(f"{module} is in no module.")
+            return number
+        number = int(module) if isinstance(module, str) else module
+        return whole_number("`module`", number, 0, self.n_modules - 1)
+
+    def module(self, module: str | int, n: int | None = None) -> pd.DataFrame:
+        """The members of a module by their correlation `r` with it; only the first n if given."""
+        number, strongest = self.module_number(module), Strongest(positive_int("`n`", n))
+        for span in chunks(self.n_nodes, 32):
+            if (is_member := self.modules[span] == number).any():
+                r = self.module_data.correlations[span][is_member]
+                strongest.add(ids_of(span)[is_member], r)
+        ids, r = strongest.result()
+        columns = {"node": ids, "name": self.names(ids), "r": r, "cluster": self.labels[ids]}
+        return pd.DataFrame(columns)
+
+    def module_rows(self) -> pd.DataFrame:
+        """The rows that each module is made of: its members, and those common in its pairs.
+
+        `side` is 1 where a higher row makes for a higher profile, and -1 for a lower. `pairs`
+        counts the module's pairs that have the row there.
+        """
+        rows = module_rows(self.module_data, self.nodes.numbering.base_rows)
+        return rows.assign(name=self.names(rows["row"].to_numpy()))
+
     def tree_edges(self, cluster: str | int) -> np.ndarray:
         """(edges, 2): the forest's edges within a cluster, shortest first."""
         forest, number, parts = self.store.forest, self.cluster_number(cluster), []
@@ -288,6 +368,10 @@ class Run:
 
     def _repr_html_(self) -> str:
         return summary.as_html(self)
+
+    @property
+    def _vectors(self) -> Vectors:
+        return vectors_of(self.nodes, self.parameters, self._threads)
 
     @cached_property
     def _identities(self) -> tuple[list[str], list[str]]:

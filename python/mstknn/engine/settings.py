@@ -15,7 +15,7 @@ from mstknn.io.settings import LoadSettings
 
 METRICS = ("spearman", "pearson")
 OPERATORS = ("ratio", "sum", "difference", "product")  # In the core's order.
-TABLES = ("clusters", "forest", "graph")
+TABLES = ("clusters", "modules", "profiles", "forest", "graph")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +88,18 @@ class CutSettings(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Level(Settings):
+    PANEL = "Modules"
+
+    modules: int | None = fields.whole(
+        None,
+        "Merge or split the modules until there are this many. By default the data decides; 0 "
+        "skips them.",
+        0,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Memory(Settings):
     PANEL = "Resources"
 
@@ -115,7 +127,7 @@ class OutputFile(Settings):
     PANEL = "Output"
 
     out: FilePath | None = fields.data(
-        "The store to write: an HDF5 file with the graph and the clusters.",
+        "The store to write: an HDF5 file with the graph, the clusters and the modules.",
         short="-o",
         recorded=False,
         python_help="By default it is temporary, and closing the run deletes it.",
@@ -124,7 +136,7 @@ class OutputFile(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClusterSettings(OutputFile, Hardware, CutSettings, GraphSettings, Pairs, LoadSettings):
+class ClusterSettings(OutputFile, Hardware, Level, CutSettings, GraphSettings, Pairs, LoadSettings):
     """Cluster rows, markers and pairs of rows. Repeat an interrupted command to resume it."""
 
     VERB = "cluster"
@@ -166,7 +178,7 @@ class InfoSettings(Stored):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecutSettings(OutputFile, Memory, CutSettings, Stored):
+class RecutSettings(OutputFile, Memory, Level, CutSettings, Stored):
     PANEL = "Resources"
 
     progress: bool = fields.like(Resources, "progress", help="Show the time left.")
@@ -178,8 +190,9 @@ class Selection(Settings):
 
     table: str | None = fields.choice(
         None,
-        "What a .tsv or .csv file holds: each node's cluster (the default), the links of the "
-        "forest, or each node's neighbours.",
+        "What a .tsv or .csv file holds: each node's cluster and module (the default), a line for "
+        "each module, the modules' profiles, the links of the forest, or each node's neighbours. "
+        "A .gmt file holds clusters or modules.",
         TABLES,
     )
     cluster: str | int | Iterable[str | int] = fields.option(
@@ -193,6 +206,15 @@ class Selection(Settings):
         "Write only the cluster that holds this node. Here a number is a node's id. Repeatable.",
         "NODE",
         repeats=True,
+    )
+    module: str | int | Iterable[str | int] = fields.option(
+        (),
+        "Write only this module: its number, or a gene or pair in it. Repeatable.",
+        "N|NAME",
+        repeats=True,
+    )
+    genes: bool = fields.switch(
+        "In a .gmt file, list the genes that each set is made of, as GSEA needs, and not its nodes."
     )
 
 

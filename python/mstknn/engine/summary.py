@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.text import printable
+from mstknn.engine.modules.table import module_table
 
 if TYPE_CHECKING:
     from mstknn.engine.run import Run
 
-SHOWN_ROWS = 10
+SHOWN_ROWS, SHOWN_PARTS = 10, 3
 
 
 def describe(run: "Run") -> str:
@@ -26,7 +27,10 @@ def as_html(run: "Run") -> str:
         f"<tr><th {cell}>{name}</th><td {cell}>{escape(text)}</td></tr>"
         for name, text in {"Store": printable(str(run.path)), **_facts(run)}.items()
     )
-    return f"<table>{''.join(rows)}</table>"
+    table = f"<table>{''.join(rows)}</table>"
+    if run.store.has_modules and run.n_modules:
+        table += _leading_modules(run).to_html(index=False, border=0)
+    return table
 
 
 def _facts(run: "Run") -> dict[str, str]:
@@ -46,9 +50,31 @@ def _facts(run: "Run") -> dict[str, str]:
         "Graph": f"{settings['q']} nearest neighbours by {distance}, {exactness}",
         "Cut": _options({name: settings[name] for name in ("k", "split_above", "min_size")}),
         "Clusters": f"{run.n_clusters:,}, the largest of {run.largest_cluster:,} nodes",
+        "Modules": _modules(run),
         "Time": f"{stages} on {settings['device']}",
     }
     return {name: printable(text) for name, text in lines.items() if text}
+
+
+def _modules(run: "Run") -> str:
+    if not run.store.has_modules:
+        return "not stored; recut adds them"
+    if not len(sizes := run.module_data.sizes):
+        return "none: no nodes agree with each other more than chance would have them"
+    share = sizes.sum() / (run.n_nodes - run.n_left_out - len(run.markers))
+    return f"{len(sizes):,}, which hold {share:.0%} of the nodes; the largest has {sizes[0]:,}"
+
+
+def describe_modules(run: "Run") -> str:
+    """The largest modules, with the first rows on each side."""
+    shown = f", the {SHOWN_ROWS} largest" * (run.n_modules > SHOWN_ROWS)
+    return f"Modules{shown}\n{format_table(_leading_modules(run))}"
+
+
+def _leading_modules(run: "Run") -> pd.DataFrame:
+    table = module_table(run.module_data, run.node_names, SHOWN_PARTS).head(SHOWN_ROWS)
+    names = ["module", "size", "homogeneity", "stability", "up", "down"]
+    return table[names + ["restates"] * any(table["restates"])].round(2)
 
 
 def _coding(run: "Run", marker: str) -> str:
@@ -87,8 +113,8 @@ def format_table(table: pd.DataFrame) -> str:
 def _cell(column: str, value: object) -> str:
     if not isinstance(value, float):
         return printable(str(value))
-    sign = "" if column in ("q", "p_family", "auc") else "+"
-    return "" if np.isnan(value) else f"{value:{sign}.3f}"
+    style = ".2f" if column in ("homogeneity", "stability") else "+.3f"
+    return "" if np.isnan(value) else f"{value:{style}}"
 
 
 def _options(settings: dict[str, object]) -> str:

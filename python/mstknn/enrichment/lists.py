@@ -44,12 +44,15 @@ def list_to_test(settings: EnrichSettings) -> GeneList:
 def _chosen(settings: EnrichSettings) -> GeneList:
     genes, layout = settings.genes, settings.part(ListLayout)
     found: GeneList | None
-    if settings.cluster is not None:
-        if not _is_path(genes):
-            raise InputError("`cluster` needs a run: give the store that mstknn cluster wrote.")
-        found = _in_store(genes, settings.cluster)
-    elif _is_store(genes):
-        raise InputError("Choose a cluster of the run by `cluster`: its number, or a marker in it.")
+    asked = [name for name in ("cluster", "module") if getattr(settings, name) is not None]
+    if asked and not _is_path(genes):
+        raise InputError(f"`{asked[0]}` needs a run: give the store that mstknn cluster wrote.")
+    if len(asked) == 1:
+        found = _in_store(genes, settings.cluster, settings.module)
+    elif asked or _is_store(genes):
+        raise InputError(
+            "Choose one `module` or `cluster` of the run, by number or by a node in it."
+        )
     else:
         found = own_list(genes, settings.marker)
     if settings.marker is not None and (found is None or found.marker is None):
@@ -143,12 +146,18 @@ def _is_store(given: Any) -> bool:
     return is_store(given)
 
 
-def _in_store(given: Any, cluster: str | int | None = None) -> GeneList:
-    """The rows that are in a cluster, alone or as half of a pair, among all the run's rows."""
+def _in_store(
+    given: Any, cluster: str | int | None = None, module: str | int | None = None
+) -> GeneList:
+    """The rows that a cluster or a module is made of, among all the run's rows."""
     from mstknn.engine.run import opened
 
     with opened(given) as run:
         ids = run.row_ids
+        if module is not None:
+            number, rows = run.module_number(module), run.module_rows()
+            chosen = [ids[row] for row in rows["row"][rows["module"] == number]]
+            return GeneList(f"module {number}", chosen, ids, run.annotation)
         if cluster is None:
             return GeneList("the run", ids, ids, run.annotation)
         number = run.cluster_number(cluster)

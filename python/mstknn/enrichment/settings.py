@@ -73,7 +73,7 @@ class _Genes(Settings):
 
     genes: Any = fields.argument(
         "A list or table of genes or probes; the folder of a signature, screen or report; or a "
-        "store, with `cluster`.",
+        "store, with `cluster` or `module`.",
         "GENES",
         python_help="Or the ids themselves, a result that names genes, a screen's table, or a Run.",
     )
@@ -93,6 +93,9 @@ class _Genes(Settings):
         None,
         "Of a store: a cluster's number, or the name of a marker, row or pair in it.",
         "N|NAME",
+    )
+    module: str | int | None = fields.option(
+        None, "Of a store: a module's number, or the name of a row or pair in it.", "N|NAME"
     )
 
 

@@ -4,6 +4,7 @@ docs/report.md describes the analyses, and docs/select.md the feature-set signat
 
 stored      a run's input, as the screen's passes take it
 clusters    a marker's own cluster and its tree
+modules     the modules against the markers, and against gene sets
 lists       hits grouped by cluster or shared row, and the rows that several markers share
 strata      what differs between two runs
 analysis    the public calls that put those together

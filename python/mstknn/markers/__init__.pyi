@@ -4,6 +4,7 @@ from .analysis import compare_runs as compare_runs
 from .analysis import gene_scores as gene_scores
 from .analysis import jensen_shannon as jensen_shannon
 from .analysis import report as report
+from .modules.analysis import ModuleAnalysis as ModuleAnalysis
 from .selection.select import Selection as Selection
 from .selection.select import select as select
 from .strata import TwoRuns as TwoRuns

@@ -20,12 +20,13 @@ from mstknn.engine import run as runs
 from mstknn.engine.clusters.forest import cluster_sizes
 from mstknn.engine.run import Run
 from mstknn.genes.lists import GeneList, NamesGenes, attach_lists, attached_lists
-from mstknn.io import Annotation, read_annotation
+from mstknn.io import Dataset, read_annotation
 from mstknn.io.expression.dataset import load_dataset
 from mstknn.io.expression.rows import as_rows
 from mstknn.io.settings import LoadSettings
 from mstknn.markers import lists
 from mstknn.markers.clusters import OwnCluster, own_cluster, run_ids
+from mstknn.markers.modules.analysis import ModuleAnalysis, analyse_modules
 from mstknn.markers.screening.job import Screened, ScreenJob, other_columns
 from mstknn.markers.screening.scores import read_scores
 from mstknn.markers.screening.sets import optional_sources
@@ -36,6 +37,8 @@ from mstknn.pages.page import Caution, Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_HIT_COLUMNS = ["name", "marker", "rho", "q", "p_family", "left", "right", "cluster"]  # If empty.
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class MarkerAnalysis(Result, NamesGenes):
     Attributes
     ----------
     hits : DataFrame
-        Each marker's ranked list. It is also `table`.
+        Each marker's ranked list. It is also `table`, unless there are no markers.
     markers : list of dict
         A summary of each marker.
     settings
@@ -70,6 +73,8 @@ class MarkerAnalysis(Result, NamesGenes):
         all clusters.
     comparison : TwoRuns or None
         The run beside that of `against`.
+    modules : ModuleAnalysis or None
+        For a run: its modules, with the markers that they follow.
 
     Examples
     --------
@@ -85,6 +90,7 @@ class MarkerAnalysis(Result, NamesGenes):
     genes: Sequence[GeneList]
     clustering: Clustering | None = None
     comparison: TwoRuns | None = None
+    modules: ModuleAnalysis | None = None
 
     @staticmethod
     def of_screen(hits: pd.DataFrame) -> "MarkerAnalysis":
@@ -100,8 +106,13 @@ class MarkerAnalysis(Result, NamesGenes):
 
     @property
     def table(self) -> pd.DataFrame:
-        """The hits."""
-        return self.hits
+        """The hits or, for a run without markers, the modules."""
+        return self.hits if self.markers or self.modules is None else self.modules.table
+
+    @property
+    def has_modules(self) -> bool:
+        """Whether this is of a run that has at least one."""
+        return self.modules is not None and not self.modules.table.empty
 
     @property
     def leading(self) -> dict[str, Any]:
@@ -120,9 +131,10 @@ class MarkerAnalysis(Result, NamesGenes):
 
     def summary(self) -> str:
         """The findings, and then each marker's leading hits, as the command prints them."""
-        from mstknn.markers.reporting.screening import describe_markers
+        from mstknn.markers.reporting.screening import describe_markers, describe_modules
 
-        return f"{super().summary()}\n\n{describe_markers(self)}"
+        modules = self.modules and self.has_modules and describe_modules(self.modules)
+        return "\n\n".join(filter(None, [super().summary(), modules or "", describe_markers(self)]))
 
     def report(self) -> Report:
         """The findings with their tables and figures."""
@@ -131,10 +143,16 @@ class MarkerAnalysis(Result, NamesGenes):
         return analysis_report(self)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the leading finding against its marker."""
+        """Draw the modules against the markers, their map, or else the leading finding."""
         from mstknn.markers.reporting.figures import draw_example
+        from mstknn.markers.reporting.module_figures import draw_links, draw_map
         from mstknn.pages.figures import plotted
 
+        if (modules := self.modules) and self.has_modules:
+            draw = draw_links if len(modules.links.table) else draw_map
+            return plotted(lambda axes: draw(axes, modules), ax)
+        if not self.markers:
+            raise InputError("There is nothing to draw: this run has no markers and no modules.")
         return plotted(lambda axes: draw_example(axes, self.leading), ax)
 
     @cached_property
@@ -143,7 +161,7 @@ class MarkerAnalysis(Result, NamesGenes):
         tables = [pd.DataFrame(summary["distinct"]) for summary in self.markers]
         types = self.hits.dtypes.to_dict()
         typed = [table.astype({n: types[n] for n in table if n in types}) for table in tables]
-        return pd.concat(typed, ignore_index=True)
+        return pd.concat(typed or [self.hits], ignore_index=True)
 
     @cached_property
     def groups(self) -> pd.DataFrame:
@@ -176,7 +194,7 @@ class MarkerAnalysis(Result, NamesGenes):
 
 @takes(AnalyseSettings)
 def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
-    """For each marker of a run: its ranked list with significance, and its own cluster.
+    """A run's modules and, for each marker, its ranked list with significance and its cluster.
 
     Returns
     -------
@@ -192,8 +210,6 @@ def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
     """
     against = nullcontext() if settings.against is None else runs.opened(settings.against)
     with each_note_once(), runs.opened(settings.run) as this, against as other:
-        if not this.markers:
-            raise InputError(f"{this.path.name} has no markers. Cluster again with `markers`.")
         shared = [name for name in this.markers if other and name in other.markers]
         if other and not shared:
             raise InputError(
@@ -203,21 +219,28 @@ def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
         sources = optional_sources(settings.gene_sets, settings.ontology)
         annotation = None if settings.annotation is None else read_annotation(settings.annotation)
         job = ScreenJob(settings, (), sources, Monitor(settings.progress))
-        found = _screen_run(this, this.markers, job, settings, annotation)
+        dataset = stored_dataset(this, settings.samples, annotation, settings.needs)
+        found = _screen_run(this, dataset, this.markers, job, settings)
+        with job.monitor.stage("modules"):
+            modules = analyse_modules(this, dataset, settings, sources)
 
         comparison = None
         if other:
             untested = replace(settings, permutations=0, folds=0, derived=())
             ranking = replace(job, settings=untested, gene_sets=[])
-            others = _screen_run(other, shared, ranking, untested, annotation)
+            theirs = stored_dataset(other, settings.samples, annotation, settings.needs)
+            others = _screen_run(other, theirs, shared, ranking, untested)
             a, b = ({s.ranked.outcome.name: (s.ranked, c) for s, c in f} for f in (found, others))
             comparison = compare_sides(a, b, other.path.name, settings.min_hits)
-        clustering = _clustering(this, found)
-    hits = pd.concat([screened.hits for screened, _ in found], ignore_index=True)
+        clustering = _clustering(this, dataset.labels(), found)
+        tables = [s.hits.assign(module=this.modules[s.hits["node"]]) for s, _ in found]
+    hits = pd.concat(tables or [pd.DataFrame(columns=_HIT_COLUMNS)], ignore_index=True)
     summaries = [screened.summary | cluster.summary for screened, cluster in found]
     genes = [screened.genes for screened, _ in found]
     attach_lists(hits, genes)
-    return MarkerAnalysis(hits, summaries, settings.recorded(), genes, clustering, comparison)
+    return MarkerAnalysis(
+        hits, summaries, settings.recorded(), genes, clustering, comparison, modules
+    )
 
 
 @takes(AnalyseSettings)
@@ -316,14 +339,11 @@ def jensen_shannon(settings: LoadSettings) -> pd.DataFrame:
 
 
 def _screen_run(
-    run: Run,
-    markers: list[str],
-    job: ScreenJob,
-    settings: AnalyseSettings,
-    annotation: Annotation | None,
+    run: Run, stored: Dataset, markers: list[str], job: ScreenJob, settings: AnalyseSettings
 ) -> list[tuple[Screened, OwnCluster]]:
+    if not markers:
+        return []
     job = replace(job, ops=run.nodes.numbering.ops)
-    stored = stored_dataset(run, settings.samples, annotation, settings.needs)
     dataset = replace(stored, rows=as_rows(job.pairs(stored).rows))  # One copy for all markers.
     whole = cache(lambda: whole_dataset(dataset, settings.expression, job.ops))
     threads, found = thread_count(settings.threads), []
@@ -340,10 +360,10 @@ def _screen_run(
     return found
 
 
-def _clustering(run: Run, found: list[tuple[Screened, OwnCluster]]) -> Clustering:
-    names, copy = found[0][0].ranked.dataset.labels(), f"{run.path.stem}-again.h5"
+def _clustering(run: Run, names: list[str], found: list[tuple[Screened, OwnCluster]]) -> Clustering:
+    copy = f"{run.path.stem}-again.h5"
     clusters = {screened.summary["marker"]: cluster for screened, cluster in found}
-    members = [cluster.members for cluster in clusters.values()]
+    members = [c.members for c in clusters.values()] or [pd.DataFrame(columns=_HIT_COLUMNS)]
     sizes, counts = np.unique(cluster_sizes(run.labels), return_counts=True)
     return Clustering(
         members=pd.concat([m for m in members if len(m)] or members[:1], ignore_index=True),

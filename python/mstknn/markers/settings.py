@@ -117,13 +117,14 @@ class ScreenSettings(Screening, LoadSettings):
 
 @dataclass(frozen=True)
 class AnalyseSettings(Screening, Annotated):
-    """Say what tracks each marker of a run, and whether that is more than chance."""
+    """Describe a run's modules, and say what tracks each marker by more than chance."""
 
     VERB, PANEL = "report", "Input"
     WRITES = (
         *_SCREEN_FILES,
         *("members.tsv", "sizes.tsv", "comparison.tsv", "comparison-summary.tsv"),
         *("*-tree.svg", "sizes.svg", "comparison.svg"),
+        *("modules.tsv", "modules-*.svg", "module-*.tsv", "module-*.svg"),
     )
 
     run: Any = fields.argument("The store that cluster wrote.", "STORE", python_help="Or a Run.")

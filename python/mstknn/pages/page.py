@@ -67,6 +67,14 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Served:
+    """What a page that a server gives has besides: a way home, a search box and a script."""
+
+    home: str
+    script: str
+
+
+@dataclass(frozen=True)
 class Report:
     """What was found, the evidence for it, and how to repeat it."""
 
@@ -106,22 +114,26 @@ class Report:
 
     def write(self, out: FilePath, force: bool = False, inputs: Sequence[object] = ()) -> Path:
         """Write everything into a folder, and return the page. `inputs` are never replaced."""
-        from mstknn.pages.figures import svg_text
-
-        texts = {f"{name}.tsv": tsv_text(table) for name, table in self.tables.items()}
-        texts |= {f"{name}.svg": svg_text(figure) for name, figure in self.figures.items()}
-        texts |= {p.name: p.text for p in self._parts() if isinstance(p, File)}
-        texts[PAGE] = self._html(texts)
+        texts = self.files()
         with replacing(out, force, inputs) as folder:
             for name, text in texts.items():
                 # A file's name need not be UTF-8, and then has characters that cannot be encoded.
                 (folder / name).write_text(text, "utf-8", errors="replace", newline="")
         return Path(out).expanduser().resolve() / PAGE
 
+    def files(self, served: Served | None = None) -> dict[str, str]:
+        """The text of the page, and of every file that it links to, by name."""
+        from mstknn.pages.figures import svg_text
+
+        texts = {f"{name}.tsv": tsv_text(table) for name, table in self.tables.items()}
+        texts |= {f"{name}.svg": svg_text(figure) for name, figure in self.figures.items()}
+        texts |= {p.name: p.text for p in self._parts() if isinstance(p, File)}
+        return texts | {PAGE: self._html(texts, served)}
+
     def _parts(self) -> Iterator[Part]:
         return (part for section in self.sections for part in section.parts)
 
-    def _html(self, texts: Mapping[str, str]) -> str:
+    def _html(self, texts: Mapping[str, str], served: Served | None) -> str:
         import jinja2
 
         environment = jinja2.Environment(
@@ -132,12 +144,13 @@ class Report:
             lstrip_blocks=True,
         )
         environment.filters |= {"kind": lambda part: type(part).__name__, "cell": cell_text}
-        script = (_TEMPLATES / "tables.js").read_text(encoding="utf-8")
         return environment.get_template("page.html").render(
             report=self,
             version=__version__,
-            script=script,
-            script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+            served=served,
+            script=_script(),
+            script_hash=script_hash(),
+            inline=lambda name: _inline(texts[f"{name}.svg"]),
             image=lambda name: _base64(texts[f"{name}.svg"].encode()),
             displayed=displayed,
             main=next((p for p in self._parts() if isinstance(p, Figure) and p.main), None),
@@ -149,6 +162,20 @@ def file_names(names: Iterable[str]) -> list[str]:
     plain = [re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-") for name in names]
     clash = "" in plain or len(set(plain)) < len(plain)
     return [f"{place}-{name}".strip("-") if clash else name for place, name in enumerate(plain, 1)]
+
+
+def script_hash() -> str:
+    """The page's one script, as a Content-Security-Policy names it."""
+    return f"'sha256-{_base64(hashlib.sha256(_script().encode()).digest())}'"
+
+
+def _script() -> str:
+    return (_TEMPLATES / "tables.js").read_text(encoding="utf-8")
+
+
+def _inline(svg: str) -> str:
+    """Within the page, a figure's links work. Matplotlib has escaped its text."""
+    return svg[svg.index("<svg") :].replace('" target="_blank">', '">')
 
 
 def _base64(data: bytes) -> str:

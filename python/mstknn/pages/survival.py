@@ -1,6 +1,7 @@
 """Kaplan-Meier curves, with the numbers at risk below them."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -34,7 +35,7 @@ def draw_curves(
     ticks = np.array(MaxNLocator(5).tick_values(0, times.max()))
     ticks = ticks[ticks <= times.max()]
 
-    def below(text: str, x: float, line: int, shift: float = 0, **style: object) -> None:
+    def below(text: str, x: float, line: int, shift: float = 0, **style: Any) -> None:
         offset = shift, -30 - _LINE_POINTS * line
         where = axes.get_xaxis_transform()
         axes.annotate(text, (x, 0), offset, where, "offset points", va="top", size=8, **style)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,8 @@ class Table:
     columns: Mapping[str, Column] | Sequence[str] | None = None
     rows: int = 100  # 0 only links to the file.
     part_of: str | None = None  # For a table with no name: that of the one whose file holds it.
+    # If served, for a column: an address such as "/module/{}/", and the column that fills it.
+    links: Mapping[str, tuple[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class DisplayedColumn:
     meaning: str
     texts: list[str]
     numbers: list[float | None] | None  # What a numeric column is sorted by.
+    addresses: list[str] | None
 
     @property
     def letters(self) -> int:
@@ -69,7 +72,10 @@ def displayed(table: Table) -> tuple[list[DisplayedColumn], list[str]]:
             numbers = [None if math.isnan(x) else float(f"{x:.7g}") for x in finite]
             if _P_VALUE.fullmatch(str(name)):  # Only underflow makes one 0.
                 texts = ["<1e-300" if text == "0" else text for text in texts]
-        columns.append(DisplayedColumn(column.title, column.meaning, texts, numbers))
+        addresses = None
+        if link := table.links.get(str(name)):
+            addresses = ["" if pd.isna(key) else link[0].format(key) for key in frame[link[1]]]
+        columns.append(DisplayedColumn(column.title, column.meaning, texts, numbers, addresses))
     others = [v.tolist() for n, v in frame.items() if n not in names and v.dtype.kind == "O"]
     return columns, [" ".join(map(cell_text, row)) for row in zip(*others, strict=True)]
 
@@ -77,9 +83,8 @@ def displayed(table: Table) -> tuple[list[DisplayedColumn], list[str]]:
 def cell_text(value: Any) -> str:
     """A value as the page shows it."""
     if isinstance(value, float | np.floating):
-        return (
-            "" if math.isnan(value) else f"{value:.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
-        )
+        style = ".0f" if math.fabs(value) >= 999.5 else ".3g"
+        return "" if math.isnan(value) else f"{value:{style}}"
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     value = joined(value)

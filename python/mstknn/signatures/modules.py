@@ -20,7 +20,7 @@ def find_modules(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 def _first_centres(units: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """k-means++: a row is drawn by its distance from those drawn before."""
-    chosen, distances = [], np.full(len(units), 2.0)
+    chosen, distances = list[int](), np.full(len(units), 2.0)
     while len(chosen) < max(count, 1) and distances.any():
         chosen.append(rng.choice(len(units), p=distances / distances.sum()))
         distances = np.minimum(distances, 1 - units @ units[chosen[-1]])

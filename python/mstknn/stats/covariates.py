@@ -34,7 +34,7 @@ def associations(
             rows.append(
                 {"column": str(name), "samples": len(known), "rho": rho, "coding": coding(classes)}
             )
-    return sorted(rows, key=lambda row: -abs(row["rho"]))  # type: ignore[arg-type]
+    return sorted(rows, key=lambda row: -abs(row["rho"]))
 
 
 def coding(classes: list[str] | None) -> str:

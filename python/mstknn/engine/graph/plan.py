@@ -145,9 +145,9 @@ def make_plan(
     )
 
 
-def check_memory(budget: Budget, nodes: int) -> None:
-    """Refuse a job on a finished run, such as a new cut, unless its state for each node fits."""
-    if (needed := nodes * STATE_BYTES + OVERHEAD_BYTES) > budget.room()[1]:
+def check_memory(budget: Budget, nodes: int, needed: int = 0) -> None:
+    """Refuse a job with no search unless it fits. By default it needs what a new cut does."""
+    if (needed := needed or nodes * STATE_BYTES + OVERHEAD_BYTES) > budget.room()[1]:
         raise InputError(_too_little_memory(nodes, needed + budget.spent(), budget))
 
 

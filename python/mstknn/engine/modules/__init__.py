@@ -10,6 +10,7 @@
     summary   describes the modules, in arrays for a store to keep
     parts     counts the rows in their pairs
     levels    merges or splits them to a given number
+    stage     does all that within a budget, for `cluster` and `recut`
     table     shows them by name
 
 docs/modules.md has the method. The loops over vectors are in cpp/modules.

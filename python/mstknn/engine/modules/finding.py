@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from mstknn._support.progress import Update, part_of
 from mstknn.engine.budget import Budget
+from mstknn.engine.graph.plan import OVERHEAD_BYTES
 from mstknn.engine.modules import pairs
-from mstknn.engine.modules.groups import find_groups, neighbours_of
+from mstknn.engine.modules.groups import EXACT_BELOW, find_groups, neighbours_of
 from mstknn.engine.modules.model import MIN_SIZE, Model
 from mstknn.engine.modules.sampling import space_of, spread_rows, vectors_in
 from mstknn.engine.modules.space import MAX_WIDTH, Space
@@ -33,11 +34,12 @@ def find_modules(source: Vectors, budget: Budget, update: Update) -> Modules:
 
 
 def working_bytes(nodes: Nodes, threads: int) -> int:
-    """The most memory that modules take, beyond the nodes and what any search needs."""
+    """The most memory that modules take, beyond the nodes."""
     width = min(padded(nodes.samples), MAX_WIDTH)
     rows = min(nodes.numbering.base_rows, MAX_ROWS)
     finding = rows * (5 * width + 600) + 48 * width**2
-    return finding + 10 * nodes.size + threads * (3 << 20)
+    searching = 2 * OVERHEAD_BYTES if rows > EXACT_BELOW else OVERHEAD_BYTES // 2
+    return finding + searching + 10 * nodes.size + threads * (3 << 20)
 
 
 def _assign(

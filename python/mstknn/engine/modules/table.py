@@ -12,9 +12,7 @@ SHOWN_ROWS = 10  # On each side of a module, in its table.
 def module_rows(modules: Modules, base_rows: int) -> pd.DataFrame:
     """The rows that each module is made of: its members, and those that stand out in its pairs.
 
-    `side` is 1 where a higher row makes for a higher profile, and -1 for a lower. `pairs` counts
-    the module's pairs that have the row there. Within a module, the commonest come first, and
-    then the members that are closest to the profile.
+    Within a module, the commonest come first, and then the members that are closest to the profile.
     """
     labels, correlations = modules.labels[:base_rows], modules.correlations[:base_rows]
     rows = np.flatnonzero(labels >= 0)
@@ -26,11 +24,11 @@ def module_rows(modules: Modules, base_rows: int) -> pd.DataFrame:
     return both.sort_values("module", kind="stable", ignore_index=True)
 
 
-def module_table(modules: Modules, names: Names) -> pd.DataFrame:
+def module_table(modules: Modules, names: Names, shown_rows: int = SHOWN_ROWS) -> pd.DataFrame:
     """One line for each module, from the largest. Those that only restate a row come last."""
     count, base_rows = len(modules.sizes), names.numbering.base_rows
     labels = modules.labels[:base_rows]
-    shown = module_rows(modules, base_rows).groupby(["module", "side"]).head(SHOWN_ROWS)
+    shown = module_rows(modules, base_rows).groupby(["module", "side"]).head(shown_rows)
     listed = shown.groupby(["module", "side"])["row"].agg(list).to_dict()
 
     def named(ids: np.ndarray | list[int]) -> str:

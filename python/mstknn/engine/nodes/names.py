@@ -53,16 +53,16 @@ class Names:
             for place, marker in enumerate(self.markers)
             if marker.casefold() == node.casefold()
         ]
-        found = found or self._nodes(node, self._rows_known_as)
+        found = found or self._nodes(node, self.rows_known_as)
         if len(found) > 1:
             names = zip(self.of(np.array(found)), found, strict=True)
             choices = listing(f"{name} (id {id_})" for name, id_ in names)
             raise InputError(f"{node!r} names the nodes {choices}. Give one of those.")
         if not found:
             markers = f" The markers are {', '.join(self.markers)}." if self.markers else ""
-            if mirrors := self._nodes(node, self._rows_known_as, mirrored=True):
-                names = " or ".join(map(repr, self.of(np.array(mirrors[:5]))))
-                raise InputError(f"Each pair is made in one order only: ask for {names}.")
+            if mirrors := self._nodes(node, self.rows_known_as, mirrored=True):
+                made = " or ".join(map(repr, self.of(np.array(mirrors[:5]))))
+                raise InputError(f"Each pair is made in one order only: ask for {made}.")
             raise InputError(f"No marker, feature or pair is called {node!r}.{markers}")
         return found[0]
 
@@ -85,7 +85,8 @@ class Names:
             key = int(name[3:]) if name.startswith("row") and name[3:].isdecimal() else -1
         return np.flatnonzero(self.features == key)[:1].tolist()
 
-    def _rows_known_as(self, name: str) -> list[int]:
+    def rows_known_as(self, name: str) -> list[int]:
+        """The row of that name, or else all that answer to it."""
         return self._rows_named(name) or self._rows_by_alias.get(name.casefold(), [])
 
     @cached_property

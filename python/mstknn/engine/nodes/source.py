@@ -52,11 +52,17 @@ class Numbering:
         """(ids, 3): each node's left row, right row, and place in OPERATORS or else -1."""
         return _core.recipes(self, np.ascontiguousarray(ids, np.int64))
 
-    def pair_id(self, op: str, left: int, right: int) -> int:
-        """The id of `left op right`, for base rows left < right."""
-        later_pairs = Numbering(self.base_rows - left).pairs
+    def pair_id(self, op: str, left: Any, right: Any) -> Any:
+        """The id of `left op right`, for base rows left < right, or arrays of them."""
+        later_pairs = (self.base_rows - left) * (self.base_rows - left - 1) // 2
         end = self.base_rows + self.markers + (self.ops.index(op) + 1) * self.pairs
         return end - later_pairs + right - left - 1
+
+    def pairs_with(self, row: int) -> np.ndarray:
+        """The ids of all pairs that have a row."""
+        others = np.delete(np.arange(self.base_rows), row)
+        left, right = np.minimum(others, row), np.maximum(others, row)
+        return np.array([self.pair_id(op, left, right) for op in self.ops], np.int64).ravel()
 
     def checked(self, ids: Any) -> np.ndarray:
         """A user's node ids as a flat int32 array."""

@@ -101,7 +101,7 @@ def datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
 
 def write_checksums(file: h5py.File) -> None:
     """Record every dataset and every attribute of the root. Nothing may be written afterwards."""
-    listed, sums = {}, []
+    listed, sums = {}, list[int]()
     for name, dataset in datasets(file).items():
         listed[name] = [len(sums), *_outline(dataset)]
         values = _values(dataset)

@@ -4,9 +4,9 @@ import errno
 import io
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from mstknn._support.hdf5 import open_hdf5
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
 from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
+from mstknn.engine.modules.summary import Modules
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import Nodes, Numbering
 from mstknn.engine.settings import CutSettings
@@ -42,17 +43,18 @@ from mstknn.stats.covariates import associations
 FORMAT, FORMAT_VERSION = "mstknn", 1
 GENE_SEPARATOR = " /// "
 _UNCHECKSUMMED_RELEASES = ("0.1.", "0.2.")
+_BY_NODE = ("labels", "correlations")  # Of the modules.
 _BOOKKEEPING_BYTES = 1 << 18  # HDF5's own records, and the attributes.
 
 
 def size_bound(dataset: Dataset, nodes: Nodes, q: int) -> int:
-    """At least the size of a run's store."""
+    """At least the size of a run's store, but for the descriptions of its modules."""
     parameters = json.dumps(input_parameters(dataset))
     texts = chain([parameters] * 4, *_texts(dataset).values())  # Those are rewritten as they grow.
     # A string has two 16-byte records and padding, in a heap that may be half empty.
     text_bytes = sum(2 * (len(text.encode()) + 32) for text in texts)
     rows = nodes.numbering.base_rows + len(nodes.markers) + 2  # With survival's two.
-    numbers = nodes.size * (8 * q + 20) + rows * (8 * nodes.samples + 4)
+    numbers = nodes.size * (8 * q + 28) + rows * (8 * nodes.samples + 4)
     return numbers + (numbers >> 14) + text_bytes + _BOOKKEEPING_BYTES  # And their checksums.
 
 
@@ -92,8 +94,8 @@ def _texts(dataset: Dataset) -> dict[str, list[str]]:
 class Store:
     """An open store. Whatever is `write`n gets checksums, and whatever is `read` is checked."""
 
-    def __init__(self, file: h5py.File) -> None:
-        self.file = file
+    def __init__(self, file: h5py.File, reserved_bytes: int = 0) -> None:
+        self.file, self._reserved_bytes = file, reserved_bytes
         self.has_checksums = True
         self._arrays: dict[str, StoredArray] = {}
 
@@ -142,7 +144,7 @@ class Store:
             raw.write(empty.getvalue())
             _reserve(raw.fileno(), size_bytes)
         with h5py.File(path, "r+", locking=False) as file:
-            yield cls(file)
+            yield cls(file, size_bytes)
             file.attrs.update(
                 format=FORMAT, format_version=FORMAT_VERSION, mstknn_version=__version__
             )
@@ -163,10 +165,11 @@ class Store:
 
     @property
     def copy_bytes(self) -> int:
-        """At least the size of a copy with other labels."""
+        """At least the size of a copy with other labels, and with each node's module."""
         strings = sum(len(item) for item in self._arrays.values() if item.dtype.kind == "O")
         slack = _BOOKKEEPING_BYTES + 64 * strings + 4 * len(self.file.attrs["parameters"])
         size = int(self.file.id.get_filesize())
+        size += 8 * len(self.read("labels")) * (not self.has_modules)
         return size + (size >> 14) + slack
 
     @property
@@ -199,6 +202,15 @@ class Store:
 
     def labels(self) -> np.ndarray:
         return self.read("labels")[:]
+
+    @property
+    def has_modules(self) -> bool:
+        return "modules/labels" in self
+
+    def modules(self) -> Modules:
+        """The arrays with an entry for each node are read only when they are indexed."""
+        arrays: dict[str, Any] = {f.name: self.read(f"modules/{f.name}") for f in fields(Modules)}
+        return Modules(**{name: a if name in _BY_NODE else a[:] for name, a in arrays.items()})
 
     def texts(self, name: str) -> list[str]:
         """sample_ids, marker_names, or feature_names, _ids or _genes; empty if absent."""
@@ -271,17 +283,30 @@ class Store:
         cut = settings.as_dict()
         if settings.split_above == np.inf:  # JSON has no infinity.
             cut["split_above"] = "inf"
-        self.record("parameters", cut)
-        if self.given:
-            self.record("given", cut)
+        self._record_options(cut)
 
-    def copy(self, source: "Store", but: Collection[str] = ("labels",)) -> None:
-        """Take over another store's attributes, and all its datasets but some."""
+    def write_modules(self, modules: Modules | None, count: int | None) -> None:
+        """`count` is how many were asked for, if any."""
+        arrays = vars(modules) if modules else {}
+        described = (array.nbytes for name, array in arrays.items() if name not in _BY_NODE)
+        self._reserved_bytes += int(1.001 * sum(described))
+        _reserve(self.file.id.get_vfd_handle(), self._reserved_bytes)
+        for name, array in arrays.items():
+            self.write(f"modules/{name}", array)
+        self._record_options({"modules": count})
+
+    def copy(self, source: "Store") -> None:
+        """Take over another store's attributes, and its datasets but for clusters and modules."""
         skipped = ("contents",) if source.has_checksums else ("contents", "given")
         self.file.attrs.update({k: v for k, v in source.file.attrs.items() if k not in skipped})
         for name, array in source._arrays.items():
-            if name not in but:
+            if name.partition("/")[0] not in ("labels", "modules"):
                 self.write(name, array)
+
+    def _record_options(self, options: dict[str, Any]) -> None:
+        self.record("parameters", options)
+        if self.given:
+            self.record("given", options)
 
     def _record(self, name: str) -> dict[str, Any]:
         return dict(json.loads(self.file.attrs.get(name, "{}")))

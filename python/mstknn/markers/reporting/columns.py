@@ -16,7 +16,8 @@ _MEANINGS = {
         "scores, and positive if high values go with early events.",
     ),
     "p_family": Column(
-        "Family-wise p", "The chance that any row or pair does as well with any shuffled marker."
+        "Family-wise p",
+        "The chance that any of those tested does as well with any shuffled marker.",
     ),
     "auc": Column(
         "AUC", "The chance that a sample of the class coded 1 lies above one coded 0; 0.5 is none."
@@ -42,6 +43,23 @@ _MEANINGS = {
     "loo_min": Column("Least without one", "The correlation's range as each sample is left out."),
     "loo_max": Column("Most without one"),
     "cluster": Column("Cluster"),
+    "module": Column("Module"),
+    "size": Column("Size", "How many rows and pairs it has."),
+    "term": Column("Gene set", "The one that it is most enriched in."),
+    "up": Column("Up", "The first rows that raise its profile; in pairs, the commonest."),
+    "down": Column("Down", "The same for those that lower it."),
+    "homogeneity": Column("Homogeneity", "Its members' mean correlation with its profile."),
+    "stability": Column(
+        "Stability", "The share of its members that stay when the samples are drawn again."
+    ),
+    "restates": Column("Restates", "The one row that its pairs merely repeat."),
+    "side": Column("Side", "The genes that raise the profile (up), lower it (down), or both."),
+    "pairs": Column("Pairs", "How many of the module's pairs have the row."),
+    "distance": Column("Distance", "0 is a perfect correlation."),
+    "members": Column("Members", "How many of its nodes are in this module."),
+    "role": Column("As"),
+    "central": Column("Closest members"),
+    "r": Column("Correlation", "With the module's profile."),
     "in_own_cluster": Column("In marker's cluster"),
     "gene_sets": Column("Gene sets", "Those that hold both genes, smallest first."),
     "best": Column("Best"),
@@ -80,8 +98,12 @@ EFFECTS = (
 DECIDING = ("name", "significant", "rho", "p_family", *EFFECTS, "q", "rho_left", "rho_right")
 HITS = (
     *DECIDING,
-    *("place", "gain", "copies_part", "loo_min", "loo_max", "cluster", "in_own_cluster"),
-    "gene_sets",
+    *("place", "gain", "copies_part", "loo_min", "loo_max", "module", "cluster"),
+    *("in_own_cluster", "gene_sets"),
+)
+MODULE_COLUMNS = (
+    *("module", "size", "marker", "significant", "rho", "p_family", "stability", "term"),
+    *("up", "down", "homogeneity", "restates"),
 )
 
 

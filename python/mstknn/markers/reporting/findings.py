@@ -8,6 +8,7 @@ import pandas as pd
 from mstknn._support.notes import counted, listing
 from mstknn.markers.analysis import MarkerAnalysis
 from mstknn.markers.lists import features_in
+from mstknn.markers.modules.analysis import ModuleAnalysis, caption_of
 from mstknn.markers.settings import Screening
 from mstknn.markers.strata import TwoRuns
 from mstknn.pages.page import Caution
@@ -22,6 +23,9 @@ def findings(analysis: MarkerAnalysis) -> list[str | Caution]:
     if len(found) > 1:
         found.insert(0, _overall(analysis.markers))
     found += _confounders(analysis)
+    if analysis.modules is not None:
+        verdict, *others = module_findings(analysis.modules)
+        found = [*found, verdict] if analysis.modules.table.empty else [verdict, *found, *others]
     if len(analysis.markers) > 1:
         found.append(_robust(analysis))
     if analysis.comparison is not None:
@@ -207,3 +211,44 @@ def _compared(comparison: TwoRuns) -> Iterator[str]:
         if row["shared_samples"]:
             text += f" The runs share {counted(row['shared_samples'], 'sample')}."
         yield text
+
+
+def module_findings(found: ModuleAnalysis) -> Iterator[str | Caution]:
+    """The verdict comes first."""
+    table, links = found.table, found.links
+    if table.empty:
+        yield "There are no modules: no nodes agree with each other more than chance would have it."
+        return
+    share = table["size"].sum() / found.nodes
+    verb = "holds" if len(table) == 1 else "hold"
+    what = "rows and pairs" if table["pairs"].any() else "rows"
+    held = f"{counted(len(table), 'module')} {verb} {share:.0%} of the {found.nodes:,} {what}."
+    tested = [name for name in links.table["marker"].unique() if name not in links.untested]
+    significant = links.table[links.table["significant"].astype("boolean").fillna(False)]
+    if tested and len(links.cannot_succeed) == len(tested):
+        yield Caution(
+            f"The test of modules cannot succeed: {links.cannot_succeed[tested[0]]}. {held}"
+        )
+    elif len(significant):
+        count, lead = significant["module"].nunique(), table[table["significant"].fillna(False)]
+        first = lead.to_dict("records")[0]
+        yield (
+            f"{held} {count:,} of them significantly follow{'s' * (count == 1)} "
+            f"{listing(significant['marker'].unique())}, led by {_named(first)}, with rho = "
+            f"{first['rho']:+.2f} for {found.coded(first['marker'])}."
+        )
+    elif tested:
+        yield f"{held} None of them significantly follows {listing(tested)}."
+    else:
+        yield f"{held} The first is {_named(table.to_dict('records')[0])}."
+    for reason in dict.fromkeys(links.untested.values()):
+        names = [name for name, own in links.untested.items() if own == reason]
+        yield f"The modules are not tested against {listing(names)}: {reason}."
+    if found.terms is not None:
+        count = found.terms["module"].nunique()
+        where = counted(count, "module") if count else "no module"
+        yield f"Gene sets are enriched in {where}, allowing for all that were tried."
+
+
+def _named(module: Mapping[Hashable, Any]) -> str:
+    return f"module {module['module']} ({caption_of(module)})"

@@ -10,6 +10,7 @@ from mstknn.markers.analysis import Clustering, MarkerAnalysis
 from mstknn.markers.reporting import figures, findings, overview
 from mstknn.markers.reporting.columns import DECIDING, HITS, headed
 from mstknn.markers.reporting.findings import Summary, hits_of
+from mstknn.markers.reporting.modules import module_parts
 from mstknn.markers.reporting.screening import screen_files
 from mstknn.markers.settings import AnalyseSettings
 from mstknn.markers.strata import TwoRuns
@@ -24,18 +25,23 @@ def analysis_report(analysis: MarkerAnalysis) -> Report:
         Section(summary["marker"], list(_marker(analysis, summary, name)))
         for summary, name in zip(analysis.markers, names, strict=True)
     ]
-    sections.append(Section("Across markers", list(_across(analysis))))
+    if analysis.markers:
+        sections.append(Section("Across markers", list(_across(analysis))))
+    if analysis.modules is not None:
+        sections.insert(0, Section("Modules", list(module_parts(analysis.modules))))
     clustering, settings = analysis.clustering, analysis.settings
     source = settings.run if isinstance(settings, AnalyseSettings) else settings.expression
     source = "the matrix" if source == FILE else Path(source).name
     if analysis.comparison is not None:
         sections.append(Section("The two runs", _two_runs(analysis.comparison, source)))
-    files = screen_files(analysis)
     if clustering is not None:
-        sections.append(Section("Cluster sizes", _sizes(clustering)))
-        files.append(Table("members", clustering.members, "The markers' own clusters.", rows=0))
-    sections.append(Section("Files", files))
-    title = f"What tracks the markers in {source}"
+        sections.append(Section("Cluster sizes", _sizes(clustering, analysis)))
+    title = f"The modules of {source}"
+    if analysis.markers:
+        files, title = screen_files(analysis), f"What tracks the markers in {source}"
+        if clustering is not None:
+            files.append(Table("members", clustering.members, "The markers' own clusters.", rows=0))
+        sections.append(Section("Files", files))
     return Report(title, findings.findings(analysis), sections, *_repetition(analysis))
 
 
@@ -61,7 +67,8 @@ def _marker(analysis: MarkerAnalysis, summary: Summary, file: str) -> Iterator[P
     caption += ", and then each of its two parts." if len(summary["example"]) > 1 else "."
     if analysis.settings.adjust:
         caption += " The correlation rho is adjusted, and what is drawn is not."
-    yield Figure(f"{file}-pair", figures.pair_figure(summary), caption, summary is analysis.leading)
+    is_main = summary is analysis.leading and not analysis.has_modules
+    yield Figure(f"{file}-pair", figures.pair_figure(summary), caption, is_main)
 
     yield from findings.about_the_list(summary, hits, listed)
     caption = f"The whole ranked list, strongest first.{coded}"
@@ -137,8 +144,8 @@ def _two_runs(comparison: TwoRuns, source: str) -> list[Part]:
     ]
 
 
-def _sizes(clustering: Clustering) -> list[Part]:
-    sizes = clustering.sizes
+def _sizes(clustering: Clustering, analysis: MarkerAnalysis) -> list[Part]:
+    sizes, is_main = clustering.sizes, not (analysis.markers or analysis.has_modules)
     text = (
         f"The run has {clustering.parameters['nodes']}. They fall into "
         f"{sizes['clusters'].sum():,} clusters, of {sizes['size'].min():,} to "
@@ -146,7 +153,7 @@ def _sizes(clustering: Clustering) -> list[Part]:
     )
     return [
         text,
-        Figure("sizes", overview.sizes_figure(sizes), "The clusters by size."),
+        Figure("sizes", overview.sizes_figure(sizes), "The clusters by size.", is_main),
         Table("sizes", sizes, "How many clusters there are of each size.", rows=0),
     ]
 

@@ -5,9 +5,10 @@ from typing import Any
 import pandas as pd
 
 from mstknn._support.text import printable
-from mstknn.engine.summary import format_table
+from mstknn.engine.summary import SHOWN_ROWS, format_table
 from mstknn.genes.lists import list_files
 from mstknn.markers.analysis import MarkerAnalysis
+from mstknn.markers.modules.analysis import ModuleAnalysis, caption_of
 from mstknn.markers.reporting import findings
 from mstknn.markers.reporting.columns import DECIDING, headed
 from mstknn.markers.screening.job import DETAILS
@@ -19,6 +20,16 @@ _SHOWN_LINKS = 5
 def describe_markers(analysis: MarkerAnalysis) -> str:
     """For each marker: its distinct findings, and what else it goes with."""
     return "\n\n".join(_describe(analysis, summary) for summary in analysis.markers)
+
+
+def describe_modules(modules: ModuleAnalysis) -> str:
+    """The leading modules."""
+    shown = modules.table.head(SHOWN_ROWS)
+    table = shown.filter(["module", "size", "stability", "marker", "rho", "significant"])
+    if "significant" in table:
+        table = table.assign(significant=list(map(cell_text, table["significant"])))
+    made_of = list(map(caption_of, shown.to_dict("records")))
+    return f"The leading modules\n{format_table(table.assign(about=made_of))}"
 
 
 def screen_files(analysis: MarkerAnalysis) -> list[Part]:

@@ -176,6 +176,22 @@ def other_columns(links: Sequence[dict], dataset: Dataset, marker: str) -> list[
     return [link for link in links if link["column"].partition("=")[0] not in own]
 
 
+def marker_coding(dataset: Dataset, marker: str) -> str:
+    """What a marker's high values stand for, if it is no plain number."""
+    if marker == (dataset.settings.get("survival") or {}).get("marker"):
+        return "high = an early event"
+    return coding((dataset.settings.get("classes") or {}).get(marker))
+
+
+def plotted_marker(outcome: Outcome, dataset: Dataset) -> dict[str, Any]:
+    """The part of a summary that figures draw a node against."""
+    survival = None
+    if outcome.survival is not None:
+        survival = outcome.survival.to_dict("list") | {"name": dataset.settings["survival"]["time"]}
+    plotted = {"classes": outcome.classes, "values": outcome.values.tolist(), "survival": survival}
+    return {"marker": outcome.name, **plotted}
+
+
 def _details(ranked: Ranked) -> dict[str, Any]:
     dataset, outcome, name = ranked.dataset, ranked.outcome, ranked.outcome.name
     distinct, origin = ranked.distinct(), dataset.origin
@@ -188,17 +204,11 @@ def _details(ranked: Ranked) -> dict[str, Any]:
     links = associations(dataset.markers[name], dataset.samples)
     for link in links:  # A store holds its markers of two classes as numbers.
         link["coding"] = link["coding"] or coding(classes.get(link["column"]))
-    survival = None
-    if outcome.survival is not None:
-        survival = outcome.survival.to_dict("list") | {"name": dataset.settings["survival"]["time"]}
-    return {
-        "coding": "high = an early event" if survival else coding(classes.get(name)),
+    return plotted_marker(outcome, dataset) | {
+        "coding": marker_coding(dataset, name),
         "associations": other_columns(links, dataset, name),
         "sample_ids": dataset.sample_ids,
         "other_choosers": [*(origin.chosen_with or ()), *origin.profiles.get(name, ())],
-        "classes": outcome.classes,
-        "values": outcome.values.tolist(),
-        "survival": survival,
         "scores": scores_text(ranked),
         "distinct": table.astype(object).where(table.notna(), None).to_dict("list"),
         "example": [{"name": label, "rho": r, "values": row} for label, r, row in example],

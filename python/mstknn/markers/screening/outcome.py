@@ -55,7 +55,7 @@ class Outcome:
                 f"Adjusting for {', '.join(settings.adjust)} leaves nothing of {name} to test on "
                 f"{len(marker)} samples. Adjust for less."
             )
-        if block is not None and (marker.groupby(outcome.blocks).nunique() == 1).all():
+        if block is not None and (marker.groupby(class_numbers(block)).nunique() == 1).all():
             raise InputError(
                 f"{name} never varies within a {block.name}, so shuffling within each tests "
                 f"nothing. Leave out `block`, with one sample for each {block.name} if they are "

@@ -73,7 +73,7 @@ def screen(settings: ScreenSettings) -> pd.DataFrame:
             *((s.hits, s.summary, s.genes) for s in screened), strict=True
         )
 
-    hits = pd.concat(tables, ignore_index=True)
+    hits: pd.DataFrame = pd.concat(tables, ignore_index=True)
     hits.attrs.update(markers=list(summaries), settings=settings.as_dict())
     attach_lists(hits, lists)
     job.checkpoints.remove()

@@ -11,7 +11,7 @@ function matching(lines, query) {
 
 function enliven(box) {
   const [table, input, count, more] = ["table", "input", "output", ".search button"].map((name) => box.querySelector(name));
-  const { texts, numbers, others, total, step } = JSON.parse(table.dataset.rows);
+  const { texts, numbers, addresses, others, total, step } = JSON.parse(table.dataset.rows);
   const headings = table.querySelectorAll("th");
   const pattern = table.tBodies[0].rows[0].cloneNode(true);
   const lines = texts[0].map((_, row) => [...texts.map((column) => column[row]), others[row]].join(" ").toLowerCase());
@@ -23,7 +23,10 @@ function enliven(box) {
     const rows = matching(lines, query).sort(order);
     table.tBodies[0].replaceChildren(...rows.slice(0, most).map((row) => {
       const line = pattern.cloneNode(true);
-      texts.forEach((column, place) => { line.cells[place].firstChild.textContent = column[row]; });
+      texts.forEach((column, place) => {
+        const [text, href] = [column[row], addresses[place]?.[row]];
+        line.cells[place].firstChild.replaceChildren(href ? Object.assign(document.createElement("a"), { text, href }) : text);
+      });
       return line;
     }));
     more.hidden = rows.length <= most;

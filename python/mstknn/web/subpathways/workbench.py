@@ -21,7 +21,7 @@ from mstknn.subpathways.run import LoadedPathways
 from mstknn.subpathways.settings import DIRECTIONS, Query
 from mstknn.subpathways.structures import Extraction
 from mstknn.subpathways.terms import Enricher
-from mstknn.web.subpathways.settings import ServeSettings
+from mstknn.web.settings import ServeSettings
 
 NODE_THRESHOLDS = (0.01, 0.05, 0.1)
 REMEMBERED = 16

@@ -15,8 +15,8 @@ class _Contrasts(Preparation):
 
     contrasts: Any = fields.option(
         None,
-        f"{DATA_HELP} The page offers a choice of several.",
-        "DATA...",
+        f"The store that cluster wrote. Or, for subpathways, one or more contrasts. {DATA_HELP}",
+        "STORE|DATA...",
         shell_type=Path,
         argument=True,
         repeats=True,
@@ -31,7 +31,7 @@ class ServeSettings(_Contrasts):
     VERB = "serve"
     PANEL = "Page"
 
-    demo: bool = fields.switch("Show generated data, in place of any files.")
+    demo: bool = fields.switch("Show the subpathways of generated data, in place of any files.")
     port: int = fields.whole(8050, "The port to listen on; 0 takes any free one.", 0, 65_535)
 
     def __post_init__(self) -> None:
@@ -40,4 +40,4 @@ class ServeSettings(_Contrasts):
         if self.demo and any(given is not None for given in own):
             raise InputError("`demo=True` brings its own data. Leave it out to use your files.")
         if not self.demo and not self.contrasts:
-            raise InputError("Give at least one table of fold changes, or try `demo=True`.")
+            raise InputError("Give a store or a table of fold changes, or try `demo=True`.")

@@ -1,0 +1,73 @@
+"""The addresses of a store's views. Each is like a result folder: a page, with files beside it."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from threading import Lock
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from werkzeug import Request, Response
+from werkzeug.exceptions import HTTPException, NotFound
+from werkzeug.routing import Map, Rule
+from werkzeug.utils import redirect
+
+from mstknn._support.errors import InputError
+from mstknn._support.folders import PAGE
+from mstknn._support.spelling import for_shell
+from mstknn.pages.page import Caution, Report, Served
+from mstknn.web.runs.views import Views
+from mstknn.web.server import CONNECTION_SCRIPT
+
+KEPT_VIEWS = 32
+_FOLDERS = {
+    "overview": "/",
+    "module": "/module/<int:key>/",
+    "cluster": "/cluster/<int:key>/",
+    "node": "/node/<int:key>/",
+    "gene": "/gene/<int:key>/",
+}
+_ROUTES = Map(
+    [
+        Rule("/find", endpoint="find"),
+        *(Rule(folder, endpoint=view) for view, folder in _FOLDERS.items()),
+        *(Rule(f"{folder}<file>", endpoint=view) for view, folder in _FOLDERS.items()),
+    ]
+)
+_TYPES = {"html": "text/html", "svg": "image/svg+xml", "tsv": "text/tab-separated-values"}
+
+
+class App:
+    """A WSGI application. It draws one view at a time, as Matplotlib needs."""
+
+    def __init__(self, views: Views) -> None:
+        self._views, self._turn = views, Lock()
+        self._served = Served(views.run.path.name, CONNECTION_SCRIPT)
+        self.files = lru_cache(KEPT_VIEWS)(self._files)
+
+    def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        with self._turn:
+            try:
+                response = self._answer(Request(environ))
+            except HTTPException as error:
+                return error(environ, start)
+            except InputError as error:
+                report = Report("Nothing to show", [Caution(for_shell(str(error)))], [], [], {})
+                response = Response(report.files(self._served)[PAGE], 404, mimetype="text/html")
+        return response(environ, start)
+
+    def _answer(self, request: Request) -> Response:
+        view, parts = _ROUTES.bind_to_environ(request.environ).match()
+        if view == "find":
+            return redirect(self._views.address_of(request.args.get("q", "").strip()))
+        name, files = parts.get("file", PAGE), self.files(view, *filter(_is_key, parts.values()))
+        if name not in files:
+            raise NotFound
+        text = files[name].encode(errors="replace")
+        return Response(text, mimetype=_TYPES[name.rpartition(".")[2]])
+
+    def _files(self, view: str, *key: int) -> dict[str, str]:
+        report: Report = getattr(self._views, view)(*key)
+        return report.respelled(for_shell).files(self._served)
+
+
+def _is_key(part: object) -> bool:
+    return isinstance(part, int)
