@@ -75,7 +75,7 @@ def screen(options: dict[str, Any], rng: Rng, planted: bool) -> bool:
 
 
 def report(what: str, rng: Rng, planted: bool) -> bool:
-    """A weak, broad signal: one of twelve modules has r = 0.5 with the marker, and no pair is set."""
+    """A weak, broad signal: one of twelve modules has r = 0.5 with the marker."""
     inputs = demo(rng, planted, genes=150, pairs=0, link=0.5)
     with mstknn.cluster(*inputs, markers="severity", **QUIET) as run:
         modules = mstknn.markers.analyse(run, permutations=SHUFFLES, **QUIET).modules
@@ -110,7 +110,7 @@ def enrich(rng: Rng, planted: bool) -> bool:
 def discriminant(rng: Rng, planted: bool) -> bool:
     rewired, seed = (1,) * planted, int(rng.integers(1 << 30))
     study, sets = mstknn.discriminant.example_study(rewired=rewired, seed=seed)
-    options = {"gene_sets": sets, "method": "srda", "size": 50, "repeats": 2} | CLASSES | QUIET
+    options = {"gene_sets": sets, "method": "srda", "size": 50} | CLASSES | QUIET
     found = mstknn.discriminant.discriminant(study, permutations=SHUFFLES, **options)
     return bool((found.table["adjusted_p"] <= 0.05).any())
 

@@ -121,7 +121,9 @@ def test_without_minisom_the_others_run_and_the_page_says_so(store, monkeypatch,
     assert table["Havg_shuffled"]["CLICK"] < table["Havg"]["CLICK"] - 0.2
 
     tab.goto(report(found).write(tmp_path).as_uri())
-    assert "Closest to the known labels of 85 rows: CLICK," in tab.inner_text("#findings")
+    assert "Closest to the known labels of 85 rows: EM-MSTkNN modules and CLICK," in tab.inner_text(
+        "#findings"
+    )
     assert "SOM, 2x2 has no result" in tab.inner_text("#findings")
     assert "<b>mine</b>" in tab.inner_text("table")
     assert (tmp_path / "comparison.tsv").read_text().startswith("method\tclusters\t")

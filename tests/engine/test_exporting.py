@@ -107,7 +107,7 @@ def test_mistakes_leave_nothing(run, tmp_path):
         ("old.tsv", {}, "force=True"),
         ("x.xlsx", {}, "End it with"),
         ("x.tsv", {"table": "edges"}, "clusters, modules, profiles, forest"),
-        ("x.gmt", {"table": "forest"}, "go to a .tsv"),
+        ("x.gmt", {"table": "forest"}, "goes to a .tsv"),
         ("x.tsv", {"cluster_of": "age"}, "The markers are score"),
         ("x.gmt", {"cluster_of": "g11"}, "left out"),
     ]:
