@@ -12,6 +12,8 @@ add_library(mstknn_core STATIC
   search/arrange.cpp
   search/candidates.cpp
   search/cells.cpp
+  search/clumps.cpp
+  search/excerpt.cpp
   search/gather.cpp
   search/kernel.cpp
   search/kernels/arm.cpp
@@ -20,6 +22,8 @@ add_library(mstknn_core STATIC
   search/kernels/portable.cpp
   search/block_pair.cpp
   search/router.cpp
+  search/rows/index.cpp
+  search/rows/search.cpp
   search/duplicates.cpp
   search/split.cpp
   search/tighten.cpp

@@ -14,6 +14,7 @@
 #include "search/gather.h"
 #include "search/kernel.h"
 #include "search/router.h"
+#include "search/rows/search.h"
 
 namespace mstknn::bindings {
 namespace {
@@ -182,12 +183,37 @@ void bind_search(py::module_& module) {
   module.def("search_pair",
              [](const PackedBlock& first, Object first_array, const PackedBlock& second,
                 Object second_array, bool absolute, double done, double seconds,
-                int planned_threads, int threads, Object progress) {
+                int planned_threads, int64_t spare_bytes, int threads, Object progress) {
                const Lists first_lists = to_lists(first_array, first.block.size);
                const Lists second_lists = to_lists(second_array, second.block.size);
                return released(threads, progress, [&](Workers& workers) {
                  return search_pair(first, first_lists, second, second_lists, absolute, workers,
-                                    {done, seconds}, planned_threads);
+                                    {done, seconds}, planned_threads, spare_bytes);
+               });
+             });
+
+  py::class_<RowIndex>(module, "RowIndex")
+      .def(py::init([](const PackedBlock& packed, Object numbering_object, Object codes, int threads) {
+             const Numbering numbering = to_numbering(numbering_object);
+             const Block& block = packed.block;
+             const auto rows = checked<int8_t>(codes, {numbering.base_rows, block.shape.dims});
+             const auto is_known = [&](int32_t id) { return id >= 0 && id < numbering.size(); };
+             if (numbering.pairs() * numbering.op_count == 0 || !std::all_of(block.ids, block.ids + block.size, is_known)) {
+               throw std::invalid_argument("the block is not of these pairs");
+             }
+             return released(threads, [&](Workers& workers) {
+               return std::make_unique<RowIndex>(packed, numbering, rows.data(), workers);
+             });
+           }),
+           py::keep_alive<1, 2>());
+
+  module.def("search_by_rows",
+             [](const RowIndex& first, Object first_array, const RowIndex& second, Object second_array,
+                bool absolute, double done, double seconds, int threads, Object progress) {
+               const Lists first_lists = to_lists(first_array, first.packed.block.size);
+               const Lists second_lists = to_lists(second_array, second.packed.block.size);
+               return released(threads, progress, [&](Workers& workers) {
+                 return search_by_rows(first, first_lists, second, second_lists, absolute, workers, {done, seconds});
                });
              });
 

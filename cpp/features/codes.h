@@ -30,6 +30,7 @@ struct CodeShape {
   int32_t samples;
   int32_t dims;  // samples - 1, since vectors are centred, padded to whole quads
   float scale;
+  float zoom = 1;  // how much the codes magnify distances: see search/clumps.h
 
   MSTKNN_SHARED explicit CodeShape(int32_t sample_count) : samples(sample_count) {
     dims = samples <= kMinDims ? kMinDims : (samples - 1 + kQuadDims - 1) / kQuadDims * kQuadDims;

@@ -69,7 +69,24 @@ void order_spatially(CodeMatrix codes, std::span<Point> points, int64_t run_node
   });
 }
 
+void fold_all(CodeMatrix codes, int64_t count, std::span<const Point> points, Workers& workers) {
+  const Direction axis = folding_axis(codes, points);
+  workers.for_ranges(count, rows_per_task(codes.dims), [&](Range range) {
+    for (int64_t row = range.begin; row < range.end; ++row) fold(codes[row], axis);
+  });
+}
+
 }  // namespace
+
+std::vector<int32_t> spatial_order(CodeMatrix codes, int64_t count, bool absolute, Workers& workers) {
+  std::vector<Point> points(count);
+  for (int32_t row = 0; row < count; ++row) points[row].row = row;
+  if (absolute) fold_all(codes, count, points, workers);
+  order_spatially(codes, points, count, workers, [](double) {});
+  std::vector<int32_t> order(count);
+  std::ranges::transform(points, order.begin(), &Point::row);
+  return order;
+}
 
 std::vector<int32_t> arrange(const Encoded& members, int64_t count, int32_t samples, int32_t q,
                              bool absolute, int64_t run_nodes, int32_t* slots, Workers& workers,
@@ -84,12 +101,7 @@ std::vector<int32_t> arrange(const Encoded& members, int64_t count, int32_t samp
   const int64_t size = std::ssize(points);
 
   const CodeMatrix codes{members.codes, CodeShape(samples).dims};
-  if (absolute && size > 0) {
-    const Direction axis = folding_axis(codes, points);
-    workers.for_ranges(count, rows_per_task(codes.dims), [&](Range range) {
-      for (int64_t row = range.begin; row < range.end; ++row) fold(codes[row], axis);
-    });
-  }
+  if (absolute && size > 0) fold_all(codes, count, points, workers);
   order_spatially(codes, points, run_nodes * size / std::max<int64_t>(count, 1), workers, progress);
 
   std::vector<int32_t> order(size);

@@ -5,6 +5,7 @@
 
 #include "common/workers.h"
 #include "features/encode.h"
+#include "search/split.h"
 
 namespace mstknn {
 
@@ -17,6 +18,9 @@ std::vector<int32_t> arrange(
     const Encoded& members, int64_t count, int32_t samples, int32_t q, bool absolute,
     int64_t run_nodes, int32_t* slots, Workers& workers,
     const Workers::Poll& progress = [](double) {});
+
+// The same order for some codes, none of which is set aside.
+std::vector<int32_t> spatial_order(CodeMatrix codes, int64_t count, bool absolute, Workers& workers);
 
 // Copies the given rows of a matrix, in that order.
 void take_rows(const void* from, int64_t row_bytes, Ids rows, void* to, Workers& workers);

@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "search/clumps.h"
 #include "search/kernel.h"
 #include "search/tiles.h"
 
@@ -28,7 +29,7 @@ struct TiledBlock {
   std::unique_ptr<float[]> search_radii;
   std::vector<int8_t> centres;
 
-  TiledBlock(const PackedBlock& packed, Lists lists, float other_residual, int threads,
+  TiledBlock(const PackedBlock& packed, Lists lists, float other_residual, const int32_t* clumps, int threads,
              Workers& workers)
       : dims(packed.block.shape.dims),
         tile_cells(cells_per_tile(packed, threads)),
@@ -41,6 +42,7 @@ struct TiledBlock {
         tile.packed = &packed;
         tile.cells = {index * tile_cells, std::min((index + 1) * tile_cells, packed.cell_count)};
         tile.lists = lists;
+        tile.clumps = clumps;
         tile.other_residual = other_residual;
         tile.search_radii = &search_radii[tile.first()];
         for (int64_t node = tile.first(); node < tile.cells.end * kCellSize; ++node) {
@@ -91,15 +93,17 @@ std::vector<TilePair> pairs_by_distance(const TiledBlock& left, const TiledBlock
 
 double search_pair(const PackedBlock& first, Lists first_lists, const PackedBlock& second,
                    Lists second_lists, bool absolute, Workers& workers, SearchPart part,
-                   int planned_threads) {
+                   int planned_threads, int64_t spare_bytes) {
   if (&first.kernel != &second.kernel || first.block.shape.samples != second.block.shape.samples) {
     throw std::invalid_argument("paired blocks need the same kernel and samples");
   }
   const int threads = planned_threads > 0 ? planned_threads : workers.threads();
-  TiledBlock left(first, first_lists, second.largest_residual(), threads, workers);
+  const Clumps clumps(first, second, absolute, workers);
+  if (part.done == 0) clumps.search(first_lists, second_lists, spare_bytes, workers);
+  TiledBlock left(first, first_lists, second.largest_residual(), clumps.of_cells(0), threads, workers);
   std::optional<TiledBlock> other;
   if (&first != &second) {
-    other.emplace(second, second_lists, first.largest_residual(), threads, workers);
+    other.emplace(second, second_lists, first.largest_residual(), clumps.of_cells(1), threads, workers);
   }
   TiledBlock& right = other ? *other : left;
 

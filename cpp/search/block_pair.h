@@ -18,8 +18,9 @@ namespace mstknn {
 // To pair a block with itself, pass it and its lists twice. Returns the share of the steps that is
 // done. The steps depend on the blocks and on `planned_threads` alone, which is 0 for the workers'
 // own number. So a search can be taken up again on other threads, or with another kernel.
+// `spare_bytes` is the memory that it may take to search clumps quickly.
 double search_pair(const PackedBlock& first, Lists first_lists, const PackedBlock& second,
                    Lists second_lists, bool absolute, Workers& workers, SearchPart part = {},
-                   int planned_threads = 0);
+                   int planned_threads = 0, int64_t spare_bytes = 0);
 
 }  // namespace mstknn

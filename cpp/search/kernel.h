@@ -9,6 +9,7 @@
 namespace mstknn {
 
 class PackedBlock;
+struct Queries;
 struct Row;
 struct Tile;
 
@@ -30,6 +31,9 @@ struct Kernel {
   // and returns how many there are. `count` is a multiple of kSiftRows.
   int (*sift)(const Row* rows, int count, const PackedBlock& block, int64_t group,
               const int32_t* limits, Match* matches);
+  // Offers each query every node that the bound of rows/search.h lets through. `products` is
+  // working space of (factors, kCellSize).
+  void (*scan)(Queries& queries, int16_t* products, const Workers& workers);
 
   // A code's bias for each slice.
   void write_biases(const int8_t* code, int dims, int32_t* biases) const;

@@ -61,8 +61,9 @@ MSTKNN_SHARED bool offer(List list, int q, Entry entry) {
 // enter a list that ends with `last`, not even by a tie. `residuals` bounds the sum of the two
 // residuals.
 MSTKNN_SHARED float search_radius_of(Entry last, float residuals, const CodeShape& shape) {
-  const float distance = entry_distance(last);
-  return shape.scale * sqrtf(distance < 2 ? 2 * distance : 4) + residuals + shape.rounding_slack();
+  // 1 - r is off by less than 1e-15 before it is rounded, which shows under a large zoom.
+  const float chord = shape.zoom * sqrtf(2 * (entry_distance(last) + 1e-15f));
+  return shape.scale * (chord < 2 ? chord : 2) + residuals + shape.rounding_slack();
 }
 
 // The lists of a block's nodes, in the block's order.

@@ -20,6 +20,7 @@ struct Tile {
   const PackedBlock* packed;
   Range cells;
   Lists lists;           // of the whole block
+  const int32_t* clumps;  // of the whole block's cells: see clumps.h
   float* search_radii;   // of the tile's nodes
   float other_residual;  // bounds the residual of every node of the other block
   std::mutex mutex;
@@ -53,6 +54,7 @@ struct CellView {
   const int32_t* half_radius_squares;
   float largest_search_radius;
   int32_t offset;  // of its first node within the tile
+  int32_t clump;
 
   CellView(const TileView& view, int index)
       : cell(view.tile->packed->cell(view.tile->cells.begin + index)),
@@ -60,7 +62,11 @@ struct CellView {
         search_radii(view.search_radii + index * kCellSize),
         half_radius_squares(view.half_radius_squares + index * kCellSize),
         largest_search_radius(view.largest_search_radius[index]),
-        offset(index * kCellSize) {}
+        offset(index * kCellSize),
+        clump(view.tile->clumps[view.tile->cells.begin + index]) {}
+
+  // Whether its pairs with another cell were offered with their clump.
+  bool is_done_with(const CellView& other) const { return clump >= 0 && clump == other.clump; }
 };
 
 }  // namespace mstknn

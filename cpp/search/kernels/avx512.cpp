@@ -19,6 +19,23 @@ struct Isa {
     return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(lanes), __m512i(quad)));
   }
   static MSTKNN_INLINE Ints widen(Ints sum) { return sum; }
+  static MSTKNN_INLINE bool any_reaches(Ints values, Ints bars) {
+    return _mm512_cmpge_epu16_mask(__m512i(values), __m512i(bars)) != 0;
+  }
+  // Compilers widen both sides before multiplying, which takes twice as long.
+  static MSTKNN_INLINE int64_t long_dot(const int32_t* left, const int32_t* right, int samples) {
+    using Longs = int64_t __attribute__((vector_size(64)));
+    Longs sum{};
+    int i = 0;
+    for (; i + kLanes <= samples; i += kLanes) {
+      Longs a, b;
+      std::memcpy(&a, left + i, sizeof a), std::memcpy(&b, right + i, sizeof b);
+      sum += Longs(_mm512_maskz_mul_epi32(0xFF, __m512i(a), __m512i(b))) +
+             Longs(_mm512_maskz_mul_epi32(0xFF, __m512i(a >> 32), __m512i(b >> 32)));
+    }
+    const int64_t rest = exact_dot(left + i, right + i, (samples - i) & 15);
+    return sum[0] + sum[1] + sum[2] + sum[3] + sum[4] + sum[5] + sum[6] + sum[7] + rest;
+  }
   static MSTKNN_INLINE uint32_t negative(const Ints (&group)[kGroupSize / kLanes]) {
     return _mm512_movepi32_mask(__m512i(group[0])) |
            uint32_t(_mm512_movepi32_mask(__m512i(group[1]))) << kLanes;
@@ -36,7 +53,7 @@ MSTKNN_END_TARGET
 
 const mstknn::Kernel* mstknn::avx512_kernel() {
 #ifdef __x86_64__
-  static constexpr Kernel kernel{"avx512-vnni", bias, search_tiles, sift};
+  static constexpr Kernel kernel{"avx512-vnni", bias, search_tiles, sift, scan};
 #ifdef MSTKNN_EMULATED_TARGET
   return &kernel;
 #endif

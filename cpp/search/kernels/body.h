@@ -6,10 +6,12 @@
 #include "search/kernels/rescore.h"
 #include "search/kernels/filter.h"
 #include "search/kernels/sift.h"
+#include "search/kernels/scan.h"
 // clang-format on
 
 template <bool kAbsolute, class Length>
 void search_own_cell(const CellView& view, Length length, Rescorer& rescorer) {
+  if (view.is_done_with(view)) return;
   const int groups = int(divide_up(view.cell.size, kGroupSize));
   uint16_t nodes[kGroupSize + Isa::kRows];
   // Groups whose numbers differ only in the low bits were split last, and are nearest.
@@ -29,7 +31,7 @@ template <bool kAbsolute, class Length>
 void search_cells(const CellView& first, const CellView& second, Length length,
                   Rescorer& rescorer) {
   Shortlist shortlist;
-  if (!prune<kAbsolute>(first, second, length, shortlist)) return;
+  if (first.is_done_with(second) || !prune<kAbsolute>(first, second, length, shortlist)) return;
   const CellView& near = shortlist.swapped ? second : first;
   const CellView& far = shortlist.swapped ? first : second;
   uint16_t nodes[kCellSize + kSpareNodes];

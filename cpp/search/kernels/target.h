@@ -11,6 +11,7 @@
 //   widen(sum)               turns a slice's sum into int32 lanes
 //   negative(group)          the sign bits of a group's lanes
 //   long_dot(left, right, samples)   optionally, a faster exact_dot
+//   any_reaches(values, bars)        optionally, whether any uint16 lane is at least its bar
 
 #include <algorithm>
 #include <bit>
@@ -19,8 +20,11 @@
 #include <cstring>
 #include <memory>
 #include <mutex>
+#include <span>
+#include <utility>
 
 #include "search/kernel.h"
+#include "search/rows/queries.h"
 #include "search/tiles.h"
 
 #define MSTKNN_PRAGMA(text) _Pragma(#text)

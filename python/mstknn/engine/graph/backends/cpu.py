@@ -62,7 +62,7 @@ class CpuBackend:
         start = start if start.schedule > 0 else Position(0, self.threads)
         pair = first, first_entries, second, second_entries, absolute
         share = _core.search_pair(
-            *pair, start.share, seconds, start.schedule, self.threads, start.of_rest(update)
+            *pair, start.share, seconds, start.schedule, 1 << 30, self.threads, start.of_rest(update)
         )
         return Position(share, start.schedule)
 

@@ -1,0 +1,39 @@
+#pragma once
+
+// A second way to search a block pair, for pairs of rows over many samples. It gives the same lists
+// as block_pair.h, at a cost for each pair of nodes that does not grow with the samples.
+//
+// First, the nodes that share a row are searched among themselves, as in block_pair.h. They hold
+// most neighbours, so every list then ends at about its final angle w.
+//
+// Each row has a *factor*, a code fitted so that a node lies at a small angle t from a weighted sum
+// p of its two rows' factors. By the triangle inequality on the sphere, a node can enter the list
+// of a query v only if
+//
+//     |v.p| >= |v| |p| cos(w + t),
+//
+// and v.p takes two multiplications once v's products with all the factors are known. Any factors
+// would be correct; poor ones only let more through. Both angles are widened by that between a node
+// and its code, and each rounding to 16 bits is in a pair's favour. What passes goes on to the
+// product of codes, and then to the true distance.
+
+#include "search/block_pair.h"
+#include "search/excerpt.h"
+#include "search/rows/index.h"
+
+namespace mstknn {
+
+// As search_pair. Its steps depend on the blocks alone.
+double search_by_rows(const RowIndex& first, Lists first_lists, const RowIndex& second,
+                      Lists second_lists, bool absolute, Workers& workers, SearchPart part = {});
+
+// The memory that it takes for each thread.
+int64_t thread_bytes(const RowIndex& first, const RowIndex& second, int32_t q);
+
+// The steps of its two stages: the nodes of one row, and one cell of queries.
+void search_row(int64_t row, const RowIndex& first, SharedLists& first_lists,
+                const RowIndex& second, SharedLists& second_lists, bool absolute);
+void scan_cell(const PackedBlock& queries, int64_t cell, Lists lists, const RowIndex& references,
+               bool absolute, const Workers& workers);
+
+}  // namespace mstknn
