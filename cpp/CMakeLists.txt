@@ -22,6 +22,7 @@ add_library(mstknn_core STATIC
   search/kernels/portable.cpp
   search/block_pair.cpp
   search/router.cpp
+  search/rows/choice.cpp
   search/rows/index.cpp
   search/rows/search.cpp
   search/duplicates.cpp

@@ -14,6 +14,7 @@
 #include "search/gather.h"
 #include "search/kernel.h"
 #include "search/router.h"
+#include "search/rows/choice.h"
 #include "search/rows/search.h"
 
 namespace mstknn::bindings {
@@ -206,6 +207,20 @@ void bind_search(py::module_& module) {
              });
            }),
            py::keep_alive<1, 2>());
+
+  module.def("search_by_rows_bytes", [](Object numbering, int32_t samples, int32_t q, int64_t nodes, int threads) {
+    return search_by_rows_bytes(to_numbering(numbering), CodeShape(samples), q, nodes, threads);
+  });
+
+  module.def("is_faster_by_rows",
+             [](const RowIndex& first, Object first_array, const RowIndex& second, Object second_array,
+                bool absolute, int threads) {
+               const Lists first_lists = to_lists(first_array, first.packed.block.size);
+               const Lists second_lists = to_lists(second_array, second.packed.block.size);
+               return released(threads, [&](Workers& workers) {
+                 return is_faster_by_rows(first, first_lists, second, second_lists, absolute, workers);
+               });
+             });
 
   module.def("search_by_rows",
              [](const RowIndex& first, Object first_array, const RowIndex& second, Object second_array,

@@ -10,7 +10,7 @@ namespace {
 
 // Ranking by counting takes m^2 steps but no branch. By a count of instructions, it beats sorting
 // up to this many samples: for one node, and for a batch with a node in each vector lane.
-constexpr int kCountOneUpTo = 128, kCountBatchUpTo = 256;
+constexpr int kCountOneUpTo = 48, kCountBatchUpTo = 256;
 constexpr int kBatch = 16;
 
 // centred_rank for all samples at once, in the form that compilers vectorise.
@@ -23,6 +23,10 @@ MSTKNN_WITH_AVX2 void rank_by_counting(const double* values, int samples, int32_
     }
   }
   std::copy_n(ranks, samples, vector);
+}
+
+MSTKNN_WITH_AVX2 double square_of(const int32_t* vector, int samples) {
+  return double(exact_dot(vector, vector, samples));
 }
 
 constexpr int padded(int samples) { return (samples + 7) / 8 * 8; }
@@ -158,12 +162,12 @@ double Vectoriser::write_plain(int32_t* vector) {
   } else {
     rank_by_sorting(vector);
   }
-  return double(exact_dot(vector, vector, samples_));
+  return square_of(vector, samples_);
 }
 
 double Vectoriser::adjust(int32_t* vector) {
   if (!adjusted_vector(values_.data(), samples_, scoring_.basis, vector)) return 0;
-  return double(exact_dot(vector, vector, samples_));
+  return square_of(vector, samples_);
 }
 
 void Vectoriser::rank_together(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors,
@@ -189,21 +193,38 @@ void Vectoriser::rank_together(const Nodes& nodes, IdSequence ids, Range range, 
       squares[done + lane] = untied;
       if (doubtful >> lane & 1) {
         nodes.generate(recipes[lane], values_.data());
-        squares[done + lane] = write_plain(first + lane * samples_);
+        squares[done + lane] = mend_ties(first + lane * samples_);
       }
     }
   }
 }
 
-// Samples are sorted by their rounded values, and then by the true ones where those are equal.
+// `vector` has the ranks of rank_batch, in which rounded values that tie all have their lowest.
+double Vectoriser::mend_ties(int32_t* vector) {
+  if (samples_ <= kCountOneUpTo || !is_live(values_.data(), samples_)) return write_plain(vector);
+  sorted_.resize(samples_);
+  spare_.assign(samples_, 0);  // how many have each rank so far
+  for (int i = 0; i < samples_; ++i) {
+    const int below = (vector[i] + samples_ - 1) / 2;
+    sorted_[below + spare_[below]++] = uint64_t(below) << 32 | uint32_t(i);
+  }
+  rank_sorted(vector);
+  return square_of(vector, samples_);
+}
+
 void Vectoriser::rank_by_sorting(int32_t* vector) {
+  sorted_.resize(samples_);
+  spare_.resize(samples_);
+  for (int i = 0; i < samples_; ++i) sorted_[i] = uint64_t(sort_key(values_[i])) << 32 | uint32_t(i);
+  radix_sort(sorted_.data(), spare_.data(), samples_);
+  rank_sorted(vector);
+}
+
+// The samples are sorted by their rounded values. Where those are equal, the true ones decide.
+void Vectoriser::rank_sorted(int32_t* vector) {
   const int samples = samples_;
-  sorted_.resize(samples);
-  spare_.resize(samples);
   uint64_t* sorted = sorted_.data();
   const auto value = [values = values_.data()](uint64_t item) { return values[uint32_t(item)]; };
-  for (int i = 0; i < samples; ++i) sorted[i] = uint64_t(sort_key(value(i))) << 32 | uint32_t(i);
-  radix_sort(sorted, spare_.data(), samples);
   for (int first = 0, last = 1; first < samples; first = last++) {
     while (last < samples && sorted[last] >> 32 == sorted[first] >> 32) ++last;
     if (last == first + 1) {

@@ -32,7 +32,9 @@ class Vectoriser {
   double adjust(int32_t* vector);
   void rank_together(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors,
                      double* squares);
+  double mend_ties(int32_t* vector);
   void rank_by_sorting(int32_t* vector);
+  void rank_sorted(int32_t* vector);
 
   int samples_;
   Scoring scoring_;

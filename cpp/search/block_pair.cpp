@@ -41,6 +41,7 @@ struct TiledBlock {
         Tile& tile = tiles[index];
         tile.packed = &packed;
         tile.cells = {index * tile_cells, std::min((index + 1) * tile_cells, packed.cell_count)};
+        tile.centre = centre(index);
         tile.lists = lists;
         tile.clumps = clumps;
         tile.other_residual = other_residual;

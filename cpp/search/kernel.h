@@ -11,6 +11,7 @@ namespace mstknn {
 class PackedBlock;
 struct Queries;
 struct Row;
+struct ScanTable;
 struct Tile;
 
 // A row, and the lanes of a group that it passed with.
@@ -31,9 +32,9 @@ struct Kernel {
   // and returns how many there are. `count` is a multiple of kSiftRows.
   int (*sift)(const Row* rows, int count, const PackedBlock& block, int64_t group,
               const int32_t* limits, Match* matches);
-  // Offers each query every node that the bound of rows/search.h lets through. `products` is
-  // working space of (factors, kCellSize).
-  void (*scan)(Queries& queries, int16_t* products, const Workers& workers);
+  // Offers each query every node that the bound of rows/search.h lets through. `tables` is
+  // working space: one for each factor.
+  void (*scan)(Queries& queries, ScanTable* tables, const Workers& workers);
 
   // A code's bias for each slice.
   void write_biases(const int8_t* code, int dims, int32_t* biases) const;

@@ -19,7 +19,7 @@ void normalise(const std::vector<float>& from, Direction& to) {
 }
 
 // The leading principal axis of a sample of the points, by power iteration from the farthest one.
-Direction principal_axis(CodeMatrix codes, std::span<const Point> points, bool centred) {
+MSTKNN_WITH_AVX2 Direction principal_axis(CodeMatrix codes, std::span<const Point> points, bool centred) {
   const int dims = codes.dims;
   const int64_t count =
       std::min(std::ssize(points), std::clamp<std::ptrdiff_t>(std::ssize(points) / 16, 128, 1024));
@@ -74,6 +74,16 @@ MSTKNN_WITH_AVX2 void project_codes(const int8_t* __restrict codes, int dims, in
   }
 }
 
+MSTKNN_WITH_AVX2 void place(CodeMatrix codes, std::span<Point> points, const int16_t* axis) {
+  constexpr size_t kAhead = 8;
+  for (size_t i = 0; i < points.size(); ++i) {
+    const int8_t* later = codes[points[std::min(i + kAhead, points.size() - 1)].row];
+    for (int byte = 0; byte < codes.dims; byte += 64) __builtin_prefetch(later + byte);
+    const int8_t* code = codes[points[i].row];
+    points[i].position = codes.dims == kMinDims ? code_dot(code, axis, kMinDims) : code_dot(code, axis, codes.dims);
+  }
+}
+
 }  // namespace
 
 void project(CodeMatrix codes, int64_t count, const Direction& axis, int32_t* positions) {
@@ -82,9 +92,9 @@ void project(CodeMatrix codes, int64_t count, const Direction& axis, int32_t* po
 
 Direction split(CodeMatrix codes, std::span<Point> points, int64_t count, const Workers& workers) {
   Direction axis = principal_axis(codes, points, true);
-  for (Point& point : points) {
+  for (size_t first = 0; first < points.size(); first += 4096) {
     workers.checkpoint();
-    point.position = code_dot(codes[point.row], axis.data(), codes.dims);
+    place(codes, points.subspan(first, std::min<size_t>(points.size() - first, 4096)), axis.data());
   }
   std::nth_element(points.begin(), points.begin() + count, points.end(),
                    [](Point a, Point b) { return a.position < b.position; });

@@ -19,6 +19,7 @@ constexpr int kMaxTileSize = kMaxTileCells * kCellSize;
 struct Tile {
   const PackedBlock* packed;
   Range cells;
+  const int8_t* centre;  // the mean of its cells'
   Lists lists;           // of the whole block
   const int32_t* clumps;  // of the whole block's cells: see clumps.h
   float* search_radii;   // of the tile's nodes

@@ -112,12 +112,44 @@ def search_pair(
     done: float,
     seconds: float,
     planned_threads: int,
+    spare_bytes: int,
     threads: int,
     progress: Callable[[float], None] | None,
     /,
 ) -> float:
     """As cpp/search/block_pair.h. `progress` is told the share done of what was left."""
 
+class RowIndex:
+    def __init__(
+        self, block: PackedBlock, numbering: Numbering, row_codes: np.ndarray, threads: int, /
+    ): ...
+
+def search_by_rows(
+    first: RowIndex,
+    first_entries: np.ndarray,
+    second: RowIndex,
+    second_entries: np.ndarray,
+    absolute: bool,
+    done: float,
+    seconds: float,
+    threads: int,
+    progress: Callable[[float], None] | None,
+    /,
+) -> float:
+    """As cpp/search/rows/search.h."""
+
+def search_by_rows_bytes(
+    numbering: Numbering, samples: int, q: int, nodes: int, threads: int, /
+) -> int: ...
+def is_faster_by_rows(
+    first: RowIndex,
+    first_entries: np.ndarray,
+    second: RowIndex,
+    second_entries: np.ndarray,
+    absolute: bool,
+    threads: int,
+    /,
+) -> bool: ...
 def offer_candidates(
     queries: Block,
     entries: np.ndarray,

@@ -34,10 +34,6 @@ struct Isa {
     }
     return sum[0] + sum[1] + sum[2] + sum[3] + exact_dot(left + i, right + i, (samples - i) & 7);
   }
-  static MSTKNN_INLINE bool any_reaches(Ints values, Ints bars) {
-    const __m256i larger = _mm256_max_epu16(__m256i(values), __m256i(bars));
-    return _mm256_movemask_epi8(_mm256_cmpeq_epi16(larger, __m256i(values))) != 0;
-  }
   // Saturating packs keep signs, but work within each half of a register.
   static MSTKNN_INLINE uint32_t negative(const Ints (&group)[kGroupSize / kLanes]) {
     const __m256i bytes =

@@ -19,9 +19,6 @@ struct Isa {
     return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(lanes), __m512i(quad)));
   }
   static MSTKNN_INLINE Ints widen(Ints sum) { return sum; }
-  static MSTKNN_INLINE bool any_reaches(Ints values, Ints bars) {
-    return _mm512_cmpge_epu16_mask(__m512i(values), __m512i(bars)) != 0;
-  }
   // Compilers widen both sides before multiplying, which takes twice as long.
   static MSTKNN_INLINE int64_t long_dot(const int32_t* left, const int32_t* right, int samples) {
     using Longs = int64_t __attribute__((vector_size(64)));

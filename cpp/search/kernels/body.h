@@ -3,6 +3,7 @@
 // clang-format off
 #include "search/kernels/lanes.h"
 #include "search/kernels/prune.h"
+#include "search/kernels/tile_slabs.h"
 #include "search/kernels/rescore.h"
 #include "search/kernels/filter.h"
 #include "search/kernels/sift.h"
@@ -84,9 +85,10 @@ void search_tiles(Tile& first, Tile& second, Length length, const Workers& worke
   } else {
     open(other, second);
     Rescorer rescorer(left, other, kAbsolute, workers);
+    const TileSlabs<kAbsolute, Length> slabs(left, other, length);
     for (int i = 0; i < left_cells; ++i) {
       for (int j = 0; j < right_cells; ++j) {
-        search_cells<kAbsolute>({left, i}, {other, j}, length, rescorer);
+        if (slabs.may_matter(i, j)) search_cells<kAbsolute>({left, i}, {other, j}, length, rescorer);
       }
     }
     rescorer.flush();

@@ -47,6 +47,19 @@ MSTKNN_INLINE auto largest_lane(Register value) {
   }
 }
 
+// Writes first + kStep * i for each bit i, and up to 8 entries of no meaning after them. It has no
+// branch to mispredict. Returns the new end.
+template <int kStep>
+MSTKNN_INLINE uint16_t* append_places(uint32_t bits, int first, uint16_t* out) {
+  using Eight = uint16_t __attribute__((vector_size(16)));
+  Eight start = uint16_t(first) - Eight{};
+  MSTKNN_UNROLL for (int byte = 0; byte < 4; ++byte, bits >>= 8, start += uint16_t(8 * kStep)) {
+    store(out, load<Eight>(&kSetBits<kStep>[bits & 0xFF]) + start);
+    out += std::popcount(bits & 0xFF);
+  }
+  return out;
+}
+
 constexpr int kFewestQuads = kMinDims / kQuadDims;
 
 // The length of the codes. The shortest, kFixedQuads > 0, gets fully unrolled loops.

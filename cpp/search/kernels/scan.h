@@ -3,54 +3,58 @@
 // In the units of rows/index.h, with s a query's scaled products, rows/search.h's bound is
 //
 //     |kWeightUnit * s[first] + weight * s[second]| + slope * tangent >= bar.
+//
+// The queries of a cell are alike. So each fit is first tried with the greatest and the least s of
+// each run of queries, which on real cohorts rules out 19 groups in 20, and then with the queries
+// of the groups that are left.
 
 using Shorts = int16_t __attribute__((vector_size(sizeof(Ints))));
-using Unsigned = uint16_t __attribute__((vector_size(sizeof(Ints))));
 using HalfShorts = int16_t __attribute__((vector_size(sizeof(Ints) / 2)));
-
-template <class Set>
-MSTKNN_INLINE bool any_reaches(Unsigned values, uint16_t bar) {
-  if constexpr (requires { Set::any_reaches(Ints{}, Ints{}); }) {
-    return Set::any_reaches(Ints(values), Ints(bar - Unsigned{}));
-  } else {
-    const auto reached = values >= bar;
-    uint64_t words[sizeof reached / 8], any = 0;
-    std::memcpy(words, &reached, sizeof reached);
-    for (const uint64_t word : words) any |= word;
-    return any != 0;
-  }
-}
 
 class Scanner {
  public:
-  Scanner(Queries& queries, int16_t* products)
-      : queries_(queries), references_(queries.references), length_{queries.packed.quads}, products_(products) {}
+  Scanner(Queries& queries, ScanTable* tables)
+      : queries_(queries), references_(queries.references), length_{queries.packed.quads}, tables_(tables) {}
 
   void run(const Workers& workers) {
     project();
-    queries_.hide_own_rows(products_);
+    queries_.hide_own_rows(tables_);
+    find_extremes();
     const int groups = int(divide_up(queries_.cell.size, kGroupSize));
-    for (std::span<const Fit> left = references_.fits; !left.empty();) {
+    for (size_t first = 0; first < references_.fits.size(); first += kFitChunk) {
       workers.checkpoint();
-      const std::span<const Fit> fits = left.first(std::min<size_t>(left.size(), kChunk));
-      left = left.subspan(fits.size());
-      for (int first = 0; first < groups; first += kBatchGroups) {
-        const int hits = scan(fits, first);
-        for (int group = first; group < std::min(first + kBatchGroups, groups); ++group) {
-          shortlist(fits, hits, group);
-          if (counts_[group] >= kChunk / 8) verify(group);
-        }
+      const Fit* fits = &references_.fits[first];
+      try_runs(fits);
+      for (int group = 0; group < groups; ++group) {
+        try_group(fits, group);
+        if (counts_[group] >= kFitChunk / 8) verify(group);
       }
     }
     for (int group = 0; group < groups; ++group) verify(group);
+    rescore();
   }
 
  private:
-  static constexpr int kChunk = 1024, kRows = Isa::kRows;
-  static constexpr int kShortLanes = 2 * kLanes, kPerGroup = kGroupSize / kShortLanes;
-  // The groups that are scanned together, with two registers held for each of theirs.
-  static constexpr int kBatchGroups = kLanes == 16 ? 8 : kLanes == 8 ? 2 : 1;
-  static constexpr int kBatch = kBatchGroups * kPerGroup;
+  static constexpr int kRows = Isa::kRows, kShortLanes = 2 * kLanes;
+  static constexpr int kRuns = std::max(kLanes, kCellGroups), kRunSize = kCellSize / kRuns;
+  static constexpr int kWordFits = 32 / kRuns;  // whose runs make one word of bits
+  static constexpr int kAhead = 16, kWaiting = 32;  // codes being fetched, and pairs' vectors
+  static_assert(2 * kRuns <= ScanTable::kExtremes && kFitChunk % (kGroupSize * kWordFits) == 0);
+
+  static MSTKNN_INLINE Shorts spread(Doubled value) { return Shorts(splat(value)); }
+
+  MSTKNN_INLINE Shorts at(int64_t offset, int lane) const {
+    return load<Shorts>(reinterpret_cast<const int16_t*>(tables_) + offset + lane);
+  }
+
+  // Of 64 margins, a bit for each two in a row, set if both are negative.
+  static MSTKNN_INLINE uint32_t failing(const Shorts (&margins)[kGroupRegisters]) {
+    Ints both[kGroupRegisters];
+    MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
+      both[k] = Ints(margins[k]) & Ints(margins[k]) << 16;
+    }
+    return Isa::negative(both);
+  }
 
   MSTKNN_NOINLINE void project() {
     const int64_t count = references_.factor_count;
@@ -65,7 +69,7 @@ class Scanner {
             const int lane = group * kGroupSize + k * kLanes;
             const Floats scaled = to_floats(dots[r][k]) * load<Floats>(queries_.gains + lane);
             const Ints rounded = Ints(scaled + 0x1.8p23f);  // Its low bits are the nearest integer.
-            store(products_ + std::min(first + r, count - 1) * kCellSize + lane,
+            store(tables_[std::min(first + r, count - 1)].products + lane,
                   __builtin_convertvector(rounded, HalfShorts));
           }
         }
@@ -73,84 +77,97 @@ class Scanner {
     }
   }
 
-  MSTKNN_INLINE Shorts products(int64_t factor, int lane) const {
-    return load<Shorts>(products_ + factor * kCellSize + lane);
-  }
-
-  static MSTKNN_INLINE Unsigned left_side(const Fit& fit, Shorts first, Shorts second, Unsigned tangents) {
-    const Shorts sum = first + fit.weight * second;
-    return Unsigned(sum < 0 ? -sum : sum) + fit.slope * tangents;
-  }
-
-  // Lists the fits that pass with any query of a batch, and returns how many there are.
-  MSTKNN_NOINLINE int scan(std::span<const Fit> fits, int first_group) {
-    const int lane = first_group * kGroupSize;
-    Shorts first[kBatch];
-    Unsigned tangents[kBatch];
-    MSTKNN_UNROLL for (int k = 0; k < kBatch; ++k) {
-      tangents[k] = load<Unsigned>(queries_.tangents + lane + k * kShortLanes);
-    }
-    int hits = 0;
-    for (int i = 0, count = int(fits.size()); i < count;) {
-      const int32_t factor = fits[i].first;
-      MSTKNN_UNROLL for (int k = 0; k < kBatch; ++k) {
-        first[k] = products(factor, lane + k * kShortLanes) * kWeightUnit;
-      }
-      do {
-        const Fit& fit = fits[i];
-        Unsigned top{};
-        MSTKNN_UNROLL for (int k = 0; k < kBatch; ++k) {
-          const Shorts second = products(fit.second, lane + k * kShortLanes);
-          const Unsigned own = left_side(fit, first[k], second, tangents[k]);
-          top = k == 0 ? own : larger(top, own);
+  MSTKNN_NOINLINE void find_extremes() {
+    for (int64_t factor = 0; factor < references_.factor_count; ++factor) {
+      ScanTable& table = tables_[factor];
+      for (int run = 0; run < kRuns; ++run) {
+        int16_t most = INT16_MIN, least = INT16_MAX;
+        for (int i = 0; i < kRunSize; ++i) {
+          const int16_t product = table.products[run * kRunSize + i];
+          most = std::max(most, product), least = std::min(least, product);
         }
-        hits_[hits] = i;
-        hits += any_reaches<Isa>(top, fit.bar);
-      } while (++i < count && fits[i].first == factor);
-    }
-    return hits;
-  }
-
-  // Adds the hits that pass with one group to the nodes that it has to see.
-  MSTKNN_NOINLINE void shortlist(std::span<const Fit> fits, int hits, int group) {
-    int32_t* nodes = nodes_[group];
-    int count = counts_[group];
-    if (queries_.sees_all[group]) {
-      for (const Fit& fit : fits) nodes[count++] = fit.node;
-      hits = 0;
-    }
-    for (int i = 0; i < hits; ++i) {
-      const Fit& fit = fits[hits_[i]];
-      Unsigned top{};
-      MSTKNN_UNROLL for (int k = 0; k < kPerGroup; ++k) {
-        const int lane = group * kGroupSize + k * kShortLanes;
-        top = larger(top, left_side(fit, products(fit.first, lane) * kWeightUnit, products(fit.second, lane),
-                                    load<Unsigned>(queries_.tangents + lane)));
+        table.extremes[2 * run] = table.swapped[2 * run + 1] = most;
+        table.extremes[2 * run + 1] = table.swapped[2 * run] = int16_t(-least);
       }
-      nodes[count] = fit.node;
-      count += any_reaches<Isa>(top, fit.bar);
     }
-    counts_[group] = count;
+    for (int run = 0; run < kRuns; ++run) {
+      const int16_t* own = queries_.tangents + run * kRunSize;
+      run_tangents_[2 * run] = run_tangents_[2 * run + 1] = *std::max_element(own, own + kRunSize);
+    }
   }
 
-  // The test of filter.h, but by the queries' search radii alone, and then the true distance.
+  MSTKNN_NOINLINE void try_runs(const Fit* fits) {
+    constexpr int kPerFit = kRuns / kLanes;
+    Shorts tangents[kPerFit];
+    std::memcpy(tangents, run_tangents_, sizeof tangents);
+    for (uint32_t& word : failed_runs_) {
+      Shorts margins[kGroupRegisters];
+      MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
+        const Fit& fit = fits[k / kPerFit];
+        const int lane = k % kPerFit * kShortLanes;
+        margins[k] = at(fit.first, lane) * kWeightUnit + at(fit.second, lane) * spread(fit.weight) +
+                     tangents[k % kPerFit] * spread(fit.slope) - spread(fit.bar);
+      }
+      word = failing(margins), fits += kWordFits;
+    }
+  }
+
+  // Lists the places of the fits that passed with one of a group's runs, and returns their end.
+  MSTKNN_INLINE uint16_t* list_places(int group, uint32_t counted, uint16_t* end) const {
+    constexpr int kRunsEach = kRuns / kCellGroups;
+    for (int word = 0; word < kFitChunk / kWordFits; word += kGroupSize) {
+      MSTKNN_UNROLL for (int fit = 0; fit < kWordFits; ++fit) {
+        Ints failed[kGroupRegisters];
+        MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
+          const Ints runs = load<Ints>(failed_runs_ + word + k * kLanes);
+          failed[k] = (runs & runs << (kRunsEach - 1)) << (32 - fit * kRuns - (group + 1) * kRunsEach);
+        }
+        const uint32_t passed = ~(Isa::negative(failed) & counted);
+        end = append_places<kWordFits>(passed, word * kWordFits + fit, end);
+      }
+    }
+    return end;
+  }
+
+  // Adds the fits that pass with a query of one group to the nodes that the group has to see.
+  MSTKNN_NOINLINE void try_group(const Fit* fits, int group) {
+    constexpr int kPerFit = kGroupSize / kShortLanes;
+    uint16_t places[kFitChunk + 8];
+    const uint32_t counted = queries_.sees_all[group] ? 0 : ~0u;  // which failures
+    uint16_t* end = list_places(group, counted, places);
+    if ((end - places) % 2) end[0] = end[-1];  // It does no harm to see a node twice.
+    Shorts tangents[kPerFit];
+    std::memcpy(tangents, queries_.tangents + group * kGroupSize, sizeof tangents);
+    int32_t* nodes = nodes_[group] + counts_[group];
+    for (const uint16_t* place = places; place < end; place += 2) {
+      Shorts margins[kGroupRegisters];
+      MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
+        const Fit& fit = fits[place[k / kPerFit]];
+        const int lane = group * kGroupSize + k % kPerFit * kShortLanes;
+        const Shorts sum = at(fit.first - kCellSize, lane) * kWeightUnit + at(fit.second_products, lane) * spread(fit.signed_weight);
+        margins[k] = (sum < 0 ? -sum : sum) + tangents[k % kPerFit] * spread(fit.slope) - spread(fit.bar);
+      }
+      const uint32_t passed = ~(failing(margins) & counted);
+      *nodes = fits[place[0]].node, nodes += (passed & 0xFFFF) != 0;
+      *nodes = fits[place[1]].node, nodes += passed > 0xFFFF;
+    }
+    counts_[group] = int(nodes - nodes_[group]);
+  }
+
+  // The test of filter.h, but by the queries' search radii alone.
   MSTKNN_NOINLINE void verify(int group) {
     const int count = std::exchange(counts_[group], 0), lane = group * kGroupSize;
     const int32_t* nodes = nodes_[group];
     const PackedBlock& seen = references_.packed;
-    const auto half_square = [&](int64_t node) {
+    const auto half_square = [&](uint32_t node) {
       return &seen.cell(node / kCellSize).half_square[node % kCellSize];
     };
-    const auto fetch = [&](int from, int to) {
-      for (int i = from; i < std::min(to, count); ++i) {
-        const Row row = seen.row(nodes[i]);
-        for (int byte = 0; byte < length_.dims() + 63; byte += 64) __builtin_prefetch(row.code + byte);
-        __builtin_prefetch(row.biases), __builtin_prefetch(half_square(nodes[i]));
+    for (int i = 0, fetched = 0; i < count; i += kRows) {
+      for (; fetched < std::min(i + kAhead, count); ++fetched) {
+        const Row row = seen.row(nodes[fetched]);
+        fetch(row.code, length_.dims());
+        __builtin_prefetch(row.biases), __builtin_prefetch(half_square(nodes[fetched]));
       }
-    };
-    fetch(0, kAhead);
-    for (int i = 0; i < count; i += kRows) {
-      fetch(i + kAhead, i + kAhead + kRows);
       Row rows[kRows];
       MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = seen.row(nodes[std::min(i + r, count - 1)]);
       Ints margins[kRows][kGroupRegisters];
@@ -166,33 +183,51 @@ class Scanner {
         masks[r] = not_negative(margins[r]);
       }
       for (int r = 0; r < std::min(kRows, count - i); ++r) {
-        for (; masks[r]; masks[r] &= masks[r] - 1) rescore(lane + std::countr_zero(masks[r]), nodes[i + r]);
+        for (; masks[r]; masks[r] &= masks[r] - 1) add(lane + std::countr_zero(masks[r]), nodes[i + r]);
       }
     }
   }
 
-  MSTKNN_INLINE void rescore(int lane, int64_t node) {
-    const Block &ours = queries_.packed.block, &theirs = references_.packed.block;
-    const int64_t query = queries_.cell.first + lane;
-    if (ours.ids[query] == theirs.ids[node]) return;
-    const int samples = ours.shape.samples;
-    const auto dot = double(vector_dot<Isa>(ours.vectors + query * samples, theirs.vectors + node * samples, samples));
-    const float gap = distance(dot, ours.squares[query], theirs.squares[node], queries_.absolute);
-    if (offer(queries_.lists.of(query), queries_.lists.q, make_entry(gap, theirs.ids[node]))) {
-      queries_.update_allowance(lane);
-    }
+  static MSTKNN_INLINE void fetch(const void* first, int64_t bytes) {
+    const auto* end = static_cast<const char*>(first) + bytes;
+    for (const auto* at = static_cast<const char*>(first); at < end; at += 64) __builtin_prefetch(at);
+    __builtin_prefetch(end - 1);
   }
 
-  static constexpr int kAhead = 12;  // nodes whose codes are being fetched
+  MSTKNN_INLINE void add(int lane, int64_t node) {
+    const Block& theirs = references_.packed.block;
+    const int64_t samples = theirs.shape.samples;
+    fetch(theirs.vectors + node * samples, std::min<int64_t>(4 * samples, 512));
+    __builtin_prefetch(theirs.ids + node), __builtin_prefetch(theirs.squares + node);
+    waiting_[waiting_count_++] = {lane, node};
+    if (waiting_count_ == kWaiting) rescore();
+  }
+
+  MSTKNN_NOINLINE void rescore() {
+    const Block &ours = queries_.packed.block, &theirs = references_.packed.block;
+    const int samples = ours.shape.samples;
+    for (const auto& [lane, node] : std::span(waiting_, std::exchange(waiting_count_, 0))) {
+      const int64_t query = queries_.cell.first + lane;
+      if (ours.ids[query] == theirs.ids[node]) continue;
+      const auto dot = double(vector_dot<Isa>(ours.vectors + query * samples, theirs.vectors + node * samples, samples));
+      const float gap = distance(dot, ours.squares[query], theirs.squares[node], queries_.absolute);
+      if (offer(queries_.lists.of(query), queries_.lists.q, make_entry(gap, theirs.ids[node]))) {
+        queries_.update_allowance(lane);
+      }
+    }
+  }
 
   Queries& queries_;
   const RowIndex& references_;
   const Length<0> length_;
-  int16_t* const products_;  // (factors, kCellSize)
-  int hits_[kChunk], counts_[kCellGroups] = {};
-  int32_t nodes_[kCellGroups][kChunk + kChunk / 8];
+  ScanTable* const tables_;
+  int16_t run_tangents_[2 * kRuns];
+  uint32_t failed_runs_[kFitChunk / kWordFits];  // a bit for each fit of a chunk, and each run
+  int32_t nodes_[kCellGroups][kFitChunk + kFitChunk / 8 + 1];
+  int counts_[kCellGroups] = {}, waiting_count_ = 0;
+  std::pair<int, int64_t> waiting_[kWaiting];
 };
 
-void scan(Queries& queries, int16_t* products, const Workers& workers) {
-  Scanner(queries, products).run(workers);
+void scan(Queries& queries, ScanTable* tables, const Workers& workers) {
+  Scanner(queries, tables).run(workers);
 }

@@ -11,9 +11,9 @@
 //   widen(sum)               turns a slice's sum into int32 lanes
 //   negative(group)          the sign bits of a group's lanes
 //   long_dot(left, right, samples)   optionally, a faster exact_dot
-//   any_reaches(values, bars)        optionally, whether any uint16 lane is at least its bar
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -22,10 +22,27 @@
 #include <mutex>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "search/kernel.h"
 #include "search/rows/queries.h"
 #include "search/tiles.h"
+
+namespace mstknn {
+
+// For each byte, the places of its set bits, times kStep.
+template <int kStep>
+inline constexpr auto kSetBits = [] {
+  std::array<std::array<uint16_t, 8>, 256> places{};
+  for (int byte = 0; byte < 256; ++byte) {
+    for (int bit = 0, count = 0; bit < 8; ++bit) {
+      if (byte >> bit & 1) places[byte][count++] = uint16_t(kStep * bit);
+    }
+  }
+  return places;
+}();
+
+}  // namespace mstknn
 
 #define MSTKNN_PRAGMA(text) _Pragma(#text)
 #if defined(MSTKNN_EMULATED_TARGET)  // tests supply the intrinsics in software

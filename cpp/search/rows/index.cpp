@@ -11,9 +11,12 @@
 namespace mstknn {
 namespace {
 
-constexpr int kRounds = 4, kExamples = 48;  // of least squares, and the pairs that fit a factor
+constexpr int kRounds = 6, kExamples = 96;  // of least squares, and the pairs that fit a factor
 constexpr float kDamping = 0.8f;            // All factors move at once.
-constexpr int kCachedFactors = 48;          // Their products with a cell's nodes take 24 KiB.
+constexpr int kCachedFactors = 48;          // Their products with a cell's nodes take 30 KiB.
+constexpr uint32_t kTableSize = sizeof(ScanTable) / sizeof(int16_t);
+
+Doubled doubled(double value) { return Doubled(uint16_t(int16_t(value)) * 0x10001u); }
 
 MSTKNN_WITH_AVX2 double dot(const int8_t* left, const int8_t* right, int dims) {
   return code_dot(left, right, dims);
@@ -59,13 +62,14 @@ RowIndex::RowIndex(const PackedBlock& block, const Numbering& numbers, const int
   measure_factors();
   for (int round = 0; round < kRounds; ++round) improve_factors(workers);
 
-  fits.resize(size);
+  const Fit nothing{0, kCellSize, kCellSize, 0, 0, 0, 0, doubled(kWeightUnit * kProductUnit * 3)};
+  fits.assign(divide_up(size, kFitChunk) * kFitChunk, nothing);
   workers.for_ranges(size, rows_per_task(dims), [&](Range range) {
     for (int64_t node = range.begin; node < range.end; ++node) fits[node] = fit(int32_t(node));
   });
   const auto before = [](const Fit& a, const Fit& b) {
-    return std::pair(a.second / kCachedFactors, a.first) <
-           std::pair(b.second / kCachedFactors, b.first);
+    return std::pair(a.second / (kCachedFactors * kTableSize), a.first) <
+           std::pair(b.second / (kCachedFactors * kTableSize), b.first);
   };
   workers.divide({0, size}, [&](Range range) {
     const auto begin = fits.begin() + range.begin, end = fits.begin() + range.end;
@@ -73,11 +77,6 @@ RowIndex::RowIndex(const PackedBlock& block, const Numbering& numbers, const int
     std::nth_element(begin, begin + range.size() / 2, end, before);
     return range.begin + range.size() / 2;
   });
-}
-
-int64_t RowIndex::bytes(const Block& block, const Numbering& numbering) {
-  const int64_t factors = numbering.op_count * numbering.base_rows;
-  return block.size * int64_t(sizeof(Fit) + 2 * sizeof(int32_t)) + factors * 3 * block.shape.dims;
 }
 
 void RowIndex::list_members(Workers& workers) {
@@ -165,7 +164,9 @@ Fit RowIndex::fit(int32_t node) const {
   const int major = std::abs(weights[1]) > std::abs(weights[0]), minor = !major;
   const double weight =
       weights[major] == 0 ? 0 : round_even(kWeightUnit * weights[minor] / weights[major]);
-  Fit fit{node, plane.factors[major], plane.factors[minor], int16_t(weight), 0, 0};
+  const uint32_t first = plane.factors[major] * kTableSize, second = plane.factors[minor] * kTableSize;
+  const uint32_t extremes = second + kCellSize + (weight < 0 ? ScanTable::kExtremes : 0);
+  Fit fit{node, first + kCellSize, extremes, second, doubled(std::abs(weight)), doubled(weight), 0, 0};
 
   const Block& block = packed.block;
   const double length = std::sqrt(kWeightUnit * kWeightUnit * plane.squares[major] +
@@ -180,8 +181,8 @@ Fit RowIndex::fit(int32_t node) const {
 
   const double scaled = kProductUnit * length / longest_factor;
   const double rounding = (kWeightUnit + std::abs(weight)) / 2 + 1;  // of the two products
-  fit.slope = uint16_t(std::ceil(scaled * std::sin(angle) / kTangentUnit));
-  fit.bar = uint16_t(std::max(scaled * std::cos(angle) - rounding, 0.0));
+  fit.slope = doubled(std::ceil(scaled * std::sin(angle) / kTangentUnit));
+  fit.bar = doubled(std::max(scaled * std::cos(angle) - rounding, 0.0));
   return fit;
 }
 

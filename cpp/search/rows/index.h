@@ -13,26 +13,40 @@
 namespace mstknn {
 
 // Fixed-point units, chosen so that the scan's sums fit 16 bits. A query's scaled products are at
-// most kProductUnit / kLeastCosine, and its tangent at most 147. A slope is at most 136.
-constexpr int kWeightUnit = 32, kProductUnit = 192, kTangentUnit = 64;
+// most kProductUnit / kLeastCosine, so their weighted sum is within 20,544. With t up to 45 degrees
+// and tan w up to 2.3, slope * tangent - bar lies within 8,192.
+constexpr int kWeightUnit = 32, kProductUnit = 128, kTangentUnit = 64;
 constexpr double kLeastCosine = 0.4;  // of a query's angle w; beyond it, the query sees every node
 
-// A node lies at an angle t from p = kWeightUnit * factor[first] + weight * factor[second].
-struct Fit {
-  int32_t node, first, second;
-  int16_t weight;
-  uint16_t slope;  // |p| sin t, scaled and rounded up
-  uint16_t bar;    // |p| cos t, scaled, less all rounding; 0 for a node that every query must see
+// A cell of queries' scaled products with one factor.
+struct alignas(64) ScanTable {
+  static constexpr int kExtremes = 32;
+
+  int16_t products[kCellSize];
+  int16_t extremes[kExtremes];  // for each run of queries, the greatest and minus the least
+  int16_t swapped[kExtremes];   // the same two the other way round
 };
+
+using Doubled = int32_t;  // an int16 twice, which takes less time to spread over a register
+
+// A node lies at an angle t from p = kWeightUnit * (one factor) + signed_weight * (another). The
+// factors are given by where their parts lie among all tables, counted in int16.
+struct Fit {
+  int32_t node;
+  uint32_t first, second;  // their extremes; the second's are swapped if its weight is negative
+  uint32_t second_products;
+  Doubled weight, signed_weight;
+  Doubled slope;  // |p| sin t, scaled and rounded up
+  Doubled bar;    // |p| cos t, scaled, less all rounding; 0 for a node that every query must see
+};
+
+constexpr int kFitChunk = 1024;  // Fits that nothing passes fill them up to a multiple of this.
 
 class RowIndex {
  public:
   // `row_codes` has a code for each base row, which may be zeros. The block must outlive this.
   RowIndex(const PackedBlock& packed, const Numbering& numbering, const int8_t* row_codes,
            Workers& workers);
-
-  // The memory that building and keeping one takes.
-  static int64_t bytes(const Block& block, const Numbering& numbering);
 
   const PackedBlock& packed;
   const Numbering numbering;

@@ -15,7 +15,7 @@ struct alignas(64) Queries {
 
   // With w the widest angle at which a node can enter a query's list:
   float gains[kCellSize];        // scale its products with the factors by 1 / cos w
-  uint16_t tangents[kCellSize];  // tan w, scaled and rounded up
+  int16_t tangents[kCellSize];  // tan w, scaled and rounded up
   // Half the square of its search radius, less half that of its code, rounded in a pair's favour.
   int32_t allowances[kCellSize];
   bool sees_all[kCellGroups] = {};  // for a group with a query whose w is too wide for the bound
@@ -35,8 +35,8 @@ struct alignas(64) Queries {
   }
 
   // Sets each query's products with its own rows' factors to 0. The nodes that have those rows
-  // were offered before, and would nearly all pass. `products` is (factors, kCellSize).
-  void hide_own_rows(int16_t* products) const;
+  // were offered before, and would nearly all pass.
+  void hide_own_rows(ScanTable* tables) const;
 };
 
 }  // namespace mstknn

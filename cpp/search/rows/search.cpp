@@ -30,18 +30,17 @@ Queries::Queries(const PackedBlock& block, int64_t index, Lists own_lists, const
       continue;
     }
     gains[lane] = float(kProductUnit / (length * references.longest_factor * std::cos(angle)));
-    tangents[lane] = uint16_t(std::ceil(kTangentUnit * std::tan(angle)));
+    tangents[lane] = int16_t(std::ceil(kTangentUnit * std::tan(angle)));
   }
 }
 
-void Queries::hide_own_rows(int16_t* products) const {
+void Queries::hide_own_rows(ScanTable* tables) const {
   const int64_t rows = references.numbering.base_rows;
   for (int lane = 0; lane < cell.size; ++lane) {
     const Recipe recipe = references.numbering.recipe(packed.block.ids[cell.first + lane]);
     if (recipe.left >= rows) continue;  // a marker
     for (int64_t first = 0; first < references.factor_count; first += rows) {
-      products[(first + recipe.left) * kCellSize + lane] = 0;
-      products[(first + recipe.right) * kCellSize + lane] = 0;
+      tables[first + recipe.left].products[lane] = tables[first + recipe.right].products[lane] = 0;
     }
   }
 }
@@ -65,22 +64,17 @@ void search_row(int64_t row, const RowIndex& first, SharedLists& first_lists,
 
 void scan_cell(const PackedBlock& queries, int64_t cell, Lists lists, const RowIndex& references,
                bool absolute, const Workers& workers) {
-  struct alignas(64) Products {
-    int16_t lanes[kCellSize];
-  };
-  const std::unique_ptr<Products[]> products(new Products[references.factor_count]);
+  const std::unique_ptr<ScanTable[]> tables(new ScanTable[references.factor_count]);
   Queries prepared(queries, cell, lists, references, absolute);
-  queries.kernel.scan(prepared, reinterpret_cast<int16_t*>(products.get()), workers);
+  queries.kernel.scan(prepared, tables.get(), workers);
 }
 
-int64_t thread_bytes(const RowIndex& first, const RowIndex& second, int32_t q) {
-  int64_t most = 0;
-  for (int64_t row = 0; row < first.numbering.base_rows; ++row) {
-    const int64_t theirs = &first == &second ? 0 : std::ssize(second.nodes_with(row));
-    most = std::max<int64_t>(most, std::ssize(first.nodes_with(row)) + theirs);
-  }
-  return std::max(most * Excerpt::node_bytes(first.packed.block.shape, q),
-                  first.factor_count * kCellSize * int64_t(sizeof(int16_t)));
+int64_t search_by_rows_bytes(const Numbering& numbering, const CodeShape& shape, int32_t q,
+                             int64_t nodes, int threads) {
+  const int64_t factors = numbering.op_count * numbering.base_rows;  // and the nodes of a row
+  const int64_t each_thread = std::max<int64_t>(Excerpt::node_bytes(shape, q), sizeof(ScanTable));
+  const int64_t each_node = sizeof(Fit) + 2 * sizeof(int32_t) + sizeof(Entry);
+  return nodes * each_node + factors * (threads * each_thread + 5 * int64_t(shape.dims));
 }
 
 double search_by_rows(const RowIndex& first, Lists first_lists, const RowIndex& second,

@@ -27,8 +27,9 @@ namespace mstknn {
 double search_by_rows(const RowIndex& first, Lists first_lists, const RowIndex& second,
                       Lists second_lists, bool absolute, Workers& workers, SearchPart part = {});
 
-// The memory that it takes for each thread.
-int64_t thread_bytes(const RowIndex& first, const RowIndex& second, int32_t q);
+// The memory that it takes beyond the blocks, if there are so many nodes in them and threads.
+int64_t search_by_rows_bytes(const Numbering& numbering, const CodeShape& shape, int32_t q,
+                             int64_t nodes, int threads);
 
 // The steps of its two stages: the nodes of one row, and one cell of queries.
 void search_row(int64_t row, const RowIndex& first, SharedLists& first_lists,

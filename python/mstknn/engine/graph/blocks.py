@@ -8,6 +8,7 @@ import numpy as np
 from mstknn import _core
 from mstknn._support.progress import Update
 from mstknn.engine.graph.scratch import Scratch
+from mstknn.engine.nodes.source import Numbering
 
 
 @dataclass
@@ -41,12 +42,24 @@ class Block(Encoded):
     ids: np.ndarray  # int32
 
 
+@dataclass(frozen=True)
+class Hints:
+    """What a back end may use to search faster. None of it changes the lists."""
+
+    spare_bytes: int = 0  # The memory that the plan leaves unused.
+    numbering: Numbering | None = None  # Given if the plan has room for the search by rows.
+    row_codes: np.ndarray | None = None  # Of the base rows; zeros for one that is left out.
+
+
+NO_HINTS = Hints()
+
+
 class Position(NamedTuple):
     """How far the search of one block pair has come."""
 
     share: float = 0  # Of its steps.
-    # Names the order of the steps: on the CPU, the threads that it was planned for. Each other back
-    # end has a negative number. One that does not know the order starts again.
+    # Names the order of the steps: for slabs on the CPU, the threads that they were planned for.
+    # Other searches have negative numbers. One that does not know the order starts again.
     schedule: int = 0
 
     def of_rest(self, update: Update) -> Update:

@@ -47,6 +47,7 @@ class DaskWorkers:
             workers=len(workers),
             remote_room=max(min(worker["room"] for worker in workers), 1),
             block_limit=min(filter(None, (worker["limit"] for worker in workers)), default=None),
+            threads=max(worker["threads"] for worker in workers),
             exact=all(worker["exact"] for worker in workers),
             needs_audit=any(worker["needs_audit"] for worker in workers),
         )
@@ -82,6 +83,7 @@ def _survey(device: str, limit: int | None, samples: int, q: int, dask_worker: A
         "description": backend.description,
         "room": min(ceiling - resident_bytes(), available_bytes()),
         "limit": backend.block_limit(samples, q),
+        "threads": backend.threads,
         "exact": backend.exact,
         "needs_audit": backend.needs_audit,
     }

@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from mstknn import _core
 from mstknn._support.errors import InputError
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.engine.budget import Budget, format_budget
+from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.graph.assemble import assemble
 from mstknn.engine.graph.audit import audit
 from mstknn.engine.graph.backends import Backend, choose_backends
 from mstknn.engine.graph.backends.arrays import like
-from mstknn.engine.graph.order import Orderer, saved_block_sizes
+from mstknn.engine.graph.blocks import Hints
+from mstknn.engine.graph.order import Orderer, encoded_nodes, saved_block_sizes
 from mstknn.engine.graph.plan import check_disk, check_limits, make_plan
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.graph.search import LocalWorkers, Workers, search
@@ -96,10 +99,11 @@ class GraphJob:
             orderer = Orderer(nodes, self.settings, self.plan, self._encoder, self.threads)
             checkpoint, self.live_nodes = orderer.build_blocks(scratch, update)
         with stage("search") as update:
-            workers = (
-                self.workers if checkpoint.count > 1 else self._local
-            )  # A lone block has no file.
-            search(checkpoint, workers, not self.settings.signed, update, self._start)
+            # A lone block has no file.
+            workers = self.workers if checkpoint.count > 1 else self._local
+            search(
+                checkpoint, workers, not self.settings.signed, update, self._start, self._hints()
+            )
             self.searched_on = workers.description
         with stage("assemble") as update:
             neighbors, distances = allocate((nodes.size, checkpoint.q))
@@ -112,6 +116,17 @@ class GraphJob:
                     scratch.clear()  # Or the next run would resume from the wrong lists.
                     raise
         return neighbors, distances
+
+    def _hints(self) -> Hints:
+        nodes, spare = self.nodes, self.plan.spare_bytes
+        if not self.plan.tries_rows:
+            return Hints(spare)
+        ids = ids_of(slice(0, nodes.numbering.base_rows))
+        codes = np.zeros((len(ids), _core.code_dims(nodes.samples)), np.int8)
+        for span in chunks(len(ids), 8 * nodes.samples):
+            live = ids[span][nodes.live(ids[span], self.threads)]
+            codes[live] = encoded_nodes(nodes, live, self.settings.metric, self._encoder).codes
+        return Hints(spare, nodes.numbering, codes)
 
     def build_in_memory(self) -> tuple[np.ndarray, np.ndarray]:
         """The graph as two arrays. Blocks go to a temporary folder only if there are several."""

@@ -103,10 +103,15 @@ class Orderer:
         return ids[self.nodes.live(ids, self.threads)]
 
     def _encode(self, ids: np.ndarray) -> Encoded:
-        encoded = Encoded.empty(len(ids), self.nodes.samples)
-        for part, numbering, rows, local in self.nodes.pieces(ids):
-            self.backend.encode(numbering, rows, local, self.settings.metric, encoded[part])
-        return encoded
+        return encoded_nodes(self.nodes, ids, self.settings.metric, self.backend)
+
+
+def encoded_nodes(nodes: Nodes, ids: np.ndarray, metric: str, backend: Backend) -> Encoded:
+    """Of live nodes."""
+    encoded = Encoded.empty(len(ids), nodes.samples)
+    for part, numbering, rows, local in nodes.pieces(ids):
+        backend.encode(numbering, rows, local, metric, encoded[part])
+    return encoded
 
 
 def saved_block_sizes(scratch: Scratch) -> np.ndarray:

@@ -10,7 +10,7 @@ from mstknn import _core
 from mstknn._support.errors import InputError
 from mstknn._support.resources import available_bytes, format_bytes
 from mstknn.engine.budget import Budget, format_budget
-from mstknn.engine.nodes.source import MAX_NODES, Nodes
+from mstknn.engine.nodes.source import MAX_NODES, Nodes, Numbering
 
 MAX_BLOCK_NODES = 1 << 22  # Bounds what a checkpoint writes.
 MIN_BLOCK_NODES = 4096  # Below this, a block pair costs more in bookkeeping than in arithmetic.
@@ -21,6 +21,9 @@ STATE_BYTES = 22  # For each node, in the forest and the cut.
 PARTITION_BYTES = 4  # For each node, while blocks are built.
 OVERHEAD_BYTES = 28 << 20  # Chunks in flight, HDF5's caches and the allocator's slack.
 THREAD_BYTES = 512 << 10
+# A block's nodes, their codes' dimensions, and the product of those. With less, slabs take under a
+# second, or prune too well to be beaten.
+ROW_SEARCH_FROM = (20_000, 20, 4_000_000)
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Capacity:
     workers: int = 1
     remote_room: int | None = None  # The bytes that the smallest worker has for one task.
     block_limit: int | None = None  # The most nodes in a block that every device can take.
+    threads: int = 1  # Of each worker.
     exact: bool = True
     needs_audit: bool = False
 
@@ -38,7 +42,7 @@ class Capacity:
 class Plan:
     """The size of a run. Lists are counted at the q that it would have if every node were live."""
 
-    nodes: int
+    numbering: Numbering
     samples: int
     q: int
     fixed_bytes: int  # What is held throughout, whatever the block size.
@@ -46,6 +50,25 @@ class Plan:
     block_nodes: int = 0  # No block is larger.
     most_bytes: int = 0  # What the run may never exceed.
     spent_bytes: int = 0  # What the budget had lost before the run, as to Python itself.
+    room_bytes: int = 0  # What it was planned for.
+
+    @property
+    def nodes(self) -> int:
+        return self.numbering.size
+
+    @property
+    def tries_rows(self) -> bool:
+        """Whether the search by rows is worth a trial."""
+        dims, (nodes, least_dims, values) = _core.code_dims(self.samples), ROW_SEARCH_FROM
+        is_large = self.block_nodes >= nodes and self.block_nodes * dims >= values
+        return bool(self.numbering.ops and self.numbering.pairs) and dims >= least_dims and is_large
+
+    @property
+    def spare_bytes(self) -> int:
+        """What each task may take beyond its own."""
+        if remote := self.capacity.remote_room:
+            return max(remote - self.task_bytes - OVERHEAD_BYTES, 0)
+        return max(self.room_bytes - self.memory_bytes, 0) // self.capacity.workers
 
     @property
     def regions(self) -> int:
@@ -73,7 +96,10 @@ class Plan:
         cells = math.ceil(self.block_nodes / CELL_NODES)
         packed = cells * CELL_NODES * (1.15 * _core.code_dims(self.samples) + 24)
         plain = self.block_nodes * (self._encoded_bytes + self._list_bytes)
-        return int(min(self.regions, 2) * (plain + packed))
+        blocks = min(self.regions, 2)
+        sizes = self.samples, self.q, blocks * self.block_nodes, self.capacity.threads
+        by_rows = _core.search_by_rows_bytes(self.numbering, *sizes) if self.tries_rows else 0
+        return int(blocks * (plain + packed)) + by_rows
 
     @property
     def scratch_bytes(self) -> int:
@@ -117,7 +143,7 @@ def make_plan(
     fixed = OVERHEAD_BYTES + threads * (THREAD_BYTES + 64 * nodes.samples) + nodes.resident_bytes
     fixed += nodes.size * 8 * q if graph_in_memory else 0
     room, most = budget.room(threads)
-    plan = Plan(nodes.size, nodes.samples, q, fixed, capacity, 0, most, budget.spent())
+    plan = Plan(nodes.numbering, nodes.samples, q, fixed, capacity, 0, most, budget.spent(), room)
 
     few_bytes = (16 << 20) // (4 * nodes.samples + 8 * q) + 1  # Wide rows make small blocks big.
     size = min(MAX_BLOCK_NODES, capacity.block_limit or MAX_BLOCK_NODES)

@@ -16,7 +16,7 @@ import numpy as np
 
 from mstknn._support.progress import CheckpointTimer, Update
 from mstknn.engine.graph.backends import Backend
-from mstknn.engine.graph.blocks import START, Block, Checkpoint, Lists, Position
+from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Checkpoint, Hints, Lists, Position
 from mstknn.engine.graph.plan import Capacity
 from mstknn.engine.graph.scratch import Scratch
 
@@ -32,12 +32,13 @@ class Task:
     references: list[int]
     absolute: bool
     run_start: float | None  # By time.time(); None for a run that cannot be resumed.
+    hints: Hints = NO_HINTS
     done: float = 0  # Block pairs, with the share of the current one.
     stopped: bool = False
 
     def run(self, backend: Backend) -> None:
         block, lists = self.checkpoint.open(self.query)
-        loaded = backend.load(block)
+        loaded = backend.load(block, self.hints)
         timer = None
         if self.run_start is not None:
             size = min(self.checkpoint.count, 2) * lists.entries.nbytes
@@ -63,7 +64,7 @@ class Task:
 
         index = self.references[place]
         reference = query if index == self.query else self.checkpoint.open(index)
-        second = first if index == self.query else backend.load(reference[0])
+        second = first if index == self.query else backend.load(reference[0], self.hints)
         ours, theirs = query[1], reference[1]
         position, attempt = _resumed(ours.positions[index], theirs.positions[self.query])
         while True:
@@ -116,6 +117,7 @@ class LocalWorkers:
         self.capacity = Capacity(
             workers=len(backends),
             block_limit=min(filter(None, limits), default=None),
+            threads=backends[0].threads,
             exact=backends[0].exact,
             needs_audit=backends[0].needs_audit,
         )
@@ -136,6 +138,7 @@ def search(
     absolute: bool,
     update: Update,
     run_start: float | None = None,
+    hints: Hints = NO_HINTS,
 ) -> None:
     """Search every block pair that the checkpoint lacks."""
     total = checkpoint.count * (checkpoint.count + 1) // 2
@@ -150,7 +153,7 @@ def search(
                         b for _, task in running.values() for b in (task.query, *task.references)
                     ]
                     if chosen := _next_task(pending, busy, len(present)):
-                        task = Task(checkpoint, *chosen, absolute, run_start)
+                        task = Task(checkpoint, *chosen, absolute, run_start, hints)
                         pending[task.query, task.references] = False
                         running[workers.submit(worker, task)] = worker, task
                 if not running:  # A Dask cluster has no workers just now.

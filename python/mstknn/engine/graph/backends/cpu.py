@@ -3,15 +3,20 @@
 import math
 import os
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from mstknn import _core
 from mstknn._support.errors import InputError
+from mstknn._support.options import one_of
 from mstknn._support.progress import Update
-from mstknn.engine.graph.blocks import START, Block, Encoded, Position
+from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
 from mstknn.engine.nodes.scoring import Tail, Targets
 from mstknn.engine.nodes.source import Numbering
+
+BY_ROWS = -3  # See Position.
 
 
 def chosen_kernel() -> str:
@@ -21,6 +26,26 @@ def chosen_kernel() -> str:
     if kernel not in usable:
         raise InputError(f"MSTKNN_KERNEL is {kernel}, but this processor runs {', '.join(usable)}.")
     return kernel
+
+
+def _prefers_rows(*trial: Any) -> bool:
+    """Whichever search is faster in a trial, unless MSTKNN_SEARCH names one."""
+    if not (named := os.environ.get("MSTKNN_SEARCH")):
+        return _core.is_faster_by_rows(*trial)
+    return one_of("MSTKNN_SEARCH", named, ("rows", "slabs")) == "rows"
+
+
+@dataclass(frozen=True)
+class Loaded:
+    packed: _core.PackedBlock
+    hints: Hints
+    threads: int
+
+    @cached_property
+    def index(self) -> _core.RowIndex:
+        numbering, codes = self.hints.numbering, self.hints.row_codes
+        assert numbering is not None and codes is not None  # noqa: PT018
+        return _core.RowIndex(self.packed, numbering, codes, self.threads)
 
 
 @dataclass(frozen=True)
@@ -45,25 +70,33 @@ class CpuBackend:
     ) -> None:
         _core.encode(numbering, rows, ids, metric, out, self.threads)
 
-    def load(self, block: Block) -> _core.PackedBlock:
-        return _core.PackedBlock(block, self.kernel, self.threads)
+    def load(self, block: Block, hints: Hints = NO_HINTS) -> Loaded:
+        return Loaded(_core.PackedBlock(block, self.kernel, self.threads), hints, self.threads)
 
     def search_pair(
         self,
-        first: _core.PackedBlock,
+        first: Loaded,
         first_entries: np.ndarray,
-        second: _core.PackedBlock,
+        second: Loaded,
         second_entries: np.ndarray,
         absolute: bool,
         update: Update,
         start: Position = START,
         seconds: float = math.inf,
     ) -> Position:
-        start = start if start.schedule > 0 else Position(0, self.threads)
-        pair = first, first_entries, second, second_entries, absolute
-        share = _core.search_pair(
-            *pair, start.share, seconds, start.schedule, 1 << 30, self.threads, start.of_rest(update)
-        )
+        threads, hints = self.threads, first.hints
+        if hints.numbering and start.schedule <= 0:
+            by_rows = first.index, first_entries, second.index, second_entries, absolute
+            if start.schedule == BY_ROWS or _prefers_rows(*by_rows, threads):
+                start = start if start.schedule == BY_ROWS else START
+                progress = start.of_rest(update)
+                return Position(
+                    _core.search_by_rows(*by_rows, start.share, seconds, threads, progress), BY_ROWS
+                )
+        start = start if start.schedule > 0 else Position(0, threads)
+        pair = first.packed, first_entries, second.packed, second_entries, absolute
+        part = start.share, seconds, start.schedule
+        share = _core.search_pair(*pair, *part, hints.spare_bytes, threads, start.of_rest(update))
         return Position(share, start.schedule)
 
     def correlate(

@@ -15,7 +15,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.progress import Update
 from mstknn._support.resources import format_bytes
 from mstknn.engine.graph.backends.cpu import CpuBackend, chosen_kernel
-from mstknn.engine.graph.blocks import START, Block, Encoded, Position
+from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
 from mstknn.engine.nodes.scoring import Tail, Targets
 from mstknn.engine.nodes.source import Numbering
 
@@ -133,7 +133,7 @@ class CudaBackend:
             else:
                 _core.encode(numbering, rows, ids, metric, out, self.threads)
 
-    def load(self, block: Block) -> Any:
+    def load(self, block: Block, hints: Hints = NO_HINTS) -> Any:
         with self.gpu.turn:
             return _compiled().DeviceBlock(self.gpu.device, block, self.threads)
 

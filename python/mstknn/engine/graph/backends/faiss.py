@@ -14,7 +14,7 @@ from mstknn import _core
 from mstknn._support.errors import import_extra
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
-from mstknn.engine.graph.blocks import START, Block, Encoded, Position
+from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
 from mstknn.engine.nodes.source import Numbering
 from mstknn.io.expression.rows import slices
 
@@ -49,7 +49,7 @@ class FaissBackend:
     ) -> None:
         _core.encode(numbering, rows, ids, metric, out, self.threads)
 
-    def load(self, block: Block) -> Block:
+    def load(self, block: Block, hints: Hints = NO_HINTS) -> Block:
         return block
 
     def search_pair(

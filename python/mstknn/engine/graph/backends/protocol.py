@@ -6,7 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from mstknn._support.progress import Update
-from mstknn.engine.graph.blocks import START, Block, Encoded, Position
+from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
 from mstknn.engine.nodes.scoring import Tail, Targets
 from mstknn.engine.nodes.source import Numbering
 
@@ -18,6 +18,11 @@ class Backend(Protocol):
     @property
     def description(self) -> str:
         """The device in a few words, for the plan and the store."""
+        ...
+
+    @property
+    def threads(self) -> int:
+        """How many of this machine's it uses."""
         ...
 
     @property
@@ -40,7 +45,7 @@ class Backend(Protocol):
         """Generate live nodes and write their vectors and codes."""
         ...
 
-    def load(self, block: Block) -> Any:
+    def load(self, block: Block, hints: Hints = NO_HINTS) -> Any:
         """The block in the form that `search_pair` takes. At most two are alive at once."""
         ...
 

@@ -1,0 +1,59 @@
+#include "search/rows/choice.h"
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+
+#include "search/rows/search.h"
+
+namespace mstknn {
+namespace {
+
+constexpr int64_t kCellsPerTrial = 160;  // Trying slabs then takes about 1% of their time.
+constexpr int64_t kLeastTrials = 2, kMostTrials = 6, kMostCells = 4;
+
+template <class Work>
+double seconds_of(Work work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace
+
+bool is_faster_by_rows(const RowIndex& first, Lists first_lists, const RowIndex& second,
+                       Lists second_lists, bool absolute, Workers& workers) {
+  const bool itself = &first == &second;
+  const int64_t cells = first.packed.cell_count, rows = first.numbering.base_rows;
+  const int64_t trials = std::clamp(cells / kCellsPerTrial, kLeastTrials, kMostTrials);
+  const int64_t width = std::clamp<int64_t>(cells / kCellsPerTrial / trials, 1, kMostCells);
+  SharedLists ours{first_lists}, theirs{second_lists};
+  std::vector<Entry> closed(second.packed.block.size, make_entry(0, 0));  // Lists that take nothing.
+
+  // A trial's lists become exact by slabs, so the scan then runs with the radii that it would have.
+  double by_slabs = 0, by_rows = 0;
+  for (int64_t trial = 0; trial < trials; ++trial) {
+    const int64_t begin = (2 * trial + 1) * cells / (2 * trials) / width * width * kCellSize;
+    std::vector<int32_t> places(std::min(width * kCellSize, first.packed.block.size - begin));
+    std::iota(places.begin(), places.end(), begin);
+    Excerpt queries(first.packed.block, ours, places);
+    const PackedBlock packed(queries.block(), first.packed.kernel, workers);
+    const double share = double(places.size()) / double(first.packed.block.size);
+    const double slab_seconds = seconds_of([&] {
+      search_pair(packed, queries.lists(), second.packed, {closed.data(), 1}, absolute, workers);
+    });
+    const double scan_seconds = seconds_of([&] {
+      for (int64_t cell = 0; cell < packed.cell_count; ++cell) {
+        scan_cell(packed, cell, queries.lists(), second, absolute, workers);
+      }
+    });
+    const int64_t row = (2 * trial + 1) * rows / (2 * trials);
+    const double row_seconds = seconds_of([&] { search_row(row, first, ours, second, theirs, absolute); });
+    by_slabs += slab_seconds * workers.threads() / share / (itself ? 2 : 1);
+    by_rows += scan_seconds / share * (itself ? 1 : 2) + row_seconds * double(rows);
+    workers.poll();
+  }
+  return by_rows < by_slabs;
+}
+
+}  // namespace mstknn
