@@ -7,6 +7,7 @@ add_library(mstknn_core STATIC
   features/encode.cpp
   features/vectoriser.cpp
   forest/boruvka.cpp
+  screen/halves.cpp
   screen/screen.cpp
   screen/targets.cpp
   search/arrange.cpp

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <mutex>
 #include <vector>
 
+#include "screen/halves.h"
 #include "search/cells.h"
 #include "search/kernel.h"
 
@@ -35,18 +37,20 @@ MSTKNN_WITH_AVX2 void correlate_batch(const EncodedArrays& batch, int64_t count,
 // One thread's share of a tally.
 class Tallier {
  public:
-  Tallier(const Targets& targets, const PackedBlock& packed, const Tail& tail)
+  Tallier(const Targets& targets, const PackedBlock& packed, const Halves* halves, const Tail& tail)
       : counts(tail.threshold_count),
         maxima(tail.maxima, tail.maxima + targets.count),
         targets_(targets),
         packed_(packed),
+        halves_(halves),
         shape_(packed.block.shape),
         tail_(tail),
         vectoriser_(shape_.samples, targets.scoring),
         batch_(batch_size(shape_.samples), shape_),
         rows_(batch_.squares.size()),
         biases_(rows_.size() * packed.slices),
-        matches_(rows_.size()) {
+        matches_(rows_.size()),
+        found_(targets.count) {
     for (size_t i = 0; i < rows_.size(); ++i) {
       rows_[i] = {&batch_.codes[i * shape_.dims], &biases_[i * packed.slices]};
     }
@@ -56,9 +60,11 @@ class Tallier {
   std::vector<double> maxima;
 
   void add(const Nodes& nodes, IdSequence ids, Range range) {
-    const int count = int(divide_up(range.size(), kSiftRows) * kSiftRows);
-    std::ranges::fill(batch_.squares, 0);
     vectoriser_.write(nodes, ids, range, batch_.vectors.data(), batch_.squares.data());
+    const int64_t left = halves_ ? add_by_halves(range.size()) : range.size();
+    if (left == 0) return;
+    const int count = int(divide_up(left, kSiftRows) * kSiftRows);
+    std::fill(batch_.squares.begin() + left, batch_.squares.end(), 0);
     write_codes(batch_.view(), {0, count}, shape_);
     for (int i = 0; i < count; ++i) {
       packed_.kernel.write_biases(rows_[i].code, shape_.dims, &biases_[i * packed_.slices]);
@@ -79,6 +85,26 @@ class Tallier {
   }
 
  private:
+  // Moves the nodes with ties, which this cannot do, to the front, and returns how many they are.
+  int64_t add_by_halves(int64_t count) {
+    const int samples = shape_.samples;
+    int64_t tied = 0;
+    for (int64_t row = 0; row < count; ++row) {
+      const int32_t* ranks = &batch_.vectors[row * samples];
+      double square = batch_.squares[row];
+      if (targets_.scoring.discount_ties) square = double(exact_dot(ranks, ranks, samples));
+      if (square == untied_square(samples)) {
+        for (const int32_t target : std::span(found_.data(), halves_->find(ranks, found_.data()))) {
+          rescore(row, target);
+        }
+      } else {
+        std::memmove(&batch_.vectors[tied * samples], ranks, samples * sizeof *ranks);
+        batch_.squares[tied++] = batch_.squares[row];
+      }
+    }
+    return tied;
+  }
+
   // If codes are within e and f of points of length at most s, their product is within
   // s(e + f) + ef of the points'.
   int32_t limit(int64_t target, double e) const {
@@ -100,6 +126,7 @@ class Tallier {
 
   const Targets& targets_;
   const PackedBlock& packed_;
+  const Halves* halves_;
   const CodeShape shape_;
   const Tail& tail_;
   Vectoriser vectoriser_;
@@ -107,6 +134,7 @@ class Tallier {
   std::vector<Row> rows_;
   std::vector<int32_t> biases_;
   std::vector<Match> matches_;
+  std::vector<int32_t> found_;
 };
 
 }  // namespace
@@ -132,11 +160,12 @@ void tally(const Nodes& nodes, IdSequence ids, const Targets& targets, const Tai
                     targets.vectors.data(),  targets.squares.data(),   targets.codes.data(),
                     targets.residuals.data()};
   const PackedBlock packed(block, kernel, workers);
+  const std::optional<Halves> halves = Halves::of(targets, nodes.samples, tail, ids.size());
   const int64_t step = batch_size(nodes.samples);
   std::mutex mutex;
   workers.for_ranges(ids.size(), 64 * step, [&](Range range) {
     std::unique_lock lock(mutex);
-    Tallier tallier(targets, packed, tail);
+    Tallier tallier(targets, packed, halves ? &*halves : nullptr, tail);
     lock.unlock();
     for (int64_t first = range.begin; first < range.end; first += step) {
       workers.checkpoint();
