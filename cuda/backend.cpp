@@ -72,10 +72,11 @@ void encode(Device& device, const Nodes& nodes, Ids ids, Metric metric, const En
 
   const auto work = [&] {
     Arrays arrays(device);
-    const int64_t row_values = (nodes.numbering.base_rows + nodes.numbering.markers) * samples;
+    const int64_t row_values =
+        (nodes.numbering.base_rows + nodes.numbering.markers) * (samples - nodes.lifted);
     double* rows = arrays.add<double>(row_values);
     int32_t* batch_ids = arrays.add<int32_t>(most);
-    Encoding batch{.nodes = {nodes.numbering, rows, nodes.samples},
+    Encoding batch{.nodes = {nodes.numbering, rows, nodes.samples, nodes.lifted},
                    .metric = metric,
                    .shape = shape,
                    .count = 0,

@@ -194,43 +194,47 @@ void bind_search(py::module_& module) {
              });
 
   py::class_<RowIndex>(module, "RowIndex")
-      .def(py::init([](const PackedBlock& packed, Object numbering_object, Object codes, int threads) {
-             const Numbering numbering = to_numbering(numbering_object);
-             const Block& block = packed.block;
-             const auto rows = checked<int8_t>(codes, {numbering.base_rows, block.shape.dims});
-             const auto is_known = [&](int32_t id) { return id >= 0 && id < numbering.size(); };
-             if (numbering.pairs() * numbering.op_count == 0 || !std::all_of(block.ids, block.ids + block.size, is_known)) {
-               throw std::invalid_argument("the block is not of these pairs");
-             }
-             return released(threads, [&](Workers& workers) {
-               return std::make_unique<RowIndex>(packed, numbering, rows.data(), workers);
-             });
-           }),
+      .def(py::init(
+               [](const PackedBlock& packed, Object numbering_object, Object codes, int threads) {
+                 const Numbering numbering = to_numbering(numbering_object);
+                 const Block& block = packed.block;
+                 const auto rows = checked<int8_t>(codes, {numbering.base_rows, block.shape.dims});
+                 const auto is_known = [&](int32_t id) { return id >= 0 && id < numbering.size(); };
+                 if (numbering.pairs() * numbering.op_count == 0 ||
+                     !std::all_of(block.ids, block.ids + block.size, is_known)) {
+                   throw std::invalid_argument("the block is not of these pairs");
+                 }
+                 return released(threads, [&](Workers& workers) {
+                   return std::make_unique<RowIndex>(packed, numbering, rows.data(), workers);
+                 });
+               }),
            py::keep_alive<1, 2>());
 
-  module.def("search_by_rows_bytes", [](Object numbering, int32_t samples, int32_t q, int64_t nodes, int threads) {
+  module.def("search_by_rows_bytes", [](Object numbering, int32_t samples, int32_t q, int64_t nodes,
+                                        int threads) {
     return search_by_rows_bytes(to_numbering(numbering), CodeShape(samples), q, nodes, threads);
   });
 
-  module.def("is_faster_by_rows",
-             [](const RowIndex& first, Object first_array, const RowIndex& second, Object second_array,
-                bool absolute, int threads) {
-               const Lists first_lists = to_lists(first_array, first.packed.block.size);
-               const Lists second_lists = to_lists(second_array, second.packed.block.size);
-               return released(threads, [&](Workers& workers) {
-                 return is_faster_by_rows(first, first_lists, second, second_lists, absolute, workers);
-               });
-             });
+  module.def(
+      "is_faster_by_rows", [](const RowIndex& first, Object first_array, const RowIndex& second,
+                              Object second_array, bool absolute, int threads) {
+        const Lists first_lists = to_lists(first_array, first.packed.block.size);
+        const Lists second_lists = to_lists(second_array, second.packed.block.size);
+        return released(threads, [&](Workers& workers) {
+          return is_faster_by_rows(first, first_lists, second, second_lists, absolute, workers);
+        });
+      });
 
-  module.def("search_by_rows",
-             [](const RowIndex& first, Object first_array, const RowIndex& second, Object second_array,
-                bool absolute, double done, double seconds, int threads, Object progress) {
-               const Lists first_lists = to_lists(first_array, first.packed.block.size);
-               const Lists second_lists = to_lists(second_array, second.packed.block.size);
-               return released(threads, progress, [&](Workers& workers) {
-                 return search_by_rows(first, first_lists, second, second_lists, absolute, workers, {done, seconds});
-               });
-             });
+  module.def("search_by_rows", [](const RowIndex& first, Object first_array, const RowIndex& second,
+                                  Object second_array, bool absolute, double done, double seconds,
+                                  int threads, Object progress) {
+    const Lists first_lists = to_lists(first_array, first.packed.block.size);
+    const Lists second_lists = to_lists(second_array, second.packed.block.size);
+    return released(threads, progress, [&](Workers& workers) {
+      return search_by_rows(first, first_lists, second, second_lists, absolute, workers,
+                            {done, seconds});
+    });
+  });
 
   module.def("offer_candidates", [](Object query_block, Object entries, Object reference_block,
                                     Object row_array, bool absolute, int threads) {

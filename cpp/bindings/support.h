@@ -85,7 +85,8 @@ inline Nodes to_nodes(py::handle numbering_object, py::handle rows_object) {
   if (rows.shape(1) < 2 || rows.shape(1) > kMaxSamples) {
     throw std::invalid_argument("the number of samples is out of range");
   }
-  return {numbering, rows.data(), int32_t(rows.shape(1))};
+  const auto lifted = numbering_object.attr("lifted").cast<bool>();
+  return {numbering, rows.data(), int32_t(rows.shape(1)) + lifted, lifted};
 }
 
 inline Metric to_metric(const std::string& name) {

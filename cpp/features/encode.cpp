@@ -30,8 +30,11 @@ void find_live(const Nodes& nodes, Ids ids, bool* live, Workers& workers) {
 
 namespace {
 
-MSTKNN_WITH_AVX2 __attribute__((flatten)) float write_code(const CodeShape shape, const int32_t* vector, double square,
-                                  float* __restrict point, float* __restrict spare, int8_t* __restrict code) {
+MSTKNN_WITH_AVX2 __attribute__((flatten)) float write_code(const CodeShape shape,
+                                                           const int32_t* vector, double square,
+                                                           float* __restrict point,
+                                                           float* __restrict spare,
+                                                           int8_t* __restrict code) {
   return make_code(shape, vector, square, point, spare, code);
 }
 
@@ -46,7 +49,7 @@ void write_codes(const Encoded& nodes, Range range, const CodeShape& shape) {
       continue;
     }
     nodes.residuals[i] = write_code(shape, nodes.vectors + i * shape.samples, nodes.squares[i],
-                                   point.data(), spare.data(), nodes.codes + i * shape.dims);
+                                    point.data(), spare.data(), nodes.codes + i * shape.dims);
   }
 }
 

@@ -49,26 +49,37 @@ constexpr double kRoundingSlack = 0x1p-44;
 // All the nodes of a run, none of them stored but the base rows and markers.
 struct Nodes {
   Numbering numbering;
-  const double* rows;  // (base_rows + markers, samples), row-major
+  const double* rows;  // (base_rows + markers, samples - lifted), row-major
   int32_t samples;
+  // Whether nodes get one more sample, and are turned so that they sum to 0 with no angle changed.
+  // Their Pearson correlations are then the cosines of their own values.
+  bool lifted = false;
 
   // `Values` is anything indexable, here and in the other shared headers: GPU threads interleave
   // their rows.
   template <class Values>
   MSTKNN_SHARED void generate(int64_t id, Values values) const {
     generate(numbering.recipe(id), values);
+    if (!lifted) return;
+    double sum = 0;
+    for (int i = 0; i < samples - 1; ++i) sum += values[i];
+    const double last = sum / sqrt(double(samples)), shift = (sum - last) / (samples - 1);
+    for (int i = 0; i < samples - 1; ++i) values[i] -= shift;
+    values[samples - 1] = -last;
   }
 
+  // The node's own values, which are never lifted.
   template <class Values>
   MSTKNN_SHARED __attribute__((always_inline)) void generate(Recipe recipe, Values values) const {
-    const double* left = rows + int64_t(recipe.left) * samples;
-    const double* right = rows + int64_t(recipe.right) * samples;
-    const auto fill = [=, count = samples](auto operation) {
+    const int count = samples - lifted;
+    const double* left = rows + int64_t(recipe.left) * count;
+    const double* right = rows + int64_t(recipe.right) * count;
+    const auto fill = [=](auto operation) {
       for (int i = 0; i < count; ++i) values[i] = operation(left[i], right[i]);
     };
     // The ratio of two proportional rows, or the difference of their logs, varies only by rounding.
     // It is made the constant that it is. Other pairs leave the test at their second value.
-    const auto fill_unless_constant = [=, count = samples](auto operation, auto size) {
+    const auto fill_unless_constant = [=](auto operation, auto size) {
       const double first = operation(left[0], right[0]), first_size = size(left[0], right[0]);
       for (int i = 1; i < count; ++i) {
         const double slack = kRoundingSlack * (first_size + size(left[i], right[i]));

@@ -128,7 +128,7 @@ Vectoriser::Vectoriser(int samples, Scoring scoring)
 
 void Vectoriser::write(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors,
                        double* squares) {
-  if (scoring_.metric == Metric::kSpearman && samples_ <= kCountBatchUpTo) {
+  if (scoring_.metric == Metric::kSpearman && samples_ <= kCountBatchUpTo && !nodes.lifted) {
     rank_together(nodes, ids, range, vectors, squares);
   } else {
     for (int64_t i = 0; i < range.size(); ++i) {
@@ -215,7 +215,8 @@ double Vectoriser::mend_ties(int32_t* vector) {
 void Vectoriser::rank_by_sorting(int32_t* vector) {
   sorted_.resize(samples_);
   spare_.resize(samples_);
-  for (int i = 0; i < samples_; ++i) sorted_[i] = uint64_t(sort_key(values_[i])) << 32 | uint32_t(i);
+  for (int i = 0; i < samples_; ++i)
+    sorted_[i] = uint64_t(sort_key(values_[i])) << 32 | uint32_t(i);
   radix_sort(sorted_.data(), spare_.data(), samples_);
   rank_sorted(vector);
 }

@@ -21,7 +21,8 @@ class Halves {
   static constexpr int kMostSamples = 19;
 
   // Nothing, unless listing pays for so many nodes and the tail as it stands.
-  static std::optional<Halves> of(const Targets& targets, int samples, const Tail& tail, int64_t nodes);
+  static std::optional<Halves> of(const Targets& targets, int samples, const Tail& tail,
+                                  int64_t nodes);
 
   // Writes the targets that some ranks without ties may matter to, and returns their end.
   int32_t* find(const int32_t* ranks, int32_t* found) const;

@@ -66,7 +66,8 @@ void order_spatially(CodeMatrix codes, std::span<Point> points, int64_t run_node
       split_into_groups(codes, members, workers);
       tighten({kGroupSize, std::min(partners, 4), 2}, codes, members, alone);
       // The search by rows bounds each half of a group.
-      for (size_t i = 0; codes.dims > kMinDims && i + kGroupSize <= members.size(); i += kGroupSize) {
+      for (size_t i = 0; codes.dims > kMinDims && i + kGroupSize <= members.size();
+           i += kGroupSize) {
         split(codes, members.subspan(i, kGroupSize), kGroupSize / 2, workers);
       }
     }
@@ -82,7 +83,8 @@ void fold_all(CodeMatrix codes, int64_t count, std::span<const Point> points, Wo
 
 }  // namespace
 
-std::vector<int32_t> spatial_order(CodeMatrix codes, int64_t count, bool absolute, Workers& workers) {
+std::vector<int32_t> spatial_order(CodeMatrix codes, int64_t count, bool absolute,
+                                   Workers& workers) {
   std::vector<Point> points(count);
   for (int32_t row = 0; row < count; ++row) points[row].row = row;
   if (absolute) fold_all(codes, count, points, workers);

@@ -20,7 +20,8 @@ std::vector<int32_t> arrange(
     const Workers::Poll& progress = [](double) {});
 
 // The same order for some codes, none of which is set aside.
-std::vector<int32_t> spatial_order(CodeMatrix codes, int64_t count, bool absolute, Workers& workers);
+std::vector<int32_t> spatial_order(CodeMatrix codes, int64_t count, bool absolute,
+                                   Workers& workers);
 
 // Copies the given rows of a matrix, in that order.
 void take_rows(const void* from, int64_t row_bytes, Ids rows, void* to, Workers& workers);

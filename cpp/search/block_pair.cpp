@@ -29,8 +29,8 @@ struct TiledBlock {
   std::unique_ptr<float[]> search_radii;
   std::vector<int8_t> centres;
 
-  TiledBlock(const PackedBlock& packed, Lists lists, float other_residual, const int32_t* clumps, int threads,
-             Workers& workers)
+  TiledBlock(const PackedBlock& packed, Lists lists, float other_residual, const int32_t* clumps,
+             int threads, Workers& workers)
       : dims(packed.block.shape.dims),
         tile_cells(cells_per_tile(packed, threads)),
         tiles(divide_up(packed.cell_count, tile_cells)),
@@ -101,10 +101,12 @@ double search_pair(const PackedBlock& first, Lists first_lists, const PackedBloc
   const int threads = planned_threads > 0 ? planned_threads : workers.threads();
   const Clumps clumps(first, second, absolute, workers);
   if (part.done == 0) clumps.search(first_lists, second_lists, spare_bytes, workers);
-  TiledBlock left(first, first_lists, second.largest_residual(), clumps.of_cells(0), threads, workers);
+  TiledBlock left(first, first_lists, second.largest_residual(), clumps.of_cells(0), threads,
+                  workers);
   std::optional<TiledBlock> other;
   if (&first != &second) {
-    other.emplace(second, second_lists, first.largest_residual(), clumps.of_cells(1), threads, workers);
+    other.emplace(second, second_lists, first.largest_residual(), clumps.of_cells(1), threads,
+                  workers);
   }
   TiledBlock& right = other ? *other : left;
 

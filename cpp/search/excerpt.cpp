@@ -25,8 +25,10 @@ Excerpt::Excerpt(const Block& source, SharedLists& shared, Ids places)
 }
 
 Block Excerpt::block() const {
-  return {std::ssize(ids_),   shape, ids_.data(), nodes.vectors.data(), nodes.squares.data(),
-          nodes.codes.data(), nodes.residuals.data()};
+  return {std::ssize(ids_),      shape,
+          ids_.data(),           nodes.vectors.data(),
+          nodes.squares.data(),  nodes.codes.data(),
+          nodes.residuals.data()};
 }
 
 void Excerpt::merge_back() {

@@ -19,7 +19,8 @@ void normalise(const std::vector<float>& from, Direction& to) {
 }
 
 // The leading principal axis of a sample of the points, by power iteration from the farthest one.
-MSTKNN_WITH_AVX2 Direction principal_axis(CodeMatrix codes, std::span<const Point> points, bool centred) {
+MSTKNN_WITH_AVX2 Direction principal_axis(CodeMatrix codes, std::span<const Point> points,
+                                          bool centred) {
   const int dims = codes.dims;
   const int64_t count =
       std::min(std::ssize(points), std::clamp<std::ptrdiff_t>(std::ssize(points) / 16, 128, 1024));
@@ -80,7 +81,8 @@ MSTKNN_WITH_AVX2 void place(CodeMatrix codes, std::span<Point> points, const int
     const int8_t* later = codes[points[std::min(i + kAhead, points.size() - 1)].row];
     for (int byte = 0; byte < codes.dims; byte += 64) __builtin_prefetch(later + byte);
     const int8_t* code = codes[points[i].row];
-    points[i].position = codes.dims == kMinDims ? code_dot(code, axis, kMinDims) : code_dot(code, axis, codes.dims);
+    points[i].position =
+        codes.dims == kMinDims ? code_dot(code, axis, kMinDims) : code_dot(code, axis, codes.dims);
   }
 }
 

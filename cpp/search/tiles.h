@@ -19,11 +19,11 @@ constexpr int kMaxTileSize = kMaxTileCells * kCellSize;
 struct Tile {
   const PackedBlock* packed;
   Range cells;
-  const int8_t* centre;  // the mean of its cells'
-  Lists lists;           // of the whole block
+  const int8_t* centre;   // the mean of its cells'
+  Lists lists;            // of the whole block
   const int32_t* clumps;  // of the whole block's cells: see clumps.h
-  float* search_radii;   // of the tile's nodes
-  float other_residual;  // bounds the residual of every node of the other block
+  float* search_radii;    // of the tile's nodes
+  float other_residual;   // bounds the residual of every node of the other block
   std::mutex mutex;
 
   int64_t first() const { return cells.begin * kCellSize; }

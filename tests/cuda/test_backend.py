@@ -33,6 +33,13 @@ def cards_used(monkeypatch):
     return held
 
 
+def test_cosines_are_the_cpus(gpu):
+    on_gpu, on_cpu = (
+        mstknn.knn_graph(VALUES[:300], metric="cosine", device=d) for d in ("cuda", "cpu")
+    )
+    reference.assert_same_graph(on_gpu, on_cpu)
+
+
 def test_data_larger_than_the_card_streams_through_it(gpu, cards_used):
     with mstknn.cluster(BASE, ops="all", device="cuda", progress=False) as run:
         reference.assert_same_graph((run.neighbors[:], run.distances[:]), reference.graph(VALUES))

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import coo_array, csc_matrix
+from scipy.spatial.distance import cdist
 
 import generated
 import mstknn
@@ -82,6 +84,36 @@ def test_a_clump_larger_than_a_block(shrink):
         check(values, 5, metric, signed)
 
 
+@pytest.mark.parametrize("blocks", [1, 3])
+@pytest.mark.parametrize("samples", [4, 17, 80])
+def test_nodes_that_are_nearly_equal(samples, blocks, shrink):
+    """Clumps of three tightnesses, the first with another inside it, among ordinary nodes."""
+    rng = np.random.default_rng(samples)
+    which = rng.choice(5, 6000, p=[0.3, 0.3, 0.2, 0.1, 0.1])
+    centres = rng.normal(size=(5, samples))
+    centres[1] = centres[0]
+    values = centres[which] + np.c_[[3e-3, 1e-6, 1e-2, 0, 9]][which] * rng.normal(
+        size=(6000, samples)
+    )
+    values *= rng.choice([1, 1, 1, -1], (6000, 1))
+    shrink(6000 // blocks, 1 << 20)
+    for signed in False, True:
+        check(values, None, "pearson", signed, memory="80MiB" if blocks == 1 and signed else None)
+
+
+@pytest.mark.parametrize("samples", [2, 16, 50])
+def test_cosine_equals_scipy(samples, shrink):
+    values = generated.matrix(generated.gaussian, 700, samples) + 0.5
+    values[3], values[4] = 0, 2
+    shrink(300)
+    neighbors, distances = mstknn.knn_graph(values, 6, metric="cosine", signed=True)
+    assert (neighbors[3] == -1).all()
+    live = np.delete(np.arange(700), 3)
+    every = cdist(values, values, "cosine") + np.diag(np.full(700, 9))
+    np.testing.assert_allclose(distances[live], np.sort(every[live])[:, :6], atol=1e-7)
+    np.testing.assert_allclose(distances[live], every[live[:, None], neighbors[live]], atol=1e-7)
+
+
 def test_thousands_of_samples():
     check(generated.matrix(generated.spikes, 70, 5000), metric="pearson")
     check(generated.matrix(generated.ties, 70, 5000))
@@ -103,7 +135,13 @@ def test_layouts_and_types_are_accepted_and_left_alone():
     before, expected = values.copy(), reference.graph(values)
     strided = np.repeat(values, 2, axis=1)[:, ::2]
     forms = [values, np.asfortranarray(values), strided, values.astype("u1"), values.astype(">f4")]
-    for form in [*forms, values.tolist(), pd.DataFrame(values)]:
+    for form in [
+        *forms,
+        values.tolist(),
+        pd.DataFrame(values),
+        coo_array(values),
+        csc_matrix(values),
+    ]:
         reference.assert_same_graph(mstknn.knn_graph(form), expected)
     np.testing.assert_array_equal(values, before)
 
@@ -137,7 +175,9 @@ def test_a_forked_child_can_search():
         (np.vstack([np.eye(4), np.ones(4)]), {"q": 4}, "only 3 others"),
         (np.eye(5), {"q": 0}, "at least 1"),
         (np.eye(5), {"q": 2.5}, "whole number"),
-        (np.eye(5), {"metric": "cosine"}, "spearman, pearson"),
+        (np.eye(5), {"metric": "kendall"}, "spearman, pearson, cosine"),
+        (np.eye(5), {"metric": "euclidean"}, "rows' lengths"),
+        (np.eye(5), {"layer": "counts"}, "is for an AnnData"),
         (np.eye(5), {"signed": "no"}, "True or False"),
         (np.eye(5), {"threads": 0}, "threads"),
         (np.eye(5), {"device": "tpu"}, "tpu"),

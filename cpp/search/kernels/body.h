@@ -88,7 +88,8 @@ void search_tiles(Tile& first, Tile& second, Length length, const Workers& worke
     const TileSlabs<kAbsolute, Length> slabs(left, other, length);
     for (int i = 0; i < left_cells; ++i) {
       for (int j = 0; j < right_cells; ++j) {
-        if (slabs.may_matter(i, j)) search_cells<kAbsolute>({left, i}, {other, j}, length, rescorer);
+        if (slabs.may_matter(i, j))
+          search_cells<kAbsolute>({left, i}, {other, j}, length, rescorer);
       }
     }
     rescorer.flush();

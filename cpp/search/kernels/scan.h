@@ -14,7 +14,10 @@ using HalfShorts = int16_t __attribute__((vector_size(sizeof(Ints) / 2)));
 class Scanner {
  public:
   Scanner(Queries& queries, ScanTable* tables)
-      : queries_(queries), references_(queries.references), length_{queries.packed.quads}, tables_(tables) {}
+      : queries_(queries),
+        references_(queries.references),
+        length_{queries.packed.quads},
+        tables_(tables) {}
 
   void run(const Workers& workers) {
     project();
@@ -37,7 +40,7 @@ class Scanner {
  private:
   static constexpr int kRows = Isa::kRows, kShortLanes = 2 * kLanes;
   static constexpr int kRuns = std::max(kLanes, kCellGroups), kRunSize = kCellSize / kRuns;
-  static constexpr int kWordFits = 32 / kRuns;  // whose runs make one word of bits
+  static constexpr int kWordFits = 32 / kRuns;      // whose runs make one word of bits
   static constexpr int kAhead = 16, kWaiting = 32;  // codes being fetched, and pairs' vectors
   static_assert(2 * kRuns <= ScanTable::kExtremes && kFitChunk % (kGroupSize * kWordFits) == 0);
 
@@ -120,7 +123,8 @@ class Scanner {
         Ints failed[kGroupRegisters];
         MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
           const Ints runs = load<Ints>(failed_runs_ + word + k * kLanes);
-          failed[k] = (runs & runs << (kRunsEach - 1)) << (32 - fit * kRuns - (group + 1) * kRunsEach);
+          failed[k] = (runs & runs << (kRunsEach - 1))
+                      << (32 - fit * kRuns - (group + 1) * kRunsEach);
         }
         const uint32_t passed = ~(Isa::negative(failed) & counted);
         end = append_places<kWordFits>(passed, word * kWordFits + fit, end);
@@ -144,8 +148,10 @@ class Scanner {
       MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
         const Fit& fit = fits[place[k / kPerFit]];
         const int lane = group * kGroupSize + k % kPerFit * kShortLanes;
-        const Shorts sum = at(fit.first - kCellSize, lane) * kWeightUnit + at(fit.second_products, lane) * spread(fit.signed_weight);
-        margins[k] = (sum < 0 ? -sum : sum) + tangents[k % kPerFit] * spread(fit.slope) - spread(fit.bar);
+        const Shorts sum = at(fit.first - kCellSize, lane) * kWeightUnit +
+                           at(fit.second_products, lane) * spread(fit.signed_weight);
+        margins[k] =
+            (sum < 0 ? -sum : sum) + tangents[k % kPerFit] * spread(fit.slope) - spread(fit.bar);
       }
       const uint32_t passed = ~(failing(margins) & counted);
       *nodes = fits[place[0]].node, nodes += (passed & 0xFFFF) != 0;
@@ -169,7 +175,8 @@ class Scanner {
         __builtin_prefetch(row.biases), __builtin_prefetch(half_square(nodes[fetched]));
       }
       Row rows[kRows];
-      MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = seen.row(nodes[std::min(i + r, count - 1)]);
+      MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) rows[r] =
+          seen.row(nodes[std::min(i + r, count - 1)]);
       Ints margins[kRows][kGroupRegisters];
       length_.multiply<kGroupSize>(rows, length_.panel(queries_.cell, group), margins);
       uint32_t masks[kRows];
@@ -183,14 +190,16 @@ class Scanner {
         masks[r] = not_negative(margins[r]);
       }
       for (int r = 0; r < std::min(kRows, count - i); ++r) {
-        for (; masks[r]; masks[r] &= masks[r] - 1) add(lane + std::countr_zero(masks[r]), nodes[i + r]);
+        for (; masks[r]; masks[r] &= masks[r] - 1)
+          add(lane + std::countr_zero(masks[r]), nodes[i + r]);
       }
     }
   }
 
   static MSTKNN_INLINE void fetch(const void* first, int64_t bytes) {
     const auto* end = static_cast<const char*>(first) + bytes;
-    for (const auto* at = static_cast<const char*>(first); at < end; at += 64) __builtin_prefetch(at);
+    for (const auto* at = static_cast<const char*>(first); at < end; at += 64)
+      __builtin_prefetch(at);
     __builtin_prefetch(end - 1);
   }
 
@@ -209,7 +218,8 @@ class Scanner {
     for (const auto& [lane, node] : std::span(waiting_, std::exchange(waiting_count_, 0))) {
       const int64_t query = queries_.cell.first + lane;
       if (ours.ids[query] == theirs.ids[node]) continue;
-      const auto dot = double(vector_dot<Isa>(ours.vectors + query * samples, theirs.vectors + node * samples, samples));
+      const auto dot = double(vector_dot<Isa>(ours.vectors + query * samples,
+                                              theirs.vectors + node * samples, samples));
       const float gap = distance(dot, ours.squares[query], theirs.squares[node], queries_.absolute);
       if (offer(queries_.lists.of(query), queries_.lists.q, make_entry(gap, theirs.ids[node]))) {
         queries_.update_allowance(lane);

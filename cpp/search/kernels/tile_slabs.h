@@ -18,7 +18,8 @@ class TileSlabs {
     float widths[kLines];
     for (int i = 0; i < kLines; ++i) {
       const int sign = i == 0 ? 1 : -1;
-      for (int k = 0; k < dims; ++k) line[k] = 0.5f * float(sign * second.tile->centre[k] - first.tile->centre[k]);
+      for (int k = 0; k < dims; ++k)
+        line[k] = 0.5f * float(sign * second.tile->centre[k] - first.tile->centre[k]);
       int8_t *ours = &codes[2 * i * dims], *theirs = ours + dims;
       quantise(line.data(), dims, ours);
       for (int k = 0; k < dims; ++k) theirs[k] = int8_t(-sign * ours[k]);
@@ -45,8 +46,8 @@ class TileSlabs {
  private:
   static constexpr int kLines = kAbsolute ? 2 : 1;
 
-  static MSTKNN_NOINLINE void measure(const TileView& tile, const Row (&lines)[kLines], const float* widths,
-                                      Length length, Bound (*bounds)[kLines]) {
+  static MSTKNN_NOINLINE void measure(const TileView& tile, const Row (&lines)[kLines],
+                                      const float* widths, Length length, Bound (*bounds)[kLines]) {
     for (int index = 0; index < tile.tile->cells.size(); ++index) {
       const CellView view(tile, index);
       Floats projections[kLines], extended[kLines];
@@ -63,7 +64,8 @@ class TileSlabs {
           }
         }
       }
-      for (int i = 0; i < kLines; ++i) bounds[index][i] = {largest_lane(projections[i]), largest_lane(extended[i])};
+      for (int i = 0; i < kLines; ++i)
+        bounds[index][i] = {largest_lane(projections[i]), largest_lane(extended[i])};
     }
   }
 

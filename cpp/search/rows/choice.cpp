@@ -28,7 +28,8 @@ bool is_faster_by_rows(const RowIndex& first, Lists first_lists, const RowIndex&
   const int64_t trials = std::clamp(cells / kCellsPerTrial, kLeastTrials, kMostTrials);
   const int64_t width = std::clamp<int64_t>(cells / kCellsPerTrial / trials, 1, kMostCells);
   SharedLists ours{first_lists}, theirs{second_lists};
-  std::vector<Entry> closed(second.packed.block.size, make_entry(0, 0));  // Lists that take nothing.
+  std::vector<Entry> closed(second.packed.block.size,
+                            make_entry(0, 0));  // Lists that take nothing.
 
   // A trial's lists become exact by slabs, so the scan then runs with the radii that it would have.
   double by_slabs = 0, by_rows = 0;
@@ -48,7 +49,8 @@ bool is_faster_by_rows(const RowIndex& first, Lists first_lists, const RowIndex&
       }
     });
     const int64_t row = (2 * trial + 1) * rows / (2 * trials);
-    const double row_seconds = seconds_of([&] { search_row(row, first, ours, second, theirs, absolute); });
+    const double row_seconds =
+        seconds_of([&] { search_row(row, first, ours, second, theirs, absolute); });
     by_slabs += slab_seconds * workers.threads() / share / (itself ? 2 : 1);
     by_rows += scan_seconds / share * (itself ? 1 : 2) + row_seconds * double(rows);
     workers.poll();

@@ -164,18 +164,21 @@ Fit RowIndex::fit(int32_t node) const {
   const int major = std::abs(weights[1]) > std::abs(weights[0]), minor = !major;
   const double weight =
       weights[major] == 0 ? 0 : round_even(kWeightUnit * weights[minor] / weights[major]);
-  const uint32_t first = plane.factors[major] * kTableSize, second = plane.factors[minor] * kTableSize;
+  const uint32_t first = plane.factors[major] * kTableSize,
+                 second = plane.factors[minor] * kTableSize;
   const uint32_t extremes = second + kCellSize + (weight < 0 ? ScanTable::kExtremes : 0);
-  Fit fit{node, first + kCellSize, extremes, second, doubled(std::abs(weight)), doubled(weight), 0, 0};
+  Fit fit{node, first + kCellSize, extremes, second, doubled(std::abs(weight)), doubled(weight), 0,
+          0};
 
   const Block& block = packed.block;
-  const double length = std::sqrt(kWeightUnit * kWeightUnit * plane.squares[major] +
-                                  2 * kWeightUnit * weight * plane.between +
-                                  weight * weight * plane.squares[minor]);
+  const double length =
+      std::sqrt(kWeightUnit * kWeightUnit * plane.squares[major] +
+                2 * kWeightUnit * weight * plane.between + weight * weight * plane.squares[minor]);
   const double product = kWeightUnit * plane.products[major] + weight * plane.products[minor];
   const int8_t* code = packed.row(node).code;
   const double cosine = std::abs(product) / length / std::sqrt(dot(code, code, block.shape.dims));
-  const double angle = std::acos(cosine > 1 ? 1 : cosine) + code_angle(block.residuals[node], block.shape);
+  const double angle =
+      std::acos(cosine > 1 ? 1 : cosine) + code_angle(block.residuals[node], block.shape);
   const bool is_marker = recipe(node).left >= numbering.base_rows;
   if (is_marker || !(angle <= std::numbers::pi / 4)) return fit;
 

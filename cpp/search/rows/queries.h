@@ -14,7 +14,7 @@ struct alignas(64) Queries {
           bool absolute);
 
   // With w the widest angle at which a node can enter a query's list:
-  float gains[kCellSize];        // scale its products with the factors by 1 / cos w
+  float gains[kCellSize];       // scale its products with the factors by 1 / cos w
   int16_t tangents[kCellSize];  // tan w, scaled and rounded up
   // Half the square of its search radius, less half that of its code, rounded in a pair's favour.
   int32_t allowances[kCellSize];

@@ -12,7 +12,11 @@ namespace mstknn {
 
 Queries::Queries(const PackedBlock& block, int64_t index, Lists own_lists, const RowIndex& seen,
                  bool is_absolute)
-    : packed(block), cell(block.cell(index)), lists(own_lists), references(seen), absolute(is_absolute) {
+    : packed(block),
+      cell(block.cell(index)),
+      lists(own_lists),
+      references(seen),
+      absolute(is_absolute) {
   const CodeShape shape = packed.block.shape;
   std::fill_n(gains, kCellSize, 0.0f);
   std::fill_n(tangents, kCellSize, 0);
@@ -20,8 +24,8 @@ Queries::Queries(const PackedBlock& block, int64_t index, Lists own_lists, const
   for (int lane = 0; lane < cell.size; ++lane) {
     const int64_t node = cell.first + lane;
     const double half_chord = search_radius_of(lists.last(node), 0, shape) / (2 * shape.scale);
-    const double angle = 2 * std::asin(std::min(half_chord, 1.0)) +
-                         code_angle(packed.block.residuals[node], shape);
+    const double angle =
+        2 * std::asin(std::min(half_chord, 1.0)) + code_angle(packed.block.residuals[node], shape);
     const int8_t* code = packed.row(node).code;
     const double length = std::sqrt(double(code_dot(code, code, shape.dims)));
     update_allowance(lane);

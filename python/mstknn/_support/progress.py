@@ -19,6 +19,10 @@ _WRITE_BYTES_PER_SECOND = 1.5e9  # A guess, until a checkpoint has been timed.
 Update = Callable[[float], None]  # Takes the share of a stage that is done.
 
 
+def unobserved(share: float) -> None:
+    """The `update` of work that nobody watches."""
+
+
 def part_of(update: Update, start: float, width: float) -> Update:
     """The `update` of a step that takes a stage from the share `start` to `start + width`."""
     return lambda share: update(start + width * share)

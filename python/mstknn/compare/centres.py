@@ -14,8 +14,8 @@ import numpy as np
 from mstknn import _comparison
 from mstknn._support.errors import import_extra
 from mstknn._support.options import checked_seed, whole_number
-from mstknn._support.progress import Update
-from mstknn.compare.rows import Standardised, standardised, unobserved, with_common_parameters
+from mstknn._support.progress import Update, unobserved
+from mstknn.compare.rows import Standardised, standardised, with_common_parameters
 from mstknn.compare.settings import MOST_SOM_SIDE
 from mstknn.engine.chunks import chunks
 

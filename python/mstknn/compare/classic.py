@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.progress import Update
-from mstknn.compare.rows import standardised, unobserved, with_common_parameters
+from mstknn._support.progress import Update, unobserved
+from mstknn.compare.rows import standardised, with_common_parameters
 from mstknn.engine.chunks import chunks
 from mstknn.io.expression.distances import read_distances
 

@@ -10,11 +10,11 @@ import numpy as np
 from mstknn import _comparison
 from mstknn._support.errors import InputError
 from mstknn._support.options import whole_number
-from mstknn._support.progress import Update
+from mstknn._support.progress import Update, unobserved
 from mstknn._support.resources import available_bytes, format_bytes
 from mstknn.compare.centres import nearest
 from mstknn.compare.mixture import BINS, CENTRES, fit_mixture
-from mstknn.compare.rows import standardised, unobserved, with_common_parameters
+from mstknn.compare.rows import standardised, with_common_parameters
 from mstknn.compare.settings import checked_homogeneity
 from mstknn.engine.chunks import chunks
 from mstknn.io.expression.rows import slices

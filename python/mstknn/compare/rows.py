@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mstknn import _core
+from mstknn._support.errors import InputError
 from mstknn._support.resources import thread_count
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.graph.blocks import Encoded
@@ -17,7 +18,7 @@ from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.run import Run
 from mstknn.engine.settings import GraphSettings
 from mstknn.io import Study, read_study
-from mstknn.io.expression.arrays import to_host
+from mstknn.io.expression.arrays import sliceable
 from mstknn.io.expression.rows import as_rows
 
 MOST_HELD_BYTES = 512 << 20
@@ -30,10 +31,6 @@ _COMMON = {
 }
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-def unobserved(share: float) -> None:
-    """The progress of a method that nobody watches."""
 
 
 def with_common_parameters(function: F) -> F:
@@ -50,6 +47,8 @@ class Standardised:
 
     def __init__(self, nodes: Nodes, settings: GraphSettings, threads: int | None = None) -> None:
         check_limits(nodes)
+        if settings.metric == "cosine":
+            raise InputError('The other methods go by correlation. Use `metric="pearson"`.')
         self.nodes, self.metric, self.absolute = nodes, settings.metric, not settings.signed
         self.samples, self.threads = nodes.samples, thread_count(threads)
         every = map(ids_of, chunks(nodes.size, 8 * self.samples))
@@ -112,4 +111,4 @@ def standardised(
     settings = GraphSettings(metric=metric, signed=signed)
     X = read_study(X) if isinstance(X, str | os.PathLike) else X
     X = X.expression if isinstance(X, Study) else X
-    return Standardised(Nodes(as_rows(to_host(rows_first(X)))), settings, threads)
+    return Standardised(Nodes(as_rows(sliceable(rows_first(X)))), settings, threads)

@@ -8,6 +8,7 @@ from sklearn.utils.validation import validate_data
 
 from mstknn._support.errors import InputError
 from mstknn._support.options import one_of
+from mstknn._support.progress import unobserved
 from mstknn._support.resources import thread_count
 from mstknn.engine.budget import Budget
 from mstknn.engine.clusters.forest import cut_forest, span_forest
@@ -70,15 +71,7 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X, which needs at least 3 columns. `y` is ignored."""
         cut = CutSettings(k=self.k, split_above=self.split_above, min_size=self.min_size)
-        X = rows_first(X)
-        if hasattr(X, "__cuda_array_interface__") or isinstance(X, np.ma.MaskedArray):
-            X = to_host(X)
-        try:
-            X = validate_data(
-                self, X, ensure_min_samples=2, ensure_min_features=3, ensure_all_finite=False
-            )
-        except ValueError as error:
-            raise InputError(str(error)) from error
+        X = validated(self, rows_first(X), ensure_min_samples=2, ensure_min_features=3)
         threads = thread_count(self.threads)
         if one_of("`level`", self.level, ("clusters", "modules")) == "modules":
             self.labels_ = self._modules(X, threads)
@@ -92,7 +85,7 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         nodes, budget = Nodes(as_rows(X)), Budget.of_call(self.memory)
         check_limits(nodes)
         check_memory(budget, nodes.size, working_bytes(nodes, threads))
-        return find_modules(vectors_of(nodes, vars(distance), threads), budget, _ignore).labels
+        return find_modules(vectors_of(nodes, vars(distance), threads), budget, unobserved).labels
 
     def _clusters(self, X: Any, cut: CutSettings, threads: int) -> np.ndarray:
         neighbors, distances = knn_graph(
@@ -104,16 +97,23 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             threads=threads,
             memory=self.memory,
         )
-        forest = span_forest(neighbors, distances, threads, _ignore)
+        forest = span_forest(neighbors, distances, threads, unobserved)
         live_nodes = int((neighbors[:, 0] >= 0).sum())
         del neighbors, distances
-        return cut_forest(forest, X.shape[0], live_nodes, cut, threads, _ignore)
+        return cut_forest(forest, X.shape[0], live_nodes, cut, threads, unobserved)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 
-def _ignore(share: float) -> None:
-    pass
+def validated(estimator: BaseEstimator, X: Any, **checks: Any) -> Any:
+    """X on the host, once it has passed scikit-learn's checks. By default it may hold NaN."""
+    if hasattr(X, "__cuda_array_interface__") or isinstance(X, np.ma.MaskedArray):
+        X = to_host(X)
+    try:
+        checks = {"accept_sparse": "csr", "ensure_all_finite": False} | checks
+        return validate_data(estimator, X, **checks)
+    except ValueError as error:
+        raise InputError(str(error)) from error

@@ -112,7 +112,7 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
         remedy = "Free some space and repeat the command; it goes on from its last checkpoint."
         with explaining_full_disk(remedy), exclusively(path, force), ExitStack() as last_stage:
             with renaming(path, force) as partial, Store.create(partial, store_bytes) as store:
-                folder = _fill(store, dataset, job, settings, work)
+                folder = _fill(store, dataset, nodes, job, settings, work)
                 source = vectors_of(nodes, vars(settings), job.threads)
                 modules = modules_within(budget, source, settings.modules, monitor, None)
                 store.write_modules(modules, settings.modules)
@@ -129,11 +129,16 @@ def _first_left_out(labels: np.ndarray, most: int) -> np.ndarray:
 
 
 def _fill(
-    store: Store, dataset: Dataset, job: GraphJob, settings: ClusterSettings, work: Path
+    store: Store,
+    dataset: Dataset,
+    nodes: Nodes,
+    job: GraphJob,
+    settings: ClusterSettings,
+    work: Path,
 ) -> Path:
     """As far as the clusters. Returns the scratch folder, which is needed until the rename."""
-    nodes, threads, stage = job.nodes, job.threads, job.monitor.stage
-    graph = {"ops": nodes.numbering.ops, **job.settings.as_dict(), "exact": job.plan.capacity.exact}
+    threads, stage, distance = job.threads, job.monitor.stage, settings.part(GraphSettings)
+    graph = {"ops": nodes.numbering.ops, **distance.as_dict(), "exact": job.plan.capacity.exact}
     with stage("copy") as update:
         input_hash = store.write_input(dataset, nodes, update)
     store.record("given", settings.as_dict())
@@ -186,7 +191,7 @@ def _checked_plan(job: GraphJob, path: Path, store_bytes: int, work: Path, readi
     blocks = "one block" if plan.regions == 1 else f"{plan.regions:,} blocks"
     return (
         f"Nodes   {plan.nodes:,} ({numbering.describe()})\n"
-        f"Graph   {plan.q} neighbours each, over {plan.samples:,} samples\n"
+        f"Graph   {plan.q} neighbours each, over {job.nodes.base.shape[1]:,} samples\n"
         f"Memory  {memory} at most, in {blocks}\n"
         f"Disk    {format_bytes(store_bytes)} for the store, and "
         f"{format_bytes(plan.scratch_bytes)} of scratch until it is done\n"

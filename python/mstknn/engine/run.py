@@ -15,7 +15,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.options import positive_int, whole_number
 from mstknn._support.output import explaining_full_disk, publishing
 from mstknn._support.paths import FilePath
-from mstknn._support.progress import Monitor
+from mstknn._support.progress import Monitor, unobserved
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.engine import summary
@@ -177,7 +177,7 @@ class Run:
         """All that is known of the modules, for the engine's own use."""
         if self.store.has_modules:
             return self.store.modules()
-        return find_modules(self._vectors, Budget(None), lambda _: None)
+        return find_modules(self._vectors, Budget(None), unobserved)
 
     @property
     def forest(self) -> pd.DataFrame:

@@ -9,13 +9,24 @@ from typing import Any
 from mstknn._support import fields
 from mstknn._support.errors import InputError
 from mstknn._support.groups import Resources
+from mstknn._support.options import one_of
 from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings
-from mstknn.io.settings import LoadSettings
+from mstknn.io.settings import Layers, LoadSettings, Reading
 
-METRICS = ("spearman", "pearson")
+METRICS = ("spearman", "pearson", "cosine")
 OPERATORS = ("ratio", "sum", "difference", "product")  # In the core's order.
 TABLES = ("clusters", "modules", "profiles", "forest", "graph")
+
+
+def _checked_metric(name: str, value: Any) -> str:
+    if str(value).lower() in ("euclidean", "l2", "minkowski"):
+        raise InputError(
+            f"{name} cannot be {value}: the search is exact because it compares directions, and "
+            "that distance also depends on the rows' lengths. For rows of equal length, cosine "
+            "with `signed=True` gives the same neighbours."
+        )
+    return one_of(name, value, METRICS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +44,11 @@ class Pairs(Settings):
 class Distance(Settings):
     PANEL = "Graph"
 
-    metric: str = fields.choice(
-        "spearman", "The correlation r that makes the distance 1 - |r|.", METRICS
+    metric: str = fields.option(
+        "spearman",
+        "The correlation r that makes the distance 1 - |r|. The cosine is one without centring.",
+        "|".join(METRICS),
+        check=_checked_metric,
     )
     signed: bool = fields.switch(
         "Use the distance 1 - r, so that profiles that mirror each other are far apart."
@@ -156,14 +170,23 @@ class ClusterSettings(OutputFile, Hardware, Level, CutSettings, GraphSettings, P
 
 
 @dataclass(frozen=True)
-class KnnGraphSettings(Hardware, Distance):
+class KnnGraphSettings(Hardware, Layers, Distance):
     X: Any = fields.python_only(
         MISSING,
-        "A matrix whose rows are compared: a DataFrame, or a NumPy, CuPy or PyTorch array. Of an "
-        "AnnData, the features are compared.",
+        "A matrix whose rows are compared: a DataFrame, an AnnData, a sparse matrix, or a NumPy, "
+        "CuPy or PyTorch array.",
     )
     q: int | None = fields.like(GraphSettings, "q")
     _: KW_ONLY
+    progress: bool = fields.like(Resources, "progress", False)
+
+
+@dataclass(frozen=True)
+class AddModulesSettings(Hardware, Level, Distance, Layers):
+    adata: Any = fields.python_only(MISSING, "An AnnData, which is samples or cells by genes.")
+    _: KW_ONLY
+    top: int | None = fields.like(Reading, "top")
+    key_added: str = fields.option("module", "The name to write the results under.")
     progress: bool = fields.like(Resources, "progress", False)
 
 

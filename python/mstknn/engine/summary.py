@@ -38,7 +38,7 @@ def _facts(run: "Run") -> dict[str, str]:
     nodes = f"{run.n_nodes:,} ({numbering.describe()})"
     if run.n_left_out:
         nodes += f", of which {run.n_left_out:,} left out as constant or not finite"
-    correlation = settings["metric"].capitalize() + " r"
+    correlation = "cosine" if settings["metric"] == "cosine" else f"{settings['metric'].title()} r"
     distance = f"1 - {correlation}" if settings["signed"] else f"1 - |{correlation}|"
     exactness = "exact" if settings["exact"] else "not certain to be exact"
     stages = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in run.seconds.items())

@@ -35,7 +35,22 @@ def _pseudocount(name: str, value: Any) -> float | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout(Settings):
+class Layers(Settings):
+    """Which matrix of an AnnData is meant."""
+
+    PANEL = "Input"
+
+    layer: str | None = fields.option(None, "Of an AnnData: take this layer in place of X.", "NAME")
+    use_raw: bool = fields.switch("Of an AnnData: take its raw matrix in place of X.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.layer is not None and self.use_raw:
+            raise InputError("Give `layer` or `use_raw`, and not both.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout(Layers):
     """Where in its file a table is to be found."""
 
     PANEL = "Input"

@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mstknn._support.errors import InputError
+from mstknn.io.expression.arrays import dense
 from mstknn.signatures.linear import Rule
 
 
@@ -27,14 +28,14 @@ class LinearSelector(ClassifierMixin, SelectorMixin, BaseEstimator):  # type: ig
     def decision_function(self, X: Any) -> np.ndarray:
         """Each sample's score, positive for `classes_[1]`."""
         check_is_fitted(self)
-        return validate_data(self, X, reset=False) @ self.coef_[0] + self.intercept_[0]
+        return validate_data(self, dense(X), reset=False) @ self.coef_[0] + self.intercept_[0]
 
     def predict(self, X: Any) -> np.ndarray:
         is_case = self.decision_function(X) > 0
         return self.classes_[is_case.astype(int)]
 
     def _read(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
-        X, y = validate_data(self, X, y, dtype=np.float64, order="C")
+        X, y = validate_data(self, dense(X), y, dtype=np.float64, order="C")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) == 1:
@@ -57,6 +58,7 @@ class LinearSelector(ClassifierMixin, SelectorMixin, BaseEstimator):  # type: ig
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
+        tags.input_tags.sparse = True
         return tags
 
 

@@ -13,6 +13,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import check_overlap, counted, listing
 from mstknn._support.resources import thread_count
 from mstknn.genes.matching import id_kind
+from mstknn.io.expression.arrays import dense
 from mstknn.io.knowledge.networks import as_network
 from mstknn.io.text.cells import as_text
 from mstknn.subnetworks.activity import LikelihoodRatios, activities, gathered, power
@@ -129,7 +130,7 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 )
             values = check_array(X.iloc[:, columns], dtype=float)
         else:
-            values = check_array(X, dtype=float)
+            values = check_array(dense(X), dtype=float)
             _check_width(values.shape[1], self.n_features_in_)
             values = values[:, self._used]
         return activities(self._ratios(values.T), self._places).T

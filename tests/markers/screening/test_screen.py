@@ -14,7 +14,7 @@ import mstknn
 import reference
 from mstknn import _core
 from mstknn.datasets.generated import MARKER, demo
-from mstknn.engine.nodes.scoring import Strongest, Targets
+from mstknn.engine.nodes.scoring import Strongest, Tail, Targets
 from mstknn.engine.nodes.source import Numbering
 from mstknn.markers.screening import passes
 from mstknn.markers.screening.outcome import Outcome, Shuffles
@@ -301,3 +301,23 @@ def test_mistakes_are_named(options, message):
     values = np.random.default_rng(0).lognormal(size=(5, 8))
     with pytest.raises(mstknn.InputError, match=message):
         screen(values, {"y": np.arange(8) // 2, "subject": list("aabbccdd")}, **options)
+
+
+@pytest.mark.parametrize("discount_ties", [False, True])
+@pytest.mark.parametrize(("samples", "floor"), [(11, 0.95), (12, 0.93), (16, 0.9)])
+def test_halves_rule_out_only_shuffles_that_cannot_matter(samples, floor, discount_ties):
+    """With this many nodes and so high a floor, the core lists the shuffles by half."""
+    rng = np.random.default_rng(samples)
+    rows = rng.lognormal(size=(500 if samples == 16 else 150, samples))
+    rows[:8] = rows[:8].round() + 1
+    numbering = Numbering(len(rows), ops=("ratio",))
+    scores = rng.permuted(np.tile(np.arange(samples) ** 1.2, (60, 1)), axis=1)
+    scores -= scores.mean(axis=1, keepdims=True)
+    targets = Targets(scores, ranked=False, discount_ties=discount_ties)
+    rho = np.empty((numbering.size, 60))
+    _core.correlate(numbering, rows, range(numbering.size), targets, rho, 2)
+    rho = np.nan_to_num(np.abs(rho))
+    tail = Tail(np.array([floor]), np.ones(60, np.int64), np.zeros(1, np.int64), np.full(60, floor))
+    _core.tally(numbering, rows, range(numbering.size), targets, tail, _core.kernels()[0], 2)
+    assert tail.counts[0] == (rho >= floor).sum() > 0
+    np.testing.assert_array_equal(tail.maxima, rho.max(axis=0).clip(floor))

@@ -10,6 +10,7 @@ import numpy as np
 from mstknn import _core
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
+from mstknn.engine.nodes.source import MAX_NODES
 from mstknn.engine.settings import CutSettings
 
 COLUMNS = ("a", "b", "distance", "rank")
@@ -71,7 +72,7 @@ def cut_forest(
         cut.add(*(np.ascontiguousarray(forest[name][span]) for name in ("a", "b", "rank")))
         update(span.stop / edges / 2)
     split_above = math.sqrt(live_nodes) if settings.split_above is None else settings.split_above
-    k, min_size = min(settings.k or 0, nodes), min(settings.min_size or 0, nodes)
+    k, min_size = min(settings.k or 0, MAX_NODES), min(settings.min_size or 0, nodes)
     return cut.label(k, split_above, min_size, threads)
 
 

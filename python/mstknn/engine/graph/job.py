@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from mstknn import _core
 from mstknn._support.errors import InputError
-from mstknn._support.progress import Monitor
+from mstknn._support.progress import Monitor, unobserved
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.engine.budget import Budget, format_budget
@@ -22,13 +23,15 @@ from mstknn.engine.graph.backends import Backend, choose_backends
 from mstknn.engine.graph.backends.arrays import like
 from mstknn.engine.graph.blocks import Hints
 from mstknn.engine.graph.order import Orderer, encoded_nodes, saved_block_sizes
-from mstknn.engine.graph.plan import check_disk, check_limits, make_plan
+from mstknn.engine.graph.plan import MIN_BLOCK_NODES, check_disk, check_limits, make_plan
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.graph.search import LocalWorkers, Workers, search
-from mstknn.engine.nodes.source import Nodes
+from mstknn.engine.nodes.source import MAX_NODES, Nodes
 from mstknn.engine.settings import GraphSettings, KnnGraphSettings
-from mstknn.io.expression.arrays import to_host
-from mstknn.io.expression.rows import as_rows
+from mstknn.io.expression.arrays import sliceable
+from mstknn.io.expression.hdf5 import anndata_values, refuse_layers
+from mstknn.io.expression.rows import as_rows, slices
+from mstknn.io.settings import Layers
 
 CUDA_BYTES = 1 << 30  # Starting CUDA takes hundreds of MiB, which a smaller budget cannot spare.
 Allocate = Callable[[tuple[int, int]], tuple[Any, Any]]  # Gives neighbors and distances to fill.
@@ -49,8 +52,9 @@ class GraphJob:
         client: Any = None,
         in_memory: bool = False,
     ) -> None:
+        nodes, metric = nodes.correlated(settings.metric)
         check_limits(nodes)
-        self.nodes, self.settings, self.monitor = nodes, settings, monitor
+        self.nodes, self.settings, self.monitor = nodes, replace(settings, metric=metric), monitor
         self.threads = thread_count(threads)
         q = settings.list_length(nodes.size)
         if isinstance(device, Backend):
@@ -117,6 +121,36 @@ class GraphJob:
                     raise
         return neighbors, distances
 
+    def nearest_to(self, queries: Nodes, q: int) -> tuple[np.ndarray, np.ndarray]:
+        """The neighbours among this job's nodes, and their distances, of other live nodes.
+
+        The queries must be as `Nodes.correlated` gives them, and all this job's nodes live.
+        """
+        backend, absolute = self._encoder, not self.settings.signed
+        step = self.plan.block_nodes if self.plan.regions == 1 else self.plan.block_nodes // 2 + 1
+        entries = np.empty((queries.size, q), np.uint64)
+        ours, theirs = (
+            Orderer(nodes, self.settings, self.plan, backend, self.threads)
+            for nodes in (queries, self.nodes)
+        )
+        for span in slices(queries.size, max(step, MIN_BLOCK_NODES)):
+            block, slots = ours.block_of(ids_of(span), q, unobserved)
+            block.ids[:] = MAX_NODES  # No query is one of the nodes.
+            asking, lists = (
+                backend.load(block),
+                np.full((len(block.ids), q), _core.EMPTY_ENTRY, np.uint64),
+            )
+            for part in slices(self.nodes.size, step):
+                block = theirs.block_of(ids_of(part), q, unobserved)[0]
+                closed = np.zeros((len(block.ids), 1), np.uint64)  # Lists that take nothing.
+                backend.search_pair(
+                    asking, lists, backend.load(block), closed, absolute, unobserved
+                )
+            entries[span] = lists[slots]
+        return entries.astype(np.int32), (entries >> np.uint64(32)).astype(np.uint32).view(
+            np.float32
+        )
+
     def _hints(self) -> Hints:
         nodes, spare = self.nodes, self.plan.spare_bytes
         if not self.plan.tries_rows:
@@ -141,16 +175,21 @@ class GraphJob:
             )
 
 
-def rows_first(X: Any) -> Any:
+def rows_first(X: Any, layout: Layers | None = None) -> Any:
     """The matrix whose rows are clustered. An AnnData is samples by features."""
-    return to_host(X.X).T if hasattr(X, "obs_names") and hasattr(X, "var_names") else X
+    if hasattr(X, "obs_names"):
+        return anndata_values(X, layout or Layers(), "the matrix")[0].T
+    refuse_layers(layout or Layers())
+    return X
 
 
 @takes(KnnGraphSettings)
 def knn_graph(settings: KnnGraphSettings) -> tuple[Any, Any]:
     """The exact q nearest other rows of every row of a matrix, by correlation.
 
-    A row that is constant or not finite is nobody's neighbour, and its own entries are -1 and NaN.
+    Of an AnnData the genes are compared, as `cluster` does. For its cells, give its ``X`` or one of
+    its ``obsm``. A row that is constant or not finite is nobody's neighbour, and its own entries
+    are -1 and NaN.
 
     Returns
     -------
@@ -166,7 +205,7 @@ def knn_graph(settings: KnnGraphSettings) -> tuple[Any, Any]:
     """
     budget, X = Budget.of_call(settings.memory), settings.X
     job = GraphJob(
-        Nodes(as_rows(to_host(rows_first(X)))),
+        Nodes(as_rows(sliceable(rows_first(X, settings.part(Layers))))),
         settings.part(GraphSettings),
         device=settings.device,
         threads=settings.threads,

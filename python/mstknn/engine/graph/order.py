@@ -83,21 +83,20 @@ class Orderer:
     def _build(
         self, checkpoint: Checkpoint, index: int, members: np.ndarray, update: Update
     ) -> None:
-        encoded = self._encode(members)
-        absolute = not self.settings.signed
+        block, slots = self.block_of(members, checkpoint.q, update)
+        checkpoint.add(index, block, members, slots)
+
+    def block_of(self, members: np.ndarray, q: int, update: Update) -> tuple[Block, np.ndarray]:
+        """Some live nodes in spatial order, and each one's row there or its representative's."""
+        encoded, absolute = self._encode(members), not self.settings.signed
         order, slots = _core.arrange(
-            encoded,
-            checkpoint.q,
-            absolute,
-            self.nodes.size,
-            self.threads,
-            part_of(update, 0.2, 0.7),
+            encoded, q, absolute, self.nodes.size, self.threads, part_of(update, 0.2, 0.7)
         )
         arrays = {**vars(encoded), "ids": members}
         del encoded  # Each array is then freed as soon as its sorted copy exists.
         for name in arrays:
             arrays[name] = _core.take_rows(arrays[name], order, self.threads)
-        checkpoint.add(index, Block(**arrays), members, slots)
+        return Block(**arrays), slots
 
     def _live(self, ids: np.ndarray) -> np.ndarray:
         return ids[self.nodes.live(ids, self.threads)]

@@ -15,6 +15,7 @@ from dataclasses import replace
 import numpy as np
 
 from mstknn import _modules
+from mstknn._support.progress import unobserved
 from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import ids_of
 from mstknn.engine.modules import model
@@ -101,7 +102,7 @@ def cancellations(
         pairs = pairs[pairs.any(axis=1)]
         if len(pairs) >= MIN_SIZE:
             lists = neighbours_of(pairs, False, threads, budget)
-            found = find_groups(pairs, lists, space, threads, lambda _: None).model
+            found = find_groups(pairs, lists, space, threads, unobserved).model
             yield found
             if pairing.space.signed:
                 yield replace(found, centres=-found.centres)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mstknn._support.progress import unobserved
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.modules.groups import calibrated
 from mstknn.engine.modules.space import MAX_WIDTH, Space, fitted_space, plain_space
@@ -23,7 +24,7 @@ def spread_rows(source: Vectors, most: int) -> tuple[np.ndarray, int]:
         hashes = vectors.astype(np.uint64) @ multipliers >> np.uint64(32) << np.uint64(32)
         keys[span] = np.where(vectors.any(axis=1), hashes | ids_of(span).astype(np.uint64), dead)
 
-    source.visit(source.rows, work, lambda _: None)
+    source.visit(source.rows, work, unobserved)
     keys.sort()
     live = int(keys.searchsorted(dead))
     return _evenly(keys[:live], most).astype(np.int32), live

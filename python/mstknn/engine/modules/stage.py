@@ -14,8 +14,9 @@ from mstknn.engine.nodes.source import Nodes
 
 
 def vectors_of(nodes: Nodes, distance: dict[str, Any], threads: int) -> Vectors:
-    """`distance` has a run's `metric` and `signed`."""
-    return Vectors(nodes, distance["metric"], distance["signed"], threads)
+    """`distance` has a run's `metric` and `signed`. Modules need a correlation that centres."""
+    metric = "pearson" if distance["metric"] == "cosine" else distance["metric"]
+    return Vectors(nodes, metric, distance["signed"], threads)
 
 
 def modules_within(

@@ -1,7 +1,8 @@
 """The nodes of a run: their numbering, and their values generated on demand."""
 
+import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class Numbering:
     base_rows: int
     markers: int = 0
     ops: tuple[str, ...] = ()
+    lifted: bool = False  # For cosines: see Nodes in cpp/features/nodes.h.
 
     @property
     def pairs(self) -> int:
@@ -93,6 +95,15 @@ class Nodes:
         self.size = self.numbering.size
         self._rows: np.ndarray | None = None
 
+    def correlated(self, metric: str) -> tuple["Nodes", str]:
+        """Nodes, and a correlation between them, that are equal to these under a metric."""
+        if metric != "cosine":
+            return self, metric
+        lifted = copy.copy(self)
+        lifted.samples, lifted.numbering = self.samples + 1, replace(self.numbering, lifted=True)
+        lifted._all_rows = self._all_rows  # type: ignore[method-assign]  # One copy serves both.
+        return lifted, "pearson"
+
     @property
     def resident_bytes(self) -> int:
         """The memory that generating nodes holds on to."""
@@ -100,7 +111,7 @@ class Nodes:
 
     def pieces(self, ids: np.ndarray) -> Iterator[tuple[slice, Numbering, np.ndarray, np.ndarray]]:
         """Parts of `ids`, each with the numbering, rows and ids that the core takes for it."""
-        base_rows = self.numbering.base_rows
+        base_rows, lifted = self.numbering.base_rows, self.numbering.lifted
         if self.numbering.ops:
             yield slice(0, len(ids)), self.numbering, self._all_rows(), ids
             return
@@ -109,10 +120,11 @@ class Nodes:
             if part.start < part.stop:
                 first = int(ids[part.start])
                 rows = self.base.read(first, int(ids[part.stop - 1]) + 1)
-                yield part, Numbering(len(rows)), rows, ids[part] - np.int32(first)
+                yield part, Numbering(len(rows), lifted=lifted), rows, ids[part] - np.int32(first)
         part = within(ids, slice(base_rows, self.size))
         if part.start < part.stop:
-            yield part, Numbering(len(self.markers)), self.markers, ids[part] - np.int32(base_rows)
+            numbering = Numbering(len(self.markers), lifted=lifted)
+            yield part, numbering, self.markers, ids[part] - np.int32(base_rows)
 
     def values(self, ids: np.ndarray, threads: int) -> np.ndarray:
         """(ids, samples) float64."""

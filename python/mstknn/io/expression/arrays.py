@@ -46,9 +46,19 @@ def to_host(array: Any) -> np.ndarray:
         cupy = import_extra("cupy", "gpu", "Reading an array on a GPU")
         return np.asarray(cupy.asnumpy(cupy.from_dlpack(array)))
     try:
-        return np.asarray(array.toarray() if hasattr(array, "toarray") else array)
+        return np.asarray(dense(array))
     except ValueError as error:
         raise InputError("The matrix has rows of different lengths. Give a 2-D array.") from error
+
+
+def sliceable(array: Any) -> Any:
+    """A matrix on the host whose rows are quick to slice. A sparse one stays sparse."""
+    return array.tocsr() if hasattr(array, "tocsr") else to_host(array)
+
+
+def dense(X: Any) -> Any:
+    """A sparse matrix as an array, and anything else as it is."""
+    return X.toarray() if hasattr(X, "toarray") else X
 
 
 class NpyFile:

@@ -13,6 +13,7 @@ from mstknn._support.paths import FilePath
 from mstknn.io.expression.arrays import Hdf5File, Spool, to_host
 from mstknn.io.expression.matrix import Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows, check_array
+from mstknn.io.settings import Layers
 from mstknn.io.text.cells import as_text
 from mstknn.io.text.files import reading
 from mstknn.io.text.tables import plain_name
@@ -61,22 +62,23 @@ def _ids(group: Any, names: tuple[str, ...]) -> list[str] | None:
     return None
 
 
-def read_h5ad(path: FilePath) -> Matrix:
-    """The `X` of an AnnData file, and nothing of its layers."""
+def read_h5ad(path: FilePath, layers: Layers) -> Matrix:
+    """One matrix of an AnnData file, and nothing of the others."""
     import h5py
 
     anndata = import_extra("anndata", "formats", "Reading an .h5ad file")
     with reading(path, KeyError, TypeError) as location, open_hdf5(location) as file:
-        source = location.name
-        if "X" not in file or "encoding-type" not in file["obs"].attrs:  # None, or from before 0.7.
-            return from_anndata(anndata.read_h5ad(location), source)
-        values = file["X"]
+        source, prefix = location.name, "raw/" * layers.use_raw
+        name = f"{prefix}X" if layers.layer is None else f"layers/{layers.layer}"
+        if name not in file or "encoding-type" not in file["obs"].attrs:  # Or from before 0.7.
+            return from_anndata(anndata.read_h5ad(location), layers, source)
+        values = file[name]
         if isinstance(values, h5py.Group):
             values = anndata.io.sparse_dataset(values)
         check_array(values, source)
-        tables = (anndata.io.read_elem(file[name]) for name in ("var", "obs"))
+        tables = (anndata.io.read_elem(file[table]) for table in (f"{prefix}var", "obs"))
         features, samples = (Axis(as_text(table.index), table) for table in tables)
-        return Matrix(ArrayRows(_ByFeature(values, file["X"])), source, features, samples)
+        return Matrix(ArrayRows(_ByFeature(values, file[name])), source, features, samples)
 
 
 class _ByFeature:
@@ -118,12 +120,30 @@ class _ByFeature:
         return block[:, spans[1]]
 
 
-def from_anndata(data: Any, source: str) -> Matrix:
-    """`X`, which is samples by features, with `var` and `obs`. A sparse one stays sparse."""
-    values = data.X.to_memory() if hasattr(data.X, "to_memory") else data.X
+def from_anndata(data: Any, layers: Layers, source: str) -> Matrix:
+    values, var = anndata_values(data, layers, source)
+    features, samples = (Axis(as_text(table.index), table) for table in (var, data.obs))
+    return Matrix(ArrayRows(values, transposed=True), source, features, samples)
+
+
+def anndata_values(data: Any, layers: Layers, source: str) -> tuple[Any, Any]:
+    """The chosen matrix, which is samples by features, and its `var`. A sparse one stays sparse."""
+    holder = data.raw if layers.use_raw else data
+    if holder is None:
+        raise InputError(f"There is no raw matrix in {source}. Leave out `use_raw`.")
+    values = holder.X if layers.layer is None else data.layers.get(layers.layer)
     if values is None:
-        raise InputError(f"There is no X in {source}. Copy the layer that you want into X.")
+        wanted = "X" if layers.layer is None else f"layer {layers.layer!r}"
+        known = listing(filter(None, data.layers), 10)
+        raise InputError(f"There is no {wanted} in {source}. For `layer`, it has: {known}.")
+    values = values.to_memory() if hasattr(values, "to_memory") else values
     values = values.tocsc() if hasattr(values, "tocsc") else to_host(values)
     check_array(values, source)
-    features, samples = (Axis(as_text(table.index), table) for table in (data.var, data.obs))
-    return Matrix(ArrayRows(values, transposed=True), source, features, samples)
+    return values, holder.var
+
+
+def refuse_layers(layers: Layers) -> None:
+    """For an input that is no AnnData."""
+    if layers.layer is not None or layers.use_raw:
+        name = "use_raw" if layers.use_raw else "layer"
+        raise InputError(f"`{name}` is for an AnnData, which this is not. Leave it out.")

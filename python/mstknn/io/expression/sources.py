@@ -93,7 +93,7 @@ def _hdf5_bytes(path: Path, transpose: bool) -> int:
 
 
 def _h5ad_bytes(path: Path) -> int:
-    values = sum(map(math.prod, _shapes(path, "X")))
+    values = max(sum(map(math.prod, _shapes(path, name))) for name in ("X", "raw", "layers"))
     names = sum(shape[0] for table in ("obs", "var") for shape in _shapes(path, table))
     parts = _STORED_VALUE_COST * min(values, PART_VALUES) + 2 * min(16 * values, SPOOL_BYTES)
     return 2 * _LIBRARY_BYTES + parts + _ROW_COST * names

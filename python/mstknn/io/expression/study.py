@@ -11,12 +11,12 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.paths import source_file, split_hdf5
 from mstknn._support.settings import takes
-from mstknn.io.expression.arrays import NpyFile, to_host
+from mstknn.io.expression.arrays import NpyFile, sliceable
 from mstknn.io.expression.columns import Request, matching
 from mstknn.io.expression.delimited import PIECE_BYTES, from_frame, from_text, resized
 from mstknn.io.expression.gct import is_gct, parse_gct
 from mstknn.io.expression.geo import is_geo, parse_geo
-from mstknn.io.expression.hdf5 import from_anndata, read_h5ad, read_hdf5
+from mstknn.io.expression.hdf5 import from_anndata, read_h5ad, read_hdf5, refuse_layers
 from mstknn.io.expression.matrix import Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows, check_array
 from mstknn.io.expression.samples import SampleSource, SampleTables, match_samples
@@ -96,12 +96,14 @@ def open_matrix(expression: Any, request: Request | None = None) -> Matrix:
     for name, applies in ("sheet", is_text), ("header_row", is_text), ("id_column", is_table):
         if not applies and vars(layout)[name] is not None:
             raise InputError(f"`{name}` is for a table in a file, which this is not. Leave it out.")
+    if not (extension(expression) == ".h5ad" if is_path else hasattr(expression, "obs_names")):
+        refuse_layers(layout)
     if is_text:
         matrix = _from_text(expression, request)
     elif is_table:
         matrix = from_frame(expression, _IN_MEMORY, request)
     else:
-        matrix = _from_array(expression)
+        matrix = _from_array(expression, layout)
     if 0 in matrix.rows.shape:
         raise InputError(f"There are no values in {matrix.source}. Give features by samples.")
     matrix = matrix.transposed() if layout.transpose else matrix
@@ -123,12 +125,12 @@ def _from_text(path: Any, request: Request) -> Matrix:
     return parse(text, pieces, source, replace(request, layout=layout))
 
 
-def _from_array(given: Any) -> Matrix:
+def _from_array(given: Any, layout: Layout) -> Matrix:
     if isinstance(given, str | os.PathLike):
         if hdf5 := split_hdf5(given):
             return read_hdf5(*hdf5)
         if extension(given) == ".h5ad":
-            return read_h5ad(given)
+            return read_h5ad(given, layout)
         return Matrix(ArrayRows(NpyFile(given)), Path(given).name)
     if isinstance(given, Study):
         matrix = from_frame(given.expression, _IN_MEMORY, Request(), whole=True)
@@ -138,8 +140,8 @@ def _from_array(given: Any) -> Matrix:
         )
         return Matrix(matrix.rows, _IN_MEMORY, features, samples)
     if hasattr(given, "obs_names"):
-        return from_anndata(given, _IN_MEMORY)
-    array = given if type(given).__module__.startswith("h5py") else to_host(given)
+        return from_anndata(given, layout, _IN_MEMORY)
+    array = given if type(given).__module__.startswith("h5py") else sliceable(given)
     check_array(array, _IN_MEMORY)
     return Matrix(ArrayRows(array), _IN_MEMORY)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mstknn._support.progress import Monitor
+from mstknn._support.progress import Monitor, unobserved
 from mstknn.engine.graph.backends import choose_screener
 from mstknn.io import Dataset
 from mstknn.io.expression.rows import as_rows
@@ -39,7 +39,7 @@ def module_links(profiles: pd.DataFrame, dataset: Dataset, settings: Screening) 
     passes, questions = Passes(choose_screener("cpu", 1, len(profiles))), {}
     for name in dataset.markers:
         outcome = Outcome.of(dataset, str(name), settings)
-        ranking = passes.rank(pairs, outcome, len(profiles), lambda _: None)
+        ranking = passes.rank(pairs, outcome, len(profiles), unobserved)
         if len(ranking.ids):
             questions[outcome.name] = Question(outcome, ranking, lambda: pairs)
 

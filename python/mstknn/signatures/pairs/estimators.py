@@ -11,6 +11,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 from mstknn._support.errors import InputError
 from mstknn._support.options import MAX_SEED, whole_number
 from mstknn._support.resources import thread_count
+from mstknn.io.expression.arrays import dense
 from mstknn.signatures.accuracy import calls
 from mstknn.signatures.outcome import Outcome, fold_numbers
 from mstknn.signatures.pairs.nested import pair_models
@@ -59,7 +60,7 @@ class _Pairs(BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """X is samples by features, on a log scale. Samples with equal `groups` share a fold."""
         size = None if self.size is None else whole_number("`size`", self.size, 1, MOST_PAIRS)
-        X, y = validate_data(self, X, y, dtype=np.float64, ensure_min_features=2)
+        X, y = validate_data(self, dense(X), y, dtype=np.float64, ensure_min_features=2)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
@@ -80,11 +81,11 @@ class _Pairs(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        return validate_data(self, dense(X), dtype=np.float64, reset=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
+        tags.target_tags.required = tags.input_tags.sparse = True
         return tags
 
 
