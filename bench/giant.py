@@ -10,7 +10,7 @@ import numpy as np
 from measuring import Row, Selection, threads
 from mstknn._support.progress import Monitor
 from mstknn.engine.chunks import chunks, ids_of
-from mstknn.engine.clusters.forest import cut_forest, span_forest
+from mstknn.engine.clusters.forest import cut_forest, parts_of, span_forest
 from mstknn.engine.graph.plan import check_disk
 from mstknn.engine.settings import CutSettings
 
@@ -36,7 +36,9 @@ def measure(selection: Selection) -> Iterator[Row]:
             for span in chunks(NODES, 4 * Q):
                 neighbors[span], distances[span] = rows(ids_of(span))
             with monitor.stage("Forest, s") as update:
-                edges = span_forest(neighbors, distances, threads(), update)
+                edges = span_forest(
+                    NODES, lambda: parts_of(neighbors, distances), threads(), update
+                )
     with monitor.stage("Cut, s") as update:
         labels = cut_forest(edges, NODES, NODES, CutSettings(), threads(), update)
 

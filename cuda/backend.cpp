@@ -9,51 +9,35 @@ namespace {
 // A sweep is cut into launches of about this long, whatever the card's speed: enough to hide the
 // idle end of each, yet soon over on Ctrl-C, and far from a display's watchdog.
 constexpr std::chrono::milliseconds kLaunchTime{100};
-constexpr int32_t kMostSteps = 1024;  // Quick steps, past far cells, say little of the next ones.
+constexpr int32_t kMostSteps = 512;  // Quick steps, past far cells, say little of the next ones.
 
-// A block's lists on the device.
-class DeviceLists {
- public:
-  DeviceLists(const DeviceBlock& block, Lists host, int threads)
-      : block_(block), arrays_(block.device()), host_(host), threads_(threads) {
-    lists_ = {arrays_.add<Entry>(size()), host.q};
+// Goes on from step `begin` until the part's time is up, and returns how many steps are done.
+// `progress` is told that number.
+int32_t sweep(const DeviceBlock& queries, const DeviceBlock& references, bool absolute,
+              int32_t begin, Faces* faces, const SearchPart& part,
+              const std::function<void(int32_t)>& progress) {
+  const Device& device = queries.device();
+  const int32_t steps = references.view().cell_count;
+  Sweep job{queries.view(), references.view(), queries.lists(), absolute, begin, begin, faces};
+  for (int32_t stride = 1; job.end < steps;) {
+    job.begin = job.end;
+    job.end = std::min(job.begin + stride, steps);
+    const auto start = std::chrono::steady_clock::now();
+    launch_sweep(job, device.kernel_stream());
+    device.finish_kernels();
+    const auto time = std::chrono::steady_clock::now() - start;
+    if (time < kLaunchTime / 2) stride = std::min(2 * stride, kMostSteps);
+    if (time > kLaunchTime * 2) stride = std::max(stride / 2, 1);
+    progress(job.end);
+    if (part.out_of_time()) break;
   }
+  return job.end;
+}
 
-  void upload() { gpu::upload(block_.device(), lists_.entries, host_.entries, size(), threads_); }
-  void download() {
-    gpu::download(block_.device(), host_.entries, lists_.entries, size(), threads_);
-  }
-
-  // Goes on from step `begin` until the part's time is up, and returns how many steps are done.
-  // `progress` is told that number.
-  int32_t sweep(const DeviceBlock& references, bool absolute, int32_t begin, const SearchPart& part,
-                const std::function<void(int32_t)>& progress) {
-    const Device& device = block_.device();
-    const int32_t steps = references.view().cell_count;
-    Sweep sweep{block_.view(), references.view(), lists_, absolute, begin, begin};
-    for (int32_t stride = 1; sweep.end < steps;) {
-      sweep.begin = sweep.end;
-      sweep.end = std::min(sweep.begin + stride, steps);
-      const auto start = std::chrono::steady_clock::now();
-      launch_sweep(sweep, device.kernel_stream());
-      device.finish_kernels();
-      const auto time = std::chrono::steady_clock::now() - start;
-      if (time < kLaunchTime / 2) stride = std::min(2 * stride, kMostSteps);
-      if (time > kLaunchTime * 2) stride = std::max(stride / 2, 1);
-      progress(sweep.end);
-      if (part.out_of_time()) break;
-    }
-    return sweep.end;
-  }
-
- private:
-  int64_t size() const { return int64_t(block_.view().size) * host_.q; }
-
-  const DeviceBlock& block_;
-  Arrays arrays_;
-  Lists host_, lists_;
-  int threads_;
-};
+void download_lists(const DeviceBlock& block, Lists host, int threads) {
+  const int64_t count = int64_t(block.view().size) * host.q;
+  download(block.device(), host.entries, block.lists().entries, count, threads);
+}
 
 BlockView outline(const Block& block) {
   if (block.size > INT32_MAX - kCellNodes) throw std::invalid_argument("a block is too large");
@@ -132,9 +116,35 @@ DeviceBlock::DeviceBlock(Device& device, const Block& block, int threads)
   device.start(work).get();
 }
 
+void DeviceBlock::allocate_lists(int32_t q) {
+  if (q == lists_.q) return;
+  list_memory_.reset(), lists_ = {nullptr, 0};
+  list_memory_ = device_.allocate(int64_t(sizeof(Entry)) * view_.size * q);
+  lists_ = {static_cast<Entry*>(list_memory_.get()), q};
+}
+
+void DeviceBlock::clear_lists(int32_t q) {
+  if (q < 1) throw std::invalid_argument("a list has at least one entry");
+  const auto work = [&] {
+    allocate_lists(q);
+    launch_clear({lists_.entries, int64_t(view_.size) * q}, device_.kernel_stream());
+    device_.finish_kernels();
+  };
+  device_.start(work).get();
+}
+
+void DeviceBlock::upload_lists(Lists host, int threads) {
+  const auto work = [&] {
+    allocate_lists(host.q);
+    upload(device_, lists_.entries, host.entries, int64_t(view_.size) * host.q, threads);
+  };
+  device_.start(work).get();
+}
+
 int64_t DeviceBlock::node_bytes(int32_t samples, int32_t q) {
   const int64_t dims = padded_dims(CodeShape(samples).dims);
-  const int64_t cell_share = divide_up(dims + sizeof(Cell), kCellNodes);
+  const int64_t cell_share = divide_up(
+      dims + sizeof(Cell) + (dims <= kNarrowDims) * kMostSteps * sizeof(Faces), kCellNodes);
   return 4 * padded_samples(samples) + dims + 24 + cell_share + int64_t(sizeof(Entry)) * q;
 }
 
@@ -145,29 +155,31 @@ double search_pair(const DeviceBlock& first, Lists first_lists, const DeviceBloc
   if (&second.device() != &device || first.view().shape.samples != second.view().shape.samples) {
     throw std::invalid_argument("paired blocks need the same device and samples");
   }
+  if (first_lists.q != first.lists().q || second_lists.q != second.lists().q) {
+    throw std::invalid_argument("a block has no such lists on the device");
+  }
   const int32_t middle = second.view().cell_count;
   const int32_t steps = middle + (&first == &second ? 0 : first.view().cell_count);
   const auto begin = int32_t(part.first_step(steps));
   const auto report = [&](int32_t step) { progress(double(step - begin) / (steps - begin)); };
   int32_t done = begin;
   const auto work = [&] {
-    DeviceLists ours(first, first_lists, threads);
-    ours.upload();
-    if (&first == &second) {
-      done = ours.sweep(first, absolute, done, part, report);
-      return ours.download();
+    Arrays arrays(device);
+    const auto faces_of = [](const DeviceBlock& queries, const DeviceBlock& references) {
+      const int64_t cells = queries.view().cell_count * (queries.view().dims <= kNarrowDims);
+      return cells * std::min(references.view().cell_count, kMostSteps);
+    };
+    Faces* faces = arrays.add<Faces>(std::max(faces_of(first, second), faces_of(second, first)));
+    done = sweep(first, second, absolute, done, faces, part, report);
+    if (&first == &second) return download_lists(first, first_lists, threads);
+    // The first block's lists travel while the other's are being improved.
+    auto copy = device.start([&] { download_lists(first, first_lists, threads); });
+    if (done >= middle) {
+      done = middle + sweep(second, first, absolute, done - middle, faces, part,
+                            [&](int32_t step) { report(middle + step); });
     }
-    // Each block's lists travel while the other's are being improved.
-    DeviceLists theirs(second, second_lists, threads);
-    auto copy = device.start([&] { theirs.upload(); });
-    done = ours.sweep(second, absolute, done, part, report);
     copy.get();
-    if (done < middle) return ours.download();
-    copy = device.start([&] { ours.download(); });
-    done = middle + theirs.sweep(first, absolute, done - middle, part,
-                                 [&](int32_t step) { report(middle + step); });
-    copy.get();
-    theirs.download();
+    download_lists(second, second_lists, threads);
   };
   device.start(work).get();
   return done == steps ? 1 : double(done) / steps;

@@ -17,7 +17,8 @@ namespace mstknn::gpu {
 void encode(Device& device, const Nodes& nodes, Ids ids, Metric metric, const Encoded& out,
             int64_t working_bytes, int threads);
 
-// A copy of a block on a device, which must outlive it.
+// A copy of a block on a device, which must outlive it, and the block's lists. Those stay there
+// from one search to the next.
 class DeviceBlock {
  public:
   DeviceBlock(Device& device, const Block& block, int threads);
@@ -27,17 +28,27 @@ class DeviceBlock {
 
   Device& device() const { return device_; }
   const BlockView& view() const { return view_; }
+  Lists lists() const { return lists_; }
+
+  // A search needs one of these first.
+  void clear_lists(int32_t q);
+  void upload_lists(Lists host, int threads);
 
  private:
+  void allocate_lists(int32_t q);
+
   Device& device_;
   Arrays arrays_;
   BlockView view_;
+  std::shared_ptr<void> list_memory_;
+  Lists lists_{nullptr, 0};
 };
 
 // Called between kernels with the finished share, on another thread. It cancels by throwing.
 using Progress = std::function<void(double)>;
 
-// As search/block_pair.h, with steps of its own: those of one sweep, and then of the other.
+// As search/block_pair.h, with steps of its own: those of one sweep, and then of the other. It
+// improves the lists on the device, and copies them to those given.
 double search_pair(const DeviceBlock& first, Lists first_lists, const DeviceBlock& second,
                    Lists second_lists, bool absolute, int threads, const Progress& progress,
                    SearchPart part);

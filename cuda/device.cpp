@@ -1,6 +1,7 @@
 #include "device.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "common/workers.h"
@@ -23,10 +24,7 @@ template <class T, class Release>
 std::shared_ptr<T> owned(T* resource, int ordinal, Release release) {
   return {resource, [ordinal, release](T* spent) {
             try {
-              start_on(ordinal, [=] {
-                cudaDeviceSynchronize();  // After an exception, work that uses it may be queued.
-                release(spent);
-              }).get();
+              start_on(ordinal, [=] { release(spent); }).get();
             } catch (const std::exception&) {
               // The device has failed, which was reported, or the process is ending.
             }
@@ -70,11 +68,18 @@ Device::Device(int ordinal, int64_t stage_bytes) : ordinal_(ordinal), stage_byte
     check(cudaGetDeviceProperties(&properties, ordinal), "reading the device's properties");
     name_ = properties.name;
     kernel_stream_ = make_stream();
+    int has_pools = 0;
+    check(cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, ordinal),
+          "reading the device's properties");
+    if (has_pools) pool_stream_ = make_stream();
     for (Stage& stage : stages_) {
       void* memory;
       check(cudaMallocHost(&memory, stage_bytes), "allocating page-locked memory");
-      stage.memory = owned(static_cast<char*>(memory), ordinal, [](char* p) { cudaFreeHost(p); });
       stage.stream = make_stream();
+      stage.memory = owned(static_cast<char*>(memory), ordinal, [stream = stage.stream](char* p) {
+        cudaStreamSynchronize(stream.get());
+        cudaFreeHost(p);
+      });
     }
     probe();
   }).get();
@@ -107,8 +112,20 @@ std::future<void> Device::start(std::function<void()> work) const {
 
 std::shared_ptr<void> Device::allocate(int64_t bytes) const {
   void* memory;
-  check(cudaMalloc(&memory, std::max<int64_t>(bytes, 1)), "allocating memory on the GPU");
-  return owned(memory, ordinal_, [](void* spent) { cudaFree(spent); });
+  const char* doing = "allocating memory on the GPU";
+  const size_t size = std::max<int64_t>(bytes, 1);
+  const Stream pool = pool_stream_;
+  check(pool ? cudaMallocAsync(&memory, size, pool.get()) : cudaMalloc(&memory, size), doing);
+  const std::array users{kernel_stream_, stages_[0].stream, stages_[1].stream};
+  auto result = owned(memory, ordinal_, [pool, users](void* spent) {
+    // After an exception, work that uses it may still be queued.
+    for (const Stream& stream : users) cudaStreamSynchronize(stream.get());
+    if (!pool) return void(cudaFree(spent));
+    cudaFreeAsync(spent, pool.get());
+    cudaStreamSynchronize(pool.get());  // The pool then gives it back to the driver.
+  });
+  if (pool) check(cudaStreamSynchronize(pool.get()), doing);
+  return result;
 }
 
 void Device::finish_kernels() const {
@@ -119,6 +136,7 @@ void Device::Stage::wait() const { check(cudaStreamSynchronize(stream.get()), "c
 
 void Device::upload(void* to, const void* from, Rows rows, int threads) {
   const int64_t total = rows.count * rows.padded_bytes;
+  uploaded_ += total;
   if (rows.bytes == rows.padded_bytes) rows = {1, total, total};
   for (int64_t done = 0, turn = 0; done < total; done += stage_bytes_, ++turn) {
     const Stage& stage = stages_[turn % 2];
@@ -143,6 +161,7 @@ void Device::download(void* to, const void* from, int64_t total, int threads) {
                           stage.stream.get()),
           "copying from the GPU");
   };
+  downloaded_ += total;
   request(0, stages_[0]);
   for (int64_t done = 0, turn = 0; done < total; done += stage_bytes_, ++turn) {
     const Stage& stage = stages_[turn % 2];

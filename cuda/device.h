@@ -2,6 +2,7 @@
 
 // One GPU: its streams, its memory, and copies to and from it.
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <future>
@@ -32,11 +33,14 @@ class Device {
 
   const std::string& name() const { return name_; }
   int64_t free_bytes() const;
+  int64_t bytes_uploaded() const { return uploaded_; }
+  int64_t bytes_downloaded() const { return downloaded_; }
 
   // The future's destructor waits for the work, so an exception cannot leave it running.
   [[nodiscard]] std::future<void> start(std::function<void()> work) const;
 
-  // Aligned to 256 bytes. It may be released on any thread, and may outlive this object.
+  // Aligned to 256 bytes. It may be released on any thread, and may outlive this object. Where the
+  // driver has memory pools, releasing it waits for our streams only, and not for the caller's.
   std::shared_ptr<void> allocate(int64_t bytes) const;
 
   // Both return when the copy is complete, and neither waits for kernels. Padding becomes zeros.
@@ -62,7 +66,8 @@ class Device {
   int ordinal_;
   int64_t stage_bytes_;
   std::string name_;
-  Stream kernel_stream_;
+  Stream kernel_stream_, pool_stream_;  // The second is null if there are no pools.
+  std::atomic<int64_t> uploaded_ = 0, downloaded_ = 0;
   Stage stages_[2];
 };
 

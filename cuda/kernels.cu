@@ -41,7 +41,19 @@ void launch_screen(void (*kernel)(Screening), int nodes_each, const Screening& j
   launch(kernel, runs * job.targets, kBlockThreads, stream, job);
 }
 
+template <int kWords>
+void launch_narrow(const Sweep& sweep, cudaStream_t stream) {
+  const int64_t cells = sweep.queries.cell_count, tiles = (cells + kTileCells - 1) / kTileCells;
+  launch(find_faces<kWords>, tiles * (sweep.end - sweep.begin) * kWarp, kBlockThreads, stream,
+         sweep);
+  launch(sweep_narrow<kWords>, cells * kWarp, kNarrowThreads, stream, sweep);
+}
+
 }  // namespace
+
+void launch_clear(const Entries& entries, cudaStream_t stream) {
+  launch(clear_entries, entries.count, kBlockThreads, stream, entries);
+}
 
 void launch_encode(const Encoding& batch, cudaStream_t stream) {
   launch_values_and_ranks(batch, stream);
@@ -66,10 +78,9 @@ void launch_sweep(const Sweep& sweep, cudaStream_t stream) {
   if (dims > kNarrowDims) {
     launch(sweep_wide, cells * kWideThreads, kWideThreads, stream, sweep);
   } else {
-    const auto kernel = dims == 16   ? sweep_narrow<1>
-                        : dims == 32 ? sweep_narrow<2>
-                                     : sweep_narrow<4>;
-    launch(kernel, cells * kWarp, kNarrowThreads, stream, sweep);
+    (dims == 16   ? launch_narrow<1>
+     : dims == 32 ? launch_narrow<2>
+                  : launch_narrow<4>)(sweep, stream);
   }
 }
 

@@ -5,8 +5,8 @@
 //
 // A block pair is searched in two *sweeps*, each of which improves the lists of one block (the
 // queries) from the nodes of the other (the references). A list is only ever touched by one warp,
-// so there are no locks and no atomics. Pairs are ruled out by slabs (kernels/narrow.cuh) and by
-// products of codes (there and in kernels/wide.cuh); the rest get their true distance
+// so there are no locks and no atomics. Pairs are ruled out by slabs (kernels/slabs.cuh) and by
+// products of codes (kernels/narrow.cuh and kernels/wide.cuh); the rest get their true distance
 // (kernels/rescore.cuh).
 
 #include <cuda_runtime.h>
@@ -22,6 +22,9 @@ namespace mstknn::gpu {
 
 // A *cell* is an aligned run of this many nodes, which the order of a block makes compact.
 constexpr int kCellNodes = kCellSize;
+
+// A *tile* is an aligned run of this many cells, which see the references in the same order.
+constexpr int kTileCells = 8;
 
 // Codes of up to this many dimensions are *narrow*. Longer ones are multiplied in such slices.
 constexpr int kNarrowDims = 64;
@@ -57,6 +60,13 @@ struct BlockView {
   Cell* cells = nullptr;
 };
 
+// How far a cell of references reaches towards a cell of queries, and towards its mirror image:
+// the largest  sign * y.a - y.b  of the codes y around the centre b, where a is the queries'
+// centre.
+struct Faces {
+  int32_t direct, mirrored;
+};
+
 // Steps [begin, end) of a sweep, which has one for each cell of references. In each step, every
 // cell of queries sees one of them.
 struct Sweep {
@@ -64,12 +74,19 @@ struct Sweep {
   Lists lists;
   bool absolute;
   int32_t begin, end;
+  Faces* faces;  // Working space for narrow codes: (cells of queries, end - begin).
 
-  // A cell sees the `window` cells around its own place first, working outwards, so that search
-  // radii are short by the time that far cells come. It sees the rest in order, and so at the same
-  // time as other cells do, which spares the caches.
+  MSTKNN_SHARED Faces& faces_at(int32_t query_cell, int32_t step) const {
+    return faces[int64_t(query_cell) * (end - begin) + step - begin];
+  }
+
+  // A cell sees the `window` cells around the middle of its tile first, working outwards, so that
+  // search radii are short by the time that far cells come. It sees the rest in order, and so at
+  // the same time as other cells do, which spares the caches.
   MSTKNN_SHARED int32_t cell_seen(int32_t query_cell, int32_t step, int32_t window) const {
-    const int32_t count = references.cell_count, own = query_cell % count;
+    const int32_t count = references.cell_count;
+    const int32_t middle = query_cell / kTileCells * kTileCells + kTileCells / 2 - 1;
+    const int32_t own = (middle < queries.cell_count ? middle : queries.cell_count - 1) % count;
     if (window > count) window = count;
     int32_t first = own < window / 2 ? 0 : own - window / 2;
     if (first > count - window) first = count - window;
@@ -112,6 +129,12 @@ struct Screening {
 };
 constexpr int kTallyNodes = 256;
 
+struct Entries {
+  Entry* first;
+  int64_t count;
+};
+
+void launch_clear(const Entries& entries, cudaStream_t stream);
 void launch_correlate(const Screening& job, cudaStream_t stream);
 void launch_tally(const Screening& job, cudaStream_t stream);
 void launch_encode(const Encoding& batch, cudaStream_t stream);

@@ -27,6 +27,12 @@ std::unique_ptr<DeviceBlock> load(Device& device, Object block_object, int threa
   return std::make_unique<DeviceBlock>(device, block, threads);
 }
 
+void upload_lists(DeviceBlock& block, Object entries, int threads) {
+  const Lists lists = to_lists(entries, block.view().size);
+  const py::gil_scoped_release unlock;
+  block.upload_lists(lists, threads);
+}
+
 double search_on(const DeviceBlock& first, Object first_entries, const DeviceBlock& second,
                  Object second_entries, bool absolute, double done, double seconds, int threads,
                  Object progress) {
@@ -75,9 +81,13 @@ PYBIND11_MODULE(_cuda, module) {
         return std::make_unique<Device>(ordinal, stage_bytes);
       }))
       .def_property_readonly("name", &Device::name)
+      .def_property_readonly("bytes_uploaded", &Device::bytes_uploaded)
+      .def_property_readonly("bytes_downloaded", &Device::bytes_downloaded)
       .def("free_bytes", &Device::free_bytes, Unlocked());
   py::class_<DeviceBlock>(module, "DeviceBlock", py::module_local())
-      .def(py::init(&load), py::keep_alive<1, 2>());
+      .def(py::init(&load), py::keep_alive<1, 2>())
+      .def("clear_lists", &DeviceBlock::clear_lists, Unlocked())
+      .def("upload_lists", &upload_lists);
 
   module.def("encode", &encode_on);
   module.def("search_pair", &search_on);

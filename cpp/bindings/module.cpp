@@ -147,19 +147,18 @@ void bind_ordering(py::module_& module) {
 
   module.def(
       "gather", [](Object list_array, Object searched_array, Object member_array, Object slot_array,
-                   Object row_array, Object neighbor_array, Object distance_array, int threads) {
+                   Object neighbor_array, Object distance_array, int threads) {
         const auto searched = checked<int32_t>(searched_array, {kAny});
         const Ids members = to_ids(member_array);
         const auto slots = checked<int32_t>(slot_array, {std::ssize(members)});
-        const auto rows = checked<int32_t>(row_array, {std::ssize(members)});
         const auto lists = checked<Entry>(list_array, {searched.size(), kAny});
-        auto neighbors = checked<int32_t>(neighbor_array, {kAny, lists.shape(1)});
+        auto neighbors = checked<int32_t>(neighbor_array, {slots.size(), lists.shape(1)});
         auto distances = checked<float>(distance_array, {neighbors.shape(0), lists.shape(1)});
-        const GraphRows out{neighbors.shape(0), int32_t(lists.shape(1)), neighbors.mutable_data(),
+        const GraphRows out{int32_t(lists.shape(1)), neighbors.mutable_data(),
                             distances.mutable_data()};
         released(threads, [&](Workers& workers) {
           gather(lists.data(), Ids(searched.data(), searched.size()), members,
-                 Ids(slots.data(), slots.size()), Ids(rows.data(), rows.size()), out, workers);
+                 Ids(slots.data(), slots.size()), out, workers);
         });
       });
 }
@@ -251,15 +250,15 @@ void bind_forest(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Edge, distance, a, b, rank);
   py::class_<Boruvka>(module, "Boruvka")
       .def(py::init<int64_t>())
-      .def("needs", &Boruvka::needs)
       .def("scan",
-           [](Boruvka& self, int64_t first, Object neighbor_array, Object distance_array,
+           [](Boruvka& self, Object id_array, Object neighbor_array, Object distance_array,
               int threads) {
-             const auto neighbors = checked<int32_t>(neighbor_array, {kAny, kAny});
-             const int64_t count = neighbors.shape(0), q = neighbors.shape(1);
-             const auto distances = checked<float>(distance_array, {count, q});
+             const Ids ids = to_ids(id_array, self.nodes());
+             const auto neighbors = checked<int32_t>(neighbor_array, {std::ssize(ids), kAny});
+             const int64_t q = neighbors.shape(1);
+             const auto distances = checked<float>(distance_array, {std::ssize(ids), q});
              released(threads, [&](Workers& workers) {
-               self.scan(first, count, int32_t(q), neighbors.data(), distances.data(), workers);
+               self.scan(ids, int32_t(q), neighbors.data(), distances.data(), workers);
              });
            })
       .def("merge",

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <cstdlib>
 #include <limits>
 #include <span>
 #include <stdexcept>
@@ -44,17 +46,16 @@ void Boruvka::propose(int32_t root, const Edge& edge) {
   __atomic_store_n(&least.rank, rank, __ATOMIC_RELEASE);
 }
 
-void Boruvka::scan(int64_t first, int64_t count, int32_t q, const int32_t* neighbors,
+void Boruvka::scan(std::span<const int32_t> ids, int32_t q, const int32_t* neighbors,
                    const float* distances, Workers& workers) {
   const int64_t nodes = std::ssize(edges_);
-  if (first < 0 || first + count > nodes) throw std::out_of_range("rows beyond the last node");
   const bool first_round = rounds_ == 0;  // Every node is still its own root.
-  workers.for_ranges(count, rows_per_task(q), [&](Range range) {
+  workers.for_ranges(std::ssize(ids), rows_per_task(q), [&](Range range) {
     for (int64_t row = range.begin; row < range.end; ++row) {
-      const auto node = int32_t(first + row);
-      if (row + kAhead < range.end && inside_[node + kAhead] != kWholeList) {
+      const int32_t node = ids[row];
+      if (row + kAhead < range.end && inside_[ids[row + kAhead]] != kWholeList) {
         const std::span list(neighbors + (row + kAhead) * q, q);
-        for (const int32_t other : list.subspan(inside_[node + kAhead])) {
+        for (const int32_t other : list.subspan(inside_[ids[row + kAhead]])) {
           if (other >= 0 && other < nodes)
             trees_.prefetch(other), __builtin_prefetch(&edges_[other * first_round]);
         }
@@ -81,31 +82,32 @@ void Boruvka::scan(int64_t first, int64_t count, int32_t q, const int32_t* neigh
   });
 }
 
-bool Boruvka::needs(int64_t first, int64_t count) const {
-  if (first < 0 || first + count > std::ssize(inside_)) throw std::out_of_range("no such rows");
-  return std::count(inside_.begin() + first, inside_.begin() + first + count, kWholeList) < count;
-}
-
-int64_t Boruvka::merge(Workers& workers) {
-  const int64_t nodes = std::ssize(edges_);
-  int64_t added = 0;
+bool Boruvka::merge(Workers& workers) {
   ++rounds_;
-  for (int32_t root = 0; root < nodes; ++root) {
-    workers.poll_at(root);
-    if (root + int64_t{32} < nodes && trees_.is_root(root + 32) && exists(edges_[root + 32])) {
-      trees_.prefetch(edges_[root + 32].a), trees_.prefetch(edges_[root + 32].b);
-    }
-    if (!trees_.is_root(root) || !exists(edges_[root])) continue;
-    const int32_t a = trees_.find(edges_[root].a), b = trees_.find(edges_[root].b);
-    if (a == b) {
-      edges_[root] = kNoEdge;  // the other tree chose the same edge, and came first
-    } else {
-      trees_.attach(root, a == root ? b : a);
-      ++added;
-    }
-  }
+  const auto for_roots = [&](auto visit) {
+    workers.for_ranges(nodes(), 4 * rows_per_task(1), [&](Range range) {
+      for (auto root = int32_t(range.begin); root < range.end; ++root) {
+        if (trees_.is_root(root)) visit(root, edges_[root]);
+      }
+    });
+  };
+  // Edges are totally ordered, so the only cycles are two trees that chose the same edge, of which
+  // one gives it up. No tree changes yet: a negated rank notes that `a` is the end in the other.
+  for_roots([&](int32_t root, Edge& edge) {
+    if (!exists(edge)) return;
+    const int32_t a = trees_.found_root(edge.a), other = a == root ? trees_.found_root(edge.b) : a;
+    const bool gives_up = other < root && edges_[other].a == edge.a && edges_[other].b == edge.b;
+    edge.rank *= gives_up ? 0 : a == root ? 1 : -1;
+  });
+  std::atomic<bool> joined = false;
+  for_roots([&](int32_t root, Edge& edge) {
+    if (edge.rank == 0) return void(edge = kNoEdge);
+    trees_.link(root, edge.rank > 0 ? edge.b : edge.a);
+    edge.rank = std::abs(edge.rank);
+    if (!joined.load(std::memory_order_relaxed)) joined = true;
+  });
   trees_.flatten(workers);
-  return added;
+  return joined;
 }
 
 LargeVector<Edge> Boruvka::finish(Workers& workers) && {

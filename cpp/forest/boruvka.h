@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "common/workers.h"
@@ -18,15 +19,14 @@ class Boruvka {
  public:
   explicit Boruvka(int64_t nodes);
 
-  // Rows of q neighbours and distances, from node `first` on. Negative neighbours are no edges.
-  void scan(int64_t first, int64_t count, int32_t q, const int32_t* neighbors,
+  // A row of q neighbours and distances for each of `ids`. Negative neighbours are no edges.
+  void scan(std::span<const int32_t> ids, int32_t q, const int32_t* neighbors,
             const float* distances, Workers& workers);
 
-  // Whether any of these rows still has an edge that leaves its tree, and so needs scanning.
-  bool needs(int64_t first, int64_t count) const;
+  int64_t nodes() const { return std::ssize(edges_); }
 
-  // Joins each tree to the one at the end of its least edge. Returns how many edges that added.
-  int64_t merge(Workers& workers);
+  // Joins each tree to the one at the end of its least edge. False if none had one.
+  bool merge(Workers& workers);
 
   // Once a round adds nothing: the forest's edges, in order.
   LargeVector<Edge> finish(Workers& workers) &&;

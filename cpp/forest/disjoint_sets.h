@@ -48,6 +48,9 @@ class DisjointSets {
 
   void prefetch(int32_t item) const { __builtin_prefetch(&parents_[item]); }
 
+  // Hangs a root from an item of another set, from any thread. Sizes are not kept up.
+  void link(int32_t root, int32_t item) { parents_[root] = item; }
+
   // Merges two different sets, given by their roots. `root` stays a root.
   void attach(int32_t child, int32_t root) {
     parents_[root] += std::exchange(parents_[child], root);

@@ -6,15 +6,15 @@
 
 namespace mstknn {
 
-void gather(const Entry* lists, Ids searched, Ids members, Ids slots, Ids rows,
-            const GraphRows& out, Workers& workers) {
+void gather(const Entry* lists, Ids searched, Ids members, Ids slots, const GraphRows& out,
+            Workers& workers) {
   const int64_t q = out.q;
   workers.for_ranges(std::ssize(members), rows_per_task(q), [&](Range range) {
     std::vector<Entry> copy(q);
     for (int64_t i = range.begin; i < range.end; ++i) {
-      const int64_t row = rows[i], slot = slots[i];
-      if (row < 0 || row >= out.count || slot < 0 || slot >= std::ssize(searched)) {
-        throw std::out_of_range("a member lies outside its block or the rows being gathered");
+      const int64_t slot = slots[i];
+      if (slot < 0 || slot >= std::ssize(searched)) {
+        throw std::out_of_range("a member lies outside its block");
       }
       if (i + 8 < range.end) {
         __builtin_prefetch(lists + slots[i + 8] * q);
@@ -29,8 +29,8 @@ void gather(const Entry* lists, Ids searched, Ids members, Ids slots, Ids rows,
         list = copy.data();
       }
       for (int64_t k = 0; k < q; ++k) {
-        out.neighbors[row * q + k] = entry_id(list[k]);
-        out.distances[row * q + k] = entry_distance(list[k]);
+        out.neighbors[i * q + k] = entry_id(list[k]);
+        out.distances[i * q + k] = entry_distance(list[k]);
       }
     }
   });

@@ -36,8 +36,6 @@ MSTKNN_DEVICE void mma_m8n8k16(int32_t (&d)[2], uint32_t a, uint32_t b) {
 }
 
 #if __CUDA_ARCH__ >= 800
-MSTKNN_DEVICE constexpr bool has_m16() { return true; }
-
 MSTKNN_DEVICE void mma_m16n8k16(Products& d, uint32_t a0, uint32_t a1, uint32_t b) {
   asm volatile(
       "mma.sync.aligned.m16n8k16.row.col.s32.s8.s8.s32 "
@@ -55,7 +53,6 @@ MSTKNN_DEVICE void mma_m16n8k32(Products& d, uint32_t a0, uint32_t a1, uint32_t 
       : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
 }
 #else
-MSTKNN_DEVICE constexpr bool has_m16() { return false; }
 template <class... Operands>
 MSTKNN_DEVICE void mma_m16n8k16(Products&, Operands...) {}
 template <class... Operands>
@@ -69,7 +66,7 @@ MSTKNN_DEVICE void mma_m16n8k32(Products&, Operands...) {}
 template <int kWords>
 MSTKNN_DEVICE void multiply(Products& sums, const Words<kWords>& upper, const Words<kWords>& lower,
                             const Words<kWords>& column) {
-  if (!ptx::has_m16()) {  // sm_75
+  if (!is_ampere_or_later()) {  // sm_75
 #pragma unroll
     for (int k = 0; k < kWords; ++k) {
       ptx::mma_m8n8k16(sums[0], upper.word[k], column.word[k]);

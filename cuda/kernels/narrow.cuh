@@ -4,14 +4,15 @@
 // owns a cell of queries, and puts each cell of references through three tests.
 //
 //  1. Balls: whether the cells come within a search radius. Each lane tries another cell.
-//  2. Slabs: with centres a and b, and w = b - a, a query x is at least (min y.w - x.w) / |w| from
-//     every reference y. That costs one product a node, and leaves a shortlist of the queries.
+//  2. Slabs (kernels/slabs.cuh): whether any query comes near enough, for eight cells at a time,
+//     and then which. That leaves a shortlist of the queries.
 //  3. Codes: the shortlist, eight at a time, against all the references, on tensor cores.
 //
 // Under an absolute distance the queries are also tried negated, with `sign` -1. The products of
 // narrow codes are exact in float32, and a search radius has slack for the rounding of the rest.
 
 #include "kernels/rescore.cuh"
+#include "kernels/slabs.cuh"
 
 namespace mstknn::gpu {
 
@@ -38,10 +39,21 @@ class NarrowSweeper {
       const bool real = step + lane() < sweep_.end;
       const int32_t cell = real ? sweep_.cell_seen(own_, step + lane(), INT32_MAX) : -1;
       const Widths widths = test_balls(cell);
-      for (uint32_t near = vote(widths.direct >= 0 || widths.mirrored >= 0); near != 0;) {
-        const int source = pop_bit(near);
-        search_cell(from_lane(cell, source),
-                    {from_lane(widths.direct, source), from_lane(widths.mirrored, source)});
+      const auto seen_by = [&](int source) {
+        return Seen{max(from_lane(cell, source), 0),
+                    {from_lane(widths.direct, source), from_lane(widths.mirrored, source)},
+                    sweep_.faces_at(own_, min(step + source, sweep_.end - 1))};
+      };
+#pragma unroll 1
+      for (int first = 0; first < kWarp; first += kMmaColumns) {
+        if ((vote(widths.direct >= 0 || widths.mirrored >= 0) >> first & 0xFF) == 0) continue;
+        const int column = first + 2 * mma_quarter();
+        const int32_t centre = max(from_lane(cell, first + mma_node()), 0);
+        for (uint32_t left = test_eight_slabs(centre, {seen_by(column), seen_by(column + 1)});
+             left != 0;) {
+          const int bit = pop_bit(left);
+          search_cell(seen_by(first + bit / 2), bit % 2 ? -1 : 1);
+        }
       }
     }
     selector_.rescore();
@@ -55,6 +67,21 @@ class NarrowSweeper {
   // |w| for each sign, or -1 if that sign is ruled out.
   struct Widths {
     float direct, mirrored;
+  };
+
+  // A cell of references.
+  struct Seen {
+    int32_t cell;
+    Widths widths;
+    Faces faces;
+
+    // Whether a query may have a neighbour here. `product` is that of its code and this centre.
+    MSTKNN_DEVICE bool is_near(int sign, int32_t along, int32_t product, float radius) const {
+      const int32_t gap = along - sign * product - (sign > 0 ? faces.direct : faces.mirrored);
+      return float(gap) <= width(sign) * radius;
+    }
+
+    MSTKNN_DEVICE float width(int sign) const { return sign > 0 ? widths.direct : widths.mirrored; }
   };
 
   static MSTKNN_DEVICE Words<4 * kWords> code(const int8_t* codes, int64_t index) {
@@ -78,42 +105,52 @@ class NarrowSweeper {
     return {direct <= limit ? direct : -1, sweep_.absolute && mirrored <= limit ? mirrored : -1};
   }
 
-  MSTKNN_DEVICE void search_cell(int32_t cell, Widths widths) {
-    const Cell references = sweep_.references.cells[cell];
+  // Of eight cells, bit 2 i is set if any query is near the i-th, and bit 2 i + 1 if any is near
+  // its mirror image. Lane 4 g + t gives the number of cell g, and describes cells 2 t and 2 t + 1.
+  MSTKNN_DEVICE uint32_t test_eight_slabs(int32_t centre, const Seen (&seen)[2]) {
+    const Cell cells[2] = {sweep_.references.cells[seen[0].cell],
+                           sweep_.references.cells[seen[1].cell]};
+    uint32_t near = 0;
+    multiply_by_centres<kWords>(
+        sweep_.queries, own_, sweep_.references.centres, centre,
+        [&](int query, int j, int32_t product) {
+          const int32_t along = sweep_.queries.alongs[first_ + query];
+          const float radius = selector_.search_radius(query, cells[j]);
+          near |= uint32_t(seen[j].is_near(1, along, product, radius)) << 2 * j;
+          near |= uint32_t(seen[j].is_near(-1, along, product, radius)) << (2 * j + 1);
+        });
+#pragma unroll
+    for (int bit = 0; bit < 4; ++bit) {
+      if (seen[bit / 2].width(bit % 2 ? -1 : 1) < 0) near &= ~(1u << bit);
+    }
+    near <<= 4 * mma_quarter();
+#pragma unroll
+    for (int step = 1; step < kWarp; step *= 2) near |= __shfl_xor_sync(kAllLanes, near, step);
+    return near;
+  }
+
+  MSTKNN_DEVICE void search_cell(const Seen& seen, int sign) {
+    const Cell references = sweep_.references.cells[seen.cell];
+    const int count = make_shortlist(near_queries(seen, references, sign));
 #pragma unroll 1
-    for (int sign = 1; sign >= -1; sign -= 2) {
-      const float width = sign > 0 ? widths.direct : widths.mirrored;
-      if (width < 0) continue;
-      const int count = make_shortlist(test_slabs(cell, references, sign, width));
-#pragma unroll 1
-      for (int part = 0; count > 0 && part < kCellNodes; part += kTiles * kMmaRows) {
-        test_codes(int64_t(cell) * kCellNodes + part, references, sign, count);
-      }
+    for (int part = 0; count > 0 && part < kCellNodes; part += kTiles * kMmaRows) {
+      test_codes(int64_t(seen.cell) * kCellNodes + part, references, sign, count);
     }
   }
 
-  // Bit i is set if query 32 i + lane survives.
-  MSTKNN_DEVICE uint32_t test_slabs(int32_t cell, const Cell& seen, int sign, float width) {
-    const BlockView &queries = sweep_.queries, &references = sweep_.references;
-    const auto a = code(queries.centres, own_);
-    int32_t bound = INT32_MIN;  // the largest -y.w
-#pragma unroll kPerLane / kWords
-    for (int i = 0; i < kPerLane; ++i) {
-      const int64_t y = int64_t(cell) * kCellNodes + i * kWarp + lane();
-      bound = max(bound, sign * dot(code(references.codes, y), a) - references.alongs[y]);
-    }
-    bound = warp_max(bound);
-
-    const auto b = code(references.centres, cell);
-    uint32_t survivors = 0;
+  // Bit i is set if query 32 i + lane is near.
+  MSTKNN_DEVICE uint32_t near_queries(const Seen& seen, const Cell& references, int sign) {
+    const auto b = code(sweep_.references.centres, seen.cell);
+    uint32_t near = 0;
 #pragma unroll kPerLane / kWords
     for (int i = 0; i < kPerLane; ++i) {
       const int query = i * kWarp + lane();
       const int64_t x = first_ + query;
-      const int32_t gap = queries.alongs[x] - sign * dot(code(queries.codes, x), b) - bound;
-      survivors |= uint32_t(float(gap) <= width * selector_.search_radius(query, seen)) << i;
+      const int32_t product = dot(code(sweep_.queries.codes, x), b);
+      const float radius = selector_.search_radius(query, references);
+      near |= uint32_t(seen.is_near(sign, sweep_.queries.alongs[x], product, radius)) << i;
     }
-    return survivors;
+    return near;
   }
 
   MSTKNN_DEVICE int make_shortlist(uint32_t survivors) {
@@ -177,7 +214,7 @@ class NarrowSweeper {
 
 // A warp for each cell of queries. The bounds leave enough registers for nothing to spill.
 template <int kWords>
-__global__ void __launch_bounds__(kNarrowThreads, kWords == 1 ? 4 : 2)
+__global__ void __launch_bounds__(kNarrowThreads, kWords == 1 ? 3 + is_ampere_or_later() : 2)
     sweep_narrow(const __grid_constant__ Sweep sweep) {
   __shared__ typename NarrowSweeper<kWords>::Shared shared[kNarrowThreads / kWarp];
   const auto cell = int32_t(thread_in_grid() / kWarp);

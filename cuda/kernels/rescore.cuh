@@ -18,6 +18,11 @@ MSTKNN_DEVICE uint32_t note_miss(uint32_t misses, int32_t margin) {
   return __funnelshift_l(uint32_t(margin), misses, 1);
 }
 
+// A thread for each.
+__global__ void clear_entries(const __grid_constant__ Entries entries) {
+  if (thread_in_grid() < entries.count) entries.first[thread_in_grid()] = kEmptyEntry;
+}
+
 struct Pair {
   int32_t query;  // counted from the warp's first
   int32_t reference;

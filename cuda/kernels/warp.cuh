@@ -14,6 +14,16 @@ namespace mstknn::gpu {
 constexpr int kWarp = 32;
 constexpr uint32_t kAllLanes = 0xFFFFFFFF;
 
+#ifdef __CUDACC__  // The emulator has its own, which depends on the device.
+__host__ __device__ constexpr bool is_ampere_or_later() {
+#if __CUDA_ARCH__ >= 800
+  return true;
+#else
+  return false;
+#endif
+}
+#endif
+
 // Thread blocks have one dimension, and whole warps.
 MSTKNN_DEVICE int lane() { return int(threadIdx.x % kWarp); }
 MSTKNN_DEVICE int warp_in_block() { return int(threadIdx.x / kWarp); }
@@ -37,14 +47,20 @@ MSTKNN_DEVICE T sum_over(T value) {
   return value;
 }
 
-MSTKNN_DEVICE int32_t warp_max(int32_t value) {
-#if __CUDA_ARCH__ >= 800
-  return __reduce_max_sync(kAllLanes, value);
-#else
-  for (int step = 1; step < kWarp; step *= 2) {
+// The largest among the lanes that are a multiple of `first_step` apart.
+MSTKNN_DEVICE int32_t max_by_shuffles(int32_t value, int first_step) {
+#pragma unroll
+  for (int step = first_step; step < kWarp; step *= 2) {
     value = max(value, __shfl_xor_sync(kAllLanes, value, step));
   }
   return value;
+}
+
+MSTKNN_DEVICE int32_t warp_max(int32_t value) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+  return max_by_shuffles(value, 1);
+#else
+  return is_ampere_or_later() ? __reduce_max_sync(kAllLanes, value) : max_by_shuffles(value, 1);
 #endif
 }
 

@@ -93,7 +93,6 @@ def gather(
     searched: np.ndarray,
     members: np.ndarray,
     slots: np.ndarray,
-    rows: np.ndarray,
     neighbors: np.ndarray,
     distances: np.ndarray,
     threads: int,
@@ -163,11 +162,10 @@ def offer_candidates(
 
 class Boruvka:
     def __init__(self, nodes: int, /): ...
-    def needs(self, first: int, count: int, /) -> bool: ...
     def scan(
-        self, first: int, neighbors: np.ndarray, distances: np.ndarray, threads: int, /
+        self, ids: np.ndarray, neighbors: np.ndarray, distances: np.ndarray, threads: int, /
     ) -> None: ...
-    def merge(self, threads: int) -> int: ...
+    def merge(self, threads: int) -> bool: ...
     def finish(self, threads: int, /) -> np.ndarray:
         """Records of distance, a, b and rank, in forest order. Ends this object's use."""
 

@@ -29,9 +29,15 @@ class Device:
     @property
     def name(self) -> str: ...
     def free_bytes(self) -> int: ...
+    @property
+    def bytes_uploaded(self) -> int: ...
+    @property
+    def bytes_downloaded(self) -> int: ...
 
 class DeviceBlock:
     def __init__(self, device: Device, block: Block, threads: int, /): ...
+    def clear_lists(self, q: int, /) -> None: ...
+    def upload_lists(self, entries: np.ndarray, threads: int, /) -> None: ...
 
 def encode(
     device: Device,
@@ -55,7 +61,9 @@ def search_pair(
     threads: int,
     progress: Callable[[float], None],
     /,
-) -> float: ...
+) -> float:
+    """Improves the lists that the blocks have on the device, and copies them to the entries."""
+
 def correlate(
     device: Device,
     numbering: Numbering,

@@ -6,6 +6,7 @@ import pytest
 import mstknn
 import reference
 from mstknn._support.errors import InputError
+from mstknn.engine.graph import plan
 from mstknn.engine.graph.backends import choice, choose_backends, cuda
 from mstknn.engine.graph.blocks import Block, Encoded, Position
 from mstknn.engine.nodes.source import OPERATORS, Nodes
@@ -44,6 +45,26 @@ def test_data_larger_than_the_card_streams_through_it(gpu, cards_used):
     with mstknn.cluster(BASE, ops="all", device="cuda", progress=False) as run:
         reference.assert_same_graph((run.neighbors[:], run.distances[:]), reference.graph(VALUES))
     assert len(cards_used) >= 6
+
+
+def test_lists_that_fit_cross_the_bus_once(gpu, monkeypatch):
+    monkeypatch.setattr(plan, "MAX_BLOCK_NODES", 100)  # The card's memory decides, not this.
+    values, device, copied = np.random.default_rng(2).normal(size=(600, 5)), gpu.device, []
+    for q in 2, 22:
+        before = np.array([device.bytes_uploaded, device.bytes_downloaded])
+        mstknn.knn_graph(values, q, metric="pearson", device="cuda")
+        copied.append([device.bytes_uploaded, device.bytes_downloaded] - before)
+    assert (copied[1] - copied[0]).tolist() == [0, 600 * 20 * 8]
+
+
+def test_a_checkpoint_uploads_nothing(gpu):
+    backend = cuda.CudaBackend(gpu, 1)
+    loaded, position = backend.load(blank_block(600, 4)), Position()
+    lists, before = backend.empty_lists(loaded, (600, 1)), gpu.device.bytes_uploaded
+    for _ in range(2):
+        position = backend.search_pair(loaded, lists, loaded, lists, True, float, position, 0)
+    assert 0 < position.share < 1
+    assert gpu.device.bytes_uploaded == before
 
 
 def test_two_cards_share_the_block_pairs(second_gpu, cards_used):
@@ -100,7 +121,7 @@ def test_a_full_card_is_passed_over_and_running_out_is_an_exception(emulator, mo
     with pytest.raises(RuntimeError, match="allocating memory on the GPU"):
         backend.load(blank_block(16, 1_000_000))
     with pytest.raises(InputError, match="too little for lists"):
-        backend.block_limit(17, 1_000_000)
+        backend.block_limit(17, 1_000_000, 2)
     del hog, hogs
     assert choose_backends("auto", 1)[0].gpu.ordinal == 0
 
@@ -109,7 +130,7 @@ def test_the_limit_covers_what_a_block_takes(emulator, gpu):
     backend, free = cuda.CudaBackend(gpu, 1), gpu.device.free_bytes()
     loaded = backend.load(blank_block(1024, 70))
     per_node = (free - gpu.device.free_bytes()) / 1024 + 8 * 5
-    assert 0.8 * free < 2 * per_node * backend.block_limit(70, 5) < 0.9 * free
+    assert 0.8 * free < 2 * per_node * backend.block_limit(70, 5, 2) < 0.9 * free
     del loaded
 
 

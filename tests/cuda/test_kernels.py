@@ -93,6 +93,12 @@ def test_more_cells_than_a_warp_has_lanes(gpu):
     check_pair(gpu, values[order[::400]] + 0.01, values[order], both=False)
 
 
+def test_several_tiles_of_queries(gpu):
+    values = surface(11 * 256 + 5, 6)
+    order = np.argsort(reference.vectors(values, "pearson")[:, 0])
+    check_pair(gpu, values[order], values[order[::9]] + 0.01, both=False)
+
+
 def test_wide_cells_beyond_the_near_ones(gpu):
     check_pair(gpu, noise(20, 66), noise(17 * 256 + 1, 66))
 
@@ -178,8 +184,7 @@ def test_a_search_frees_what_it_takes_even_if_it_is_stopped(emulator, gpu):
     with_blocks = gpu.device.free_bytes()
     with contextlib.suppress(InterruptedError):
         backend.search_pair(first, lists, second, lists.copy(), False, stop)
-    assert during[0] <= with_blocks - 2 * lists.nbytes < with_blocks < free
-    assert gpu.device.free_bytes() == with_blocks
+    assert during[0] < gpu.device.free_bytes() == with_blocks - 2 * lists.nbytes < free
     del first, second
     assert gpu.device.free_bytes() == free
 

@@ -86,11 +86,11 @@ def test_a_worker_that_cannot_see_the_scratch_is_named(client, expression):
 
 def test_a_worker_killed_between_saving_two_blocks(client, expression, expected, tmp_path):
     def arm(note):
-        from mstknn.engine.graph.blocks import Checkpoint
+        from mstknn.engine.graph.checkpoint import Checkpoint
 
-        def save(checkpoint, index, block, lists, original=Checkpoint.save):
-            original(checkpoint, index, block, lists)
-            if lists.positions[:, 0].sum() > 1:
+        def save(checkpoint, index, block, original=Checkpoint.save):
+            original(checkpoint, index, block)
+            if block.positions[:, 0].sum() > 1:
                 Path(note).touch()
                 os.kill(os.getpid(), signal.SIGKILL)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import generated
 import reference
 from mstknn import _core
-from mstknn.engine.clusters.forest import cluster_sizes, cut_forest, span_forest
+from mstknn.engine.clusters.forest import cluster_sizes, cut_forest, parts_of, span_forest
 from mstknn.engine.settings import CutSettings
 
 RULES = st.one_of(
@@ -24,7 +24,7 @@ def ignore(share):
 
 
 def check(neighbors, distances, threads, **rule):
-    edges = span_forest(neighbors, distances, threads, ignore)
+    edges = span_forest(len(neighbors), lambda: parts_of(neighbors, distances), threads, ignore)
     expected = reference.forest(neighbors, distances)
     assert edges[["a", "b", "distance", "rank"]].tolist() == expected
     live = len({*edges["a"], *edges["b"]})
@@ -84,20 +84,24 @@ def test_gathering_rows_more_than_two_to_the_32_entries_in():
             pytest.skip("this system does not overcommit memory")
         return np.frombuffer(buffer, dtype).reshape(rows, q)
 
-    entries, neighbors, distances = untouched(np.uint64), untouched(np.int32), untouched(np.float32)
+    entries, neighbors, distances = (
+        untouched(np.uint64),
+        np.empty((1, q), np.int32),
+        np.empty((1, q), np.float32),
+    )
     gaps = np.linspace(0, 1, q, dtype=np.float32)
     entries[-1] = gaps.view(np.uint32).astype(np.uint64) << 32 | np.arange(q, dtype=np.uint64)
     first = 2**31 - 1 - rows
     ids = np.arange(first, first + rows, dtype=np.int32)
     slots = np.array([rows - 1], np.int32)
-    _core.gather(entries, ids, ids[-1:], slots, slots, neighbors, distances, 1)
+    _core.gather(entries, ids, ids[-1:], slots, neighbors, distances, 1)
     np.testing.assert_array_equal(neighbors[-1], np.arange(q))
     np.testing.assert_array_equal(distances[-1], gaps)
 
 
 def test_a_damaged_graph_or_forest_is_an_exception():
     with pytest.raises(IndexError, match="does not exist"):
-        span_forest(np.array([[1], [2]], np.int32), np.zeros((2, 1), np.float32), 1, ignore)
+        check(np.array([[1], [2]], np.int32), np.zeros((2, 1), np.float32), 1)
     forest = {name: np.array([value], np.int32) for name, value in zip("ab", (0, 5), strict=True)}
     with pytest.raises(ValueError, match="impossible edge"):
         cut_forest(forest | {"rank": np.ones(1, np.int32)}, 2, 2, CutSettings(), 1, ignore)

@@ -66,11 +66,11 @@ def finish(out, expected, **options):
         ("mstknn.engine.store.file", "Store.write_input", (1, 1), PAIRS),
         ("mstknn._core", "live", (1, 8), PAIRS),
         ("mstknn._core", "arrange", (2, 5), PAIRS),
-        ("mstknn.engine.graph.scratch", "_write", (6, 45), PAIRS),  # Within a block's file.
-        ("mstknn.engine.graph.scratch", "_write", (90, 170), PAIRS - 5),  # Within a lists file.
+        ("mstknn.engine.graph.scratch", "_write", (6, 28), PAIRS),  # Within a block's file.
+        ("mstknn.engine.graph.scratch", "_write", (52, 100), PAIRS - 5),  # Within a lists file.
         (*SEARCH, (2, 5), PAIRS - 1),
         (*SEARCH, (10, 15), PAIRS - 9),
-        ("mstknn._core", "gather", (1, 10), 0),
+        ("mstknn._core", "gather", (1, 5), 0),
         ("mstknn.engine.store.file", "Store.write_forest", (1, 1), 0),
         ("mstknn.engine.store.file", "Store.write_labels", (1, 1), 0),
         ("os", "fsync", (1, 1), 0),
@@ -125,6 +125,19 @@ def test_files_torn_by_a_power_cut(name, damage, tmp_path, expected, searched, m
         {"hole": hole, "truncated": content[:-3000], "zeros": bytes(len(content))}[damage]
     )
     finish(tmp_path / "run.h5", expected)
+
+
+@pytest.mark.parametrize("lost", [None, "block-1", "lists-2"])
+def test_lists_that_were_sorted_on_disk_resume(lost, tmp_path, expected, searched, monkeypatch):
+    monkeypatch.setattr("mstknn.engine.graph.plan.Plan.holds_lists", False)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
+        patch.setattr("mstknn.engine.pipeline.span_forest", lambda *_: sys.exit())
+        job(tmp_path / "run.h5")
+    if lost:
+        next(tmp_path.rglob(lost)).unlink()
+    searched.clear()
+    finish(tmp_path / "run.h5", expected)
+    assert len(searched) == (5 if lost else 0)
 
 
 @pytest.fixture
@@ -185,7 +198,7 @@ def test_no_room_for_the_store_is_explained_before_the_search(tmp_path, searched
     assert not os.listdir(tmp_path)
 
 
-@pytest.mark.parametrize("writes", [2, 30, 120])
+@pytest.mark.parametrize("writes", [2, 20, 90])
 def test_a_disk_that_fills_is_explained_and_the_run_resumes(
     writes, tmp_path, expected, searched, monkeypatch
 ):

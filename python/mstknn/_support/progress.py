@@ -4,6 +4,7 @@ import datetime
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Event, Thread
 
@@ -26,6 +27,24 @@ def unobserved(share: float) -> None:
 def part_of(update: Update, start: float, width: float) -> Update:
     """The `update` of a step that takes a stage from the share `start` to `start + width`."""
     return lambda share: update(start + width * share)
+
+
+@contextmanager
+def meanwhile(work: Callable[[Update], None]) -> Iterator[None]:
+    """Do some work in another thread during a block. An error in the block stops it."""
+    stopped = Event()
+
+    def update(share: float) -> None:
+        if stopped.is_set():
+            raise InterruptedError
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            future = pool.submit(work, update)
+            yield
+            future.result()
+        finally:
+            stopped.set()
 
 
 class Monitor:

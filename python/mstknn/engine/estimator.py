@@ -1,5 +1,6 @@
 """The pipeline as a scikit-learn clusterer."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from mstknn._support.options import one_of
 from mstknn._support.progress import unobserved
 from mstknn._support.resources import thread_count
 from mstknn.engine.budget import Budget
-from mstknn.engine.clusters.forest import cut_forest, span_forest
+from mstknn.engine.clusters.forest import cut_forest, parts_of, span_forest
 from mstknn.engine.graph.job import knn_graph, rows_first
 from mstknn.engine.graph.plan import check_limits, check_memory
 from mstknn.engine.modules.finding import find_modules, working_bytes
@@ -97,7 +98,9 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             threads=threads,
             memory=self.memory,
         )
-        forest = span_forest(neighbors, distances, threads, unobserved)
+        forest = span_forest(
+            len(neighbors), partial(parts_of, neighbors, distances), threads, unobserved
+        )
         live_nodes = int((neighbors[:, 0] >= 0).sum())
         del neighbors, distances
         return cut_forest(forest, X.shape[0], live_nodes, cut, threads, unobserved)

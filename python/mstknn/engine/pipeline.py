@@ -5,6 +5,7 @@ import json
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, Protocol, cast, overload
 
@@ -15,7 +16,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import note
 from mstknn._support.output import exclusively, explaining_full_disk, partial_of, renaming
 from mstknn._support.paths import FilePath
-from mstknn._support.progress import Monitor
+from mstknn._support.progress import Monitor, meanwhile
 from mstknn._support.resources import format_bytes
 from mstknn._support.settings import takes
 from mstknn.engine.budget import Budget
@@ -35,7 +36,7 @@ from mstknn.io import Dataset
 from mstknn.io.expression.dataset import load_dataset
 from mstknn.io.expression.sources import reading_bytes
 
-SCRATCH_VERSION = 2  # Raise it whenever scratch files change, so that old ones are not resumed.
+SCRATCH_VERSION = 3  # Raise it whenever scratch files change, so that old ones are not resumed.
 
 P = ParamSpec("P")
 
@@ -103,7 +104,7 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
         )
         check_ratios(dataset, nodes.numbering.ops)
         work = _work_folder(path, scratch)
-        store_bytes = size_bound(dataset, nodes, job.plan.q)
+        store_bytes = size_bound(dataset, nodes, job.plan.q * settings.graph)
         plan = _checked_plan(job, path, store_bytes, work, reading)
         if settings.dry_run:
             return plan
@@ -111,7 +112,7 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
 
         remedy = "Free some space and repeat the command; it goes on from its last checkpoint."
         with explaining_full_disk(remedy), exclusively(path, force), ExitStack() as last_stage:
-            with renaming(path, force) as partial, Store.create(partial, store_bytes) as store:
+            with renaming(path, force) as new, Store.create(new, store_bytes, job.threads) as store:
                 folder = _fill(store, dataset, nodes, job, settings, work)
                 source = vectors_of(nodes, vars(settings), job.threads)
                 modules = modules_within(budget, source, settings.modules, monitor, None)
@@ -152,20 +153,30 @@ def _fill(
     try:
         if settings.out is not None:
             job.resume(scratch)
-        neighbors, distances = job.build(scratch, store.create_graph)
+        lists = job.build(scratch)
     finally:
         for empty in (folder, work):
             if not any(empty.iterdir()):
                 empty.rmdir()
 
-    with stage("forest") as update:
-        forest = store.write_forest(span_forest(neighbors, distances, threads, update))
+    with ExitStack() as writing:
+        if settings.graph:
+            copy = partial(lists.copy_to, *store.create_graph(lists.shape))
+            if job.plan.holds_lists:
+                writing.enter_context(meanwhile(copy))
+            else:
+                with stage("write") as update:
+                    copy(update)
+            del copy
+        with stage("forest") as update:
+            edges = span_forest(nodes.size, lists.parts, threads, update)
+    forest, searched = store.write_forest(edges), {"q": lists.shape[1], "device": job.searched_on}
+    del edges, lists, scratch
     with stage("cut") as update:
         cut = settings.part(CutSettings)
         store.write_labels(
             cut_forest(forest, nodes.size, job.live_nodes, cut, threads, update), cut
         )
-    searched = {"q": neighbors.shape[1], "device": job.searched_on}
     store.record("parameters", graph | searched | input_parameters(dataset))
     return folder
 
@@ -182,12 +193,12 @@ def _checked_plan(job: GraphJob, path: Path, store_bytes: int, work: Path, readi
     """The plan in words, once the disks are known to have room for it."""
     plan, numbering = job.plan, job.nodes.numbering
     leftovers = max((Scratch(folder).size_bytes() for folder in work.glob("*/")), default=0)
-    partial = partial_of(path)
-    reclaimed = partial.stat().st_size if partial.exists() else 0
+    unfinished = partial_of(path)
+    reclaimed = unfinished.stat().st_size if unfinished.exists() else 0
     check_disk(
         [(path.parent, store_bytes - reclaimed), (work.parent, plan.scratch_bytes - leftovers)]
     )
-    memory = format_bytes(max(plan.memory_bytes + plan.spent_bytes, reading))
+    memory = format_bytes(max(plan.peak_bytes + plan.spent_bytes, reading))
     blocks = "one block" if plan.regions == 1 else f"{plan.regions:,} blocks"
     return (
         f"Nodes   {plan.nodes:,} ({numbering.describe()})\n"

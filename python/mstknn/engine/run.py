@@ -58,7 +58,7 @@ def _recut(settings: RecutSettings) -> "Run":
             ExitStack() as last_stage,
             explaining_full_disk("Free some space and cut again."),
             publishing(path, settings.force) as partial,
-            Store.create(partial, source.copy_bytes) as store,
+            Store.create(partial, source.copy_bytes, run._threads) as store,
         ):
             with stage("cut") as update:
                 sizes = run.n_nodes, run.n_nodes - run.n_left_out

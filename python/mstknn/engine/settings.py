@@ -156,6 +156,11 @@ class ClusterSettings(OutputFile, Hardware, Level, CutSettings, GraphSettings, P
     VERB = "cluster"
     PANEL = "Resources"
 
+    graph: bool = fields.switch(
+        "Keep each node's neighbours. Without them the store is about a fifth of the size, and "
+        "still has the forest, clusters and modules.",
+        True,
+    )
     scratch: FilePath | None = fields.data(
         "The folder for working files; by default that of the store.", "DIR", recorded=False
     )

@@ -11,7 +11,7 @@ set(checked ${root}/cuda/backend.cpp ${root}/cuda/device.cpp ${root}/cuda/kernel
 set(core common/workers.cpp features/encode.cpp features/vectoriser.cpp screen/targets.cpp)
 list(TRANSFORM core PREPEND ${root}/cpp/)
 pybind11_add_module(_cuda NO_EXTRAS
-  ${checked} ${root}/cuda/module.cpp ${core} mma.cpp threads.cpp)
+  ${checked} ${root}/cuda/module.cpp ${core} mma.cpp shared.cpp threads.cpp)
 target_include_directories(_cuda PRIVATE . ${root}/cuda ${root}/cpp)
 target_compile_features(_cuda PRIVATE cxx_std_20)
 target_compile_options(_cuda PRIVATE
@@ -22,6 +22,10 @@ target_compile_options(_cuda PRIVATE
 set(sanitizers -fsanitize=address,alignment,bounds,signed-integer-overflow,float-cast-overflow)
 set_property(SOURCE ${checked} PROPERTY COMPILE_OPTIONS ${sanitizers} -fno-sanitize-recover=all -g1)
 set_property(SOURCE ${root}/cuda/kernels.cu PROPERTY LANGUAGE CXX)
-set_property(SOURCE ${root}/cuda/kernels.cu APPEND PROPERTY COMPILE_OPTIONS -O1)
-set_property(SOURCE mma.cpp threads.cpp PROPERTY COMPILE_OPTIONS -O3)
+set_property(SOURCE ${root}/cuda/kernels.cu APPEND PROPERTY COMPILE_OPTIONS -O1
+  --param=asan-instrumentation-with-call-threshold=0)
+set_property(SOURCE mma.cpp shared.cpp threads.cpp PROPERTY COMPILE_OPTIONS -O3)
 target_link_options(_cuda PRIVATE ${sanitizers})
+foreach(bytes 1 2 4 8 16 N)  # For shared.cpp.
+  target_link_options(_cuda PRIVATE LINKER:--wrap=__asan_load${bytes},--wrap=__asan_store${bytes})
+endforeach()

@@ -4,6 +4,7 @@
 // C++ compiler and run without a GPU. It is strict where hardware would be silently wrong.
 //
 //  - threads.cpp runs a kernel's threads, one at a time and as far out of step as CUDA allows.
+//  - shared.cpp finds races in shared memory, and reads of it before any write.
 //  - mma.cpp follows the fragment layouts of the PTX manual.
 //  - runtime.cpp puts work off until it is waited for, and checks who may touch which memory.
 
@@ -22,6 +23,7 @@ enum cudaError_t {
   cudaErrorNoKernelImageForDevice,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+enum cudaDeviceAttr { cudaDevAttrMemoryPoolsSupported };
 constexpr unsigned cudaStreamNonBlocking = 1;
 
 using cudaStream_t = struct EmulatedStream*;
@@ -41,11 +43,13 @@ cudaError_t cudaDriverGetVersion(int* version);
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaSetDevice(int device);
-cudaError_t cudaDeviceSynchronize();
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device);
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total);
 cudaError_t cudaMalloc(void** memory, size_t bytes);
 cudaError_t cudaMallocHost(void** memory, size_t bytes);
 cudaError_t cudaFree(void* memory);
+cudaError_t cudaMallocAsync(void** memory, size_t bytes, cudaStream_t stream);
+cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream);
 cudaError_t cudaFreeHost(void* memory);
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);

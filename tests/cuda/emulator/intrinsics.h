@@ -20,7 +20,7 @@
 
 struct dim3 {
   unsigned x;
-  dim3(unsigned width = 1) : x(width) {}
+  constexpr dim3(unsigned width = 1) : x(width) {}
 };
 inline dim3 threadIdx, blockIdx, blockDim;
 
@@ -31,7 +31,7 @@ namespace emulator {
 constexpr int kWarp = 32;
 using Site = std::source_location;
 
-inline int architecture;  // of the device that is running a kernel
+inline int architecture = -1;  // of the device that is running a kernel
 
 // Runs a whole grid.
 void run(unsigned blocks, unsigned block_threads, const std::function<void()>& thread);
@@ -46,6 +46,11 @@ void sync_warp(uint32_t mask, Site site, void* data, void (*combine)(void* const
 // Waits for the thread block, and returns whether any thread said yes.
 bool sync_block(Site site, bool yes);
 
+// What shared.cpp must be told: a thread block starts, and its threads or a warp pass a barrier.
+void start_block();
+void order_block();
+void order_warp();
+
 // A lane's operands and result.
 template <class T, class Result = T>
 struct Call {
@@ -59,7 +64,7 @@ struct Call {
 }  // namespace emulator
 
 inline void __syncwarp(emulator::Site site = emulator::Site::current()) {
-  emulator::sync_warp(~0u, site, nullptr, [](void* const*) {});
+  emulator::sync_warp(~0u, site, nullptr, [](void* const*) { emulator::order_warp(); });
 }
 inline void __syncthreads(emulator::Site site = emulator::Site::current()) {
   emulator::sync_block(site, false);
@@ -116,6 +121,19 @@ T __shfl_xor_sync(uint32_t mask, T value, int flip,
   return __shfl_sync(mask, value, int(threadIdx.x % emulator::kWarp) ^ flip, site);
 }
 
+inline int __reduce_max_sync(uint32_t mask, int value,
+                             emulator::Site site = emulator::Site::current()) {
+  using Call = emulator::Call<int>;
+  if (emulator::architecture < 80) emulator::fail("a reduction that this device lacks");
+  Call call{value, 0, 0};
+  emulator::sync_warp(mask, site, &call, [](void* const* lanes) {
+    int most = INT32_MIN;
+    for (int i = 0; i < emulator::kWarp; ++i) most = max(most, Call::of(lanes, i).value);
+    for (int i = 0; i < emulator::kWarp; ++i) Call::of(lanes, i).result = most;
+  });
+  return call.result;
+}
+
 inline int __popc(uint32_t bits) { return std::popcount(bits); }
 inline int __ffs(int bits) { return bits ? std::countr_zero(uint32_t(bits)) + 1 : 0; }
 inline int __float_as_int(float value) { return std::bit_cast<int>(value); }
@@ -146,9 +164,10 @@ inline int __dp4a(int left, int right, int sum) {
   return sum;
 }
 
+inline bool is_ampere_or_later() { return emulator::architecture >= 80; }
+
 // The instructions that cuda/kernels/mma.cuh has in assembly.
 namespace mstknn::gpu::ptx {
-inline bool has_m16() { return emulator::architecture >= 80; }
 void mma_m8n8k16(int32_t (&d)[2], uint32_t a, uint32_t b);
 void mma_m16n8k16(int32_t (&d)[2][2], uint32_t a0, uint32_t a1, uint32_t b);
 void mma_m16n8k32(int32_t (&d)[2][2], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3,

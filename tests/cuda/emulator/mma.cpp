@@ -39,7 +39,7 @@ void multiply(void* const* lanes) {
 
 template <int kM, int kK, class Sums>
 void mma(Sums& sums, Fragments fragments) {
-  if (kM == 16 && !has_m16()) emulator::fail("an instruction that sm_75 lacks");
+  if (kM == 16 && !is_ampere_or_later()) emulator::fail("an instruction that sm_75 lacks");
   std::memcpy(fragments.d, sums, sizeof sums);
   emulator::sync_warp(~0u, emulator::Site::current(), &fragments, multiply<kM, kK>);
   std::memcpy(sums, fragments.d, sizeof sums);

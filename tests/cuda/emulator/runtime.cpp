@@ -39,6 +39,8 @@ int current() {
   return chosen;
 }
 
+bool has_pools(int device) { return device == 0; }
+
 size_t free_bytes() {
   size_t free = kDeviceBytes;
   for (const auto& [_, allocation] : allocations) {
@@ -114,12 +116,8 @@ cudaError_t cudaSetDevice(int device) {
   return chosen = device, cudaSuccess;
 }
 
-cudaError_t cudaDeviceSynchronize() {
-  const std::lock_guard lock(mutex);
-  for (EmulatedStream* stream : streams) {
-    if (stream->device == current()) drain(*stream);
-  }
-  return cudaSuccess;
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int device) {
+  return *value = has_pools(device), cudaSuccess;
 }
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
@@ -128,7 +126,14 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 }
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) { return allocate(current(), memory, bytes); }
-cudaError_t cudaFree(void* memory) { return release(current(), memory); }
+cudaError_t cudaFree(void* memory) {
+  if (has_pools(current())) emulator::fail("a needless wait for all the caller's streams");
+  return release(current(), memory);
+}
+cudaError_t cudaMallocAsync(void** memory, size_t bytes, cudaStream_t) {
+  return has_pools(current()) ? allocate(current(), memory, bytes) : cudaErrorInvalidValue;
+}
+cudaError_t cudaFreeAsync(void* memory, cudaStream_t) { return release(current(), memory); }
 cudaError_t cudaMallocHost(void** memory, size_t bytes) {
   return allocate(kPageLocked, memory, bytes);
 }

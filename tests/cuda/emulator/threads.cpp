@@ -99,6 +99,7 @@ void run_block(unsigned threads) {
       any |= fibers[i].yes;
     }
     for (unsigned i = 0; i < threads; ++i) fibers[i].yes = any;
+    order_block();
   } while (fibers[0].state != State::kDone);
 }
 
@@ -118,6 +119,7 @@ void run(unsigned blocks, unsigned block_threads, const std::function<void()>& t
   blockDim.x = block_threads;
   for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
     reversed = !reversed;
+    start_block();
     run_block(block_threads);
   }
 }

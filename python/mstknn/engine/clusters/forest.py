@@ -1,15 +1,15 @@
 """The minimum spanning forest of a graph, and its cut into clusters. Both read in chunks."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mstknn import _core
 from mstknn._support.progress import Update
-from mstknn.engine.chunks import chunks
+from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.nodes.source import MAX_NODES
 from mstknn.engine.settings import CutSettings
 
@@ -17,49 +17,40 @@ COLUMNS = ("a", "b", "distance", "rank")
 _SHRINK_PER_ROUND = 5  # Trees merge about this many at a time; it only steers the progress bar.
 
 
-def span_forest(neighbors: Any, distances: Any, threads: int, update: Update) -> np.ndarray:
-    """The forest's edges in order, as records with the fields COLUMNS."""
-    nodes, q = neighbors.shape
-    boruvka = _core.Boruvka(nodes)
-    expected_rounds, rounds = math.log(nodes, _SHRINK_PER_ROUND) + 2, 0
-    spans = list(chunks(nodes, 4 * q))
-    with _Reader((neighbors, distances), spans[0].stop) as reader:
+class Part(NamedTuple):
+    """Some rows of a graph."""
+
+    ids: np.ndarray  # int32
+    neighbors: np.ndarray  # (ids, q) int32
+    distances: np.ndarray  # (ids, q) float32
+
+
+def parts_of(neighbors: Any, distances: Any) -> Iterator[Part]:
+    """Of two arrays that have a row for each node."""
+    for span in chunks(len(neighbors), 4 * neighbors.shape[1]):
+        yield Part(ids_of(span), neighbors[span], distances[span])
+
+
+def span_forest(
+    nodes: int, parts: Callable[[], Iterator[Part]], threads: int, update: Update
+) -> np.ndarray:
+    """The forest's edges in order, as records with the fields COLUMNS.
+
+    `parts` goes through the graph, once for each round. The next is read while one is in use.
+    """
+    boruvka, scanned = _core.Boruvka(nodes), 0
+    expected = nodes * (math.log(nodes, _SHRINK_PER_ROUND) + 2)
+    with ThreadPoolExecutor(1) as reader:
         while True:
-            needed = [span for span in spans if boruvka.needs(span.start, span.stop - span.start)]
-            for span, (ids, lengths) in reader.read(needed):
-                boruvka.scan(span.start, ids, lengths, threads)
-                update(min((rounds + span.stop / nodes) / expected_rounds, 0.99))
-            rounds += 1
+            source = parts()
+            request = reader.submit(next, source, None)
+            while (part := request.result()) is not None:
+                request = reader.submit(next, source, None)
+                boruvka.scan(*part, threads)
+                scanned += len(part.ids)
+                update(min(scanned / expected, 0.99))
             if not boruvka.merge(threads):
                 return boruvka.finish(threads)
-
-
-class _Reader(ThreadPoolExecutor):
-    """Reads the next rows of some HDF5 datasets while the last are in use.
-
-    Two sets of buffers take turns, which spares the page faults of fresh memory.
-    """
-
-    def __init__(self, arrays: Sequence[Any], most_rows: int) -> None:
-        super().__init__(1)
-        self._arrays = arrays
-        self._buffers = [[np.empty((most_rows, a.shape[1]), a.dtype) for a in arrays] for _ in "ab"]
-
-    def read(self, spans: list[slice]) -> Iterator[tuple[slice, list[np.ndarray]]]:
-        requests = (self.submit(self._fill, span, turn % 2) for turn, span in enumerate(spans))
-        request = next(requests, None)
-        while request is not None:
-            ready = request.result()
-            request = next(requests, None)
-            yield ready
-
-    def _fill(self, span: slice, turn: int) -> tuple[slice, list[np.ndarray]]:
-        if isinstance(self._arrays[0], np.ndarray):
-            return span, [array[span] for array in self._arrays]
-        rows = [buffer[: span.stop - span.start] for buffer in self._buffers[turn]]
-        for array, buffer in zip(self._arrays, rows, strict=True):
-            array.read_direct(buffer, span)
-        return span, rows
 
 
 def cut_forest(

@@ -1,6 +1,6 @@
 """Checking a sample of finished lists by brute force, with the CPU's arithmetic alone."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -13,14 +13,17 @@ AUDITED_NODES = 16
 
 
 def audit(
-    nodes: Nodes, settings: GraphSettings, neighbors: Any, distances: Any, threads: int
+    nodes: Nodes,
+    settings: GraphSettings,
+    lists_of: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    threads: int,
 ) -> None:
     """Raise RuntimeError unless the lists of some nodes, drawn at random, are exact."""
     rng = np.random.default_rng(nodes.size)
     drawn = np.unique(rng.integers(nodes.size, size=64 * AUDITED_NODES, dtype=np.int32))
     sample = np.sort(rng.permutation(drawn[nodes.live(drawn, threads)])[:AUDITED_NODES])
     targets = Targets(nodes.values(sample, threads), settings.metric)
-    listed = np.array([distances[node] for node in sample]).reshape(len(sample), -1)
+    neighbors, listed = lists_of(sample)
 
     # A list is right if it is the best of all the nodes that are no farther than its last entry.
     rivals: list[list[tuple[float, int]]] = [[] for _ in sample]
@@ -38,8 +41,8 @@ def audit(
             found = zip(gaps[best].tolist(), ids[near[best]].tolist(), strict=True)
             rivals[column] = sorted([*rivals[column], *found])[:q]
 
-    for node, expected, gaps in zip(sample, rivals, listed, strict=True):
-        if expected != list(zip(gaps.tolist(), neighbors[node].tolist(), strict=True)):
+    for node, expected, ids, gaps in zip(sample, rivals, neighbors, listed, strict=True):
+        if expected != list(zip(gaps.tolist(), ids.tolist(), strict=True)):
             raise RuntimeError(
                 f"The device gave node {node} other neighbours than the CPU does, so the result "
                 'was discarded. Use `device="cpu"`, and report this with what mstknn doctor prints.'

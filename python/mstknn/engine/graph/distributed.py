@@ -82,7 +82,7 @@ def _survey(device: str, limit: int | None, samples: int, q: int, dask_worker: A
         "version": __version__,
         "description": backend.description,
         "room": min(ceiling - resident_bytes(), available_bytes()),
-        "limit": backend.block_limit(samples, q),
+        "limit": backend.block_limit(samples, q, 2),
         "threads": backend.threads,
         "exact": backend.exact,
         "needs_audit": backend.needs_audit,

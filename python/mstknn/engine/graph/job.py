@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -17,11 +16,11 @@ from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.engine.budget import Budget, format_budget
 from mstknn.engine.chunks import chunks, ids_of
-from mstknn.engine.graph.assemble import assemble
 from mstknn.engine.graph.audit import audit
 from mstknn.engine.graph.backends import Backend, choose_backends
 from mstknn.engine.graph.backends.arrays import like
 from mstknn.engine.graph.blocks import Hints
+from mstknn.engine.graph.finished import Graph
 from mstknn.engine.graph.order import Orderer, encoded_nodes, saved_block_sizes
 from mstknn.engine.graph.plan import MIN_BLOCK_NODES, check_disk, check_limits, make_plan
 from mstknn.engine.graph.scratch import Scratch
@@ -34,7 +33,6 @@ from mstknn.io.expression.rows import as_rows, slices
 from mstknn.io.settings import Layers
 
 CUDA_BYTES = 1 << 30  # Starting CUDA takes hundreds of MiB, which a smaller budget cannot spare.
-Allocate = Callable[[tuple[int, int]], tuple[Any, Any]]  # Gives neighbors and distances to fill.
 
 
 class GraphJob:
@@ -82,8 +80,8 @@ class GraphJob:
             scratch.clear()  # Nothing was finished, and perhaps the block was too large.
         elif len(sizes):
             plan = self.plan.resized(int(sizes.max()) if len(sizes) > 1 else self.nodes.size)
-            limit = plan.capacity.block_limit or plan.block_nodes
-            if not plan.fits(plan.most_bytes) or (len(sizes) > 1 and plan.block_nodes > limit):
+            limit = plan.capacity.block_limit if len(sizes) > 1 else plan.capacity.lone_limit
+            if not plan.fits(plan.most_bytes) or plan.block_nodes > (limit or MAX_NODES):
                 needed = format_budget(plan.memory_bytes + plan.spent_bytes)
                 raise InputError(
                     f"An interrupted run left blocks too large for this device or budget. Give it "
@@ -94,8 +92,11 @@ class GraphJob:
         if scratch.has("partition"):
             self.monitor.say("Resuming an interrupted run.")
 
-    def build(self, scratch: Scratch, allocate: Allocate) -> tuple[Any, Any]:
-        """Order, search and assemble. Returns the neighbours and distances."""
+    def build(
+        self,
+        scratch: Scratch,
+    ) -> Graph:
+        """Order, search and sort. The graph is read from the scratch."""
         nodes, stage = self.nodes, self.monitor.stage
         if scratch.folder is not None:
             self.workers.check_access(scratch)
@@ -110,16 +111,15 @@ class GraphJob:
             )
             self.searched_on = workers.description
         with stage("assemble") as update:
-            neighbors, distances = allocate((nodes.size, checkpoint.q))
-            assemble(checkpoint, neighbors, distances, self.plan.span_nodes, self.threads, update)
+            graph = Graph(checkpoint, self.plan, self.threads, update)
         if self.plan.capacity.needs_audit:
             with stage("audit"):
                 try:
-                    audit(nodes, self.settings, neighbors, distances, self.threads)
+                    audit(nodes, self.settings, graph.lists_of, self.threads)
                 except RuntimeError:
                     scratch.clear()  # Or the next run would resume from the wrong lists.
                     raise
-        return neighbors, distances
+        return graph
 
     def nearest_to(self, queries: Nodes, q: int) -> tuple[np.ndarray, np.ndarray]:
         """The neighbours among this job's nodes, and their distances, of other live nodes.
@@ -136,10 +136,8 @@ class GraphJob:
         for span in slices(queries.size, max(step, MIN_BLOCK_NODES)):
             block, slots = ours.block_of(ids_of(span), q, unobserved)
             block.ids[:] = MAX_NODES  # No query is one of the nodes.
-            asking, lists = (
-                backend.load(block),
-                np.full((len(block.ids), q), _core.EMPTY_ENTRY, np.uint64),
-            )
+            asking = backend.load(block)
+            lists = backend.empty_lists(asking, (len(block.ids), q))
             for part in slices(self.nodes.size, step):
                 block = theirs.block_of(ids_of(part), q, unobserved)[0]
                 closed = np.zeros((len(block.ids), 1), np.uint64)  # Lists that take nothing.
@@ -169,10 +167,7 @@ class GraphJob:
             if self.plan.regions > 1:
                 folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mstknn-")))
                 check_disk([(folder, self.plan.scratch_bytes)])
-            return self.build(
-                Scratch(folder),
-                lambda shape: (np.empty(shape, np.int32), np.empty(shape, np.float32)),
-            )
+            return self.build(Scratch(folder)).arrays(unobserved)
 
 
 def rows_first(X: Any, layout: Layers | None = None) -> Any:

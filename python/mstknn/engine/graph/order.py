@@ -6,7 +6,8 @@ from mstknn import _core
 from mstknn._support.progress import Update, part_of
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.graph.backends import Backend
-from mstknn.engine.graph.blocks import Block, Checkpoint, Encoded
+from mstknn.engine.graph.blocks import Block, Encoded
+from mstknn.engine.graph.checkpoint import Checkpoint
 from mstknn.engine.graph.plan import Plan
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.nodes.source import Nodes
@@ -37,9 +38,13 @@ class Orderer:
         scratch.release("partition")
         sizes, homes = partition["sizes"], partition["homes"]
         live_nodes = int(sizes.sum())
-        checkpoint = Checkpoint(scratch, len(sizes), self.settings.list_length(live_nodes))
+        q, numbering = self.settings.list_length(live_nodes), self.nodes.numbering
+        checkpoint = Checkpoint(scratch, len(sizes), q, numbering, self.settings.metric)
+        if numbering.ops:
+            put = scratch.save if self.plan.capacity.remote_room else scratch.hold
+            put("rows", {"rows": self.nodes.all_rows()})
         for index in range(checkpoint.count):
-            if checkpoint.needs(index):
+            if not checkpoint.has(index):
                 start, width = (
                     first + (1 - first) * index / checkpoint.count,
                     (1 - first) / checkpoint.count,

@@ -12,7 +12,7 @@ from mstknn._support.resources import available_bytes, format_bytes
 from mstknn.engine.budget import Budget, format_budget
 from mstknn.engine.nodes.source import MAX_NODES, Nodes, Numbering
 
-MAX_BLOCK_NODES = 1 << 22  # Bounds what a checkpoint writes.
+MAX_BLOCK_NODES = 1 << 22  # Unless the device has a limit of its own. Bounds a checkpoint.
 MIN_BLOCK_NODES = 4096  # Below this, a block pair costs more in bookkeeping than in arithmetic.
 MAX_BLOCKS = 2048  # Files are read once for each pair of blocks.
 CELL_NODES = 256  # A packed block is filled up to a multiple of this.
@@ -32,7 +32,8 @@ class Capacity:
 
     workers: int = 1
     remote_room: int | None = None  # The bytes that the smallest worker has for one task.
-    block_limit: int | None = None  # The most nodes in a block that every device can take.
+    block_limit: int | None = None  # The most nodes in each of two blocks, on any of the devices.
+    lone_limit: int | None = None  # And in a block that is alone.
     threads: int = 1  # Of each worker.
     exact: bool = True
     needs_audit: bool = False
@@ -51,6 +52,7 @@ class Plan:
     most_bytes: int = 0  # What the run may never exceed.
     spent_bytes: int = 0  # What the budget had lost before the run, as to Python itself.
     room_bytes: int = 0  # What it was planned for.
+    rows_bytes: int = 0  # The rows that pairs are made of, which every worker holds.
 
     @property
     def nodes(self) -> int:
@@ -67,7 +69,7 @@ class Plan:
     def spare_bytes(self) -> int:
         """What each task may take beyond its own."""
         if remote := self.capacity.remote_room:
-            return max(remote - self.task_bytes - OVERHEAD_BYTES, 0)
+            return max(remote - self.worker_bytes, 0)
         return max(self.room_bytes - self.memory_bytes, 0) // self.capacity.workers
 
     @property
@@ -79,16 +81,28 @@ class Plan:
 
     @property
     def span_nodes(self) -> int:
-        """How many rows of the graph are assembled at a time."""
-        return math.ceil(self.block_nodes / (32 if self.regions == 1 else 2))
+        """How many rows of the graph are written at a time."""
+        return math.ceil(self.block_nodes / (32 if self.regions == 1 else 4))
+
+    @property
+    def holds_lists(self) -> bool:
+        """Whether the finished lists stay in memory, and are not read again in every round."""
+        return self.regions == 1 or self.fixed_bytes + self._holding_bytes <= self.room_bytes
+
+    @property
+    def peak_bytes(self) -> int:
+        """`memory_bytes`, or more if there is room to hold the lists."""
+        return max(self.memory_bytes, self.holds_lists * (self.fixed_bytes + self._holding_bytes))
 
     @property
     def memory_bytes(self) -> int:
-        """The peak that the run adds to this process: that of its hungriest stage."""
-        assembly = self.block_nodes * self._list_bytes + 2 * self.span_nodes * self._list_bytes
+        """What the run must add to this process: the peak of its hungriest stage."""
+        sorting = (
+            self._holding_bytes if self.regions == 1 else 2 * self.block_nodes * self._list_bytes
+        )
         searching = 0 if self.capacity.remote_room else self.capacity.workers * self.task_bytes
         building = self.nodes * PARTITION_BYTES + self.block_nodes * self._building_bytes
-        return self.fixed_bytes + max(building, searching, assembly, self.nodes * STATE_BYTES)
+        return self.fixed_bytes + max(building, searching, sorting, self.nodes * STATE_BYTES)
 
     @property
     def task_bytes(self) -> int:
@@ -102,17 +116,21 @@ class Plan:
         return int(blocks * (plain + packed)) + by_rows
 
     @property
+    def worker_bytes(self) -> int:
+        return self.task_bytes + self.rows_bytes + OVERHEAD_BYTES
+
+    @property
     def scratch_bytes(self) -> int:
-        """The blocks, their lists, and a second copy of those: a newer one, or in order of id."""
-        per_node = self._encoded_bytes + 2 * self._list_bytes + PARTITION_BYTES + 8
-        return self.nodes * per_node + 1100 * self.regions**2  # Headers and positions.
+        """The blocks, their lists, and a newer copy of the lists that are being saved."""
+        vectors = 0 if self.numbering.ops else self._encoded_bytes
+        kept = self.nodes * (vectors + self._list_bytes + PARTITION_BYTES + 4) + self.rows_bytes
+        saving = min(self.capacity.workers * self.block_nodes, self.nodes) * self._list_bytes
+        return kept + saving + 4096 * self.regions + 32 * self.regions**2  # Headers and positions.
 
     def fits(self, room: int) -> bool:
         """Whether this process stays within `room`, and each remote worker within its own."""
         remote = self.capacity.remote_room
-        return self.memory_bytes <= room and (
-            remote is None or self.task_bytes + OVERHEAD_BYTES <= remote
-        )
+        return self.memory_bytes <= room and (remote is None or self.worker_bytes <= remote)
 
     def resized(self, block_nodes: int) -> "Plan":
         return replace(self, block_nodes=min(block_nodes, self.nodes))
@@ -120,6 +138,12 @@ class Plan:
     @property
     def _list_bytes(self) -> int:
         return 8 * self.q + 12
+
+    @property
+    def _holding_bytes(self) -> int:
+        """All lists, beside a block that is being sorted, or the forest and rows being written."""
+        forest = self.nodes * STATE_BYTES + 2 * self.span_nodes * self._list_bytes
+        return self.nodes * self._list_bytes + max(self.block_nodes * self._list_bytes, forest)
 
     @property
     def _encoded_bytes(self) -> int:
@@ -143,12 +167,17 @@ def make_plan(
     fixed = OVERHEAD_BYTES + threads * (THREAD_BYTES + 64 * nodes.samples) + nodes.resident_bytes
     fixed += nodes.size * 8 * q if graph_in_memory else 0
     room, most = budget.room(threads)
-    plan = Plan(nodes.numbering, nodes.samples, q, fixed, capacity, 0, most, budget.spent(), room)
+    sizes = most, budget.spent(), room, nodes.resident_bytes
+    plan = Plan(nodes.numbering, nodes.samples, q, fixed, capacity, 0, *sizes)
 
     few_bytes = (16 << 20) // (4 * nodes.samples + 8 * q) + 1  # Wide rows make small blocks big.
-    size = min(MAX_BLOCK_NODES, capacity.block_limit or MAX_BLOCK_NODES)
+    size = capacity.block_limit or MAX_BLOCK_NODES
+    if capacity.remote_room:  # A block that is alone would be searched here, not by the workers.
+        size = min(size, MAX_BLOCK_NODES)
     least = max(min(MIN_BLOCK_NODES, few_bytes), nodes.size // MAX_BLOCKS)
     smallest = plan.resized(min(least, size))
+    if capacity.workers == 1 and nodes.size <= (capacity.lone_limit or 0):
+        size = nodes.size if plan.resized(nodes.size).fits(room) else size
     if capacity.workers > 1:
         # Each worker holds two blocks, and finds idle ones sooner among more. But with two
         # workers, six blocks took a sixth longer than four.
@@ -166,7 +195,7 @@ def make_plan(
         needed = smallest.memory_bytes + plan.spent_bytes
         raise InputError(_too_little_memory(nodes.size, needed, budget))
     raise InputError(
-        f"Each Dask worker needs {format_bytes(smallest.task_bytes + OVERHEAD_BYTES)} beyond "
+        f"Each Dask worker needs {format_bytes(smallest.worker_bytes)} beyond "
         "what it holds when idle. Raise `memory` or the workers' own limit."
     )
 

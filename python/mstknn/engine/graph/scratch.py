@@ -5,8 +5,9 @@ since they are not synced (that would hold the search to the disk's speed), so e
 checksum, and a resumed run discards those that fail it.
 """
 
+import math
 import uuid
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,30 +39,36 @@ class Scratch:
         temporary = self.folder / f"{name}.{uuid.uuid4().hex}.tmp"
         try:
             with temporary.open("wb") as file:
-                _write_all(file, arrays)
-                _write(file, _checksums(arrays))
+                for array in (np.array(list(arrays)), *arrays.values(), _checksums(arrays)):
+                    _write(file, array)
             temporary.replace(self.folder / name)
         finally:
             temporary.unlink(missing_ok=True)
         return None
 
-    def spill(self, name: str, parts: Iterable[Arrays]) -> list[int]:
-        """Write sets of arrays to one .tmp file, and return the offsets to `load` them from."""
-        assert self.folder is not None
-        offsets = []
-        with (self.folder / name).open("wb") as file:
-            for arrays in parts:
-                offsets.append(file.tell())
-                _write_all(file, arrays)
-        return offsets
-
-    def load(self, name: str, count: int | None = None, offset: int = 0) -> Arrays:
-        """The arrays saved under a name, or only the first `count` of them."""
+    def load(self, name: str, count: int | None = None) -> Arrays:
+        """The arrays saved under a name, or at least the first `count` of them."""
         if name in self._held or self.folder is None:
-            return self._held[name]
+            return dict(self._held[name])
         with (self.folder / name).open("rb") as file:
-            file.seek(offset)
             return _read(file, count)
+
+    def rows(self, name: str, keys: Sequence[str], span: slice) -> list[np.ndarray]:
+        """The same rows of several of the arrays saved under a name."""
+        if name in self._held or self.folder is None:
+            return [self._held[name][key][span] for key in keys]
+        found = {}
+        with (self.folder / name).open("rb") as file:
+            for key in np.load(file):
+                np.lib.format.read_magic(file)
+                (height, *rest), _, dtype = np.lib.format.read_array_header_1_0(file)
+                start, width = file.tell(), math.prod(rest)
+                if key in keys:
+                    count, offset = (span.stop - span.start) * width, span.start * width
+                    values = np.fromfile(file, dtype, count, offset=offset * dtype.itemsize)
+                    found[key] = values.reshape(-1, *rest)
+                file.seek(start + height * width * dtype.itemsize)
+        return [found[key] for key in keys]
 
     def discard(self, name: str) -> None:
         self.release(name)
@@ -99,11 +106,6 @@ def _write(file: BinaryIO, array: np.ndarray) -> None:
     """As numpy.save, whose error on a full disk does not say that the disk is full."""
     np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
     file.write(array.reshape(-1).view(np.uint8).data)
-
-
-def _write_all(file: BinaryIO, arrays: Arrays) -> None:
-    for array in (np.array(list(arrays)), *arrays.values()):
-        _write(file, array)
 
 
 def _read(file: BinaryIO, count: int | None = None) -> Arrays:

@@ -10,13 +10,14 @@ import time
 from collections.abc import Hashable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from mstknn._support.progress import CheckpointTimer, Update
 from mstknn.engine.graph.backends import Backend
-from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Checkpoint, Hints, Lists, Position
+from mstknn.engine.graph.blocks import NO_HINTS, START, Hints, Position
+from mstknn.engine.graph.checkpoint import Checkpoint, Opened
 from mstknn.engine.graph.plan import Capacity
 from mstknn.engine.graph.scratch import Scratch
 
@@ -37,23 +38,16 @@ class Task:
     stopped: bool = False
 
     def run(self, backend: Backend) -> None:
-        block, lists = self.checkpoint.open(self.query)
-        loaded = backend.load(block, self.hints)
-        timer = None
+        query, timer = self.checkpoint.open(self.query, backend, self.hints), None
         if self.run_start is not None:
-            size = min(self.checkpoint.count, 2) * lists.entries.nbytes
+            size = min(self.checkpoint.count, 2) * query.entries.nbytes
             timer = CheckpointTimer(size, self.run_start, saved=self.checkpoint.count > 1)
         for place in range(len(self.references)):
-            self._search(backend, place, (block, lists), loaded, timer)
-        self.checkpoint.save(self.query, block, lists)
+            self._search(backend, place, query, timer)
+        self.checkpoint.save(self.query, query)
 
     def _search(
-        self,
-        backend: Backend,
-        place: int,
-        query: tuple[Block, Lists],
-        first: Any,
-        timer: CheckpointTimer | None,
+        self, backend: Backend, place: int, ours: Opened, timer: CheckpointTimer | None
     ) -> None:
         """Search one block pair, and save both blocks' lists whenever the timer says so."""
 
@@ -63,23 +57,21 @@ class Task:
             self.done = max(self.done, place + share)
 
         index = self.references[place]
-        reference = query if index == self.query else self.checkpoint.open(index)
-        second = first if index == self.query else backend.load(reference[0], self.hints)
-        ours, theirs = query[1], reference[1]
+        theirs = ours if index == self.query else self.checkpoint.open(index, backend, self.hints)
+        pair = ours.loaded, ours.entries, theirs.loaded, theirs.entries
         position, attempt = _resumed(ours.positions[index], theirs.positions[self.query])
         while True:
             seconds = timer.seconds_left() if timer else math.inf
-            arguments = first, ours.entries, second, theirs.entries, self.absolute, update
-            position = backend.search_pair(*arguments, position, seconds)
+            position = backend.search_pair(*pair, self.absolute, update, position, seconds)
             ours.positions[index] = theirs.positions[self.query] = *position, attempt
             update(position.share)
             if timer is None or position.share == 1:
                 break
             with timer.saving():
-                for number, opened in {self.query: query, index: reference}.items():
-                    self.checkpoint.save(number, *opened)
+                for number, opened in {self.query: ours, index: theirs}.items():
+                    self.checkpoint.save(number, opened)
         if index != self.query:
-            self.checkpoint.save(index, *reference)
+            self.checkpoint.save(index, theirs)
 
 
 def _resumed(ours: np.ndarray, theirs: np.ndarray) -> tuple[Position, float]:
@@ -113,10 +105,11 @@ class LocalWorkers:
         self._backends = backends
         self._pool = ThreadPoolExecutor(len(backends))
         self.description = " and ".join(backend.description for backend in backends)
-        limits = (backend.block_limit(samples, q) for backend in backends)
+        limits = [backend.block_limit(samples, q, 2) for backend in backends]
         self.capacity = Capacity(
             workers=len(backends),
             block_limit=min(filter(None, limits), default=None),
+            lone_limit=backends[0].block_limit(samples, q, 1),
             threads=backends[0].threads,
             exact=backends[0].exact,
             needs_audit=backends[0].needs_audit,

@@ -7,6 +7,7 @@ from mstknn.engine.budget import Budget
 from mstknn.engine.graph.audit import audit
 from mstknn.engine.graph.backends import Backend
 from mstknn.engine.graph.job import GraphJob
+from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.engine.settings import GraphSettings
 from mstknn.io.expression.rows import as_rows
@@ -29,4 +30,4 @@ def check_backend(backend: Backend, threads: int) -> None:
             monitor=Monitor(visible=False),
             in_memory=True,
         )
-        audit(nodes, settings, *job.build_in_memory(), threads)
+        audit(nodes, settings, job.build(Scratch()).lists_of, threads)

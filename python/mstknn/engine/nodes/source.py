@@ -101,7 +101,7 @@ class Nodes:
             return self, metric
         lifted = copy.copy(self)
         lifted.samples, lifted.numbering = self.samples + 1, replace(self.numbering, lifted=True)
-        lifted._all_rows = self._all_rows  # type: ignore[method-assign]  # One copy serves both.
+        lifted.all_rows = self.all_rows  # type: ignore[method-assign]  # One copy serves both.
         return lifted, "pearson"
 
     @property
@@ -113,7 +113,7 @@ class Nodes:
         """Parts of `ids`, each with the numbering, rows and ids that the core takes for it."""
         base_rows, lifted = self.numbering.base_rows, self.numbering.lifted
         if self.numbering.ops:
-            yield slice(0, len(ids)), self.numbering, self._all_rows(), ids
+            yield slice(0, len(ids)), self.numbering, self.all_rows(), ids
             return
         for span in chunks(base_rows, 8 * self.samples):
             part = within(ids, span)
@@ -147,7 +147,7 @@ class Nodes:
             _core.correlate(numbering, rows, local, targets, correlations[part], threads)
         return correlations
 
-    def _all_rows(self) -> np.ndarray:
+    def all_rows(self) -> np.ndarray:
         if self._rows is None:
             base_rows = self.numbering.base_rows
             rows = np.empty((base_rows + len(self.markers), self.samples))

@@ -6,9 +6,12 @@ interrupted copy leaves.
 
 import json
 import math
+import os
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import h5py
@@ -99,18 +102,36 @@ def datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
     return {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
 
 
-def write_checksums(file: h5py.File) -> None:
+def write_checksums(file: h5py.File, threads: int) -> None:
     """Record every dataset and every attribute of the root. Nothing may be written afterwards."""
     listed, sums = {}, list[int]()
-    for name, dataset in datasets(file).items():
-        listed[name] = [len(sums), *_outline(dataset)]
-        values = _values(dataset)
-        sums += [_checksum(values[span]) for span in slices(len(dataset), _block_rows(dataset))]
+    file.flush()
+    with ThreadPoolExecutor(threads) as pool:
+        for name, dataset in datasets(file).items():
+            listed[name] = [len(sums), *_outline(dataset)]
+            if dataset.dtype.kind == "O" or not dataset.size:
+                values, height = _values(dataset), _block_rows(dataset)
+                sums += [_checksum(values[span]) for span in slices(len(dataset), height)]
+            else:
+                sums += _checksums_on_disk(dataset, pool)
     file["checksums"] = table = np.array(sums, "<u4")
     attributes = {name: _text_checksum(value) for name, value in file.attrs.items()}
     file.attrs["contents"] = json.dumps(
         {"datasets": listed, "attributes": attributes, "checksums": _checksum(table)}
     )
+
+
+def _checksums_on_disk(dataset: h5py.Dataset, pool: Executor) -> Iterator[int]:
+    """HDF5 serves one thread at a time, but the numbers lie in the file as they do in memory."""
+    descriptor, first = dataset.file.id.get_vfd_handle(), dataset.id.get_offset()
+    end, step = first + dataset.nbytes, _block_rows(dataset) * (dataset.nbytes // len(dataset))
+
+    def of_blocks(span: slice) -> list[int]:
+        starts = range(first + span.start * step, first + span.stop * step, step)
+        return [zlib.crc32(os.pread(descriptor, min(step, end - at), at)) for at in starts]
+
+    spans = chunks(math.ceil(dataset.nbytes / step), step)
+    return chain.from_iterable(pool.map(of_blocks, spans))
 
 
 def read_checksums(file: h5py.File) -> dict[str, Check]:

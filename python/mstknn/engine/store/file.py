@@ -131,7 +131,7 @@ class Store:
 
     @classmethod
     @contextmanager
-    def create(cls, path: Path, size_bytes: int) -> Iterator["Store"]:
+    def create(cls, path: Path, size_bytes: int, threads: int) -> Iterator["Store"]:
         """A new store of at most that size.
 
         HDF5 can crash after a write has failed, so it is never shown a full disk: the space is
@@ -148,7 +148,7 @@ class Store:
             file.attrs.update(
                 format=FORMAT, format_version=FORMAT_VERSION, mstknn_version=__version__
             )
-            write_checksums(file)
+            write_checksums(file, threads)
 
     def __contains__(self, name: str) -> bool:
         return name in self._arrays
@@ -192,8 +192,17 @@ class Store:
         return tuple(int(self.file.attrs[name]) for name in names)
 
     @property
+    def has_graph(self) -> bool:
+        return "graph/neighbors" in self
+
+    @property
     def graph(self) -> tuple[StoredArray, StoredArray]:
         """Neighbours and distances."""
+        if not self.has_graph:
+            raise InputError(
+                f"{self.file.filename} has no neighbours, because it was made with `graph=False`. "
+                "Cluster again without that."
+            )
         return self.read("graph/neighbors"), self.read("graph/distances")
 
     @property

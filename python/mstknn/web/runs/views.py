@@ -109,12 +109,14 @@ class Views:
             *self._plots(ids),
             self._table("parts", own, "It, and the rows that it is made of."),
         ]
-        near = pd.DataFrame({"node": run.neighbors[node], "distance": run.distances[node]})
-        table = self._table("neighbours", self._with_markers(near), "Its nearest nodes.")
+        sections = [Section("Itself", shown)]
+        if run.store.has_graph:
+            near = pd.DataFrame({"node": run.neighbors[node], "distance": run.distances[node]})
+            table = self._table("neighbours", self._with_markers(near), "Its nearest nodes.")
+            sections.append(Section("Neighbours", [table]))
         module = run.modules[node]
         where = f"module {module}" if module >= 0 else "no module"
         verdict = f"It is in {where}, and in cluster {run.labels[node]}."
-        sections = [Section("Itself", shown), Section("Neighbours", [table])]
         return Report(self._names.of(ids)[0], [verdict], sections, [], {})
 
     def gene(self, row: int) -> Report:

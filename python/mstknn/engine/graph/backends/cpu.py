@@ -2,6 +2,7 @@
 
 import math
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from mstknn import _core
 from mstknn._support.errors import InputError
 from mstknn._support.options import one_of
 from mstknn._support.progress import Update
+from mstknn.engine.chunks import chunks
 from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
 from mstknn.engine.nodes.scoring import Tail, Targets
 from mstknn.engine.nodes.source import Numbering
@@ -62,7 +64,7 @@ class CpuBackend:
     def description(self) -> str:
         return f"cpu ({self.kernel}, {self.threads} thread{'s' * (self.threads > 1)})"
 
-    def block_limit(self, samples: int, q: int) -> int | None:
+    def block_limit(self, samples: int, q: int, blocks: int) -> int | None:
         return None
 
     def encode(
@@ -72,6 +74,13 @@ class CpuBackend:
 
     def load(self, block: Block, hints: Hints = NO_HINTS) -> Loaded:
         return Loaded(_core.PackedBlock(block, self.kernel, self.threads), hints, self.threads)
+
+    def empty_lists(self, loaded: Loaded, shape: tuple[int, int]) -> np.ndarray:
+        entries = np.empty(shape, np.uint64)
+        with ThreadPoolExecutor(self.threads) as pool:
+            for span in chunks(shape[0], 8 * shape[1]):
+                pool.submit(entries[span].fill, _core.EMPTY_ENTRY)
+        return entries
 
     def search_pair(
         self,

@@ -97,6 +97,12 @@ def _explained(error: Exception) -> str:
     return "; ".join([str(error), *found])
 
 
+@dataclass
+class Loaded:
+    block: "_cuda.DeviceBlock"
+    entries: np.ndarray | None = None  # The host's copy of the lists that stay on the device.
+
+
 @dataclass(frozen=True)
 class CudaBackend:
     """One GPU, and the host threads that feed it."""
@@ -111,10 +117,10 @@ class CudaBackend:
     def description(self) -> str:
         return str(self.gpu)
 
-    def block_limit(self, samples: int, q: int) -> int | None:
+    def block_limit(self, samples: int, q: int, blocks: int) -> int | None:
         free = self.gpu.device.free_bytes()
-        both_blocks = MEMORY_SHARE * free / _compiled().node_bytes(samples, q)
-        limit = int(both_blocks / 2) - int(_compiled().CELL_NODES)
+        nodes = MEMORY_SHARE * free / _compiled().node_bytes(samples, q)
+        limit = int(nodes / blocks) - int(_compiled().CELL_NODES)
         if limit < 1:
             raise InputError(
                 f"{self.gpu} has {format_bytes(free)} free, too little for lists of {q:,} and "
@@ -133,15 +139,21 @@ class CudaBackend:
             else:
                 _core.encode(numbering, rows, ids, metric, out, self.threads)
 
-    def load(self, block: Block, hints: Hints = NO_HINTS) -> Any:
+    def load(self, block: Block, hints: Hints = NO_HINTS) -> Loaded:
         with self.gpu.turn:
-            return _compiled().DeviceBlock(self.gpu.device, block, self.threads)
+            return Loaded(_compiled().DeviceBlock(self.gpu.device, block, self.threads))
+
+    def empty_lists(self, loaded: Loaded, shape: tuple[int, int]) -> np.ndarray:
+        with self.gpu.turn:
+            loaded.block.clear_lists(shape[1])
+        loaded.entries = np.empty(shape, np.uint64)
+        return loaded.entries
 
     def search_pair(
         self,
-        first: "_cuda.DeviceBlock",
+        first: Loaded,
         first_entries: np.ndarray,
-        second: "_cuda.DeviceBlock",
+        second: Loaded,
         second_entries: np.ndarray,
         absolute: bool,
         update: Update,
@@ -149,8 +161,12 @@ class CudaBackend:
         seconds: float = math.inf,
     ) -> Position:
         start = start if start.schedule == SCHEDULE else START
-        pair = first, first_entries, second, second_entries, absolute
+        pair = first.block, first_entries, second.block, second_entries, absolute
         with self.gpu.turn:
+            for loaded, entries in (first, first_entries), (second, second_entries):
+                if loaded.entries is not entries:
+                    loaded.block.upload_lists(entries, self.threads)
+                    loaded.entries = entries
             share = _compiled().search_pair(
                 *pair, start.share, seconds, self.threads, start.of_rest(update)
             )

@@ -23,6 +23,7 @@ SPARE_CANDIDATES = 16  # Beyond a list and the node itself, to get past most tie
 MAX_GPU_CANDIDATES = 2048  # FAISS's own limit.
 PRODUCTS_PER_CALL = {False: 1 << 34, True: 1 << 39}  # On a CPU and a GPU. A call cannot be stopped.
 MAX_CANDIDATES_PER_CALL = 1 << 19
+GPU_WORKING_BYTES = 512 << 20
 
 
 class FaissBackend:
@@ -35,14 +36,17 @@ class FaissBackend:
         self.threads = threads
         self._faiss = faiss = import_extra("faiss", "faiss", "The device faiss")
         self._gpu = faiss.StandardGpuResources() if faiss.get_num_gpus() else None
+        if self._gpu is not None:  # By default it takes 1.5 GiB of the card and pins 256 MiB.
+            self._gpu.setTempMemory(GPU_WORKING_BYTES)
+            self._gpu.setPinnedMemory(0)
 
     @property
     def description(self) -> str:
         return f"faiss ({'cpu' if self._gpu is None else 'gpu'}, not exact at near ties)"
 
-    def block_limit(self, samples: int, q: int) -> int | None:
+    def block_limit(self, samples: int, q: int, blocks: int) -> int | None:
         """An index is not in the plan's count of memory, so it is kept small."""
-        return max((64 << 20) // (4 * samples), 1)
+        return min(max((64 << 20) // (4 * samples), 1), 1 << 22)
 
     def encode(
         self, numbering: Numbering, rows: np.ndarray, ids: np.ndarray, metric: str, out: Encoded
@@ -51,6 +55,9 @@ class FaissBackend:
 
     def load(self, block: Block, hints: Hints = NO_HINTS) -> Block:
         return block
+
+    def empty_lists(self, loaded: Block, shape: tuple[int, int]) -> np.ndarray:
+        return np.full(shape, _core.EMPTY_ENTRY, np.uint64)
 
     def search_pair(
         self,

@@ -35,8 +35,8 @@ class Backend(Protocol):
         """Whether a sample of its finished lists is to be checked against the CPU's arithmetic."""
         ...
 
-    def block_limit(self, samples: int, q: int) -> int | None:
-        """The most nodes that a block may have, if the device has a limit of its own."""
+    def block_limit(self, samples: int, q: int, blocks: int) -> int | None:
+        """The most nodes in each of one or two blocks, if the device has a limit of its own."""
         ...
 
     def encode(
@@ -47,6 +47,10 @@ class Backend(Protocol):
 
     def load(self, block: Block, hints: Hints = NO_HINTS) -> Any:
         """The block in the form that `search_pair` takes. At most two are alive at once."""
+        ...
+
+    def empty_lists(self, loaded: Any, shape: tuple[int, int]) -> np.ndarray:
+        """A loaded block's first entries. They may be read only once they have been searched."""
         ...
 
     def search_pair(
@@ -64,7 +68,8 @@ class Backend(Protocol):
 
         A block is paired with itself if it is passed twice. The lists may already hold some of the
         offers. The search goes on from `start`, pauses after about `seconds`, and returns how far
-        it has come. `update` is called several times a second, and raises to abandon it.
+        it has come. `update` is called several times a second, and raises to abandon it. A device
+        may keep a copy of a block's entries, so only this method may change them.
         """
         ...
 
