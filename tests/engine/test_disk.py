@@ -6,6 +6,7 @@ import pytest
 import generated
 import mstknn
 from mstknn.engine.graph import plan
+from mstknn.engine.graph.checkpoint import Checkpoint
 from mstknn.engine.graph.scratch import Scratch
 
 ROWS = generated.study(rows=150, samples=17)[0]
@@ -55,3 +56,25 @@ def test_a_quick_search_of_one_block_saves_no_lists(tmp_path, monkeypatch):
     monkeypatch.setattr("mstknn._support.progress.CHECKPOINT_SECONDS", (600, 600))
     mstknn.cluster(ROWS[:40], out=tmp_path / "run.h5", **OPTIONS).close()
     assert names == ["partition"]
+
+
+@pytest.mark.parametrize("metric", ["spearman", "cosine"])
+def test_a_block_that_is_made_again_is_the_one_that_was_ordered(metric, shrink, monkeypatch):
+    shrink(1000, 1 << 12)
+    ordered, opened = {}, {}
+
+    def add(checkpoint, index, block, *more, original=Checkpoint.add):
+        ordered[index] = block
+        original(checkpoint, index, block, *more)
+
+    def open_block(checkpoint, index, *more, original=Checkpoint.open):
+        opened[index] = original(checkpoint, index, *more)
+        return opened[index]
+
+    monkeypatch.setattr(Checkpoint, "add", add)
+    monkeypatch.setattr(Checkpoint, "open", open_block)
+    mstknn.cluster(ROWS[:40], metric=metric, modules=0, **OPTIONS).close()
+    assert len(ordered) > 2
+    for index, block in ordered.items():
+        for name, array in vars(block).items():
+            np.testing.assert_array_equal(opened[index].arrays[name], array, err_msg=name)

@@ -66,8 +66,8 @@ def finish(out, expected, **options):
         ("mstknn.engine.store.file", "Store.write_input", (1, 1), PAIRS),
         ("mstknn._core", "live", (1, 8), PAIRS),
         ("mstknn._core", "arrange", (2, 5), PAIRS),
-        ("mstknn.engine.graph.scratch", "_write", (6, 28), PAIRS),  # Within a block's file.
-        ("mstknn.engine.graph.scratch", "_write", (52, 100), PAIRS - 5),  # Within a lists file.
+        ("mstknn.engine.graph.scratch", "_write", (6, 33), PAIRS),  # Within a block's file.
+        ("mstknn.engine.graph.scratch", "_write", (57, 105), PAIRS - 5),  # Within a lists file.
         (*SEARCH, (2, 5), PAIRS - 1),
         (*SEARCH, (10, 15), PAIRS - 9),
         ("mstknn._core", "gather", (1, 5), 0),

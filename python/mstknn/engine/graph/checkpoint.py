@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mstknn import _core
+from mstknn.engine.chunks import chunks
 from mstknn.engine.graph.backends import Backend
 from mstknn.engine.graph.blocks import Block, Encoded, Hints
 from mstknn.engine.graph.scratch import Arrays, Scratch
@@ -71,6 +72,7 @@ class Checkpoint:
             rows = self.scratch.load("rows")["rows"]
             encoded = Encoded.empty(len(arrays["ids"]), rows.shape[1] + self.numbering.lifted)
             backend.encode(self.numbering, rows, arrays["ids"], self.metric, encoded)
+            encoded.codes *= (arrays.pop("signs") * _signs(encoded.codes))[:, None]
             arrays |= vars(encoded)
         block = Block(**{name: a for name, a in arrays.items() if name not in _ORDER[:2]})
         loaded = backend.load(block, hints)
@@ -126,5 +128,19 @@ class Checkpoint:
         return self.scratch.rows(f"lists-{index}", ("members", "neighbors", "distances"), span)
 
     def _save_block(self, index: int, arrays: Arrays) -> None:
-        names = _ORDER if self.numbering.ops else arrays
-        self.scratch.save(f"block-{index}", {name: arrays[name] for name in names})
+        if self.numbering.ops:
+            arrays = {name: arrays[name] for name in _ORDER} | {"signs": _signs(arrays["codes"])}
+        self.scratch.save(f"block-{index}", arrays)
+
+
+def _signs(codes: np.ndarray) -> np.ndarray:
+    """Of each code's first entry that is not zero.
+
+    Ordering negates some codes to bring them together, and without that slabs would prune nothing.
+    """
+    signs = np.sign(codes[:, 0])
+    rest = np.flatnonzero(signs == 0)
+    for span in chunks(len(rest), 2 * codes.shape[1]):
+        rows = rest[span]
+        signs[rows] = np.sign(codes[rows, (codes[rows] != 0).argmax(axis=1)])
+    return signs
