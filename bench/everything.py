@@ -39,6 +39,11 @@ JOBS = {
     ),
     "knn_graph": ("plain.csv", "", "knn_graph(mstknn.read_study('plain.csv').expression)"),
     "MSTkNN": ("plain.csv", "", "MSTkNN().fit(mstknn.read_study('plain.csv').expression)"),
+    "NeighborsTransformer": (
+        "plain.csv",
+        "",
+        "NeighborsTransformer().fit_transform(mstknn.read_study('plain.csv').expression)",
+    ),
     "compare": ("plain.csv", "plain.csv -o compare", "compare.compare('plain.csv')"),
     "read_study": ("study.csv", "", "read_study('study.csv')"),
     "select": (
@@ -60,6 +65,11 @@ JOBS = {
         "study.csv",
         f"study.csv {CLASSES} --method srda -o srda",
         f"signatures.signature({CLASSES_CALL}, method='srda')",
+    ),
+    "signature, pairs": (
+        "screened.csv",
+        f"screened.csv {CLASSES} --method pairs -o pairs",
+        "signatures.signature('screened.csv', 'samples.csv', label='ill', case=1, method='pairs')",
     ),
     "predict": (
         "study.csv",

@@ -19,9 +19,6 @@ BESIDE_FAISS: dict[str, Callable[[], Workload]] = {
     "Ratios of 600 probes, 31 samples": lambda: Workload(
         probes("alzheimer/GSE1297.tsv.gz", 600), "ratio", SIGNED_PEARSON
     ),
-    "Ratios of 450 probes, 97 samples": lambda: Workload(
-        probes("breast/vantveer97_expr.tsv.gz", 450), "ratio", SIGNED_PEARSON
-    ),
     "Gaussian rows, 600 samples": lambda: Workload(gaussian(50_000, 600), None, SIGNED_PEARSON),
 }
 
@@ -49,7 +46,7 @@ def measure(selection: Selection) -> Iterator[Row]:
 
     if (name := "Workload R, against an approximation") in selection:
         workload = headline("R")
-        peer_seconds, recall = pynndescent_seconds(workload, workload.graph()[0])
+        peer_seconds, recall = pynndescent_seconds(workload)
         peer = f"PyNNDescent (recall {recall:.3f})"
         yield row(name, workload, best_seconds(workload.graph), peer, peer_seconds)
 

@@ -8,7 +8,7 @@ from workloads import SIGNED_PEARSON, Workload, alzheimer_probes, headline
 
 
 def measure(selection: Selection) -> Iterator[Row]:
-    for rows in 447, 775, 1414, 2449:
+    for rows in 447, 1000, 3162:
         if (name := f"Ratios of {rows:,} random probes") in selection:
             workload = Workload(alzheimer_probes(rows).to_numpy(), "ratio", SIGNED_PEARSON)
             yield _row(name, workload, threads())

@@ -17,7 +17,8 @@ def unit_rows(workload: Workload) -> np.ndarray:
     for start in range(0, len(values), 1 << 16):
         part = values[start : start + (1 << 16)]
         part = rankdata(part, axis=1) if workload.settings.metric == "spearman" else part
-        part = part - part.mean(axis=1, keepdims=True)
+        if workload.settings.metric != "cosine":
+            part = part - part.mean(axis=1, keepdims=True)
         rows[start : start + len(part)] = part / np.linalg.norm(part, axis=1, keepdims=True)
     return rows
 
@@ -40,16 +41,23 @@ def faiss_seconds(workload: Workload) -> float:
     return seconds * len(rows) / len(queries)
 
 
-def pynndescent_seconds(workload: Workload, exact: np.ndarray) -> tuple[float, float]:
-    """Its time at its defaults, once compiled, for as many neighbours; and its recall."""
+def pynndescent_seconds(workload: Workload) -> tuple[float, float]:
+    """Its time at its defaults, once compiled, for as many neighbours; and its recall.
+
+    It has no absolute correlation, so it is always given the easier job of the signed one.
+    """
     from pynndescent import NNDescent
 
-    rows, q = unit_rows(workload), exact.shape[1]
-    NNDescent(rows[:5000], n_neighbors=q + 1, n_jobs=threads())
+    rows = unit_rows(workload)
+    count = workload.settings.list_length(len(rows)) + 1
+    NNDescent(rows[:5000], n_neighbors=count, n_jobs=threads())
     start = time.perf_counter()
-    found = NNDescent(rows, n_neighbors=q + 1, n_jobs=threads()).neighbor_graph[0]
+    found = NNDescent(rows, n_neighbors=count, n_jobs=threads()).neighbor_graph[0]
     seconds = time.perf_counter() - start
-    return seconds, float((exact[::50, :, None] == found[::50, None, :]).any(axis=2).mean())
+    drawn = np.random.default_rng(0).permutation(len(rows))[:200]
+    exact = np.argpartition(rows[drawn] @ rows.T, -count)[:, -count:]
+    hits = (exact[:, :, None] == found[drawn, None, :]).any(axis=2).sum(axis=1)
+    return seconds, float((hits - 1).mean() / (count - 1))  # Each row finds itself.
 
 
 def sklearn_seconds(workload: Workload) -> float:

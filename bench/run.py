@@ -12,8 +12,10 @@ from mstknn.engine.graph.backends.cpu import chosen_kernel
 SUITES = {
     "pipeline": "The main job by stage, beside FAISS flat",
     "graph": "The graph alone, beside its peers",
+    "cohorts": "Pairs on cohorts of a hundred samples or more",
+    "cells": "NeighborsTransformer on generated single cells",
     "unseen": "Inputs that nothing was tuned on",
-    "growth": "From 0.1 to 10 million nodes, and from one thread to all",
+    "growth": "From 0.1 to 5 million nodes, and from one thread to all",
     "kernels": "Each kernel on one thread, where nothing prunes",
     "scale": "Memory budgets and Dask",
     "modules": "Modules, beside WGCNA, Leiden and HDBSCAN",

@@ -42,7 +42,9 @@ def measure(selection: Selection) -> Iterator[Row]:
     expression, samples, marker = GSE1297
     for permutations in 0, 1000:
         if (name := f"248 million ratios, 16 samples, {permutations:,} permutations") in selection:
-            row = _row(name, expression, samples, marker, "--permutations", str(permutations))
+            row = _row(
+                name, expression, samples, "--markers", marker, "--permutations", str(permutations)
+            )
             peer = numpy_seconds(expression, samples, marker, permutations)
             yield row | {
                 "NumPy (scaled up), s": peer,
@@ -50,8 +52,11 @@ def measure(selection: Selection) -> Iterator[Row]:
             }
     if (name := "Workload D, one marker, 1,000 permutations") in selection:
         yield _workload_d(name)
+    if (name := "Survival, 1.4 million differences, 614 samples") in selection:
+        breast = DATA / "cohorts/breast614_expr.tsv.gz", DATA / "cohorts/breast614_samples.tsv"
+        yield _row(name, *breast, "--survival", "time,status", "--ops", "difference")
     if (name := "Plasma proteins, 7,140 differences, 83 samples, two classes") in selection:
-        yield _row(name, *RAY, "class", "--ops", "difference")
+        yield _row(name, *RAY, "--markers", "class", "--ops", "difference")
 
 
 def _workload_d(name: str) -> Row:
@@ -59,10 +64,10 @@ def _workload_d(name: str) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         samples = Path(folder) / "samples.tsv"
         samples.write_text(AD17.with_suffix(".samples.tsv").read_text().replace("jsd_", ""))
-        return _row(name, AD17, samples, "control", "--ops", "all")
+        return _row(name, AD17, samples, "--markers", "control", "--ops", "all")
 
 
-def _row(name: str, expression: Path, samples: Path, marker: str, *options: str) -> Row:
-    source = [expression, "--samples", samples, "--markers", marker]
+def _row(name: str, expression: Path, samples: Path, *options: str) -> Row:
+    source = [expression, "--samples", samples]
     seconds, peak = run_command("screen", *source, *options, "--device", "cpu")
     return {"Screen": name, "Command, s": seconds, "Peak, MiB": peak}

@@ -50,7 +50,7 @@ def write_inputs(folder: Path, size: Size) -> None:
     (folder / "list.txt").write_text("\n".join(genes[:200:2]))
     (folder / "other.txt").write_text("\n".join(genes[:300:3]))
     (folder / "measured.txt").write_text("\n".join(genes))
-    pairs = [f"{a}/{b}" for a, b in genes[:40].reshape(-1, 2)]
+    pairs = [f"{a}-{b}" for a, b in genes[:40].reshape(-1, 2)]
     pd.DataFrame({"name": pairs}).to_csv(folder / "pairs.csv", index=False)
 
     later = np.repeat(np.arange(1, size.genes // 2), 5)  # Early genes become hubs.
