@@ -134,7 +134,7 @@ def _cells(job: str, size: str) -> Row:
     cells: Row = {f"{size}: command": ""}
     if arguments:
         cells[f"{size}: command"] = _cost(*run_command(job.split(",")[0], *arguments.split()))
-    if size != "usual":
+    if size != "ten times" or not arguments:
         _, peak, printed = run_python(TIMED_CALL.format(home=call.split("(")[0], call=call))
         cells[f"{size}: call"] = _cost(float(printed.split()[-1]), peak)
     if size == "ten times":

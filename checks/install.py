@@ -53,9 +53,10 @@ def check(folder: Path, kind: str, with_nvcc: bool, compiler: str) -> None:
         run(folder, sys.executable, "-m", "build", f"--{kind}", "-o", "dist", "clone", **tools)
         shutil.rmtree(folder / "clone")
         (source,) = (folder / "dist").iterdir()
-    run(folder, programs / "pip", "install", "--no-cache-dir", source, **tools)
+    bare = {"PATH": str(programs)}  # A wheel needs no compiler, and nothing does once installed.
+    run(folder, programs / "pip", "install", source, **bare if kind == "wheel" else tools)
 
-    demo = run(folder, programs / "mstknn", "demo", "-o", "demo")
+    demo = run(folder, programs / "mstknn", "demo", "-o", "demo", **bare)
     if "Found 5 of the 5" not in demo or not (folder / "demo/report/report.html").exists():
         sys.exit(f"{demo}\nFAILED: the demo did not find its pairs and write its report")
     if ("built without CUDA" in run(folder, programs / "mstknn", "doctor")) == with_nvcc:

@@ -12,11 +12,11 @@ from building import PYTEST, ROOT, Build
 BUILDS = {"address": ("address,undefined", "libasan.so"), "thread": ("thread", "libtsan.so")}
 # Those that hold each compiled module to its slow reference.
 TESTS = [
-    *(f"tests/engine/test_{name}.py" for name in ("nodes", "graph", "forest")),
+    *(f"tests/engine/test_{name}.py" for name in ("nodes", "graph", "search_by_rows", "forest")),
     "tests/compare/test_methods.py",
     "tests/discriminant/test_networks.py",
     "tests/markers/screening",
-    "tests/modules",
+    "tests/engine/modules",
     *(f"tests/signatures/test_{name}.py" for name in ("estimators", "pair_search", "stability")),
     "tests/subnetworks/test_searches.py",
     "tests/subpathways",

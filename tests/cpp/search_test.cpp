@@ -10,6 +10,7 @@
 #include "search/arrange.h"
 #include "search/block_pair.h"
 #include "search/kernel.h"
+#include "search/rows/search.h"
 
 namespace mstknn {
 namespace {
@@ -18,6 +19,7 @@ struct Case {
   int nodes, samples, q;
   Metric metric;
   bool absolute;
+  int rows = 0;  // If any, the nodes are the first of these rows and their pairs, searched by rows.
 };
 
 // Modules of every tightness, some rows mirrored, and one in ten a spike.
@@ -53,15 +55,16 @@ struct OwnedBlock {
         residuals(ids.size()),
         entries(ids.size() * test.q, kEmptyEntry) {
     std::iota(ids.begin(), ids.end(), range.begin);
-    const Encoded encoded{vectors.data(), squares.data(), codes.data(), residuals.data()};
-    encode(nodes, ids, test.metric, encoded, workers);
+    encode(nodes, ids, test.metric, encoded(), workers);
     std::vector<int32_t> slots(ids.size());
     const int no_duplicates = test.nodes;
-    ids = arrange(encoded, range.size(), test.samples, no_duplicates, false, 1 << 20, slots.data(),
-                  workers);
+    ids = arrange(encoded(), range.size(), test.samples, no_duplicates, false, 1 << 20,
+                  slots.data(), workers);
     for (int32_t& id : ids) id += int32_t(range.begin);
-    encode(nodes, ids, test.metric, encoded, workers);
+    encode(nodes, ids, test.metric, encoded(), workers);
   }
+
+  Encoded encoded() { return {vectors.data(), squares.data(), codes.data(), residuals.data()}; }
 
   Block view(int samples) const {
     return {std::ssize(ids), CodeShape(samples), ids.data(),      vectors.data(),
@@ -89,7 +92,9 @@ std::vector<Entry> brute_force(const Block& own, int64_t node, const Block (&blo
 bool agrees(const Kernel& kernel, const Case& test) {
   Workers workers(3);
   const std::vector<double> values = generate(test);
-  const Nodes nodes{{test.nodes, 0, 0, {}}, values.data(), test.samples};
+  const Numbering pairs{test.rows, 0, 2, {Operator::kSum, Operator::kDifference}};
+  const Nodes nodes{test.rows ? pairs : Numbering{test.nodes, 0, 0, {}}, values.data(),
+                    test.samples};
   const int middle = test.nodes * 3 / 4;
   OwnedBlock owned[] = {{nodes, {0, middle}, test, workers},
                         {nodes, {middle, test.nodes}, test, workers}};
@@ -97,7 +102,16 @@ bool agrees(const Kernel& kernel, const Case& test) {
   const PackedBlock packed[] = {{blocks[0], kernel, workers}, {blocks[1], kernel, workers}};
   const Lists lists[] = {{owned[0].entries.data(), test.q}, {owned[1].entries.data(), test.q}};
   for (const auto& [i, j] : {std::pair{0, 0}, {1, 1}, {0, 1}, {1, 0}}) {  // the last is a repeat
-    search_pair(packed[i], lists[i], packed[j], lists[j], test.absolute, workers);
+    if (test.rows == 0) {
+      search_pair(packed[i], lists[i], packed[j], lists[j], test.absolute, workers);
+      continue;
+    }
+    OwnedBlock rows(nodes, {0, test.rows}, test, workers);
+    std::ranges::sort(rows.ids);
+    encode(nodes, rows.ids, test.metric, rows.encoded(), workers);
+    const RowIndex indexes[] = {{packed[0], pairs, rows.codes.data(), workers},
+                                {packed[1], pairs, rows.codes.data(), workers}};
+    search_by_rows(indexes[i], lists[i], indexes[j], lists[j], test.absolute, workers);
   }
   for (int i = 0; i < 2; ++i) {
     for (int64_t node = 0; node < blocks[i].size; node += 1 + test.nodes / 500) {
@@ -113,11 +127,11 @@ bool agrees(const Kernel& kernel, const Case& test) {
 
 int main() {
   using enum mstknn::Metric;
-  const mstknn::Case cases[] = {{2, 3, 1, kPearson, true},
-                                {6000, 17, 9, kSpearman, true},
-                                {3000, 7, 5, kPearson, false},
-                                {1500, 31, 40, kSpearman, false},
-                                {700, 150, 8, kPearson, true}};
+  const mstknn::Case cases[] = {
+      {2, 3, 1, kPearson, true},         {6000, 17, 9, kSpearman, true},
+      {3000, 7, 5, kPearson, false},     {1500, 31, 40, kSpearman, false},
+      {700, 150, 8, kPearson, true},     {1600, 70, 5, kSpearman, true, 40},
+      {1600, 40, 5, kPearson, false, 40}};
   int failures = 0;
   for (const mstknn::Kernel* kernel : mstknn::usable_kernels()) {
     const bool passed =
