@@ -1,5 +1,6 @@
 """The check of a device's lists, against back ends that are wrong on purpose."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ import reference
 from mstknn import _core
 from mstknn.engine.graph import job as graph
 from mstknn.engine.graph.backends.cpu import CpuBackend, chosen_kernel
+from mstknn.engine.graph.scratch import Scratch
 
 VALUES = np.random.default_rng(0).normal(size=(300, 7))  # So few samples give many ties.
 VALUES[::10] = 1
@@ -68,3 +70,17 @@ def test_wrong_lists_are_neither_stored_nor_resumed(monkeypatch, tmp_path):
     monkeypatch.undo()
     with mstknn.cluster(VALUES, out=out, device="cpu", progress=False) as run:
         reference.assert_same_graph((run.neighbors[:], run.distances[:]), reference.graph(VALUES))
+
+
+def test_wrong_lists_are_caught_when_another_device_resumes(monkeypatch, tmp_path, shrink):
+    options = {"out": tmp_path / "run.h5", "device": "cpu", "progress": False}
+    shrink(100)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
+        patch.setattr(graph, "Graph", lambda *_: sys.exit())
+        mstknn.cluster(VALUES, **options)
+    for path in tmp_path.rglob("lists-*"):
+        saved = Scratch(path.parent)
+        lists = saved.load(path.name)
+        saved.save(path.name, lists | {"entries": lists["entries"] + np.uint64(1 << 32)})
+    with pytest.raises(RuntimeError, match="other neighbours than the CPU"):
+        mstknn.cluster(VALUES, **options)

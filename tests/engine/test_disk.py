@@ -78,3 +78,12 @@ def test_a_block_that_is_made_again_is_the_one_that_was_ordered(metric, shrink, 
     for index, block in ordered.items():
         for name, array in vars(block).items():
             np.testing.assert_array_equal(opened[index].arrays[name], array, err_msg=name)
+
+
+def test_a_lost_page_is_noticed_wherever_it_begins(tmp_path):
+    saved = Scratch(tmp_path)
+    saved.save("file", {"members": np.arange(1, 9), "slots": np.arange(1, 5000)})
+    content = (tmp_path / "file").read_bytes()
+    for start in range(600):
+        (tmp_path / "file").write_bytes(content[:start] + bytes(4096) + content[start + 4096 :])
+        assert not saved.is_intact("file")

@@ -8,6 +8,7 @@ import mstknn
 from mstknn._support import fields
 from mstknn._support.folders import PAGE, check_folder, replacing
 from mstknn._support.groups import Output, Seeded
+from mstknn._support.spelling import for_shell
 from mstknn.cli.cluster import print_findings
 
 if TYPE_CHECKING:
@@ -43,8 +44,8 @@ def demo(settings: DemoSettings) -> None:
                 inputs, store = (out / "expression.tsv", out / "samples.tsv"), folder / "run.h5"
                 with mstknn.cluster(*inputs, markers=MARKER, ops="ratio", out=store) as run:
                     _describe(run, study)
-    analysis = mstknn.markers.analyse(out / "run.h5", progress=False)
-    print(f"The report is {analysis.write(out / 'report', settings.force)}")
+    report = mstknn.markers.analyse(out / "run.h5", progress=False).report().respelled(for_shell)
+    print(f"The report is {report.write(out / 'report', settings.force)}")
 
 
 def _describe(run: "mstknn.Run", study: "Demo") -> None:

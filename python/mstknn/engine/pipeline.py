@@ -153,6 +153,8 @@ def _fill(
     try:
         if settings.out is not None:
             job.resume(scratch)
+        # The plan's check could not tell this graph's leftovers from another's.
+        check_disk([(folder, job.plan.scratch_bytes - scratch.size_bytes())])
         lists = job.build(scratch)
     finally:
         for empty in (folder, work):

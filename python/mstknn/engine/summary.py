@@ -62,7 +62,7 @@ def _modules(run: "Run") -> str:
     if not len(sizes := run.module_data.sizes):
         return "none: no nodes agree with each other more than chance would have them"
     share = sizes.sum() / (run.n_nodes - run.n_left_out - len(run.markers))
-    return f"{len(sizes):,}, which hold {share:.0%} of the nodes; the largest has {sizes[0]:,}"
+    return f"{len(sizes):,}, with {share:.0%} of the nodes; the largest has {sizes[0]:,}"
 
 
 def describe_modules(run: "Run") -> str:

@@ -71,6 +71,8 @@ class GraphJob:
         self.plan = make_plan(nodes, q, budget, self.threads, self.workers.capacity, in_memory)
         self.live_nodes, self.searched_on = 0, ""  # Known once the graph is built.
         self._start: float | None = None
+        # Lists may also come from devices that are not known here: Dask's, or an earlier run's.
+        self._is_audited = self.plan.capacity.needs_audit or client is not None
 
     def resume(self, scratch: Scratch) -> None:
         """Adopt what an interrupted run of the same graph left, and save this one's work often."""
@@ -90,6 +92,7 @@ class GraphJob:
             self.plan = plan
         scratch.recover()
         if scratch.has("partition"):
+            self._is_audited = True
             self.monitor.say("Resuming an interrupted run.")
 
     def build(
@@ -112,7 +115,7 @@ class GraphJob:
             self.searched_on = workers.description
         with stage("assemble") as update:
             graph = Graph(checkpoint, self.plan, self.threads, update)
-        if self.plan.capacity.needs_audit:
+        if self._is_audited and self.plan.capacity.exact:
             with stage("audit"):
                 try:
                     audit(nodes, self.settings, graph.lists_of, self.threads)

@@ -9,6 +9,7 @@ import math
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
+from tokenize import TokenError
 from typing import BinaryIO
 
 import numpy as np
@@ -89,7 +90,7 @@ class Scratch:
         try:
             with (self.folder / name).open("rb") as file:
                 return np.array_equal(_checksums(_read(file)), np.load(file))
-        except (FileNotFoundError, ValueError, EOFError):
+        except (FileNotFoundError, ValueError, EOFError, SyntaxError, TokenError):
             return False
 
     def recover(self) -> None:
