@@ -148,7 +148,7 @@ STUDIES: dict[str, tuple[int, Study]] = {
         for samples in (16, 80)
     },
     "screen, two classes": (1000, partial(screen, {"markers": "group"})),
-    "screen, three classes": (1000, partial(screen, {"markers": "third"})),
+    "screen, three classes": (4000, partial(screen, {"markers": "third"})),
     "screen, survival": (1000, partial(screen, TIMED)),
     "report, modules": (400, partial(report, "modules")),
     "report, pairs of the same studies": (400, partial(report, "pairs")),
@@ -161,7 +161,7 @@ STUDIES: dict[str, tuple[int, Study]] = {
     ),
     "signature, pairs, survival": (200, partial(signature, TIMED | {"method": "pairs"})),
     "enrich": (1000, enrich),
-    "discriminant": (200, discriminant),
+    "discriminant": (800, discriminant),
     "subnetworks": (200, subnetworks),
     "subpathways": (200, subpathways),
 }

@@ -47,7 +47,7 @@ def across_platforms(outcome: dict[str, Any], shared: bool) -> Row:
     raw, recalibrated = results
     measure = "c_index" if found.model.survival else "auc"
     row: Row = {
-        "Pairs": len(found.table),
+        "Rules": len(found.table),
         "Rows absent": int(raw.matches["row"].isna().sum()),
         "AUC or C, nested": found.auc,
         "In nki150": getattr(raw.accuracy, measure),

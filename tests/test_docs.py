@@ -16,10 +16,10 @@ def study(examples):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/command-line.md", "docs/screen.md"]
+    "page", ["README.md", "docs/python.md", "docs/command-line.md", "docs/screen.md", "docs/modules.md"]
 )
 def test_examples(examples, page):
-    assert re.search(r"G\d{3}/G\d{3}", examples(page).printed)
+    assert re.search(r"G\d{3}[/,] ?G\d{3}", examples(page).printed)
 
 
 def test_the_dry_run_and_the_reading_of_a_store(examples):
