@@ -34,7 +34,8 @@ def vectors(values, metric):
     """The integer vectors of live rows, as float64, in which their dot products are exact."""
     samples = values.shape[1]
     if metric == "spearman":
-        return 2 * rankdata(values, axis=1) - (samples + 1)
+        # Old SciPy takes a sum that overflows for a NaN, and would spread it.
+        return 2 * rankdata(values, axis=1, nan_policy="omit") - (samples + 1)
     _, exponents = np.frexp(np.abs(values).max(axis=1, keepdims=True))
     x = np.ldexp(values, -exponents)
     x = x - x[:, :1]

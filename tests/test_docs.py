@@ -16,7 +16,8 @@ def study(examples):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/command-line.md", "docs/screen.md", "docs/modules.md"]
+    "page",
+    ["README.md", "docs/python.md", "docs/command-line.md", "docs/screen.md", "docs/modules.md"],
 )
 def test_examples(examples, page):
     assert re.search(r"G\d{3}[/,] ?G\d{3}", examples(page).printed)

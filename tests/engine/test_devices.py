@@ -130,7 +130,10 @@ def test_an_array_on_a_gpu_is_answered_on_that_gpu(monkeypatch, kind):
 def test_an_array_with_a_namespace_is_answered_by_it():
     class Standard:
         device = "somewhere"
-        __dlpack__, __dlpack_device__ = VALUES.__dlpack__, VALUES.__dlpack_device__
+        __dlpack_device__ = VALUES.__dlpack_device__
+
+        def __dlpack__(self, **options):
+            return VALUES.__dlpack__(**options)
 
         def __array_namespace__(self):
             return SimpleNamespace(asarray=lambda array, device: (device, array.dtype))
