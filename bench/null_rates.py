@@ -68,7 +68,7 @@ def demo(rng: Rng, planted: bool, **options: Any) -> tuple[pd.DataFrame, pd.Data
 
 
 def screen(options: dict[str, Any], rng: Rng, planted: bool) -> bool:
-    listing = {"min_hits": 1, "max_hits": 1, "folds": 0, "permutations": SHUFFLES}
+    listing: dict[str, Any] = {"min_hits": 1, "max_hits": 1, "folds": 0, "permutations": SHUFFLES}
     return bool(
         mstknn.screen(*demo(rng, planted), **options | listing | QUIET)["significant"].any()
     )
@@ -82,7 +82,12 @@ def report(what: str, rng: Rng, planted: bool) -> bool:
     assert modules is not None
     if what == "modules":
         return bool(modules.links.table["significant"].any())
-    options = {"markers": "severity", "min_hits": 1, "max_hits": 1, "permutations": SHUFFLES}
+    options: dict[str, Any] = {
+        "markers": "severity",
+        "min_hits": 1,
+        "max_hits": 1,
+        "permutations": SHUFFLES,
+    }
     return bool(mstknn.screen(*inputs, **options | QUIET)["significant"].any())
 
 
@@ -110,7 +115,7 @@ def enrich(rng: Rng, planted: bool) -> bool:
 def discriminant(rng: Rng, planted: bool) -> bool:
     rewired, seed = (1,) * planted, int(rng.integers(1 << 30))
     study, sets = mstknn.discriminant.example_study(rewired=rewired, seed=seed)
-    options = {"gene_sets": sets, "method": "srda", "size": 50} | CLASSES | QUIET
+    options: dict[str, Any] = CLASSES | QUIET | {"gene_sets": sets, "method": "srda", "size": 50}
     found = mstknn.discriminant.discriminant(study, permutations=SHUFFLES, **options)
     return bool((found.table["adjusted_p"] <= 0.05).any())
 
@@ -118,7 +123,9 @@ def discriminant(rng: Rng, planted: bool) -> bool:
 def subnetworks(rng: Rng, planted: bool) -> bool:
     seed = int(rng.integers(1 << 30))
     study = mstknn.subnetworks.planted_study(genes=100, effect=0.6 * planted, seed=seed)
-    options = {"network": study.network, "max_markers": 3, "baselines": "none"} | CLASSES | QUIET
+    options: dict[str, Any] = (
+        CLASSES | QUIET | {"network": study.network, "max_markers": 3, "baselines": "none"}
+    )
     found = mstknn.subnetworks.subnetworks(study.expression, study.samples, **options)
     return isinstance(found.findings()[0], str)
 

@@ -1,6 +1,7 @@
 """Sphinx's settings for `make docs`. The two references are written here, from the source."""
 
 import inspect
+import re
 import shutil
 from collections.abc import Iterator
 from importlib import import_module
@@ -20,11 +21,13 @@ default_role = "code"
 myst_heading_anchors = 4
 autodoc_typehints, autodoc_member_order = "none", "bysource"
 napoleon_google_docstring, napoleon_use_ivar = False, True
+suppress_warnings = ["ref.python"]  # Sphinx looks for a link behind the name of each attribute.
 
 _REFERENCE = Path(__file__).with_name("reference")
 
 
 def _python_pages() -> Iterator[tuple[str, str]]:
+    indexed = set()
     packages = [name for name in dir(mstknn) if inspect.ismodule(getattr(mstknn, name))]
     for package in [mstknn, *(import_module(f"mstknn.{name}") for name in packages)]:
         lines = [package.__name__, "=" * len(package.__name__), ""]
@@ -33,6 +36,8 @@ def _python_pages() -> Iterator[tuple[str, str]]:
             value, path = getattr(package, name), f"{package.__name__}.{name}"
             if inspect.isclass(value):
                 lines += [f".. autoclass:: {path}", "   :members:"]
+                lines += ["   :no-index:"] * (value in indexed)
+                indexed.add(value)
                 is_result = hasattr(value, "findings")
                 lines += ["   :inherited-members:", ""] if is_result else [""]
             elif callable(value):
@@ -63,6 +68,24 @@ def _row(option: Any) -> str:
 def _plain(text: str) -> str:
     """Text that Markdown shows as it is."""
     return "".join(f"\\{letter}" if letter in "\\*_|<[-" else letter for letter in text)
+
+
+def setup(app: Any) -> None:
+    app.connect("autodoc-process-docstring", _keep_bars_and_stars, priority=100)
+    app.connect("autodoc-skip-member", _is_routing, priority=100)
+
+
+def _keep_bars_and_stars(*event: Any) -> None:
+    """Docstrings are plain text for help(), in which |r| and A* are no markup."""
+    lines = event[-1]
+    end = lines.index("Examples") if "Examples" in lines else len(lines)
+    for place, line in enumerate(lines[:end]):
+        lines[place] = re.sub(r"(`+[^`]*`+)|([|*])", lambda m: m[1] or "\\" + m[2], line)
+
+
+def _is_routing(*event: Any) -> bool | None:
+    """scikit-learn adds methods such as set_fit_request, whose links lead into its own manual."""
+    return event[2].endswith("_request") or None
 
 
 shutil.rmtree(_REFERENCE, ignore_errors=True)

@@ -78,8 +78,8 @@ def discriminant(settings: DiscriminantSettings) -> Discriminant:
     found = rank(members, cohort.is_case, labels, method, workers, monitor)
     described = chosen[["term", "source", "description", "adjusted_p"]]
     table = found.table.merge(described.rename(columns={"adjusted_p": "enrichment_adjusted_p"}))
-    columns = list(found.table)  # Merging no rows can reorder them.
-    table = table[[*columns[:2], "description", *columns[2:], "enrichment_adjusted_p"]]
+    order = list(found.table)  # Merging no rows can reorder them.
+    table = table[[*order[:2], "description", *order[2:], "enrichment_adjusted_p"]]
     return Discriminant(
         pathways=table,
         degrees=found.degrees,

@@ -1,5 +1,7 @@
 """Modules written into an AnnData, as scanpy's tools write their results."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -36,7 +38,8 @@ def add_modules(settings: AddModulesSettings) -> pd.DataFrame:
         raise InputError("Some genes have one name. Call adata.var_names_make_unique() first.")
     options = {name: vars(settings)[name] for name, *_ in settings.options()}
     shared = {name: options[name] for name, *_ in ClusterSettings.options() if name in options}
-    with called_with(cluster, ClusterSettings(adata, **shared)) as run:
+    clustered: Any = called_with(cluster, ClusterSettings(adata, **shared))
+    with clustered as run:
         places = pd.Index(run.row_ids).get_indexer(pd.Index(as_text(adata.var_names)))
         adata.var[key] = np.where(places < 0, np.int32(-1), run.modules[places])
         adata.var[f"{key}_r"] = np.where(places < 0, np.nan, run.module_correlations[places])

@@ -107,12 +107,9 @@ class Checkpoint:
         if "entries" in lists:
             members, slots, ids = (order[name] for name in _ORDER)
             shape = len(members), self.q
-            rows = {
-                "neighbors": np.empty(shape, np.int32),
-                "distances": np.empty(shape, np.float32),
-            }
-            _core.gather(lists["entries"], ids, members, slots, *rows.values(), threads)
-            lists = {"positions": lists["positions"], "members": members, **rows}
+            neighbors, distances = np.empty(shape, np.int32), np.empty(shape, np.float32)
+            _core.gather(lists.pop("entries"), ids, members, slots, neighbors, distances, threads)
+            lists |= {"members": members, "neighbors": neighbors, "distances": distances}
             if not in_memory:
                 self.scratch.save(f"lists-{index}", lists)
         self.scratch.release(f"block-{index}")
