@@ -46,7 +46,9 @@ def found():
 
 def test_distances_and_their_null_agree_with_plain_loops(found):
     is_case = found.is_case
-    values = [STUDY.expression.loc[SETS[term]].to_numpy().T for term in found.pathways["term"]]
+    values = [
+        STUDY.expression.loc[SETS[term]].to_numpy(copy=True).T for term in found.pathways["term"]
+    ]
     threshold, distances = plainly(values, is_case)
     assert found.threshold == threshold
     assert list(found.pathways["distance"]) == pytest.approx(sorted(distances, reverse=True))

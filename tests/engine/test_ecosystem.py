@@ -1,5 +1,7 @@
 """The graph and the modules, in scikit-learn, UMAP, Leiden and scanpy."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,7 +51,8 @@ def test_a_precomputed_classifier():
 
 @pytest.mark.filterwarnings("ignore")
 def test_scanpy_leiden_and_umap(monkeypatch):
-    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # Compiling would take a minute.
+    if sys.version_info < (3, 12):  # The scanpy of later Pythons cannot do without compiling.
+        monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # That would take a minute.
     sc, umap = pytest.importorskip("scanpy"), pytest.importorskip("umap")
     adata = sc.AnnData(CELLS[:150])
     sc.pp.neighbors(adata, use_rep="X", transformer=NeighborsTransformer(15))

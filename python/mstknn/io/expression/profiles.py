@@ -25,7 +25,7 @@ def profile_groups(table: Table, conditions: Sequence[str], where: Sequence[str]
     for condition in dict.fromkeys(conditions):
         members = samples_meeting(table, condition, "jsd")[0]
         for other in where:
-            members &= samples_meeting(table, other)[0]
+            members = members & samples_meeting(table, other)[0]
         if not members.any():
             raise InputError(
                 f'No sample is left for `jsd="{condition}"`, as `where` applies to profiles too. '

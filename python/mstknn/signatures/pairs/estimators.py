@@ -1,5 +1,6 @@
 """Pairs for scikit-learn: a classifier, and a transformer that gives their differences."""
 
+from inspect import cleandoc
 from typing import Any, Self
 
 import numpy as np
@@ -55,7 +56,7 @@ class _Pairs(BaseEstimator):  # type: ignore[misc]
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("PARAMETERS", _PARAMETERS)
+        cls.__doc__ = cleandoc(cls.__doc__ or "").replace("PARAMETERS", cleandoc(_PARAMETERS))
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """X is samples by features, on a log scale. Samples with equal `groups` share a fold."""
