@@ -41,6 +41,19 @@ class Block(Encoded):
     ids: np.ndarray  # int32
 
 
+def packed(neighbors: np.ndarray, distances: np.ndarray) -> np.ndarray:
+    """List entries as in cpp/search/lists.h: the distance's bits above the neighbour's."""
+    entries = distances.view(np.uint32).astype(np.uint64)
+    entries <<= np.uint64(32)
+    entries |= neighbors.view(np.uint32)
+    return entries
+
+
+def unpacked(entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The neighbours and distances of list entries."""
+    return entries.astype(np.int32), (entries >> np.uint64(32)).astype(np.uint32).view(np.float32)
+
+
 @dataclass(frozen=True)
 class Hints:
     """What a back end may use to search faster. None of it changes the lists."""

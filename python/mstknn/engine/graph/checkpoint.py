@@ -13,13 +13,14 @@ import numpy as np
 from mstknn import _core
 from mstknn.engine.chunks import chunks
 from mstknn.engine.graph.backends import Backend
-from mstknn.engine.graph.blocks import Block, Encoded, Hints
+from mstknn.engine.graph.blocks import Block, Encoded, Hints, packed
 from mstknn.engine.graph.scratch import Arrays, Scratch
 from mstknn.engine.nodes.source import Numbering
 
 # A block's nodes by ascending id, with the duplicates that were set aside; for each of those, the
 # row that holds its list or its representative's; and the node of each row.
 _ORDER = ("members", "slots", "ids")
+_LISTS = ("neighbors", "distances")
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Opened:
     # (blocks, 3) float64: for the pair with each block, its Position and a random number. That is
     # drawn whenever the search starts anew, because a rebuilt block has its nodes in another order.
     positions: np.ndarray
-    entries: np.ndarray  # (rows, q) uint64: distance and id, as in cpp/search/lists.h.
+    entries: np.ndarray  # (rows, q) uint64: see `blocks.packed`.
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,7 @@ class Checkpoint:
         lists = self.scratch.load(f"lists-{index}")
         if "entries" not in lists:  # The search was over, but another block's files were lost.
             places = lists["members"].searchsorted(block.ids)
-            lists["entries"] = lists.pop("distances")[places].view(np.uint32).astype(np.uint64)
-            lists["entries"] <<= np.uint64(32)
-            lists["entries"] |= lists.pop("neighbors")[places].view(np.uint32)
+            lists["entries"] = packed(*(lists.pop(name)[places] for name in _LISTS))
         return Opened(arrays, loaded, lists["positions"], lists["entries"])
 
     def save(self, index: int, block: Opened) -> None:
@@ -122,7 +121,7 @@ class Checkpoint:
 
     def rows(self, index: int, span: slice) -> list[np.ndarray]:
         """Some members of a sorted block, with their neighbours and distances."""
-        return self.scratch.rows(f"lists-{index}", ("members", "neighbors", "distances"), span)
+        return self.scratch.rows(f"lists-{index}", ("members", *_LISTS), span)
 
     def _save_block(self, index: int, arrays: Arrays) -> None:
         if self.numbering.ops:

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.graph.audit import audit
 from mstknn.engine.graph.backends import Backend, choose_backends
 from mstknn.engine.graph.backends.arrays import like
-from mstknn.engine.graph.blocks import Hints
+from mstknn.engine.graph.blocks import Hints, unpacked
 from mstknn.engine.graph.finished import Graph
 from mstknn.engine.graph.order import Orderer, encoded_nodes, saved_block_sizes
 from mstknn.engine.graph.plan import MIN_BLOCK_NODES, check_disk, check_limits, make_plan
@@ -95,10 +96,7 @@ class GraphJob:
             self._is_audited = True
             self.monitor.say("Resuming an interrupted run.")
 
-    def build(
-        self,
-        scratch: Scratch,
-    ) -> Graph:
+    def build(self, scratch: Scratch) -> Graph:
         """Order, search and sort. The graph is read from the scratch."""
         nodes, stage = self.nodes, self.monitor.stage
         if scratch.folder is not None:
@@ -136,21 +134,22 @@ class GraphJob:
             Orderer(nodes, self.settings, self.plan, backend, self.threads)
             for nodes in (queries, self.nodes)
         )
+
+        def targets() -> Iterator[tuple[Any, np.ndarray]]:
+            for part in slices(self.nodes.size, step):
+                block = theirs.block_of(ids_of(part), q, unobserved)[0]
+                yield backend.load(block), np.zeros((len(block.ids), 1), np.uint64)
+
+        kept = list(targets()) if self.nodes.size <= step else None
         for span in slices(queries.size, max(step, MIN_BLOCK_NODES)):
             block, slots = ours.block_of(ids_of(span), q, unobserved)
             block.ids[:] = MAX_NODES  # No query is one of the nodes.
             asking = backend.load(block)
             lists = backend.empty_lists(asking, (len(block.ids), q))
-            for part in slices(self.nodes.size, step):
-                block = theirs.block_of(ids_of(part), q, unobserved)[0]
-                closed = np.zeros((len(block.ids), 1), np.uint64)  # Lists that take nothing.
-                backend.search_pair(
-                    asking, lists, backend.load(block), closed, absolute, unobserved
-                )
+            for target, closed in kept or targets():  # Lists of zeros take nothing.
+                backend.search_pair(asking, lists, target, closed, absolute, unobserved)
             entries[span] = lists[slots]
-        return entries.astype(np.int32), (entries >> np.uint64(32)).astype(np.uint32).view(
-            np.float32
-        )
+        return unpacked(entries)
 
     def _hints(self) -> Hints:
         nodes, spare = self.nodes, self.plan.spare_bytes
