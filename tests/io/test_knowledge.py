@@ -144,6 +144,7 @@ def test_results(write, text):
         (read_gene_sets, "a.csv", "x,y\nA,B\n", "no column of terms"),
         (read_ontology, "a.obo", "ontology: toy\n", r"no \[Term\]"),
         (read_network, "a.sif", "A pp B\nA B\n", "line 2"),
+        (read_network, "a.sif", "A,pp,B\n", "If this file has commas"),
         (read_network, "a.txt", "A\nB\n", "one column"),
         (read_network, "a.txt", "A\t0.5\n", "scores where"),
         (read_network, "a.csv", ",G,H\nG,0,1\nH,1,0\n", "scores where"),
@@ -233,3 +234,8 @@ def test_unmatched_ids_are_counted_or_shown(caplog):
     assert "1 id of the matrix (B)" in caplog.text
     with pytest.raises(InputError, match=r"\(A, B\) do not match.*\(7157\)"):
         check_overlap(["A", "B"], "the matrix", {"7157"}, "the network")
+
+
+def test_entrez_ids_that_were_saved_as_floats_are_whole_in_sif(tmp_path):
+    (tmp_path / "a.sif").write_text("7157.0 pp 4193.0\n")
+    assert read_network(tmp_path / "a.sif")[["a", "b"]].to_numpy().tolist() == [["4193", "7157"]]

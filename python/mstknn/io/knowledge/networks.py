@@ -154,7 +154,12 @@ def _sif_edges(text: str, source: str) -> pd.DataFrame:
                 "If this is a plain edge list, name the file .tsv."
             )
         pairs += [(cells[0], target) for target in cells[2:]]
-    return pd.DataFrame(pairs, columns=["a", "b"]).assign(score=np.nan)
+    if not pairs:
+        raise InputError(
+            f"{source} holds no edges. SIF has a node, a relation and a target on a line, with "
+            "tabs or spaces between. If this file has commas or semicolons, name it .csv."
+        )
+    return pd.DataFrame(pairs, columns=["a", "b"]).apply(plain_entrez).assign(score=np.nan)
 
 
 def _edge_table(text: str, source: str) -> Table:

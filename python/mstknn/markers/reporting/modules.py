@@ -78,7 +78,8 @@ def members_part(
             f"Module {number}: the closest of its {module['rows']:,} rows, with the samples in the "
             "order of its profile."
         )
-    caption += " Markers go from purple for low to orange for high." * bool(len(found.markers))
+    if len(found.markers):
+        caption += f" Markers go from purple for low to orange for high.{_codings(found)}"
     if module["stability"] < _STABLE:
         caption += " Many of its members change when the samples are drawn again."
     return Figure(f"module-{number}", figure, caption)
