@@ -165,6 +165,12 @@ def test_a_score_that_falls_with_the_disease_has_a_negative_sign_everywhere():
     assert (stored.coding, fresh.coding) == ("control = 0, other = 1", "Control = 0, AD = 1")
 
 
+@pytest.mark.parametrize(("ops", "among"), [("none", "rows on"), ("ratio", "rows and pairs on")])
+def test_a_verdict_speaks_of_pairs_only_if_they_were_tried(ops, among):
+    with mstknn.cluster(EXPRESSION, SAMPLES, markers="score", ops=ops, progress=False) as run:
+        assert among in markers.analyse(run, **QUICK).summary()
+
+
 def test_circular_p_values_are_withheld(tmp_path):
     listed, features = tmp_path / "list.txt", list(EXPRESSION.index[:6])
 

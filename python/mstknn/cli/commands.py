@@ -66,7 +66,8 @@ def _place(parameter: Parameter) -> int:
 
 def _parameter(name: str, default: Any, option: Option, panel: str) -> Parameter:
     kind: Any = list[option.shell_type] if option.repeats else option.shell_type  # type: ignore[name-defined]
-    shown: dict[str, Any] = {"metavar": option.metavar, "help": for_shell(option.help)}
+    metavar = "" if kind is bool else option.metavar  # Or a flag seems to take a value.
+    shown: dict[str, Any] = {"metavar": metavar, "help": for_shell(option.help)}
     if isinstance(default, tuple):
         shown["show_default"] = ",".join(map(str, default)) or False
         default = None

@@ -42,7 +42,7 @@ def choose_samples(
     if lacking.any():
         note(
             f"Dropped {counted(int(lacking.sum()), 'sample')} with no "
-            f"{' or '.join(gaps.columns[gaps.any()])}: {listing(gaps.index[lacking])}."
+            f"{' or '.join(gaps.columns[gaps.any()])}: {listing(gaps.index[lacking], 20)}."
         )
     samples = samples[~lacking]
     if len(samples) < MIN_SAMPLES:
@@ -93,7 +93,7 @@ def _kept(table: Table, condition: str) -> np.ndarray:
     met, unknown = samples_meeting(table, condition)
     if len(unknown):
         count = counted(len(unknown), "sample")
-        note(f"Dropped {count} with no {unknown.name}: {listing(unknown)}.")
+        note(f"Dropped {count} with no {unknown.name}: {listing(unknown, 20)}.")
     return met
 
 

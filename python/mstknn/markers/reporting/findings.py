@@ -37,6 +37,10 @@ def signed(rho: float) -> str:
     return "undefined" if pd.isna(rho) else f"{rho:+.2f}"
 
 
+def kind_of_nodes(summary: Summary) -> str:
+    return "rows and pairs" if summary["paired"] else "rows"
+
+
 def hits_of(table: pd.DataFrame, summary: Summary) -> pd.DataFrame:
     return pd.DataFrame(table)[table["marker"] == summary["marker"]]
 
@@ -67,7 +71,8 @@ def _overall(summaries: list[dict[str, Any]]) -> str | Caution:
         return Caution("No marker is tested, so the lists are rankings and no evidence.")
     if all(summary["cannot_succeed"] for summary in tested):
         return Caution(f"This test cannot succeed: {tested[0]['cannot_succeed']}.")
-    allowing = f"Allowing for every row and pair and for {counted(len(tested), 'tested marker')}"
+    node = "row and pair" if tested[0]["paired"] else "row"
+    allowing = f"Allowing for every {node} and for {counted(len(tested), 'tested marker')}"
     if found := [summary["marker"] for summary in tested if summary["significant"]]:
         return f"{allowing}, there are significant hits for {listing(found, 10)}."
     return Caution(f"{allowing}, no hit is significant.")
@@ -77,7 +82,7 @@ def _verdict(summary: Summary, analysis: MarkerAnalysis) -> str | Caution:
     """Whether anything is more than chance, and the best finding."""
     name, settings = summary["marker"], analysis.settings
     lead = described(hits_of(analysis.distinct, summary).to_dict("records")[0])
-    among = f"{summary['nodes']:,} rows and pairs on {summary['samples']:,} samples"
+    among = f"{summary['nodes']:,} {kind_of_nodes(summary)} on {summary['samples']:,} samples"
     if settings.adjust:
         among += f", adjusted for {listing(settings.adjust)}"
     if not summary["permutations"]:
@@ -147,10 +152,10 @@ def about_the_list(summary: Summary, hits: pd.DataFrame, listed: int) -> Iterato
 def about_the_cluster(summary: Summary, listed: int) -> str:
     others = summary["cluster_markers"]
     markers = f", and {listing(others)}" if others else ""
-    count = summary["cluster_members"]
+    count, one = summary["cluster_members"], "row or pair" if summary["paired"] else "row"
     return (
         f"{summary['marker']} is in cluster {summary['cluster']}, with {count:,} "
-        f"{'row or pair' if count == 1 else 'rows and pairs'}{markers}. The cluster holds "
+        f"{one if count == 1 else kind_of_nodes(summary)}{markers}. The cluster holds "
         f"{summary['cluster_among_best']:,} of its best {listed:,}. A marker's cluster can change "
         "entirely when one sample is left out, so trust the ranking first."
     )

@@ -83,8 +83,8 @@ def _marker(analysis: MarkerAnalysis, summary: Summary, file: str) -> Iterator[P
         yield Table(None, sharing, caption, columns, SHOWN_GROUPS, "hits")
     if summary["null_counts"]:
         caption = (
-            f"How many rows and pairs reach each |rho|, with {name} and on average with "
-            f"{summary['permutations']:,} shuffles of it. Where the lines meet, "
+            f"How many {findings.kind_of_nodes(summary)} reach each |rho|, with {name} and on "
+            f"average with {summary['permutations']:,} shuffles of it. Where the lines meet, "
             "the hits are chance."
         )
         yield Figure(f"{file}-null", figures.null_figure(summary), caption)

@@ -35,6 +35,7 @@ from mstknn.stats.statistics import LEVEL
 DETAILS = (
     *("associations", "sample_ids", "other_choosers", "classes", "values", "survival"),
     *("distinct", "example", "null_counts", "sharing_by_chance", "within_q", "scores"),
+    "paired",
 )
 
 
@@ -146,6 +147,7 @@ class ScreenJob:
             "least_p": tested.least_p if tested else np.nan,
             "cannot_succeed": tested and tested.obstacle,
             "within_q": within_q,
+            "paired": bool(self.ops),
             "null_counts": tested.curve if tested else [],
             "sharing_by_chance": sets and sets.share_by_chance(settings.seed),
             **_details(ranked),
