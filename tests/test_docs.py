@@ -1,6 +1,7 @@
 """The manual's examples run as written, on the demo's study."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -28,3 +29,8 @@ def test_the_dry_run_and_the_reading_of_a_store(examples):
     with mstknn.cluster("expression.tsv", out="run.h5", progress=False) as run:
         labels = list(run.labels)
     assert list(examples("docs/store.md").names["labels"]) == labels
+
+
+def test_no_page_has_a_name_that_sphinx_overwrites():
+    pages = {page.stem for page in (Path(__file__).parents[1] / "docs").glob("*.md")}
+    assert pages & {"index", "search", "genindex"} == {"index"}
