@@ -120,6 +120,24 @@ def discriminant(rng: Rng, planted: bool) -> bool:
     return bool((found.table["adjusted_p"] <= 0.05).any())
 
 
+def harsh_discriminant(controls: int, cases: int, rng: Rng, planted: bool) -> bool:
+    """Five pathways with heavy tails, whose genes each have another level and spread in cases."""
+    is_case = np.arange(controls + cases) >= controls
+    shared = 1.5 * rng.standard_t(4, (5, 1, len(is_case)))
+    shared[0] *= ~(is_case & planted)
+    values = (shared + rng.standard_t(4, (5, 12, len(is_case)))).reshape(60, -1)
+    values[:, is_case] *= rng.lognormal(0.4, 0.5, (60, 1))
+    values[:, is_case] += rng.normal(size=(60, 1))
+    samples = [f"S{number}" for number in range(len(is_case))]
+    expression = pd.DataFrame(values, [f"G{number}" for number in range(60)], samples)
+    classes = pd.DataFrame({"class": np.where(is_case, "case", "control")}, samples)
+    sets = {f"P{number}": list(expression.index[12 * number :][:12]) for number in range(5)}
+    options: dict[str, Any] = {"gene_sets": sets, "terms": list(sets), "signature": sets["P0"]}
+    options |= CLASSES | QUIET
+    found = mstknn.discriminant.discriminant(expression, classes, permutations=SHUFFLES, **options)
+    return bool((found.table["adjusted_p"] <= 0.05).any())
+
+
 def subnetworks(rng: Rng, planted: bool) -> bool:
     seed = int(rng.integers(1 << 30))
     study = mstknn.subnetworks.planted_study(genes=100, effect=0.6 * planted, seed=seed)
@@ -168,7 +186,14 @@ STUDIES: dict[str, tuple[int, Study]] = {
     ),
     "signature, pairs, survival": (200, partial(signature, TIMED | {"method": "pairs"})),
     "enrich": (1000, enrich),
-    "discriminant": (800, discriminant),
+    "discriminant": (2000, discriminant),
+    **{
+        f"discriminant, outliers and unequal spread, {controls} against {cases}": (
+            2000,
+            partial(harsh_discriminant, controls, cases),
+        )
+        for controls, cases in ((30, 30), (5, 12))
+    },
     "subnetworks": (200, subnetworks),
     "subpathways": (200, subpathways),
 }

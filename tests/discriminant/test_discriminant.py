@@ -55,6 +55,10 @@ def test_distances_and_their_null_agree_with_plain_loops(found):
     for own in values:
         for rows in is_case, ~is_case:
             own[rows] = (own[rows] - own[rows].mean(axis=0)) / own[rows].std(axis=0)
+        lesser = own @ np.linalg.eigh(own.T @ own)[1][:, :-1]
+        most = np.exp(2.5 * np.sqrt(2 / 20 + 2 / 24))
+        ratio = np.mean(lesser[~is_case] ** 2) / np.mean(lesser[is_case] ** 2)
+        own[is_case] *= np.sqrt(np.clip(ratio, 1 / most, most))
     shuffles = label_shuffles(is_case, None, 9, np.random.default_rng(0))
     null = np.array([plainly(values, labels)[1] for labels in shuffles])
     np.testing.assert_allclose(found.null, null, atol=1e-9)
@@ -94,6 +98,28 @@ def test_few_pathways_are_significant_by_chance_with_unequal_classes():
     p = pd.concat(run(s, terms=list(SETS), permutations=19).pathways["p"] for s in studies)
     assert (p <= 0.05).mean() <= 0.1
     assert 0.4 < p.mean() < 0.65
+
+
+def test_outliers_and_unequal_spread_are_not_taken_for_rewiring():
+    rng, is_case = np.random.default_rng(0), np.arange(16) >= 8
+    values = rng.standard_t(3, (1500, 1, 16)) + 1.5 * rng.normal(size=(1500, 8, 16))
+    study = pd.DataFrame(values.reshape(-1, 16) * (1 + 2 * is_case)).rename("G{}".format)
+    study.columns = samples = [f"S{number}" for number in range(16)]
+    sets = {f"T{number}": list(own) for number, own in enumerate(study.index.values.reshape(-1, 8))}
+    classes = pd.DataFrame({"class": np.where(is_case, "case", "control")}, samples)
+    options = {"gene_sets": sets, "terms": list(sets), "signature": sets["T0"], "threshold": 0.7}
+    p = run(study, samples=classes, permutations=19, threads=1, **options).pathways["p"]
+    assert len(p) == 1500
+    assert (p <= 0.05).mean() <= 0.055
+
+
+@pytest.mark.parametrize("varying", [0, 1])
+def test_a_pathway_with_no_spread_to_match_is_still_tested(varying):
+    expression = STUDY.expression.copy()
+    expression.loc[SETS["P01"][varying:], STUDY.samples["class"] == "case"] = 8.0
+    expression.loc[SETS["P01"][1:], STUDY.samples["class"] == "control"] = 7.0
+    other = run(expression, samples=STUDY.samples, terms=["P01"])
+    assert other.pathways[["distance", "p"]].values.tolist() == [[0, 1]]
 
 
 def test_each_step_can_be_replaced():
@@ -187,3 +213,7 @@ def test_the_manual_finds_the_rewired_pathway_and_names_stay_text(examples, tmp_
     tab.goto((tmp_path / "rewired/report.html").as_uri())
     assert name in tab.inner_text("#findings")
     assert (tab.locator("img").count(), tab.locator("b").count()) == (4, 0)
+
+
+def test_too_few_shuffles_are_the_verdict(found):
+    assert found.summary().startswith("This test of 3 pathways can hardly succeed. With 9 shuffles")

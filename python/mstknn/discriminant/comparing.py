@@ -14,6 +14,10 @@ from mstknn.discriminant.settings import Networks
 GRID = np.arange(1, 20) / 20
 TIE = 1e-9  # Distances closer than this are equal but for rounding.
 
+# Standard errors of a log ratio of variances. With heavy tails, a limit of 2 gave 4.9% of false
+# alarms and 2.5 gave 3.8%. No limit gave 3.2%, and a quarter less power.
+CHANCE_SPREADS = 2.5
+
 Pair = tuple[np.ndarray, np.ndarray]  # The controls' weights, and the cases'.
 
 
@@ -85,11 +89,22 @@ class NetworkMethod(Networks):
         return curves[:, self.choose(curves), 0]
 
 
-def within_classes(values: np.ndarray, is_case: np.ndarray) -> np.ndarray:
-    """Standardised in each class, so that a shuffle cannot turn a shift into a correlation."""
+def alike_in_level_and_spread(values: np.ndarray, is_case: np.ndarray) -> np.ndarray:
+    """A pathway's values, such that a shuffle cannot turn either difference into a correlation.
+
+    Standardising each class is not enough. The class whose genes happen to move together more has
+    more variance for that reason, and shrinking it takes that very chance out of the shuffles.
+    So the classes are matched on the variance that the first principal component leaves, as far
+    as chance could have parted them.
+    """
     result = np.empty(values.shape)
     for members in is_case, ~is_case:
         result[members] = standardised(values[members])
+    shared = np.linalg.svd(result, full_matrices=False)[2][0]
+    rest = np.square(result - np.outer(result @ shared, shared)).mean(axis=1)
+    controls, cases = (max(rest[members].mean(), TIE) for members in (~is_case, is_case))
+    most = CHANCE_SPREADS * np.sqrt(2 / is_case.sum() + 2 / (~is_case).sum())
+    result[is_case] *= np.exp(np.clip(np.log(controls / cases), -most, most) / 2)
     return result
 
 

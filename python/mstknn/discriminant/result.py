@@ -32,7 +32,7 @@ class Pathway:
     features: list[str]
     names: list[str]
     in_signature: np.ndarray
-    values: np.ndarray  # Samples by features, standardised within each class.
+    values: np.ndarray  # Samples by features, alike in level and spread in both classes.
 
 
 @dataclass(frozen=True, repr=False)

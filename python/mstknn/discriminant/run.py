@@ -15,7 +15,7 @@ from mstknn._support.notes import each_note_once, listing
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
-from mstknn.discriminant.comparing import NetworkMethod, within_classes
+from mstknn.discriminant.comparing import NetworkMethod, alike_in_level_and_spread
 from mstknn.discriminant.ranking import rank
 from mstknn.discriminant.result import Discriminant, Pathway
 from mstknn.discriminant.settings import DiscriminantSettings
@@ -64,11 +64,17 @@ def discriminant(settings: DiscriminantSettings) -> Discriminant:
     nodes = list(_nodes(chosen, sources, columns))
     chosen["nodes"] = list(map(len, nodes))
     fits = chosen["nodes"].between(settings.min_nodes, settings.max_nodes)
-    values = within_classes(cohort.X, cohort.is_case)
     in_signature = _signature_mask(cohort, enrichment.features, columns)
     ids, names = np.array(cohort.ids, object), np.array(cohort.names, object)
     members = [
-        Pathway(term, source, list(ids[own]), list(names[own]), in_signature[own], values[:, own])
+        Pathway(
+            term,
+            source,
+            list(ids[own]),
+            list(names[own]),
+            in_signature[own],
+            alike_in_level_and_spread(cohort.X[:, own], cohort.is_case),
+        )
         for term, source, own, fit in zip(chosen.term, chosen.source, nodes, fits, strict=True)
         if fit
     ]

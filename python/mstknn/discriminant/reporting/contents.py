@@ -79,8 +79,11 @@ def _verdict(result: "Discriminant") -> list[str | Caution]:
     rewired = table[table["adjusted_p"] <= LEVEL]
     beyond = f"between {case} and {control} more than chance explains"
     test = f"adjusted p at most {LEVEL}, from {shuffles}"
+    first: str | Caution
     if not len(result.null):
         first = f"Ranked {total} by how much co-expression differs between {case} and {control}."
+    elif rewired.empty and (obstacle := _obstacle(result)):
+        first = Caution(f"This test of {total} can hardly succeed. {obstacle}")
     elif rewired.empty:
         first = f"In none of {total} does co-expression differ {beyond} ({test})."
     else:
@@ -99,6 +102,22 @@ def _verdict(result: "Discriminant") -> list[str | Caution]:
     return lines
 
 
+def _obstacle(result: "Discriminant") -> str | None:
+    """Why a rewired pathway would not be found, if the shuffles are the reason."""
+    shuffles = len(result.null)
+    if result.relabellings < min(shuffles / 2, 100):
+        return (
+            f"The labels could be shuffled in only {counted(result.relabellings, 'way')} that keep "
+            "subjects together and classes at their size, so p cannot be small."
+        )
+    if len(result.members) / (shuffles + 1) > LEVEL:
+        return (
+            f"With {counted(shuffles, 'shuffle')}, one pathway alone cannot reach an adjusted p of "
+            f"{LEVEL}. Use `permutations={round(len(result.members) / LEVEL)}` or more."
+        )
+    return None
+
+
 def _cautions(result: "Discriminant") -> list[str]:
     shuffles, texts = len(result.null), []
     fewest = min(result.is_case.sum(), (~result.is_case).sum())
@@ -106,17 +125,6 @@ def _cautions(result: "Discriminant") -> list[str]:
         texts.append(
             "Nothing was tested. Noise alone gives large distances, above all between classes of "
             "unequal size. Use `permutations` before trusting this ranking."
-        )
-    elif result.relabellings < min(shuffles / 2, 100):
-        texts.append(
-            f"The labels could be shuffled in only {counted(result.relabellings, 'way')} that keep "
-            "subjects together and classes at their size, so p cannot be small."
-        )
-    elif len(result.members) / (shuffles + 1) > LEVEL:
-        needed = round(len(result.members) / LEVEL)
-        texts.append(
-            f"With {counted(shuffles, 'shuffle')}, one pathway alone cannot reach an adjusted p of "
-            f"{LEVEL}. Use `permutations={needed}` or more."
         )
     if fewest < FEW_SAMPLES:
         texts.append(
