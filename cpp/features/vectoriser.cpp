@@ -139,17 +139,24 @@ void Vectoriser::write(const Nodes& nodes, IdSequence ids, Range range, int32_t*
   if (scoring_.basis.count == 0 && !scoring_.discount_ties) return;
   for (int64_t i = 0; i < range.size(); ++i) {
     const double rank_square = squares[i];
+    double left = rank_square;
     if (rank_square > 0 && scoring_.basis.count > 0) {
-      std::copy_n(vectors + i * samples_, samples_, values_.begin());
-      squares[i] = adjust(vectors + i * samples_);
+      int32_t* vector = vectors + i * samples_;
+      std::copy_n(vector, samples_, values_.begin());
+      left = adjusted_vector(values_.data(), samples_, scoring_.basis, vector);
+      squares[i] = left > 0 ? square_of(vector, samples_) : 0;
     }
-    if (scoring_.discount_ties) squares[i] = discounted_square(squares[i], rank_square, samples_);
+    if (scoring_.discount_ties) {
+      squares[i] = discounted_square(squares[i], left, rank_square, samples_);
+    }
   }
 }
 
 double Vectoriser::write_target(const double* values, int32_t* vector) {
   std::copy_n(values, samples_, values_.begin());
-  return scoring_.basis.count > 0 || !scoring_.rank_targets ? adjust(vector) : write_plain(vector);
+  if (scoring_.basis.count == 0 && scoring_.rank_targets) return write_plain(vector);
+  if (adjusted_vector(values_.data(), samples_, scoring_.basis, vector) == 0) return 0;
+  return square_of(vector, samples_);
 }
 
 double Vectoriser::write_plain(int32_t* vector) {
@@ -162,11 +169,6 @@ double Vectoriser::write_plain(int32_t* vector) {
   } else {
     rank_by_sorting(vector);
   }
-  return square_of(vector, samples_);
-}
-
-double Vectoriser::adjust(int32_t* vector) {
-  if (!adjusted_vector(values_.data(), samples_, scoring_.basis, vector)) return 0;
   return square_of(vector, samples_);
 }
 

@@ -29,7 +29,6 @@ class Vectoriser {
 
  private:
   double write_plain(int32_t* vector);
-  double adjust(int32_t* vector);
   void rank_together(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors,
                      double* squares);
   double mend_ties(int32_t* vector);

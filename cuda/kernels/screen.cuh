@@ -19,13 +19,15 @@ __global__ void finish_vectors(const __grid_constant__ Screening job) {
   int32_t* vector = batch.vectors + node * samples;
   bool live = is_live(values, samples);
   const double rank_square = job.discount_ties ? double(exact_dot(vector, vector, samples)) : 0;
+  double left = rank_square;
   if (live && job.basis.count > 0) {
     for (int i = 0; i < samples; ++i) values[i] = vector[i];
-    live = adjusted_vector(values, samples, job.basis, vector);
+    left = adjusted_vector(values, samples, job.basis, vector);
+    live = left > 0;
   }
   const double square = live ? double(exact_dot(vector, vector, samples)) : 0;
   batch.squares[node] =
-      job.discount_ties ? discounted_square(square, rank_square, samples) : square;
+      job.discount_ties ? discounted_square(square, left, rank_square, samples) : square;
 }
 
 MSTKNN_DEVICE double dot_with(const Screening& job, int64_t node, int64_t target) {

@@ -265,7 +265,8 @@ class Run:
         """The n other nodes with the largest Spearman |rho| to a node, each with its cluster.
 
         For survival, rho correlates a node's ranks with the log-rank scores, as a screen does. It
-        is positive where high values go with an early event.
+        is positive where high values go with an early event. For two classes the order is by AUC,
+        so that ties never help.
         """
         target = self.live_id(node)
         everyone = (ids_of(span) for span in chunks(self.n_nodes, 32))
@@ -393,19 +394,27 @@ class Run:
         return self.nodes.numbering.checked(given)
 
     def _ranked(self, target: int, batches: Iterable[np.ndarray], n: int | None) -> pd.DataFrame:
-        """The best n of some ascending ids, by |rho| and then by id."""
+        """The best n of some ascending ids, by |rho| or for two classes by AUC, and then by id."""
         values = self.values([target])
         survival = self.parameters["input"].get("survival")
-        targets = Targets(values, ranked=not survival or target != self.id_of(survival["marker"]))
+        ranked = not survival or target != self.id_of(survival["marker"])
+        is_classes = ranked and len(np.unique(values)) == 2
+        targets = Targets(values, ranked=ranked, discount_ties=is_classes)
         strongest = Strongest(n)
         for ids in batches:
             strongest.add(ids, self.nodes.correlate(ids, targets, self._threads)[:, 0])
         ids, rho = strongest.result()
+        ascending, places = np.unique(ids.astype(np.int32), return_inverse=True)
+
+        def plain(metric: str) -> np.ndarray:
+            return self.nodes.correlate(ascending, Targets(values, metric), self._threads)[
+                places, 0
+            ]
+
+        rho = plain("spearman") if is_classes else rho
         table = pd.DataFrame({"node": ids, "name": self.names(ids), "rho": rho})
         if self.parameters["metric"] == "pearson":
-            ascending, places = np.unique(ids.astype(np.int32), return_inverse=True)
-            r = self.nodes.correlate(ascending, Targets(values, "pearson"), self._threads)
-            table["r"] = r[places, 0]
+            table["r"] = plain("pearson")
         return table.assign(cluster=self.labels[ids])
 
 

@@ -45,7 +45,9 @@ def slow_screen(values, columns, ops, permutations, adjust=None, block=None):
     ranks = rankdata(nodes[reference.is_live(nodes)], axis=1)
     nodes = unexplained(ranks, covariates)
     if len(set(marker)) == 2:  # Ties do not count.
-        nodes *= (ranks.std(axis=1) / np.arange(samples).std())[:, None]
+        left = np.sum(nodes * ranks, axis=1) ** 2
+        taken = samples * (np.arange(samples).var() - ranks.var(axis=1))
+        nodes *= np.sqrt(left / (left + taken))[:, None]
     nodes = nodes[np.isfinite(nodes[:, 0])]
     strengths = -np.sort(-np.abs(nodes @ unexplained(rankdata(marker)[None], covariates)[0]))
 

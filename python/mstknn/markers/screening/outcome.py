@@ -111,9 +111,13 @@ class Outcome:
 
     def strength(self, ranks: np.ndarray) -> np.ndarray:
         """What hits are ranked and tested by: |rho|, which for two classes ties never raise."""
-        count = len(self.values)
-        untied = np.sqrt((ranks**2).sum(axis=-1) * 3 / (count**3 - count)) if self.classes else 1
-        return np.abs(self.rho(ranks)) * untied
+        strength, count = np.abs(self.rho(ranks)), len(self.values)
+        if not self.classes:
+            return strength
+        left = (statistics.residuals(ranks, self.basis) ** 2).sum(axis=-1)
+        taken = (count**3 - count) / 3 - (ranks**2).sum(axis=-1)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(strength * np.sqrt(left / (left + taken)))
 
     def target(self, scores: np.ndarray | None = None) -> Targets:
         """What gives nodes their strength and its sign, for the marker or for its shuffles."""
