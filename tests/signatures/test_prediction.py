@@ -134,3 +134,10 @@ def test_version_1_stays_readable(tmp_path):
 def test_a_case_that_cannot_be_meant_is_refused(trained, new, options, message):
     with pytest.raises(InputError, match=message):
         predict(trained, *new, **options)
+
+
+def test_a_model_that_may_be_noise_says_so_wherever_it_predicts(study, find, trained, tmp_path):
+    noise = find(*study(shift=0), folds=3, method="srda", size=5, repeats=1)
+    (tmp_path / "model.json").write_text(noise.model.text())
+    assert "may be noise" in predict(tmp_path, study(1)[0]).summary()
+    assert trained.model.cautions == []

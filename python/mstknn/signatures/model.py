@@ -47,6 +47,8 @@ class Model:
         Each feature's mean and standard deviation in training, and its mean in each class.
     samples : list of str
         All the samples that had a part in it.
+    cautions : list of str
+        Why to doubt it, such as that it did no better than chance.
 
     Examples
     --------
@@ -71,6 +73,7 @@ class Model:
     spreads: list[float]
     class_means: list[list[float]] = field(default_factory=list)
     samples: list[str]
+    cautions: list[str] = field(default_factory=list)
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         """From transformed values, samples by `features`. Several classes have a column each."""
@@ -104,6 +107,7 @@ class Model:
             )
         if version == 1:
             fields |= {"survival": False, "genes": [], "rules": [], "class_means": []}
+        fields.setdefault("cautions", [])
         if fault := _fault(fields):
             raise InputError(
                 f"{file} is damaged: check its {fault!r}, or run mstknn signature again."
@@ -156,6 +160,7 @@ def _fault(fields: dict[str, Any]) -> str | None:
         "spreads": list_of(lambda value: _is_number(value) and value > 0, count),
         "class_means": list_of(list_of(_is_number, count)),
         "samples": texts,
+        "cautions": texts,
     }
     return next((n for n, fits in checks.items() if n not in fields or not fits(fields[n])), None)
 

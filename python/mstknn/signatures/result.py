@@ -144,11 +144,15 @@ class Signature(_Reported, NamesGenes):
         margin = CHANCE_SPREADS * self.guessing_spread
         return self.balanced_error <= self.accuracy.guessing_error - margin
 
+    @property
+    def cautions(self) -> list[str]:
+        """The doubt that its model and its list of genes carry, if there is one."""
+        doubt = "is not clearly better than chance" if self.accuracy else "has had no fair test"
+        return [] if self.beats_chance else [f"The signature {doubt}, so it may be noise."]
+
     def gene_lists(self) -> list[GeneList]:
         """The signature's features, with what they were chosen from and any doubt about them."""
-        doubt = "is not clearly better than chance" if self.accuracy else "has had no fair test"
-        cautions = [] if self.beats_chance else [f"The signature {doubt}, so it may be noise."]
-        known = self.measured, self.annotation, cautions, self.model.samples
+        known = self.measured, self.annotation, self.cautions, self.model.samples
         return [GeneList("the signature", self.features, *known)]
 
     def __repr__(self) -> str:

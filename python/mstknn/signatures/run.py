@@ -103,7 +103,7 @@ def _search(given: Measurements, settings: Search) -> Signature:
         scores = score_columns(fit.scores, model.classes)
         samples = samples.assign(fold=fit.folds + 1, **scores, predicted=classes[calls(fit.scores)])
     ids = pd.Index(model.features, name="feature")
-    return Signature(
+    found = Signature(
         table=fit.table,
         measured=list(given.ids),
         frequencies=fit.frequencies,
@@ -119,6 +119,7 @@ def _search(given: Measurements, settings: Search) -> Signature:
         settings=fit.settings.recorded(),
         annotation=cohort.annotation,
     )
+    return replace(found, model=replace(model, cautions=found.cautions))
 
 
 def _with_outcome(cohort: Measurements, settings: Search) -> tuple[Measurements, Outcome]:

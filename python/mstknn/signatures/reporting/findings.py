@@ -164,7 +164,8 @@ def _scope(result: Signature) -> str:
 
 
 def _warnings(result: Prediction) -> list[Caution]:
-    table, model, matches, warnings = result.table, result.model, result.matches, []
+    table, model, matches = result.table, result.model, result.matches
+    warnings = list(model.cautions)
     if result.is_far:
         warnings.append(
             "These values lie far from those of training, as another platform's or batch's do. The "
