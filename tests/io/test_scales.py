@@ -94,6 +94,30 @@ def test_the_scale_is_that_of_the_whole_matrix():
     assert not load(LINEAR * np.c_[[0.01] * 2 + [1] * 28], features=[0, 1]).is_logged()
 
 
+def test_advice_on_raw_counts_takes_the_depth_out(caplog):
+    counts = np.random.default_rng(0).poisson(np.tile([200, 400], (100, 3)))
+    classes = {"samples": pd.DataFrame({"class": [0, 1] * 3}), "label": "class", "case": 1}
+    load_cohort(counts, **classes)
+    assert '`transform="tmm,log2"` if they are raw counts' in caplog.text
+    for transform, doubted in ("log2", True), ("tmm,log2", False):
+        caplog.clear()
+        load_cohort(counts, transform=transform, **classes)
+        assert ('`transform="tmm,log2"` takes it out' in caplog.text) == doubted
+
+
+@pytest.mark.parametrize("transform", ["cpm", "tmm,log2", "log2"])
+def test_scaling_or_logging_logs_is_doubted(transform, caplog):
+    load(LINEAR, transform=transform)
+    assert not caplog.text
+    load(np.log2(LINEAR), transform=transform)
+    assert f'`transform="exp2,{transform}"`' in caplog.text
+
+
+def test_an_overflow_is_blamed_on_the_transform_under_top():
+    with pytest.raises(InputError, match="too large for exp2"):
+        load(100 * LINEAR, transform="exp2", top=5)
+
+
 def test_advice_keeps_the_rest_of_a_chain(caplog):
     with pytest.raises(InputError, match='`transform="cpm"`'):
         check_ratios(load(LINEAR, transform="cpm,log2"))

@@ -192,7 +192,9 @@ def _measurements(dataset: Dataset, expects_logs: bool) -> dict[str, Any]:
     is_linear = "log2" not in steps and lowest.min() >= 0 and highest.max() > _LARGEST_LOGGED
     if expects_logs and is_linear:
         advice = f'`transform="{",".join([*steps, "log2"])}"`'
-        advice += " with `pseudocount=1`" * (not lowest[finite].all())
+        if not steps and np.array_equal(rows[varying], np.rint(rows[varying])):
+            advice = f'`transform="tmm,log2"` if they are raw counts, or else {advice}'
+        advice += ", with `pseudocount=1`" * (not lowest[finite].all())
         note(f"This analysis suits logs, which these values are not. To take them, use {advice}.")
     return {
         "X": np.ascontiguousarray(rows[varying].T),

@@ -22,7 +22,12 @@ from mstknn.io.expression.matrix import Matrix
 from mstknn.io.expression.naming import RowNames
 from mstknn.io.expression.outcomes import outcome_rows
 from mstknn.io.expression.rows import ChosenRows, MappedRows, Rows, count_true, row_numbers
-from mstknn.io.expression.scales import Transform, looks_logged
+from mstknn.io.expression.scales import (
+    Transform,
+    looks_logged,
+    note_second_log,
+    note_uneven_depth,
+)
 from mstknn.io.expression.study import open_study
 from mstknn.io.expression.survival import (
     log_rank_scores,
@@ -245,6 +250,9 @@ def load_dataset(given: Settings, needs: Sequence[str] = ()) -> Dataset:
     measured[list(opened.outcomes)] = False
     untransformed = _some(rows, measured)
     wanted &= measured
+    note_second_log(untransformed, settings["transform"], source)
+    if needs or marker_values.shape[1]:
+        note_uneven_depth(untransformed, settings["transform"], source)
     rows = _clean_and_choose(rows, wanted, measured, names, list(read), source, settings)
     kept = None if wanted.all() else row_numbers(wanted)
     if kept is not None:
@@ -319,7 +327,7 @@ def _clean_and_choose(
         )
     if settings["top"]:
         wanted[names.controls()] = False
-        if "log2" in transform_steps(transform):  # `top` would pass over such rows without a word.
+        if transform not in (None, "none"):  # `top` would pass over spoilt rows without a word.
             left = row_numbers(wanted)
             check_finite(ChosenRows(rows, left), settings, source, partial(named, among=left))
         wanted &= top_rows(rows, wanted, settings["top"])

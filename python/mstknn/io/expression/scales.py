@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from mstknn._support.errors import InputError
+from mstknn._support.notes import note
 from mstknn.io.expression.rows import BLOCK_VALUES, Rows, blocks, count_true, slices
 from mstknn.io.settings import transform_steps
 
 _LARGEST_LOG = 40  # Log2 intensities from mass spectrometry come close, as do PCR cycles.
 _CENTRED_SHARE = 0.25  # Log-ratios and z-scores have at least this share of negative values.
+_UNEVEN_DEPTH, _LIBRARY_ROWS = 1.5, 100  # The totals of fewer rows say little of depth.
 _TMM_VALUES = 16 * BLOCK_VALUES  # TMM ranks whole samples, and holds this many values of them.
 _UNLOGGING: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "exp2": np.exp2,
@@ -48,6 +50,35 @@ def _is_lognormal(rows: Rows) -> bool:
     spread = np.sqrt(np.maximum(squares - mean**2, 1e-12))
     skew = (cubes - 3 * mean * spread**2 - mean**3) / spread**3
     return bool(spread[1] > 0.45 and skew[0] > max(1, 2 * abs(skew[1])))
+
+
+def note_second_log(rows: Rows, transform: str | None, source: str) -> None:
+    """A chain that undoes no log declares that the values are linear, perhaps by mistake."""
+    first = next(iter(transform_steps(transform)), None)
+    if first in ("cpm", "tmm", "log2") and looks_logged(rows):
+        note(
+            f"The values of {source} look logged already, and {first} of logs means nothing. If "
+            f'they are, leave `transform` out or undo that first: `transform="exp2,{transform}"`.'
+        )
+
+
+def note_uneven_depth(rows: Rows, transform: str | None, source: str) -> None:
+    """Raw counts follow their sample's total, and so does every test of a single row."""
+    if transform not in (None, "log2") or rows.shape[0] < _LIBRARY_ROWS:
+        return
+    totals = np.zeros(rows.shape[1])
+    for _, block in blocks(rows):
+        counts = np.nan_to_num(block, posinf=0)
+        if (counts < 0).any() or not np.array_equal(counts, np.rint(counts)):
+            return
+        totals += counts.sum(axis=0)
+    if totals.max() > _UNEVEN_DEPTH * totals.min():
+        chain = ",".join(["tmm", *transform_steps(transform)])
+        note(
+            f"{source} looks like raw counts, whose totals run from {totals.min():,.0f} to "
+            f"{totals.max():,.0f} a sample. What is found may follow that depth; "
+            f'`transform="{chain}"` takes it out.'
+        )
 
 
 @dataclass(frozen=True)
