@@ -73,6 +73,26 @@ def test_no_background_widens_a_list_of_ours_even_away_from_its_folder(study, hi
         outcome(copy, background=["TP53", "MYC"])
 
 
+def test_a_table_of_ours_away_from_its_folder_takes_no_whole_matrix(study, hits, tmp_path):
+    copy = shutil.copy(study / "found/hits.tsv", tmp_path / "mine.tsv")
+    for background in None, study / "x.csv", "genome":
+        with pytest.raises(InputError, match="does not record the rows"):
+            outcome(copy, background=background)
+
+
+def test_hits_that_only_fill_the_list_are_doubted_until_they_are_cut(study, tmp_path):
+    options = {"markers": "first", "ops": "none", "min_hits": 39, "annotation": PLATFORM}
+    found = mstknn.screen(study / "x.csv", study / "s.csv", top=40, **options)
+    mstknn.markers.report(found).write(tmp_path)
+    whole = enrich(tmp_path, SETS).summary()
+    assert whole.startswith("No term can be enriched")
+    assert "holds 39 of the 40 genes" in whole
+    passed = found["name"][found["significant"]].str.partition(".")[2].tolist()
+    assert f"Only {len(passed)} of the 39 hits" in whole
+    cut = enrich(tmp_path / "hits.tsv", SETS, where="significant=True")
+    assert (list(cut.features), list(cut.cautions)) == (passed, [])
+
+
 def old_folder(folder, command):
     """A screen's, with what matters of it as release 0.2.0 wrote that."""
     folder.mkdir()
@@ -97,7 +117,7 @@ def test_lists_of_the_first_release_take_only_a_background_that_can_be_theirs(st
         assert outcome(lone, background=run)[1] == 40
     refused = [(top, None), (top, matrix), (top, PROBES), (whole, "genome"), (lone, matrix)]
     for source, background in refused:
-        with pytest.raises(InputError, match=r"Release 0\.2\.0 wrote"):
+        with pytest.raises(InputError, match="does not record the"):
             outcome(source, background=background, marker=None if source == lone else "first")
     assert "Age & sex." in enrich(top, SETS, background=PROBES[:40], **options).summary()
 

@@ -249,3 +249,9 @@ def test_mistakes_are_named(run):
         markers.analyse(run, against=bare)
     with pytest.raises(mstknn.InputError, match="no record of a screen"):
         markers.report(SAMPLES)
+
+
+def test_a_store_names_the_classes_of_its_own_markers():
+    with mstknn.cluster(EXPRESSION, SAMPLES, markers="score,sex", progress=False) as run:
+        links = markers.analyse(run, **QUICK).associations.set_index(["marker", "column"])
+    assert links.coding["score", "sex"] == "F = 0, M = 1"

@@ -122,3 +122,24 @@ def test_genes_are_looked_up_in_the_cohorts_own_signature():
 def test_mistakes_are_named(pairs, options, message):
     with pytest.raises(mstknn.InputError, match=message):
         validate(pairs, **options)
+
+
+@pytest.mark.parametrize(("first", "wrong"), [("log2", None), (None, "log2")])
+def test_differences_are_tested_only_on_the_scale_that_chose_them(first, wrong, tmp_path):
+    options = {"markers": MARKER, "ops": "difference", "where": "cohort=first", "permutations": 0}
+    found = mstknn.screen(STUDY.expression, SAMPLES, transform=first, **options)
+    markers.report(found).write(tmp_path)
+    for source in found, tmp_path:
+        with pytest.raises(mstknn.InputError, match="chosen as sums or differences of"):
+            validate(source, transform=wrong)
+        assert validate(source, transform=first).table["confirmed"][0]
+
+
+def test_fold_changes_say_which_logs_they_assume(caplog):
+    logs, options = np.log10(STUDY.expression), {"label": "state", "case": "ill"}
+    pair = ["-".join(STUDY.pairs[0])]
+    stated = validate(pair, logs, transform="exp10,log2", **options).table["log2_fold_change"]
+    assert "to be log2" not in caplog.text
+    assumed = validate(pair, logs, **options).table["log2_fold_change"]
+    assert "to be log2" in caplog.text
+    assert stated[0] == pytest.approx(assumed[0] * np.log2(10))

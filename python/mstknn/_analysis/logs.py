@@ -2,14 +2,17 @@
 
 from mstknn._analysis.cohort import Cohort
 from mstknn._support.errors import InputError
+from mstknn.io import Dataset
+from mstknn.io.expression.rows import blocks
 from mstknn.io.settings import transform_steps
 
 
-def not_logged(cohort: Cohort, reason: str) -> InputError:
+def not_logged(cohort: Cohort | Dataset, reason: str) -> InputError:
     """Names the transform that takes logs, after any that was given."""
     given = transform_steps(cohort.settings["transform"])
     chain = ",".join([*(step for step in given if step != "none"), "log2"])
-    advice = f'`transform="{chain}"`' + " and `pseudocount=1`" * bool(cohort.X.min() <= 0)
+    parts = [cohort.X] if isinstance(cohort, Cohort) else (b for _, b in blocks(cohort.rows))
+    advice = f'`transform="{chain}"`' + " and `pseudocount=1`" * any((p <= 0).any() for p in parts)
     if given:
         return InputError(f"{reason}. Take them of {cohort.source} with {advice}.")
     return InputError(

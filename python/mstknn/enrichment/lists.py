@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,19 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, mismatch, note
 from mstknn._support.paths import split_hdf5
 from mstknn.enrichment.settings import GENOME, EnrichSettings, ListLayout
-from mstknn.genes.lists import GeneList, own_list
+from mstknn.genes.lists import HITS, GeneList, own_list
 from mstknn.io import Study, read_annotation
 from mstknn.io.knowledge.genelists import read_ids, row_ids
 from mstknn.io.text.cells import as_text
-from mstknn.io.text.files import extension
+from mstknn.io.text.files import extension, read_text
 from mstknn.io.text.tables import read_table
+
+_OUR_HEADINGS = (
+    {"name", "marker", "p_family"},  # Hits.
+    {"feature", "name", "frequency"},  # A signature.
+    {"name", "above", "row_frequency"},  # A signature of pairs.
+    {"node", "name", "cluster"},  # An export.
+)
 
 
 def list_to_test(settings: EnrichSettings) -> GeneList:
@@ -54,11 +62,14 @@ def _chosen(settings: EnrichSettings) -> GeneList:
             "Choose one `module` or `cluster` of the run, by number or by a node in it."
         )
     else:
-        found = own_list(genes, settings.marker)
+        found = own_list(genes, settings.marker, layout.where or ())
+        if found and _is_path(genes) and Path(genes).name == HITS:
+            layout = replace(layout, where=())
     if settings.marker is not None and (found is None or found.marker is None):
         raise InputError("`marker` picks among the lists of a screen or report. Leave it out.")
     if found is None and _is_path(genes):
-        return GeneList(Path(genes).name, read_ids(genes, **asdict(layout)), [])
+        found = GeneList(Path(genes).name, read_ids(genes, **asdict(layout)), [])
+        return replace(found, most_measured=None) if _is_our_table(genes, layout.sheet) else found
     if stated := [name for name, value in asdict(layout).items() if value not in (None, ())]:
         raise InputError(f"`{stated[0]}` is for a table of your own, in a file. Leave it out.")
     return found or GeneList("the list", _ids(genes), [])
@@ -94,22 +105,31 @@ def _narrowed(found: GeneList, given: list[str] | None) -> list[str]:
 
 
 def _is_ours(found: GeneList) -> bool:
-    return bool(found.measured or found.chosen_with)
+    return bool(found.measured or found.chosen_with) or found.most_measured is None
+
+
+def _is_our_table(path: Any, sheet: str | None) -> bool:
+    """Whether it is a table of results that has left its folder, and so its background."""
+    if extension(path) not in (".tsv", ".csv", ".xlsx"):
+        return False
+    headings = set(re.findall(r"\w+", read_text(path, sheet).partition("\n")[0]))
+    return any(own <= headings for own in _OUR_HEADINGS)
 
 
 def _background_needed(found: GeneList) -> InputError:
     if not _is_ours(found):
         return InputError(
-            f"Say what {found.name} was chosen from: give the expression matrix, or a list of its "
-            f'ids, as `background`. If every gene was measured, use `background="{GENOME}"`.'
+            f"Say what {found.name} was chosen from: give as `background` the ids that passed your "
+            "filters, or the expression matrix if there were none. If every gene was measured, "
+            f'use `background="{GENOME}"`.'
         )
     most = found.most_measured
     rows = "rows" if most is None or most == math.inf else f"{most:,} rows"
     source = "the expression matrix" if most == math.inf else "a store or a list of those rows"
     return InputError(
-        f"Release 0.2.0 wrote {found.name}, and did not record the {rows} that it was chosen from. "
-        f"A wider background gives false terms. Repeat that analysis, or give {source} as "
-        "`background`."
+        f"mstknn wrote {found.name}, which does not record the {rows} that it was chosen from. A "
+        f"wider background gives false terms. Give {source} as `background`, or the result's own "
+        "folder in its place. One of release 0.2.0 may have to be made again."
     )
 
 

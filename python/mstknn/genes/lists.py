@@ -30,10 +30,11 @@ from mstknn.io.knowledge.genelists import read_ids
 from mstknn.io.text.exported import unguarded
 from mstknn.io.text.files import extension
 from mstknn.io.text.lists import CHOSEN_WITH, list_text, read_list, recorded_texts
+from mstknn.io.text.rows import chosen_rows
 from mstknn.io.text.tables import read_table
 
-FEATURES, MEASURED = "features.txt", "measured.txt"
-_HITS, _ATTRIBUTE = "hits.tsv", "gene_lists"
+FEATURES, MEASURED, HITS = "features.txt", "measured.txt", "hits.tsv"
+_ATTRIBUTE = "gene_lists"
 _COLUMNS = ("probe", "symbol", "entrez")
 
 Records = Callable[[str], list[str] | None]
@@ -53,6 +54,7 @@ class GeneList:
     # Of a list of release 0.2.0 with no `measured`: the most rows that it can have been chosen
     # from. That is infinite if it was the whole matrix, and None if there is no telling.
     most_measured: float | None = math.inf
+    scale: str | None = None  # "logs" or "linear": the values that a screen's pairs were made of.
 
     def text(self) -> str:
         """As a file that `features`, `enrich` and `own_list` read."""
@@ -62,7 +64,7 @@ class GeneList:
 
     def _records(self) -> dict[str, list[str]]:
         records = {"marker": [self.marker] if self.marker else [], "cautions": list(self.cautions)}
-        records["chosen from"] = list(self.measured)
+        records |= {"scale": [self.scale] if self.scale else [], "chosen from": list(self.measured)}
         if self.annotation is not None:
             records |= _annotation_records(self.annotation, self.measured)
         return {CHOSEN_WITH: list(self.chosen_with)} | {k: v for k, v in records.items() if v}
@@ -111,10 +113,11 @@ def attached_lists(hits: pd.DataFrame) -> list[GeneList]:
     return [_from_records("the screen", one["features"], one.get) for one in records]
 
 
-def own_list(source: Any, marker: str | None = None) -> GeneList | None:
+def own_list(source: Any, marker: str | None = None, where: Sequence[str] = ()) -> GeneList | None:
     """The list of a result, a screen's table, a result folder, a file in one, or a list of ours.
 
-    None for anything else. A table of hits that was cut down gives the rows that it still has.
+    None for anything else. A table of hits that was cut down gives the rows that it still has, and
+    `where` cuts down a folder's.
     """
     if isinstance(source, GeneList):
         _place_of(marker, [source.marker], source.name)
@@ -129,7 +132,7 @@ def own_list(source: Any, marker: str | None = None) -> GeneList | None:
     if path.is_dir():
         return _of_folder(path, marker)
     if path.name in (files := result_files(path.parent)) and FEATURES in files:
-        return _of_result_file(path, files, marker)
+        return _of_result_file(path, files, marker, where)
     if extension(path) in (".h5ad", ".npy") or not _is_ours(path):
         return None
     found = _of_file(path, path.name)
@@ -149,15 +152,18 @@ def _of_folder(folder: Path, marker: str | None) -> GeneList:
             "report, or a file of genes."
         )
     lists = _lists_in(files)
-    if _HITS in files and not lists[0].measured:  # 0.2.0 wrote one list for all markers.
-        return _of_result_file(files[_HITS], files, marker)
+    if HITS in files and not lists[0].measured:  # 0.2.0 wrote one list for all markers.
+        return _of_result_file(files[HITS], files, marker)
     return lists[_place_of(marker, [one.marker for one in lists], folder.name)]
 
 
-def _of_result_file(path: Path, files: Mapping[str, Path], marker: str | None) -> GeneList:
+def _of_result_file(
+    path: Path, files: Mapping[str, Path], marker: str | None, where: Sequence[str] = ()
+) -> GeneList:
     folder = path.parent
-    if path.name == _HITS:
-        return _of_hits(read_table(path).cells, _lists_in(files), marker, folder.name)
+    if path.name == HITS:
+        table = chosen_rows(read_table(path), 0, where) if where else read_table(path)
+        return _of_hits(table.cells, _lists_in(files), marker, folder.name)
     if not path.name.endswith((".txt", ".tsv")) or (path.name == FEATURES and marker is not None):
         return _of_folder(folder, marker)
     is_list = path.suffix == ".txt"
@@ -199,6 +205,7 @@ def _from_records(name: str, features: Sequence[str], get: Records) -> GeneList:
         get("cautions") or [],
         get(CHOSEN_WITH) or [],
         marker,
+        scale=next(iter(get("scale") or ()), None),
     )
 
 
@@ -233,6 +240,9 @@ def _of_hits(
     ids = _Ids(found.measured or found.features)
     name = found.name if found.marker else f"{found.name} ({marker})"
     features = _distinct(map(ids.of, part) for part in parts)
+    if "significant" in hits:
+        passed = hits["significant"][[row[0] == marker for row in rows]].astype(str).str.lower()
+        found = replace(found, cautions=[]) if (passed == "true").all() else found
     return replace(found, name=name, features=features, marker=marker)
 
 
@@ -272,6 +282,7 @@ def _union(lists: Sequence[GeneList]) -> GeneList:
         lists[0].annotation,
         _distinct(one.cautions for one in lists),
         _distinct(one.chosen_with for one in lists),
+        scale=lists[0].scale,
     )
 
 

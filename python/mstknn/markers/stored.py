@@ -66,9 +66,8 @@ def stored_associations(run: Run, marker: str, fresh: list[dict]) -> list[dict]:
     unsigned = {"coding": "sign not recorded"}
     known = {link["column"]: link for link in fresh}
     return [
-        link
-        if "coding" in link
-        else known.get(link["column"], link | unsigned | {"rho": abs(link["rho"])})
+        known.get(link["column"])
+        or (link if "coding" in link else link | unsigned | {"rho": abs(link["rho"])})
         for link in stored[marker]
     ]
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn._analysis.cohort import two_classes
+from mstknn._analysis.logs import not_logged
 from mstknn._analysis.result import Result
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, each_note_once, listing, note
@@ -14,6 +15,7 @@ from mstknn._support.settings import called_with, takes
 from mstknn.engine.nodes.names import SYMBOLS
 from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.engine.nodes.source import OPERATORS
+from mstknn.genes.lists import GeneList
 from mstknn.io import Dataset
 from mstknn.io.expression.dataset import Opened, load_dataset, open_input
 from mstknn.io.expression.rows import ChosenRows, as_rows
@@ -21,8 +23,8 @@ from mstknn.io.settings import LoadSettings
 from mstknn.io.text.tables import find_name
 from mstknn.markers.matching import RowFinder, has_gene, read_pairs
 from mstknn.markers.screening import circular
-from mstknn.markers.screening.hits import effects
-from mstknn.markers.screening.nodes import RATIO, Pairs
+from mstknn.markers.screening.hits import effects, note_assumed_logs
+from mstknn.markers.screening.nodes import DIFFERENCE, RATIO, SUM, Pairs
 from mstknn.markers.screening.outcome import Outcome, Shuffles, least_p
 from mstknn.markers.screening.testing import obstacle
 from mstknn.markers.selection.select import select
@@ -135,6 +137,8 @@ def validate(settings: ValidateSettings) -> Validation:
         opened, dataset, outcome = _cohort(settings)
         finder = RowFinder(dataset, origins)
         chosen, recipes, absent = _find(offered, dataset, finder, outcome, settings.best)
+        _check_same_scale(dataset, recipes, origins)
+        note_assumed_logs(dataset, outcome)
         table, values = _measure(chosen, recipes, dataset, outcome)
 
         withheld = circular.why_derived(outcome.name, ())
@@ -254,6 +258,21 @@ def _check_scale(dataset: Dataset, recipes: np.ndarray) -> None:
     divided = recipes[recipes[:, 2] == RATIO] if "ratio" in ops else recipes
     rows = as_rows(_rows_of(dataset, divided)[0].rows)
     check_ratios(replace(dataset, rows=rows), ops, choosing_ops=False)
+
+
+def _check_same_scale(dataset: Dataset, recipes: np.ndarray, origins: list[GeneList]) -> None:
+    """A difference of logs is a ratio, and may even have the other sign than that of the values."""
+    first = next((origin.scale for origin in origins), None)
+    if first is None or not np.isin(recipes[:, 2], (SUM, DIFFERENCE)).any():
+        return
+    if first == "logs" and not dataset.is_logged():
+        raise not_logged(dataset, "The pairs were chosen as sums or differences of logs")
+    if first == "linear" and dataset.is_logged():
+        raise InputError(
+            f"The pairs were chosen as sums or differences of linear values, but {dataset.source} "
+            'gives logs. Take no log2, or undo its own by `transform="exp2"`, exp10 or expm1. If '
+            'they are not logs, say so by `transform="none"`.'
+        )
 
 
 def _measure(

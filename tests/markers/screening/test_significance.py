@@ -116,6 +116,35 @@ def test_ties_never_help_and_equals_go_by_their_gap():
     assert set(hits.higher_in) == {"ill"}
 
 
+def test_a_tie_never_beats_both_ways_of_breaking_it_under_adjustment():
+    y, status = np.repeat([0, 1], 6), np.tile(np.repeat([0, 1, 2], 2), 2)
+    values = np.tile(np.arange(1.0, 13), (3, 1))
+    values[:, -2:] = [11, 11], [11, 12], [12, 11]
+    columns = {"y": y, "status": np.array(list("abc"))[status]}
+    hits = screen(values, columns, ops=None, adjust="status", transform="none", permutations=0)
+    assert hits.name.tolist()[0] != "g0"
+    assert hits.rho.abs().idxmax() == hits.name.tolist().index("g0")
+
+
+def test_a_run_ranks_two_classes_as_a_screen_does():
+    y, tied = np.repeat([0, 1], 6), np.r_[np.ones(6), 1, 5, 6, 7, 8, 9]
+    values = np.vstack([tied, np.arange(12), np.random.default_rng(0).random((8, 12))])
+    with mstknn.cluster(values, pd.DataFrame({"y": y}), markers="y", progress=False) as run:
+        best = run.top("y", 2)
+    assert best.node.tolist() == [1, 0]
+    assert best.rho.tolist() == pytest.approx(
+        pd.DataFrame(values[1::-1].T).corrwith(pd.Series(y), method="spearman").tolist()
+    )
+
+
+def test_a_row_as_strong_as_the_last_hit_has_its_q():
+    y = np.repeat([0, 1], 8)
+    values = np.random.default_rng(0).uniform(50, 60, (12, 16)) * (1 + y * np.c_[1:13])
+    distinct = MarkerAnalysis.of_screen(screen(values, {"y": y}, min_hits=5, max_hits=5)).distinct
+    assert distinct.q.nunique(dropna=False) == 1
+    assert distinct.q.notna().all()
+
+
 def test_one_strong_row_is_one_finding():
     study = mstknn.datasets.demo(genes=40, pairs=2, link=0)
     study.expression.loc["ESR1"] = np.exp(study.samples.severity / 3)

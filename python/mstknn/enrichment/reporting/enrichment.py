@@ -8,6 +8,7 @@ import pandas as pd
 from mstknn._analysis.terms import ENRICHMENT_COLUMNS, LONGEST_LABEL, term_columns, term_labels
 from mstknn._support.notes import counted, listing
 from mstknn.enrichment.settings import Rule
+from mstknn.genes.terms import hypergeometric_tail
 from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Table, cell_text
 
 if TYPE_CHECKING:
@@ -59,10 +60,12 @@ def findings(result: "Enrichment") -> list[str | Caution]:
     if not result.features:
         return [f"No term is enriched, since {result.name} is empty.", *brought]
     listed, background = terms["list_size"].max(), terms["background_size"].max()
-    if listed == background:
+    most = result.settings.max_p
+    if listed == background or (2 * listed > background and _least_p(terms) > most):
+        share = "every gene" if listed == background else f"{listed:,} of the {background:,} genes"
         text = (
-            f"No term can be enriched, since {result.name} holds every gene of its background. "
-            "The background must be all that was measured, chosen or not."
+            f"No term can be enriched, since {result.name} holds {share} of its background. "
+            "Test a shorter list, against all that was measured, chosen or not."
         )
         return [Caution(text), *brought]
     among = "known genes" if result.against_genome else "that it was chosen from"
@@ -85,6 +88,12 @@ def findings(result: "Enrichment") -> list[str | Caution]:
             f"that match several genes ({listing(term_labels(doubtful, LONGEST_LABEL), NAMED)})."
         )
     return [verdict, *brought, *lines, *cautions(result)]
+
+
+def _least_p(terms: pd.DataFrame) -> float:
+    """That of the best term, if the list held as many of its genes as it could."""
+    N, M, n = (terms[name].to_numpy() for name in ("background_size", "size", "list_size"))
+    return float(hypergeometric_tail(M.clip(max=n), N, M, n).min())
 
 
 def _resting_on_shared_probes(result: "Enrichment") -> pd.DataFrame:

@@ -22,7 +22,10 @@ _MEANINGS = {
     "auc": Column(
         "AUC", "The chance that a sample of the class coded 1 lies above one coded 0; 0.5 is none."
     ),
-    "log2_fold_change": Column("Log2 fold change", "The class coded 1 against that coded 0."),
+    "log2_fold_change": Column(
+        "Log2 fold change",
+        "The class coded 1 against that coded 0. Logs that came untransformed count as log2.",
+    ),
     "higher_in": Column("Higher in"),
     "hazard_ratio": Column(
         "Hazard ratio",

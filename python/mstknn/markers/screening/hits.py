@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mstknn._support.notes import note
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import OPERATORS
 from mstknn.io import Dataset
@@ -45,7 +46,7 @@ class Ranked:
         return pd.Index(self.ranking.ids).get_indexer(pd.Index(ids))
 
     def table(self, ids: np.ndarray) -> pd.DataFrame:
-        """A row for each node. Those beyond the ranking have no q."""
+        """A row for each node. Those weaker than all of the ranking have no q."""
         outcome, recipes = self.outcome, self.pairs.numbering.recipes(ids)
         values, places = self.pairs.values_of(recipes), self.places(ids)
         ranks, q, p = centred_ranks(values), *np.full((2, len(ids)), np.nan)
@@ -54,7 +55,9 @@ class Ranked:
         if not outcome.classes:  # The core's bits, so that equals stay equal.
             rho = np.copysign(strengths, rho)
         if self.tested:
-            q, p = np.append(self.tested.q, np.nan)[places], self.tested.p(strengths)
+            is_last = np.abs(strengths - self.ranking.strengths[-1]) <= outcome.tolerance
+            q = np.where((places >= 0) | is_last, self.tested.q[places], np.nan)
+            p = self.tested.p(strengths)
         table = pd.DataFrame(
             {"name": self.names.of(ids), "marker": outcome.name, "rho": rho, "q": q, "p_family": p}
         )
@@ -142,6 +145,15 @@ def effects(
     ratio, low, high = hazard_ratios(scaled, *timed, covariates, outcome.blocks).T
     c_index = concordance(centred_ranks(values).astype(np.int32), *timed)
     return {"hazard_ratio": ratio, "hazard_low": low, "hazard_high": high, "c_index": c_index}
+
+
+def note_assumed_logs(dataset: Dataset, outcome: Outcome) -> None:
+    """Values show that they are logs, but not their base, on which fold changes rest."""
+    if outcome.classes and not dataset.settings.get("transform") and dataset.is_logged():
+        note(
+            f"Fold changes take the values of {dataset.source} to be log2. If they are other logs, "
+            'give `transform="exp10,log2"`, or `transform="expm1,log2"` with `pseudocount=1`.'
+        )
 
 
 def _leave_one_out(ranks: np.ndarray, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:

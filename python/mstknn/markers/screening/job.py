@@ -20,7 +20,7 @@ from mstknn.io import Dataset, GeneSets
 from mstknn.markers.screening import circular
 from mstknn.markers.screening.accuracy import cross_validate
 from mstknn.markers.screening.checkpoints import Checkpoints
-from mstknn.markers.screening.hits import Ranked
+from mstknn.markers.screening.hits import Ranked, note_assumed_logs
 from mstknn.markers.screening.nodes import Pairs
 from mstknn.markers.screening.outcome import Outcome
 from mstknn.markers.screening.passes import Passes
@@ -121,6 +121,7 @@ class ScreenJob:
         name, pairs, sets = outcome.name, question.pairs(), None
         if self.gene_sets:
             sets = SharedSets(self.gene_sets, dataset.labels(annotated=False), dataset.annotation)
+        note_assumed_logs(dataset, outcome)
         ranked = Ranked(dataset, outcome, pairs, ranking, tested, sets)
         within_q = int(np.count_nonzero(tested.q <= LEVEL)) if tested else 0
         ids = ranking.ids[: max(tested.significant if tested else 0, within_q, settings.min_hits)]
@@ -221,15 +222,20 @@ def _gene_list(ranked: Ranked, ids: np.ndarray, summary: dict[str, Any]) -> Gene
     dataset, name = ranked.dataset, summary["marker"]
     measured = dataset.feature_ids or list(map(str, dataset.input_rows()))
     rows = pd.unique(ranked.pairs.numbering.recipes(ids)[:, :2].ravel())
-    caution = f"No hit of {name} is significant."
-    if summary["significant"] is None:
+    significant, caution = summary["significant"], f"No hit of {name} is significant."
+    if significant is None:
         caution = f"The hits of {name} were not tested against chance."
+    elif summary["cannot_succeed"]:
+        caution = f"The hits of {name} are only a ranking, since their test could not succeed."
+    elif significant:
+        caution = f"Only {significant:,} of the {len(ids):,} hits of {name} passed their test."
     return GeneList(
         f"the hits of {name}",
         [measured[row] for row in rows],
         measured,
         dataset.annotation,
-        [] if summary["significant"] else [caution],
+        [] if (significant or 0) >= len(ids) else [caution],
         list(dict.fromkeys([*dataset.sample_ids, *summary["other_choosers"]])),
         name,
+        scale="logs" if ranked.pairs.is_logged else "linear",
     )
