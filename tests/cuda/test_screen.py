@@ -14,7 +14,7 @@ def screen(device, samples, **options):
     expression = (expression / 100).round() + 1  # With ties.
     expression.iloc[3] = 5.0
     columns["age"] = np.random.default_rng(1).normal(size=samples)
-    options |= {"markers": "score", "ops": "all", "permutations": 37, "min_hits": 999}
+    options = {"markers": "score", "ops": "all", "permutations": 37, "min_hits": 999} | options
     return mstknn.screen(expression, columns, device=device, progress=False, **options)
 
 
@@ -23,6 +23,7 @@ def screen(device, samples, **options):
     [
         (9, {}),
         (40, {"adjust": "age,group", "max_hits": 50}),
+        (20, {"markers": "group", "adjust": "age", "folds": 0}),
         (16, {"features": ["g1", "g2", "g5"], "null": "all-rows"}),
     ],
 )

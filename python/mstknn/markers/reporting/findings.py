@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from mstknn._analysis.cohort import spoken
 from mstknn._support.notes import counted, listing
 from mstknn.markers.analysis import MarkerAnalysis
 from mstknn.markers.lists import features_in
@@ -50,7 +51,7 @@ def described(hit: Mapping[Hashable, Any]) -> str:
     facts = f"rho = {signed(hit['rho'])}"
     if pd.notna(hit.get("auc")):
         facts = f"AUC {hit['auc']:.2f}, log2 fold change {signed(hit['log2_fold_change'])}"
-        facts += f", higher in {hit['higher_in']}" * bool(hit["higher_in"])
+        facts += f", higher in {spoken(hit['higher_in'])}" if hit["higher_in"] else ""
     elif pd.notna(hit.get("hazard_ratio")):
         facts = "hazard ratio {hazard_ratio:.2f}, C-index {c_index:.2f}".format_map(hit)
     elif pd.notna(hit["rho_left"]):
