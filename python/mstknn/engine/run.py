@@ -407,9 +407,8 @@ class Run:
         ascending, places = np.unique(ids.astype(np.int32), return_inverse=True)
 
         def plain(metric: str) -> np.ndarray:
-            return self.nodes.correlate(ascending, Targets(values, metric), self._threads)[
-                places, 0
-            ]
+            found = self.nodes.correlate(ascending, Targets(values, metric), self._threads)
+            return found[places, 0]
 
         rho = plain("spearman") if is_classes else rho
         table = pd.DataFrame({"node": ids, "name": self.names(ids), "rho": rho})

@@ -51,7 +51,7 @@ class GeneList:
     cautions: Sequence[str] = ()  # Sentences that every later result repeats.
     chosen_with: Sequence[str] = ()  # The samples that had a part in choosing it.
     marker: str | None = None
-    # Of a list of release 0.2.0 with no `measured`: the most rows that it can have been chosen
+    # Of a list or table of ours with no `measured`: the most rows that it can have been chosen
     # from. That is infinite if it was the whole matrix, and None if there is no telling.
     most_measured: float | None = math.inf
     scale: str | None = None  # "logs" or "linear": the values that a screen's pairs were made of.
