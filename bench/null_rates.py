@@ -35,7 +35,8 @@ LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 def screened(values: np.ndarray, markers: np.ndarray, held: pd.DataFrame) -> bool:
     """Whether any ratio is significant, from the screen's passes: loading would take longer."""
     pairs, passes = Pairs(np.exp(values), ("ratio",)), Passes(choose_screener("cpu", 1, 1))
-    outcomes = [Outcome("y", marker, held, held.to_numpy(float).T, None) for marker in markers]
+    classes = ["control", "case"] if len(np.unique(markers)) == 2 else None
+    outcomes = [Outcome("y", y, held, held.to_numpy(float).T, None, classes) for y in markers]
     asked = [Question(o, passes.rank(pairs, o, 1, lambda _: None), lambda: pairs) for o in outcomes]
     return any(own.significant for own in answers(asked, SHUFFLES, 0, passes, Monitor(False)))
 
@@ -46,14 +47,15 @@ def several_markers(count: int, rng: Rng, planted: bool) -> bool:
     return screened(values, markers, pd.DataFrame(index=range(24)))
 
 
-def confounded(link: str, samples: int, rng: Rng, planted: bool) -> bool:
-    """The covariate drives the marker and every row."""
+def confounded(link: str, samples: int, rng: Rng, planted: bool, split: bool = False) -> bool:
+    """The covariate drives every row and the marker, which `split` cuts into two classes."""
     age, own = rng.normal(size=(2, samples))
     cause = LINKS[link](age)
     values = rng.normal(size=(ROWS, 1)) * cause + rng.normal(size=(ROWS, samples))
     values[0] += planted * own * 7 / samples**0.5
     held = pd.DataFrame({"held": age if link == "a U-shaped effect" else cause})
-    return screened(values, (1.5 * cause + own)[None], held)
+    marker = 1.5 * cause + own
+    return screened(values, (1.0 * (marker > np.median(marker)) if split else marker)[None], held)
 
 
 def demo(rng: Rng, planted: bool, **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -173,6 +175,14 @@ STUDIES: dict[str, tuple[int, Study]] = {
         for samples in (16, 80)
     },
     "screen, two classes": (1000, partial(screen, {"markers": "group"})),
+    **{
+        f"screen, two classes, adjusted for {link}, {samples} samples": (
+            2000,
+            partial(confounded, link, samples, split=True),
+        )
+        for link in list(LINKS)[1:]
+        for samples in (16, 80)
+    },
     "screen, three classes": (4000, partial(screen, {"markers": "third"})),
     "screen, survival": (1000, partial(screen, TIMED)),
     "report, modules": (400, partial(report, "modules")),

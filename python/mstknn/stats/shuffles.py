@@ -71,7 +71,11 @@ class Design:
         """
         if self.is_exact:
             return scores[orders]
-        normal, basis = statistics.normal_scores(scores), self._bends()
+        # A cell that is all of one class shows no slope, and would flatten that of the others.
+        varies = self._within_cells(np.unique(scores, return_inverse=True)[1][None])[0] != 0
+        is_mixed = np.isin(self.cells, self.cells[varies])
+        normal = statistics.normal_scores(scores)
+        basis = statistics.orthonormal_basis(self._bends() * is_mixed)
         noise = statistics.residuals(self._within_cells(normal), basis)
         permuted = statistics.residuals(noise[orders], basis)
         lengths = np.maximum(np.linalg.norm(permuted, axis=1, keepdims=True), 1e-300)
@@ -116,7 +120,7 @@ def restricted(orders: np.ndarray, kept: np.ndarray) -> np.ndarray:
 
 def _cells(groups: np.ndarray, covariates: np.ndarray) -> np.ndarray:
     """Each group, halved by one covariate after another until its parts are small."""
-    least = max(_LEAST_CELL, math.isqrt(len(groups)) // 2)
+    least = max(_LEAST_CELL, math.isqrt(len(groups)) // 3)
     parts = [(np.flatnonzero(groups == group), 0) for group in np.unique(groups)]
     cells = np.empty(len(groups), np.int64)
     for cell, (members, depth) in enumerate(parts):  # The list grows as it is walked.

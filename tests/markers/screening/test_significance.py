@@ -13,6 +13,7 @@ from mstknn.markers.screening import passes
 from mstknn.markers.screening.nodes import Pairs
 from mstknn.markers.screening.outcome import Outcome
 from mstknn.markers.screening.testing import Question, answers
+from mstknn.stats.shuffles import Design
 
 STUDIES = 200
 MOST_FALSE = 17  # More than this many of 200 at 5% has a chance of 1%.
@@ -61,6 +62,17 @@ def test_a_confounder_that_is_accounted_for(way):
 
     assert alarms(run) <= MOST_FALSE
     assert alarms(lambda rng: run(rng, accounted=False), 20) >= 15
+
+
+def test_shuffled_classes_follow_a_steep_confounder_as_closely_as_the_real_ones():
+    def beats_its_shuffles(rng):
+        age = rng.normal(size=40)
+        classes = (1.5 * age**2 + rng.normal(size=40) > 1) * 1.0
+        design = Design.of(pd.DataFrame({"age": age}), None)
+        shuffled = design.shuffled(classes, design.orders(np.arange(40), 19, 0)[0])
+        return classes @ age**2 > (shuffled @ age**2).max() + 1e-9
+
+    assert alarms(beats_its_shuffles, 400) <= 30
 
 
 def test_a_copy_of_a_marker_costs_nothing_and_an_unrelated_one_does():
