@@ -190,14 +190,15 @@ def _measurements(dataset: Dataset, expects_logs: bool) -> dict[str, Any]:
         note(f"Dropped {counted(len(constant), 'constant row')}: {dropped}.")
     steps = [step for step in transform_steps(dataset.settings["transform"]) if step != "none"]
     is_linear = "log2" not in steps and lowest.min() >= 0 and highest.max() > _LARGEST_LOGGED
+    X = np.ascontiguousarray(rows[varying].T)
     if expects_logs and is_linear:
         advice = f'`transform="{",".join([*steps, "log2"])}"`'
-        if not steps and np.array_equal(rows[varying], np.rint(rows[varying])):
+        if not steps and np.array_equal(X, np.rint(X)):
             advice = f'`transform="tmm,log2"` if they are raw counts, or else {advice}'
         advice += ", with `pseudocount=1`" * (not lowest[finite].all())
         note(f"This analysis suits logs, which these values are not. To take them, use {advice}.")
     return {
-        "X": np.ascontiguousarray(rows[varying].T),
+        "X": X,
         "names": [names[row] for row in varying],
         "ids": [ids[row] for row in varying],
         "sample_ids": dataset.sample_ids,

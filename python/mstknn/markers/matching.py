@@ -14,7 +14,7 @@ from mstknn._support.folders import result_files
 from mstknn._support.notes import listing, note
 from mstknn.engine.nodes.names import SYMBOLS
 from mstknn.engine.nodes.source import OPERATORS
-from mstknn.genes.lists import FEATURES, GeneList, attached_lists, own_list
+from mstknn.genes.lists import FEATURES, HITS, GeneList, attached_lists, own_list
 from mstknn.genes.matching import Feature, FeatureFinder, describe
 from mstknn.io import Dataset
 from mstknn.io.expression.matrix import given_id
@@ -39,9 +39,9 @@ def read_pairs(pairs: Any, of: str | None, marker: str) -> tuple[pd.DataFrame, l
     elif isinstance(pairs, str | os.PathLike):
         path = Path(pairs).expanduser()
         if path.is_dir():
-            if "hits.tsv" not in (files := result_files(path)):
+            if HITS not in (files := result_files(path)):
                 raise InputError(f"{path} holds no screen or report. Give a table of pairs.")
-            path = files["hits.tsv"]
+            path = files[HITS]
         table, record = read_table(path), path.with_name(FEATURES)
         origins = list(filter(None, [own_list(record)])) if record.is_file() else []
     elif isinstance(pairs, pd.DataFrame):

@@ -72,8 +72,7 @@ class Design:
         if self.is_exact:
             return scores[orders]
         # A cell that is all of one class shows no slope, and would flatten that of the others.
-        varies = self._within_cells(np.unique(scores, return_inverse=True)[1][None])[0] != 0
-        is_mixed = np.isin(self.cells, self.cells[varies])
+        is_mixed = pd.Series(scores).groupby(self.cells).transform("nunique").to_numpy() > 1
         normal = statistics.normal_scores(scores)
         basis = statistics.orthonormal_basis(self._bends() * is_mixed)
         noise = statistics.residuals(self._within_cells(normal), basis)

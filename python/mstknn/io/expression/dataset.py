@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -133,6 +133,10 @@ class Dataset:
         """Whether the values are logs: by the transform if one was given, or else by their look."""
         if steps := transform_steps(self.settings.get("transform")):
             return "log2" in steps
+        return self._looks_logged
+
+    @cached_property
+    def _looks_logged(self) -> bool:
         return looks_logged(self.given or self.rows)
 
     def labels(self, annotated: bool = True) -> list[str]:
