@@ -14,6 +14,7 @@ import mstknn
 from measuring import Row, Selection, threads
 from mstknn._support.progress import Monitor
 from mstknn.engine.graph.backends import choose_screener
+from mstknn.genes.lists import GeneList
 from mstknn.markers.screening.nodes import Pairs
 from mstknn.markers.screening.outcome import Outcome
 from mstknn.markers.screening.passes import Passes
@@ -103,6 +104,27 @@ def validate(rng: Rng, planted: bool) -> bool:
 def signature(options: dict[str, Any], rng: Rng, planted: bool) -> bool:
     inputs = demo(rng, planted)
     return mstknn.signatures.signature(*inputs, transform="log2", **options | QUIET).beats_chance
+
+
+def select(rng: Rng, planted: bool) -> bool:
+    options: dict[str, Any] = {**TWO, "progress": False}
+    try:
+        return mstknn.markers.select(*demo(rng, planted), **options).p <= 0.05
+    except mstknn.InputError as error:
+        if "pass the filter" not in str(error):
+            raise
+        return False
+
+
+def integrate(rng: Rng, planted: bool) -> bool:
+    """Whether two lists share more genes than chance explains."""
+    genes = [f"g{number}" for number in range(2000)]
+    lists = {
+        name: GeneList(name, [*genes[: 5 * planted], *rng.choice(genes, 100, replace=False)], genes)
+        for name in ("north", "south")
+    }
+    found = mstknn.enrichment.integrate(lists, {"set": genes[:50]}, progress=False)
+    return bool((found.overlaps["p"] <= 0.05).any())
 
 
 def enrich(rng: Rng, planted: bool) -> bool:
@@ -195,7 +217,9 @@ STUDIES: dict[str, tuple[int, Study]] = {
         partial(signature, {"label": "third", "method": "pairs"}),
     ),
     "signature, pairs, survival": (200, partial(signature, TIMED | {"method": "pairs"})),
+    "select": (1000, select),
     "enrich": (1000, enrich),
+    "integrate, shared genes": (1000, integrate),
     "discriminant": (2000, discriminant),
     **{
         f"discriminant, outliers and unequal spread, {controls} against {cases}": (
