@@ -21,12 +21,12 @@ import mstknn
 from measuring import Row, Selection, threads
 from modules_panel import PANEL, agreement, mixed, planted, planted_pairs
 from mstknn.engine.budget import Budget
-from mstknn.engine.modules.finding import find_modules
-from mstknn.engine.modules.vectors import Vectors
 from mstknn.engine.nodes.source import Nodes
 from mstknn.genes.agreement import KnownSets
 from mstknn.io import read_gene_sets
 from mstknn.io.expression.rows import as_rows
+from mstknn.modules.finding import find_modules
+from mstknn.modules.vectors import Vectors
 from workloads import DATA
 
 Method = Callable[[np.ndarray, str], np.ndarray]  # From a matrix and a metric to labels.

@@ -12,10 +12,10 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.multiclass import OneVsRestClassifier
 
 from measuring import Row, Selection, threads
-from mstknn._analysis.cohort import read_any_cohort
 from mstknn.signatures import L1L2, find_signature, predict, signature
 from mstknn.signatures.settings import SignatureSettings
 from mstknn.stats.folds import draw_folds
+from mstknn.study.cohort import read_any_cohort
 from workloads import DATA
 
 LEUKAEMIA = DATA / "cohorts/all128_expr.tsv.gz", DATA / "cohorts/all128_samples.tsv"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mstknn.io import read_study
+from mstknn.study.loading import read_study
 from workloads import DATA
 
 REAL = (

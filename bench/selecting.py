@@ -10,10 +10,10 @@ import pandas as pd
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from measuring import Row, Selection, run_command
-from mstknn._analysis.cohort import read_cohort
-from mstknn.io.settings import CohortSettings
 from mstknn.markers import select
-from mstknn.markers.selection.filtering import best_cuts
+from mstknn.selection.filtering import best_cuts
+from mstknn.study.cohort import read_cohort
+from mstknn.study.settings import CohortSettings
 from workloads import DATA
 
 TIME_LIMIT_SECONDS = 20

@@ -11,7 +11,6 @@ import pandas as pd
 from sklearn.linear_model import ElasticNet, Ridge, RidgeClassifier
 
 from measuring import Row, Selection, threads
-from mstknn._analysis.cohort import Cohort, load_cohort
 from mstknn._support.parallel import each
 from mstknn.signatures import find_signature
 from mstknn.signatures.by_consensus import OUTER_SAVING, SIZES
@@ -19,6 +18,7 @@ from mstknn.signatures.elastic import LAMBDAS, MUS, TAUS
 from mstknn.signatures.outcome import seeds
 from mstknn.signatures.result import CHANCE_SPREADS
 from mstknn.stats.folds import Split, stratified_folds
+from mstknn.study.cohort import Cohort, load_cohort
 from workloads import DATA
 
 STUDIES: dict[str, tuple[str, str, dict[str, Any]]] = {

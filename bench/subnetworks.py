@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from measuring import Row, Selection, best_seconds, run_command
-from mstknn.io import read_network, read_study
+from mstknn.io import read_network
+from mstknn.study.loading import read_study
 from mstknn.subnetworks import SubnetworkMarkers, planted_study, subnetworks
 from mstknn.subnetworks.generated import PlantedStudy
 from workloads import DATA

@@ -14,8 +14,8 @@ from mstknn.engine.budget import Budget
 from mstknn.engine.graph.job import GraphJob
 from mstknn.engine.nodes.source import Nodes, parse_ops
 from mstknn.engine.settings import GraphSettings
-from mstknn.io import read_study
 from mstknn.io.expression.rows import as_rows
+from mstknn.study.loading import read_study
 
 DATA = Path(
     os.environ.get("MSTKNN_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data"

@@ -21,8 +21,8 @@ from mstknn.io.knowledge.genelists import read_ids
 from mstknn.io.knowledge.mirna import read_mirna
 from mstknn.io.knowledge.pathways import read_pathways
 from mstknn.io.text.lists import list_text
-from mstknn.markers.matching import RowFinder, read_pairs
 from mstknn.signatures.model import Model
+from mstknn.validation.matching import RowFinder, read_pairs
 
 
 def tsv(rows: str) -> str:

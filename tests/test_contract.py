@@ -20,12 +20,12 @@ import pytest
 from matplotlib.figure import Figure
 
 import mstknn
-from mstknn._analysis.result import Result
 from mstknn._support.folders import PAGE, result_files
 from mstknn._support.settings import Settings
 from mstknn._support.spelling import mentioned
 from mstknn.cli import VERBS
 from mstknn.pages import page
+from mstknn.pages.result import Result
 
 STUDY = {"expression": "study.tsv", "samples": "samples.tsv"}
 CLASSES = STUDY | {"label": "group", "case": "case", "transform": "log2"}

@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "python" / "mstknn"
-BELOW = ["_support", "io", "stats", "genes", "engine", "pages", "_analysis", "datasets"]
+BELOW = ["_support", "io", "stats", "genes", "study", "engine", "pages", "datasets"]
 ANALYSES = [
     *("markers", "compare", "signatures", "enrichment"),
     *("discriminant", "subnetworks", "subpathways"),

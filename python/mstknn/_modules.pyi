@@ -1,4 +1,4 @@
-"""The kernels of mstknn.engine.modules. Arrays are C-contiguous, of exactly the type named.
+"""The kernels of mstknn.modules. Arrays are C-contiguous, of exactly the type named.
 
 `vectors` and `centres` are int16 rows of length LENGTH or 0, padded with zeros to a multiple of
 LANES. `lists` is int32, a row for each vector; a negative entry names nothing.

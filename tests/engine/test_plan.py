@@ -184,7 +184,7 @@ def test_few_rows_of_very_many_samples(tmp_path):
 @pytest.mark.skipif("san.so" in os.environ.get("LD_PRELOAD", ""), reason="maps terabytes")
 def test_a_limit_on_addresses_is_planned_for():
     script = """if True:
-        import resource, numpy, psutil, mstknn.engine.pipeline
+        import resource, numpy, psutil, mstknn.clustering.pipeline
         limit = psutil.Process().memory_info().vms + (170 << 20)
         resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
         values = numpy.random.default_rng(0).lognormal(size=(300, 6))

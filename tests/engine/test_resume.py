@@ -96,7 +96,7 @@ def test_leftovers_of_another_graph_are_neither_used_nor_lost(
     out = tmp_path / "run.h5"
     kill(out, "mstknn._core", "gather", 1)
     with monkeypatch.context() as patch:
-        patch.setattr("mstknn.engine.pipeline.span_forest", lambda *_: sys.exit())
+        patch.setattr("mstknn.clustering.pipeline.span_forest", lambda *_: sys.exit())
         for other in {"seed": 1}, {"signed": True}, {"q": 7}, {"metric": "pearson"}:
             searched.clear()
             with pytest.raises(SystemExit):
@@ -131,7 +131,7 @@ def test_files_torn_by_a_power_cut(name, damage, tmp_path, expected, searched, m
 def test_lists_that_were_sorted_on_disk_resume(lost, tmp_path, expected, searched, monkeypatch):
     monkeypatch.setattr("mstknn.engine.graph.plan.Plan.holds_lists", False)
     with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
-        patch.setattr("mstknn.engine.pipeline.span_forest", lambda *_: sys.exit())
+        patch.setattr("mstknn.clustering.pipeline.span_forest", lambda *_: sys.exit())
         job(tmp_path / "run.h5")
     if lost:
         next(tmp_path.rglob(lost)).unlink()

@@ -10,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mstknn import InputError
-from mstknn.io import load, read_study
+from mstknn.io import load
 from mstknn.io.expression.arrays import to_host
 from mstknn.io.expression.rows import as_rows
+from mstknn.study.loading import read_study
 
 VALUES = np.arange(35).reshape(7, 5)
 

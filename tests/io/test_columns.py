@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from mstknn import InputError
-from mstknn._analysis.cohort import load_cohort
-from mstknn.io import load, read_study
-from mstknn.io.expression.dataset import load_dataset
-from mstknn.io.settings import LoadSettings
+from mstknn.io import load
+from mstknn.study.cohort import load_cohort
+from mstknn.study.loading import load_study, read_study
+from mstknn.study.settings import LoadSettings
 
 IDS = [f"S0{number}" for number in range(1, 7)]
 GENES = [f"g{row}" for row in range(20)]
@@ -157,7 +157,7 @@ def test_a_marker_label_or_covariate_is_never_a_feature(write, transform):
     expected = values_of(load(MATRIX, transform=transform))
     for options in {"samples": path}, {"transpose": True}, {"samples": SAMPLES}:
         options |= {"transform": transform}
-        dataset = load_dataset(LoadSettings(path, markers="score", **options), ["status"])
+        dataset = load_study(LoadSettings(path, markers="score", **options), ["status"])
         assert (dataset.feature_names, values_of(dataset)) == (GENES, expected)
         assert load_cohort(path, label="status", case=1, subject="score", **options).ids == GENES
 

@@ -7,7 +7,8 @@ import pytest
 import scipy.sparse
 
 from mstknn import InputError
-from mstknn.io import load, read_study
+from mstknn.io import load
+from mstknn.study.loading import read_study
 
 SERIES = """\
 !Series_title\t"A study, in brief"

@@ -7,8 +7,9 @@ import pytest
 
 from mstknn import InputError
 from mstknn._support.paths import source_file
-from mstknn.io import load, read_results, read_study, reading_bytes
+from mstknn.io import load, read_results, reading_bytes
 from mstknn.io.expression.arrays import to_host
+from mstknn.study.loading import read_study
 
 IDS = ["Zoë", "b", "c", "d"]
 GENES = [f"g{row}" for row in range(12)]

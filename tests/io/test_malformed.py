@@ -12,17 +12,10 @@ from mstknn import InputError
 from mstknn._support.resources import parse_bytes
 from mstknn.compare.labelling import read_labels
 from mstknn.compare.source import Source
-from mstknn.io import (
-    GeneSets,
-    Ontology,
-    load,
-    read_annotation,
-    read_network,
-    read_ontology,
-    read_study,
-)
+from mstknn.io import GeneSets, Ontology, load, read_annotation, read_network, read_ontology
 from mstknn.io.text import files
-from mstknn.markers.matching import RowFinder
+from mstknn.study.loading import read_study
+from mstknn.validation.matching import RowFinder
 
 MATRIX = "id\t1\t2\t3\nA\t1.5\t2\t3\nB\t4\t1\t2\n"
 FRAME = pd.read_table(io.StringIO(MATRIX), index_col=0)

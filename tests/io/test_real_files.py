@@ -10,8 +10,8 @@ from mstknn.io import (
     read_network,
     read_ontology,
     read_results,
-    read_study,
 )
+from mstknn.study.loading import read_study
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mstknn import InputError
-from mstknn.io import load, read_study, reading_bytes
+from mstknn.io import load, reading_bytes
+from mstknn.study.loading import read_study
 
 
 @pytest.fixture

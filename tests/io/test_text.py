@@ -13,11 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mstknn import InputError
-from mstknn.io import read_study
 from mstknn.io.text.cells import typed
 from mstknn.io.text.files import read_pieces, read_text
 from mstknn.io.text.layout import find_layout
 from mstknn.io.text.tables import parse_rows, read_table
+from mstknn.study.loading import read_study
 
 CLEAN = "gene\tZoë\tS2\tS3\nNA\t1.5\t2\t-3.25\n007\t4\t0.125\t6\nTP53\t7.5\t8\t900.5\n"
 CSV = CLEAN.replace("\t", ",")

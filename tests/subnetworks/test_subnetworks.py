@@ -18,8 +18,8 @@ from sklearn.pipeline import make_pipeline
 
 import subnetwork_reference as slow
 from mstknn import InputError
-from mstknn._analysis.cohort import load_cohort
 from mstknn.genes.lists import own_list
+from mstknn.study.cohort import load_cohort
 from mstknn.subnetworks import (
     SubnetworkMarkers,
     evaluation,

@@ -20,27 +20,27 @@ from mstknn._support.spelling import for_shell
 from mstknn.cli.analyses import analysis_verb
 from mstknn.cli.commands import Command, command
 
-# By heading in --help: each verb's function in this package or, for an analysis, its package, its
+# By heading in --help: each verb's function in this package or, for an analysis, its
 # function and the class of its settings.
-VERBS: dict[str, dict[str, str | tuple[str, str, str]]] = {
+VERBS: dict[str, dict[str, str | tuple[str, str]]] = {
     "Start": {"demo": "demo", "fetch": "fetch", "doctor": "doctor"},
     "Pairs and markers": {
         "cluster": "cluster",
-        "report": ("markers", "analyse", "AnalyseSettings"),
+        "report": ("markers:analyse", "AnalyseSettings"),
         "screen": "screen",
         "select": "select",
-        "validate": ("markers", "validate", "ValidateSettings"),
-        "compare": ("compare", "compare", "CompareSettings"),
+        "validate": ("validation.run:validate", "ValidateSettings"),
+        "compare": ("compare:compare", "CompareSettings"),
     },
     "Stores": {"info": "stores", "recut": "stores", "export": "stores"},
     "Signatures and pathways": {
-        "signature": ("signatures", "signature", "SignatureSettings"),
-        "predict": ("signatures", "predict", "PredictSettings"),
-        "enrich": ("enrichment", "enrich", "EnrichSettings"),
-        "integrate": ("enrichment", "integrate", "IntegrateSettings"),
-        "discriminant": ("discriminant", "discriminant", "DiscriminantSettings"),
-        "subnetworks": ("subnetworks", "subnetworks", "SubnetworksSettings"),
-        "subpathways": ("subpathways", "subpathways", "SubpathwaysSettings"),
+        "signature": ("signatures:signature", "SignatureSettings"),
+        "predict": ("signatures:predict", "PredictSettings"),
+        "enrich": ("enrichment:enrich", "EnrichSettings"),
+        "integrate": ("enrichment:integrate", "IntegrateSettings"),
+        "discriminant": ("discriminant:discriminant", "DiscriminantSettings"),
+        "subnetworks": ("subnetworks:subnetworks", "SubnetworksSettings"),
+        "subpathways": ("subpathways:subpathways", "SubpathwaysSettings"),
         "serve": "serve",
     },
 }

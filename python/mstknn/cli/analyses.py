@@ -1,5 +1,6 @@
 """The verb of any analysis: check the output, call, print the findings, and write the result."""
 
+import re
 from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
@@ -9,16 +10,17 @@ from mstknn._support.settings import Settings, called_with
 from mstknn._support.spelling import for_shell
 
 if TYPE_CHECKING:
-    from mstknn._analysis.result import Result
+    from mstknn.pages.result import Result
 
 
-def analysis_verb(package: str, function: str, settings_class: str) -> Callable[..., None]:
-    """The verb that calls `mstknn.package.function`, with a class of that package's `settings`."""
+def analysis_verb(function: str, settings_class: str) -> Callable[..., None]:
+    """The verb that calls a function such as "compare:compare", with its package's settings."""
+    package = re.split("[.:]", function)[0]
     declared = resolve_name(f"mstknn.{package}.settings:{settings_class}")
 
     def verb(settings: Settings, output: Output) -> None:
         deliver(
-            lambda: called_with(resolve_name(f"mstknn.{package}:{function}"), settings),
+            lambda: called_with(resolve_name(f"mstknn.{function}"), settings),
             settings,
             output,
         )

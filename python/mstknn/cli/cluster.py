@@ -13,7 +13,7 @@ from mstknn._support.settings import called_with
 from mstknn.engine.settings import ClusterSettings
 
 if TYPE_CHECKING:
-    from mstknn.engine.run import Run
+    from mstknn.clustering.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +39,7 @@ def cluster(settings: ClusterCommand) -> None:
 
 
 def print_findings(run: "Run") -> None:
-    from mstknn.engine.summary import describe, describe_marker, describe_modules
+    from mstknn.clustering.summary import describe, describe_marker, describe_modules
 
     print(describe(run), flush=True)
     if run.store.has_modules and run.n_modules:

@@ -51,7 +51,7 @@ def demo(settings: DemoSettings) -> None:
 def _describe(run: "mstknn.Run", study: "Demo") -> None:
     import pandas as pd
 
-    from mstknn.engine.summary import format_table
+    from mstknn.clustering.summary import format_table
 
     print_findings(run)
     ranked = run.top(MARKER, run.n_nodes).set_index("name")

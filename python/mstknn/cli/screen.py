@@ -5,7 +5,7 @@ from dataclasses import replace
 from mstknn._support.groups import Output
 from mstknn._support.settings import called_with
 from mstknn.cli.analyses import deliver
-from mstknn.markers.settings import ScreenSettings
+from mstknn.screening.settings import ScreenSettings
 
 
 def screen(settings: ScreenSettings, output: Output) -> None:

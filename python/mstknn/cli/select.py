@@ -2,7 +2,7 @@
 
 from mstknn._support.settings import called_with
 from mstknn._support.spelling import for_shell
-from mstknn.markers.settings import SelectSettings
+from mstknn.selection.settings import SelectSettings
 
 
 def select(settings: SelectSettings) -> None:

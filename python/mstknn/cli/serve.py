@@ -14,7 +14,7 @@ _FOR_A_STORE = ("annotation", "gene_sets", "ontology", "permutations", "seed", "
 def serve(settings: ServeSettings) -> None:
     """Explore a store, or subpathways, in a web page that only you can open."""
     import_extra("werkzeug", "web", "The web page")
-    from mstknn.engine.run import is_store
+    from mstknn.clustering.run import is_store
     from mstknn.web.server import listen
 
     page = _store_page if any(map(is_store, settings.contrasts or ())) else _subpathway_page
@@ -30,7 +30,7 @@ def serve(settings: ServeSettings) -> None:
 
 @contextmanager
 def _store_page(settings: ServeSettings, listener: socket.socket) -> Iterator[str]:
-    from mstknn.engine.run import opened
+    from mstknn.clustering.run import opened
     from mstknn.markers.settings import AnalyseSettings
     from mstknn.pages.page import script_hash
     from mstknn.web.runs.app import App

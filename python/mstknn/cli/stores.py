@@ -13,7 +13,7 @@ from mstknn.engine.settings import ExportSettings, InfoSettings, RecutSettings
 def info(settings: InfoSettings) -> None:
     """Describe a store: its input, settings and clusters."""
     from mstknn._support.progress import Monitor
-    from mstknn.engine.summary import describe
+    from mstknn.clustering.summary import describe
 
     with mstknn.open(settings.run) as run:
         print(describe(run), flush=True)

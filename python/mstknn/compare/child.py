@@ -17,14 +17,14 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.progress import Update
 from mstknn._support.resources import peak_bytes
+from mstknn.clustering.pipeline import cluster
+from mstknn.clustering.run import Run
 from mstknn.compare.limits import JOB, LABELS, PACE, RESULT
 from mstknn.compare.rows import Standardised
 from mstknn.engine.budget import Budget
 from mstknn.engine.nodes.source import Nodes
-from mstknn.engine.pipeline import cluster
-from mstknn.engine.run import Run
 from mstknn.engine.settings import GraphSettings
-from mstknn.io.expression.study import open_matrix
+from mstknn.io.expression.opening import open_matrix
 
 _LEAST_SECONDS_TO_JUDGE = 3
 

@@ -11,9 +11,9 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, mismatch, note
+from mstknn.clustering.run import Run, is_store, opened
 from mstknn.compare.source import Source
 from mstknn.engine.chunks import chunks, ids_of
-from mstknn.engine.run import Run, is_store, opened
 from mstknn.io.text.cells import MISSING, as_text, folded, to_number
 from mstknn.io.text.exported import unguarded
 from mstknn.io.text.files import read_text

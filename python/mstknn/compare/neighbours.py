@@ -9,8 +9,8 @@ from mstknn._support.progress import Update
 from mstknn.compare.rows import Standardised
 from mstknn.engine.budget import Budget
 from mstknn.engine.graph.job import knn_graph
-from mstknn.engine.modules.finding import find_modules
-from mstknn.engine.modules.stage import vectors_of
+from mstknn.modules.finding import find_modules
+from mstknn.modules.stage import vectors_of
 
 LEIDEN_NEIGHBOURS = 15  # As in Scanpy.
 HDBSCAN_SIZE = 5

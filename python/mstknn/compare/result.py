@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.result import Result
 from mstknn.compare.limits import Limits
 from mstknn.compare.reporting import page
 from mstknn.compare.settings import CompareSettings
 from mstknn.engine.nodes.names import Names
 from mstknn.pages.page import Caution, Report
+from mstknn.pages.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,16 +10,17 @@ import numpy as np
 from mstknn import _core
 from mstknn._support.errors import InputError
 from mstknn._support.resources import thread_count
+from mstknn.clustering.run import Run
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.graph.blocks import Encoded
 from mstknn.engine.graph.job import rows_first
 from mstknn.engine.graph.plan import check_limits
 from mstknn.engine.nodes.source import Nodes
-from mstknn.engine.run import Run
 from mstknn.engine.settings import GraphSettings
-from mstknn.io import Study, read_study
 from mstknn.io.expression.arrays import sliceable
 from mstknn.io.expression.rows import as_rows
+from mstknn.study.loading import read_study
+from mstknn.study.study import Study
 
 MOST_HELD_BYTES = 512 << 20
 _COMMON = {

@@ -13,6 +13,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import available_bytes, parse_bytes
 from mstknn._support.settings import takes
+from mstknn.clustering.run import Run, is_store, opened
 from mstknn.compare.agreement import SetAgreement
 from mstknn.compare.labelling import UNKNOWN, read_labels, title_of, titled
 from mstknn.compare.limits import Limits, Outcome, Runner
@@ -26,12 +27,11 @@ from mstknn.engine.budget import DEFAULT_SHARE, Budget
 from mstknn.engine.clusters.forest import cluster_sizes
 from mstknn.engine.graph.backends import choose_backends
 from mstknn.engine.graph.plan import check_limits, check_memory
-from mstknn.engine.run import Run, is_store, opened
 from mstknn.engine.settings import CutSettings, GraphSettings
 from mstknn.genes.terms import load_sources
 from mstknn.io import read_annotation
-from mstknn.io.expression.dataset import load_dataset
-from mstknn.io.settings import LoadSettings
+from mstknn.study.loading import load_study
+from mstknn.study.settings import LoadSettings
 
 COUNTS = ["clusters", "largest", "unclustered"]
 COLUMNS = [
@@ -114,7 +114,7 @@ def compare(settings: CompareSettings) -> Comparison:
 def _source(settings: CompareSettings, run: Run | None) -> tuple[Source, GraphSettings]:
     if run is None:
         distance = GraphSettings(metric=settings.metric or "spearman", signed=bool(settings.signed))
-        return Source.of_dataset(load_dataset(settings), tuple(settings.ops or ())), distance
+        return Source.of_dataset(load_study(settings), tuple(settings.ops or ())), distance
     _check_settled(run, settings)
     source, stored = Source.of_run(run), run.parameters
     if settings.annotation is not None:

@@ -11,7 +11,7 @@ from mstknn._support.groups import Resources, Seeded
 from mstknn._support.options import real_number, some_of, split_names, whole_number
 from mstknn._support.settings import Settings
 from mstknn.engine.settings import CutSettings, Distance, Hardware, Pairs
-from mstknn.io.settings import Input, Knowledge, LoadSettings
+from mstknn.study.settings import Input, Knowledge, LoadSettings
 
 PEERS = ("kmeans", "som", "click", "classic", "leiden", "hdbscan")
 MOST_SOM_SIDE = 1000

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from mstknn.clustering.run import Run
 from mstknn.engine.chunks import chunks
 from mstknn.engine.graph.plan import check_disk
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.engine.nodes.source import Nodes
-from mstknn.engine.run import Run
-from mstknn.io import Annotation, Dataset
+from mstknn.io import Annotation
 from mstknn.io.text.cells import folded
+from mstknn.study.study import Study
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Source:
         return cls(name, run.nodes, run.node_names, run.row_ids, path, run.annotation)
 
     @classmethod
-    def of_dataset(cls, dataset: Dataset, ops: tuple[str, ...]) -> "Source":
+    def of_dataset(cls, dataset: Study, ops: tuple[str, ...]) -> "Source":
         nodes = Nodes(dataset.rows, dataset.markers.to_numpy(float).T, ops)
         check_ratios(dataset, ops)
         named = dataset.feature_names

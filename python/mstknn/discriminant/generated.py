@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mstknn.io import Study
+from mstknn.study.study import Study
 
 _GENES, _PATHWAYS, _MEMBERS = 600, 20, 20
 _RAISED, _SHIFT = 8, 1.5  # Genes of a shifted pathway, and by how many standard deviations.

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.result import Result
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn.discriminant.comparing import NetworkMethod
@@ -16,6 +15,7 @@ from mstknn.discriminant.settings import DiscriminantSettings
 from mstknn.enrichment import Enrichment
 from mstknn.genes.lists import GeneList, NamesGenes
 from mstknn.pages.page import Caution, Report
+from mstknn.pages.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

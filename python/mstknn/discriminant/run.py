@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from mstknn import signatures
-from mstknn._analysis.cohort import Cohort, read_cohort
 from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once, listing
 from mstknn._support.progress import Monitor
@@ -25,6 +24,7 @@ from mstknn.genes.lists import GeneList, NamesGenes, own_list
 from mstknn.genes.sources import by_kind_of_id, load_knowledge
 from mstknn.io import GeneSets
 from mstknn.stats.folds import label_shuffles
+from mstknn.study.cohort import Cohort, read_cohort
 
 LEAST_IN_CLASS = 4  # Three samples' correlations are mostly near 1, whatever the genes do.
 

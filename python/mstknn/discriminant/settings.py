@@ -11,8 +11,8 @@ from mstknn._support.groups import Permutations, Resources
 from mstknn._support.options import as_list, real_number, whole_number
 from mstknn._support.settings import Settings
 from mstknn.enrichment.settings import Rule, TermSources
-from mstknn.io.settings import CohortSettings
 from mstknn.signatures.settings import Method
+from mstknn.study.settings import CohortSettings
 
 WIDTH = 0.08
 Width = float | str  # The half width of each peak, or "auto".

@@ -12,7 +12,8 @@ from mstknn._support.groups import Resources
 from mstknn._support.options import one_of
 from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings
-from mstknn.io.settings import Layers, LoadSettings, Reading
+from mstknn.io.settings import Layers
+from mstknn.study.settings import LoadSettings, Reading
 
 METRICS = ("spearman", "pearson", "cosine")
 OPERATORS = ("ratio", "sum", "difference", "product")  # In the core's order.

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.terms import SMALLEST_P
 from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once, listing
 from mstknn._support.options import split_names
@@ -32,6 +31,7 @@ from mstknn.genes.sources import load_knowledge
 from mstknn.genes.terms import hypergeometric_tail
 from mstknn.io import read_annotation
 from mstknn.io.expression.matrix import kept_apart
+from mstknn.pages.terms import SMALLEST_P
 
 
 @takes(IntegrateSettings)

@@ -15,11 +15,12 @@ from mstknn._support.notes import counted, mismatch, note
 from mstknn._support.paths import split_hdf5
 from mstknn.enrichment.settings import GENOME, EnrichSettings, ListLayout
 from mstknn.genes.lists import HITS, GeneList, own_list
-from mstknn.io import Study, read_annotation
+from mstknn.io import read_annotation
 from mstknn.io.knowledge.genelists import read_ids, row_ids
 from mstknn.io.text.cells import as_text
 from mstknn.io.text.files import extension, read_text
 from mstknn.io.text.tables import read_table
+from mstknn.study.study import Study
 
 _OUR_HEADINGS = (
     {"name", "marker", "p_family"},  # Hits.
@@ -161,7 +162,7 @@ def _is_path(given: Any) -> bool:
 def _is_store(given: Any) -> bool:
     if not _is_path(given) or (isinstance(given, str | Path) and not split_hdf5(given)):
         return False
-    from mstknn.engine.run import is_store  # Most lists need no HDF5, which loads slowly.
+    from mstknn.clustering.run import is_store  # Most lists need no HDF5, which loads slowly.
 
     return is_store(given)
 
@@ -170,7 +171,7 @@ def _in_store(
     given: Any, cluster: str | int | None = None, module: str | int | None = None
 ) -> GeneList:
     """The rows that a cluster or a module is made of, among all the run's rows."""
-    from mstknn.engine.run import opened
+    from mstknn.clustering.run import opened
 
     with opened(given) as run:
         ids = run.row_ids

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mstknn._analysis.result import Result
 from mstknn._support.notes import counted, listing
 from mstknn.enrichment.reporting import enrichment, integration
 from mstknn.enrichment.settings import EnrichSettings, IntegrateSettings
 from mstknn.io import GeneSets, Ontology
 from mstknn.pages.page import Caution, Report
+from mstknn.pages.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

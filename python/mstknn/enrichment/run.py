@@ -6,7 +6,6 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.terms import SMALLEST_P
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, each_note_once, listing, mismatch, note
 from mstknn._support.progress import Monitor
@@ -20,6 +19,7 @@ from mstknn.genes.sources import by_kind_of_id, load_knowledge
 from mstknn.genes.terms import Terms as Terms
 from mstknn.genes.terms import load_sources as load_sources
 from mstknn.io import GeneSets, Ontology
+from mstknn.pages.terms import SMALLEST_P
 
 
 @takes(EnrichSettings)

@@ -8,7 +8,7 @@ from mstknn._support import fields
 from mstknn._support.groups import Resources
 from mstknn._support.options import whole_number
 from mstknn._support.settings import Settings
-from mstknn.io.settings import Knowledge
+from mstknn.study.settings import Knowledge
 
 GENOME = "genome"  # As a background: every gene that any input names.
 _FOR_EACH = 'Give it once for all, or once for each study, with "none" where one needs none.'

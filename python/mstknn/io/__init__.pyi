@@ -1,9 +1,5 @@
-from .expression.dataset import Dataset as Dataset
-from .expression.dataset import load as load
 from .expression.sources import reading_bytes as reading_bytes
 from .expression.sources import source_file as source_file
-from .expression.study import Study as Study
-from .expression.study import read_study as read_study
 from .knowledge.annotation import Annotation as Annotation
 from .knowledge.annotation import read_annotation as read_annotation
 from .knowledge.genesets import GeneSets as GeneSets
@@ -14,3 +10,7 @@ from .knowledge.mirna import read_mirna as read_mirna
 from .knowledge.networks import read_network as read_network
 from .knowledge.pathways import read_pathways as read_pathways
 from .knowledge.results import read_results as read_results
+from .studies import Dataset as Dataset
+from .studies import Study as Study
+from .studies import load as load
+from .studies import read_study as read_study

@@ -4,9 +4,9 @@ from .analysis import compare_runs as compare_runs
 from .analysis import gene_scores as gene_scores
 from .analysis import jensen_shannon as jensen_shannon
 from .analysis import report as report
-from .modules.analysis import ModuleAnalysis as ModuleAnalysis
-from .selection.select import Selection as Selection
-from .selection.select import select as select
 from .strata import TwoRuns as TwoRuns
-from .validation import Validation as Validation
-from .validation import validate as validate
+from .verbs import ModuleAnalysis as ModuleAnalysis
+from .verbs import Selection as Selection
+from .verbs import Validation as Validation
+from .verbs import select as select
+from .verbs import validate as validate

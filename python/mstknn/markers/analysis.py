@@ -10,30 +10,32 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.result import Result
 from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once, listing
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import called_with, takes
-from mstknn.engine import run as runs
+from mstknn.clustering import run as runs
+from mstknn.clustering.run import Run
 from mstknn.engine.clusters.forest import cluster_sizes
-from mstknn.engine.run import Run
 from mstknn.genes.lists import GeneList, NamesGenes, attach_lists, attached_lists
-from mstknn.io import Dataset, read_annotation
-from mstknn.io.expression.dataset import load_dataset
+from mstknn.io import read_annotation
 from mstknn.io.expression.rows import as_rows
-from mstknn.io.settings import LoadSettings
 from mstknn.markers import lists
 from mstknn.markers.clusters import OwnCluster, own_cluster, run_ids
-from mstknn.markers.modules.analysis import ModuleAnalysis, analyse_modules
-from mstknn.markers.screening.job import Screened, ScreenJob, other_columns
-from mstknn.markers.screening.scores import read_scores
-from mstknn.markers.screening.sets import optional_sources
-from mstknn.markers.settings import AnalyseSettings, ScreenSettings
+from mstknn.markers.settings import AnalyseSettings
 from mstknn.markers.stored import stored_associations, stored_dataset, whole_dataset
 from mstknn.markers.strata import TwoRuns, compare_sides
+from mstknn.modules.analysis import ModuleAnalysis, analyse_modules
 from mstknn.pages.page import Caution, Report
+from mstknn.pages.result import Result
+from mstknn.screening.job import Screened, ScreenJob, other_columns
+from mstknn.screening.scores import read_scores
+from mstknn.screening.sets import optional_sources
+from mstknn.screening.settings import ScreenSettings
+from mstknn.study.loading import load_study
+from mstknn.study.settings import LoadSettings
+from mstknn.study.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -145,7 +147,7 @@ class MarkerAnalysis(Result, NamesGenes):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the modules against the markers, their map, or else the leading finding."""
         from mstknn.markers.reporting.figures import draw_example
-        from mstknn.markers.reporting.module_figures import draw_links, draw_map
+        from mstknn.modules.figures import draw_links, draw_map
         from mstknn.pages.figures import plotted
 
         if (modules := self.modules) and self.has_modules:
@@ -335,16 +337,18 @@ def jensen_shannon(settings: LoadSettings) -> pd.DataFrame:
     >>> list(mstknn.markers.jensen_shannon(study.expression, study.samples, jsd="group=control"))
     ['jsd_control']
     """
-    return load_dataset(settings).markers
+    return load_study(settings).markers
 
 
 def _screen_run(
-    run: Run, stored: Dataset, markers: list[str], job: ScreenJob, settings: AnalyseSettings
+    run: Run, stored: Study, markers: list[str], job: ScreenJob, settings: AnalyseSettings
 ) -> list[tuple[Screened, OwnCluster]]:
     if not markers:
         return []
     job = replace(job, ops=run.nodes.numbering.ops)
-    dataset = replace(stored, rows=as_rows(job.pairs(stored).rows))  # One copy for all markers.
+    dataset = replace(
+        stored, expression=as_rows(job.pairs(stored).rows)
+    )  # One copy for all markers.
     whole = cache(lambda: whole_dataset(dataset, settings.expression, job.ops))
     threads, found = thread_count(settings.threads), []
     for screened in job.run(dict.fromkeys(markers, dataset), lambda _: whole()):

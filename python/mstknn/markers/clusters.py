@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mstknn import _core
-from mstknn.engine.run import Run
-from mstknn.markers.screening.hits import Ranked
+from mstknn.clustering.run import Run
+from mstknn.screening.hits import Ranked
 
 TREE_NODES = 40
 

@@ -7,20 +7,22 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
+from mstknn.clustering.run import Run
 from mstknn.engine.nodes.ratios import check_ratios
-from mstknn.engine.run import Run
-from mstknn.io import Annotation, Dataset
-from mstknn.io.expression.dataset import Origin, load_dataset, open_input
-from mstknn.io.expression.markers import choose_samples
+from mstknn.io import Annotation
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.naming import with_symbols
 from mstknn.io.expression.samples import SampleSource, sample_table
-from mstknn.io.settings import Cleaning, Layout, LoadSettings
+from mstknn.io.settings import Layout
+from mstknn.study.loading import load_study, open_input
+from mstknn.study.markers import choose_samples
+from mstknn.study.settings import Cleaning, LoadSettings
+from mstknn.study.study import Origin, Study
 
 
 def stored_dataset(
     run: Run, samples: SampleSource, annotation: Annotation | None, needs: list[str]
-) -> Dataset:
+) -> Study:
     """The run's rows on the samples that have all `needs`.
 
     `samples` adds columns, and `annotation` names the rows anew.
@@ -41,8 +43,8 @@ def stored_dataset(
     table = sample_table(run.sample_ids, source, samples)
     others = table.cells.loc[:, ~table.cells.columns.isin(run.markers)]
     table = replace(table, cells=pd.concat([markers, others], axis=1))
-    dataset = Dataset(
-        rows=run.nodes.base,
+    dataset = Study(
+        expression=run.nodes.base,
         feature_names=names,
         feature_ids=ids,
         source_rows=source_rows,
@@ -72,7 +74,7 @@ def stored_associations(run: Run, marker: str, fresh: list[dict]) -> list[dict]:
     ]
 
 
-def whole_dataset(dataset: Dataset, expression: Any, ops: tuple[str, ...]) -> Dataset:
+def whole_dataset(dataset: Study, expression: Any, ops: tuple[str, ...]) -> Study:
     """The matrix that a run's rows were chosen from, on its samples and cleaned as they were."""
     if expression is None:
         raise InputError(
@@ -85,7 +87,7 @@ def whole_dataset(dataset: Dataset, expression: Any, ops: tuple[str, ...]) -> Da
     loading = LoadSettings(expression, wanted, **applied)
     opened = open_input(loading)
     source = opened.matrix.source
-    whole = load_dataset(replace(loading, expression=opened), ["in the run"])
+    whole = load_study(replace(loading, expression=opened), ["in the run"])
     lacking = set(dataset.sample_ids) - set(whole.sample_ids)
     lacking |= set(dataset.feature_ids or ()) - set(opened.names.ids or ())
     if lacking:

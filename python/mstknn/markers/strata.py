@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn.markers.clusters import OwnCluster
-from mstknn.markers.screening.hits import Ranked
+from mstknn.screening.hits import Ranked
 from mstknn.stats.samples import shared_samples
 from mstknn.stats.statistics import centred_ranks
 

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import Measurements
 from mstknn._support.notes import mismatch, note
 from mstknn.genes.matching import Feature, describe, match_features
 from mstknn.io import read_annotation
-from mstknn.io.expression.dataset import Opened
 from mstknn.io.expression.rows import ChosenRows, per_row
-from mstknn.io.expression.scales import Transform
 from mstknn.signatures.model import Model
 from mstknn.signatures.pairs.rules import retained
 from mstknn.signatures.settings import PredictSettings
+from mstknn.study.cohort import Measurements
+from mstknn.study.loading import Opened
+from mstknn.study.scales import Transform
 
 _LEAST_RETAINED = 0.2
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import Measurements
 from mstknn._support import parallel
 from mstknn._support.notes import note
 from mstknn._support.progress import Monitor
@@ -22,6 +21,7 @@ from mstknn.signatures.rankers import srda_rankers
 from mstknn.signatures.selection import Fit, Selector
 from mstknn.signatures.settings import Search
 from mstknn.stats.folds import Split
+from mstknn.study.cohort import Measurements
 
 
 def fit_linear(cohort: Measurements, outcome: Outcome, given: Search, shuffles: int) -> Fit:

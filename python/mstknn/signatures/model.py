@@ -12,9 +12,9 @@ from mstknn._support.errors import InputError
 from mstknn._support.folders import result_files
 from mstknn._support.paths import FilePath
 from mstknn.genes.matching import Feature
-from mstknn.io.settings import checked_transform
 from mstknn.io.text.files import read_text
 from mstknn.signatures.pairs.rules import PairRule, pair_scores
+from mstknn.study.settings import checked_transform
 
 FILE = "model.json"
 FORMAT, VERSION = "mstknn signature model", 2

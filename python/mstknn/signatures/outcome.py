@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn.io.expression.survival import log_rank_scores
 from mstknn.signatures.linear import standard_error
 from mstknn.stats.folds import Split, class_sizes, draw_folds, shuffled_labels
+from mstknn.study.survival import log_rank_scores
 
 RISKS = ("low risk", "high risk")
 

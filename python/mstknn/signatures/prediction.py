@@ -6,13 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import two_classes
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.settings import takes
-from mstknn.io.expression.dataset import open_input
-from mstknn.io.expression.markers import choose_samples
-from mstknn.io.expression.survival import read_survival, survival_columns
 from mstknn.io.text.cells import as_text, folded
 from mstknn.io.text.tables import Table, find_name
 from mstknn.signatures import drift
@@ -22,6 +18,10 @@ from mstknn.signatures.model import Model
 from mstknn.signatures.outcome import Outcome
 from mstknn.signatures.result import Prediction, Signature
 from mstknn.signatures.settings import PredictSettings
+from mstknn.study.cohort import two_classes
+from mstknn.study.loading import open_input
+from mstknn.study.markers import choose_samples
+from mstknn.study.survival import read_survival, survival_columns
 
 
 @takes(PredictSettings)

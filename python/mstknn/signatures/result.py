@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.result import Result
 from mstknn.genes.lists import GeneList, NamesGenes
 from mstknn.io import Annotation
 from mstknn.pages.page import Caution, Report
+from mstknn.pages.result import Result
 from mstknn.signatures.accuracy import Accuracy, SurvivalAccuracy
 from mstknn.signatures.model import Model
 from mstknn.signatures.settings import PredictSettings, Search

@@ -5,14 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import (
-    Cohort,
-    Measurements,
-    MulticlassCohort,
-    SurvivalCohort,
-    read_any_cohort,
-)
-from mstknn._analysis.cohort import load_cohort as load_cohort
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing, note
 from mstknn._support.settings import takes
@@ -29,6 +21,14 @@ from mstknn.signatures.selection import Fit
 from mstknn.signatures.settings import FindSettings, Search, SignatureSettings
 from mstknn.stats.folds import class_sizes
 from mstknn.stats.samples import shared_samples
+from mstknn.study.cohort import (
+    Cohort,
+    Measurements,
+    MulticlassCohort,
+    SurvivalCohort,
+    read_any_cohort,
+)
+from mstknn.study.cohort import load_cohort as load_cohort
 
 FOLDS = 10
 _LEAST_IN_CLASS = 3  # One to hold out, and two for the inner folds.

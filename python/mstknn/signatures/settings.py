@@ -9,7 +9,8 @@ from mstknn._support.errors import InputError
 from mstknn._support.groups import Permutations, Resources, Seeded
 from mstknn._support.options import positive_number
 from mstknn._support.settings import Settings
-from mstknn.io.settings import Classes, CohortSettings, Input, Layout, Survival
+from mstknn.io.settings import Layout
+from mstknn.study.settings import Classes, CohortSettings, Input, Survival
 
 MOST_PAIRS = 100
 _OWN_OPTIONS = {

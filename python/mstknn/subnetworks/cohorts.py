@@ -1,13 +1,13 @@
 """The one or two cohorts of an analysis, refused if they would give a misleading result."""
 
-from mstknn._analysis.cohort import Cohort, read_cohort
-from mstknn._analysis.logs import not_logged
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted
 from mstknn._support.settings import Settings
 from mstknn._support.spelling import NO_VALUE, respelled
 from mstknn.io.settings import Layout
 from mstknn.io.text.cells import folded
+from mstknn.study.cohort import Cohort, read_cohort
+from mstknn.study.logs import not_logged
 from mstknn.subnetworks.settings import SecondCohort, SubnetworksSettings
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mstknn._analysis.cohort import Cohort
 from mstknn._support.errors import InputError
 from mstknn._support.options import MAX_SEED
 from mstknn.stats.folds import class_sizes, stratified_folds
 from mstknn.stats.statistics import auc, centred_ranks
+from mstknn.study.cohort import Cohort
 from mstknn.subnetworks.activity import Scaling, power
 
 RIDGE = 1.0  # On standardised activities. It keeps the weights finite if the classes separate.

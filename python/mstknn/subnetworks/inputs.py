@@ -9,13 +9,13 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import Cohort
 from mstknn._support.errors import InputError
 from mstknn._support.notes import check_overlap, counted, listing
 from mstknn.genes.matching import id_kind
 from mstknn.io import Annotation, GeneSets
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.knowledge.annotation import IdKind, split_genes
+from mstknn.study.cohort import Cohort
 from mstknn.subnetworks.network import Network
 
 SET_SIZES = range(5, 501)  # The measured genes of a gene set that may serve as a marker.

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mstknn._analysis.result import Result
 from mstknn.genes.lists import GeneList, NamesGenes
 from mstknn.pages.page import Caution, Report
+from mstknn.pages.result import Result
 from mstknn.subnetworks.inputs import Coverage
 from mstknn.subnetworks.reporting.findings import cautions, findings
 from mstknn.subnetworks.settings import SubnetworksSettings

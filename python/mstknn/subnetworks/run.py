@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import Cohort
 from mstknn._support.notes import each_note_once
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
@@ -16,6 +15,7 @@ from mstknn.genes.matching import id_kind
 from mstknn.genes.terms import load_sources
 from mstknn.io import GeneSets, read_annotation
 from mstknn.io.knowledge.networks import as_network
+from mstknn.study.cohort import Cohort
 from mstknn.subnetworks import tables
 from mstknn.subnetworks.cohorts import read_cohorts
 from mstknn.subnetworks.discovery import Method

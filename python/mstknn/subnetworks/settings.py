@@ -9,7 +9,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.groups import Resources, Seeded
 from mstknn._support.options import whole_number
 from mstknn._support.settings import Settings
-from mstknn.io.settings import Classes, CohortSettings, Knowledge, Reading
+from mstknn.study.settings import Classes, CohortSettings, Knowledge, Reading
 
 SUBNETWORKS, GENES, GENE_SETS, GREEDY = "subnetworks", "genes", "gene-sets", "greedy"
 BASELINES = (GENES, GENE_SETS, GREEDY)

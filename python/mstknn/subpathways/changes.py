@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import Cohort, read_cohort
-from mstknn._analysis.logs import not_logged
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, note
 from mstknn.genes.matching import genes_of, id_kind
 from mstknn.io import Annotation, read_results
 from mstknn.io.knowledge.mirna import is_mirna
-from mstknn.io.settings import CohortSettings, Reading
 from mstknn.io.text.cells import as_text
 from mstknn.stats.statistics import benjamini_hochberg
+from mstknn.study.cohort import Cohort, read_cohort
+from mstknn.study.logs import not_logged
+from mstknn.study.settings import CohortSettings, Reading
 from mstknn.subpathways.graph import MetaPathway
 from mstknn.subpathways.settings import LARGEST_LOG, ContrastSettings
 

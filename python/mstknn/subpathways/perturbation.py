@@ -20,7 +20,8 @@ from mstknn._support.parallel import each
 from mstknn._support.progress import Monitor, Update
 from mstknn._support.resources import available_bytes, format_bytes, thread_count
 from mstknn._support.settings import takes
-from mstknn.io import Annotation, read_annotation, read_study
+from mstknn.io import Annotation, read_annotation
+from mstknn.study.loading import read_study
 from mstknn.subpathways.changes import Contrast, by_node, read_contrast
 from mstknn.subpathways.graph import MetaPathway
 from mstknn.subpathways.impact import ROUNDING, pathway_impact

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mstknn._analysis.result import Result
 from mstknn.genes.lists import GeneList, NamesGenes
 from mstknn.io import read_annotation
 from mstknn.pages.page import Caution, Report
+from mstknn.pages.result import Result
 from mstknn.subpathways.disease import DiseaseDistances
 from mstknn.subpathways.perturbation import Perturbation
 from mstknn.subpathways.reporting.wording import findings

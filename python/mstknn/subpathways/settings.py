@@ -8,7 +8,7 @@ from mstknn._support import fields
 from mstknn._support.errors import InputError
 from mstknn._support.groups import Resources, Seeded
 from mstknn._support.settings import Settings
-from mstknn.io.settings import Annotated, Classes, Input, Knowledge, Reading
+from mstknn.study.settings import Annotated, Classes, Input, Knowledge, Reading
 
 KINDS = ("community", "subgraph", "tree", "neighbourhood", "path")
 DIRECTIONS = ("forward", "backward")

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import spoken
-from mstknn._analysis.terms import ENRICHMENT_COLUMNS, term_columns, term_labels
 from mstknn._support.notes import counted, listing
 from mstknn.genes.lists import list_files
 from mstknn.pages.page import (
@@ -20,7 +18,9 @@ from mstknn.pages.page import (
     Table,
     file_names,
 )
+from mstknn.pages.terms import ENRICHMENT_COLUMNS, term_columns, term_labels
 from mstknn.stats.statistics import LEVEL
+from mstknn.study.cohort import spoken
 
 if TYPE_CHECKING:
     from mstknn.discriminant.result import Discriminant

@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from mstknn._analysis.terms import LONGEST_LABEL, term_labels
 from mstknn.pages.figures import CASE, CONTROL, GREY, draw_network, shortened, styled
+from mstknn.pages.terms import LONGEST_LABEL, term_labels
 
 if TYPE_CHECKING:
     from mstknn.discriminant.result import Discriminant

@@ -6,13 +6,13 @@ import numpy as np
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import note
-from mstknn.io import Dataset
 from mstknn.io.expression.rows import per_row
-from mstknn.io.settings import transform_steps
+from mstknn.study.settings import transform_steps
+from mstknn.study.study import Study
 
 
 def check_ratios(
-    dataset: Dataset, ops: Collection[str] = ("ratio",), *, choosing_ops: bool = True
+    dataset: Study, ops: Collection[str] = ("ratio",), *, choosing_ops: bool = True
 ) -> None:
     """Stop at ratios or products of logs, and if zeros would cost over a tenth of the ratios.
 
@@ -44,7 +44,7 @@ def check_ratios(
         note(f"Some values of {source} are negative, and a ratio changes its sign with them.")
 
 
-def _logged(dataset: Dataset, asked: str, choosing_ops: bool) -> InputError:
+def _logged(dataset: Study, asked: str, choosing_ops: bool) -> InputError:
     *before, last = transform_steps(dataset.settings.get("transform")) or [""]
     subtract = ' Or compare the logs by `ops="difference"`.' * choosing_ops
     if last == "log2":

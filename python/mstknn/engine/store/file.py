@@ -21,7 +21,6 @@ from mstknn._support.hdf5 import open_hdf5
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
 from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
-from mstknn.engine.modules.summary import Modules
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import Nodes, Numbering
 from mstknn.engine.settings import CutSettings
@@ -35,9 +34,10 @@ from mstknn.engine.store.checksums import (
 )
 from mstknn.engine.store.heaps import heaps_are_whole
 from mstknn.engine.store.structure import input_hash, structural_checks
-from mstknn.io import Dataset
 from mstknn.io.expression.rows import as_rows
-from mstknn.stats.covariates import associations
+from mstknn.modules.summary import Modules
+from mstknn.study.covariates import associations
+from mstknn.study.study import Study
 
 # The version rises only if an earlier release would misread a store, not for added datasets.
 FORMAT, FORMAT_VERSION = "mstknn", 1
@@ -47,7 +47,7 @@ _BY_NODE = ("labels", "correlations")  # Of the modules.
 _BOOKKEEPING_BYTES = 1 << 18  # HDF5's own records, and the attributes.
 
 
-def size_bound(dataset: Dataset, nodes: Nodes, q: int) -> int:
+def size_bound(dataset: Study, nodes: Nodes, q: int) -> int:
     """At least the size of a run's store, but for the descriptions of its modules."""
     parameters = json.dumps(input_parameters(dataset))
     texts = chain([parameters] * 4, *_texts(dataset).values())  # Those are rewritten as they grow.
@@ -58,7 +58,7 @@ def size_bound(dataset: Dataset, nodes: Nodes, q: int) -> int:
     return numbers + (numbers >> 14) + text_bytes + _BOOKKEEPING_BYTES  # And their checksums.
 
 
-def input_parameters(dataset: Dataset) -> dict[str, Any]:
+def input_parameters(dataset: Study) -> dict[str, Any]:
     """Stores get passed around, so of columns that are no markers they keep only correlations."""
     return {
         "source": dataset.source,
@@ -71,7 +71,7 @@ def input_parameters(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def _beside(dataset: Dataset, marker: str) -> pd.DataFrame:
+def _beside(dataset: Study, marker: str) -> pd.DataFrame:
     """The sample table with a marker as a column, and without those that it was made from."""
     survival = dataset.settings.get("survival") or {}
     parts = [survival["time"], survival["event"]] if marker == survival.get("marker") else []
@@ -80,7 +80,7 @@ def _beside(dataset: Dataset, marker: str) -> pd.DataFrame:
     return dataset.samples.drop(columns=parts).assign(**{marker: dataset.markers[marker]})
 
 
-def _texts(dataset: Dataset) -> dict[str, list[str]]:
+def _texts(dataset: Study) -> dict[str, list[str]]:
     """The strings that are kept of the input, by their names in the store."""
     texts = {"sample_ids": dataset.sample_ids, "marker_names": list(dataset.markers.columns)}
     if dataset.feature_names is not None:
@@ -256,7 +256,7 @@ class Store:
         """Add to one of the attributes that hold JSON."""
         self.file.attrs[name] = json.dumps(self._record(name) | values)
 
-    def write_input(self, dataset: Dataset, nodes: Nodes, update: Update) -> str:
+    def write_input(self, dataset: Study, nodes: Nodes, update: Update) -> str:
         """Store the matrix, markers and names. Returns a hash of the numbers."""
         rows, samples = nodes.base.shape
         matrix = self.file.create_dataset("input/matrix", (rows, samples), "<f8")

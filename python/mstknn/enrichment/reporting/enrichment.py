@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mstknn._analysis.terms import ENRICHMENT_COLUMNS, LONGEST_LABEL, term_columns, term_labels
 from mstknn._support.notes import counted, listing
 from mstknn.enrichment.settings import Rule
 from mstknn.genes.terms import hypergeometric_tail
 from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Table, cell_text
+from mstknn.pages.terms import ENRICHMENT_COLUMNS, LONGEST_LABEL, term_columns, term_labels
 
 if TYPE_CHECKING:
     from mstknn.enrichment.result import Enrichment

@@ -9,8 +9,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from mstknn._analysis.terms import LONGEST_LABEL, term_labels
 from mstknn.pages.figures import BLUE, GREY, PALETTE, shortened, styled
+from mstknn.pages.terms import LONGEST_LABEL, term_labels
 
 if TYPE_CHECKING:
     from mstknn.enrichment.result import Enrichment, Integration

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mstknn._analysis.terms import term_columns, term_labels
 from mstknn._support.notes import counted, listing
 from mstknn.enrichment.reporting.enrichment import NAMED, cautions, rule_text
 from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Table, cell_text
+from mstknn.pages.terms import term_columns, term_labels
 
 if TYPE_CHECKING:
     from mstknn.enrichment.result import Integration

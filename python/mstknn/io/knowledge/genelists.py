@@ -7,7 +7,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.paths import FilePath, split_hdf5
 from mstknn.io.expression.gct import is_gct
 from mstknn.io.expression.geo import is_geo
-from mstknn.io.expression.study import open_matrix
+from mstknn.io.expression.opening import open_matrix
 from mstknn.io.text.files import extension, read_text
 from mstknn.io.text.lists import parse_list
 

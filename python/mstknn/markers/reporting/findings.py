@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from mstknn._analysis.cohort import spoken
 from mstknn._support.notes import counted, listing
 from mstknn.markers.analysis import MarkerAnalysis
 from mstknn.markers.lists import features_in
-from mstknn.markers.modules.analysis import ModuleAnalysis, caption_of
-from mstknn.markers.settings import Screening
 from mstknn.markers.strata import TwoRuns
+from mstknn.modules.analysis import ModuleAnalysis, caption_of
 from mstknn.pages.page import Caution
+from mstknn.screening.settings import Screening
+from mstknn.study.cohort import spoken
 
 _STRONG_LINK = 0.4  # A column with this |rho| to a marker may be what its hits follow.
 

@@ -10,10 +10,10 @@ from mstknn.markers.analysis import Clustering, MarkerAnalysis
 from mstknn.markers.reporting import figures, findings, overview
 from mstknn.markers.reporting.columns import DECIDING, HITS, headed
 from mstknn.markers.reporting.findings import Summary, hits_of
-from mstknn.markers.reporting.modules import module_parts
 from mstknn.markers.reporting.screening import screen_files
 from mstknn.markers.settings import AnalyseSettings
 from mstknn.markers.strata import TwoRuns
+from mstknn.modules.report import module_parts
 from mstknn.pages.page import Caution, Figure, Part, Report, Section, Table, file_names
 
 SHOWN_HITS, SHOWN_GROUPS, SHOWN_MEMBERS = 25, 10, 50

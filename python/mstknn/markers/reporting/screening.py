@@ -5,14 +5,14 @@ from typing import Any
 import pandas as pd
 
 from mstknn._support.text import printable
-from mstknn.engine.summary import SHOWN_ROWS, format_table
+from mstknn.clustering.summary import SHOWN_ROWS, format_table
 from mstknn.genes.lists import list_files
 from mstknn.markers.analysis import MarkerAnalysis
-from mstknn.markers.modules.analysis import ModuleAnalysis, caption_of
 from mstknn.markers.reporting import findings
 from mstknn.markers.reporting.columns import DECIDING, headed
-from mstknn.markers.screening.job import DETAILS
+from mstknn.modules.analysis import ModuleAnalysis, caption_of
 from mstknn.pages.page import File, Part, Table, cell_text, file_names
+from mstknn.screening.job import DETAILS
 
 _SHOWN_LINKS = 5
 

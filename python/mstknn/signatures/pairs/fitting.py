@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mstknn._analysis.cohort import Measurements
 from mstknn._support.errors import InputError
 from mstknn._support.progress import Monitor, Update
 from mstknn._support.resources import thread_count
-from mstknn.io.settings import transform_steps
 from mstknn.signatures.outcome import Outcome, fold_numbers, seeds
 from mstknn.signatures.pairs.nested import PairModel, pair_models
 from mstknn.signatures.pairs.rules import PairRule, pair_scores
 from mstknn.signatures.selection import Fit
 from mstknn.signatures.settings import MOST_PAIRS, Search
+from mstknn.study.cohort import Measurements
+from mstknn.study.settings import transform_steps
 
 _MOST_FOLDS = 20  # The work grows with their square.
 _LARGEST_LOG = 100

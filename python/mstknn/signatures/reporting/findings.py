@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from mstknn._analysis.cohort import spoken
 from mstknn._support.notes import counted, listing
 from mstknn.io.knowledge.annotation import is_control
 from mstknn.pages.page import Caution
@@ -12,6 +11,7 @@ from mstknn.signatures.accuracy import Accuracy, SurvivalAccuracy
 from mstknn.signatures.model import Model
 from mstknn.signatures.pairs.rules import retained
 from mstknn.signatures.result import Prediction, Signature
+from mstknn.study.cohort import spoken
 
 _NAMED, _NAMED_RULES, _NAMED_SAMPLES = 8, 3, 12
 

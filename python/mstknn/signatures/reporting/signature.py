@@ -1,6 +1,5 @@
 """The page of `signature`."""
 
-from mstknn._analysis.cohort import spoken
 from mstknn.genes.lists import list_files
 from mstknn.pages.page import Column, Figure, File, Part, Report, Section, Table
 from mstknn.signatures.model import FILE
@@ -9,6 +8,7 @@ from mstknn.signatures.reporting.findings import subject
 from mstknn.signatures.reporting.heatmap import MOST_ROWS, heatmap
 from mstknn.signatures.reporting.outcomes import accuracy_parts, sample_columns
 from mstknn.signatures.result import Signature
+from mstknn.study.cohort import spoken
 
 
 def signature_report(result: Signature) -> Report:

@@ -9,19 +9,19 @@ import pandas as pd
 
 from mstknn._support.notes import counted, listing
 from mstknn._support.options import whole_number
-from mstknn.engine.run import Run
+from mstknn.clustering.run import Run
 from mstknn.io import read_annotation
-from mstknn.markers.modules.analysis import analyse_modules, caption_of, drawn_members, node_names
-from mstknn.markers.reporting import modules as parts
 from mstknn.markers.reporting.columns import headed
 from mstknn.markers.reporting.figures import pair_figure
 from mstknn.markers.reporting.findings import module_findings
-from mstknn.markers.screening.job import plotted_marker
-from mstknn.markers.screening.outcome import Outcome
-from mstknn.markers.screening.sets import optional_sources
 from mstknn.markers.settings import AnalyseSettings
 from mstknn.markers.stored import stored_dataset
+from mstknn.modules import report as parts
+from mstknn.modules.analysis import analyse_modules, caption_of, drawn_members, node_names
 from mstknn.pages.page import Figure, Part, Report, Section, Table
+from mstknn.screening.job import plotted_marker
+from mstknn.screening.outcome import Outcome
+from mstknn.screening.sets import optional_sources
 from mstknn.stats.statistics import centred_ranks
 
 LISTED_NODES, SHOWN_ROWS = 1000, 15

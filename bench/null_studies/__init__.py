@@ -1,0 +1,1 @@
+"""Generated studies for null_rates.py. Each file's `STUDIES` gives rows of its table."""

@@ -1,1 +1,0 @@
-"""What every analysis shares: the shape of a result, and cohorts of cases and controls."""

@@ -1,0 +1,1 @@
+"""`cluster` and the `Run` that it returns: the engine's stages, put together."""

@@ -1,0 +1,258 @@
+"""A run as tables, GraphML or GMT, written in chunks so that its size does not matter."""
+
+import csv
+import gzip
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+
+from mstknn._support.errors import InputError
+from mstknn._support.output import check_output, explaining_full_disk, publishing
+from mstknn._support.progress import Monitor, Update
+from mstknn._support.settings import takes
+from mstknn._support.text import printable, spreadsheet_text, xml_text
+from mstknn.clustering.run import Run, opened
+from mstknn.engine.budget import Budget
+from mstknn.engine.chunks import chunks, ids_of
+from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
+from mstknn.engine.graph.plan import check_memory
+from mstknn.engine.settings import TABLES, ExportSettings
+from mstknn.io.expression.matrix import given_id
+
+FORMATS = (".tsv", ".csv", ".graphml", ".gmt")
+_ROW_BYTES = 512  # A row as Python objects.
+
+Columns = dict[str, list]
+Sets = Iterator[tuple[str, int, list[str]]]  # A name, a count of nodes, and some members.
+
+
+@takes(ExportSettings)
+def export(settings: ExportSettings) -> Path:
+    """Write a run, given as a Run or by its path, in the format that the name `out` ends with.
+
+    .tsv and .csv hold one `table`. .graphml holds the nodes with their forest, and .gmt one cluster
+    or module a line.
+
+    Returns
+    -------
+    Path
+        The file that was written.
+
+    Examples
+    --------
+    >>> with mstknn.cluster(mstknn.datasets.demo().expression) as run:
+    ...     path = mstknn.export(run, "first.csv", cluster=0)
+    >>> path.read_text().splitlines()[1]
+    '0,G001,0,...'
+    """
+    with opened(settings.run) as run:
+        return _export(run, settings)
+
+
+def _export(run: Run, settings: ExportSettings) -> Path:
+    budget, out, table = Budget.of_call(settings.memory), settings.out, settings.table
+    name = Path(out).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix not in FORMATS:
+        raise InputError(f"Cannot tell the format of {out}. End it with {', '.join(FORMATS)}.")
+    fitting = {".graphml": (), ".gmt": ("clusters", "modules")}.get(suffix, TABLES)
+    if table is not None and table not in fitting:
+        raise InputError(f'`table="{table}"` goes to a .tsv or .csv file, not to {out}.')
+    if settings.genes and suffix != ".gmt":
+        raise InputError(f"`genes` is for a .gmt file, not for {out}.")
+    path = check_output(out, settings.force, [run.path])
+    check_memory(budget, run.n_nodes)
+    clusters = [run.cluster_number(cluster) for cluster in _each(settings.cluster)]
+    clusters += [run.labels[run.live_id(node)] for node in _each(settings.cluster_of)]
+    modules = [run.module_number(module) for module in _each(settings.module)]
+    by_module = table in ("modules", "profiles") or (table is None and bool(modules))
+    if table in ("modules", "profiles") and clusters:
+        raise InputError(f'`table="{table}"` holds no clusters. Choose by `module`.')
+
+    opener = gzip.open if name.endswith(".gz") else open
+    with (
+        explaining_full_disk("Free some space and export again."),
+        publishing(path, settings.force) as partial,
+        opener(partial, "wt", encoding="utf-8", newline="") as file,
+        Monitor(settings.progress).stage("export") as update,
+    ):
+        source = _Source(run, clusters, modules, update)
+        if suffix == ".graphml":
+            _write_graphml(file, source)
+        elif suffix == ".gmt":
+            sets = _gene_sets if settings.genes else _node_sets
+            _write_gmt(file, sets(source, by_module and not clusters))
+        else:
+            _write_table(file, getattr(source, table or "clusters")(), suffix)
+    return path
+
+
+def _each(given: Any) -> list[Any]:
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if is_several else [] if given is None else [given]
+
+
+class _Source:
+    """The tables of the chosen clusters and modules, or of everything, a chunk at a time."""
+
+    def __init__(self, run: Run, clusters: list[int], modules: list[int], update: Update) -> None:
+        self.run, self.update, self._modules = run, update, modules
+        self.has_modules = run.store.has_modules or bool(modules)
+        self.chosen = np.ones(run.n_nodes, bool)
+        for span in chunks(run.n_nodes if clusters or modules else 0, 32):
+            self.chosen[span] = np.isin(run.labels[span], clusters)
+            if modules:
+                self.chosen[span] |= np.isin(run.modules[span], modules)
+
+    def of_chosen_modules(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table[table["module"].isin(self._modules)] if self._modules else table
+
+    def modules(self) -> Iterator[Columns]:
+        yield _columns(self.of_chosen_modules(self.run.module_table()))
+
+    def profiles(self) -> Iterator[Columns]:
+        yield _columns(self.of_chosen_modules(self.run.module_profiles.reset_index()))
+
+    def spans(self, count: int, rows_each: int = 1) -> Iterator[slice]:
+        for span in chunks(count, _ROW_BYTES * rows_each):
+            yield span
+            self.update(span.stop / count)
+
+    def clusters(self) -> Iterator[Columns]:
+        run = self.run
+        for span in self.spans(run.n_nodes):
+            ids = ids_of(span)[self.chosen[span]]
+            columns = {
+                "node": ids.tolist(),
+                "name": run.names(ids),
+                "cluster": run.labels[ids].tolist(),
+            }
+            if self.has_modules:
+                columns["module"] = run.module_data.labels[span][self.chosen[span]].tolist()
+            yield columns
+
+    def forest(self) -> Iterator[Columns]:
+        run, stored = self.run, self.run.store.forest
+        for span in self.spans(len(stored["a"])):
+            a, b, distance, rank = (stored[name][span] for name in COLUMNS)
+            keep = self.chosen[a] & self.chosen[b]
+            a, b = a[keep], b[keep]
+            yield {
+                "a": a.tolist(),
+                "b": b.tolist(),
+                "name_a": run.names(a),
+                "name_b": run.names(b),
+                "distance": _decimals(distance[keep]),
+                "rank": rank[keep].tolist(),
+                "cut": np.where(run.labels[a] == run.labels[b], "false", "true").tolist(),
+            }
+
+    def graph(self) -> Iterator[Columns]:
+        run = self.run
+        for span in self.spans(run.n_nodes, run.neighbors.shape[1]):
+            neighbors = run.neighbors[span]
+            keep = (neighbors >= 0) & self.chosen[span, None]
+            rows, places = np.nonzero(keep)
+            yield {
+                "node": (rows + span.start).tolist(),
+                "neighbor": neighbors[keep].tolist(),
+                "distance": _decimals(run.distances[span][keep]),
+                "place": (places + 1).tolist(),
+            }
+
+
+def _columns(table: pd.DataFrame) -> Columns:
+    return {str(name): column.tolist() for name, column in table.round(6).items()}
+
+
+def _safe(text: str) -> str:
+    return spreadsheet_text(printable(text))
+
+
+def _decimals(distances: np.ndarray) -> list[str]:
+    """Nine digits, which read back as the same float32."""
+    return [f"{distance:.9g}" for distance in distances.tolist()]
+
+
+def _write_table(file: TextIO, parts: Iterator[Columns], suffix: str) -> None:
+    writer = csv.writer(file, delimiter="," if suffix == ".csv" else "\t", lineterminator="\n")
+    for number, columns in enumerate(parts):
+        if number == 0:
+            writer.writerow(map(_safe, columns))
+        cells = [
+            map(_safe, values) if values and isinstance(values[0], str) else values
+            for values in columns.values()
+        ]
+        writer.writerows(zip(*cells, strict=True))
+
+
+def _members(source: _Source, by_module: bool) -> Iterator[list[tuple[str, int, np.ndarray]]]:
+    """Batches of the chosen clusters or modules, with their sizes and some of their nodes."""
+    kind, labels = ("module", source.run.modules) if by_module else ("cluster", source.run.labels)
+    sizes = cluster_sizes(labels)
+    order = np.argsort(labels, kind="stable")[len(labels) - sizes.sum(dtype=np.int64) :]
+    for span in source.spans(len(order)):
+        ids = order[span][source.chosen[order[span]]]
+        numbers, starts = np.unique(labels[ids], return_index=True)
+        if parts := list(zip(numbers.tolist(), np.split(ids, starts)[1:], strict=True)):
+            yield [(f"{kind}_{number}", sizes[number], part) for number, part in parts]
+
+
+def _node_sets(source: _Source, by_module: bool) -> Sets:
+    for batch in _members(source, by_module):
+        names = iter(source.run.names(np.concatenate([ids for *_, ids in batch])))
+        yield from ((name, size, list(islice(names, len(ids)))) for name, size, ids in batch)
+
+
+def _gene_sets(source: _Source, by_module: bool) -> Sets:
+    """A cluster's genes are all those in its nodes, and a module's those that it is made of."""
+    run = source.run
+    genes = run.row_genes or [(given_id(id_),) for id_ in run.row_ids]
+
+    def named(rows: Iterable[int]) -> list[str]:
+        return list(dict.fromkeys(gene for row in rows for gene in genes[row]))
+
+    if by_module:
+        rows = source.of_chosen_modules(run.module_rows()).groupby("module")["row"].agg(list)
+        for module, own in zip(rows.index.tolist(), rows, strict=True):
+            yield f"module_{module}", run.module_data.sizes[module], named(own)
+        return
+    clusters = chain.from_iterable(_members(source, False))
+    for (name, size), parts in groupby(clusters, lambda part: part[:2]):
+        yield name, size, named(run.rows_in(np.concatenate([ids for *_, ids in parts])))
+
+
+def _write_gmt(file: TextIO, sets: Sets) -> None:
+    for (name, size), parts in groupby(sets, lambda part: part[:2]):
+        file.write(f"{name}\t{size} nodes")
+        file.writelines(f"\t{_safe(member)}" for *_, members in parts for member in members)
+        file.write("\n")
+
+
+def _write_graphml(file: TextIO, source: _Source) -> None:
+    keys = [("name", "node", "string"), ("cluster", "node", "int")]
+    keys += [("module", "node", "int")] * source.has_modules
+    keys += [("distance", "edge", "float"), ("rank", "edge", "int"), ("cut", "edge", "boolean")]
+    file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
+    file.write('<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
+    for name, owner, kind in keys:
+        file.write(f'<key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>\n')
+    file.write('<graph edgedefault="undirected">\n')
+    for nodes in source.clusters():
+        file.writelines(
+            f'<node id="{node}"><data key="name">{xml_text(name)}</data>'
+            f'<data key="cluster">{cluster}</data>'
+            + (f'<data key="module">{module[0]}</data></node>\n' if module else "</node>\n")
+            for node, name, cluster, *module in zip(*nodes.values(), strict=True)
+        )
+    for edges in source.forest():
+        file.writelines(
+            f'<edge source="{a}" target="{b}"><data key="distance">{distance}</data>'
+            f'<data key="rank">{rank}</data><data key="cut">{cut}</data></edge>\n'
+            for a, b, _, _, distance, rank, cut in zip(*edges.values(), strict=True)
+        )
+    file.write("</graph>\n</graphml>\n")

@@ -1,0 +1,226 @@
+"""`cluster`: the whole pipeline, from a user's matrix to a store."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, ParamSpec, Protocol, cast, overload
+
+import numpy as np
+
+from mstknn import __version__
+from mstknn._support.errors import InputError
+from mstknn._support.notes import note
+from mstknn._support.output import exclusively, explaining_full_disk, partial_of, renaming
+from mstknn._support.paths import FilePath
+from mstknn._support.progress import Monitor, meanwhile
+from mstknn._support.resources import format_bytes
+from mstknn._support.settings import takes
+from mstknn.clustering.run import Run
+from mstknn.engine.budget import Budget
+from mstknn.engine.chunks import chunks, ids_of
+from mstknn.engine.clusters.forest import cut_forest, span_forest
+from mstknn.engine.graph.job import GraphJob
+from mstknn.engine.graph.plan import check_disk, check_reading
+from mstknn.engine.graph.scratch import Scratch
+from mstknn.engine.nodes.ratios import check_ratios
+from mstknn.engine.nodes.source import Nodes
+from mstknn.engine.settings import ClusterSettings, CutSettings, GraphSettings
+from mstknn.engine.store.file import Store, input_parameters, size_bound
+from mstknn.engine.store.place import destination
+from mstknn.io.expression.sources import reading_bytes
+from mstknn.modules.stage import modules_within, vectors_of
+from mstknn.study.loading import load_study
+from mstknn.study.study import Study
+
+SCRATCH_VERSION = 3  # Raise it whenever scratch files change, so that old ones are not resumed.
+
+P = ParamSpec("P")
+
+
+class _Cluster(Protocol[P]):
+    """Tells type checkers that `cluster` gives a Run, and text only for a dry run."""
+
+    @overload
+    def __call__(self, *args: Any, dry_run: Literal[True], **keywords: Any) -> str: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, *args: P.args, **keywords: P.kwargs) -> Run: ...
+
+
+def _by_dry_run(function: Callable[P, Run | str]) -> _Cluster[P]:
+    return cast(_Cluster[P], function)
+
+
+@_by_dry_run
+@takes(ClusterSettings)
+def cluster(settings: ClusterSettings) -> Run | str:
+    """Cluster a matrix's rows, the markers, and every pair of rows under each operator.
+
+    Repeating a call that was interrupted resumes it, if it has an `out`.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo(genes=60)
+    >>> run = mstknn.cluster(study.expression, study.samples, markers="severity", ops="ratio")
+    >>> best = run.top("severity", 1).name[0]
+    >>> tuple(best.split("/")) in study.pairs
+    True
+    """
+    result = _plan_and_run(settings)
+    if isinstance(result, Run) and (count := result.n_left_out):
+        first = ", ".join(result.names(_first_left_out(result.labels, 5))) + "..." * (count > 5)
+        note(f"Left out {count:,} of the nodes, as constant or not finite: {first}")
+    return result
+
+
+def _plan_and_run(settings: ClusterSettings) -> Run | str:
+    budget, monitor, force = (
+        Budget.of_call(settings.memory),
+        Monitor(settings.progress),
+        settings.force,
+    )
+    scratch = None if settings.scratch is None else _existing_folder(settings.scratch)
+    replaces = force or settings.dry_run
+    with destination(settings.out, replaces, settings.files(), scratch) as (path, temporary):
+        reading = check_reading(budget, reading_bytes(settings.expression, settings.transpose))
+        with monitor.stage("read"):
+            dataset = load_study(settings)
+        nodes = Nodes(dataset.rows, dataset.markers.to_numpy(float).T, tuple(settings.ops or ()))
+        job = GraphJob(
+            nodes,
+            settings.part(GraphSettings),
+            device=settings.device,
+            threads=settings.threads,
+            budget=budget,
+            monitor=monitor,
+            client=settings.client,
+        )
+        check_ratios(dataset, nodes.numbering.ops)
+        work = _work_folder(path, scratch)
+        store_bytes = size_bound(dataset, nodes, job.plan.q * settings.graph)
+        plan = _checked_plan(job, path, store_bytes, work, reading)
+        if settings.dry_run:
+            return plan
+        monitor.say(plan)
+
+        remedy = "Free some space and repeat the command; it goes on from its last checkpoint."
+        with explaining_full_disk(remedy), exclusively(path, force), ExitStack() as last_stage:
+            with renaming(path, force) as new, Store.create(new, store_bytes, job.threads) as store:
+                folder = _fill(store, dataset, nodes, job, settings, work)
+                source = vectors_of(nodes, vars(settings), job.threads)
+                modules = modules_within(budget, source, settings.modules, monitor, None)
+                store.write_modules(modules, settings.modules)
+                del modules
+                store.record("seconds", monitor.seconds)
+                last_stage.enter_context(monitor.stage("save"))
+            _remove_scratch(folder)
+        return Run(path, settings.threads, temporary)
+
+
+def _first_left_out(labels: np.ndarray, most: int) -> np.ndarray:
+    parts = (ids_of(span)[labels[span] < 0][:most] for span in chunks(len(labels), 8))
+    return np.concatenate(list(parts))[:most]
+
+
+def _fill(
+    store: Store,
+    dataset: Study,
+    nodes: Nodes,
+    job: GraphJob,
+    settings: ClusterSettings,
+    work: Path,
+) -> Path:
+    """As far as the clusters. Returns the scratch folder, which is needed until the rename."""
+    threads, stage, distance = job.threads, job.monitor.stage, settings.part(GraphSettings)
+    graph = {"ops": nodes.numbering.ops, **distance.as_dict(), "exact": job.plan.capacity.exact}
+    with stage("copy") as update:
+        input_hash = store.write_input(dataset, nodes, update)
+    store.record("given", settings.as_dict())
+
+    # Each graph has its own subfolder, so a mistyped option neither mixes with the work of an
+    # interrupted run nor destroys it.
+    identity = json.dumps([SCRATCH_VERSION, __version__, input_hash, graph])
+    folder = work / hashlib.sha256(identity.encode()).hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    scratch = Scratch(folder)
+    try:
+        if settings.out is not None:
+            job.resume(scratch)
+        # The plan's check could not tell this graph's leftovers from another's.
+        check_disk([(folder, job.plan.scratch_bytes - scratch.size_bytes())])
+        lists = job.build(scratch)
+    finally:
+        for empty in (folder, work):
+            if not any(empty.iterdir()):
+                empty.rmdir()
+
+    with ExitStack() as writing:
+        if settings.graph:
+            copy = partial(lists.copy_to, *store.create_graph(lists.shape))
+            if job.plan.holds_lists:
+                writing.enter_context(meanwhile(copy))
+            else:
+                with stage("write") as update:
+                    copy(update)
+            del copy
+        with stage("forest") as update:
+            edges = span_forest(nodes.size, lists.parts, threads, update)
+    forest, searched = store.write_forest(edges), {"q": lists.shape[1], "device": job.searched_on}
+    del edges, lists, scratch
+    with stage("cut") as update:
+        cut = settings.part(CutSettings)
+        store.write_labels(
+            cut_forest(forest, nodes.size, job.live_nodes, cut, threads, update), cut
+        )
+    store.record("parameters", graph | searched | input_parameters(dataset))
+    return folder
+
+
+def _remove_scratch(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if any(folder.parent.iterdir()):
+        note(f"Kept {folder.parent}: it holds an interrupted run of other data or settings.")
+    else:
+        folder.parent.rmdir()
+
+
+def _checked_plan(job: GraphJob, path: Path, store_bytes: int, work: Path, reading: int) -> str:
+    """The plan in words, once the disks are known to have room for it."""
+    plan, numbering = job.plan, job.nodes.numbering
+    leftovers = max((Scratch(folder).size_bytes() for folder in work.glob("*/")), default=0)
+    unfinished = partial_of(path)
+    reclaimed = unfinished.stat().st_size if unfinished.exists() else 0
+    check_disk(
+        [(path.parent, store_bytes - reclaimed), (work.parent, plan.scratch_bytes - leftovers)]
+    )
+    memory = format_bytes(max(plan.peak_bytes + plan.spent_bytes, reading))
+    blocks = "one block" if plan.regions == 1 else f"{plan.regions:,} blocks"
+    return (
+        f"Nodes   {plan.nodes:,} ({numbering.describe()})\n"
+        f"Graph   {plan.q} neighbours each, over {job.nodes.base.shape[1]:,} samples\n"
+        f"Memory  {memory} at most, in {blocks}\n"
+        f"Disk    {format_bytes(store_bytes)} for the store, and "
+        f"{format_bytes(plan.scratch_bytes)} of scratch until it is done\n"
+        f"Device  {job.workers.description}"
+    )
+
+
+def _work_folder(path: Path, scratch_parent: Path | None) -> Path:
+    if scratch_parent is None:
+        return path.with_name(f"{path.name}.mstknn-scratch")
+    owner = hashlib.sha256(bytes(path)).hexdigest()[:8]  # Outputs elsewhere may share the name.
+    return scratch_parent / f"{path.name}.{owner}.mstknn-scratch"
+
+
+def _existing_folder(folder: FilePath) -> Path:
+    path = Path(folder).expanduser().resolve()
+    if not path.is_dir():
+        raise InputError(f"The scratch folder {folder} does not exist. Create it first.")
+    return path

@@ -1,0 +1,133 @@
+"""The exact graph as a scikit-learn transformer, which scanpy and UMAP take."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from mstknn._support.errors import InputError
+from mstknn._support.notes import listing
+from mstknn._support.options import one_of, whole_number
+from mstknn._support.progress import Monitor
+from mstknn._support.resources import thread_count
+from mstknn.clustering.estimator import validated
+from mstknn.engine.budget import Budget
+from mstknn.engine.chunks import ids_of
+from mstknn.engine.graph.job import GraphJob
+from mstknn.engine.nodes.source import Nodes
+from mstknn.engine.settings import GraphSettings
+from mstknn.io.expression.rows import as_rows
+
+
+class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Turns rows into the sparse graph of their exact nearest neighbours.
+
+    It follows scikit-learn's ``KNeighborsTransformer``: each row of the training data is its own
+    first neighbour, and the mode "distance" adds one neighbour to make up for that. Rows are
+    compared, so for cells give ``adata.X`` or one of ``adata.obsm``.
+
+    Parameters
+    ----------
+    n_neighbors : default 5
+    metric : default "cosine"
+        "cosine", "pearson" (or "correlation") or "spearman". The distance is 1 less that.
+    mode : default "distance"
+        Or "connectivity", for a graph of ones.
+    signed : default True
+        If false, the distance is 1 less the magnitude, as `mstknn.cluster` has it.
+    device, threads, memory
+        What the search may use, as in `mstknn.cluster`.
+
+    Attributes
+    ----------
+    n_samples_fit_ : int
+
+    Examples
+    --------
+    >>> cells = mstknn.datasets.demo().expression.T
+    >>> graph = mstknn.NeighborsTransformer(n_neighbors=10).fit_transform(cells)
+    >>> graph.shape, graph.nnz
+    ((40, 40), 440)
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        metric: str = "cosine",
+        mode: str = "distance",
+        signed: bool = True,
+        device: str = "auto",
+        threads: int | None = None,
+        memory: str | int | None = None,
+    ) -> None:
+        self.n_neighbors, self.metric, self.mode, self.signed = n_neighbors, metric, mode, signed
+        self.device, self.threads, self.memory = device, threads, memory
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Keep the rows that will be searched. `y` is ignored."""
+        least = 2 if self._distance(1).metric == "cosine" else 3
+        self._fit_X = self._checked(X, ensure_min_samples=2, ensure_min_features=least)
+        self.n_samples_fit_ = self._n_features_out = self._fit_X.shape[0]
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> csr_matrix:
+        """(rows, rows). This is quicker than `fit` and then `transform`."""
+        count = self.fit(X)._count()
+        own = np.arange(self.n_samples_fit_, dtype=np.int32)[:, None]
+        neighbors, distances = self._job(max(count - 1, 1)).build_in_memory()
+        lists = np.hstack([own, neighbors]), np.hstack([np.zeros(own.shape), distances])
+        return self._graph(*(half[:, :count] for half in lists))
+
+    def transform(self, X: Any) -> csr_matrix:
+        """(rows, training rows): each new row's neighbours among those."""
+        check_is_fitted(self)
+        queries = Nodes(as_rows(self._checked(X, reset=False)))
+        queries, count = queries.correlated(self._distance(1).metric)[0], self._count()
+        job = self._job(min(count, self.n_samples_fit_ - 1))
+        return self._graph(*job.nearest_to(queries, count))
+
+    def _count(self) -> int:
+        is_distance = one_of("`mode`", self.mode, ("distance", "connectivity")) == "distance"
+        most = self.n_samples_fit_ - is_distance
+        return whole_number("`n_neighbors`", self.n_neighbors, 1, most) + is_distance
+
+    def _distance(self, q: int) -> GraphSettings:
+        metric = "pearson" if self.metric == "correlation" else self.metric
+        return GraphSettings(metric=metric, signed=self.signed, q=q)
+
+    def _job(self, q: int) -> GraphJob:
+        return GraphJob(
+            Nodes(as_rows(self._fit_X)),
+            self._distance(q),
+            device=self.device,
+            threads=self.threads,
+            budget=Budget.of_call(self.memory),
+            monitor=Monitor(visible=False),
+            in_memory=True,
+        )
+
+    def _checked(self, X: Any, **checks: Any) -> Any:
+        X = validated(self, X, ensure_all_finite=True, **checks)
+        nodes, _ = Nodes(as_rows(X)).correlated(self._distance(1).metric)
+        live = nodes.live(ids_of(slice(0, nodes.size)), thread_count(self.threads))
+        if not live.all():
+            kind = "all zeros" if nodes.numbering.lifted else "constant"
+            raise InputError(
+                f"The rows {listing(np.flatnonzero(~live))} are {kind}, so they have no "
+                f"{self.metric} distance to any other. Leave them out."
+            )
+        return X
+
+    def _graph(self, neighbors: np.ndarray, distances: np.ndarray) -> csr_matrix:
+        rows, count = neighbors.shape
+        values = distances.astype(float) if self.mode == "distance" else np.ones(neighbors.shape)
+        parts = values.ravel(), neighbors.ravel(), np.arange(rows + 1) * count
+        return csr_matrix(parts, shape=(rows, self.n_samples_fit_))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

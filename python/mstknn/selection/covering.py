@@ -1,0 +1,188 @@
+"""The (alpha, beta)-k feature set, as three integer programs in a row.
+
+Few pairs of samples ever bind, so a program starts without any and takes in those that its
+solutions break. A program that lacks pairs still bounds the optimum, and a valid set is in hand
+throughout, so the search can stop at any time and say how far from the best it may be.
+"""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import Bounds, LinearConstraint, milp
+from scipy.sparse import csr_array
+
+from mstknn._support.progress import Update
+from mstknn.io.expression.rows import slices
+from mstknn.selection.pairs import Pairs
+
+MAX_CELLS = 4_000_000  # Pairs times patterns in one program; HiGHS takes about 150 bytes for each.
+PAIRS_PER_ROUND = 100
+_PRUNED_AT_ONCE = 128
+_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one program reached, and the limit that it proved no set can pass."""
+
+    goal: str
+    value: int
+    bound: int
+    seconds: float
+
+    @property
+    def gap(self) -> float:
+        return abs(self.value - self.bound) / max(self.value, self.bound, 1)
+
+
+def best_set(
+    pairs: Pairs, needed: np.ndarray, seconds: float, update: Update
+) -> tuple[np.ndarray, list[Step]]:
+    """The fewest features that cover each pair as `needed`; then best beta; then most coverage."""
+    search, steps = _Search(pairs, needed), []
+    start = time.perf_counter()
+    for goal, share in ("k", 0.5), ("beta", 0.8), ("coverage", 1):
+        began = time.perf_counter()
+        bound = search.improve(goal, start + share * seconds)
+        steps.append(Step(goal, search.value(goal), bound, time.perf_counter() - began))
+        update(share)
+    # A later step may better an earlier goal that ran out of time.
+    return search.best, [Step(s.goal, search.value(s.goal), s.bound, s.seconds) for s in steps]
+
+
+class _Search:
+    """The programs' variables are the counts of the patterns that are free to vary, and beta."""
+
+    def __init__(self, pairs: Pairs, needed: np.ndarray) -> None:
+        self.pairs, self.needed = pairs, needed
+        spare = pairs.cover(pairs.available) - needed
+        # A pair with nothing to spare needs every feature that covers it.
+        tight = np.flatnonzero((needed > 0) & (spare == 0))[:PAIRS_PER_ROUND]
+        forced = pairs.rows(tight, np.arange(len(pairs.available))).any(axis=0)
+        self.fixed, self.free = np.where(forced, pairs.available, 0), np.flatnonzero(~forced)
+        self.fixed_cover = pairs.cover(self.fixed)
+        self.active = np.empty(0, int)
+        self.best = self._pruned(pairs.available, pairs.coverage)
+
+    def value(self, goal: str, counts: np.ndarray | None = None) -> int:
+        counts = self.best if counts is None else counts
+        if goal == "beta":
+            within = self.pairs.cover(counts)[~self.pairs.between]
+            return int(within.min(initial=counts.sum()))
+        return int(counts.sum() if goal == "k" else self.pairs.coverage @ counts)
+
+    def improve(self, goal: str, deadline: float) -> int:
+        """Better the set for this goal, keeping what earlier goals reached. Returns the bound."""
+        sign = 1 if goal == "k" else -1  # Every program minimises.
+        bound, whole = sign * self._plain_bound(goal), False
+        while bound < sign * self.value(goal) and (left := deadline - time.perf_counter()) > 0:
+            solution, proven = self._solve(goal, whole, left)
+            bound = max(bound, np.ceil(proven - _TOLERANCE))
+            if solution is None:
+                break
+            counts = self.fixed.astype(float)
+            counts[self.free] = solution[:-1]
+            self._consider(np.ceil(counts - _TOLERANCE).astype(int), counts, goal)
+            if not self._add_broken_pairs(counts, solution[-1]):
+                if whole:
+                    break
+                whole = True  # The quick fractional rounds have found the pairs that matter.
+        return int(sign * bound)
+
+    def _plain_bound(self, goal: str) -> int:
+        if not len(self.free):
+            return self.value(goal)
+        if goal == "k":
+            return int(self.fixed.sum() + max((self.needed - self.fixed_cover).max(), 0))
+        bound = self.value(goal, self.pairs.available)
+        return min(bound, self.value("k") * (1 if goal == "beta" else len(self.needed)))
+
+    def _solve(self, goal: str, whole: bool, seconds: float) -> tuple[np.ndarray | None, float]:
+        """The best solution found over the active pairs, and a lower bound on the objective."""
+        pairs, size = self.pairs, self.value("k")
+        weights = {"k": np.ones_like(self.fixed), "beta": 0 * self.fixed}.get(goal, -pairs.coverage)
+        rows = np.ones((len(self.active) + 1, len(self.free) + 1), np.int8)
+        rows[:-1, :-1] = pairs.rows(self.active, self.free)
+        rows[:, -1] = np.append(pairs.between[self.active] - 1, 0)
+        lower = np.append((self.needed - self.fixed_cover)[self.active], 0)
+        upper = np.append(np.full(len(self.active), np.inf), size - self.fixed.sum())
+        beta = (0, 0) if goal == "k" else (self.value("beta"), size)
+        if goal != "k":
+            lower[-1] = upper[-1]
+        if goal == "coverage":
+            beta = (beta[0], beta[0])
+        result = milp(
+            np.append(weights[self.free], -(goal == "beta")),
+            integrality=int(whole),
+            bounds=Bounds(
+                np.append(np.zeros(len(self.free)), beta[0]),
+                np.append(pairs.available[self.free], beta[1]),
+            ),
+            constraints=LinearConstraint(csr_array(rows, dtype=float), lower, upper),
+            # HiGHS does not watch the clock while it presolves dense rows.
+            options={"time_limit": seconds, "mip_rel_gap": 0, "presolve": False},
+        )
+        proven = result.fun if result.success else result.mip_dual_bound if whole else None
+        solution = result.x if result.success or whole else None
+        return solution, -np.inf if proven is None else proven + weights @ self.fixed
+
+    def _add_broken_pairs(self, counts: np.ndarray, beta: float) -> bool:
+        """Take in the pairs with least to spare, if any is broken and there is room."""
+        spare = self.pairs.cover(counts) - np.where(self.pairs.between, self.needed, beta)
+        spare[self.active] = np.inf
+        room = MAX_CELLS // len(self.free) - len(self.active)
+        if spare.min() > -_TOLERANCE or room <= 0:
+            return False
+        spare[self.fixed_cover >= np.where(self.pairs.between, self.needed, beta)] = np.inf
+        count = min(PAIRS_PER_ROUND, room, int(np.count_nonzero(spare < np.inf)))
+        self.active = np.union1d(self.active, np.argpartition(spare, count - 1)[:count])
+        return True
+
+    def _consider(self, rounded: np.ndarray, solution: np.ndarray, goal: str) -> None:
+        """Keep a program's solution, rounded up and mended, if it beats the best set."""
+        merit = solution / self.pairs.available
+        if goal == "k":
+            rounded = self._pruned(self._mended(rounded), merit)
+        elif rounded.sum() != self.value("k") or (self.pairs.cover(rounded) < self.needed).any():
+            return
+        if self._rank(rounded) < self._rank(self.best):
+            self.best = rounded
+
+    def _rank(self, counts: np.ndarray) -> tuple[int, int, int]:
+        return self.value("k", counts), -self.value("beta", counts), -self.value("coverage", counts)
+
+    def _mended(self, counts: np.ndarray) -> np.ndarray:
+        """With features added, those that cover the neediest pairs first, until all are covered."""
+        counts, pairs = counts.copy(), self.pairs
+        lack = self.needed - pairs.cover(counts)
+        while lack.max() > 0:
+            short = np.flatnonzero(lack > 0)
+            short = short[np.argsort(-lack[short], kind="stable")[:PAIRS_PER_ROUND]]
+            unused = np.flatnonzero(counts < pairs.available)
+            help_ = lack[short] @ pairs.rows(short, unused)
+            added = np.zeros_like(counts)
+            added[unused[np.argsort(-help_, kind="stable")[: int(lack.max() + 1) // 2]]] = 1
+            counts += added
+            lack -= pairs.cover(added)
+        return counts
+
+    def _pruned(self, counts: np.ndarray, merit: np.ndarray) -> np.ndarray:
+        """Without the features that no pair needs, tried from the least merit up."""
+        counts, pairs = counts.copy(), self.pairs
+        spare = np.where(self.needed > 0, pairs.cover(counts) - self.needed, np.inf)
+        order = self.free[np.argsort(merit[self.free], kind="stable")]
+        order = order[counts[order] > 0]
+        for span in slices(len(order), _PRUNED_AT_ONCE):
+            patterns = order[span]
+            watched = np.flatnonzero(spare < counts[patterns].sum())
+            left, dropped = spare[watched], np.zeros_like(counts)
+            columns = np.ascontiguousarray(pairs.rows(watched, patterns).T)
+            for pattern, covered in zip(patterns, columns, strict=True):
+                near = np.flatnonzero(left < counts[pattern])
+                dropped[pattern] = count = left[near[covered[near]]].min(initial=counts[pattern])
+                if count:
+                    left -= count * covered
+            counts -= dropped
+            spare -= pairs.cover(dropped)
+        return counts

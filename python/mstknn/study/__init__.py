@@ -1,0 +1,1 @@
+"""The one study that every verb takes."""

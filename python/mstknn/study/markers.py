@@ -1,0 +1,183 @@
+"""Choosing samples by conditions and by the markers that they have."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from mstknn._support.errors import InputError
+from mstknn._support.notes import counted, listing, note
+from mstknn._support.options import split_names
+from mstknn.io.text.cells import as_text, folded, is_wordy, to_numbers
+from mstknn.io.text.rows import meets
+from mstknn.io.text.tables import Table, find_name
+from mstknn.study.classes import class_codes, refuse_respelled
+
+MIN_SAMPLES = 3  # For a correlation, and for a class to be set against the rest.
+
+
+def choose_samples(
+    table: Table,
+    markers: Sequence[str],
+    where: Sequence[str],
+    needs: Sequence[str] = (),
+    profiled: Sequence[str] = (),
+) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, list[str]]]:
+    """The rows of the samples that meet every condition and have every marker, and the markers.
+
+    Last come the classes that count as 0 and 1, for each marker that has two. A column of more
+    classes gives a marker for each, such as subtype=Basal. `profiled` samples formed
+    a Jensen-Shannon profile, and are left out.
+    """
+    samples = table.cells
+    samples = samples[np.all([~samples.index.isin(profiled), *(_kept(table, c) for c in where)], 0)]
+    wanted = marker_columns(markers, table)
+    names = dict.fromkeys(name for name, _ in wanted)
+    gaps = pd.DataFrame({name: np.isnan(_coded(samples[name], table)[0]) for name in names})
+    gaps = gaps.reindex(range(len(samples))).set_axis(samples.index, axis=0)
+    for name in (_column(name, table) for name in needs):
+        gaps[name] = gaps.get(name, False) | samples[name].isna()
+    lacking = gaps.any(axis=1)
+    if lacking.any():
+        note(
+            f"Dropped {counted(int(lacking.sum()), 'sample')} with no "
+            f"{' or '.join(gaps.columns[gaps.any()])}: {listing(gaps.index[lacking], 20)}."
+        )
+    samples = samples[~lacking]
+    if len(samples) < MIN_SAMPLES:
+        remedy = "Relax `where`, or ask for fewer columns."
+        if len(gaps) and len(empty := gaps.columns[gaps.all()]):
+            remedy = f"None has a value for {listing(empty)}. Fill it in, or leave it out."
+        elif profiled:
+            remedy = "The samples of a `jsd` profile are left out; `keep_profiles=True` keeps them."
+        elif len(samples) == len(table.cells):
+            remedy = "If the samples are the rows, add `transpose=True`."
+        raise InputError(
+            f"A correlation needs at least {MIN_SAMPLES} samples, "
+            f"but {table.source} leaves {len(samples)}. {remedy}"
+        )
+    coded = {
+        marker: coding
+        for name, class_ in wanted
+        for marker, coding in _markers(samples[name], class_, table).items()
+    }
+    values = pd.DataFrame({name: numbers for name, (numbers, _) in coded.items()}, samples.index)
+    return samples, values, {name: classes for name, (_, classes) in coded.items() if classes}
+
+
+def marker_columns(markers: Sequence[str], table: Table) -> list[tuple[str, str | None]]:
+    """The column of each marker and, for one such as subtype=Basal, its class."""
+    known, found = set(map(folded, table.cells.columns)), list[tuple[str, str | None]]()
+    for text in markers:
+        name, equals, class_ = map(str.strip, text.partition("="))
+        # A comma separates markers, unless it is part of a column's name or of a class.
+        is_whole = equals and folded(name) in known
+        is_whole = is_whole and class_ in as_text(table.cells[_column(name, table)])
+        for marker in [text] if is_whole else split_names(text, table.cells.columns):
+            name, equals, class_ = map(str.strip, marker.partition("="))
+            if equals and folded(marker) not in known:
+                found.append((_column(name, table), class_))
+            else:
+                found.append((_column(marker, table), None))
+    return list(dict.fromkeys(found))
+
+
+def _column(name: str, table: Table) -> str:
+    if table.cells.columns.empty:
+        raise InputError(f"There is no sample table to take {name!r} from. Give one by `samples`.")
+    return find_name(name, table.cells.columns, table.source)
+
+
+def _kept(table: Table, condition: str) -> np.ndarray:
+    met, unknown = samples_meeting(table, condition)
+    if len(unknown):
+        count = counted(len(unknown), "sample")
+        note(f"Dropped {count} with no {unknown.name}: {listing(unknown, 20)}.")
+    return met
+
+
+def samples_meeting(
+    table: Table, condition: str, option: str = "where"
+) -> tuple[np.ndarray, pd.Index]:
+    """Which samples meet a condition, and those with no value for it. `sample` means the id."""
+    cells, name = table.cells, condition_column(condition)
+    if name.casefold() == "sample" and name not in cells.columns:
+        return _by_id(table, condition, option), cells.index[:0]
+    column = cells[_column(name, table)] if name != condition.strip() else None
+    met = meets(table, condition, option, "sample")
+    return met, cells.index[:0] if column is None else cells.index[column.isna()].rename(name)
+
+
+def _by_id(table: Table, condition: str, option: str) -> np.ndarray:
+    """An id is never a missing value or a number: NA and 007 are names."""
+    ids = list(table.cells.index)
+    if not (match := re.fullmatch(r"\w+\s*(!?)==?\s*(\S.*)", condition.strip())):
+        raise InputError(f"`{option}={condition!r}` is no condition. Write it like sample!=S1.")
+    named = np.zeros(len(ids), bool)
+    for value in split_names(match[2], ids):
+        found = np.array([folded(id_) == folded(value) for id_ in ids])
+        found &= value not in ids or np.array(ids) == value
+        if not found.any():
+            raise InputError(f"No sample is called {value}. Choose from: {listing(ids, 10)}.")
+        named |= found
+    return ~named if match[1] else named
+
+
+def condition_column(condition: str) -> str:
+    return re.split("[!=<>]", condition, maxsplit=1)[0].strip()
+
+
+def _coded(column: pd.Series, table: Table) -> tuple[np.ndarray, list[str]]:
+    """The column's numbers, or the codes of its classes with those classes."""
+    cells = [] if column.dtype.kind == "f" else list(filter(None, as_text(column)))
+    # Many numbers beside one frequent word, such as "pending", are no classes.
+    if is_wordy(cells) and (len(set(cells)) <= 3 or is_wordy(list(set(cells)))):
+        return class_codes(column)
+    values = to_numbers(column, table.source, table.decimal)
+    if np.isinf(values).any():
+        raise InputError(
+            f"{table.source}, row {column.index[np.isinf(values)][0]}, column {column.name}: "
+            "a marker cannot be infinite. Correct it, or write NA."
+        )
+    return values, []
+
+
+def _markers(
+    column: pd.Series, class_: str | None, table: Table
+) -> dict[str, tuple[np.ndarray, list[str]]]:
+    """The values and the two classes, if any, of each marker that a column without gaps gives."""
+    name = str(column.name)
+    values, classes = _coded(column, table) if class_ is None else class_codes(column)
+    if len(np.unique(values)) == 1:
+        raise InputError(
+            f"Marker {name!r} of {table.source} is constant: it is {column.iloc[0]} in "
+            "every sample used. Choose another marker, or more samples."
+        )
+    if class_ is None and len(classes) <= 2:
+        if classes:
+            note(f"Marker {name} counts {classes[0]} as 0 and {classes[1]} as 1.")
+        return {name: (values, classes)}
+
+    refuse_respelled(classes, name, table.source)
+    members = {label: values == code for code, label in enumerate(classes)}
+    if class_ is not None:
+        members = {label: m for label, m in members.items() if folded(label) == folded(class_)}
+        if not members:
+            raise InputError(
+                f"No sample used has {name}={class_}. Choose from: {listing(classes, 10)}."
+            )
+    small = {label: m.sum() for label, m in members.items() if m.sum() < MIN_SAMPLES}
+    too_few = (
+        f"Too few samples to set against the rest, for {name} "
+        f"{listing((f'{label} ({size})' for label, size in small.items()), 10)}: "
+        f"a class needs {MIN_SAMPLES}."
+    )
+    if len(small) == len(members):
+        raise InputError(f"{too_few} Choose another marker from {table.source}.")
+    if small:
+        note(f"{too_few} They stay among the rest.")
+    tested = [label for label in members if label not in small]
+    if class_ is None:
+        note(f"Each class of {name} counts as 1 against the rest as 0: {listing(tested, 10)}.")
+    return {f"{name}={label}": (members[label] * 1.0, [f"not {label}", label]) for label in tested}

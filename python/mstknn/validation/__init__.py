@@ -1,0 +1,1 @@
+"""Findings of one study, tested in another."""

@@ -1,0 +1,68 @@
+"""The options of validate."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from mstknn._support import fields
+from mstknn._support.errors import InputError
+from mstknn._support.groups import Permutations, Resources
+from mstknn.io.settings import Layout
+from mstknn.screening.settings import Shuffling
+from mstknn.study.settings import (
+    Annotated,
+    Classes,
+    Cleaning,
+    Input,
+    Reading,
+    Survival,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _SecondCohort(Cleaning, Annotated, Layout):
+    PANEL = "Input"
+
+    where: str | Sequence[str] | None = fields.like(Reading, "where")
+
+
+@dataclass(frozen=True)
+class ValidateSettings(Shuffling, Survival, _SecondCohort):
+    """Test chosen pairs in a second cohort."""
+
+    VERB, WRITES, PANEL = "validate", ("validation.tsv", "validation.svg"), "Validation"
+
+    pairs: Any = fields.argument(
+        "The folder of a screen or report, its hits.tsv, or any table with a column of names.",
+        "PAIRS",
+        python_help='Or an analysis, a screen\'s hits, or a list of names such as "TTN/NEFL".',
+    )
+    expression: Any = fields.like(Input, "expression")
+    samples: Any = fields.like(Input, "samples")
+    _: KW_ONLY
+    marker: str | None = fields.option(
+        None, "The column of the sample table to test against: numbers, or two classes.", "COLUMN"
+    )
+    label: str | None = fields.like(Classes, "label")
+    case: Any = fields.like(Classes, "case")
+    against_rest: bool = fields.like(Classes, "against_rest")
+    of: str | None = fields.option(
+        None, "The marker whose pairs to test, if the first study had several.", "MARKER"
+    )
+    best: int = fields.whole(20, "How many pairs to test: the best that this cohort can measure.")
+    reverse: bool = fields.switch(
+        "The marker here runs against the first one, as a diagnosis does against a memory score."
+    )
+    permutations: int = fields.like(Permutations, "permutations", 10_000)
+    independent: bool = fields.switch(
+        "Declare that these samples had no part in choosing the pairs, whatever their ids."
+    )
+    signature: bool = fields.switch(
+        "For two classes, also say whether select would choose each gene in this cohort.", True
+    )
+    progress: bool = fields.like(Resources, "progress")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if sum(map(bool, (self.marker, self.label, self.survival))) != 1:
+            raise InputError("Give one of `marker`, `survival`, or `label` with its `case`.")
