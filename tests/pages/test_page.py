@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 from xml.etree import ElementTree
 
 import matplotlib.figure
@@ -12,6 +13,7 @@ import pytest
 
 from mstknn.pages import figures, tables
 from mstknn.pages.page import Caution, Column, Figure, Report, Section, Table, cell_text, file_names
+from mstknn.pages.verdict import Status, verdict
 
 NAMES = ["<script>alert(1)</script>", "=1+1", r"$\oops$", "a\x01b", "基因", *"uvwxyz"]
 SCORES = [10.0, 9.0, np.nan, 1e-9, -np.inf, *range(20, 26)]
@@ -145,3 +147,68 @@ def test_a_file_name_that_is_not_utf_8_can_be_shown(tmp_path):
     name = os.fsdecode(b"caf\xe9.tsv")
     page = Report(name, [name], [], [name], {"expression": name}).write(tmp_path)
     assert "<h1>caf?.tsv</h1>" in page.read_text()
+
+
+@pytest.mark.parametrize(
+    ("is_found", "reasons", "status", "text"),
+    [
+        (True, {}, Status.FOUND, "er: Yes. Best."),
+        (False, {}, Status.NOTHING, "er: No. Best."),
+        (
+            False,
+            {"why_powerless": "few"},
+            Status.CANNOT_SUCCEED,
+            "er: This test cannot succeed: few. Best.",
+        ),
+        (
+            True,
+            {"why_untested": "x"},
+            Status.UNTESTED,
+            "er: Not tested: x. Best. That is a ranking and no evidence.",
+        ),
+    ],
+)
+def test_a_test_ends_in_one_of_four_ways(is_found, reasons, status, text):
+    ending = verdict(is_found, found="Yes.", nothing="No.", about="er", best="Best.", **reasons)
+    assert (ending, ending.status) == (text, status)
+
+
+def test_all_verdicts_stand_together_however_they_ended(tmp_path, tab):
+    no, yes = (verdict(is_found, found="Yes", nothing="No") for is_found in (False, True))
+    findings = [no, "Detail", Caution("Beware"), yes]
+    sections = [Section("Bars", [Figure("bars", bars(), "Main", main=True)])]
+    tab.goto(Report("Title", findings, sections).respelled(str.strip).write(tmp_path).as_uri())
+    lines = tab.locator("#findings :is(li, figcaption)").all_inner_texts()
+    assert lines == ["No", "Yes", "Beware", "Main bars.svg", "Detail"]
+    assert tab.inner_text(".found") == "Yes"
+
+
+def test_a_folded_section_keeps_its_files_and_opens_from_the_menu(tmp_path, tab):
+    inner = Section("Inner", [Table("hits", hits(3), "Hits")], folded=True)
+    outer = Section("Outer", ["Prose", inner, Section("Empty", [])], folded=True)
+    tab.goto(Report("Title", [], [outer]).write(tmp_path).as_uri())
+    assert (tmp_path / "hits.tsv").is_file()
+    assert tab.inner_text("#section-1") == "Outer"
+    tab.click("nav >> text=Outer")
+    assert tab.inner_text("#section-1").split() == ["Outer", "Prose", "Inner"]
+    tab.click("h3")
+    assert tab.locator("tbody tr:visible").count() == 3
+
+
+def test_a_page_names_the_samples_that_were_left_out(tmp_path, tab):
+    left_out = {"no grade": [f"s{n}" for n in range(64)], "no age": [NAMES[0]], "none": []}
+    tab.goto(Report("Title", [], [], left_out=left_out).write(tmp_path).as_uri())
+    assert tab.locator(".left-out").all_inner_texts() == [
+        "64 samples were left out (no grade): s0, s1, s2 and 61 more.",
+        f"1 sample was left out (no age): {NAMES[0]}.",
+    ]
+    tab.click(".left-out summary")
+    assert "s63." in tab.inner_text("details.left-out")
+
+
+def test_the_second_command_runs_only_if_the_first_succeeds(tmp_path, tab, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tab.goto(Report("Title", [], [], ["false", "touch ran"]).write("out").as_uri())
+    assert tab.inner_text("#settings code") == str(tmp_path)
+    assert subprocess.run(tab.inner_text("pre"), shell=True, check=False).returncode == 1
+    assert not (tmp_path / "ran").exists()

@@ -1,26 +1,28 @@
 """What all figures share: one style, colours that the colour-blind can tell apart, and SVG.
 
-Figures are made without pyplot, so no window opens and no global setting changes.
+Figures are made without pyplot, so no window opens and no global setting changes. Matplotlib
+loads slowly, so it is imported only when something is drawn.
 """
 
+from __future__ import annotations
+
 import io
+import math
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-import matplotlib
 import numpy as np
 from cycler import cycler
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
-from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from mstknn._support.text import printable
 from mstknn._support.text import shortened as shortened
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette.
 BLUE, VERMILION, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
@@ -50,6 +52,8 @@ Node = TypeVar("Node", bound=Hashable)
 
 @contextmanager
 def _style() -> Iterator[None]:
+    import matplotlib
+
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The viewer's fonts draw the text.
         yield
@@ -62,10 +66,25 @@ def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
     def drawn(*arguments: P.args, **options: P.kwargs) -> Figure:
         with _style():
             figure = draw(*arguments, **options)
-            figure.findobj(Text)  # Tick labels are made on first use, and must get the style too.
+            figure.findobj()  # Tick labels are made on first use, and must get the style too.
         return figure
 
     return drawn
+
+
+@styled
+def panels(
+    *draws: Callable[[Axes], object], size: tuple[float, float] = (6.2, 3.2), columns: int = 3
+) -> Figure:
+    """A figure with a panel for each function that draws. `size` is a panel's, in inches."""
+    from matplotlib.figure import Figure
+
+    columns = min(len(draws), columns)
+    rows = math.ceil(len(draws) / columns)
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows))
+    for place, draw in enumerate(draws, 1):
+        draw(figure.add_subplot(rows, columns, place))
+    return figure
 
 
 def plotted(draw: Callable[[Axes], object], ax: Axes | None) -> Axes:
@@ -76,7 +95,7 @@ def plotted(draw: Callable[[Axes], object], ax: Axes | None) -> Axes:
 
             _, ax = pyplot.subplots()
         draw(ax)
-        ax.findobj(Text)
+        ax.findobj()
     return ax
 
 
@@ -93,8 +112,8 @@ def log_scale(axes: Axes, which: str) -> None:
     for name in which:
         axes.set(**{f"{name}scale": "log"})
         axis = getattr(axes, f"{name}axis")
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.7g}"))
-        axis.set_minor_formatter(NullFormatter())
+        axis.set_major_formatter(lambda value, _: f"{value:,.7g}")
+        axis.set_minor_formatter("")
 
 
 def draw_network(
@@ -106,6 +125,8 @@ def draw_network(
     **node_style: Any,
 ) -> Any:
     """Nodes at their (x, y) places, styled as by `scatter`, whose result serves a colour bar."""
+    from matplotlib.collections import LineCollection
+
     lines = [(places[a], places[b]) for a, b in edges]
     style = {"colors": "#b5b5b5", "linewidths": 0.8, "zorder": 1, **(edge_style or {})}
     axes.add_collection(LineCollection(lines, **style))

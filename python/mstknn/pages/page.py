@@ -7,7 +7,7 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +15,16 @@ import pandas as pd
 
 from mstknn import __version__
 from mstknn._support.folders import PAGE, replacing
+from mstknn._support.notes import listing
 from mstknn._support.paths import FilePath
+from mstknn._support.settings import Settings
 from mstknn._support.text import printable
+from mstknn.pages.figures import svg_text
 from mstknn.pages.tables import Column as Column
 from mstknn.pages.tables import Table as Table
 from mstknn.pages.tables import cell_text as cell_text
 from mstknn.pages.tables import displayed, tsv_text
+from mstknn.pages.verdict import Verdict
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -57,13 +61,25 @@ class Caution:
         return self.text
 
 
-Part = str | Caution | Table | Figure | File
-
-
-@dataclass(frozen=True)
 class Section:
-    title: str
-    parts: Sequence[Part]
+    """Parts under a title. A section may be a part of another, and one with no parts is dropped.
+
+    A folded section shows, and prints, only its title until the reader opens it.
+    """
+
+    def __init__(self, title: str, parts: Iterable["Part"], folded: bool = False) -> None:
+        self.title = title
+        self.parts: list[Part] = [p for p in parts if not isinstance(p, Section) or p.parts]
+        self.folded = folded
+
+    def all_parts(self) -> Iterator["Part"]:
+        """Its parts, with those of inner sections in their place."""
+        for part in self.parts:
+            yield from part.all_parts() if isinstance(part, Section) else [part]
+
+
+Finding = str | Caution
+Part = str | Caution | Table | Figure | File | Section
 
 
 @dataclass(frozen=True)
@@ -79,10 +95,33 @@ class Report:
     """What was found, the evidence for it, and how to repeat it."""
 
     title: str
-    findings: Sequence[str | Caution]  # The first is the verdict, in a sentence or two.
+    findings: Sequence[Finding]  # The first is the verdict, in a sentence or two.
     sections: Sequence[Section]
-    commands: Sequence[str]
-    settings: Mapping[str, object]
+    commands: Sequence[str] = ()  # Each runs only if the one before it succeeded.
+    settings: Mapping[str, object] = field(default_factory=dict)
+    left_out: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Sample ids, by reason.
+    working_folder: Path = field(default_factory=Path.cwd)  # Where the commands' paths start.
+
+    @classmethod
+    def of(
+        cls,
+        title: str,
+        findings: Iterable[Finding],
+        sections: Iterable[Section],
+        settings: Settings,
+        left_out: Mapping[str, Sequence[str]] | None = None,
+        applied: Mapping[str, object] | None = None,
+    ) -> "Report":
+        """The report of one call. `applied` has what the call settled itself, such as the scale."""
+        command = settings.command()
+        return cls(
+            title,
+            list(findings),
+            [section for section in sections if section.parts],
+            [command] if command else [],
+            {**settings.as_dict(), **(applied or {})},
+            left_out or {},
+        )
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -102,15 +141,23 @@ class Report:
         def changed(part: Any) -> Any:
             if isinstance(part, Caution):
                 return Caution(spell(part.text))
+            if isinstance(part, Verdict):
+                return Verdict(spell(part), part.status)
+            if isinstance(part, str):
+                return spell(part)
+            if isinstance(part, Section):
+                return Section(part.title, map(changed, part.parts), part.folded)
             if isinstance(part, Table) and isinstance(part.columns, Mapping):
                 columns = {n: Column(c.title, spell(c.meaning)) for n, c in part.columns.items()}
                 part = replace(part, columns=columns)
-            return (
-                spell(part) if isinstance(part, str) else replace(part, caption=spell(part.caption))
-            )
+            return replace(part, caption=spell(part.caption))
 
-        sections = [Section(own.title, list(map(changed, own.parts))) for own in self.sections]
-        return replace(self, findings=list(map(changed, self.findings)), sections=sections)
+        return replace(
+            self,
+            findings=list(map(changed, self.findings)),
+            sections=list(map(changed, self.sections)),
+            left_out={spell(reason): ids for reason, ids in self.left_out.items()},
+        )
 
     def write(self, out: FilePath, force: bool = False, inputs: Sequence[object] = ()) -> Path:
         """Write everything into a folder, and return the page. `inputs` are never replaced."""
@@ -123,15 +170,13 @@ class Report:
 
     def files(self, served: Served | None = None) -> dict[str, str]:
         """The text of the page, and of every file that it links to, by name."""
-        from mstknn.pages.figures import svg_text
-
         texts = {f"{name}.tsv": tsv_text(table) for name, table in self.tables.items()}
         texts |= {f"{name}.svg": svg_text(figure) for name, figure in self.figures.items()}
         texts |= {p.name: p.text for p in self._parts() if isinstance(p, File)}
         return texts | {PAGE: self._html(texts, served)}
 
     def _parts(self) -> Iterator[Part]:
-        return (part for section in self.sections for part in section.parts)
+        return (part for section in self.sections for part in section.all_parts())
 
     def _html(self, texts: Mapping[str, str], served: Served | None) -> str:
         import jinja2
@@ -143,7 +188,8 @@ class Report:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters |= {"kind": lambda part: type(part).__name__, "cell": cell_text}
+        environment.filters |= {"cell": cell_text, "listing": listing}
+        environment.tests["a"] = lambda part, kind: type(part).__name__ == kind
         return environment.get_template("page.html").render(
             report=self,
             version=__version__,

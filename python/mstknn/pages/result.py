@@ -1,4 +1,8 @@
-"""What every analysis returns."""
+"""What every analysis returns.
+
+A result's class holds its own `findings`, `report` and `plot`. What those call takes tables and
+values, or a plain data class that the result extends, and so never imports the result.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -11,7 +15,7 @@ import pandas as pd
 from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings
 from mstknn._support.text import printable
-from mstknn.pages.page import Caution, Report
+from mstknn.pages.page import Finding, Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +37,7 @@ class Result(ABC):
             """The options of the call, with paths in place of data."""
 
     @abstractmethod
-    def findings(self) -> Sequence[str | Caution]:
+    def findings(self) -> Sequence[Finding]:
         """What was found, verdict first. This draws nothing, so it is quick."""
 
     @abstractmethod
@@ -58,3 +62,25 @@ class Result(ABC):
     def _repr_html_(self) -> str:
         lines = "".join(f"<p>{escape(str(line))}</p>" for line in self.findings())
         return lines + self.table.head(_DISPLAYED_ROWS).to_html(index=False, border=0)
+
+
+def report(result: Result) -> Report:
+    """The findings, tables and figures of a result.
+
+    Parameters
+    ----------
+    result : Result
+        What an analysis returned.
+
+    Returns
+    -------
+    Report
+        With `tables`, `figures`, `summary()` and `write(folder)`.
+
+    Examples
+    --------
+    >>> X, _ = mstknn.compare.planted_clusters([30, 20])
+    >>> list(mstknn.compare.report(mstknn.compare.compare(X, methods="click")).tables)
+    ['comparison', 'labels']
+    """
+    return result.report()

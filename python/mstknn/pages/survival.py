@@ -1,16 +1,17 @@
 """Kaplan-Meier curves, with the numbers at risk below them."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from mstknn._support.text import shortened
 from mstknn.pages.figures import BLUE, GREEN, ORANGE, PURPLE, VERMILION
 from mstknn.stats.survival import kaplan_meier
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE)
 _LINE_POINTS = 11  # The height of a line of numbers at risk.
@@ -24,13 +25,15 @@ def halves(values: np.ndarray, names: tuple[str, str] = ("Low", "High")) -> dict
 
 
 def draw_curves(
-    axes: Axes,
+    axes: "Axes",
     time: ArrayLike,
     event: ArrayLike,
     groups: Mapping[str, np.ndarray],
     time_name: str = "Time",
 ) -> None:
     """A curve for each group's mask, with its 95% interval and ticks at its censored times."""
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+
     times, events = np.asarray(time, float), np.asarray(event, bool)
     ticks = np.array(MaxNLocator(5).tick_values(0, times.max()))
     ticks = ticks[ticks <= times.max()]

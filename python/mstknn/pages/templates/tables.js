@@ -53,3 +53,8 @@ function enliven(box) {
 }
 
 document.querySelectorAll(".table:has(table)").forEach(enliven);
+
+// A link to a folded section opens it.
+document.querySelectorAll('nav a[href^="#section"]').forEach((link) => link.addEventListener("click", () => {
+  document.querySelector(`${link.hash} > details:first-child`)?.setAttribute("open", "");
+}));
