@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mstknn import InputError
-from mstknn.io import load
+from mstknn.io import load, read_study
+from mstknn.io.expression.opening import open_study
+from mstknn.io.settings import Layout
 
 IDS = ["007", "NA", "s3", "s4", "s5"]
 MATRIX = pd.DataFrame([[1, 2, 3, 4, 5], [9, 7, 8, 5, 6]], ["g1", "g2"], IDS)
@@ -134,3 +136,29 @@ def test_mistaken_tables(write, text, message):
 def test_markers_need_a_table():
     with pytest.raises(InputError, match="`samples`"):
         load(MATRIX, markers="age")
+
+
+def test_categories_stay_categories_even_if_they_look_like_numbers():
+    table = pd.DataFrame(
+        {
+            "leiden": pd.Categorical(["2", "10", "2", None, "0"], ["0", "2", "10"]),
+            "batch": pd.Categorical([1.0, 2.0, 1.0, 3.0, 2.0]),
+            "stage": pd.Categorical([*"LHLHH"], [*"LH"], ordered=True),
+            "grade": pd.Categorical([1, 2, 3, 1, 2], ordered=True),
+        },
+        index=IDS,
+    )
+    samples = read_study(MATRIX, table).samples
+    assert samples["leiden"].dtype == pd.CategoricalDtype(["0", "2", "10"], ordered=False)
+    assert samples["leiden"].cat.codes.tolist() == [1, 2, 1, -1, 0]
+    assert samples["batch"].tolist() == [*"12132"]
+    assert samples["stage"].dtype == table["stage"].dtype
+    assert samples["grade"].tolist() == [1, 2, 3, 1, 2]
+
+
+def test_a_loaded_study_is_opened_without_a_copy(write):
+    study = load(write(MATRIX.to_csv(), "m.csv"), write(TABLE), where="sex=M")
+    matrix, table = open_study(study, None, Layout())
+    assert matrix.rows is study.rows
+    assert (matrix.source, matrix.feature_ids()) == ("m.csv", ["g1", "g2"])
+    assert table.cells["MMSE"].to_dict() == {"007": 4, "NA": 21, "s5": 30}

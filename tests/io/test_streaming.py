@@ -20,7 +20,7 @@ from mstknn.study.loading import read_study
 def small(monkeypatch):
     """Makes tiny inputs cross every boundary."""
     for name, value in {
-        "study.PIECE_BYTES": 200,
+        "opening.PIECE_BYTES": 200,
         "delimited.WIDE": 2,
         "arrays.SPOOL_BYTES": 500,
         "hdf5.PART_VALUES": 20,
@@ -105,7 +105,7 @@ def peak_of(job):
 @pytest.mark.parametrize("shape", [(6000, 3), (700, 400), (20, 500)])
 def test_text_stays_within_its_estimate(monkeypatch, write, shape):
     for name in (
-        "study.PIECE_BYTES",
+        "opening.PIECE_BYTES",
         "sources.PIECE_BYTES",
         "arrays.SPOOL_BYTES",
         "sources.SPOOL_BYTES",

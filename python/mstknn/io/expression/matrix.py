@@ -40,7 +40,8 @@ class Matrix:
 
     def transposed(self) -> "Matrix":
         """Only a matrix as it was read can be turned."""
-        assert isinstance(self.rows, ArrayRows)
+        if not isinstance(self.rows, ArrayRows):
+            raise InputError(f"A loaded study cannot be transposed. Load {self.source} again.")
         rows = replace(self.rows, transposed=not self.rows.transposed)
         return Matrix(rows, self.source, self.samples, self.features, turned=not self.turned)
 

@@ -82,12 +82,7 @@ def _from_array(given: Any, layout: Layout) -> Matrix:
             return read_h5ad(given, layout)
         return Matrix(ArrayRows(NpyFile(given)), Path(given).name)
     if hasattr(given, "expression"):
-        matrix = from_frame(given.expression, _IN_MEMORY, Request(), whole=True)
-        features, samples = (
-            _with(matrix.features, given.genes),
-            _with(matrix.samples, given.samples),
-        )
-        return Matrix(matrix.rows, _IN_MEMORY, features, samples)
+        return _from_study(given)
     if hasattr(given, "obs_names"):
         return from_anndata(given, layout, _IN_MEMORY)
     array = given if type(given).__module__.startswith("h5py") else sliceable(given)
@@ -95,6 +90,19 @@ def _from_array(given: Any, layout: Layout) -> Matrix:
     return Matrix(ArrayRows(array), _IN_MEMORY)
 
 
-def _with(axis: Axis, details: pd.DataFrame) -> Axis:
+def _from_study(study: Any) -> Matrix:
+    """A study as it was read holds a DataFrame. A loaded one holds rows, which are not copied."""
+    if isinstance(study.expression, pd.DataFrame):
+        matrix = from_frame(study.expression, _IN_MEMORY, Request(), whole=True)
+    else:
+        matrix = Matrix(study.rows, study.source, Axis(study.feature_ids), Axis(study.sample_ids))
+    features = _described(matrix.features.ids, study.genes)
+    return replace(matrix, features=features, samples=_described(matrix.samples.ids, study.samples))
+
+
+def _described(ids: list[str] | None, details: pd.DataFrame) -> Axis:
+    """The ids, each with the row of `details` that it names."""
+    if ids is None or details.columns.empty:
+        return Axis(ids)
     details = details.set_axis(pd.Index(as_text(details.index)), axis=0)
-    return Axis(axis.ids, details[~details.index.duplicated()].reindex(axis.ids))
+    return Axis(ids, details[~details.index.duplicated()].reindex(ids))

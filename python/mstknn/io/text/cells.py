@@ -58,7 +58,8 @@ def as_text(column: pd.Series | pd.Index) -> list[str]:
     """Any column as stripped strings: empty where it is missing, and "7" for 7.0."""
     values = column.to_numpy(dtype=object)
     cells = map(str, np.where(pd.isna(values), "", values).tolist())
-    if column.dtype.kind == "f":
+    dtype = column.dtype
+    if (dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype).kind in "fi":
         return [cell.removesuffix(".0") for cell in cells]
     return list(map(str.strip, cells))
 
@@ -116,23 +117,24 @@ def to_numbers(column: pd.Series, source: str, decimal: str = ".") -> np.ndarray
 def typed(table: pd.DataFrame, decimal: str = ".") -> pd.DataFrame:
     """Columns of numbers as float64 and the others as text, with NaN for missing values.
 
-    A categorical column whose order was chosen, rather than alphabetical, keeps that order.
+    An unordered categorical column stays categorical, even if its labels look like numbers. Words
+    whose order was chosen, rather than alphabetical, come back as an ordered categorical.
     """
-
-    def convert(column: pd.Series) -> np.ndarray | pd.Categorical:
-        if column.dtype.kind in "fiu":
-            return column.to_numpy(dtype=np.float64, na_value=np.nan)
-        cells = as_text(column)
-        numbers = [to_number(cell, decimal) for cell in cells]
-        is_code = any(re.fullmatch(r"0\d+", cell) for cell in cells)
-        if None not in numbers and not is_code and doubtful_thousands(cells) is None:
-            return np.array(numbers, dtype=np.float64)
-        texts = np.array([np.nan if c.lower() in MISSING else c for c in cells], dtype=object)
-        if isinstance(dtype := column.dtype, pd.CategoricalDtype):
-            levels = [c for c in as_text(dtype.categories) if c.lower() not in MISSING]
-            if dtype.ordered or levels not in (sorted(levels), sorted(levels, key=folded)):
-                return pd.Categorical(texts, list(dict.fromkeys(levels)), ordered=True)
-        return texts
-
-    columns = {place: convert(column) for place, (_, column) in enumerate(table.items())}
+    columns = {place: _typed(column, decimal) for place, (_, column) in enumerate(table.items())}
     return pd.DataFrame(columns, index=table.index).set_axis(as_text(table.columns), axis=1)
+
+
+def _typed(column: pd.Series, decimal: str) -> np.ndarray | pd.Categorical:
+    dtype = column.dtype
+    if dtype.kind in "fiu":
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    cells = as_text(column)
+    texts = np.array([np.nan if cell.lower() in MISSING else cell for cell in cells], dtype=object)
+    numbers = [to_number(cell, decimal) for cell in cells]
+    is_code = any(re.fullmatch(r"0\d+", cell) for cell in cells)
+    is_numeric = None not in numbers and not is_code and doubtful_thousands(cells) is None
+    if not isinstance(dtype, pd.CategoricalDtype) or (dtype.ordered and is_numeric):
+        return np.array(numbers, dtype=np.float64) if is_numeric else texts
+    levels = [label for label in as_text(dtype.categories) if label.lower() not in MISSING]
+    is_chosen = not is_numeric and levels not in (sorted(levels), sorted(levels, key=folded))
+    return pd.Categorical(texts, list(dict.fromkeys(levels)), ordered=dtype.ordered or is_chosen)
