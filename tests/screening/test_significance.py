@@ -13,6 +13,7 @@ from mstknn.screening import passes
 from mstknn.screening.nodes import Pairs
 from mstknn.screening.outcome import Outcome
 from mstknn.screening.testing import Question, answers
+from mstknn.stats.family import Family, Null, Scale
 from mstknn.study.shuffles import Design
 
 STUDIES = 200
@@ -210,3 +211,20 @@ def test_an_interrupted_screen_goes_on_from_its_checkpoint(tmp_path, monkeypatch
     assert calls[12] == calls[11]
     pd.testing.assert_frame_equal(resumed, screen(*inputs))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_marker_of_noise_borrows_no_q_from_a_strong_one():
+    rng = np.random.default_rng(0)
+    columns = {"y": rng.normal(size=40), "noise": rng.normal(size=40)}
+    values = np.exp(rng.normal(size=(40, 1)) * columns["y"] + rng.normal(size=(40, 40)))
+    beside = screen(values, columns, markers="y,noise").query("marker == 'noise'")
+    alone = screen(values, columns, markers="noise")
+    np.testing.assert_array_equal(beside.q, alone.q)
+    assert beside.q.min() > 0.05
+
+
+def test_a_tie_with_the_best_hit_has_its_p_however_it_is_rounded():
+    scale, best = Scale(freedom=9, tolerance=3e-7, is_exact=True), 0.936
+    null = Null(scale, best, np.r_[np.full(120, best), np.full(104, 0.8)])
+    p = Family([null]).p(null, best + np.array([-1e-7, 0, 1e-7]))
+    np.testing.assert_array_equal(p, 121 / 225)

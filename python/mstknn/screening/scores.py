@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from mstknn._support.text import printable
+from mstknn._support.text import printable, spreadsheet_text
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.rows import as_rows, per_row
+from mstknn.io.text.exported import unguarded
 from mstknn.screening.hits import Ranked
 from mstknn.stats.statistics import centred_ranks
 
@@ -27,9 +28,9 @@ def scores_text(ranked: Ranked) -> str:
         for gene in ([ids[row]] if symbols is None else symbols.get(ids[row], ()))
     }
     ordered = sorted(scores.items(), key=lambda item: -item[1])
-    return "".join(f"{gene}\t{score:.6g}\n" for gene, score in ordered)
+    return "".join(f"{spreadsheet_text(gene)}\t{score:.6g}\n" for gene, score in ordered)
 
 
 def read_scores(text: str) -> pd.Series:
     lines = [line.split("\t") for line in text.split("\n")[:-1]]
-    return pd.Series({gene: float(score) for gene, score in lines}, dtype=float)
+    return pd.Series({unguarded(gene): float(score) for gene, score in lines}, dtype=float)

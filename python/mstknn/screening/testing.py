@@ -12,7 +12,7 @@ from mstknn._support.progress import Monitor
 from mstknn.screening.nodes import Pairs
 from mstknn.screening.outcome import Outcome, Shuffles, least_p
 from mstknn.screening.passes import Passes, Ranking
-from mstknn.stats.family import Counts, Family, Null, pooled_q
+from mstknn.stats.family import Family, Null, false_discovery_rates
 from mstknn.stats.statistics import LEVEL
 
 CURVE_POINTS = 80
@@ -53,9 +53,10 @@ def answers(
         *(_shuffled(question, shuffles, passes, monitor) for question in questions), strict=True
     )
     family = Family(nulls)
-    for question, null, own, rates, floor in zip(
-        questions, nulls, counts, pooled_q(counts, count), floors, strict=True
+    for question, null, (observed, shuffled), floor in zip(
+        questions, nulls, counts, floors, strict=True
     ):
+        rates = false_discovery_rates(observed, shuffled, count)
         outcome, strengths = question.outcome, question.ranking.strengths
         threshold = family.threshold(null)
         significant = int(np.count_nonzero(family.p(null, strengths) <= LEVEL))
@@ -71,7 +72,7 @@ def answers(
         if len(rates):
             levels, places = np.unique(strengths, return_inverse=True)
             q, spaced = rates[places], np.geomspace(1, len(places), CURVE_POINTS).round()
-            columns = levels, own.observed, own.shuffled / count
+            columns = levels, observed, shuffled / count
             shown = np.unique(places[spaced.astype(int) - 1])
             curve = list(zip(*(column[shown].tolist() for column in columns), strict=True))
         least = max(floor, float(family.p(null, np.array(max(outcome.ceiling, null.observed)))))
@@ -96,7 +97,7 @@ def obstacle(shuffles: Shuffles, floor: float, markers: int = 1) -> str:
 
 def _shuffled(
     question: Question, shuffles: Shuffles, passes: Passes, monitor: Monitor
-) -> tuple[Null, Counts, float]:
+) -> tuple[Null, tuple[np.ndarray, np.ndarray], float]:
     outcome, ranking, strengths = question.outcome, question.ranking, question.ranking.strengths
     levels = np.unique(strengths[:0] if question.chosen_from else strengths)
     scale, scores = shuffles.scale(outcome), shuffles.scores(outcome)
@@ -105,5 +106,5 @@ def _shuffled(
         maxima, shuffled = passes.tally(pairs, outcome, scores, scale.to_reach(levels), update)
     observed = len(strengths) - strengths[::-1].searchsorted(levels - scale.tolerance)
     observed += ranking.tied_beyond * (levels - scale.tolerance <= strengths[-1])
-    counts = Counts(observed, shuffled, ranking.live_nodes)
+    counts = observed, shuffled
     return Null(scale, strengths[0], maxima), counts, least_p(outcome, scores)

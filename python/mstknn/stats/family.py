@@ -44,7 +44,9 @@ class Null:
 
         A fraction that grows with its z breaks the ties, of which there are many at the top.
         """
-        maxima = np.sort(np.append(self.maxima, self.scale.to_reach(np.array(self.observed))))
+        # The real best is tied with whatever lies within the tolerance, as a shuffle's best is.
+        observed = self.scale.to_reach(np.array(self.observed)) + self.scale.tolerance
+        maxima = np.sort(np.append(self.maxima, observed))
         z = np.maximum(strengths, 0) * np.sqrt(self.scale.freedom)
         return maxima.searchsorted(to_reach) + z / (1 + z)
 
@@ -71,26 +73,12 @@ class Family:
         return low
 
 
-@dataclass(frozen=True)
-class Counts:
-    """For some strengths of one marker, in rising order: how many nodes reach each."""
+def false_discovery_rates(observed: np.ndarray, shuffled: np.ndarray, shuffles: int) -> np.ndarray:
+    """The q of each of one marker's strengths, which are given in rising order.
 
-    observed: np.ndarray
-    shuffled: np.ndarray  # Summed over the shuffles.
-    nodes: int  # Out of this many.
-
-
-def pooled_q(counts: Sequence[Counts], shuffles: int) -> list[np.ndarray]:
-    """Each strength's false discovery rate among the hits of all markers.
-
-    This is Benjamini and Hochberg's rule on p-values that pool a marker's nodes. The real marker
-    counts as one of the shuffles, so no q is 0.
+    `observed` counts the nodes that reach each strength, and `shuffled` sums that count over the
+    shuffles. This is Benjamini and Hochberg's rule on p-values that pool the marker's nodes. The
+    real marker counts as one of the shuffles, so no q is 0.
     """
-    p = np.hstack([(c.shuffled + c.observed) / ((shuffles + 1) * c.nodes) for c in counts])
-    added = np.hstack([-np.diff(c.observed, append=0) for c in counts])
-    order = np.argsort(p, kind="stable")
-    called = added[order].cumsum()[p[order].searchsorted(p[order], "right") - 1]
-    rates = p[order] * sum(c.nodes for c in counts) / np.maximum(called, 1)
-    q = np.empty(len(p))
-    q[order] = np.minimum.accumulate(np.minimum(rates, 1)[::-1])[::-1]
-    return np.split(q, np.cumsum([len(c.observed) for c in counts])[:-1])
+    expected = (shuffled + observed) / (shuffles + 1)
+    return np.minimum.accumulate(np.minimum(expected / observed, 1))
