@@ -11,6 +11,7 @@ import pandas as pd
 import pypdf
 import pytest
 
+from figure_text import unreadable
 from mstknn.pages import figures, tables
 from mstknn.pages.page import Caution, Column, Figure, Report, Section, Table, cell_text, file_names
 from mstknn.pages.verdict import Status, verdict
@@ -98,11 +99,12 @@ def test_a_search_sees_every_row_and_all_its_text(tmp_path, tab, monkeypatch):
     assert tab.locator(".table a").get_attribute("href") == "hits.tsv"
 
 
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
 @pytest.mark.parametrize("width", [9, 21])
-def test_every_column_is_printed_with_its_heading_on_each_page(tmp_path, tab, width):
+def test_every_column_is_printed_with_its_heading_on_each_page(tmp_path, tab, width, paper):
     frame = hits(15).iloc[:, [0, 1, *range(23 - width, 21)]]
     opened(tab, tmp_path, Table("hits", frame, "Hits"))
-    pdf = pypdf.PdfReader(io.BytesIO(tab.pdf(prefer_css_page_size=True)))
+    pdf = pypdf.PdfReader(io.BytesIO(tab.pdf(format=paper, prefer_css_page_size=True)))
     pages = []
     for page in pdf.pages:
         visible = []
@@ -113,7 +115,7 @@ def test_every_column_is_printed_with_its_heading_on_each_page(tmp_path, tab, wi
 
         page.extract_text(visitor_text=keep)
         pages.append("".join("".join(visible).split()))
-        assert sorted(map(round, page.mediabox[2:])) == pytest.approx([595, 842], abs=1)
+        assert max(page.mediabox[2:]) == pytest.approx({"A4": 842, "Letter": 792}[paper], abs=2)
     with_rows = [text for text in pages if "_s_at" in text]
     assert len(with_rows) > 1
     assert all("adjustedp" in text for text in with_rows)
@@ -140,7 +142,10 @@ def test_a_phone_keeps_the_menu_and_the_names_in_view(tmp_path, tab):
     assert 0 < name["x"] < name["x"] + name["width"] <= last["x"] < 375
     assert tab.locator("nav").bounding_box()["y"] == 0
     assert tab.evaluate("document.documentElement.scrollWidth") == 375
+    assert tab.locator("img").bounding_box()["width"] < 375
+    tab.click("img")
     assert tab.locator("img").bounding_box()["width"] > 600
+    assert tab.evaluate("document.documentElement.scrollWidth") == 375
 
 
 def test_a_file_name_that_is_not_utf_8_can_be_shown(tmp_path):
@@ -212,3 +217,63 @@ def test_the_second_command_runs_only_if_the_first_succeeds(tmp_path, tab, monke
     assert tab.inner_text("#settings code") == str(tmp_path)
     assert subprocess.run(tab.inner_text("pre"), shell=True, check=False).returncode == 1
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_search_matches_a_gene_and_not_its_letters(tmp_path, tab):
+    names = ["AR.1_at/ESR1.2_at", "PARP1.3_at-AR.4_at", "ARF1.5_at", "RARA", "367", "C(1)", "m"]
+    frame = pd.DataFrame({"name": names, "auc": 0.367})
+    members = [""] * 6 + ["FOXA1 XBP1"]
+    opened(tab, tmp_path, Table("hits", frame, "Hits", searched=members, cut="90 are not listed."))
+    found = tab.locator("tbody td:first-child")
+    wanted = {"ar": [0, 1], "AR / ESR1": [0], "367": [4], "c(": [5], "xbp1": [6], "XBP": []}
+    for query, rows in wanted.items():
+        tab.fill("input", query)
+        assert found.all_inner_texts() == [names[row] for row in rows]
+    assert tab.inner_text("output") == "0 of 7 rows match. 90 are not listed."
+    tab.click("text=Add 1 with these letters")
+    assert found.all_inner_texts() == ["m"]
+    assert "XBP1" not in (tmp_path / "hits.tsv").read_text()
+
+
+def test_back_brings_back_the_filter_and_the_order(tmp_path, tab):
+    opened(tab, tmp_path, Section("Fold", [Table("hits", hits(30), "Hits")], folded=True))
+    tab.click("h3")
+    tab.fill("input", "B3")
+    tab.dblclick("th:first-child")
+    tab.click("nav >> text=Settings")
+    tab.goto("about:blank")
+    tab.go_back()
+    assert tab.input_value("input") == "B3"
+    names = tab.locator("tbody td:first-child").all_inner_texts()
+    assert [name.split(".")[0] for name in names] == ["A24", "A17", "A10", "A3"]
+
+
+def test_paper_has_whole_gene_lists_and_whole_ids_of_the_first_rows(tmp_path, tab):
+    genes = [f"HLA-DRB{number}.2000{number}_s_at" for number in range(60)]
+    frame = hits(100).iloc[:, :12].assign(genes=[genes] + [["A"]] * 99)
+    opened(tab, tmp_path, Table("hits", frame, "Hits"))
+    pages = pypdf.PdfReader(io.BytesIO(tab.pdf(prefer_css_page_size=True))).pages
+    text = " ".join(page.extract_text() for page in pages)
+    assert all(name in text for name in [*genes, *frame["name"][:20]])
+    assert "The first 20 are shown" in text.replace("ﬁ", "fi")
+    assert tab.locator("tbody tr").count() == 100
+
+
+def test_overprinted_and_clipped_text_is_noticed():
+    def draw(axes):
+        axes.set_axis_off()
+        for x, text in (0.1, "under"), (0.11, "over"), (0.99, "far beyond the edge"):
+            axes.text(x, 0.5, text, in_layout=False)
+        for x in 0.4, 0.45:
+            axes.text(x, 0.2, "slanted beside another", rotation=45)
+
+    assert unreadable(figures.panels(draw)) == [("under", "over"), ("far beyond the edge",)]
+
+
+@pytest.mark.parametrize(("count", "least_shown"), [(12, 12), (150, 50)])
+def test_the_labels_of_a_network_keep_clear_of_each_other(count, least_shown):
+    places = dict(enumerate(np.random.default_rng(0).normal(size=(count, 2))))
+    labels = {node: f"GENE{node}" for node in places}
+    figure = figures.panels(lambda axes: figures.draw_network(axes, places, [(0, 1)], labels))
+    assert unreadable(figure) == []
+    assert figures.svg_text(figure).count(">GENE") >= least_shown

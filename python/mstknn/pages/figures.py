@@ -127,17 +127,21 @@ def draw_network(
     """Nodes at their (x, y) places, styled as by `scatter`, whose result serves a colour bar."""
     from matplotlib.collections import LineCollection
 
+    from mstknn.pages.labels import label_points
+
     lines = [(places[a], places[b]) for a, b in edges]
     style = {"colors": "#b5b5b5", "linewidths": 0.8, "zorder": 1, **(edge_style or {})}
     axes.add_collection(LineCollection(lines, **style))
     points = np.array(list(places.values()), float).reshape(-1, 2)
     style = {"s": 70, "edgecolors": "#444444", "linewidths": 0.5, "zorder": 2, **node_style}
     nodes = axes.scatter(points[:, 0], points[:, 1], **style)
-    for node, label in labels.items():
-        text = axes.annotate(
-            shortened(label), places[node], (0, 6), textcoords="offset points", ha="center", size=7
+    if labels:
+        order = [*labels, *(node for node in places if node not in labels)]
+        radii = dict(
+            zip(places, np.sqrt(np.broadcast_to(style["s"], len(places))) / 2, strict=True)
         )
-        text.set_in_layout(False)
+        names = [shortened(labels.get(node, "")) for node in order]
+        label_points(axes, [places[n] for n in order], names, [radii[n] for n in order])
     axes.margins(0.12)
     axes.set_axis_off()
     return nodes

@@ -216,7 +216,7 @@ def script_hash() -> str:
 
 
 def _script() -> str:
-    return (_TEMPLATES / "tables.js").read_text(encoding="utf-8")
+    return (_TEMPLATES / "page.js").read_text(encoding="utf-8")
 
 
 def _inline(svg: str) -> str:

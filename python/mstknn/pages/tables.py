@@ -13,7 +13,8 @@ from mstknn._support.text import printable, spreadsheet_text
 
 SEARCHED_ROWS = 50_000  # Of each table. That many make a page of about 10 MB.
 _P_VALUE = re.compile(r"(.*_)?[pq](_.*)?")
-_WRAPPED_LETTERS = 14  # On paper, a longer text may take several lines.
+_WRAPPED_LETTERS = 24  # On paper, a longer text may take several lines.
+_LONGEST_ID = 60  # Paper breaks only a longer word. page.js has the same limit.
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ class Table:
     part_of: str | None = None  # For a table with no name: that of the one whose file holds it.
     # If served, for a column: an address such as "/module/{}/", and the column that fills it.
     links: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    # For each row, text that only a search sees, such as all the genes of a module.
+    searched: Sequence[str] | None = None
+    cut: str = ""  # A sentence beside the count, if the frame is only the top of a longer list.
 
 
 @dataclass(frozen=True)
@@ -53,9 +57,9 @@ class DisplayedColumn:
     @property
     def letters(self) -> int:
         """The width that it needs on paper, margins included."""
-        text = max(map(len, self.texts))
-        word = max(map(len, self.title.split()), default=0)
-        return 2 + max(text if self.numbers else min(text, _WRAPPED_LETTERS), min(word, 12))
+        words = {word for text in (self.title, *self.texts[:1000]) for word in text.split()}
+        longest_word = min(max(map(len, words), default=0), _LONGEST_ID)
+        return 2 + max(longest_word, min(max(map(len, self.texts)), _WRAPPED_LETTERS))
 
 
 def displayed(table: Table) -> tuple[list[DisplayedColumn], list[str]]:
@@ -77,6 +81,8 @@ def displayed(table: Table) -> tuple[list[DisplayedColumn], list[str]]:
             addresses = ["" if pd.isna(key) else link[0].format(key) for key in frame[link[1]]]
         columns.append(DisplayedColumn(column.title, column.meaning, texts, numbers, addresses))
     others = [v.tolist() for n, v in frame.items() if n not in names and v.dtype.kind == "O"]
+    if table.searched is not None:
+        others.append(list(table.searched)[:SEARCHED_ROWS])
     return columns, [" ".join(map(cell_text, row)) for row in zip(*others, strict=True)]
 
 

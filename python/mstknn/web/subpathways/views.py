@@ -30,8 +30,10 @@ def narrowed(table: pd.DataFrame, filters: Mapping[str, Any], order: Rows) -> pd
         column, typed = table[name], test["filter"]
         if test["filterType"] == "text":
             table = table[column.str.contains(typed.strip(), case=False, regex=False)]
+        elif test["type"] == AT_MOST:  # A p that was rounded down passes as it is shown.
+            table = table[(column <= typed) | (column.map(cell_text) == cell_text(float(typed)))]
         else:
-            table = table[column <= typed if test["type"] == AT_MOST else column >= typed]
+            table = table[column >= typed]
     for key in reversed(order):
         table = table.sort_values(key["colId"], ascending=key["sort"] == "asc", kind="stable")
     return table
