@@ -48,6 +48,23 @@ def test_cluster_info_recut_and_export(shell, tmp_path):
         )
 
 
+def test_no_verb_replaces_what_a_store_was_made_from(shell, tmp_path, monkeypatch):
+    assert shell("demo -o study")[0] == 0
+    assert shell("export study/run.h5 --table profiles -o profiles.tsv")[0] == 0
+    assert shell("cluster study/expression.tsv --top 20 -o genes.h5")[0] == 0
+    assert shell("cluster profiles.tsv -o profiles.h5")[0] == 0
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    (tmp_path / "profiles.h5").rename("profiles.h5")
+    for command, words in [
+        ("export profiles.h5 --table profiles -o ../profiles.tsv", "is an input"),
+        ("export ../genes.h5 -o ../study/expression.tsv", "is an input"),
+        ("report ../genes.h5 -o ../study", "this job reads"),
+    ]:
+        status, _, message = shell(f"{command} --force")
+        assert (status, words in message) == (2, True), message
+
+
 def test_dry_run(shell):
     status, printed, _ = shell(f"{MAIN} --dry-run")
     assert (status, printed.split()[:2]) == (0, ["Nodes", "1,130"])
@@ -94,7 +111,7 @@ def test_doctor_checks_every_kernel_and_fails_on_a_wrong_one(shell, monkeypatch)
             "cluster expression.tsv --samples strangers.csv --markers score",
             ["strangers.csv", "x1", "s0"],
         ),
-        ("cluster expression.tsv -o two.csv", ["two.csv", "--force"]),
+        ("cluster expression.tsv -o two.csv", ["two.csv", "not an mstknn store"]),
         ("cluster expression.tsv --memory 10MiB", ["--memory"]),
         ("info expression.tsv", ["expression.tsv", "not an mstknn store"]),
         ("recut expression.tsv -o x.h5", ["not an mstknn store"]),

@@ -55,7 +55,9 @@ def test_scanpy_leiden_and_umap(monkeypatch):
         monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # That would take a minute.
     sc, umap = pytest.importorskip("scanpy"), pytest.importorskip("umap")
     adata = sc.AnnData(CELLS[:150])
-    sc.pp.neighbors(adata, use_rep="X", transformer=NeighborsTransformer(15))
+    sc.pp.neighbors(adata, use_rep="X", transformer=NeighborsTransformer(15), metric="cosine")
+    recorded = adata.uns["neighbors"]["params"]
+    assert (recorded["n_neighbors"], recorded["metric"]) == (15, "cosine")
     sc.tl.leiden(adata, resolution=0.3, flavor="igraph", n_iterations=2)
     assert adjusted_rand_score(adata.obs["leiden"], TYPES[:150]) == 1
 

@@ -104,7 +104,7 @@ def test_a_number_is_a_cluster_or_a_node_as_the_option_says(run, tmp_path, mstkn
 def test_mistakes_leave_nothing(run, tmp_path):
     (tmp_path / "old.tsv").write_text("old")
     for name, options, message in [
-        ("old.tsv", {}, "force=True"),
+        ("old.tsv", {"force": True}, "not a .tsv file that export wrote"),
         ("x.xlsx", {}, "End it with"),
         ("x.tsv", {"table": "edges"}, "clusters, modules, profiles, forest"),
         ("x.gmt", {"table": "forest"}, "goes to a .tsv"),
@@ -114,3 +114,19 @@ def test_mistakes_leave_nothing(run, tmp_path):
         with pytest.raises(mstknn.InputError, match=message):
             mstknn.export(run, tmp_path / name, **options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("name", ["x.tsv", "x.csv.gz", "x.graphml", "x.gmt"])
+def test_force_replaces_an_export_and_no_other_file(run, tmp_path, name):
+    out = tmp_path / name
+    out.touch()
+    tables = [None] if "sv" not in name else ["clusters", "modules", "profiles", "forest", "graph"]
+    for table in [*tables, None]:
+        mstknn.export(run, out, table=table, force=True)
+    with pytest.raises(mstknn.InputError, match="force=True"):
+        mstknn.export(run, out)
+    for text in "module\tnote\n1\tmine\n", '<?xml version="1.0"?>\n<graphml/>', "\n\0\xff":
+        out.write_text(text)
+        with pytest.raises(mstknn.InputError, match="never replaced"):
+            mstknn.export(run, out, force=True)
+        assert out.read_text() == text

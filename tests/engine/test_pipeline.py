@@ -102,15 +102,30 @@ def test_a_dry_run_gives_the_plan_and_writes_nothing(tmp_path):
 
 def test_an_output_is_replaced_only_by_force_and_only_by_a_whole_store(tmp_path):
     out, expression = tmp_path / "run.h5", generated.study()[0]
-    out.write_text("precious")
+    cluster(expression[:10], out=out).close()
+    old = out.read_bytes()
     with pytest.raises(mstknn.InputError, match="force=True"):
         cluster(expression, out=out)
     with pytest.raises(mstknn.InputError, match="at least 2 nodes"):
         cluster(expression * 0, out=out, force=True)
-    assert out.read_text() == "precious"
+    assert out.read_bytes() == old
     assert os.listdir(tmp_path) == ["run.h5"]
     with cluster(expression, out=out, force=True) as run:
         assert run.n_nodes == 24
+
+
+def test_force_replaces_nothing_but_a_store(tmp_path):
+    (tmp_path / "notes.tsv").write_text("precious")
+    with h5py.File(tmp_path / "matrix.h5", "w") as file:
+        file["x"] = np.eye(5)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with cluster(generated.study()[0]) as run:
+        for out in before:
+            with pytest.raises(mstknn.InputError, match="is not an mstknn store"):
+                cluster(generated.study()[0], out=out, force=True)
+            with pytest.raises(mstknn.InputError, match="is not an mstknn store"):
+                run.recut(out=out, force=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_an_input_is_never_replaced(tmp_path):

@@ -41,7 +41,7 @@ def test_a_printed_size_is_enough(size):
             "0::/job/step",
             {
                 "job/memory.max": 300 * MIB,
-                "job/memory.stat": f"file 9\nanon {100 * MIB}",
+                "job/memory.stat": f"file {99 * MIB}\nanon {30 * MIB}\nshmem {70 * MIB}",
                 "job/step/memory.max": "max",
                 "job/cpu.max": "50000 100000",
                 "cpu.max": "max 100000",
@@ -60,7 +60,7 @@ def test_a_printed_size_is_enough(size):
             "4:memory:/docker/x\n3:cpu,cpuacct:/",
             {
                 "memory/memory.limit_in_bytes": 300 * MIB,
-                "memory/memory.stat": f"rss 1\ntotal_rss {100 * MIB}",
+                "memory/memory.stat": f"shmem 1\ntotal_rss {60 * MIB}\ntotal_shmem {40 * MIB}",
                 "cpu,cpuacct/cpu.cfs_quota_us": 100000,
                 "cpu,cpuacct/cpu.cfs_period_us": 100000,
             },
@@ -83,6 +83,8 @@ def test_container_limits(own, files, tmp_path, monkeypatch):
         {"MEM_PER_NODE": 300, "CPUS_PER_TASK": 1},
         {"MEM_PER_CPU": 100, "CPUS_PER_TASK": 3, "CPUS_ON_NODE": 12},
         {"MEM_PER_CPU": 150, "CPUS_ON_NODE": 2, "MEM_PER_NODE": 0},
+        {"MEM_PER_GPU": 100, "GPUS_ON_NODE": 3, "GPUS": 6},
+        {"MEM_PER_GPU": 150, "GPUS_PER_NODE": "a100:2"},
     ],
 )
 def test_the_limits_of_a_slurm_job(job, monkeypatch):
@@ -92,7 +94,7 @@ def test_the_limits_of_a_slurm_job(job, monkeypatch):
     monkeypatch.setattr(resources, "_OWN_CGROUPS", resources.Path("/no/such/file"))
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     assert resources.available_bytes() == 200 * MIB
-    assert resources.thread_count(None) == job.get("CPUS_PER_TASK", 64)
+    assert resources.thread_count(None) == job.get("CPUS_PER_TASK", job.get("CPUS_ON_NODE", 64))
 
 
 @given(st.integers(2, 22_283), st.integers(3, 2000), st.integers(20, 100_000), st.integers(1, 8))
@@ -110,6 +112,20 @@ def test_a_plan_fits_or_names_a_budget_that_does(rows, samples, mebibytes, worke
         planned(mebibytes * MIB)
     except mstknn.InputError as error:
         planned(parse_bytes(re.search(r"at least (\S+)", str(error))[1]))
+
+
+def test_modules_that_were_asked_for_and_cannot_fit_are_refused(tmp_path, monkeypatch):
+    expression = mstknn.datasets.demo().expression
+    with mstknn.cluster(expression, modules=5, progress=False) as run:
+        for module in "run", "pipeline":
+            monkeypatch.setattr(f"mstknn.clustering.{module}.working_bytes", lambda *_: 900 * MIB)
+        options = {"memory": "200MiB", "out": tmp_path / "new.h5"}
+        for modules in 3, None:
+            with pytest.raises(mstknn.InputError, match=r'Give `memory="9\d\dMiB"`'):
+                run.recut(modules=modules, **options)
+        with pytest.raises(mstknn.InputError, match="over the budget"):
+            mstknn.cluster(expression, modules=3, **options)
+    assert not list(tmp_path.iterdir())
 
 
 def test_too_many_nodes_are_refused():

@@ -111,16 +111,6 @@ def test_a_kill_leaves_the_old_result_or_the_new(tmp_path, steps):
     assert names(tmp_path) == set(OLD)
 
 
-def test_a_folder_of_release_0_2_0_is_known_by_its_page(tmp_path):
-    page = '<a href="hits.tsv">hits</a><dt>mstknn</dt><dd>0.2.0</dd>'
-    for name, text in (OLD | {"report.html": page}).items():
-        (tmp_path / name).write_text(text)
-    assert set(result(tmp_path)) == {"report.html", "hits.tsv"}
-    write(tmp_path, NEW, force=True)
-    assert result(tmp_path) == NEW
-    assert names(tmp_path) == {*NEW, "model.json"}
-
-
 @pytest.mark.parametrize(
     ("changes", "words"),
     [

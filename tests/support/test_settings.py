@@ -18,7 +18,7 @@ from mstknn import InputError
 from mstknn._support import fields
 from mstknn._support.groups import Output, Resources
 from mstknn._support.settings import Settings, takes
-from mstknn._support.spelling import for_shell
+from mstknn._support.spelling import for_shell, mention
 from mstknn.cli.commands import Command, command
 
 
@@ -69,6 +69,13 @@ def test_an_error_names_the_parameter_for_each_reader():
     assert raised.value.parameters == ["max_nodes"]
     assert for_shell(str(raised.value)).startswith("--max-nodes must be")
     assert for_shell('`tidy=False`, `ops="a b"`, `top=N`') == "--no-tidy, --ops 'a b', --top N"
+
+
+@given(st.text("\\'\"`=rt0 \n$é", min_size=1))
+def test_a_mention_works_as_printed_in_python_and_in_the_shell(value):
+    text = mention("where", value)
+    assert eval(f"dict({text.strip('`')})") == {"where": value}
+    assert shlex.split(for_shell(f"{text} `top=1`")) == ["--where", value, "--top", "1"]
 
 
 def test_an_option_with_one_value_cannot_be_given_twice():

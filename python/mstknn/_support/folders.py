@@ -8,7 +8,6 @@ it: whoever next opens the folder finishes moving the files, should the writer b
 import hashlib
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -79,21 +78,21 @@ def replacing(out: FilePath, force: bool, inputs: Sequence[object] = ()) -> Iter
 def _check_clashes(
     folder: Path, patterns: list[str], force: bool, inputs: Sequence[object]
 ) -> None:
-    own = _unchanged(folder)
+    ours = _unchanged(folder)
     read = {file.resolve() for file in filter(None, map(source_file, inputs))}
-    if own and read & {folder, *(folder / name for name in own)}:
+    if ours and read & {folder, *(folder / name for name in ours)}:
         raise InputError(
             f"{folder} holds the result that this job reads. Write to another folder, such as "
             f"{folder / 'next'}."
         )
-    others = sorted({file.name for file in folder.iterdir()} - own)
+    others = sorted({file.name for file in folder.iterdir()} - ours)
     # Letter case is ignored, as macOS does.
     if clashes := [n for n in others if any(fnmatchcase(n.lower(), p.lower()) for p in patterns)]:
         raise InputError(
             f"Writing to {folder} could replace files that mstknn did not write, or that have been "
             f"changed since: {', '.join(clashes)}. Move them, or write to another folder."
         )
-    if own and not force:
+    if ours and not force:
         raise InputError(
             f"A result exists already in {folder}. Write to another folder, or replace it with "
             "`force=True`."
@@ -118,19 +117,13 @@ def _unchanged(folder: Path) -> set[str]:
     return {
         name
         for name, checksum in _listed(folder).items()
-        if (folder / name).is_file() and checksum in (None, _checksum(folder / name))
+        if (folder / name).is_file() and checksum == _checksum(folder / name)
     }
 
 
-def _listed(folder: Path) -> dict[str, str | None]:
-    """Checksums by name. Release 0.2.0 wrote no manifest, but its page links to every file."""
-    if (folder / MANIFEST).exists():
-        return _manifest(folder)["files"]
-    page = folder / PAGE
-    text = page.read_text(encoding="utf-8", errors="replace") if page.is_file() else ""
-    if not re.search(r"<dt>mstknn</dt>\s*<dd>0\.2\.", text):
-        return {}
-    return dict.fromkeys([PAGE, *re.findall(r'<a href="([\w-]+\.\w+)">', text)])
+def _listed(folder: Path) -> dict[str, str]:
+    """Checksums by name."""
+    return _manifest(folder)["files"] if (folder / MANIFEST).exists() else {}
 
 
 def _manifest(folder: Path) -> dict:

@@ -52,15 +52,12 @@ def available_bytes(threads: int | None = None) -> int:
     room = [int(psutil.virtual_memory().available)]
     if (addresses := resource.getrlimit(resource.RLIMIT_AS)[0]) != resource.RLIM_INFINITY:
         room.append(addresses - psutil.Process().memory_info().vms - _idle_addresses(threads))
-    cpus = _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE") or 1
-    if mebibytes := _slurm("MEM_PER_NODE") or _slurm("MEM_PER_CPU") * cpus:
+    if mebibytes := _slurm_mebibytes():
         room.append((mebibytes << 20) - resident_bytes())
     for folder in _cgroup_folders("memory"):
         names = ("memory.max", "memory.high", "memory.limit_in_bytes")
         if limits := [limit for name in names for limit in _numbers(folder / name)]:
-            # The group's file cache is given up on demand, so only its anonymous memory counts.
-            used = re.findall(r"^(?:anon|total_rss) (\d+)", _text(folder / "memory.stat"), re.M)
-            room.append(min(limits) - int(used[0] if used else 0))
+            room.append(min(limits) - _held_bytes(folder))
     return max(min(room), 0)
 
 
@@ -69,7 +66,7 @@ def thread_count(threads: int | None) -> int:
     if threads := positive_int("`threads`", threads):
         return min(threads, MAX_THREADS)
     cores = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()]
-    if granted := _slurm("CPUS_PER_TASK"):
+    if granted := _slurm_cpus():
         cores.append(granted)
     for folder in _cgroup_folders("cpu"):
         quota = _numbers(folder / "cpu.max") or (
@@ -95,8 +92,29 @@ def _idle_addresses(threads: int | None) -> int:
 
 def _slurm(name: str) -> int:
     """A limit of the batch job, which may be enforced without control groups; 0 if none."""
-    value = os.environ.get(f"SLURM_{name}", "")
+    value = os.environ.get(f"SLURM_{name}", "").rpartition(":")[2]  # GPUs have a type: a100:2.
     return int(value) if value.isdecimal() else 0
+
+
+def _slurm_cpus() -> int:
+    return _slurm("CPUS_PER_TASK") or _slurm("CPUS_ON_NODE")
+
+
+def _slurm_mebibytes() -> int:
+    """The job's memory on this node, in whichever of the three ways it was asked for."""
+    gpus = _slurm("GPUS_ON_NODE") or _slurm("GPUS_PER_NODE") or _slurm("GPUS") or 1
+    return (
+        _slurm("MEM_PER_NODE")
+        or _slurm("MEM_PER_GPU") * gpus
+        or _slurm("MEM_PER_CPU") * (_slurm_cpus() or 1)
+    )
+
+
+def _held_bytes(cgroup: Path) -> int:
+    """A group's anonymous and shared memory. Its cache of files is given up on demand."""
+    stat = dict(re.findall(r"^(\w+) (\d+)$", _text(cgroup / "memory.stat"), re.M))
+    names = ("total_rss", "total_shmem") if "total_rss" in stat else ("anon", "shmem")
+    return sum(int(stat.get(name, 0)) for name in names)
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:

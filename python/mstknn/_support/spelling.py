@@ -2,9 +2,11 @@
 
 Errors, notes, help and reports name a parameter as Python does, between backticks: `max_nodes`,
 `transpose=True`, `transform="log2"`. The shell and the web page respell those before showing them.
+A value that comes from a user's files may hold any character, so `mention` must write it.
 """
 
 import ast
+import json
 import re
 import shlex
 from collections.abc import Callable
@@ -12,6 +14,13 @@ from typing import Any
 
 NO_VALUE: Any = object()
 _MENTION = re.compile(r"`([a-z][a-z0-9_]*)(?:=(.+?))?`(?!\w)")
+
+
+def mention(name: str, value: object) -> str:
+    """A parameter with its value, for a message. It works as printed, whatever the value holds."""
+    literal = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+    escaped = literal.replace("`", r"\x60")  # A backtick would end the mention.
+    return f"`{name}={escaped}`"
 
 
 def mentioned(text: str) -> list[str]:
@@ -45,5 +54,5 @@ def shell_words(name: str, value: Any) -> list[str]:
 def _value(text: str | None) -> Any:
     try:
         return NO_VALUE if text is None else ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return text  # A placeholder, as in `top=N`.

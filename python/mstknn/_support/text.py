@@ -1,7 +1,12 @@
 """Users' names, made safe for where they are going."""
 
+import math
 import re
+from typing import TYPE_CHECKING
 from xml.sax.saxutils import escape
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _FORMULA_STARTS = tuple("=+-@\t\r")
@@ -24,3 +29,21 @@ def spreadsheet_text(text: str) -> str:
 
 def xml_text(text: str) -> str:
     return escape(printable(text))
+
+
+def format_table(table: "pd.DataFrame") -> str:
+    """Aligned columns: text to the left, numbers to the right, correlations with their sign."""
+    columns = []
+    for name, values in table.items():
+        kind = values.dtype.kind
+        cells = [str(name), *(_cell(str(name), value) for value in values)]
+        width = max(map(len, cells))
+        columns.append([cell.rjust(width) if kind in "fi" else cell.ljust(width) for cell in cells])
+    return "\n".join("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _cell(column: str, value: object) -> str:
+    if not isinstance(value, float):
+        return printable(str(value))
+    style = ".2f" if column in ("homogeneity", "stability") else "+.3f"
+    return "" if math.isnan(value) else f"{value:{style}}"

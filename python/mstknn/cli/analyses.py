@@ -32,13 +32,13 @@ def analysis_verb(function: str, settings_class: str) -> Callable[..., None]:
 def deliver(analyse: Callable[[], "Result"], settings: Settings, output: Output) -> None:
     """An output that cannot be written is refused before the work starts."""
     from mstknn._support.folders import PAGE, check_folder
+    from mstknn.engine.store.file import with_their_inputs
 
+    inputs = with_their_inputs(settings.files())
     if output.out is not None:
-        check_folder(output.out, (PAGE, *settings.WRITES), output.force, settings.files())
+        check_folder(output.out, (PAGE, *settings.WRITES), output.force, inputs)
     result = analyse()
     print(for_shell(result.summary()), flush=True)
     if output.out is not None:
-        page = (
-            result.report().respelled(for_shell).write(output.out, output.force, settings.files())
-        )
+        page = result.report().respelled(for_shell).write(output.out, output.force, inputs)
         print(f"\nThe report is {page}")

@@ -10,7 +10,7 @@ from mstknn._support import fields
 from mstknn._support.errors import InputError, import_extra
 from mstknn._support.paths import FilePath
 from mstknn._support.settings import called_with
-from mstknn.engine.settings import ClusterSettings
+from mstknn.clustering.settings import ClusterSettings
 
 if TYPE_CHECKING:
     from mstknn.clustering.run import Run

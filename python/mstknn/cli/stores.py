@@ -7,7 +7,7 @@ import mstknn
 from mstknn._support import fields
 from mstknn._support.settings import called_with
 from mstknn.cli.cluster import print_findings
-from mstknn.engine.settings import ExportSettings, InfoSettings, RecutSettings
+from mstknn.clustering.settings import ExportSettings, InfoSettings, RecutSettings
 
 
 def info(settings: InfoSettings) -> None:

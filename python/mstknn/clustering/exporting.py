@@ -2,7 +2,10 @@
 
 import csv
 import gzip
+import re
+import zlib
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -11,19 +14,20 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.output import check_output, explaining_full_disk, publishing
+from mstknn._support.output import FileKind, Target
 from mstknn._support.progress import Monitor, Update
 from mstknn._support.settings import takes
 from mstknn._support.text import printable, spreadsheet_text, xml_text
 from mstknn.clustering.run import Run, opened
+from mstknn.clustering.settings import TABLES, ExportSettings
 from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
 from mstknn.engine.graph.plan import check_memory
-from mstknn.engine.settings import TABLES, ExportSettings
 from mstknn.io.expression.matrix import given_id
 
 FORMATS = (".tsv", ".csv", ".graphml", ".gmt")
+_HEADERS = ("node,name,cluster", "module,size,rows,", "a,b,name_a,", "node,neighbor,distance,")
 _ROW_BYTES = 512  # A row as Python objects.
 
 Columns = dict[str, list]
@@ -64,7 +68,8 @@ def _export(run: Run, settings: ExportSettings) -> Path:
         raise InputError(f'`table="{table}"` goes to a .tsv or .csv file, not to {out}.')
     if settings.genes and suffix != ".gmt":
         raise InputError(f"`genes` is for a .gmt file, not for {out}.")
-    path = check_output(out, settings.force, [run.path])
+    kind = FileKind(f"a {suffix} file that export wrote", partial(_is_exported, run, suffix))
+    target = Target(out, kind, settings.force, [run.path, *run.store.input_files()])
     check_memory(budget, run.n_nodes)
     clusters = [run.cluster_number(cluster) for cluster in _each(settings.cluster)]
     clusters += [run.labels[run.live_id(node)] for node in _each(settings.cluster_of)]
@@ -75,9 +80,8 @@ def _export(run: Run, settings: ExportSettings) -> Path:
 
     opener = gzip.open if name.endswith(".gz") else open
     with (
-        explaining_full_disk("Free some space and export again."),
-        publishing(path, settings.force) as partial,
-        opener(partial, "wt", encoding="utf-8", newline="") as file,
+        target.writing("Free some space and export again.") as path,
+        opener(path, "wt", encoding="utf-8", newline="") as file,
         Monitor(settings.progress).stage("export") as update,
     ):
         source = _Source(run, clusters, modules, update)
@@ -88,7 +92,27 @@ def _export(run: Run, settings: ExportSettings) -> Path:
             _write_gmt(file, sets(source, by_module and not clusters))
         else:
             _write_table(file, getattr(source, table or "clusters")(), suffix)
-    return path
+    return target.path
+
+
+def _is_exported(run: Run, suffix: str, path: Path) -> bool:
+    """Whether a file starts as one of that format does when `export` writes it."""
+    opener = gzip.open if path.name.lower().endswith(".gz") else open
+    try:
+        with opener(path, "rt", encoding="utf-8", errors="replace") as file:
+            start = file.read(4096)
+    except (OSError, EOFError, zlib.error):
+        return False
+    if suffix == ".graphml":
+        return '<key id="cluster" for="node" attr.name="cluster" attr.type="int"/>' in start
+    if suffix == ".gmt":
+        return re.match(r"(cluster|module)_\d+\t\d+ nodes", start) is not None
+    header = next(csv.reader(start.splitlines(), delimiter=_delimiter(suffix)))
+    return ",".join(header).startswith((*_HEADERS, f"module,{_safe(run.sample_ids[0])},"))
+
+
+def _delimiter(suffix: str) -> str:
+    return "," if suffix == ".csv" else "\t"
 
 
 def _each(given: Any) -> list[Any]:
@@ -179,7 +203,7 @@ def _decimals(distances: np.ndarray) -> list[str]:
 
 
 def _write_table(file: TextIO, parts: Iterator[Columns], suffix: str) -> None:
-    writer = csv.writer(file, delimiter="," if suffix == ".csv" else "\t", lineterminator="\n")
+    writer = csv.writer(file, delimiter=_delimiter(suffix), lineterminator="\n")
     for number, columns in enumerate(parts):
         if number == 0:
             writer.writerow(map(_safe, columns))

@@ -14,24 +14,26 @@ import numpy as np
 from mstknn import __version__
 from mstknn._support.errors import InputError
 from mstknn._support.notes import note
-from mstknn._support.output import exclusively, explaining_full_disk, partial_of, renaming
+from mstknn._support.output import Target, explaining_full_disk
 from mstknn._support.paths import FilePath
 from mstknn._support.progress import Monitor, meanwhile
 from mstknn._support.resources import format_bytes
 from mstknn._support.settings import takes
 from mstknn.clustering.run import Run
+from mstknn.clustering.settings import ClusterSettings
 from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.clusters.forest import cut_forest, span_forest
 from mstknn.engine.graph.job import GraphJob
-from mstknn.engine.graph.plan import check_disk, check_reading
+from mstknn.engine.graph.plan import check_disk, check_memory, check_reading
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.engine.nodes.source import Nodes
-from mstknn.engine.settings import ClusterSettings, CutSettings, GraphSettings
+from mstknn.engine.settings import CutSettings, GraphSettings, Level
 from mstknn.engine.store.file import Store, input_parameters, size_bound
 from mstknn.engine.store.place import destination
 from mstknn.io.expression.sources import reading_bytes
+from mstknn.modules.finding import working_bytes
 from mstknn.modules.stage import modules_within, vectors_of
 from mstknn.study.loading import load_study
 from mstknn.study.study import Study
@@ -81,14 +83,10 @@ def cluster(settings: ClusterSettings) -> Run | str:
 
 
 def _plan_and_run(settings: ClusterSettings) -> Run | str:
-    budget, monitor, force = (
-        Budget.of_call(settings.memory),
-        Monitor(settings.progress),
-        settings.force,
-    )
+    budget, monitor = Budget.of_call(settings.memory), Monitor(settings.progress)
     scratch = None if settings.scratch is None else _existing_folder(settings.scratch)
-    replaces = force or settings.dry_run
-    with destination(settings.out, replaces, settings.files(), scratch) as (path, temporary):
+    replaces = settings.force or settings.dry_run
+    with destination(settings.out, replaces, settings.files(), scratch) as (target, temporary):
         reading = check_reading(budget, reading_bytes(settings.expression, settings.transpose))
         with monitor.stage("read"):
             dataset = load_study(settings)
@@ -103,25 +101,27 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
             client=settings.client,
         )
         check_ratios(dataset, nodes.numbering.ops)
-        work = _work_folder(path, scratch)
+        if settings.modules:
+            check_memory(budget, nodes.size, working_bytes(nodes, job.threads))
+        work = _work_folder(target.path, scratch)
         store_bytes = size_bound(dataset, nodes, job.plan.q * settings.graph)
-        plan = _checked_plan(job, path, store_bytes, work, reading)
+        plan = _checked_plan(job, target, store_bytes, work, reading)
         if settings.dry_run:
             return plan
         monitor.say(plan)
 
         remedy = "Free some space and repeat the command; it goes on from its last checkpoint."
-        with explaining_full_disk(remedy), exclusively(path, force), ExitStack() as last_stage:
-            with renaming(path, force) as new, Store.create(new, store_bytes, job.threads) as store:
+        with explaining_full_disk(remedy), target.locked(), ExitStack() as last_stage:
+            with target.renaming() as new, Store.create(new, store_bytes, job.threads) as store:
                 folder = _fill(store, dataset, nodes, job, settings, work)
                 source = vectors_of(nodes, vars(settings), job.threads)
                 modules = modules_within(budget, source, settings.modules, monitor, None)
-                store.write_modules(modules, settings.modules)
+                store.write_modules(modules, settings.part(Level))
                 del modules
                 store.record("seconds", monitor.seconds)
                 last_stage.enter_context(monitor.stage("save"))
             _remove_scratch(folder)
-        return Run(path, settings.threads, temporary)
+        return Run(target.path, settings.threads, temporary)
 
 
 def _first_left_out(labels: np.ndarray, most: int) -> np.ndarray:
@@ -142,7 +142,7 @@ def _fill(
     graph = {"ops": nodes.numbering.ops, **distance.as_dict(), "exact": job.plan.capacity.exact}
     with stage("copy") as update:
         input_hash = store.write_input(dataset, nodes, update)
-    store.record("given", settings.as_dict())
+    store.record("given", settings.as_dict() | {"folder": str(Path.cwd())})
 
     # Each graph has its own subfolder, so a mistyped option neither mixes with the work of an
     # interrupted run nor destroys it.
@@ -191,15 +191,13 @@ def _remove_scratch(folder: Path) -> None:
         folder.parent.rmdir()
 
 
-def _checked_plan(job: GraphJob, path: Path, store_bytes: int, work: Path, reading: int) -> str:
+def _checked_plan(job: GraphJob, target: Target, store_bytes: int, work: Path, reading: int) -> str:
     """The plan in words, once the disks are known to have room for it."""
     plan, numbering = job.plan, job.nodes.numbering
     leftovers = max((Scratch(folder).size_bytes() for folder in work.glob("*/")), default=0)
-    unfinished = partial_of(path)
-    reclaimed = unfinished.stat().st_size if unfinished.exists() else 0
-    check_disk(
-        [(path.parent, store_bytes - reclaimed), (work.parent, plan.scratch_bytes - leftovers)]
-    )
+    reclaimed = target.partial.stat().st_size if target.partial.exists() else 0
+    for_store, for_scratch = store_bytes - reclaimed, plan.scratch_bytes - leftovers
+    check_disk([(target.path.parent, for_store), (work.parent, for_scratch)])
     memory = format_bytes(max(plan.peak_bytes + plan.spent_bytes, reading))
     blocks = "one block" if plan.regions == 1 else f"{plan.regions:,} blocks"
     return (

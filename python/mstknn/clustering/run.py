@@ -13,27 +13,27 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.options import positive_int, whole_number
-from mstknn._support.output import explaining_full_disk, publishing
 from mstknn._support.paths import FilePath
 from mstknn._support.progress import Monitor, unobserved
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.clustering import summary
+from mstknn.clustering.settings import ClusterSettings, RecutSettings
 from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.clusters.forest import cut_forest
 from mstknn.engine.graph.plan import check_disk, check_memory
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.scoring import Strongest, Targets
-from mstknn.engine.settings import ClusterSettings, CutSettings, RecutSettings
+from mstknn.engine.settings import CutSettings, Level
 from mstknn.engine.store.file import GENE_SEPARATOR, Store, holds_store
 from mstknn.engine.store.lazy import LazyRows
+from mstknn.engine.store.modules import Modules
 from mstknn.engine.store.place import TemporaryFolder, destination
 from mstknn.io import Annotation, read_annotation
 from mstknn.io.expression.matrix import given_id
-from mstknn.modules.finding import find_modules
+from mstknn.modules.finding import find_modules, working_bytes
 from mstknn.modules.stage import modules_within, vectors_of
-from mstknn.modules.summary import Modules
 from mstknn.modules.table import module_rows, module_table
 from mstknn.modules.vectors import Vectors
 
@@ -52,12 +52,16 @@ def _recut(settings: RecutSettings) -> "Run":
     cut, source, monitor = settings.part(CutSettings), run.store, Monitor(settings.progress)
     budget, stage = Budget.of_call(settings.memory), monitor.stage
     check_memory(budget, run.n_nodes)
-    with destination(settings.out, settings.force, [run.path]) as (path, temporary):
-        check_disk([(path.parent, source.copy_bytes)])
+    is_unchanged = source.has_modules and run.parameters["modules"] is None
+    found = source.modules() if is_unchanged else None
+    if settings.modules or (settings.modules is None and source.has_modules and not found):
+        check_memory(budget, run.n_nodes, working_bytes(run.nodes, run._threads))
+    inputs = [run.path, *source.input_files()]
+    with destination(settings.out, settings.force, inputs) as (target, temporary):
+        check_disk([(target.path.parent, source.copy_bytes)])
         with (
             ExitStack() as last_stage,
-            explaining_full_disk("Free some space and cut again."),
-            publishing(path, settings.force) as partial,
+            target.writing("Free some space and cut again.") as partial,
             Store.create(partial, source.copy_bytes, run._threads) as store,
         ):
             with stage("cut") as update:
@@ -67,12 +71,10 @@ def _recut(settings: RecutSettings) -> "Run":
                 store.copy(source)
                 store.write_labels(labels, cut)
                 del labels
-            is_own = source.has_modules and run.parameters["modules"] is None
-            found = source.modules() if is_own else None
             modules = modules_within(budget, run._vectors, settings.modules, monitor, found)
             last_stage.enter_context(stage("save"))
-            store.write_modules(modules, settings.modules)
-        return Run(path, run._threads, temporary)
+            store.write_modules(modules, settings.part(Level))
+        return Run(target.path, run._threads, temporary)
 
 
 class Run:
@@ -235,6 +237,11 @@ class Run:
             given["split_above"] = np.inf
         known = {name: given[name] for name, *_ in ClusterSettings.options() if name in given}
         return ClusterSettings(**known).command(out)
+
+    @property
+    def folder(self) -> str | None:
+        """The folder that `command` ran in. Stores from before 0.4.0 do not know theirs."""
+        return self.store.given.get("folder")
 
     def names(self, ids: Any) -> Any:
         """The nodes' names as a list, or one name for one id."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from mstknn._support.text import format_table as format_table
 from mstknn._support.text import printable
 from mstknn.modules.table import module_table
 
@@ -97,24 +98,6 @@ def describe_marker(run: "Run", marker: str) -> str:
         f"Cluster {cluster}, which holds {printable(marker)}: {size:,} nodes{shown}\n"
         f"{format_table(run.cluster_of(marker, SHOWN_ROWS).drop(columns='cluster'))}"
     )
-
-
-def format_table(table: pd.DataFrame) -> str:
-    """Aligned columns: text to the left, numbers to the right, correlations with their sign."""
-    columns = []
-    for name, values in table.items():
-        kind = values.dtype.kind
-        cells = [str(name), *(_cell(str(name), value) for value in values)]
-        width = max(map(len, cells))
-        columns.append([cell.rjust(width) if kind in "fi" else cell.ljust(width) for cell in cells])
-    return "\n".join("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
-
-
-def _cell(column: str, value: object) -> str:
-    if not isinstance(value, float):
-        return printable(str(value))
-    style = ".2f" if column in ("homogeneity", "stability") else "+.3f"
-    return "" if np.isnan(value) else f"{value:{style}}"
 
 
 def _options(settings: dict[str, object]) -> str:

@@ -26,7 +26,8 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
 
     It follows scikit-learn's ``KNeighborsTransformer``: each row of the training data is its own
     first neighbour, and the mode "distance" adds one neighbour to make up for that. Rows are
-    compared, so for cells give ``adata.X`` or one of ``adata.obsm``.
+    compared, so for cells give ``adata.X`` or one of ``adata.obsm``. scanpy takes the number of
+    neighbours from the transformer, but records its own `metric`, so give it the same one.
 
     Parameters
     ----------

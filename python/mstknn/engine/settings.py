@@ -1,9 +1,8 @@
 """The options of `cluster`, `knn_graph`, `recut`, `export` and `info`."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, MISSING, dataclass
-from pathlib import Path
 from typing import Any
 
 from mstknn._support import fields
@@ -17,7 +16,6 @@ from mstknn.study.settings import LoadSettings, Reading
 
 METRICS = ("spearman", "pearson", "cosine")
 OPERATORS = ("ratio", "sum", "difference", "product")  # In the core's order.
-TABLES = ("clusters", "modules", "profiles", "forest", "graph")
 
 
 def _checked_metric(name: str, value: Any) -> str:
@@ -112,6 +110,20 @@ class Level(Settings):
         "skips them.",
         0,
     )
+    min_module_size: int | None = fields.whole(
+        None, "The fewest rows in a module; by default 5. Near copies count once.", 3
+    )
+    min_kme: float | None = fields.real(
+        None,
+        "The least |correlation| of a member with its module's profile; by default whatever beats "
+        "chance.",
+        most=1,
+    )
+    merge_at: float | None = fields.real(
+        None,
+        "Modules whose profiles correlate at least this well are merged; by default 0.85.",
+        most=1,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,72 +206,3 @@ class AddModulesSettings(Hardware, Level, Distance, Layers):
     top: int | None = fields.like(Reading, "top")
     key_added: str = fields.option("module", "The name to write the results under.")
     progress: bool = fields.like(Resources, "progress", False)
-
-
-@dataclass(frozen=True)
-class Stored(Settings):
-    run: Any = fields.argument("The file that mstknn cluster wrote.", "STORE")
-
-
-@dataclass(frozen=True, kw_only=True)
-class InfoSettings(Stored):
-    verify: bool = fields.switch("Also read the whole file, to check that none of it is damaged.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class RecutSettings(OutputFile, Memory, Level, CutSettings, Stored):
-    PANEL = "Resources"
-
-    progress: bool = fields.like(Resources, "progress", help="Show the time left.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Selection(Settings):
-    PANEL = "Selection"
-
-    table: str | None = fields.choice(
-        None,
-        "What a .tsv or .csv file holds: each node's cluster and module (the default), a line for "
-        "each module, the modules' profiles, the links of the forest, or each node's neighbours. "
-        "A .gmt file holds clusters or modules.",
-        TABLES,
-    )
-    cluster: str | int | Iterable[str | int] = fields.option(
-        (),
-        "Write only this cluster: its number, or a marker, gene or pair in it. Repeatable.",
-        "N|NAME",
-        repeats=True,
-    )
-    cluster_of: str | int | Iterable[str | int] = fields.option(
-        (),
-        "Write only the cluster that holds this node. Here a number is a node's id. Repeatable.",
-        "NODE",
-        repeats=True,
-    )
-    module: str | int | Iterable[str | int] = fields.option(
-        (),
-        "Write only this module: its number, or a gene or pair in it. Repeatable.",
-        "N|NAME",
-        repeats=True,
-    )
-    genes: bool = fields.switch(
-        "In a .gmt file, list the genes that each set is made of, as GSEA needs, and not its nodes."
-    )
-
-
-@dataclass(frozen=True)
-class ExportSettings(Memory, Selection, Stored):
-    PANEL = "Output"
-
-    out: FilePath = fields.option(
-        MISSING,
-        "The file to write. End its name with .tsv, .csv, .graphml or .gmt, and add .gz to "
-        "compress it.",
-        "FILE",
-        shell_type=Path,
-        short="-o",
-        recorded=False,
-    )
-    _: KW_ONLY
-    force: bool = fields.like(OutputFile, "force")
-    progress: bool = fields.like(RecutSettings, "progress")

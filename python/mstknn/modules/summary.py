@@ -1,6 +1,5 @@
 """What is known about each module, worked out once so that a store can keep it."""
 
-from dataclasses import dataclass
 from threading import Lock
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from mstknn import _modules
 from mstknn._support.progress import Update, part_of
 from mstknn.engine.chunks import chunks, ids_of
+from mstknn.engine.store.modules import Modules as Modules
 from mstknn.modules import model
 from mstknn.modules.parts import parts_of, restated_rows
 from mstknn.modules.sampling import spread_members, vectors_in
@@ -26,22 +26,6 @@ CENTRAL = 5
 RESAMPLES = 20
 TESTED_MEMBERS = 64  # Of each module, for its stability; fewer if that makes over _TESTED in all.
 _TESTED = 1 << 15
-
-
-@dataclass(frozen=True)
-class Modules:
-    """The modules of n nodes over m samples. There are k, numbered from the largest."""
-
-    labels: np.ndarray  # (n,) int32; -1 for a marker, and a node that is free or left out.
-    correlations: np.ndarray  # (n,) float32: with the module's profile; NaN without a module.
-    sizes: np.ndarray  # (k,)
-    profiles: np.ndarray  # (k, m): mean 0 and variance 1. Most members rise with theirs.
-    homogeneity: np.ndarray  # (k,): the members' mean absolute correlation with the profile.
-    stability: np.ndarray  # (k,): the share of members that stay when samples are resampled.
-    central: np.ndarray  # (k, CENTRAL): the closest members' ids, then -1.
-    parts: np.ndarray  # Records of the rows that stand out in pairs: see parts.py.
-    restated: np.ndarray  # (k,): the row that a module only restates, or -1.
-    tree: np.ndarray  # (k - 1,): average linkage of the profiles, as in cpp/modules/linkage.h.
 
 
 def describe(

@@ -4,7 +4,7 @@ import errno
 import io
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from itertools import chain
@@ -18,12 +18,14 @@ import pandas as pd
 from mstknn import __version__
 from mstknn._support.errors import InputError
 from mstknn._support.hdf5 import open_hdf5
+from mstknn._support.output import FileKind
+from mstknn._support.paths import source_file
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
 from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import Nodes, Numbering
-from mstknn.engine.settings import CutSettings
+from mstknn.engine.settings import CutSettings, Level
 from mstknn.engine.store.checksums import (
     StoredArray,
     damaged,
@@ -33,9 +35,9 @@ from mstknn.engine.store.checksums import (
     write_checksums,
 )
 from mstknn.engine.store.heaps import heaps_are_whole
+from mstknn.engine.store.modules import BY_NODE, Modules
 from mstknn.engine.store.structure import input_hash, structural_checks
 from mstknn.io.expression.rows import as_rows
-from mstknn.modules.summary import Modules
 from mstknn.study.covariates import associations
 from mstknn.study.study import Study
 
@@ -43,7 +45,6 @@ from mstknn.study.study import Study
 FORMAT, FORMAT_VERSION = "mstknn", 1
 GENE_SEPARATOR = " /// "
 _UNCHECKSUMMED_RELEASES = ("0.1.", "0.2.")
-_BY_NODE = ("labels", "correlations")  # Of the modules.
 _BOOKKEEPING_BYTES = 1 << 18  # HDF5's own records, and the attributes.
 
 
@@ -178,8 +179,17 @@ class Store:
 
     @property
     def given(self) -> dict[str, Any]:
-        """The options of `cluster` as they were given, if the release recorded them."""
+        """The options of `cluster` as given, and the `folder` that their paths start from."""
         return self._record("given") if self.has_checksums else {}
+
+    def input_files(self) -> list[Path]:
+        """Where the files that the run read may be. They may have moved along with the store."""
+        given = self.given
+        named = [given.get(name) for name in ("expression", "samples", "annotation", "features")]
+        folders = [given.get("folder", "."), ".", Path(self.file.filename).parent]
+        return [
+            Path(folder, file) for file in map(source_file, named) if file for folder in folders
+        ]
 
     @property
     def seconds(self) -> dict[str, float]:
@@ -218,8 +228,9 @@ class Store:
 
     def modules(self) -> Modules:
         """The arrays with an entry for each node are read only when they are indexed."""
-        arrays: dict[str, Any] = {f.name: self.read(f"modules/{f.name}") for f in fields(Modules)}
-        return Modules(**{name: a if name in _BY_NODE else a[:] for name, a in arrays.items()})
+        names = [field.name for field in fields(Modules) if f"modules/{field.name}" in self]
+        arrays: dict[str, Any] = {name: self.read(f"modules/{name}") for name in names}
+        return Modules(**{name: a if name in BY_NODE else a[:] for name, a in arrays.items()})
 
     def texts(self, name: str) -> list[str]:
         """sample_ids, marker_names, or feature_names, _ids or _genes; empty if absent."""
@@ -294,15 +305,16 @@ class Store:
             cut["split_above"] = "inf"
         self._record_options(cut)
 
-    def write_modules(self, modules: Modules | None, count: int | None) -> None:
-        """`count` is how many were asked for, if any."""
-        arrays = vars(modules) if modules else {}
-        described = (array.nbytes for name, array in arrays.items() if name not in _BY_NODE)
+    def write_modules(self, modules: Modules | None, level: Level) -> None:
+        """Store the modules, if there are any, and the options that made them."""
+        record = vars(modules) if modules else {}
+        arrays = {name: array for name, array in record.items() if array is not None}
+        described = (array.nbytes for name, array in arrays.items() if name not in BY_NODE)
         self._reserved_bytes += int(1.001 * sum(described))
         _reserve(self.file.id.get_vfd_handle(), self._reserved_bytes)
         for name, array in arrays.items():
             self.write(f"modules/{name}", array)
-        self._record_options({"modules": count})
+        self._record_options(level.as_dict())
 
     def copy(self, source: "Store") -> None:
         """Take over another store's attributes, and its datasets but for clusters and modules."""
@@ -328,6 +340,21 @@ def holds_store(path: Path) -> bool:
             return _is_store(file)
     except (OSError, RuntimeError, KeyError):
         return False  # Whoever reads it next will say what is wrong.
+
+
+STORE = FileKind("an mstknn store", holds_store)
+
+
+def with_their_inputs(files: Iterable[Path]) -> list[Path]:
+    """Some files and, for each store among them, the files that its run read."""
+    found = []
+    for path in files:
+        found.append(path)
+        if holds_store(path):
+            store = Store.open(path)
+            with store.file:
+                found += store.input_files()
+    return found
 
 
 def _is_store(file: h5py.File) -> bool:

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from mstknn._support.output import check_output
+from mstknn._support.output import Target
 from mstknn._support.paths import FilePath
+from mstknn.engine.store.file import STORE
 
 
 class TemporaryFolder:
@@ -28,14 +29,14 @@ def _remove(path: Path, owner: int) -> None:
 @contextmanager
 def destination(
     out: FilePath | None, force: bool, inputs: Iterable[object] = (), scratch: Path | None = None
-) -> Iterator[tuple[Path, TemporaryFolder | None]]:
+) -> Iterator[tuple[Target, TemporaryFolder | None]]:
     """`out`, or a place in a temporary folder that is deleted if the run fails."""
     if out is not None:
-        yield check_output(out, force, inputs), None
+        yield Target(out, STORE, force, inputs), None
         return
     temporary = TemporaryFolder(scratch)
     try:
-        yield temporary.path / "run.h5", temporary
+        yield Target(temporary.path / "run.h5", STORE, force), temporary
     except BaseException:
         temporary.remove()
         raise

@@ -1,0 +1,27 @@
+"""The record of modules that a store keeps, with a dataset for each field.
+
+A field that earlier releases did not write has the default None, and is not written while None.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+BY_NODE = ("labels", "correlations")  # These may be larger than memory, and are read when indexed.
+
+
+@dataclass(frozen=True)
+class Modules:
+    """The modules of n nodes over m samples. There are k, numbered from the largest."""
+
+    labels: np.ndarray  # (n,) int32; -1 for a marker, and a node that is free or left out.
+    correlations: np.ndarray  # (n,) float32: with the module's profile; NaN without a module.
+    sizes: np.ndarray  # (k,)
+    profiles: np.ndarray  # (k, m): mean 0 and variance 1. Most members rise with theirs.
+    homogeneity: np.ndarray  # (k,): the members' mean absolute correlation with the profile.
+    stability: np.ndarray  # (k,): the share of members that stay when samples are resampled.
+    central: np.ndarray  # (k, 5): the closest members' ids, then -1.
+    parts: np.ndarray  # Records of the rows that stand out in pairs: see parts.py.
+    restated: np.ndarray  # (k,): the row that a module only restates, or -1.
+    tree: np.ndarray  # (k - 1,): average linkage of the profiles, as in cpp/modules/linkage.h.
+    spread: np.ndarray | None = None  # (m,): each sample's scatter, over the usual one.
