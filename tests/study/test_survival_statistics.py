@@ -1,9 +1,5 @@
 """Hazard ratios, concordance and curves equal R's survival package, and slow references."""
 
-import io
-import shutil
-import subprocess
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,14 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
-from mstknn.stats.survival import concordance, hazard_ratios, kaplan_meier
-
-R_CODE = """
-library(survival); d <- read.csv("d.csv"); y <- Surv(d$time, d$event)
-for (f in c(y ~ x, y ~ x + age + strata(site))) cat(summary(coxph(f, d))$conf.int[1, -2], "\\n")
-cat(concordance(y ~ x, d, reverse=TRUE)$concordance, "\\n")
-s <- summary(survfit(y ~ 1, conf.type="log-log"), times=4); cat(s$surv, s$lower, s$upper, "\\n")
-"""
+from mstknn.stats.survival import concordance, concordance_of, hazard_ratios, kaplan_meier
 
 
 def cohort(seed, count=60):
@@ -31,25 +20,36 @@ def cohort(seed, count=60):
     )
 
 
-def test_equals_r(tmp_path):
-    if not shutil.which("Rscript"):
-        pytest.skip("R is not installed")
+def test_equals_r():
+    """The numbers are from R 4.2.2 with survival 3.5.3, for y <- Surv(time, event)."""
     d = cohort(0)
-    d.to_csv(tmp_path / "d.csv")
-    (tmp_path / "s.R").write_text(R_CODE)
-    ran = subprocess.run(["Rscript", "s.R"], cwd=tmp_path, capture_output=True, text=True)
-    if "no package called" in ran.stderr:
-        pytest.skip("R lacks its package survival")
-    plain, adjusted, c_index, at_4 = map(np.loadtxt, map(io.StringIO, ran.stdout.splitlines()))
-    x, outcome = d.x.to_numpy(), (d.time, d.event)
-    np.testing.assert_allclose(hazard_ratios(x, *outcome)[0], plain, rtol=1e-5)
-    held = d.age.to_numpy()[None], d.site.to_numpy()
-    np.testing.assert_allclose(hazard_ratios(x, *outcome, *held)[0], adjusted, rtol=1e-5)
-    assert concordance(x, *outcome) == pytest.approx(c_index)
+    assert d.time.sum() == 791, "NumPy draws another cohort than the one that R was given"
+    x, outcome, site = d.x.to_numpy(), (d.time, d.event), d.site.to_numpy()
+
+    plain = 1.329562906, 1.162389157, 1.520779432  # coxph(y ~ x)
+    np.testing.assert_allclose(hazard_ratios(x, *outcome)[0], plain, rtol=1e-6)
+    adjusted = 1.370570291, 1.178017646, 1.594596591  # coxph(y ~ x + age + strata(site))
+    found = hazard_ratios(x, *outcome, d.age.to_numpy()[None], site)[0]
+    np.testing.assert_allclose(found, adjusted, rtol=1e-6)
+
+    # concordance(y ~ x, reverse=TRUE) with its standard error, and the same with strata(site)
+    assert concordance(x, *outcome) == pytest.approx(0.6958855098)
+    for strata, expected in (None, (0.69588551, 0.041367498)), (site, (0.68767507, 0.057835294)):
+        found = concordance_of(x, *outcome, strata)
+        assert (found.value, np.linalg.norm(found.influence)) == pytest.approx(expected)
+
+    at_4 = 0.6701676019, 0.5280195677, 0.7781589502  # survfit(y ~ 1, conf.type="log-log")
     curve = kaplan_meier(*outcome)
     place = curve.times.searchsorted(4, "right") - 1
     found = [column[place] for column in (curve.share, curve.low, curve.high)]
-    np.testing.assert_allclose(found, at_4, rtol=1e-5)
+    np.testing.assert_allclose(found, at_4, rtol=1e-6)
+
+
+def test_the_chance_variance_is_that_of_random_scores():
+    d, rng = cohort(1), np.random.default_rng(0)
+    values = concordance(rng.normal(size=(4000, len(d))), d.time, d.event)
+    expected = concordance_of(d.x.to_numpy(), d.time, d.event).chance_variance
+    assert values.var() == pytest.approx(expected, rel=0.1)
 
 
 @given(st.integers(0, 999))
@@ -71,6 +71,7 @@ def test_equals_the_definitions(seed):
     known = event[:, None] & ((time[:, None] < time) | (time[:, None] == time) & ~event)
     expected = ((1 + np.sign(x[:, None] - x)) / 2)[known].mean()
     assert concordance(x, time, event) == pytest.approx(expected)
+    assert concordance_of(x, time, event).value == pytest.approx(expected)
 
 
 def test_no_ratio_for_a_constant_or_a_perfect_order():

@@ -1,5 +1,6 @@
 """Hazard ratios, concordance and Kaplan-Meier curves. `event` is 1, or 0 for a censored time."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,6 +55,45 @@ def concordance(values: np.ndarray, time: ArrayLike, event: ArrayLike) -> np.nda
 
 
 @dataclass(frozen=True)
+class Concordance:
+    """Harrell's C of one score, with what its standard error is made of."""
+
+    value: float
+    # How much each sample moves the value. The sum of their squares is its variance.
+    influence: np.ndarray
+    chance_variance: float  # The variance that a random score would have.
+
+
+def concordance_of(
+    score: np.ndarray, time: ArrayLike, event: ArrayLike, strata: np.ndarray | None = None
+) -> Concordance:
+    """Samples are compared only within their stratum. The error is that of R's `concordance`.
+
+    With the cases as events and one time for all, this is the AUC with DeLong's error.
+    """
+    risks = _RiskSets(np.asarray(time), np.asarray(event, bool), strata)
+    score = score[risks.order]
+    agreeing, as_earlier, as_later = np.zeros((3, len(score)))
+    for start, first, stop in set(zip(risks.start, risks.first_tied, risks.stop, strict=True)):
+        earlier, later = slice(first, stop), slice(start, first)
+        agreeing[earlier] += _count_below(score[earlier], score[later])
+        agreeing[later] += _count_below(-score[later], -score[earlier])
+        as_earlier[earlier] += first - start
+        as_later[later] += stop - first
+    pairs = as_earlier.sum() or np.nan
+    value = agreeing.sum() / (2 * pairs)
+    influence = (agreeing - value * (as_earlier + as_later)) / pairs
+    chance_variance = np.square(as_earlier - as_later).sum() / (12 * pairs**2)
+    return Concordance(float(value), influence[np.argsort(risks.order)], float(chance_variance))
+
+
+def _count_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """How many of the others lie below each value, equal ones counting half."""
+    others = np.sort(others)
+    return (others.searchsorted(values, "left") + others.searchsorted(values, "right")) / 2
+
+
+@dataclass(frozen=True)
 class Curve:
     """The share that is free of the event from each time on, with its 95% interval."""
 
@@ -65,8 +105,6 @@ class Curve:
 
 def kaplan_meier(time: ArrayLike, event: ArrayLike) -> Curve:
     """The interval is Greenwood's on the log-log scale, and NaN where the share is 0 or 1."""
-    import warnings
-
     from scipy.stats import CensoredData, ecdf
 
     curve = ecdf(CensoredData.right_censored(time, ~np.asarray(event, bool))).sf
