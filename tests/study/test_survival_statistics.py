@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
+from scipy.stats import CensoredData, ecdf
 
 from mstknn.stats.survival import concordance, concordance_of, hazard_ratios, kaplan_meier
 
@@ -77,3 +78,14 @@ def test_equals_the_definitions(seed):
 def test_no_ratio_for_a_constant_or_a_perfect_order():
     time = np.arange(1.0, 9)
     assert np.isnan(hazard_ratios(np.array([np.ones(8), -time]), time, np.ones(8))).all()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@given(st.integers(0, 999), st.integers(2, 30))
+def test_curves_equal_those_of_scipy(seed, count):
+    d = cohort(seed, count)
+    theirs = ecdf(CensoredData.right_censored(d.time, d.event == 0)).sf
+    ends, curve = theirs.confidence_interval(method="log-log"), kaplan_meier(d.time, d.event)
+    np.testing.assert_array_equal(curve.times[1:], theirs.quantiles)
+    for found, expected in (curve.share, theirs), (curve.low, ends.low), (curve.high, ends.high):
+        np.testing.assert_allclose(found[1:], expected.probabilities)

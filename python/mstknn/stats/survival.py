@@ -1,6 +1,5 @@
 """Hazard ratios, concordance and Kaplan-Meier curves. `event` is 1, or 0 for a censored time."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import ArrayLike
 
 _CELLS = 1 << 18  # Rows are fitted in batches of this many values, which stay in the cache.
 _MOST_STEPS, _LONGEST_STEP = 30, 1.0  # Steps are in standard deviations.
-_NORMAL_95 = 1.959963984540054
+NORMAL_95 = 1.959963984540054
 
 
 def hazard_ratios(
@@ -37,7 +36,7 @@ def hazard_ratios(
         fits[start : start + step] = risks.fit(np.concatenate([rows, shared], axis=1))
     with np.errstate(all="ignore"):
         slope, error = (fits / values.std(axis=1, keepdims=True)).T
-        return np.exp(slope[:, None] + error[:, None] * np.array([0, -_NORMAL_95, _NORMAL_95]))
+        return np.exp(slope[:, None] + error[:, None] * np.array([0, -NORMAL_95, NORMAL_95]))
 
 
 def concordance(values: np.ndarray, time: ArrayLike, event: ArrayLike) -> np.ndarray:
@@ -105,13 +104,21 @@ class Curve:
 
 def kaplan_meier(time: ArrayLike, event: ArrayLike) -> Curve:
     """The interval is Greenwood's on the log-log scale, and NaN where the share is 0 or 1."""
-    from scipy.stats import CensoredData, ecdf
+    times, places, leaving = np.unique(time, return_inverse=True, return_counts=True)
+    events, at_risk = np.bincount(places, np.asarray(event, bool)), leaving[::-1].cumsum()[::-1]
+    share = np.r_[1, np.cumprod(1 - events / at_risk)]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance_of_log = np.r_[0, np.cumsum(events / (at_risk * (at_risk - events)))]
+        factor = np.exp(NORMAL_95 * np.sqrt(variance_of_log) / -np.log(share))
+        inner = np.where((share > 0) & (share < 1), share, np.nan)
+    return Curve(np.r_[0, times], share, inner**factor, inner ** (1 / factor))
 
-    curve = ecdf(CensoredData.right_censored(time, ~np.asarray(event, bool))).sf
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        interval = curve.confidence_interval(method="log-log")
-    low, high = (np.r_[np.nan, end.probabilities] for end in (interval.low, interval.high))
-    return Curve(np.r_[0, curve.quantiles], np.r_[1, curve.probabilities], low, high)
+
+def _inverted(matrices: np.ndarray) -> np.ndarray:
+    """The pseudo-inverses of symmetric matrices. Those of one number need no decomposition."""
+    if matrices.shape[-1] == 1:
+        return np.where(matrices != 0, 1 / matrices, 0)
+    return np.linalg.pinv(matrices, 1e-12, hermitian=True)
 
 
 def _standardised(rows: np.ndarray) -> np.ndarray:
@@ -158,7 +165,7 @@ class _RiskSets:
                 information = (x * weights * hazards) @ x.swapaxes(1, 2)
                 information = np.nan_to_num(information - means @ means.swapaxes(1, 2))
                 gradient = (x[..., self.events] - means).sum(axis=2, keepdims=True)
-                inverse = np.linalg.pinv(information, 1e-12, hermitian=True)
+                inverse = _inverted(information)
                 steps = (inverse @ gradient)[..., 0]
                 errors = np.sqrt(inverse[:, 0, 0])
             slopes += steps / np.maximum(np.abs(steps).max(axis=1, keepdims=True), _LONGEST_STEP)
