@@ -13,6 +13,8 @@ from mstknn.pages.page import script_hash
 
 server = pytest.importorskip("mstknn.web.server")
 
+from werkzeug.test import Client  # noqa: E402
+
 from mstknn.web.runs.app import App  # noqa: E402
 from mstknn.web.runs.views import Views  # noqa: E402
 
@@ -48,16 +50,16 @@ def test_a_browser_goes_from_the_map_to_a_gene(tab):
         assert pd.read_table(download.value.path()).node.tolist() == list(run.module(number).node)
 
         tab.locator("section", has_text="closest members. export").locator("td a").first.click()
-        tab.wait_for_url("**/node/*/")
+        tab.wait_for_url("**/node/**")
         node = run.module(number).node[0]
         tab.reload()
         assert tab.inner_text("h1") == run.names(node)
-        near = tab.locator("section", has_text="nearest nodes").locator("td:first-child")
+        near = tab.locator("section", has_text="most like it").locator("td:first-child")
         assert near.all_inner_texts() == run.names(run.neighbors[node])
 
         tab.fill("nav input", "twice")
         tab.press("nav input", "Enter")
-        tab.wait_for_url("**/gene/*/")
+        tab.wait_for_url("**/gene/**")
         best = tab.locator("section", has_text="The best of its 157 pairs").locator("td").first
         assert best.inner_text() == run.top("severity", 1).name[0]
         tab.goto("about:blank")
@@ -68,8 +70,6 @@ def test_a_browser_goes_from_the_map_to_a_gene(tab):
     [{}, {"ops": "all"}, {"markers": "group", "survival": "months,died", "ops": "difference"}],
 )
 def test_every_view_has_its_page_and_its_tables(options):
-    from werkzeug.test import Client
-
     with explored(**options) as (run, app):
         get = lambda path: Client(app).get(path, follow_redirects=True)  # noqa: E731
         last = f"/node/{run.n_nodes - 1}/"
@@ -102,3 +102,84 @@ def test_a_store_takes_only_its_own_options(more, message, tmp_path, monkeypatch
     mstknn.cluster(STUDY.expression, out="run.h5").close()
     status, _, errors = mstknn_command("serve", "run.h5", more, "--port", 0)
     assert (status, message in errors) == (2, True)
+
+
+@pytest.fixture(scope="module")
+def platform(tmp_path_factory):
+    """A run from files. G001 measures two genes, and the run leaves out the last ten rows."""
+    folder = tmp_path_factory.mktemp("platform")
+    symbols = ["ALPHA /// BETA", "BETA", "HLA-A", *GENES[3:].str.replace("G", "S")]
+    entrez = ["1 /// 2", *map(str, range(2, 81))]
+    table = pd.DataFrame({"probe": GENES, "symbol": symbols, "entrez": entrez})
+    table.to_csv(folder / "probes.csv", index=False)
+    STUDY.expression.to_csv(folder / "expression.csv")
+    options = {"markers": "severity,group", "ops": "ratio", "features": list(GENES[:70])}
+    with mstknn.cluster(
+        folder / "expression.csv", STUDY.samples, annotation=folder / "probes.csv", **options
+    ) as run:
+        yield run, App(Views(run, AnalyseSettings(run, permutations=99)))
+
+
+@pytest.fixture
+def find(platform, tab):
+    """Types into the search box, and returns the heading of the page that opens."""
+    with server.serving(platform[1], server.listen(0), [script_hash()]) as address:
+        tab.goto(address)
+
+        def find(text):
+            tab.fill("nav input", text)
+            with tab.expect_navigation():
+                tab.press("nav input", "Enter")
+            return tab.inner_text("h1")
+
+        yield find
+        tab.goto("about:blank")
+
+
+def test_a_gene_that_shares_a_probe_has_its_page_and_all_its_rows(find, tab):
+    rows = tab.locator("section", has_text="rows that measure it").locator("td:first-child")
+    for text, gene, probes in ("beta", "BETA", 2), ("2", "BETA", 2), ("ALPHA", "ALPHA", 1):
+        assert find(text) == gene
+        assert [name[-4:] for name in rows.all_inner_texts()] == list(GENES[:probes])
+    assert find("17") == "S017"
+
+
+def test_a_pair_is_found_however_it_is_typed(find, tab):
+    for text in "HLA-A/S005", "hla-a / s005", "S005 \N{MINUS SIGN} HLA-A", "S005 HLA-A", "3*5":
+        assert find(text) == "HLA-A.G003/S005.G005"
+    find("BETA/S005")
+    assert tab.locator("td a").count() == 2
+
+
+def test_what_the_run_left_out_is_told_from_what_is_unknown(platform):
+    get = lambda text: Client(platform[1]).get("/find", query_string={"q": text})  # noqa: E731
+    for text in "S075", "G075", "75", "S005/S075":
+        assert "but this run left it out" in get(text).text
+    for text in "BETTA", "4711", "", SCRIPT, "a/" * 5000:
+        page = get(text)
+        assert (page.status_code, SCRIPT in page.text) == (404, False)
+        assert "Nothing is called" in page.text
+    assert "/gene/0/1/" in get("BETTA").text
+
+
+def test_a_pair_is_plotted_against_the_marker_that_listed_it(find, tab):
+    best = tab.locator("section", has_text="The best of all nodes")
+    best.locator("input").fill("group")
+    best.locator("td:first-child a").nth(3).click()
+    assert tab.inner_text("figcaption").startswith("Against group")
+    tab.locator(".table", has_text="Choose the marker").get_by_role("link", name="severity").click()
+    tab.wait_for_url("**/against/0/")
+    assert tab.inner_text("figcaption").startswith("Against severity")
+    tab.go_back()
+    tab.go_back()
+    assert best.locator("input").input_value() == "group"
+    assert all("group" in row for row in best.locator("tbody tr").all_inner_texts())
+
+
+def test_the_genes_of_a_module_carry_its_number_and_agree_with_its_headline(platform):
+    run, app = platform
+    for number in range(min(run.n_modules, 3)):
+        files = app.files("module", number=number)
+        genes = pd.read_table(io.StringIO(files["genes.tsv"]))
+        assert set(genes["module"]) == {number}
+        assert f"made of {genes['node'].nunique()} row" in files["report.html"]

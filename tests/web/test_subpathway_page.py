@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 from mstknn import InputError
+from mstknn.pages.tables import cell_text
 from mstknn.subpathways import Query, example, extract
 from mstknn.web.settings import ServeSettings
 from mstknn.web.subpathways import workbench
@@ -185,6 +186,14 @@ class Visit:
         self.expect("#status").to_be_in_viewport(ratio=1)
         self.expect("#run").to_be_in_viewport(ratio=1)
         assert self.tab.locator('#structures [col-id="nodes"]').first.bounding_box()["width"] > 250
+        shown = every["p"].map(cell_text)
+        rounded_down = shown[shown.astype(float) < every["p"]].iloc[0]
+        p_filter = self.tab.get_by_role("spinbutton", name="Combined p Filter Input")
+        p_filter.fill(rounded_down)
+        self.shows(
+            "#count", f"{(shown.astype(float) <= float(rounded_down)).sum()} of {len(every)}"
+        )
+        p_filter.fill("")
         last = every["structure"].iloc[-1]
         self.tab.get_by_label("Id Filter Input").fill(last)
         self.shows("#count", f"1 of {len(every)}")

@@ -39,8 +39,8 @@ class Table:
     columns: Mapping[str, Column] | Sequence[str] | None = None
     rows: int = 100  # 0 only links to the file.
     part_of: str | None = None  # For a table with no name: that of the one whose file holds it.
-    # If served, for a column: an address such as "/module/{}/", and the column that fills it.
-    links: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    # If served, for some columns: the address that each row's cell links to, or "".
+    links: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # For each row, text that only a search sees, such as all the genes of a module.
     searched: Sequence[str] | None = None
     cut: str = ""  # A sentence beside the count, if the frame is only the top of a longer list.
@@ -52,7 +52,7 @@ class DisplayedColumn:
     meaning: str
     texts: list[str]
     numbers: list[float | None] | None  # What a numeric column is sorted by.
-    addresses: list[str] | None
+    addresses: list[str]
 
     @property
     def letters(self) -> int:
@@ -76,9 +76,7 @@ def displayed(table: Table) -> tuple[list[DisplayedColumn], list[str]]:
             numbers = [None if math.isnan(x) else float(f"{x:.7g}") for x in finite]
             if _P_VALUE.fullmatch(str(name)):  # Only underflow makes one 0.
                 texts = ["<1e-300" if text == "0" else text for text in texts]
-        addresses = None
-        if link := table.links.get(str(name)):
-            addresses = ["" if pd.isna(key) else link[0].format(key) for key in frame[link[1]]]
+        addresses = list(table.links.get(str(name), ()))[:SEARCHED_ROWS]
         columns.append(DisplayedColumn(column.title, column.meaning, texts, numbers, addresses))
     others = [v.tolist() for n, v in frame.items() if n not in names and v.dtype.kind == "O"]
     if table.searched is not None:

@@ -69,7 +69,7 @@ function enliven(box, index) {
     const rows = matching(lines, query, isPartial).sort(order);
     table.tBodies[0].replaceChildren(...rows.slice(0, shown).map((row) => {
       const line = pattern.cloneNode(true);
-      texts.forEach((column, place) => line.cells[place].firstChild.replaceChildren(...cellContent(column[row], addresses[place]?.[row])));
+      texts.forEach((column, place) => line.cells[place].firstChild.replaceChildren(...cellContent(column[row], addresses[place][row])));
       return line;
     }));
     headings.forEach((heading, place) => {

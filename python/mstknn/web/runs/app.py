@@ -18,18 +18,20 @@ from mstknn.web.runs.views import Views
 from mstknn.web.server import CONNECTION_SCRIPT
 
 KEPT_VIEWS = 32
-_FOLDERS = {
-    "overview": "/",
-    "module": "/module/<int:key>/",
-    "cluster": "/cluster/<int:key>/",
-    "node": "/node/<int:key>/",
-    "gene": "/gene/<int:key>/",
+_FOLDERS = {  # The method of Views for each address. It takes the numbers in the address.
+    "/": "overview",
+    "/module/<int:number>/": "module",
+    "/cluster/<int:number>/": "cluster",
+    "/node/<int:node>/": "node",
+    "/node/<int:node>/against/<int:marker>/": "node",
+    "/gene/<int:row>/": "gene",
+    "/gene/<int:row>/<int:place>/": "gene",
 }
 _ROUTES = Map(
     [
         Rule("/find", endpoint="find"),
-        *(Rule(folder, endpoint=view) for view, folder in _FOLDERS.items()),
-        *(Rule(f"{folder}<file>", endpoint=view) for view, folder in _FOLDERS.items()),
+        *(Rule(folder, endpoint=view) for folder, view in _FOLDERS.items()),
+        *(Rule(f"{folder}<file>", endpoint=view) for folder, view in _FOLDERS.items()),
     ]
 )
 _TYPES = {"html": "text/html", "svg": "image/svg+xml", "tsv": "text/tab-separated-values"}
@@ -50,24 +52,31 @@ class App:
             except HTTPException as error:
                 return error(environ, start)
             except InputError as error:
-                report = Report("Nothing to show", [Caution(for_shell(str(error)))], [], [], {})
-                response = Response(report.files(self._served)[PAGE], 404, mimetype="text/html")
+                response = self._page(Report("Nothing to show", [Caution(str(error))], []), 404)
         return response(environ, start)
 
     def _answer(self, request: Request) -> Response:
         view, parts = _ROUTES.bind_to_environ(request.environ).match()
         if view == "find":
-            return redirect(self._views.address_of(request.args.get("q", "").strip()))
-        name, files = parts.get("file", PAGE), self.files(view, *filter(_is_key, parts.values()))
+            return self._find(request.args.get("q", "").strip())
+        numbers = dict(parts)
+        name = numbers.pop("file", PAGE)
+        files = self.files(view, **numbers)
         if name not in files:
             raise NotFound
         text = files[name].encode(errors="replace")
         return Response(text, mimetype=_TYPES[name.rpartition(".")[2]])
 
-    def _files(self, view: str, *key: int) -> dict[str, str]:
-        report: Report = getattr(self._views, view)(*key)
+    def _find(self, text: str) -> Response:
+        matches = self._views.search.matches(text)
+        if len(matches) == 1:
+            return redirect(next(iter(matches.values())))
+        return self._page(self._views.choices(text, matches), 200 if matches else 404)
+
+    def _page(self, report: Report, status: int) -> Response:
+        text = report.respelled(for_shell).files(self._served)[PAGE]
+        return Response(text.encode(errors="replace"), status, mimetype="text/html")
+
+    def _files(self, view: str, **numbers: int) -> dict[str, str]:
+        report: Report = getattr(self._views, view)(**numbers)
         return report.respelled(for_shell).files(self._served)
-
-
-def _is_key(part: object) -> bool:
-    return isinstance(part, int)

@@ -18,16 +18,14 @@ from mstknn.markers.settings import AnalyseSettings
 from mstknn.markers.stored import stored_dataset
 from mstknn.modules import report as parts
 from mstknn.modules.analysis import analyse_modules, caption_of, drawn_members, node_names
-from mstknn.pages.page import Figure, Part, Report, Section, Table
+from mstknn.pages.page import Caution, Figure, Part, Report, Section, Table
 from mstknn.screening.job import plotted_marker
 from mstknn.screening.outcome import Outcome
 from mstknn.screening.sets import optional_sources
-from mstknn.stats.statistics import centred_ranks
+from mstknn.web.runs.search import Search
 
 LISTED_NODES, SHOWN_ROWS = 1000, 15
 _MODULE = "/module/{}/"
-_LINKS = {"name": ("/node/{}/", "node"), "module": (_MODULE, "module")}
-_LINKS |= {"cluster": ("/cluster/{}/", "cluster")}
 _UNTESTED = "This is a ranking and no evidence: mstknn report says which are more than chance."
 
 
@@ -39,12 +37,19 @@ class Views:
         self._names, self._settings = node_names(run, self._dataset), settings
         self._modules = analyse_modules(run, self._dataset, settings, sources)
         self._outcomes = [Outcome.of(self._dataset, name, settings) for name in run.markers]
+        ids = self._dataset.labels(annotated=False)
+        self.search = Search(run, self._names, ids, self._dataset.annotation)
 
-    def address_of(self, name: str) -> str:
-        """Of a gene or row, if the name is one; otherwise of a pair or a marker."""
-        if rows := self._names.rows_known_as(name):
-            return f"/gene/{rows[0]}/"
-        return f"/node/{self._names.find(name)}/"
+    def choices(self, text: str, matches: dict[str, str]) -> Report:
+        """For a search with several matches, or none."""
+        if matches:
+            title, finding = "Matches", f"{text} may be any of these {len(matches):,}."
+        else:
+            title, finding = "Near names", self.search.why_absent(text)
+            matches = self.search.near(text)
+        names = pd.DataFrame({"Name": list(matches)})
+        links = Table(None, names, "", links={"Name": list(matches.values())})
+        return Report(text, [finding], [Section(title, [links])] if matches else [])
 
     def overview(self) -> Report:
         found, shown = self._modules, list[Part]()
@@ -70,11 +75,14 @@ class Views:
         heatmap = parts.members_part(found, line, drawn_members(run, number, self._names))
         rows = run.module_rows().query(f"module == {number}").rename(columns={"row": "node"})
         rows["side"] = np.where(rows["side"] > 0, "up", "down")
-        genes = self._table("genes", rows, "The rows that it is made of.", ["side", "pairs"])
-        genes = replace(genes, links={"name": ("/gene/{}/", "node")})
+        rows["name"] = self._names.of(rows["node"].to_numpy())
+        caption = "The rows that are its members, or are common in its pairs."
+        columns = headed(rows, ["name", "side", "pairs"])
+        links = {"name": [f"/gene/{row}/" for row in rows["node"]]}
+        genes = Table("genes", rows, caption, columns, SHOWN_ROWS, links=links)
         sections = [Section("Genes", [replace(heatmap, main=True), genes])]
-        if len(links := found.links.table[found.links.table["module"] == number]):
-            sections.append(Section("Markers", [parts.links_table(found, links)]))
+        if len(tests := found.links.table[found.links.table["module"] == number]):
+            sections.append(Section("Markers", [parts.links_table(found, tests)]))
         if found.terms is not None:
             terms = parts.terms_table(found.terms[found.terms["module"] == number])
             sections.append(Section("Gene sets", [terms]))
@@ -85,10 +93,12 @@ class Views:
         caption = "The clusters that hold most of its members."
         table = _linked(Table("clusters", clusters, caption, headed(clusters), SHOWN_ROWS))
         sections += [Section("Members", [members]), Section("Clusters", [table])]
+        made_of = counted(rows["node"].nunique(), "row")
         verdict = (
-            f"{counted(line['rows'], 'row')} and {counted(line['pairs'], 'pair')}, which correlate "
-            f"with its profile at {line['homogeneity']:.2f} on average. {line['stability']:.0%} of "
-            "them stay when the samples are drawn again."
+            f"Its members are {counted(line['rows'], 'row')} and {counted(line['pairs'], 'pair')}, "
+            f"which correlate with its profile at {line['homogeneity']:.2f} on average. "
+            f"{line['stability']:.0%} of them stay when the samples are drawn again. With the rows "
+            f"that are common in its pairs, it is made of {made_of}."
         )
         return Report(f"Module {number}: {caption_of(line)}", [verdict], sections, [], {})
 
@@ -97,43 +107,53 @@ class Views:
         members = self._with_markers(pd.DataFrame({"node": ids[:LISTED_NODES]}))
         caption = "Its members" + f", the first {LISTED_NODES:,}" * (len(ids) > LISTED_NODES) + "."
         sections = [Section("Members", [self._table("members", members, caption)])]
-        verdict = f"{counted(len(ids), 'node')}, each among the nearest of another."
-        return Report(f"Cluster {number}", [verdict], sections, [], {})
+        finding = (
+            "A cluster is a small group of rows or pairs, each among the most correlated with "
+            f"another. This one has {len(ids):,}."
+        )
+        return Report(f"Cluster {number}", [finding], sections)
 
-    def node(self, node: int) -> Report:
+    def node(self, node: int, marker: int | None = None) -> Report:
+        """Against the marker with that place among the run's, or the one that it follows most."""
         run, node = self.run, self.run.live_id(node)
         left, right, op = run.nodes.numbering.recipes(np.array([node]))[0].tolist()
         ids = np.array([node, *((left, right) if op >= 0 else ())])
-        own = self._with_markers(pd.DataFrame({"node": ids}))
-        shown: list[Part] = [
-            *self._plots(ids),
-            self._table("parts", own, "It, and the rows that it is made of."),
-        ]
+        if marker is not None:
+            marker = whole_number("A marker", marker, 0, len(run.markers) - 1)
+        elif self._outcomes:
+            marker = int(self._strengths(ids, self._rho(ids))[0].argmax())
+        parts = self._with_markers(pd.DataFrame({"node": ids}), marker)
+        shown: list[Part] = [] if marker is None else [*self._plots(ids, marker)]
+        shown.append(self._table("parts", parts, "It, and the rows that it is made of."))
         sections = [Section("Itself", shown)]
         if run.store.has_graph:
             near = pd.DataFrame({"node": run.neighbors[node], "distance": run.distances[node]})
-            table = self._table("neighbours", self._with_markers(near), "Its nearest nodes.")
+            table = self._table(
+                "neighbours", self._with_markers(near), "The rows and pairs most like it."
+            )
             sections.append(Section("Neighbours", [table]))
         module = run.modules[node]
         where = f"module {module}" if module >= 0 else "no module"
         verdict = f"It is in {where}, and in cluster {run.labels[node]}."
         return Report(self._names.of(ids)[0], [verdict], sections, [], {})
 
-    def gene(self, row: int) -> Report:
-        """All rows of one row's gene."""
+    def gene(self, row: int, place: int = 0) -> Report:
+        """All rows of the gene at that place among a row's genes."""
         run, numbering = self.run, self.run.nodes.numbering
-        name = self._names.of(np.array([whole_number("A row", row, 0, numbering.base_rows - 1)]))[0]
-        id_ = self._dataset.labels(annotated=False)[row]
-        name = name.removesuffix(f".{id_}")
-        rows = sorted({row, *self._names.rows_known_as(name)})
-        pairs = np.unique([numbering.pairs_with(own) for own in rows]).astype(np.int32)
-        own = self._with_markers(pd.DataFrame({"node": rows}))
-        sections = [Section("Rows", [self._table("rows", own, "The rows that measure it.")])]
+        genes = self.search.genes[whole_number("A row", row, 0, numbering.base_rows - 1)]
+        name = genes[whole_number("A gene", place, 0, len(genes) - 1)]
+        rows = self.search.rows_of(name)
+        pairs = np.unique([numbering.pairs_with(row) for row in rows]).astype(np.int32)
+        measured = self._with_markers(pd.DataFrame({"node": rows}))
+        sections = [Section("Rows", [self._table("rows", measured, "The rows that measure it.")])]
 
-        roles = run.module_rows().query(f"row in {rows}")[["module", "name", "side", "pairs"]]
-        roles = roles.assign(side=np.where(roles["side"] > 0, "up", "down"))
+        roles = run.module_rows().query(f"row in {rows}")
+        roles = roles[["module", "name", "side", "pairs"]].assign(
+            name=self._names.of(roles["row"].to_numpy()),
+            side=np.where(roles["side"] > 0, "up", "down"),
+        )
         caption = "The modules that it is a member of, or common in the pairs of."
-        table = Table("modules", roles, caption, headed(roles), links={"module": _LINKS["module"]})
+        table = _linked(Table("modules", roles, caption, headed(roles)))
         sections.append(Section("Modules", [table]))
         if len(pairs := pairs[run.labels[pairs] >= 0]):
             sections.append(Section("Best pairs", [self._best(pairs)]))
@@ -141,7 +161,12 @@ class Views:
         where = (
             f"module{'s' * (len(numbers) > 1)} {listing(numbers, 8)}" if numbers else "no module"
         )
-        return Report(name, [f"It has a part in {where}."], sections, [], {})
+        findings: list[str | Caution] = [f"It has a part in {where}."]
+        if (run.labels[rows] < 0).all():
+            findings = [Caution("The run left it out: it is constant, or not finite.")]
+        if others := sorted({gene for row in rows for gene in self.search.genes[row]} - {name}):
+            findings.append(f"It shares a row with {listing(others)}.")
+        return Report(name, findings, sections)
 
     def _best(self, pairs: np.ndarray) -> Table:
         """By their best marker or, with none, by how close they are to their module."""
@@ -155,40 +180,63 @@ class Views:
         best = table.sort_values(column, key=abs, ascending=False, kind="stable")
         return self._table("pairs", best.head(LISTED_NODES), caption)
 
-    def _with_markers(self, table: pd.DataFrame) -> pd.DataFrame:
-        """With the marker that each node follows most."""
+    def _rho(self, ids: np.ndarray) -> np.ndarray:
+        """Nodes by markers."""
+        distinct, places = np.unique(ids.astype(np.int32), return_inverse=True)
+        targets = [replace(outcome, classes=None).target() for outcome in self._outcomes]
+        return np.hstack([self.run.nodes.correlate(distinct, t, 1) for t in targets])[places]
+
+    def _strengths(self, ids: np.ndarray, rho: np.ndarray) -> np.ndarray:
+        """The size of each rho. A marker is a node too, but does not follow itself."""
+        marker_ids = self.run.nodes.numbering.base_rows + np.arange(rho.shape[1])
+        return np.where(ids[:, None] == marker_ids, -1, np.nan_to_num(np.abs(rho)))
+
+    def _with_markers(self, table: pd.DataFrame, marker: int | None = None) -> pd.DataFrame:
+        """With each node's rho for a marker, by default the one that it follows most."""
         if not self._outcomes:
             return table
-        ids, places = np.unique(table["node"].to_numpy(np.int32), return_inverse=True)
-        targets = [replace(outcome, classes=None).target() for outcome in self._outcomes]
-        rho = np.hstack([self.run.nodes.correlate(ids, own, 1) for own in targets])[places]
-        best = np.nan_to_num(np.abs(rho)).argmax(axis=1)
+        ids = table["node"].to_numpy()
+        rho = self._rho(ids)
+        best = self._strengths(ids, rho).argmax(axis=1) if marker is None else [marker] * len(ids)
         markers = np.array(self.run.markers)[best]
         return table.assign(marker=markers, rho=rho[np.arange(len(rho)), best])
 
-    def _plots(self, ids: np.ndarray) -> Iterator[Figure]:
-        """A node and its parts against the marker that it follows most."""
-        values, names = self.run.values(ids), self._names.of(ids)
-        if others := [outcome for outcome in self._outcomes if outcome.name != names[0]]:
-            ranks = centred_ranks(values)
-            outcome = max(others, key=lambda outcome: abs(outcome.rho(ranks[0])))
+    def _plots(self, ids: np.ndarray, marker: int) -> Iterator[Part]:
+        """A node and its parts against one marker, and links to the same against the others."""
+        values, names, outcome = self.run.values(ids), self._names.of(ids), self._outcomes[marker]
+        rho = self._rho(ids)
+        if outcome.name != names[0]:
             summary: dict[str, Any] = plotted_marker(outcome, self._dataset)
-            nodes = zip(names, outcome.rho(ranks), values, strict=True)
+            nodes = zip(names, rho[:, marker], values, strict=True)
             summary["example"] = [{"name": n, "rho": r, "values": v} for n, r, v in nodes]
-            caption = f"Against {self._modules.coded(outcome.name)}. {_UNTESTED}"
+            caption = f"Against {outcome.name}. {_UNTESTED}"
             yield Figure("pair", pair_figure(summary), caption, main=True)
+        if len(self._outcomes) > 1:
+            table = pd.DataFrame({"marker": self.run.markers, "rho": rho[0]})
+            links = {"marker": [f"/node/{ids[0]}/against/{place}/" for place in table.index]}
+            caption = "Choose the marker to plot it against."
+            yield Table(None, table, caption, headed(table), links=links)
 
-    def _table(
-        self, file: str, nodes: pd.DataFrame, caption: str, only: list[str] | None = None
-    ) -> Table:
+    def _table(self, file: str, nodes: pd.DataFrame, caption: str) -> Table:
         """Nodes by their ids, each with its name, module and cluster."""
         ids, run = nodes["node"].to_numpy(), self.run
         table = nodes.reset_index(drop=True).assign(name=self._names.of(ids))
-        for name, own in ("module", run.modules[ids]), ("cluster", run.labels[ids]):
-            table[name] = pd.Series(own, dtype="Int64").mask(own < 0)
-        wanted = only or ["distance", "r", "marker", "rho", "module", "cluster"]
-        return _linked(Table(file, table, caption, headed(table, ["name", *wanted]), SHOWN_ROWS))
+        for name, labels in ("module", run.modules[ids]), ("cluster", run.labels[ids]):
+            table[name] = pd.Series(labels, dtype="Int64").mask(labels < 0)
+        columns = headed(table, ["name", "distance", "r", "marker", "rho", "module", "cluster"])
+        addresses = [f"/node/{id_}/" for id_ in ids]
+        if "marker" in table:  # A node is plotted against the marker that it is listed for.
+            places = map(run.markers.index, table["marker"])
+            addresses = [f"/node/{i}/against/{m}/" for i, m in zip(ids, places, strict=True)]
+        links = {"name": addresses}
+        return _linked(Table(file, table, caption, columns, SHOWN_ROWS, links=links))
 
 
 def _linked(table: Table) -> Table:
-    return replace(table, links={name: to for name, to in _LINKS.items() if to[1] in table.frame})
+    """With links from its columns of modules and clusters."""
+    links = {
+        view: ["" if pd.isna(number) else f"/{view}/{number}/" for number in table.frame[view]]
+        for view in ("module", "cluster")
+        if view in table.frame
+    }
+    return replace(table, links={**table.links, **links})
