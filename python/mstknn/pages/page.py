@@ -19,6 +19,7 @@ from mstknn._support.notes import listing
 from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings
 from mstknn._support.text import printable
+from mstknn.engine.store.file import with_their_inputs
 from mstknn.pages.figures import svg_text
 from mstknn.pages.tables import Column as Column
 from mstknn.pages.tables import Table as Table
@@ -159,10 +160,10 @@ class Report:
             left_out={spell(reason): ids for reason, ids in self.left_out.items()},
         )
 
-    def write(self, out: FilePath, force: bool = False, inputs: Sequence[object] = ()) -> Path:
+    def write(self, out: FilePath, force: bool = False, inputs: Sequence[Path] = ()) -> Path:
         """Write everything into a folder, and return the page. `inputs` are never replaced."""
         texts = self.files()
-        with replacing(out, force, inputs) as folder:
+        with replacing(out, force, with_their_inputs(inputs)) as folder:
             for name, text in texts.items():
                 # A file's name need not be UTF-8, and then has characters that cannot be encoded.
                 (folder / name).write_text(text, "utf-8", errors="replace", newline="")

@@ -148,7 +148,8 @@ class Search:
         return None
 
     def _input_file(self, option: str) -> Path | None:
-        path = Path(self._run.store.given.get(option) or "").expanduser()
+        given = Path(self._run.store.given.get(option) or "").expanduser()
+        path = Path(self._run.folder or "", given)
         return path if path.is_file() else None
 
 

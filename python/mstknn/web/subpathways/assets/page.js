@@ -4,19 +4,22 @@ window.dash_clientside = { ...window.dash_clientside };
 window.dash_clientside.page = {
   // Keeps the controls in the address, and hands that to the server when the button is pressed.
   ask(clicks) {
-    const { inputs_list: [, ...controls], triggered_id: trigger } = dash_clientside.callback_context;
+    const { inputs_list: [, ...controls], triggered } = dash_clientside.callback_context;
     const settings = new URLSearchParams();
     for (const { id, value } of controls) {
       const values = id === "nodes" ? (value ?? []).map((row) => row.id).sort() : [value ?? ""];
       values.forEach((one) => settings.append(id, one));
     }
     const wanted = `?${settings}`;
-    if (trigger) history.replaceState(null, "", wanted);
-    if (trigger === "run") {
+    // A control that changed a moment ago may arrive together with the press.
+    const isPressed = triggered.some(({ prop_id: cause }) => cause === "run.n_clicks");
+    const isFirst = !dash_clientside.callback_context.triggered_id;
+    if (!isFirst) history.replaceState(null, "", wanted);
+    if (isPressed) {
       const isBeside = document.querySelector("main").offsetLeft > 0;
       document.querySelector(isBeside ? "main" : "aside footer").scrollIntoView();
     }
-    return [wanted, trigger === "run" || (!trigger && clicks) ? wanted : dash_clientside.no_update];
+    return [wanted, isPressed || (isFirst && clicks) ? wanted : dash_clientside.no_update];
   },
 
   markStale(wanted, answered) {
