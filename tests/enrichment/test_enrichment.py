@@ -15,7 +15,7 @@ from scipy.stats import hypergeom
 import mstknn
 from mstknn import InputError
 from mstknn.enrichment import enrich, integrate, report
-from mstknn.enrichment.reporting.subgraph import subgraph
+from mstknn.enrichment.figures import subgraph
 from mstknn.genes.terms import load_sources
 from mstknn.io import Ontology, read_gene_sets
 from mstknn.io.knowledge.genelists import read_ids
@@ -153,7 +153,7 @@ def test_a_cluster_brings_its_rows_and_the_runs_background(ops, tmp_path):
 
 @pytest.mark.parametrize(
     ("listed", "said"),
-    [([], "is empty"), (GENES[::10], "No term of 8 is"), (GENES, "every gene of its")],
+    [([], "is empty"), (GENES[::10], "No term of 8 is"), (GENES, "holds 100 of the 100 genes")],
 )
 def test_nothing_enriched_is_a_valid_result(listed, said):
     page = report(enrich(listed, SETS, background=GENES))

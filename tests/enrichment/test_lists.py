@@ -85,41 +85,12 @@ def test_hits_that_only_fill_the_list_are_doubted_until_they_are_cut(study, tmp_
     found = mstknn.screen(study / "x.csv", study / "s.csv", top=40, **options)
     mstknn.markers.report(found).write(tmp_path)
     whole = enrich(tmp_path, SETS).summary()
-    assert whole.startswith("No term can be enriched")
+    assert whole.startswith("This test cannot succeed")
     assert "holds 39 of the 40 genes" in whole
     passed = found["name"][found["significant"]].str.partition(".")[2].tolist()
     assert f"Only {len(passed)} of the 39 hits" in whole
     cut = enrich(tmp_path / "hits.tsv", SETS, where="significant=True")
     assert (list(cut.features), list(cut.cautions)) == (passed, [])
-
-
-def old_folder(folder, command):
-    """A screen's, with what matters of it as release 0.2.0 wrote that."""
-    folder.mkdir()
-    listed = "".join(f'"{probe}"\n' for probe in PROBES[:16])
-    (folder / "features.txt").write_text(f'# chosen with samples: ["S1"]\n{listed}')
-    rows = [f"G{i}.{i}_at\t{['first', 'second'][i // 8]}\t\t" for i in range(16)]
-    (folder / "hits.tsv").write_text("\n".join(["name\tmarker\tleft\tright", *rows]))
-    (folder / "report.html").write_text(
-        '<li class="caution">Age &amp; sex.</li>\n<a href="hits.tsv"><a href="features.txt">'
-        f"<pre>mstknn screen x.csv {command} -o DIR</pre><dt>mstknn</dt><dd>0.2.0</dd>"
-    )
-    return folder
-
-
-def test_lists_of_the_first_release_take_only_a_background_that_can_be_theirs(study, tmp_path):
-    matrix, options = study / "x.csv", {"annotation": PLATFORM, "marker": "first"}
-    top, whole = old_folder(tmp_path / "top", "--top 40"), old_folder(tmp_path / "whole", "")
-    lone = shutil.copy(top / "features.txt", tmp_path)
-    assert outcome(whole, background=matrix, **options)[1] == 200
-    with mstknn.cluster(matrix, top=40, annotation=PLATFORM, progress=False) as run:
-        assert outcome(top, background=run.path, marker="first") == (["a"], 40)
-        assert outcome(lone, background=run)[1] == 40
-    refused = [(top, None), (top, matrix), (top, PROBES), (whole, "genome"), (lone, matrix)]
-    for source, background in refused:
-        with pytest.raises(InputError, match="does not record the"):
-            outcome(source, background=background, marker=None if source == lone else "first")
-    assert "Age & sex." in enrich(top, SETS, background=PROBES[:40], **options).summary()
 
 
 def test_a_signature_keeps_its_annotation_and_its_doubt(study, tmp_path):

@@ -1,37 +1,224 @@
 """`integrate`: several studies' lists, enriched one by one and compared by gene and by term."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, combinations
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import each_note_once, listing
+from mstknn._support.notes import counted, each_note_once, listing
 from mstknn._support.options import split_names
 from mstknn._support.progress import Monitor
 from mstknn._support.settings import takes
 from mstknn.enrichment.lists import list_to_test
-from mstknn.enrichment.result import Enrichment, Integration
+from mstknn.enrichment.result import NAMED, Enrichment
 from mstknn.enrichment.run import enrich_list
-from mstknn.enrichment.settings import (
-    GENOME,
-    EnrichSettings,
-    IntegrateSettings,
-    ListLayout,
-    Rule,
-    TermSources,
-)
-from mstknn.genes.sources import load_knowledge
-from mstknn.genes.terms import hypergeometric_tail
+from mstknn.enrichment.settings import GENOME, EnrichSettings, IntegrateSettings, SharedOptions
+from mstknn.genes.terms import hypergeometric_tail, load_knowledge
 from mstknn.io import read_annotation
 from mstknn.io.expression.matrix import kept_apart
-from mstknn.pages.terms import SMALLEST_P
+from mstknn.pages.figures import panels, plotted
+from mstknn.pages.page import Caution, Column, Figure, Finding, Part, Report, Section, Table
+from mstknn.pages.result import Result
+from mstknn.pages.terms import SMALLEST_P, term_columns, term_labels
+from mstknn.pages.verdict import verdict
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_DRAWN_TERMS, _DRAWN_GENES = 10, 50
+_TERM_COLUMNS = {
+    "enriched_in": Column(
+        "Enriched in", "How many studies' lists hold more of the term's genes than chance explains."
+    ),
+    "hit_in": Column("Hit in", "How many lists hold any of its genes. That is common by chance."),
+    "worst_p": Column("Largest p", "Of the study that supports the term least, unadjusted."),
+}
+_OVERLAP_COLUMNS = {
+    "study": Column("Study"),
+    "other_study": Column("Other study"),
+    "shared_genes": Column("Shared genes"),
+    "expected": Column("Expected", "For random lists. Unrelated studies often share more."),
+    "terms_enriched": Column("Terms enriched in both"),
+    "terms_hit": Column("Terms hit by both"),
+    "measured_in_both": Column("Measured in both", "Only these genes could have been shared."),
+}
+_GENE_COLUMNS = {
+    "gene": Column("Gene"),
+    "chosen_in": Column("Lists", "How many studies chose it."),
+    "studies": Column("Chosen in"),
+    "not_measured_in": Column("Not measured in"),
+}
+_STUDY_COLUMNS = {
+    "study": Column("Study"),
+    "terms_enriched": Column("Terms enriched"),
+    "terms_hit": Column("Terms hit"),
+    "terms_tested": Column("Terms tested"),
+    "features": Column("Ids in list"),
+    "genes": Column("Genes in list"),
+    "background": Column("Background", "The genes that the list was chosen from."),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Integration(Result):
+    """What the lists of several studies share.
+
+    Attributes
+    ----------
+    studies : dict of Enrichment
+        Each study by itself, by name.
+    terms : DataFrame
+        The terms that hold a gene of any list, most widely shared first.
+    genes : DataFrame
+        The genes of any list, most widely shared first.
+    overlaps : DataFrame
+        The shared genes and terms of each two studies.
+    links : DataFrame
+        A row for each `term`, `gene` of it, and `study` that chose the gene.
+    hit_by_chance : float
+        How many terms would hold a gene of every list, were the lists random.
+    settings : IntegrateSettings
+        The options of the call.
+
+    Examples
+    --------
+    >>> genes = [f"G{number}" for number in range(100)]
+    >>> sets = {"first": genes[:10], "second": genes[10:20]}
+    >>> lists = {"north": genes[:6], "south": genes[4:11]}
+    >>> mstknn.enrichment.integrate(lists, sets, background=genes)
+    <Integration of north, south: 1 term shared>
+    """
+
+    studies: dict[str, Enrichment]
+    terms: pd.DataFrame
+    genes: pd.DataFrame
+    overlaps: pd.DataFrame
+    links: pd.DataFrame
+    hit_by_chance: float
+    settings: IntegrateSettings
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The terms, most widely shared first."""
+        return self.terms
+
+    def findings(self) -> list[Finding]:
+        """The shared terms first, and then what lists share even by chance."""
+        terms, count = self.terms, len(self.studies)
+        every = "both studies" if count == 2 else f"all {count} studies"
+        two_or_more = every if count == 2 else "two studies or more"
+        enriched = f"enriched in {two_or_more} ({self.settings.describe()})"
+        shared = term_labels(terms[terms["enriched_in"] > 1])
+        sentence = _naming("term", shared, enriched)
+        lines: list[Finding] = [verdict(bool(shared), found=sentence, nothing=sentence)]
+        for name, study in self.studies.items():
+            lines += [Caution(f"{name}: {text}") for text in study.cautions]
+        if shared and count > 2:
+            everywhere = term_labels(terms[terms["enriched_in"] == count])
+            lines.append(_naming("term", everywhere, f"enriched in {every}"))
+        hit = int((terms["hit_in"] == count).sum())
+        genes = self.genes.loc[self.genes["chosen_in"] > 1, "gene"].tolist()
+        alone = (
+            f"{name} enriches {counted(len(study.enriched), 'term')}"
+            if study.features
+            else f"{name} is empty"
+            for name, study in self.studies.items()
+        )
+        lines += [
+            f"{counted(hit, 'term')} {'holds' if hit == 1 else 'hold'} at least one gene from each "
+            f"list. Random lists of these sizes would give about {self.hit_by_chance:,.1f}.",
+            _naming("gene", genes, f"chosen by {two_or_more}"),
+            f"Each by itself: {listing(alone, 10)}.",
+        ]
+        limits = (line for study in self.studies.values() for line in study.limits())
+        return [*lines, *dict.fromkeys(limits)]
+
+    def report(self) -> Report:
+        """The findings with their tables and figure."""
+        details = [
+            Table("overlaps", self.overlaps, "Each two studies.", _OVERLAP_COLUMNS),
+            Table("genes", self.genes, "The genes of all lists.", _GENE_COLUMNS),
+            Table("studies", self._study_table(), "Each study by itself.", _STUDY_COLUMNS),
+        ]
+        sections = [
+            Section("Terms", self._term_parts()),
+            Section("Genes and studies", details, folded=True),
+        ]
+        title = f"Studies compared: {listing(self.studies)}"
+        return Report.of(title, self.findings(), sections, self.settings)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the most widely shared terms, joined to each study's genes."""
+        return plotted(self._draw, ax)
+
+    def __repr__(self) -> str:
+        shared = int((self.terms["enriched_in"] > 1).sum())
+        return f"<Integration of {listing(self.studies)}: {counted(shared, 'term')} shared>"
+
+    def _drawn(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The shared terms, or else the nearest, and the links that there is room for."""
+        shared = self.terms.query("enriched_in > 1")
+        terms = (shared if len(shared) else self.terms.query("hit_in > 1")).head(_DRAWN_TERMS)
+        links = terms[["term", "source"]].merge(self.links)
+        # Genes come in turn from each term and study, so that a long list crowds out no other.
+        links["turn"] = links.groupby(["source", "term", "study"]).cumcount()
+        links["shared"] = links.groupby("gene")["study"].transform("nunique")
+        links = links.sort_values(["shared", "turn"], ascending=[False, True], kind="stable")
+        return terms, links[links["gene"].isin(links["gene"].unique()[:_DRAWN_GENES])]
+
+    def _draw(self, axes: "Axes") -> None:
+        from mstknn.enrichment.figures import draw_links  # Matplotlib loads slowly.
+
+        draw_links(axes, *self._drawn(), list(self.studies))
+
+    def _term_parts(self) -> Iterator[Part]:
+        terms, links = self._drawn()
+        if len(terms):
+            which = "The best terms that are enriched in several studies"
+            if terms["enriched_in"].max() < 2:
+                which = "No term is enriched in several studies. These come nearest"
+            height = 0.8 + 0.16 * max(links["gene"].nunique(), 2 * len(terms))
+            caption = (
+                f"{which}, joined to at most {_DRAWN_GENES} genes. Colours say who chose each."
+            )
+            yield Figure("graph", panels(self._draw, size=(9, height)), caption, main=True)
+        columns = dict(_TERM_COLUMNS)
+        columns |= {
+            f"adjusted_p ({name})": Column(f"Adjusted p in {name}") for name in self.studies
+        }
+        columns |= {f"genes ({name})": Column(f"Genes of {name}") for name in self.studies}
+        caption = "The terms that hold a gene of any list, most widely shared first."
+        yield Table("pathways", self.terms, caption, term_columns(self.terms, columns), 10)
+        yield Table("links", self.links, "All links of terms to genes, for Cytoscape.", rows=0)
+
+    def _study_table(self) -> pd.DataFrame:
+        rows = [
+            {
+                "study": name,
+                "features": len(study.features),
+                "genes": study.terms["list_size"].max(),
+                "background": study.terms["background_size"].max(),
+                "terms_tested": len(study.terms),
+                "terms_hit": (study.terms["overlap"] > 0).sum(),
+                "terms_enriched": len(study.enriched),
+            }
+            for name, study in self.studies.items()
+        ]
+        return pd.DataFrame(rows)
+
+
+def _naming(noun: str, names: list[str], what: str) -> str:
+    if not names:
+        return f"No {noun} is {what}."
+    verb = "is" if len(names) == 1 else "are"
+    return f"{counted(len(names), noun)} {verb} {what}: {listing(names, NAMED)}."
 
 
 @takes(IntegrateSettings)
@@ -45,7 +232,7 @@ def integrate(settings: IntegrateSettings) -> Integration:
     Examples
     --------
     >>> study = mstknn.datasets.demo()
-    >>> sets = {f"module {m}": list(own.index) for m, own in study.modules.groupby(study.modules)}
+    >>> sets = {f"module {m}": list(rows.index) for m, rows in study.modules.groupby(study.modules)}
     >>> lists = {"north": sets["module 3"][:8], "south": sets["module 3"][8:16]}
     >>> found = mstknn.enrichment.integrate(lists, sets, background=study.expression)
     >>> found.table[["term", "enriched_in"]]
@@ -66,14 +253,14 @@ def integrate(settings: IntegrateSettings) -> Integration:
         lists = list(map(list_to_test, each))
         titles = _titles(settings.names, [listed.name for listed in lists])
         sources, tree = load_knowledge(settings.gene_sets, settings.ontology, settings.term_names)
-        for title, listed, own in zip(titles, lists, each, strict=True):
+        for title, listed, options in zip(titles, lists, each, strict=True):
             try:
-                found[title] = enrich_list(replace(listed, name=title), sources, tree, own)
+                found[title] = enrich_list(replace(listed, name=title), sources, tree, options)
             except InputError as error:
                 raise InputError(f"In {title}: {error}") from error
             update(len(found) / len(lists))
-    genes = {title: _Genes(own) for title, own in found.items()}
-    long = pd.concat([own.terms.assign(study=title) for title, own in found.items()])
+    genes = {title: _Genes(study) for title, study in found.items()}
+    long = pd.concat([study.terms.assign(study=title) for title, study in found.items()])
     hits = long[long["overlap"] > 0]
     links = hits[["term", "source"]].assign(gene=hits["genes"].str.split(", "), study=hits["study"])
     return Integration(
@@ -90,8 +277,7 @@ def integrate(settings: IntegrateSettings) -> Integration:
 def _each_study(settings: IntegrateSettings) -> list[EnrichSettings]:
     """What `enrich` would be told for each."""
     count = len(settings.studies)
-    shared = vars(settings.part(Rule)) | vars(settings.part(ListLayout))
-    shared |= vars(settings.part(TermSources))
+    shared = settings.part(SharedOptions)
     read = cache(read_annotation)  # Several studies often share a platform.
     annotations = [
         read(os.fspath(given)) if isinstance(given, str | os.PathLike) else given
@@ -100,7 +286,9 @@ def _each_study(settings: IntegrateSettings) -> list[EnrichSettings]:
     backgrounds = _for_each("`background`", settings.background, count)
     markers = _for_each("`marker`", settings.marker, count)
     return [
-        EnrichSettings(genes, background=background, annotation=annotation, marker=marker, **shared)
+        EnrichSettings(
+            genes, background=background, annotation=annotation, marker=marker, **vars(shared)
+        )
         for genes, background, annotation, marker in zip(
             settings.studies, backgrounds, annotations, markers, strict=True
         )
@@ -127,13 +315,16 @@ def _for_each(option: str, given: Any, count: int) -> list[Any]:
     return items * (count // len(items))
 
 
-def _titles(names: Sequence[str] | None, own: list[str]) -> list[str]:
+def _titles(names: Sequence[str] | None, defaults: list[str]) -> list[str]:
     if not names:
-        plain = [f"study {n}" if name.startswith("the ") else name for n, name in enumerate(own, 1)]
+        numbered = enumerate(defaults, 1)
+        plain = [f"study {n}" if name.startswith("the ") else name for n, name in numbered]
         return kept_apart(plain, "the studies' names")
     titles = split_names(names) if len(names) == 1 else [title.strip() for title in names]
-    if not len(titles) == len(set(titles) - {""}) == len(own):
-        raise InputError(f"`names` needs {len(own)} different names, and has {listing(titles)}.")
+    if not len(titles) == len(set(titles) - {""}) == len(defaults):
+        raise InputError(
+            f"`names` needs {len(defaults)} different names, and has {listing(titles)}."
+        )
     return titles
 
 
@@ -149,11 +340,11 @@ class _Genes:
 
 
 def _gene_table(studies: Mapping[str, _Genes]) -> pd.DataFrame:
-    spelling = {key: gene for own in studies.values() for key, gene in own.chosen.items()}
+    spelling = {key: gene for study in studies.values() for key, gene in study.chosen.items()}
     rows = []
     for key in sorted(spelling):
-        chosen = [title for title, own in studies.items() if key in own.chosen]
-        unmeasured = [title for title, own in studies.items() if key not in own.measured]
+        chosen = [title for title, study in studies.items() if key in study.chosen]
+        unmeasured = [title for title, study in studies.items() if key not in study.measured]
         rows.append((spelling[key], len(chosen), ", ".join(chosen), ", ".join(unmeasured)))
     table = pd.DataFrame(rows, columns=["gene", "chosen_in", "studies", "not_measured_in"])
     return table.sort_values("chosen_in", ascending=False, kind="stable", ignore_index=True)

@@ -1,6 +1,5 @@
 """What is tested: some chosen features, and all those that they were chosen from."""
 
-import math
 import os
 import re
 from dataclasses import asdict, replace
@@ -33,18 +32,25 @@ _OUR_HEADINGS = (
 def list_to_test(settings: EnrichSettings) -> GeneList:
     """The list with its background. An empty background stands for the genome."""
     found, background = _chosen(settings), settings.background
-    if background is None and settings.published and not _is_ours(found):
-        background = GENOME
-    if _is_store(background):
+    if not found.measured and _is_our_table(settings) and _may_be_wider(background):
+        raise InputError(
+            f"mstknn wrote {found.name}, which does not record the rows that it was chosen from. A "
+            "wider background gives false terms. Give a store or a list of those rows as "
+            "`background`, or the result's own folder in its place."
+        )
+    if background is None and not found.measured:
+        if not settings.published:
+            raise InputError(
+                f"Say what {found.name} was chosen from: give as `background` the ids that passed "
+                "your filters, or the expression matrix if there were none. If every gene was "
+                f'measured, use `background="{GENOME}"`.'
+            )
+    elif _is_store(background):
         rows = _in_store(background)
-        found = _against(found, list(rows.measured), is_matrix=False)
+        found = _against(found, list(rows.measured))
         found = replace(found, annotation=found.annotation or rows.annotation)
-    elif _is_path(background) and os.fspath(background).lower() == GENOME:
-        found = _against(found, None, is_matrix=True)
     elif background is not None:
-        found = _against(found, *_background_ids(background, found))
-    elif not found.measured:
-        raise _background_needed(found)
+        found = _against(found, None if _is_genome(background) else _background_ids(background))
     if settings.annotation is None:
         return found
     return replace(found, annotation=read_annotation(settings.annotation))
@@ -69,82 +75,54 @@ def _chosen(settings: EnrichSettings) -> GeneList:
     if settings.marker is not None and (found is None or found.marker is None):
         raise InputError("`marker` picks among the lists of a screen or report. Leave it out.")
     if found is None and _is_path(genes):
-        found = GeneList(Path(genes).name, read_ids(genes, **asdict(layout)), [])
-        return replace(found, most_measured=None) if _is_our_table(genes, layout.sheet) else found
+        return GeneList(Path(genes).name, read_ids(genes, **asdict(layout)), [])
     if stated := [name for name, value in asdict(layout).items() if value not in (None, ())]:
         raise InputError(f"`{stated[0]}` is for a table of your own, in a file. Leave it out.")
     return found or GeneList("the list", _ids(genes), [])
 
 
-def _against(found: GeneList, given: list[str] | None, is_matrix: bool) -> GeneList:
-    """With the user's background, or None for the genome, as far as the list's own allows."""
+def _against(found: GeneList, given: list[str] | None) -> GeneList:
+    """With the user's background, or None for the genome. It can only narrow the list's own."""
     if given == []:
         raise InputError("The background is empty. List all the ids that were measured.")
-    if found.measured:
-        return replace(found, measured=_narrowed(found, given))
-    if not _is_ours(found):
+    if not found.measured:
         return replace(found, measured=given or [])
-    most = found.most_measured
-    if given is None or (is_matrix if most is None else len(set(given)) > most):
-        raise _background_needed(found)
-    return replace(found, measured=given)
-
-
-def _narrowed(found: GeneList, given: list[str] | None) -> list[str]:
-    own = list(found.measured)
-    allowed = set(map(str.casefold, own if given is None else given))
-    kept = [id_ for id_ in own if id_.casefold() in allowed]
-    if len(kept) <= 0.05 * min(len(own), len(allowed)):
+    allowed = set(map(str.casefold, given or found.measured))
+    kept = [id_ for id_ in found.measured if id_.casefold() in allowed]
+    if len(kept) <= 0.05 * min(len(found.measured), len(allowed)):
         remedy = "Leave out `background`, since this list brings its own."
-        raise mismatch("the background", given or (), f"that of {found.name}", own, remedy)
+        other = f"that of {found.name}"
+        raise mismatch("the background", given or (), other, found.measured, remedy)
     if given is None or len(kept) < len(allowed):
         note(
             f"The background is the {counted(len(kept), 'row')} that {found.name} was chosen from. "
             "The rest of what you gave could never have been chosen."
         )
-    return kept
+    return replace(found, measured=kept)
 
 
-def _is_ours(found: GeneList) -> bool:
-    return bool(found.measured or found.chosen_with) or found.most_measured is None
-
-
-def _is_our_table(path: Any, sheet: str | None) -> bool:
-    """Whether it is a table of results that has left its folder, and so its background."""
-    if extension(path) not in (".tsv", ".csv", ".xlsx"):
+def _is_our_table(settings: EnrichSettings) -> bool:
+    """Whether the list is a table of results that has left its folder, and so its background."""
+    if not _is_path(settings.genes) or extension(settings.genes) not in (".tsv", ".csv", ".xlsx"):
         return False
-    headings = set(re.findall(r"\w+", read_text(path, sheet).partition("\n")[0]))
-    return any(own <= headings for own in _OUR_HEADINGS)
+    first_line = read_text(settings.genes, settings.sheet).partition("\n")[0]
+    return any(headings <= set(re.findall(r"\w+", first_line)) for headings in _OUR_HEADINGS)
 
 
-def _background_needed(found: GeneList) -> InputError:
-    if not _is_ours(found):
-        return InputError(
-            f"Say what {found.name} was chosen from: give as `background` the ids that passed your "
-            "filters, or the expression matrix if there were none. If every gene was measured, "
-            f'use `background="{GENOME}"`.'
-        )
-    most = found.most_measured
-    rows = "rows" if most is None or most == math.inf else f"{most:,} rows"
-    source = "the expression matrix" if most == math.inf else "a store or a list of those rows"
-    return InputError(
-        f"mstknn wrote {found.name}, which does not record the {rows} that it was chosen from. A "
-        f"wider background gives false terms. Give {source} as `background`, or the result's own "
-        "folder in its place. One of release 0.2.0 may have to be made again."
-    )
+def _may_be_wider(background: Any) -> bool:
+    """Whether it is the genome or a whole matrix, which may hold rows that were filtered out."""
+    if background is None or _is_genome(background) or _is_matrix(background):
+        return True
+    if not _is_path(background) or _is_store(background):
+        return False
+    is_array = split_hdf5(background) is not None or extension(background) in (".h5ad", ".npy")
+    return is_array or read_table(background).cells.shape[1] > 2
 
 
-def _background_ids(given: Any, found: GeneList) -> tuple[list[str], bool]:
-    """Its ids, and whether they are those of a whole matrix, where that matters."""
-    if isinstance(given, pd.DataFrame | Study) or type(given).__module__.startswith("anndata"):
-        return row_ids(given), True
-    if not _is_path(given):
-        return _ids(given), False
-    ids = read_ids(given, background=True)
-    if found.most_measured is not None:
-        return ids, False
-    is_array = split_hdf5(given) is not None or extension(given) in (".h5ad", ".npy")
-    return ids, is_array or read_table(given).cells.shape[1] > 2
+def _background_ids(given: Any) -> list[str]:
+    if _is_matrix(given):
+        return row_ids(given)
+    return read_ids(given, background=True) if _is_path(given) else _ids(given)
 
 
 def _ids(given: Any) -> list[str]:
@@ -157,6 +135,14 @@ def _ids(given: Any) -> list[str]:
 
 def _is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
+
+
+def _is_genome(given: Any) -> bool:
+    return _is_path(given) and os.fspath(given).lower() == GENOME
+
+
+def _is_matrix(given: Any) -> bool:
+    return isinstance(given, pd.DataFrame | Study) or type(given).__module__.startswith("anndata")
 
 
 def _is_store(given: Any) -> bool:

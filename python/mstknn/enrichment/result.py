@@ -1,22 +1,36 @@
-"""What `enrich` and `integrate` find."""
+"""What `enrich` finds, and its page."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from mstknn._support.notes import counted, listing
-from mstknn.enrichment.reporting import enrichment, integration
-from mstknn.enrichment.settings import EnrichSettings, IntegrateSettings
+from mstknn.enrichment.settings import EnrichSettings
+from mstknn.genes.terms import hypergeometric_tail
 from mstknn.io import GeneSets, Ontology
-from mstknn.pages.page import Caution, Report
+from mstknn.pages.figures import panels, plotted
+from mstknn.pages.page import Caution, Column, Figure, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
+from mstknn.pages.result import report as report
+from mstknn.pages.tables import cell_text
+from mstknn.pages.terms import ENRICHMENT_COLUMNS, LONGEST_LABEL, term_columns, term_labels
+from mstknn.pages.verdict import verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Genes = dict[str, tuple[str, ...]]  # Those of each feature.
+
+NAMED = 3  # How many terms or genes a sentence names.
+_BARS, _IN_SUBGRAPH = 20, 12
+_GENE_COLUMNS = {
+    "feature": Column("In the list as"),
+    "genes": Column("Genes", "What the id stands for, as the gene sets name it."),
+    "enriched_terms": Column("Enriched terms", "How many of the enriched terms hold it."),
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,102 +91,160 @@ class Enrichment(Result):
         """The enriched terms, smallest p first."""
         return self.enriched
 
-    def findings(self) -> Sequence[str | Caution]:
-        return enrichment.findings(self)
+    def findings(self) -> list[Finding]:
+        """What was enriched, and why to doubt it."""
+        terms, enriched = self.terms, self.enriched
+        among = "known genes" if self.against_genome else "that it was chosen from"
+        scope = (
+            f"in {self.name} ({self.settings.describe()}), comparing its "
+            f"{counted(terms['list_size'].max(), 'gene')} with the "
+            f"{terms['background_size'].max():,} {among}."
+        )
+        why_powerless = self._why_powerless()
+        verb = "is" if len(enriched) == 1 else "are"
+        outcome = verdict(
+            len(enriched) > 0,
+            found=f"{len(enriched):,} of {counted(len(terms), 'term')} {verb} enriched {scope}",
+            nothing=f"No term of {len(terms):,} is enriched {scope}",
+            why_powerless=why_powerless,
+        )
+        lines: list[Finding] = [outcome, *map(Caution, self.cautions)]
+        lines += _describe(enriched.head(NAMED))
+        most = self.settings.max_p
+        specific = terms.get("specific_adjusted_p", terms["adjusted_p"])
+        doubtful = terms[(terms["adjusted_p"] <= most) & (specific > most) & ~terms["enriched"]]
+        if enriched.empty and not why_powerless:
+            nearest = terms.drop(index=doubtful.index).head(1).query("overlap > 0")
+            lines += [f"The nearest is {text}" for text in _describe(nearest)]
+        if len(doubtful):
+            names = listing(term_labels(doubtful, LONGEST_LABEL), NAMED)
+            lines.append(
+                f"Not counted: {counted(len(doubtful), 'term')} that would pass only through "
+                f"probes that match several genes ({names})."
+            )
+        return [*lines, *self.limits()]
+
+    def limits(self) -> list[Finding]:
+        """What the enriched terms do not show."""
+        enriched, rule = self.enriched, self.settings
+        if enriched.empty:
+            return []
+        lines: list[Finding] = [
+            "Enrichment says what a list holds, and is no test of the study behind it: "
+            "co-expressed genes enter even a list of noise together."
+        ]
+        if rule.published:
+            text = (
+                f"The published rule does not adjust p, so chance alone may pass {rule.max_p:.0%} "
+                f"of the terms. Adjustment leaves {(enriched['adjusted_p'] <= rule.max_p).sum():,}."
+            )
+            lines.append(Caution(text))
+        if self.against_genome:
+            text = (
+                "The background is the genome. If only some genes were measured or expressed, "
+                "terms that are common among those will look enriched in any list."
+            )
+            lines.append(Caution(text))
+        return lines
 
     def report(self) -> Report:
-        return enrichment.page(self)
+        """The findings with their tables and figures."""
+        hit = self.terms[self.terms["overlap"] > 0]
+        caption = "Every term that holds a gene of the list, enriched or not."
+        columns = term_columns(self.terms, {"enriched": Column("Enriched")} | ENRICHMENT_COLUMNS)
+        details = [
+            Table("all-terms", hit, caption, columns),
+            Table("genes", self._gene_table(), "The list.", _GENE_COLUMNS),
+        ]
+        sections = [
+            Section("Terms", self._term_parts()),
+            Section("Ontology", self._ontology_parts()),
+            Section("Details", details, folded=True),
+        ]
+        return Report.of(f"Terms enriched in {self.name}", self.findings(), sections, self.settings)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the best terms as bars."""
-        from mstknn.enrichment.reporting.figures import draw_terms
-        from mstknn.pages.figures import plotted
-
-        return plotted(lambda axes: draw_terms(axes, self), ax)
+        return plotted(self._draw, ax)
 
     def __repr__(self) -> str:
         return f"<Enrichment of {self.name}: {len(self.enriched):,} of {len(self.terms):,} terms>"
 
+    def _why_powerless(self) -> str | None:
+        if not self.features:
+            return f"{self.name} is empty"
+        N, M, n = (self.terms[name].to_numpy() for name in ("background_size", "size", "list_size"))
+        least_p = hypergeometric_tail(M.clip(max=n), N, M, n).min()
+        if 2 * n.max() <= N.max() or (n.max() < N.max() and least_p <= self.settings.max_p):
+            return None
+        return (
+            f"{self.name} holds {n.max():,} of the {N.max():,} genes of its background. "
+            "Test a shorter list, against all that was measured, chosen or not"
+        )
 
-@dataclass(frozen=True, repr=False)
-class Integration(Result):
-    """What the lists of several studies share.
+    def _best(self) -> pd.DataFrame:
+        hit = self.terms[self.terms["overlap"] > 0]
+        return hit.sort_values("enriched", ascending=False, kind="stable").head(_BARS)
 
-    Attributes
-    ----------
-    studies : dict of Enrichment
-        Each study by itself, by name.
-    terms : DataFrame
-        The terms that hold a gene of any list, most widely shared first.
-    genes : DataFrame
-        The genes of any list, most widely shared first.
-    overlaps : DataFrame
-        The shared genes and terms of each two studies.
-    links : DataFrame
-        A row for each `term`, `gene` of it, and `study` that chose the gene.
-    hit_by_chance : float
-        How many terms would hold a gene of every list, were the lists random.
-    settings : IntegrateSettings
-        The options of the call.
+    def _draw(self, axes: "Axes") -> None:
+        from mstknn.enrichment.figures import draw_terms  # Matplotlib loads slowly.
 
-    Examples
-    --------
-    >>> genes = [f"G{number}" for number in range(100)]
-    >>> sets = {"first": genes[:10], "second": genes[10:20]}
-    >>> lists = {"north": genes[:6], "south": genes[4:11]}
-    >>> mstknn.enrichment.integrate(lists, sets, background=genes)
-    <Integration of north, south: 1 term shared>
-    """
+        draw_terms(axes, self._best(), self.settings)
 
-    studies: dict[str, Enrichment]
-    terms: pd.DataFrame
-    genes: pd.DataFrame
-    overlaps: pd.DataFrame
-    links: pd.DataFrame
-    hit_by_chance: float
-    settings: IntegrateSettings
+    def _term_parts(self) -> Iterator[Part]:
+        yield (
+            "A term is a pathway, GO term or other set of genes. It is enriched if the list holds "
+            "more of its genes than a random list from the background would: that is, from all the "
+            "genes that the list could have held."
+        )
+        columns = term_columns(self.terms, ENRICHMENT_COLUMNS)
+        yield Table("pathways", self.enriched, "The enriched terms.", columns, 20)
+        if len(best := self._best()):
+            which = "Blue ones are enriched" if best["enriched"].any() else "None is enriched"
+            caption = (
+                f"The best terms, with how many of their genes are in the list. {which}. The line "
+                "marks the cut-off, and a grey bar beyond it would rest on too few genes or probes."
+            )
+            figure = panels(self._draw, size=(8, 0.9 + 0.24 * len(best)))
+            yield Figure("terms", figure, caption, main=True)
 
-    @property
-    def table(self) -> pd.DataFrame:
-        """The terms, most widely shared first."""
-        return self.terms
+    def _ontology_parts(self) -> Iterator[Part]:
+        from mstknn.enrichment.figures import draw_subgraph
 
-    def findings(self) -> Sequence[str | Caution]:
-        return integration.findings(self)
+        known = self.enriched.drop_duplicates("term")
+        if self.ontology is None or not any(
+            term in self.ontology.parents for term in known["term"]
+        ):
+            return
+        known = known[known["term"].isin(self.ontology.parents.keys())]
+        best = known["term"].head(_IN_SUBGRAPH).tolist()
+        names = {term: text for sets in self.sources for term, text in sets.descriptions.items()}
+        p = dict(zip(known["term"], known["p"], strict=True))
+        yield Figure(
+            "ontology",
+            draw_subgraph(self.ontology, best, p, names | self.ontology.names),
+            f"The best {counted(len(best), 'enriched term')}, and the broader terms, to the left, "
+            "in which their lines of descent meet. A dashed line skips terms. Related terms share "
+            "genes, so a branch is one finding and not several.",
+        )
 
-    def report(self) -> Report:
-        return integration.page(self)
+    def _gene_table(self) -> pd.DataFrame:
+        holders = defaultdict[tuple[str, str], set[int]](set)
+        for row, (source, genes) in enumerate(self.enriched[["source", "genes"]].to_numpy()):
+            for gene in genes.split(", "):
+                holders[source, gene].add(row)
+        first, rows = self.genes[self.sources[0].source], []
+        for id_ in self.features:
+            terms: set[int] = set()
+            for source, genes_by_id in self.genes.items():
+                terms.update(*(holders[source, gene] for gene in genes_by_id.get(id_, ())))
+            rows.append((id_, ", ".join(first.get(id_, ())), len(terms)))
+        return pd.DataFrame(rows, columns=["feature", "genes", "enriched_terms"])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the most widely shared terms, joined to each study's genes."""
-        from mstknn.enrichment.reporting.figures import draw_links
-        from mstknn.pages.figures import plotted
 
-        return plotted(lambda axes: draw_links(axes, self), ax)
-
-    def __repr__(self) -> str:
-        shared = int((self.terms["enriched_in"] > 1).sum())
-        return f"<Integration of {listing(self.studies)}: {counted(shared, 'term')} shared>"
-
-
-def report(result: Enrichment | Integration) -> Report:
-    """The findings, tables and figures of a result.
-
-    Parameters
-    ----------
-    result : Enrichment or Integration
-        What `enrich` or `integrate` returned.
-
-    Returns
-    -------
-    Report
-        With `tables`, `figures`, `summary()` and `write(folder)`.
-
-    Examples
-    --------
-    >>> genes = [f"G{number}" for number in range(100)]
-    >>> found = mstknn.enrichment.enrich(genes[:6], {"first": genes[:10]}, background=genes)
-    >>> list(mstknn.enrichment.report(found).tables)
-    ['pathways', 'all-terms', 'genes']
-    """
-    return result.report()
+def _describe(terms: pd.DataFrame) -> list[str]:
+    return [
+        f"{label}: {row['overlap']:,} of its {row['size']:,} genes, where chance gives "
+        f"{cell_text(row['expected'])} (adjusted p {row['adjusted_p']:.2g})."
+        for label, (_, row) in zip(term_labels(terms), terms.iterrows(), strict=True)
+    ]

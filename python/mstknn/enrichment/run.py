@@ -15,8 +15,8 @@ from mstknn.enrichment.result import Enrichment, Genes
 from mstknn.enrichment.settings import EnrichSettings, Rule
 from mstknn.genes.lists import GeneList
 from mstknn.genes.matching import genes_of, id_kind
-from mstknn.genes.sources import by_kind_of_id, load_knowledge
 from mstknn.genes.terms import Terms as Terms
+from mstknn.genes.terms import by_kind_of_id, load_knowledge
 from mstknn.genes.terms import load_sources as load_sources
 from mstknn.io import GeneSets, Ontology
 from mstknn.pages.terms import SMALLEST_P
@@ -36,7 +36,7 @@ def enrich(settings: EnrichSettings) -> Enrichment:
     Examples
     --------
     >>> study = mstknn.datasets.demo()
-    >>> sets = {f"module {m}": list(own.index) for m, own in study.modules.groupby(study.modules)}
+    >>> sets = {f"module {m}": list(rows.index) for m, rows in study.modules.groupby(study.modules)}
     >>> found = mstknn.enrichment.enrich(sets["module 3"][:8], sets, background=study.expression)
     >>> list(found.enriched["term"])
     ['module 3']
@@ -103,23 +103,23 @@ def _translate(listed: GeneList, known: list[str], source: str) -> tuple[Genes, 
     annotation, chosen = listed.annotation, list(dict.fromkeys(listed.features))
     if not listed.measured:
         translated = genes_of(chosen, annotation, known, source) if chosen else []
-        own = dict(zip(chosen, translated, strict=True))
+        listed_genes = dict(zip(chosen, translated, strict=True))
         others = [] if annotation is None else chain.from_iterable(annotation.table[id_kind(known)])
-        spelling = {gene.casefold(): gene for gene in chain(others, *translated)}
-        spelling |= {gene.casefold(): gene for gene in known}
-        return {gene: (gene,) for gene in chain(known, spelling.values())} | own, own
+        spelling = {gene.casefold(): gene for gene in chain(others, *translated, known)}
+        genome: Genes = {gene: (gene,) for gene in chain(known, spelling.values())}
+        return genome | listed_genes, listed_genes
 
     ids = list(listed.measured)
     measured = dict(zip(ids, genes_of(ids, annotation, known, source), strict=True))
-    own = {id_: measured[id_] for id_ in chosen if id_ in measured}
-    if len(own) < len(chosen):  # In another letter case, or genes where the background has probes.
+    within = {id_: measured[id_] for id_ in chosen if id_ in measured}
+    if len(within) < len(chosen):  # In another case, or genes where the background has probes.
         by_name: Genes = {gene.casefold(): (gene,) for gene in chain(*measured.values())}
         by_name |= {id_.casefold(): genes for id_, genes in measured.items()}
         similar = {id_: by_name[id_.casefold()] for id_ in chosen if id_.casefold() in by_name}
-        own = similar | own
-    if len(own) < 0.05 * len(chosen):
+        within = similar | within
+    if len(within) < 0.05 * len(chosen):
         raise mismatch(listed.name, chosen, "the background", ids, "Use one kind of id in both.")
-    return measured, own
+    return measured, within
 
 
 def _test(sources: list[GeneSets], measured: Genes, chosen: Genes, rule: Rule) -> pd.DataFrame:

@@ -40,6 +40,10 @@ class Rule(Settings):
         super().__post_init__()
         whole_number("`max_size`", self.max_size, self.min_size)
 
+    def describe(self) -> str:
+        p = "unadjusted" if self.published else "adjusted"
+        return f"{p} p at most {self.max_p:g}, with {self.min_overlap} or more genes"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ListLayout(Settings):
@@ -61,7 +65,9 @@ class ListLayout(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Progress(Settings):
+class SharedOptions(ListLayout, Rule, TermSources):
+    """What is the same for every study of `integrate`."""
+
     PANEL = Resources.PANEL
 
     progress: bool = fields.like(Resources, "progress")
@@ -100,7 +106,7 @@ class _Genes(Settings):
 
 
 @dataclass(frozen=True)
-class EnrichSettings(_Progress, ListLayout, Rule, TermSources, _Genes):
+class EnrichSettings(SharedOptions, _Genes):
     """Find the pathways and GO terms that hold more of a list's genes than chance would."""
 
     VERB = "enrich"
@@ -135,7 +141,7 @@ class _Studies(Settings):
 
 
 @dataclass(frozen=True)
-class IntegrateSettings(_Progress, ListLayout, Rule, TermSources, _Studies):
+class IntegrateSettings(SharedOptions, _Studies):
     """Find the genes and pathways that the lists of several studies share."""
 
     VERB = "integrate"

@@ -3,9 +3,7 @@
 Each file of ours carries all of that in comments below its ids, so it may leave its folder.
 """
 
-import html
 import json
-import math
 import os
 import re
 from abc import ABC, abstractmethod
@@ -19,10 +17,9 @@ from typing import Any
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.folders import PAGE, result_files
+from mstknn._support.folders import result_files
 from mstknn._support.notes import counted, listing
 from mstknn._support.paths import split_hdf5
-from mstknn._support.spelling import for_shell
 from mstknn.io import Annotation, read_annotation
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.naming import readings
@@ -34,7 +31,7 @@ from mstknn.io.text.rows import chosen_rows
 from mstknn.io.text.tables import read_table
 
 FEATURES, MEASURED, HITS = "features.txt", "measured.txt", "hits.tsv"
-_ATTRIBUTE = "gene_lists"
+_ATTRIBUTE, _CHOSEN_FROM = "gene_lists", "chosen from"
 _COLUMNS = ("probe", "symbol", "entrez")
 
 Records = Callable[[str], list[str] | None]
@@ -51,9 +48,6 @@ class GeneList:
     cautions: Sequence[str] = ()  # Sentences that every later result repeats.
     chosen_with: Sequence[str] = ()  # The samples that had a part in choosing it.
     marker: str | None = None
-    # Of a list or table of ours with no `measured`: the most rows that it can have been chosen
-    # from. That is infinite if it was the whole matrix, and None if there is no telling.
-    most_measured: float | None = math.inf
     scale: str | None = None  # "logs" or "linear": the values that a screen's pairs were made of.
 
     def text(self) -> str:
@@ -64,7 +58,7 @@ class GeneList:
 
     def _records(self) -> dict[str, list[str]]:
         records = {"marker": [self.marker] if self.marker else [], "cautions": list(self.cautions)}
-        records |= {"scale": [self.scale] if self.scale else [], "chosen from": list(self.measured)}
+        records |= {"scale": [self.scale] if self.scale else [], _CHOSEN_FROM: list(self.measured)}
         if self.annotation is not None:
             records |= _annotation_records(self.annotation, self.measured)
         return {CHOSEN_WITH: list(self.chosen_with)} | {k: v for k, v in records.items() if v}
@@ -133,15 +127,11 @@ def own_list(source: Any, marker: str | None = None, where: Sequence[str] = ()) 
         return _of_folder(path, marker)
     if path.name in (files := result_files(path.parent)) and FEATURES in files:
         return _of_result_file(path, files, marker, where)
-    if extension(path) in (".h5ad", ".npy") or not _is_ours(path):
+    if extension(path) in (".h5ad", ".npy") or not recorded_texts(path, _CHOSEN_FROM):
         return None
     found = _of_file(path, path.name)
     _place_of(marker, [found.marker], path.name)
-    return found if found.measured else replace(found, most_measured=None)
-
-
-def _is_ours(path: Path) -> bool:
-    return any(recorded_texts(path, name) for name in (CHOSEN_WITH, "chosen from"))
+    return found
 
 
 def _of_folder(folder: Path, marker: str | None) -> GeneList:
@@ -152,8 +142,6 @@ def _of_folder(folder: Path, marker: str | None) -> GeneList:
             "report, or a file of genes."
         )
     lists = _lists_in(files)
-    if HITS in files and not lists[0].measured:  # 0.2.0 wrote one list for all markers.
-        return _of_result_file(files[HITS], files, marker)
     return lists[_place_of(marker, [one.marker for one in lists], folder.name)]
 
 
@@ -167,23 +155,24 @@ def _of_result_file(
     if not path.name.endswith((".txt", ".tsv")) or (path.name == FEATURES and marker is not None):
         return _of_folder(folder, marker)
     is_list = path.suffix == ".txt"
-    found = _completed(_of_file(path if is_list else files[FEATURES], folder.name), files)
+    found = _of_file(path if is_list else files[FEATURES], folder.name)
     _place_of(marker, [found.marker], path.name)
     if is_list:
         return found
-    ids = _Ids(found.measured or found.features)
     cells = read_table(path).cells
-    columns = next((own for own in (["feature"], ["left", "right"]) if set(own) <= set(cells)), [])
-    names = (
-        cells[columns].to_numpy().ravel().tolist() if columns else read_ids(path, background=True)
-    )
-    return replace(found, features=_distinct([ids.of(unguarded(name))] for name in names if name))
+    if "feature" in cells:
+        names = cells["feature"].tolist()
+    elif "left" in cells and "right" in cells:
+        names = cells[["left", "right"]].to_numpy().ravel().tolist()
+    else:
+        names = read_ids(path, background=True)
+    return replace(found, features=_ids_of(map(unguarded, filter(None, names)), found.measured))
 
 
 def _lists_in(files: Mapping[str, Path]) -> list[GeneList]:
     paths = [path for name, path in files.items() if name.startswith("features-")]
     paths = [path for path in paths if path.suffix == ".txt"] or [files[FEATURES]]
-    return [_completed(_of_file(path, path.parent.name), files) for path in paths]
+    return [_of_file(path, path.parent.name) for path in paths]
 
 
 def _of_file(path: Path, name: str) -> GeneList:
@@ -200,29 +189,13 @@ def _from_records(name: str, features: Sequence[str], get: Records) -> GeneList:
     return GeneList(
         f"{name} ({marker})" if marker else name,
         features,
-        get("chosen from") or [],
+        get(_CHOSEN_FROM) or [],
         annotation,
         get("cautions") or [],
         get(CHOSEN_WITH) or [],
         marker,
         scale=next(iter(get("scale") or ()), None),
     )
-
-
-def _completed(found: GeneList, files: Mapping[str, Path]) -> GeneList:
-    """Lists of release 0.2.0 record only samples. Its folders hold the rest, if anything does."""
-    if found.measured:
-        return found
-    page = files[PAGE].read_text("utf-8", "replace") if PAGE in files else ""
-    cautions = [html.unescape(text) for text in re.findall('<li class="caution">(.*)</li>', page)]
-    found = replace(found, cautions=[f"Its own report warns: {text}" for text in cautions])
-    if MEASURED in files:
-        return replace(found, measured=read_list(files[MEASURED]))
-    command = " ".join(re.findall("<pre>(.*?)</pre>", page, re.DOTALL))
-    if top := re.search(for_shell("`top` (\\d+)"), command):
-        return replace(found, most_measured=int(top[1]))
-    is_whole = command and not re.search(for_shell("`features` |`min_count` "), command)
-    return replace(found, most_measured=math.inf if is_whole else None)
 
 
 def _of_hits(
@@ -237,24 +210,22 @@ def _of_hits(
     marker = markers[_place_of(marker, markers, source)]
     found = next((one for one in lists if one.marker == marker), lists[0])
     parts = (row[2:] if row[2] else row[1:2] for row in rows if row[0] == marker)
-    ids = _Ids(found.measured or found.features)
-    name = found.name if found.marker else f"{found.name} ({marker})"
-    features = _distinct(map(ids.of, part) for part in parts)
+    features = _ids_of(chain.from_iterable(parts), found.measured)
     if "significant" in hits:
         passed = hits["significant"][[row[0] == marker for row in rows]].astype(str).str.lower()
         found = replace(found, cautions=[]) if (passed == "true").all() else found
-    return replace(found, name=name, features=features, marker=marker)
+    return replace(found, features=features, marker=marker)
 
 
-class _Ids:
-    """Finds the ids of rows that a table shows as SYMBOL.id."""
+def _ids_of(names: Iterable[str], measured: Iterable[str]) -> list[str]:
+    """The distinct ids of rows that a table shows as SYMBOL.id."""
+    known = set(measured)
 
-    def __init__(self, ids: Iterable[str]) -> None:
-        self._ids = set(ids)
-
-    def of(self, name: str) -> str:
+    def id_of(name: str) -> str:
         candidates = (name, *(id_ for _, id_ in readings(name)))
-        return next((id_ for id_ in candidates if id_ in self._ids), name)
+        return next((id_ for id_ in candidates if id_ in known), name)
+
+    return list(dict.fromkeys(map(id_of, names)))
 
 
 def _place_of(marker: str | None, markers: Sequence[str | None], source: str) -> int:

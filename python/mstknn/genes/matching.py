@@ -58,11 +58,11 @@ def genes_of(
 
 def _by_symbol(known: Collection[str], annotation: Annotation) -> dict[str, str]:
     """Genes by their symbols, if they go by another of the annotation's ids, such as STRING's."""
-    symbols = {id_key(symbol) for own in annotation.table["symbol"] for symbol in own}
+    symbols = {id_key(symbol) for cell in annotation.table["symbol"] for symbol in cell}
     if 20 * sum(id_key(gene) in symbols for gene in known) > min(len(known), len(symbols)):
         return {}
     genes = annotation.genes_in(annotation.rows_of(sorted(known, reverse=True)), "symbol")
-    return {id_key(symbol): gene for gene, own in genes.items() for symbol in own}
+    return {id_key(symbol): gene for gene, names in genes.items() for symbol in names}
 
 
 @dataclass(frozen=True)
@@ -113,20 +113,20 @@ class FeatureFinder:
         self._former: dict[str, list[int]] = {}
         self.renamed: dict[str, str] = {}
         for row in best_first.tolist():
-            own = self.features[row]
+            feature = self.features[row]
             for index, names in (
-                (self._ids, [own.id]),
-                (self._entrez, own.entrez or _bare_ids(own, numbers=True)),
-                (self._symbols, own.symbols or _bare_ids(own, numbers=False)),
-                (self._aliases, own.aliases),
-                (self._former, own.former),
+                (self._ids, [feature.id]),
+                (self._entrez, feature.entrez or _bare_ids(feature, numbers=True)),
+                (self._symbols, feature.symbols or _bare_ids(feature, numbers=False)),
+                (self._aliases, feature.aliases),
+                (self._former, feature.former),
             ):
                 for key in dict.fromkeys(map(id_key, names)):
                     index.setdefault(key, []).append(row)
         # A symbol that is in use here, measured or not, is no former name of another gene.
         self._current = set(self._symbols)
         if annotation is not None:
-            self._current |= {id_key(s) for own in annotation.table["symbol"] for s in own}
+            self._current |= {id_key(s) for cell in annotation.table["symbol"] for s in cell}
 
     def find(self, wanted: Feature) -> int | None:
         """The row with the same id, else Entrez id, else symbol, else another of its names."""
@@ -169,12 +169,12 @@ class FeatureFinder:
         return [row for name in names for row in index.get(id_key(name), ())]
 
     def _has_other_entrez(self, row: int, wanted: Feature) -> bool:
-        own = self.features[row].entrez
-        return bool(own and wanted.entrez) and set(own).isdisjoint(wanted.entrez)
+        entrez = self.features[row].entrez
+        return bool(entrez and wanted.entrez) and set(entrez).isdisjoint(wanted.entrez)
 
     def _is_another(self, row: int, wanted: Feature) -> bool:
-        own = self.features[row]
-        names = set(map(id_key, (*own.symbols, *own.entrez, *own.aliases, *own.former)))
+        found = self.features[row]
+        names = set(map(id_key, (*found.symbols, *found.entrez, *found.aliases, *found.former)))
         return bool(names) and names.isdisjoint(map(id_key, (*wanted.symbols, *wanted.entrez)))
 
 

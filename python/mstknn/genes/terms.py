@@ -1,4 +1,4 @@
-"""The over-representation test, prepared once for a background and then run on any lists."""
+"""Gene sets, and the over-representation test, prepared once and then run on any lists."""
 
 import functools
 import math
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from mstknn._support.errors import InputError
 from mstknn._support.options import whole_number
+from mstknn.genes.matching import id_kind
 from mstknn.io import GeneSets, Ontology, read_gene_sets, read_ontology
 from mstknn.io.knowledge.members import Members, distinct
 from mstknn.stats.statistics import benjamini_hochberg
@@ -91,14 +92,34 @@ def load_sources(gene_sets: Any, ontology: Any = None) -> list[GeneSets]:
         sources[name] = replace(sets, source=name)
     if ontology is None:
         return list(sources.values())
-    tree = as_ontology(ontology)
+    tree = _as_ontology(ontology)
     known = [name for name, sets in sources.items() if tree.knows(sets)]
     for name in known or list(sources):  # With none known, this raises the message that says so.
         sources[name] = tree.propagate(sources[name])
     return list(sources.values())
 
 
-def as_ontology(ontology: Any) -> Ontology:
+def load_knowledge(
+    gene_sets: Any, ontology: Any, term_names: Any
+) -> tuple[list[GeneSets], Ontology | None]:
+    if ontology is None and term_names is not None:
+        raise InputError("`term_names` names the terms of an ontology. Give `ontology` too.")
+    files = ontology if term_names is None else (ontology, term_names)
+    tree = None if ontology is None else _as_ontology(files)
+    return load_sources(gene_sets, tree), tree
+
+
+def by_kind_of_id(sources: Sequence[GeneSets]) -> list[tuple[list[GeneSets], list[str]]]:
+    """The sources of symbols and those of Entrez ids, each group with all its genes."""
+    groups: dict[str, tuple[list[GeneSets], list[str]]] = {}
+    for sets in sources:
+        group, known = groups.setdefault(id_kind(sets.members.genes), ([], []))
+        group.append(sets)
+        known += sets.members.genes
+    return list(groups.values())
+
+
+def _as_ontology(ontology: Any) -> Ontology:
     """An Ontology, a path, or the paths of a table of parents and a table of names."""
     if isinstance(ontology, Ontology):
         return ontology
@@ -115,7 +136,9 @@ def _as_gene_sets(given: Any) -> GeneSets:
         return read_gene_sets(given)
     if not isinstance(given, Mapping) or not given or not all(map(_is_list, given.values())):
         raise InputError("Gene sets are a path, or a dict that gives each term a list of genes.")
-    return GeneSets(Members.of({str(term): own for term, own in given.items()}), {}, "gene sets")
+    return GeneSets(
+        Members.of({str(term): genes for term, genes in given.items()}), {}, "gene sets"
+    )
 
 
 def _is_list(genes: object) -> bool:

@@ -1,4 +1,4 @@
-"""The part of an ontology that lies above some enriched terms, drawn in layers."""
+"""The figures of `enrich` and `integrate`: bars, terms joined to genes, and the ontology."""
 
 import textwrap
 from collections import defaultdict
@@ -7,15 +7,21 @@ from itertools import pairwise
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import FancyBboxPatch
 
 from mstknn._support.text import printable
+from mstknn.enrichment.settings import Rule
 from mstknn.io import Ontology
-from mstknn.pages.figures import styled
+from mstknn.pages.figures import BLUE, GREY, PALETTE, shortened, styled
+from mstknn.pages.terms import LONGEST_LABEL, term_labels
 
 # In inches: a box, the step from layer to layer, and the room that a box or a passing edge takes.
 _BOX_WIDTH, _BOX_HEIGHT, _STEP = 1.4, 0.56, 1.7
@@ -23,6 +29,71 @@ _BOX_ROOM, _EDGE_ROOM = 0.68, 0.12
 _SWEEPS = 8
 
 Node = str | tuple[str, str, int]  # A term, or an edge where it passes through a layer.
+
+
+def draw_terms(axes: Axes, terms: pd.DataFrame, rule: Rule) -> None:
+    """A bar for each term, which is blue if the term is enriched."""
+    if terms.empty:
+        _say(axes, "No term holds a gene of the list.")
+        return
+    column, name = ("p", "p") if rule.published else ("adjusted_p", "adjusted p")
+    heights = -np.log10(terms[column].to_numpy())
+    bars = axes.barh(range(len(terms)), heights, 0.7, color=np.where(terms["enriched"], BLUE, GREY))
+    counts = [f"{k} of {size}" for k, size in zip(terms["overlap"], terms["size"], strict=True)]
+    axes.bar_label(bars, counts, padding=3, size=8, bbox={"fc": "white", "lw": 0, "pad": 0.5})
+    axes.axvline(-np.log10(rule.max_p), color="#444444", linestyle="--", linewidth=0.8)
+    axes.set_yticks(range(len(terms)), term_labels(terms, LONGEST_LABEL))
+    longest = 1.2 * max(heights.max(), -np.log10(rule.max_p), 1)
+    axes.set(
+        xlabel=f"strength of evidence (-log10 {name})",
+        xlim=(0, longest),
+        ylim=(len(terms) - 0.4, -0.6),
+    )
+
+
+def _say(axes: Axes, text: str) -> None:
+    axes.text(0.5, 0.5, text, ha="center", transform=axes.transAxes)
+    axes.set_axis_off()
+
+
+def draw_links(axes: Axes, terms: pd.DataFrame, links: pd.DataFrame, studies: list[str]) -> None:
+    """Terms at the left and genes at the right, each gene near the mean place of its terms."""
+    if terms.empty:
+        _say(axes, "No term holds genes of two lists.")
+        return
+    links = links.merge(terms[["term", "source"]].assign(row=range(len(terms))))
+    genes = links.groupby("gene").agg(row=("row", "mean"), study=("study", "min"))
+    names = genes.sort_values(["row", "study"], kind="stable").index
+    rows = max(len(names), 2 * len(terms))
+    gene_at = dict(zip(names, (np.arange(len(names)) + 0.5) * rows / len(names), strict=True))
+    evenly = (np.arange(len(terms)) + 0.5) * rows / len(terms)
+    middles = links["gene"].map(gene_at).groupby(links["row"]).mean().reindex(range(len(terms)))
+    term_at = (evenly + np.sort(middles.fillna(rows))) / 2
+
+    x = np.linspace(0, 1, 20)
+    handles = []
+    for number, study in enumerate(studies):
+        chosen, colour = links[links["study"] == study], PALETTE[number % len(PALETTE)]
+        marker = "osD^"[number // len(PALETTE) % 4]
+        ends = np.array([gene_at[gene] for gene in chosen["gene"]]) + 0.1 * number / len(studies)
+        curves = [
+            np.c_[x, start + (end - start) * x**2 * (3 - 2 * x)]
+            for start, end in zip(term_at[chosen["row"]], ends, strict=True)
+        ]
+        axes.add_collection(LineCollection(curves, colors=colour, linewidths=0.8, alpha=0.6))
+        dots = [gene_at[gene] for gene in chosen["gene"].unique()]
+        axes.scatter([1.02 + 0.04 * number] * len(dots), dots, 24, colour, marker=marker)
+        handles.append(Line2D([], [], color=colour, marker=marker))
+    axes.scatter([0] * len(terms), term_at, 40, "#444444", marker="s", zorder=3)
+    axes.set_yticks(term_at, term_labels(terms, LONGEST_LABEL), size=8)
+    axes.set(xlim=(-0.03, 1.02 + 0.04 * len(studies)), ylim=(rows, 0), xticks=[])
+    for gene, place in gene_at.items():
+        axes.text(1.02 + 0.04 * len(studies), place, shortened(gene), va="center", size=8)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    labels = [shortened(study) for study in studies]
+    columns = min(len(studies), 4)
+    axes.legend(handles, labels, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns)
 
 
 def subgraph(ontology: Ontology, terms: Sequence[str]) -> "nx.DiGraph[str]":
@@ -33,7 +104,8 @@ def subgraph(ontology: Ontology, terms: Sequence[str]) -> "nx.DiGraph[str]":
     while waiting:
         child = waiting.pop()
         for parent in sorted(ontology.parents[child]):
-            waiting += [parent] * (parent not in graph)
+            if parent not in graph:
+                waiting.append(parent)
             graph.add_edge(parent, child)
     below = {node: {node, *nx.descendants(graph, node)}.intersection(terms) for node in graph}
     joins = {node for node in graph if all(below[node] != below[child] for child in graph[node])}
@@ -56,11 +128,10 @@ def draw_subgraph(
     places, routes = _layout(graph)
     xs, ys = np.array(list(places.values())).T
     width, height = np.ptp(xs) + _STEP, np.ptp(ys) + _BOX_ROOM
-    figure = Figure((max(width, 3), height + 0.7))
+    figure = Figure((max(width, 3), height + 0.7))  # The colour bar takes 0.7 inches.
     figure.set_layout_engine("none")
-    axes = figure.add_axes(
-        (0, 0.7 / (height + 0.7), width / max(width, 3), height / (height + 0.7))
-    )
+    to_shares = 1 / np.tile(figure.get_size_inches(), 2)
+    axes = figure.add_axes(tuple(to_shares * (0, 0.7, width, height)))
     axes.set(xlim=(-_STEP / 2, width - _STEP / 2))
     axes.set(ylim=(ys.max() + _BOX_ROOM / 2, ys.min() - _BOX_ROOM / 2))
     axes.set_axis_off()
@@ -80,19 +151,14 @@ def draw_subgraph(
         (x, y), score = places[term], scores.get(term)
         fill = "white" if score is None else colours.to_rgba(np.array(score))
         corner = x - _BOX_WIDTH / 2, y - _BOX_HEIGHT / 2
-        shape = "round,pad=0,rounding_size=0.05"
-        axes.add_patch(
-            FancyBboxPatch(
-                corner, _BOX_WIDTH, _BOX_HEIGHT, shape, fc=fill, ec="#555", lw=0.6, zorder=2
-            )
-        )
+        box = FancyBboxPatch(corner, _BOX_WIDTH, _BOX_HEIGHT, "round,pad=0,rounding_size=0.05")
+        box.set(facecolor=fill, edgecolor="#555", linewidth=0.6, zorder=2)
+        axes.add_patch(box)
         lines = textwrap.wrap(printable(names.get(term, "")), 24, max_lines=3, placeholder="…")
         ink = "white" if score is not None and score > 0.65 * most else "black"
         text = "\n".join([*lines, printable(term)[:24]])
         axes.text(x, y, text, ha="center", va="center", size=7, color=ink)
-    bar = figure.add_axes(
-        (0.15 / max(width, 3), 0.45 / (height + 0.7), 2 / max(width, 3), 0.1 / (height + 0.7))
-    )
+    bar = figure.add_axes(tuple(to_shares * (0.15, 0.45, 2, 0.1)))
     figure.colorbar(colours, bar, orientation="horizontal", label="-log10 p of enriched terms")
     return figure
 

@@ -1,1 +1,0 @@
-"""The pages of `enrich` and `integrate`."""
