@@ -11,8 +11,7 @@ from mstknn._support.paths import FilePath
 from mstknn.io.expression.rows import Rows, blocks, count_true, per_row
 from mstknn.io.text.ids import id_key
 from mstknn.io.text.lists import read_list
-
-_LARGEST_LOG = 32  # No intensity or count reaches 2^32, and few linear studies stay below 32.
+from mstknn.study.scale import Scale
 
 
 def listed_rows(
@@ -54,39 +53,36 @@ def counted_rows(rows: Rows, min_count: float) -> np.ndarray:
     return per_row(rows, lambda block: 4 * (block >= min_count).sum(axis=1) >= block.shape[1], bool)
 
 
-def top_rows(rows: Rows, eligible: np.ndarray, count: int) -> np.ndarray:
+def top_rows(
+    rows: Rows, eligible: np.ndarray, count: int, scale: Scale, is_centred: bool
+) -> np.ndarray:
     """The `count` eligible rows that vary most on a log scale, among those well expressed.
 
     Plain variance picks the brightest rows, and the variance of logs the dimmest, which are
-    noise. So rows below the median level go first, and that level is added before the log.
+    noise. So rows below the median level go first, and that level is added before the log. The
+    level of centred values, such as log-ratios, says nothing of expression.
     """
     eligible = eligible.copy()
     level = np.zeros(rows.shape[0], np.float32)
-    largest, negative = -np.inf, 0
     for span, block in blocks(rows):
         eligible[span] &= np.isfinite(block).all(axis=1) & (block.min(axis=1) < block.max(axis=1))
-        values = block[eligible[span]]
-        level[span][eligible[span]] = values.mean(axis=1)
-        largest = max(largest, values.max(initial=-np.inf))
-        negative += count_true(values < 0)
+        level[span][eligible[span]] = block[eligible[span]].mean(axis=1)
     available = count_true(eligible)
     if available <= count:
-        note(f"`top={count}` keeps all of the {counted(available, 'row')} that vary.")
         return eligible
-
-    # Log-ratios and z-scores lie about zero, and their level says nothing of expression.
-    centred = negative > 0.25 * available * rows.shape[1]
-    if not centred:
+    if not is_centred:
         eligible = _largest(level, eligible, max(count, available // 2))
-    floor = float(level.min(where=eligible, initial=np.inf))
+    lowest = float(level.min(where=eligible, initial=np.inf))
+    lowest_positive = float(level.min(where=eligible & (level > 0), initial=np.inf))
     del level
+    to_log2 = {Scale.LOG10: np.log2(10), Scale.LN: 1 / np.log(2)}.get(scale, 1.0)
 
     def spread(block: np.ndarray) -> np.ndarray:
-        if not centred and largest < _LARGEST_LOG:
-            block = np.logaddexp2(block, floor)
-        elif not centred:
-            block = np.log2(block.clip(0) + (floor if floor > 0 else 1))
-        return np.asarray(block.var(axis=1))
+        if is_centred:
+            return block.var(axis=1)
+        if scale.is_log:
+            return np.logaddexp2(to_log2 * block, to_log2 * lowest).var(axis=1)
+        return np.log1p(block.clip(0) / lowest_positive).var(axis=1)
 
     return _largest(per_row(rows, spread, np.float32), eligible, count)
 

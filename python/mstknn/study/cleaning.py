@@ -7,6 +7,7 @@ import numpy as np
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
+from mstknn._support.spelling import mention
 from mstknn.io.expression.rows import MappedRows, Rows, blocks, count_true, per_row
 from mstknn.study.settings import transform_steps
 
@@ -44,8 +45,8 @@ def handle_missing(
         raise InputError(
             f"{incomplete:,} of the {rest:,} rows of {source} have missing values. "
             f"The samples that lack most are {shares}. Leave a sample out with "
-            f'`where="sample!={sample_ids[worst[0]]}"`, drop those rows with `missing="drop"`, '
-            'or fill each gap with its row\'s median by `missing="impute"`.'
+            f"{mention('where', f'sample!={sample_ids[worst[0]]}')}, drop those rows with "
+            '`missing="drop"`, or fill each gap with its row\'s median by `missing="impute"`.'
         )
     if incomplete and missing == "impute":
         note(

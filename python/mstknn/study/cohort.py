@@ -9,14 +9,14 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
-from mstknn._support.options import split_names
 from mstknn._support.resources import available_bytes, format_bytes
 from mstknn._support.settings import Settings, takes
 from mstknn.genes.matching import genes_of
 from mstknn.io import Annotation, read_annotation
-from mstknn.io.text.cells import as_text, folded, to_number
 from mstknn.io.text.tables import find_name
 from mstknn.study.classes import class_codes, refuse_respelled
+from mstknn.study.classes import spoken as spoken
+from mstknn.study.classes import two_classes as two_classes
 from mstknn.study.loading import load_study
 from mstknn.study.settings import CohortSettings, LoadSettings, Survival, transform_steps
 from mstknn.study.study import Study
@@ -208,41 +208,3 @@ def _measurements(dataset: Study, expects_logs: bool) -> dict[str, Any]:
         "chosen_with": dataset.origin.chosen_with,
         "is_logged": dataset.is_logged(),
     }
-
-
-def spoken(name: str) -> str:
-    """A class as a sentence names it, since "12 1 against 9 0" cannot be read."""
-    is_code = len(name) == 1 or to_number(name.split(" or ")[0]) is not None
-    return f"class {name}" if is_code else name
-
-
-def two_classes(
-    column: pd.Series, case: object, against_rest: bool = False
-) -> tuple[np.ndarray, tuple[str, str]]:
-    """Which samples are cases, and the names of the control and the case."""
-    cells, label = as_text(column), column.name
-    classes = {folded(cell): cell for cell in reversed(cells)}
-    choices = listing(sorted(classes.values()), 10)
-    if len(classes) < 2:
-        raise InputError(f"Every sample has {label}={choices}, but two classes are needed.")
-    if case is None:
-        raise InputError(f"Say which {label} is the case by `case`. Choose from: {choices}.")
-    texts = as_text(pd.Series(list(case) if isinstance(case, list | tuple) else [case]))
-    wanted = split_names(texts, set(cells))
-    if unknown := [value for value in wanted or [""] if folded(value) not in classes]:
-        raise InputError(f"No sample has {label}={unknown[0]}. Choose `case` from: {choices}.")
-    cases = dict.fromkeys(map(folded, wanted))
-    others = sorted(name for key, name in classes.items() if key not in cases)
-    if not others:
-        raise InputError(f"Every {label} is named in `case`. Leave one out, for the controls.")
-    if len(others) > 1 and not against_rest:
-        raise InputError(
-            f"Beside the cases, {label} must have one class, and has {len(others)} "
-            f"({listing(others)}). Take all as controls by `against_rest=True`, or keep one by "
-            f'`where="{label}={",".join([*wanted, others[0]])}"`.'
-        )
-    if against_rest:
-        refuse_respelled(list(classes.values()), label, "the sample table")
-    is_case = np.array([folded(cell) in cases for cell in cells])
-    name = " or ".join(classes[key] for key in cases)
-    return is_case, (others[0] if len(others) == 1 else "others", name)

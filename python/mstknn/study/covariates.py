@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from mstknn.stats import statistics
+from mstknn.study.classes import as_numbers as as_numbers
 from mstknn.study.classes import class_codes, unnamed
+from mstknn.study.classes import class_numbers as class_numbers
 
 
 def associations(
@@ -42,18 +44,3 @@ def coding(classes: list[str] | None) -> str:
     if classes and len(classes) > 2:
         return f"{len(classes)} classes, no sign"
     return ", ".join(f"{name} = {code}" for code, name in enumerate(classes or ()))
-
-
-def class_numbers(column: pd.Series) -> np.ndarray:
-    """The classes' codes as integers. Cells such as "?" make one more class."""
-    codes = column.to_numpy(float) if column.dtype.kind in "fiu" else class_codes(column)[0]
-    return np.unique(codes, return_inverse=True)[1]
-
-
-def as_numbers(column: pd.Series) -> np.ndarray:
-    """One row for numbers or two classes, and otherwise a row for each class."""
-    if column.dtype.kind in "fiub":
-        return column.to_numpy(float)[None]
-    classes = class_numbers(column)
-    count = classes.max(initial=0) + 1
-    return (classes == np.arange(count)[:, None])[-1 if count <= 2 else 0 :].astype(float)

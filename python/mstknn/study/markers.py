@@ -24,20 +24,35 @@ def choose_samples(
     needs: Sequence[str] = (),
     profiled: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, list[str]]]:
-    """The rows of the samples that meet every condition and have every marker, and the markers.
+    """`kept_samples` and `coded_markers`; this goes when nothing imports it."""
+    samples, _ = kept_samples(table, markers, where, needs, profiled)
+    return samples, *coded_markers(samples, markers, table)
 
-    Last come the classes that count as 0 and 1, for each marker that has two. A column of more
-    classes gives a marker for each, such as subtype=Basal. `profiled` samples formed
-    a Jensen-Shannon profile, and are left out.
+
+def kept_samples(
+    table: Table,
+    markers: Sequence[str],
+    where: Sequence[str],
+    needs: Sequence[str] = (),
+    profiled: Sequence[str] = (),
+) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+    """The rows of the samples that meet every condition and have every marker and `needs`.
+
+    Second come the ids of the others, by the reason. `profiled` samples formed a Jensen-Shannon
+    profile, and are left out.
     """
     samples = table.cells
-    samples = samples[np.all([~samples.index.isin(profiled), *(_kept(table, c) for c in where)], 0)]
-    wanted = marker_columns(markers, table)
-    names = dict.fromkeys(name for name, _ in wanted)
-    gaps = pd.DataFrame({name: np.isnan(_coded(samples[name], table)[0]) for name in names})
-    gaps = gaps.reindex(range(len(samples))).set_axis(samples.index, axis=0)
-    for name in (_column(name, table) for name in needs):
+    failing = {"formed a profile": samples.index.isin(profiled)}
+    failing |= {f"not {condition}": ~_kept(table, condition) for condition in where}
+    left_out = {reason: list(samples.index[failed]) for reason, failed in failing.items()}
+    samples = samples[~np.any(list(failing.values()), axis=0)]
+
+    gaps = pd.DataFrame(index=samples.index)
+    for name, _ in marker_columns(markers, table):
+        gaps[name] = np.isnan(_coded(samples[name], table)[0])
+    for name in (column_name(name, table) for name in needs):
         gaps[name] = gaps.get(name, False) | samples[name].isna()
+    left_out |= {f"no {name}": list(gaps.index[missing]) for name, missing in gaps.items()}
     lacking = gaps.any(axis=1)
     if lacking.any():
         note(
@@ -57,13 +72,29 @@ def choose_samples(
             f"A correlation needs at least {MIN_SAMPLES} samples, "
             f"but {table.source} leaves {len(samples)}. {remedy}"
         )
-    coded = {
-        marker: coding
-        for name, class_ in wanted
-        for marker, coding in _markers(samples[name], class_, table).items()
-    }
-    values = pd.DataFrame({name: numbers for name, (numbers, _) in coded.items()}, samples.index)
-    return samples, values, {name: classes for name, (_, classes) in coded.items() if classes}
+    return samples, {reason: ids for reason, ids in left_out.items() if ids}
+
+
+def coded_markers(
+    samples: pd.DataFrame, markers: Sequence[str], table: Table
+) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+    """Each marker as numbers, NaN where a sample lacks it; and the classes that count as 0 and 1.
+
+    A column of three or more classes gives a marker for each, such as subtype=Basal.
+    """
+    values, codings = pd.DataFrame(index=samples.index), {}
+    for name, class_ in marker_columns(markers, table):
+        known = samples[name][~np.isnan(_coded(samples[name], table)[0])]
+        if len(known) < MIN_SAMPLES:
+            raise InputError(
+                f"A correlation needs at least {MIN_SAMPLES} samples, but {len(known)} of "
+                f"{table.source} have {name}. Fill it in, or leave it out."
+            )
+        for marker, (numbers, classes) in _markers(known, class_, table).items():
+            values[marker] = pd.Series(numbers, known.index)
+            if classes:
+                codings[marker] = classes
+    return values, codings
 
 
 def marker_columns(markers: Sequence[str], table: Table) -> list[tuple[str, str | None]]:
@@ -73,17 +104,18 @@ def marker_columns(markers: Sequence[str], table: Table) -> list[tuple[str, str 
         name, equals, class_ = map(str.strip, text.partition("="))
         # A comma separates markers, unless it is part of a column's name or of a class.
         is_whole = equals and folded(name) in known
-        is_whole = is_whole and class_ in as_text(table.cells[_column(name, table)])
+        is_whole = is_whole and class_ in as_text(table.cells[column_name(name, table)])
         for marker in [text] if is_whole else split_names(text, table.cells.columns):
             name, equals, class_ = map(str.strip, marker.partition("="))
             if equals and folded(marker) not in known:
-                found.append((_column(name, table), class_))
+                found.append((column_name(name, table), class_))
             else:
-                found.append((_column(marker, table), None))
+                found.append((column_name(marker, table), None))
     return list(dict.fromkeys(found))
 
 
-def _column(name: str, table: Table) -> str:
+def column_name(name: str, table: Table) -> str:
+    """The sample table's spelling of a column that the user named."""
     if table.cells.columns.empty:
         raise InputError(f"There is no sample table to take {name!r} from. Give one by `samples`.")
     return find_name(name, table.cells.columns, table.source)
@@ -104,7 +136,7 @@ def samples_meeting(
     cells, name = table.cells, condition_column(condition)
     if name.casefold() == "sample" and name not in cells.columns:
         return _by_id(table, condition, option), cells.index[:0]
-    column = cells[_column(name, table)] if name != condition.strip() else None
+    column = cells[column_name(name, table)] if name != condition.strip() else None
     met = meets(table, condition, option, "sample")
     return met, cells.index[:0] if column is None else cells.index[column.isna()].rename(name)
 
@@ -130,6 +162,8 @@ def condition_column(condition: str) -> str:
 
 def _coded(column: pd.Series, table: Table) -> tuple[np.ndarray, list[str]]:
     """The column's numbers, or the codes of its classes with those classes."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and not column.dtype.ordered:
+        return class_codes(column)  # Labels such as those of clusters, even if they are digits.
     cells = [] if column.dtype.kind == "f" else list(filter(None, as_text(column)))
     # Many numbers beside one frequent word, such as "pending", are no classes.
     if is_wordy(cells) and (len(set(cells)) <= 3 or is_wordy(list(set(cells)))):

@@ -8,15 +8,14 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing, note
+from mstknn._support.spelling import mention
 from mstknn.io.expression.rows import Rows, blocks
 from mstknn.io.text.cells import folded
 from mstknn.io.text.tables import Table
 from mstknn.study.markers import samples_meeting
-from mstknn.study.settings import transform_steps
 
 PREFIX = "jsd_"  # A marker so named is known to be computed from the expression values.
 _RELATIONS = {">": "above", ">=": "from", "<": "below", "<=": "to"}
-_LARGEST_LOG = 25
 
 
 def profile_groups(table: Table, conditions: Sequence[str], where: Sequence[str]) -> pd.DataFrame:
@@ -28,8 +27,8 @@ def profile_groups(table: Table, conditions: Sequence[str], where: Sequence[str]
             members = members & samples_meeting(table, other)[0]
         if not members.any():
             raise InputError(
-                f'No sample is left for `jsd="{condition}"`, as `where` applies to profiles too. '
-                "Let it keep them: they are left out afterwards anyway."
+                f"No sample is left for {mention('jsd', condition)}, as `where` applies to profiles "
+                "too. Let it keep them: they are left out afterwards anyway."
             )
         spelled = re.sub("[<>]=?", lambda sign: f"={_RELATIONS[sign[0]]} ", condition)
         column, _, values = spelled.partition("=")
@@ -38,40 +37,37 @@ def profile_groups(table: Table, conditions: Sequence[str], where: Sequence[str]
         if name in map(folded, [*table.cells.columns, *groups.columns]):
             name = f"{PREFIX}{folded(column.strip('! '))}_{name.removeprefix(PREFIX)}"
         if name in map(folded, [*table.cells.columns, *groups.columns]):
-            raise InputError(f'`jsd="{condition}"` would make a second {name}. Leave one out.')
+            raise InputError(
+                f"{mention('jsd', condition)} would make a second {name}. Leave one out."
+            )
         groups[name] = members
     return groups
 
 
-def divergences(
-    rows: Rows, groups: pd.DataFrame, transform: str | None, source: str
-) -> pd.DataFrame:
+def divergences(rows: Rows, groups: pd.DataFrame, source: str) -> pd.DataFrame:
     """The square root of each sample's divergence, in nats, from each group's profile.
 
-    A sample is its unlogged values over their sum, and a profile is the mean of such samples.
+    A sample is its linear values over their sum, and a profile is the mean of such samples.
     `groups` has a row for each column of `rows`. Rows that are not finite are passed over.
     """
-    totals, largest = np.zeros(rows.shape[1]), 0.0
-    for block in _unlogged(rows, transform):
+    totals = np.zeros(rows.shape[1])
+    for block in _finite(rows):
         if (negative := (block < 0).any(axis=0)).any():
             id_ = groups.index[int(negative.argmax())]
             raise InputError(
                 f"`jsd` needs unlogged values, but sample {id_} of {source} has negative ones. "
-                'If they are logs, use `transform="exp2"`.'
+                'If they are logs, say so, as by `scale="log2"`.'
             )
         totals += block.sum(axis=0)
-        largest = max(largest, block.max(initial=0))
     if not totals.all():
         id_ = groups.index[totals == 0][0]
         raise InputError(
             f"Sample {id_} of {source} is zero in every chosen row, so it has no profile. "
-            f'Leave it out with `where="sample!={id_}"`.'
+            f"Leave it out with {mention('where', f'sample!={id_}')}."
         )
-    if transform is None and largest < _LARGEST_LOG:
-        note(f'`jsd` needs unlogged values. If {source} holds logs, add `transform="exp2"`.')
 
     sums = {name: np.zeros(len(totals)) for name in groups}
-    for block in _unlogged(rows, transform):
+    for block in _finite(rows):
         shares = block / totals
         for name, members in groups.items():
             profile = shares[:, members.to_numpy()].mean(axis=1, keepdims=True)
@@ -94,10 +90,9 @@ def note_profiles(profiles: Mapping[str, Sequence[str]], kept: bool) -> None:
         note(f"{name} is the distance from the profile of {listing(ids, 3)}, which {fate}.")
 
 
-def _unlogged(rows: Rows, transform: str | None) -> Iterator[np.ndarray]:
+def _finite(rows: Rows) -> Iterator[np.ndarray]:
     for _, block in blocks(rows):
-        values = np.exp2(block) if "log2" in transform_steps(transform) else block
-        yield values[np.isfinite(values).all(axis=1)]
+        yield block[np.isfinite(block).all(axis=1)]
 
 
 def _surprise(shares: np.ndarray, middle: np.ndarray) -> np.ndarray:

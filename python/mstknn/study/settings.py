@@ -12,16 +12,17 @@ from mstknn._support.settings import Settings
 from mstknn.io.settings import Layout
 
 _VAST = 1e300
-TRANSFORMS = ("log2", "exp2", "exp10", "expm1", "cpm", "tmm", "none")
+SCALES = ("counts", "linear", "log2", "log10", "ln")
+TRANSFORMS = ("log2", "exp2", "exp10", "exp", "expm1", "cpm", "tmm", "rarefy", "none")
 
 
 def checked_transform(name: str, value: Any) -> str | None:
     """A transform or a chain of them as one text, such as "cpm,log2", which is how it is kept."""
     chain = ",".join(one_of(name, step, TRANSFORMS) for step in split_names(value))
-    if chain and not re.fullmatch(r"none,|(exp\w+,)?(cpm,|tmm,)?(log2,)?", chain + ","):
+    if chain and not re.fullmatch(r"none,|(exp\w*,)?(cpm,|tmm,|rarefy,)?(log2,)?", chain + ","):
         raise InputError(
-            f"{name} cannot be {chain}. A chain undoes a log (exp2, exp10 or expm1), then scales "
-            "the samples (cpm or tmm), then takes log2. Each step may be left out."
+            f"{name} cannot be {chain}. A chain undoes a log (exp2, exp10, exp or expm1), then "
+            "evens out depth (cpm, tmm or rarefy), then takes log2. Each step may be left out."
         )
     return chain or None
 
@@ -41,14 +42,17 @@ class Cleaning(Settings):
 
     PANEL = "Input"
 
+    scale: str | None = fields.choice(
+        None, "What the values are. If this is left out, it is judged from them.", SCALES
+    )
     min_count: float | None = fields.positive(
         None, "Keep the rows that reach this count in at least a quarter of the samples.", _VAST
     )
     transform: str | None = fields.option(
         None,
-        "Convert the values, never the markers: exp2, exp10 or expm1 undo a log; cpm or tmm scale "
-        "counts to a million; log2 takes logs. Chain them as in cpm,log2. none declares that the "
-        "values are not logs.",
+        "Convert the values, never the markers: exp2, exp10, exp or expm1 undo a log; cpm or tmm "
+        "scale counts to a million, and rarefy first thins them to equal depth; log2 takes logs. "
+        "Chain them as in cpm,log2. none takes the values as linear, just as they are.",
         "A,B",
         check=checked_transform,
     )
@@ -115,7 +119,8 @@ class Survival(Settings):
 
     survival: str | Sequence[str] | None = fields.texts(
         "Survival, from two columns of the sample table: the time, and whether the event happened "
-        "then (1 or dead) or follow-up ended (0 or alive).",
+        "then (1 or dead) or follow-up ended (0 or alive). If the times of deaths and of last "
+        "follow-up are in two columns, name both before the event.",
         "TIME,EVENT",
     )
 
@@ -147,7 +152,68 @@ class LoadSettings(Markers, Input):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classes(Settings):
+class Subjects(Settings):
+    """Which samples are repeats. Every verb that tests or cross-validates takes this."""
+
+    PANEL = "Design"
+
+    subject: str | None = fields.option(
+        None,
+        "A column whose equal values mark samples of one individual. The word sample declares "
+        "that every sample is from another.",
+        "COLUMN",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blocks(Settings):
+    """Which samples may trade their outcomes in a shuffle."""
+
+    PANEL = "Design"
+
+    block: str | None = fields.option(
+        None, "Shuffle only among samples with the same value in this column.", "COLUMN"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Covariates(Settings):
+    """What must not pass for a finding."""
+
+    PANEL = "Design"
+
+    adjust: Any = fields.texts(
+        "Columns of the sample table, such as batch or age, whose effect is taken out.", "A,B"
+    )
+    cohort: str | None = fields.option(
+        None, "The column that names each sample's cohort, to adjust for and report by.", "COLUMN"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "adjust", tuple(dict.fromkeys(split_names(self.adjust))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Independence(Settings):
+    """Whether the data have already been used to pose the question."""
+
+    PANEL = "Design"
+
+    independent: bool = fields.switch(
+        "Declare that these samples had no part in choosing what is tested on them."
+    )
+    derived: Any = fields.texts(
+        "Outcomes that were computed from the expression values, and so cannot be tested.", "A,B"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "derived", tuple(split_names(self.derived)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classes(Subjects):
     """Cases and controls."""
 
     PANEL = "Classes"
@@ -163,9 +229,6 @@ class Classes(Settings):
     )
     against_rest: bool = fields.switch(
         "Take all other classes together as the controls, if there are several."
-    )
-    subject: str | None = fields.option(
-        None, "A column whose equal values mark samples of one individual.", "COLUMN"
     )
 
 

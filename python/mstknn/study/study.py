@@ -1,75 +1,87 @@
 """The study that every verb takes."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from mstknn.io.expression.rows import MappedRows, Rows
+from mstknn._support.errors import InputError
+from mstknn._support.notes import counted, listing, note
+from mstknn._support.resources import available_bytes, format_bytes
+from mstknn._support.spelling import mention
+from mstknn.genes.matching import Feature, FeatureFinder, describe, genes_of
+from mstknn.io.expression.rows import ArrayRows, ChosenRows, MappedRows, Rows, per_row
 from mstknn.io.knowledge.annotation import Annotation
-from mstknn.study.scales import (
-    looks_logged,
-)
-from mstknn.study.settings import transform_steps
-from mstknn.study.survival import (
-    log_rank_scores,
-)
+from mstknn.io.text.lists import CHOSEN_WITH
+from mstknn.stats import statistics
+from mstknn.study import origin as origins
+from mstknn.study.choice import top_rows
+from mstknn.study.conversion import Converted, current_scale, for_operators, to_linear, to_logs
+from mstknn.study.design import Design
+from mstknn.study.origin import FINGERPRINTS, Choosers
+from mstknn.study.origin import Origin as Origin
+from mstknn.study.outcome import Outcome
+from mstknn.study.scale import Scale, is_centred
+
+_EXTREME = 1e50  # Beyond it and its inverse, products of values overflow or vanish.
+_COPIES = 4  # Of a matrix in memory: itself, and what folds and centring make of it.
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where a dataset's samples came from, and which others had a part in it. Fit for JSON."""
-
-    samples: str | None = None  # The name of the sample table, if one was given.
-    chosen_with: list[str] | None = None  # The samples that chose the listed features, if known.
-    profiles: dict[str, list[str]] = field(default_factory=dict)  # By Jensen-Shannon marker.
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
-    """A cleaned matrix with its names and markers, as every analysis starts from.
+    """An expression matrix with what is known of its samples and features.
+
+    Every analysis takes one in place of a file. `read_study` gives one as its files have it, and
+    `mstknn.io.load` one that is cleaned, which alone has the attributes after `genes`.
 
     Attributes
     ----------
-    genes
-        What the file says of each feature.
     expression
-        Features by samples. `rows.shape` is their number, and `rows.read(start, stop)` gives some
-        as an array, so that the matrix need not fit in memory.
+        Features by samples. As read, it is a DataFrame with NaN where a value is missing. Once
+        loaded it is `rows`, which need not fit in memory.
+    samples
+        A row for each sample, indexed by its id.
+    genes
+        What the file says of each feature, indexed by its id. Loading leaves it empty.
+    sample_ids
+        The samples that are used, in the order of the matrix.
     feature_names, feature_ids
         Distinct names of the rows, with and without their symbols. None for an unnamed array.
     source_rows
         Where the rows stood in an unnamed array, if it lost any.
-    sample_ids
-        The samples that are used, in the order of the matrix.
+    feature_genes
+        The symbols of each row, if there is an annotation.
+    annotation
+        What named the rows by their genes, if anything did.
     markers
         A column of numbers for each marker, never transformed. Survival is there as log-rank
         scores, which are high for an early event.
-    samples
-        Their rows of the sample table.
+    survival
+        The `time` and the `event` (1, or 0 if censored) of each sample, if survival was given.
+    label
+        The classes that `label` named, if it was given.
     source
         The file's name, or "the matrix".
     settings
         The options applied, fit for JSON. Under "classes" are the two that count as 0 and 1, by
         marker; under "survival", if given, are the names of its "marker", "time" and "event".
-    feature_genes
-        The symbols of each row, if there is an annotation.
     origin
         Which other samples had a part in choosing the rows or in making a marker.
-    survival
-        The `time` and the `event` (1, or 0 if censored) of each sample, if survival was given.
-    given
-        All rows of the matrix before any transform, from which its scale is judged.
-    annotation
-        What named the rows by their genes, if anything did.
+    left_out
+        The ids of the samples that are not used, by the reason.
+    whole
+        The study before `features` or `top` chose among its rows, if they did.
 
     Examples
     --------
-    >>> dataset = mstknn.io.load(mstknn.datasets.demo().expression, top=10)
-    >>> dataset.rows.read(0, 2).shape == (2, len(dataset.sample_ids))
-    True
+    >>> demo = mstknn.datasets.demo()
+    >>> study = mstknn.Study(demo.expression, demo.samples)
+    >>> loaded = mstknn.io.load(study, markers="severity", top=10)
+    >>> loaded.rows.shape, loaded.markers.shape, str(loaded.scale)
+    ((10, 40), (40, 1), 'linear')
     """
 
     expression: Any
@@ -79,52 +91,45 @@ class Study:
     feature_names: list[str] | None = None
     feature_ids: list[str] | None = None
     source_rows: np.ndarray | None = None
-    sample_ids: list[str] = field(default_factory=list)
+    feature_genes: list[tuple[str, ...]] | None = None
+    annotation: Annotation | None = None
     markers: pd.DataFrame = field(default_factory=pd.DataFrame)
+    survival: pd.DataFrame | None = None
+    label: Outcome | None = None
     source: str = "the matrix"
     settings: dict[str, Any] = field(default_factory=dict)
-    feature_genes: list[tuple[str, ...]] | None = None
     origin: Origin = field(default_factory=Origin)
-    survival: pd.DataFrame | None = None
-    given: Rows | None = None
-    annotation: Annotation | None = None
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    whole: "Study | None" = None
+    sample_ids: list[str] = field(default_factory=list)
+
+    # Rows and samples
 
     @property
     def rows(self) -> Rows:
-        """The values, to be read a block of rows at a time."""
+        """Features by samples: `rows.shape` is their number, and `rows.read(start, stop)` some."""
+        if isinstance(self.expression, pd.DataFrame):
+            return ArrayRows(self.expression.to_numpy(float))
         return self.expression
 
-    def on(self, ids: pd.Index) -> "Study":
-        """The same rows on some of the samples, with survival scored anew among those."""
-        markers, survival = self.markers.loc[ids], None
-        if self.survival is not None:
-            survival = self.survival.loc[ids]
-            markers = markers.assign(
-                **{self.settings["survival"]["marker"]: log_rank_scores(survival)}
-            )
-        return replace(
-            self,
-            expression=_columns(self.rows, self.samples.index, ids),
-            sample_ids=list(ids),
-            markers=markers,
-            samples=self.samples.loc[ids],
-            survival=survival,
-        )
-
-    def is_logged(self) -> bool:
-        """Whether the values are logs: by the transform if one was given, or else by their look."""
-        if steps := transform_steps(self.settings.get("transform")):
-            return "log2" in steps
-        return self._looks_logged
+    @cached_property
+    def X(self) -> np.ndarray:
+        """Samples by features in memory, as scikit-learn takes them."""
+        return np.ascontiguousarray(self.rows.read(0, self.rows.shape[0]).T)
 
     @cached_property
-    def _looks_logged(self) -> bool:
-        return looks_logged(self.given or self.rows)
+    def ids(self) -> list[str]:
+        """The rows' ids. Those of an unnamed array are row0, row1 and so on."""
+        return self.feature_ids or [f"row{row}" for row in self.input_rows()]
+
+    @property
+    def names(self) -> list[str]:
+        """The same, with their symbols if there is an annotation."""
+        return self.feature_names or self.ids
 
     def labels(self, annotated: bool = True) -> list[str]:
-        """The rows' names, or their ids. Those of an unnamed array are row0, row1 and so on."""
-        given = self.feature_names if annotated else self.feature_ids
-        return given or [f"row{row}" for row in self.input_rows()]
+        """`names`, or else `ids`."""
+        return self.names if annotated else self.ids
 
     def input_rows(self) -> np.ndarray:
         """For an unnamed array: each row's place in the input, as int32."""
@@ -132,8 +137,299 @@ class Study:
             return np.arange(self.rows.shape[0], dtype=np.int32)
         return self.source_rows
 
+    def on(self, ids: Sequence[str] | pd.Index, reason: str | None = None) -> Self:
+        """The same rows on some of the samples. With a reason, the others count as left out."""
+        ids = pd.Index(ids)
+        if ids.equals(self.samples.index):
+            return self
+        places = self.samples.index.get_indexer(ids)
+        markers, survival = self.markers.reindex(ids), self.survival
+        if survival is not None:
+            name, survival = self.settings["survival"]["marker"], survival.loc[ids]
+            markers[name] = Outcome.of_survival(name, survival).values
+        left_out = dict(self.left_out)
+        if reason is not None:
+            left_out[reason] = list(self.samples.index.difference(ids, sort=False))
+        return replace(
+            self,
+            expression=MappedRows(self.rows, partial(np.take, indices=places, axis=1), len(ids)),
+            sample_ids=list(ids),
+            samples=self.samples.loc[ids],
+            markers=markers,
+            survival=survival,
+            label=self.label and self.label.on(places),
+            left_out=left_out,
+        )
 
-def _columns(rows: Rows, ids: pd.Index, wanted: pd.Index) -> Rows:
-    if ids.equals(wanted):
+    def only_rows(self, numbers: Sequence[int] | np.ndarray) -> Self:
+        """Some of the rows, in the order given."""
+        numbers = np.asarray(numbers, np.int32)
+        rows: Rows = ChosenRows(self.rows, numbers)
+        if (numbers[1:] <= numbers[:-1]).any():
+            distinct, places = np.unique(numbers, return_inverse=True)
+            rows = ArrayRows(ChosenRows(self.rows, distinct).read(0, len(distinct))[places])
+
+        def chosen(items: list[Any] | None) -> list[Any] | None:
+            return None if items is None else [items[row] for row in numbers]
+
+        source_rows = numbers if self.source_rows is None else self.source_rows[numbers]
+        return replace(
+            self,
+            expression=rows,
+            feature_names=chosen(self.feature_names),
+            feature_ids=chosen(self.feature_ids),
+            feature_genes=chosen(self.feature_genes),
+            source_rows=source_rows if self.feature_ids is None else None,
+        )
+
+    def varying(self) -> Self:
+        """In memory, without the rows that are constant or not finite."""
+        count, width = self.rows.shape
+        if (needed := 8 * _COPIES * count * width) > available_bytes():
+            raise InputError(
+                f"{self.source} needs {format_bytes(needed)} of memory, more than is available. "
+                "Keep fewer rows with `top`."
+            )
+        values = self.rows.read(0, count)
+        finite = np.isfinite(values).all(axis=1)  # `load` has said that the others are left out.
+        lowest = np.where(finite, values.min(axis=1), 0)
+        highest = np.where(finite, values.max(axis=1), 0)
+        if len(vast := np.flatnonzero(np.maximum(-lowest, highest) > _EXTREME)):
+            raise InputError(
+                f"{self.source} has values beyond {_EXTREME:g} in "
+                f"{listing(self.ids[row] for row in vast)}. Correct them, or take logs with "
+                '`transform="log2"`.'
+            )
+        varies = highest - lowest > 1 / _EXTREME
+        if not varies.any():
+            raise InputError(f"No row of {self.source} varies over the samples that are used.")
+        if len(constant := np.flatnonzero(finite & ~varies)):
+            dropped = listing(self.names[row] for row in constant)
+            note(f"Dropped {counted(len(constant), 'constant row')}: {dropped}.")
+        return replace(self.only_rows(np.flatnonzero(varies)), expression=ArrayRows(values[varies]))
+
+    # Scale
+
+    @cached_property
+    def scale(self) -> Scale:
+        """What `rows` hold: counts, linear values, or logs to some base."""
+        return current_scale(self.rows, self.settings)
+
+    def is_logged(self) -> bool:
+        """Whether the values are logs."""
+        return self.scale.is_log
+
+    def logs(self) -> Self:
+        """As logs, to base 2 if that is known. A zero counts as half the least other value."""
+        return self._converted(to_logs(self.rows, self.scale, self.settings, self.source))
+
+    def linear(self, purpose: str = "This analysis") -> Self:
+        """As linear values. Logs to an unknown base are refused, in the name of `purpose`."""
+        rows, settings = self.rows, self.settings
+        return self._converted(to_linear(rows, self.scale, settings, self.source, purpose))
+
+    def for_operators(self, ops: Collection[str]) -> Self:
+        """As the pairs of these operators need them: ratios and products need linear values."""
+        rows, settings = self.rows, self.settings
+        return self._converted(for_operators(rows, self.scale, settings, self.source, ops))
+
+    def _converted(self, converted: Converted | None) -> Self:
+        if converted is None:
+            return self
+        return replace(self, expression=converted.rows, settings=self.settings | converted.settings)
+
+    # Outcome and design
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        """The markers, survival and label, by name."""
+        classes = self.settings.get("classes") or {}
+        found = {
+            str(name): Outcome.of_numbers(str(name), column.to_numpy(float), classes.get(name))
+            for name, column in self.markers.items()
+        }
+        if self.survival is not None:
+            name = self.settings["survival"]["marker"]
+            found[name] = Outcome.of_survival(name, self.survival)
+        if self.label is not None:
+            found[self.label.name] = self.label
+        return found
+
+    @property
+    def outcome(self) -> Outcome:
+        """The one outcome of an analysis that takes `label` or `survival`."""
+        if not self.outcomes:
+            raise InputError(
+                "Name the column of the sample table that holds the classes by `label`."
+            )
+        if len(self.outcomes) > 1:
+            raise InputError("Give one outcome: `survival`, or `label` with its `case`.")
+        return next(iter(self.outcomes.values()))
+
+    @property
+    def is_case(self) -> np.ndarray:
+        """Which samples are cases."""
+        return self.outcome.is_case
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the outcome's classes, the control first."""
+        return self.outcome.classes
+
+    def having(self, name: str) -> Self:
+        """With that outcome alone, on the samples that have it."""
+        outcome = self.outcomes[name]
+        alone = replace(
+            self,
+            markers=self.markers.loc[:, self.markers.columns == name],
+            survival=outcome.survival,
+            label=outcome if outcome is self.label else None,
+        )
+        return alone.on(self.samples.index[~np.isnan(outcome.values)], f"no {name}")
+
+    def describe(self) -> str:
+        """As in "500 features; 12 AD against 9 control"."""
+        return f"{counted(self.rows.shape[0], 'feature')}; {self.outcome.describe()}"
+
+    @cached_property
+    def design(self) -> Design:
+        """The subjects, blocks, covariates and cohorts, which give all shuffles and folds."""
+        return Design.of(self.samples, self.settings.get("design", {}))
+
+    def adjusted(self) -> Self:
+        """As logs, less each row's least-squares fit on the covariates and cohorts."""
+        logs, basis = self.logs(), statistics.orthonormal_basis(self.design.regressors)
+        if not len(basis):
+            return logs
+        if len(self.samples) - len(basis) < 3:
+            raise InputError(
+                f"{len(self.samples)} samples are too few to take out {len(basis)} effects of "
+                "`adjust` and `cohort`. Adjust for less."
+            )
+        return replace(logs, expression=MappedRows(logs.rows, partial(_less_fit, basis=basis)))
+
+    # Origin
+
+    def why_circular(self, outcome: str | None = None) -> str | None:
+        """Why a test of that outcome may be circular, if so. Then it gets no p and no accuracy."""
+        if outcome is not None and (reason := self.origin.why_derived(outcome)):
+            return reason
+        return self._why_chosen
+
+    @cached_property
+    def _why_chosen(self) -> str | None:
+        origin = self.origin
+        chosen = origin.chosen or ("features" if self.settings.get("features") else None)
+        if chosen is None or origin.independent:
+            return None
+        if origin.chosen_with is None:
+            return (
+                f"the listed {chosen} may have been chosen with these samples; give "
+                "`independent=True` if they were not"
+            )
+        choosers = {id_.casefold() for id_ in origin.chosen_with}
+        if shared := [id_ for id_ in self.sample_ids if id_.casefold() in choosers]:
+            return f"{len(shared)} of these samples also chose the {chosen}"
+        if renamed := self.recurring(origin.fingerprints):
+            return (
+                f"{len(renamed)} of these samples also chose the {chosen}, under other ids "
+                f"({listing((f'{here} as {there}' for here, there in renamed.items()), 3)}); leave "
+                f"them out by {mention('where', 'sample!=' + ','.join(renamed))}"
+            )
+        return None
+
+    def choosers(self) -> dict[str, list[str]]:
+        """The record of the samples behind a choice that is made on this study, fit for JSON."""
+        earlier = origins.record_of(self.origin)
+        return {
+            CHOSEN_WITH: list(dict.fromkeys([*self.sample_ids, *earlier[CHOSEN_WITH]])),
+            FINGERPRINTS: list(dict.fromkeys([*self._fingerprints(), *earlier[FINGERPRINTS]])),
+        }
+
+    def chosen_by(self, choosers: Choosers | None, chosen: str) -> Self:
+        """As a test of something, such as "pairs", that those samples or unknown ones chose."""
+        record = choosers or {}
+        origin = replace(
+            self.origin,
+            chosen=chosen,
+            chosen_with=list(record.get(CHOSEN_WITH) or ()) or None,
+            fingerprints=list(record.get(FINGERPRINTS) or ()),
+        )
+        return replace(self, origin=origin)
+
+    def recurring(self, fingerprints: Sequence[str]) -> dict[str, str]:
+        """The samples that those cohorts hold too, by their values: each id, with its id there."""
+        whole = self._whole()
+
+        def values_of(genes: list[Feature]) -> np.ndarray:
+            rows = np.array([-1 if row is None else row for row in map(whole.finder.find, genes)])
+            values = np.full((len(genes), len(self.sample_ids)), np.nan)
+            values[rows >= 0] = whole.only_rows(rows[rows >= 0]).X.T
+            return values
+
+        found: dict[str, str] = {}
+        for text in fingerprints:
+            found |= origins.recurring(text, self.sample_ids, values_of)
+        return found
+
+    def _fingerprints(self) -> list[str]:
+        whole = self._whole()
+        if whole.feature_ids is None or len(self.sample_ids) > origins.MOST_FINGERPRINTS:
+            return []
+        named = np.array([bool(genes) for genes in whole.feature_genes or whole.ids])
+        is_ratios = whole.scale.is_log and is_centred(whole.rows)
+        varied = top_rows(whole.rows, named, origins.FINGERPRINT_GENES, whole.scale, is_ratios)
+        chosen = whole.only_rows(np.flatnonzero(varied))
+        genes = describe(chosen.ids, self.annotation)
+        return [origins.fingerprint(genes, chosen.X.T, self.sample_ids)]
+
+    def _whole(self) -> "Study":
+        return self if self.whole is None else self.whole.on(self.sample_ids)
+
+    # Genes
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """Each row's mean. Of several rows for a gene, the highest stands for it."""
+        return per_row(self.rows, _mean_of_known, float)
+
+    @cached_property
+    def finder(self) -> FeatureFinder:
+        """Finds the row that measures the same as a row of another study."""
+        return FeatureFinder(self.ids, self.annotation, self.levels)
+
+    def find_rows(self, features: Sequence[Feature]) -> list[int | None]:
+        """For each feature of another study, the row with its id or else its gene, or None."""
+        rows = list(map(self.finder.find, features))
+        self.finder.note_renamed()
         return rows
-    return MappedRows(rows, partial(np.take, indices=ids.get_indexer(wanted), axis=1), len(wanted))
+
+    def by_gene(self, known: Collection[str], source: str) -> Self:
+        """One row for each gene, named as `known` names them, in the order of those names."""
+        genes, levels = genes_of(self.ids, self.annotation, known, source), self.levels.tolist()
+        brightest: dict[str, int] = {}
+        for row in sorted(range(len(genes)), key=lambda row: (-levels[row], self.ids[row])):
+            for gene in genes[row]:
+                brightest.setdefault(gene, row)
+        ids = sorted(brightest)
+        chosen = self.only_rows([brightest[gene] for gene in ids])
+        return replace(
+            chosen,
+            feature_names=chosen.names,
+            feature_ids=ids,
+            feature_genes=None,
+            annotation=None,
+            whole=self.whole or self,
+        )
+
+
+def _less_fit(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """A row that the covariates explain wholly becomes constant, and not rounding noise."""
+    with np.errstate(invalid="ignore"):
+        means = block.mean(axis=1, keepdims=True)
+        return means + statistics.residuals(block - means, basis)
+
+
+def _mean_of_known(block: np.ndarray) -> np.ndarray:
+    known = np.isfinite(block)
+    return np.where(known.any(axis=1), block.sum(axis=1, where=known) / known.sum(axis=1), -np.inf)

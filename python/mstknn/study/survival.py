@@ -10,6 +10,7 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn._support.options import split_names
+from mstknn._support.spelling import mention
 from mstknn.io.text.cells import as_text, folded, to_numbers
 from mstknn.io.text.tables import Table, find_name
 
@@ -37,20 +38,54 @@ _ENDPOINT = re.compile(r"[a-z]{1,3}f[si]|[a-z]{1,2}ss|ttp|bcr|relapse|recurrence
 
 
 def survival_columns(given: str | Sequence[str] | None, table: Table) -> list[str]:
-    """The table's names for the time and the event, or nothing if none were given."""
+    """The table's names for the one or two times and then the event; none if none were given."""
     names = split_names(given, table.cells.columns)
-    if len(names) not in (0, 2):
+    if len(names) not in (0, 2, 3):
         raise InputError('Give two columns, the time and then the event: `survival="months,died"`.')
     if names and table.cells.columns.empty:
         raise InputError("There is no sample table to take survival from. Give one by `samples`.")
     return [find_name(name, table.cells.columns, table.source) for name in names]
 
 
-def without_unknown(table: Table, event: str) -> Table:
-    """With gaps where the event is said to be unknown, which among words passes for a class."""
-    unknown = [folded(cell) in ("unknown", "?") for cell in as_text(table.cells[event])]
-    return replace(
-        table, cells=table.cells.assign(**{event: table.cells[event].mask(np.array(unknown))})
+def with_one_time(table: Table, columns: list[str]) -> tuple[Table, list[str]]:
+    """The table ready for `read_survival`, and its names for the time and the event.
+
+    Of two times, the later that a sample has goes in the first. An "unknown" event is a gap.
+    """
+    *times, event = columns
+    cells = table.cells.copy()
+    unknown = [folded(cell) in ("unknown", "?") for cell in as_text(cells[event])]
+    cells[event] = cells[event].mask(np.array(unknown))
+    if len(times) == 2:
+        first, second = (to_numbers(cells[time], table.source, table.decimal) for time in times)
+        cells[times[0]] = np.fmax(first, second)
+    _refuse_telling_gaps(cells, times[0], event, table.source)
+    return replace(table, cells=cells), [times[0], event]
+
+
+def _refuse_telling_gaps(cells: pd.DataFrame, time: str, event: str, source: str) -> None:
+    """Stop if the time is missing mostly for those with the event, or for those without."""
+    events = np.array([_event(cell) for cell in as_text(cells[event])], float)
+    gaps = cells[time].isna().to_numpy()
+    censored, happened = gaps[events == 0], gaps[events == 1]
+    if not (len(censored) and len(happened)):
+        return
+    share = np.r_[censored, happened].mean()
+    error = np.sqrt(share * (1 - share) * (1 / len(censored) + 1 / len(happened)))
+    difference = abs(censored.mean() - happened.mean())
+    if difference <= max(0.25, 3 * error) and censored.all() == happened.all():
+        return
+    # The other time is the column of numbers that fills most of these gaps and has its own.
+    numbers = cells.select_dtypes("number").drop(columns=[time, event], errors="ignore")
+    filled = numbers.loc[gaps, numbers.isna().any()].count()
+    remedy = "Give a column that holds the time of the event, or else of the last follow-up."
+    if len(filled) and 2 * filled.max() > gaps.sum():
+        both = mention("survival", f"{time},{filled.idxmax()},{event}")
+        remedy = f"Give both columns of times: {both}."
+    raise InputError(
+        f"In {source}, {time} is missing for {censored.sum()} of the {len(censored)} survivors "
+        f"and {happened.sum()} of the {len(happened)} with the event, so leaving those out would "
+        f"bias every result. {remedy}"
     )
 
 
@@ -61,17 +96,12 @@ def read_survival(table: Table, ids: pd.Index, time: str, event: str) -> pd.Data
     if (wrong := ~(np.isfinite(times) & (times >= 0))).any():
         raise InputError(
             f"{source}, column {time}: a time to an event cannot be negative or infinite, as in "
-            f'{listing(ids[wrong])}. Correct it, or use `where="sample!={ids[wrong][0]}"`.'
+            f"{listing(ids[wrong])}. Correct it, or use "
+            f"{mention('where', f'sample!={ids[wrong][0]}')}."
         )
     events = _events(cells[event], source)
     if not events.any():
         raise InputError(f"No sample of {source} has the event in {event}, so none can be ranked.")
-    timeless = table.cells[event][table.cells[time].isna()]
-    if events.all() and 0 in map(_event, as_text(timeless)):
-        raise InputError(
-            f"In {source}, only the samples with an event have a {time}, so the survivors would be "
-            "left out. Give a column that also holds their time of last follow-up."
-        )
     survival = pd.DataFrame({"time": times, "event": events}, ids)
     if not log_rank_scores(survival).any():
         raise InputError(f"The times in column {time} of {source} put the samples in no order.")
@@ -97,17 +127,17 @@ def refuse_censored(marker: str, samples: pd.DataFrame, source: str) -> None:
     endpoint = _endpoint(words)
     is_known = all(map(_ENDPOINT.fullmatch, endpoint))
     for name, column in samples.items():
-        own = _words(str(name))
-        if own & _TIME_WORDS or not own or _endpoint(own) != endpoint:
+        other = _words(str(name))
+        if other & _TIME_WORDS or not other or _endpoint(other) != endpoint:
             continue
         states = set(map(folded, as_text(column))) - {""}
         is_event = states == {"1", "2"} or {0, 1} <= set(map(_event, states))
-        is_paired = is_known or own & _EVENT_WORDS
+        is_paired = is_known or other & _EVENT_WORDS
         if is_paired and is_event and (len(states) < 5 and samples[marker].nunique() > 2):
             raise InputError(
                 f"Marker {marker} of {source} is a time that {name} says is censored for some "
                 "samples, so its values cannot be compared as they stand. Give "
-                f'`survival="{marker},{name}"` instead. If the two are unrelated, rename one.'
+                f"{mention('survival', f'{marker},{name}')} instead. If they are unrelated, rename one."
             )
 
 

@@ -1,0 +1,267 @@
+"""A study's subjects, blocks, covariates and cohorts, and the shuffles and folds they allow."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from mstknn._support.errors import InputError
+from mstknn._support.spelling import mention
+from mstknn.io.text.cells import as_text
+from mstknn.stats import statistics
+from mstknn.study.classes import as_numbers, class_codes, class_numbers
+from mstknn.study.outcome import Outcome
+from mstknn.study.strata import Strata, restricted
+from mstknn.study.transforms import UNEVEN_DEPTH
+
+Split = tuple[np.ndarray, np.ndarray]  # The samples to train on, and those held out.
+
+_NAMES_A_BATCH = re.compile(
+    r"batch|plate|chip|lane|site|cent(er|re)|cluster|leiden|(\b|_)run", re.I
+)
+_NAMES_A_SUBJECT = re.compile(
+    r"patient|subject|donor|participant|individual|person|animal|mouse|infant|child"
+    r"|(^|[\W_])(rat|id|pid|pt)($|[\W_])",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Shuffles:
+    """Shuffles of one outcome, on the samples that have it: `values[indices]` are its values."""
+
+    indices: np.ndarray  # (shuffles, samples). Under subjects of unequal size, no permutations.
+    is_complete: bool  # Whether these are all the other arrangements that there are.
+    is_exact: bool  # False under covariates that are fitted rather than held equal.
+
+
+@dataclass(frozen=True)
+class Design:
+    """Subjects, blocks and cohorts are a number from 0 for each sample, or None."""
+
+    subjects: np.ndarray | None = None
+    blocks: np.ndarray | None = None
+    cohorts: np.ndarray | None = None
+    cohort_names: tuple[str, ...] = ()
+    covariates: pd.DataFrame = field(default_factory=pd.DataFrame)  # Those of `adjust`.
+
+    @classmethod
+    def of(cls, samples: pd.DataFrame, columns: Mapping[str, Any]) -> Self:
+        """`columns` names those of the table under "subject", "block", "cohort" and "adjust"."""
+        subjects, blocks, cohorts = (
+            class_numbers(samples[columns[role]]) if columns.get(role) else None
+            for role in ("subject", "block", "cohort")
+        )
+        names = class_codes(samples[columns["cohort"]])[1] if columns.get("cohort") else []
+        covariates = samples[list(columns.get("adjust", ()))].apply(_as_covariate)
+        return cls(subjects, blocks, cohorts, tuple(names), covariates)
+
+    def on(self, indices: np.ndarray) -> Self:
+        """On some of the samples."""
+        subjects, blocks, cohorts = (
+            None if numbers is None else numbers[indices]
+            for numbers in (self.subjects, self.blocks, self.cohorts)
+        )
+        covariates = self.covariates.iloc[indices] if len(self.covariates) else self.covariates
+        return replace(
+            self, subjects=subjects, blocks=blocks, cohorts=cohorts, covariates=covariates
+        )
+
+    @cached_property
+    def regressors(self) -> np.ndarray:
+        """(count, samples): the covariates and cohorts as numbers, with indicators for classes."""
+        rows = [as_numbers(column) for _, column in self.covariates.items()]
+        if self.cohorts is not None:
+            rows.append(self.cohorts == np.unique(self.cohorts)[:, None])
+        return np.vstack(rows, dtype=float) if rows else np.empty((0, len(self.covariates)))
+
+    def shuffles(self, outcomes: Sequence[np.ndarray], count: int, seed: int) -> list[Shuffles]:
+        """That many shuffles of each outcome's values, in which NaN is a sample that lacks it.
+
+        A subject whose outcome never varies trades it whole with another such subject. Within any
+        other subject, its samples trade theirs. Outcomes with the same such subjects are shuffled
+        together, so those that go together still do.
+        """
+        units = [self._units(values) for values in outcomes]
+        alike: dict[bytes, list[int]] = {}
+        for place, unit_numbers in enumerate(units):
+            alike.setdefault(unit_numbers.tobytes(), []).append(place)
+        found: dict[int, Shuffles] = {}
+        for number, places in enumerate(alike.values()):
+            values = np.array([outcomes[place] for place in places], float)
+            shuffles = self._shuffle(
+                values, units[places[0]], count, seed + number, len(alike) == 1
+            )
+            found.update(zip(places, shuffles, strict=True))
+        return [found[place] for place in range(len(outcomes))]
+
+    def _units(self, values: np.ndarray) -> np.ndarray:
+        """For each sample, the first of those that move with it."""
+        places = pd.Series(np.arange(len(values)))
+        if self.subjects is None:
+            return places.to_numpy()
+        varies = pd.Series(values).groupby(self.subjects).transform("nunique") > 1
+        return np.where(varies, places, places.groupby(self.subjects).transform("min"))
+
+    def _shuffle(
+        self, values: np.ndarray, units: np.ndarray, count: int, seed: int, may_enumerate: bool
+    ) -> list[Shuffles]:
+        """`values` is (outcomes, samples)."""
+        used = np.flatnonzero(~np.isnan(values).all(axis=0))
+        values, units = values[:, used], pd.factorize(units[used])[0]
+        strata = self.on(used)._strata(units)
+        of_units = pd.DataFrame(values.T).groupby(units).first().to_numpy().T
+        labels = np.arange(of_units.shape[1])
+        if strata.is_exact and not np.isnan(of_units).any():
+            labels = np.unique(of_units, axis=1, return_inverse=True)[1].ravel()
+        orders = strata.all_orders(labels, count) if may_enumerate else None
+        is_complete = orders is not None
+        if orders is None:
+            orders = strata.random_orders(count, seed)
+
+        found = []
+        for outcome, unit_values in zip(values, of_units, strict=True):
+            kept = np.flatnonzero(~np.isnan(unit_values))
+            traded = strata.on(kept).following(unit_values[kept], restricted(orders, kept))
+            _, first, members = np.unique(units[~np.isnan(outcome)], True, True)
+            found.append(Shuffles(first[traded][:, members], is_complete, strata.is_exact))
+        return found
+
+    def _strata(self, units: np.ndarray) -> Strata:
+        """A unit of several samples has their mean of a number, and the set of their classes."""
+        held = pd.DataFrame({"all": np.zeros(len(units), int)})
+        for name, numbers in ("block", self.blocks), ("cohort", self.cohorts):
+            if numbers is not None:
+                held[name] = numbers
+        if self.subjects is not None:
+            is_divided = pd.Series(units).groupby(self.subjects).transform("nunique") > 1
+            held["subject"] = np.where(is_divided, self.subjects, -1)
+        blocks = held.groupby(list(held)).ngroup()
+        covariates = self.covariates.reset_index(drop=True).reindex(held.index)
+        if units.max() + 1 == len(units):
+            return Strata.of(covariates, blocks)
+
+        def of_units(column: pd.Series) -> pd.Series:
+            if column.dtype.kind == "f" and column.nunique() > 2:
+                return column.groupby(units).mean()
+            return column.astype(str).groupby(units).agg(lambda cells: str(sorted(set(cells))))
+
+        blocks = of_units(blocks)
+        columns = {name: of_units(column) for name, column in covariates.items()}
+        return Strata.of(pd.DataFrame(columns, blocks.index), blocks)
+
+    def class_sizes(self, outcome: Outcome) -> np.ndarray:
+        """The subjects, or else samples, in each class; for survival, those with the event."""
+        labels = outcome.labels
+        units = np.arange(len(labels)) if self.subjects is None else self.subjects
+        classes = [1] if outcome.survival is not None else range(max(len(outcome.classes), 2))
+        return np.array([len(np.unique(units[labels == label])) for label in classes])
+
+    def check_folds(self, outcome: Outcome, count: int) -> None:
+        if (fewest := self.class_sizes(outcome).min()) < count:
+            unit = "samples" if self.subjects is None else "subjects"
+            remedy = "Lower `folds`." if fewest >= 2 else "More are needed."
+            raise InputError(
+                f"{count} folds need as many {unit} in each class, but one class has {fewest}. "
+                f"{remedy}"
+            )
+
+    def folds(self, outcome: Outcome, count: int, seed: int) -> list[Split]:
+        """Folds that share out the outcome evenly. A small class may be absent from some.
+
+        A subject's samples stay together. So do a block's, if there is a block for each fold.
+        """
+        labels, groups = outcome.labels, self.subjects
+        if groups is None and self.blocks is not None and len(set(self.blocks)) >= count:
+            groups = self.blocks
+        if groups is not None:
+            from sklearn.model_selection import StratifiedGroupKFold
+
+            splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+            return [split for split in splitter.split(labels, labels, groups) if len(split[1])]
+        # The folds of scikit-learn's StratifiedKFold, whose import takes as long as a small job.
+        classes, rng = pd.factorize(labels)[0], np.random.RandomState(seed)
+        dealt, owners = np.arange(len(labels)) % count, np.sort(classes)
+        folds = np.empty(len(labels), int)
+        for class_ in np.unique(classes):
+            folds[classes == class_] = rng.permutation(np.sort(dealt[owners == class_]))
+        return _holding_out(folds)
+
+    def cohort_folds(self) -> list[Split]:
+        """Each cohort held out in turn."""
+        return [] if self.cohorts is None else _holding_out(self.cohorts)
+
+
+def _holding_out(folds: np.ndarray) -> list[Split]:
+    return [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in np.unique(folds)]
+
+
+def _as_covariate(column: pd.Series) -> pd.Series:
+    """Whole numbers count as classes if they are few and repeat, or are named like batches.
+
+    Indicators take out all that a slope would, so a grade loses little, and a batch needs them.
+    """
+    if column.dtype.kind != "f" or (column % 1).any() or (levels := column.nunique()) <= 2:
+        return column
+    is_few = levels <= 12 and 4 * levels <= len(column)
+    is_batch = _NAMES_A_BATCH.search(str(column.name)) and 2 * levels <= len(column)
+    return pd.Series(as_text(column), column.index, object) if is_few or is_batch else column
+
+
+def follows(depths: np.ndarray, outcome: Outcome, design: Design) -> bool:
+    """Whether depth differs with the outcome, by much and beyond chance, after the covariates."""
+    from scipy.special import stdtr
+
+    known = np.flatnonzero(~np.isnan(outcome.values))
+    values = outcome.values[known]
+    basis = statistics.orthonormal_basis(design.on(known).regressors).reshape(-1, len(known))
+    logs = np.log(depths[known].clip(1))
+    logs = statistics.residuals(logs - logs.mean(), basis)
+    freedom = max(len(known) - len(basis) - 2, 1)
+    contrasts = [values == code for code in range(len(outcome.classes))] or [values]
+    for ranks in statistics.residuals(statistics.centred_ranks(np.array(contrasts)), basis):
+        if not (ranks.any() and logs.any()):
+            continue
+        r = min(abs(float(statistics.cosines(logs, ranks))), 1 - 1e-12)
+        p = 2 * stdtr(freedom, -r * np.sqrt(freedom / (1 - r**2)))
+        gap = abs(logs[ranks > 0].mean() - logs[ranks <= 0].mean())
+        if p < 0.01 and gap > np.log(UNEVEN_DEPTH):
+            return True
+    return False
+
+
+def refuse_repeats(samples: pd.DataFrame, outcome: Outcome, source: str) -> None:
+    """Stop if a column of ids forms small groups in which the outcome never varies."""
+    known = ~np.isnan(outcome.values)
+    for name, column in samples[known].items():
+        ids = column.reset_index(drop=True).dropna()
+        groups = ids.nunique()
+        if groups < 4 or len(ids) - groups < 2 or name == outcome.name.partition("=")[0]:
+            continue
+        values = pd.Series(outcome.values[known])[ids.index]
+        is_constant = (values.groupby(ids.to_numpy()).nunique() == 1).all()
+        if is_constant and _are_subjects(ids, values):
+            raise InputError(
+                f"In {source}, the {len(ids):,} samples have only {groups:,} values of {name}, and "
+                f"{outcome.name} never varies within one. Samples of one individual are no "
+                f"independent evidence: give {mention('subject', str(name))}. If every sample is "
+                'from another individual, say so by `subject="sample"`.'
+            )
+
+
+def _are_subjects(ids: pd.Series, outcome: pd.Series) -> bool:
+    """By the column's name, or by many small groups that neither chance nor a recoding explains."""
+    if _NAMES_A_SUBJECT.search(str(ids.name)) and (ids.dtype.kind != "f" or not (ids % 1).any()):
+        return True
+    sizes = ids.astype(object).value_counts()
+    is_balanced = sizes.nunique() == 1
+    if len(sizes) < 8 or sizes.mean() > 6:
+        return False
+    if not is_balanced and (ids.dtype.kind == "f" or len(sizes) == outcome.nunique()):
+        return False
+    agreeing = (outcome.value_counts(normalize=True) ** 2).sum()
+    return bool(agreeing ** (len(ids) - len(sizes)) < 1e-3)

@@ -1,0 +1,117 @@
+"""The scale of a study's values, and how it is judged when nobody states it."""
+
+from enum import StrEnum
+
+import numpy as np
+
+from mstknn.io.expression.rows import BLOCK_VALUES, Rows
+
+_LARGEST_LOG = 64  # Log2 intensities from mass spectrometry reach 45.
+_LARGEST_OTHER_LOG = 11.5  # Natural and decimal logs of array intensities and of CPM stay below.
+_CENTRED_SHARE = 0.25  # Log-ratios and z-scores have at least this share of negative values.
+_SAMPLED_PARTS = 16
+
+
+class Scale(StrEnum):
+    """What the values of a matrix are."""
+
+    COUNTS = "counts"
+    LINEAR = "linear"
+    LOG2 = "log2"
+    LOG10 = "log10"
+    LN = "ln"
+    LOG = "log"  # To a base that the values do not show.
+    UNCLEAR = "unclear"
+
+    @property
+    def is_log(self) -> bool:
+        return self in (Scale.LOG2, Scale.LOG10, Scale.LN, Scale.LOG)
+
+    @property
+    def has_base(self) -> bool:
+        """Whether the values can be turned into linear ones, and so into fold changes."""
+        return self not in (Scale.LOG, Scale.UNCLEAR)
+
+    @property
+    def spoken(self) -> str:
+        words = {
+            Scale.LN: "natural logs",
+            Scale.LOG: "logs to an unknown base",
+            Scale.UNCLEAR: "neither linear values nor logs",
+        }
+        return words.get(self, self.value)
+
+
+def judge_scale(rows: Rows) -> Scale:
+    """The scale, from a sample of the rows.
+
+    Small values are judged by their shape, so linear values are linear in any unit.
+    """
+    sample = _sampled(rows)
+    values = sample[np.isfinite(sample)]
+    if not len(values):
+        return Scale.LINEAR
+    logs = Scale.LOG2 if _LARGEST_OTHER_LOG < values.max() <= _LARGEST_LOG else Scale.LOG
+    if np.array_equal(values, np.rint(values)):
+        is_counts = values.min() >= 0 and np.gcd.reduce(values.clip(0, 2**62).astype(np.int64)) == 1
+        return Scale.COUNTS if is_counts else Scale.LINEAR
+    if _is_centred(values):
+        return logs
+    if values.max() > _LARGEST_LOG or (values.min() >= 0 and values.max() <= 1):
+        return Scale.LINEAR
+
+    positive = values[values > 0]
+    skew, growth = _skew(positive), _growth_of_spread(sample)
+    skew_of_logs = _skew(np.log(positive))  # Logs above a floor lean right even when logged again.
+    is_lognormal = skew > max(1, 2 * abs(skew_of_logs))
+    if (growth > 0.75 and skew_of_logs < 0.5) or (is_lognormal and skew > 3):
+        return Scale.LINEAR
+    if is_lognormal and values.min() > 0:
+        return Scale.LINEAR if np.log(positive).std() > 0.45 else logs
+    if skew > 3:
+        return Scale.UNCLEAR
+    return logs
+
+
+def is_centred(rows: Rows) -> bool:
+    """Whether the values lie about zero, as log-ratios and z-scores do."""
+    return _is_centred(_sampled(rows))
+
+
+def _is_centred(values: np.ndarray) -> bool:
+    return bool(np.count_nonzero(values < 0) > _CENTRED_SHARE * values.size)
+
+
+def _sampled(rows: Rows) -> np.ndarray:
+    """All rows of a small matrix, or evenly spaced runs of them."""
+    height, width = rows.shape
+    wanted = max(2 * BLOCK_VALUES // width, 2)
+    if height <= wanted:
+        return rows.read(0, height)
+    run = max(wanted // _SAMPLED_PARTS, 1)
+    starts = np.linspace(0, height - run, wanted // run).astype(int)
+    return np.concatenate([rows.read(start, start + run) for start in starts])
+
+
+def _skew(values: np.ndarray) -> float:
+    centred = values - values.mean()
+    return float((centred**3).mean() / max(centred.std() ** 3, 1e-300))
+
+
+def _growth_of_spread(rows: np.ndarray) -> float:
+    """The power of its mean with which a bright row's spread grows; 0 if there is no clear link.
+
+    That is about 1 for linear values, whose noise is a share of their size, and 0 for logs.
+    """
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    rows = rows[(rows > 0).all(axis=1) & (rows.min(axis=1) < rows.max(axis=1))]
+    means, spreads = np.log(rows.mean(axis=1)), np.log(rows.std(axis=1))
+    if len(rows) > 100:  # In dim rows log(1 + x) is nearly x, so they cannot tell.
+        bright = means >= np.median(means)
+        means, spreads = means[bright], spreads[bright]
+    if len(means) < 5 or not means.std() or not spreads.std():
+        return 0.0
+    correlation = np.corrcoef(means, spreads)[0, 1]
+    if correlation < 0.5 or correlation**2 * (len(means) - 2) < 16 * (1 - correlation**2):
+        return 0.0
+    return float(correlation * spreads.std() / means.std())

@@ -1,0 +1,189 @@
+"""Chains of transforms such as "tmm,log2", and the depth of counts that some of them take out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from mstknn._support.errors import InputError
+from mstknn._support.spelling import mention
+from mstknn.io.expression.rows import BLOCK_VALUES, ArrayRows, Rows, blocks, slices
+from mstknn.study.scale import Scale
+from mstknn.study.settings import transform_steps
+
+DEPTH_STEPS = frozenset({"cpm", "tmm", "rarefy"})
+UNDOING = {Scale.LOG2: "exp2", Scale.LOG10: "exp10", Scale.LN: "exp"}
+UNEVEN_DEPTH = 1.25  # Depths that differ by less move a row less than its noise usually does.
+_LIBRARY_ROWS = 50  # The totals of fewer rows say little of depth.
+_TMM_VALUES = 16 * BLOCK_VALUES  # TMM ranks whole samples, and holds this many values of them.
+_UNLOGGING: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "exp2": np.exp2,
+    "exp10": lambda block: np.power(10.0, block),
+    "exp": np.exp,
+    "expm1": np.expm1,
+}
+
+
+def declared_scale(transform: str | None) -> Scale | None:
+    """What a chain says of the values that it starts from, by undoing a log or by being none."""
+    first = next(iter(transform_steps(transform)), None)
+    declared = {step: scale for scale, step in UNDOING.items()}
+    return (declared | {"expm1": Scale.LN, "none": Scale.LINEAR}).get(first or "")
+
+
+def checked_chain(transform: str | None, scale: Scale, is_stated: bool, source: str) -> str | None:
+    """The chain for values on that scale: logs are undone before they are scaled or logged."""
+    declared = declared_scale(transform)
+    if declared and declared != scale and (declared.is_log or scale.is_log):
+        raise InputError(
+            f'`transform="{transform}"` is for {declared.spoken} values, and `scale` says that '
+            f"those of {source} are {scale.spoken}. Leave one of the two out."
+        )
+    if declared or not transform or not scale.is_log:
+        return transform
+    if not is_stated:
+        raise InputError(
+            f"The values of {source} look logged already, and {transform_steps(transform)[0]} of "
+            'logs means nothing. Say what they are, as by `scale="log2"`, or by `scale="linear"` '
+            "if they are not logs."
+        )
+    return f"{UNDOING[scale]},{transform}"
+
+
+def uneven_depths(counts: Rows) -> np.ndarray | None:
+    """Each sample's total, if the totals differ and the rows rise and fall with them together."""
+    if counts.shape[0] < _LIBRARY_ROWS:
+        return None
+    halves = np.zeros((2, counts.shape[1]))
+    for _, block in blocks(counts):
+        known = np.nan_to_num(block, posinf=0, neginf=0)
+        halves += known[::2].sum(axis=0), known[1::2].sum(axis=0)
+    totals = halves.sum(axis=0)
+    if totals.max() <= UNEVEN_DEPTH * totals.min() or not halves.std(axis=1).all():
+        return None
+    return totals if np.corrcoef(np.log1p(halves.clip(0)))[0, 1] > 0.7 else None
+
+
+def rarefied(rows: Rows, counts: Rows, sample_ids: list[str], source: str) -> Rows:
+    """Each sample's reads, thinned at random to the least total of `counts`, the same every time.
+
+    Scaling leaves more zeros and more noise in a shallow sample, and thinning does not.
+    """
+    totals = _library_sizes(_Counts(counts, ""), sample_ids, source)
+    values = rows.read(0, rows.shape[0])
+    reads = np.nan_to_num(values).clip(0).round().astype(np.int64)
+    thinned = np.random.default_rng(0).binomial(reads, totals.min() / totals)
+    return ArrayRows(np.where(np.isnan(values), np.nan, thinned))
+
+
+@dataclass(frozen=True)
+class Transform:
+    """A chain such as "cpm,log2", as a function of blocks. The pseudocount comes before a log."""
+
+    name: str | None
+    pseudocount: float | None
+    totals: np.ndarray | None = None  # Each sample's library size, if the chain needs it.
+
+    @classmethod
+    def fitted(
+        cls, name: str | None, pseudocount: float | None, rows: Rows, ids: list[str], source: str
+    ) -> "Transform":
+        """With the library sizes of this matrix, if it needs any. Gaps count as 0 in those."""
+        steps = transform_steps(name)
+        if not DEPTH_STEPS & set(steps):
+            return cls(name, pseudocount)
+        counts = _Counts(rows, steps[0])
+        totals = _library_sizes(counts, ids, source)
+        factors = tmm_factors(counts, totals) if "tmm" in steps else 1
+        return cls(name, pseudocount, totals * factors)
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        steps = transform_steps(self.name)
+        with np.errstate(all="ignore"):
+            if steps and steps[0] in _UNLOGGING:
+                block = _UNLOGGING[steps[0]](block)
+            if self.totals is not None:
+                block = block / self.totals * 1e6
+            if self.pseudocount:
+                block = block + self.pseudocount
+            return np.log2(block) if "log2" in steps else block
+
+
+@dataclass(frozen=True)
+class _Counts:
+    """Rows as library sizes count them: unlogged if the chain starts so, and with 0 for gaps."""
+
+    source: Rows
+    first_step: str
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.source.shape
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        block = self.source.read(start, stop)
+        with np.errstate(all="ignore"):
+            block = _UNLOGGING.get(self.first_step, np.asarray)(block)
+        return np.where(np.isnan(block), 0, block)
+
+
+def _library_sizes(rows: Rows, sample_ids: list[str], source: str) -> np.ndarray:
+    """Each sample's total."""
+    totals = np.zeros(rows.shape[1])
+    for _, counts in blocks(rows):
+        if (wrong := ((counts < 0) | np.isinf(counts)).any(axis=0)).any():
+            raise InputError(
+                f"Scaling to a million needs counts, but sample {sample_ids[wrong.argmax()]} of "
+                f"{source} has negative or infinite values. Give counts, or another `transform`."
+            )
+        totals += counts.sum(axis=0)
+    if not totals.all():
+        id_ = sample_ids[totals.argmin()]
+        raise InputError(
+            f"Sample {id_} of {source} has no counts. Leave it out with "
+            f"{mention('where', f'sample!={id_}')}."
+        )
+    return totals
+
+
+def tmm_factors(counts: Rows, totals: np.ndarray) -> np.ndarray:
+    """Robinson and Oshlack's trimmed mean of M values, with the defaults of edgeR."""
+    height, width = counts.shape
+    expressed, roots = np.empty(height, bool), np.zeros(width)
+    for span, block in blocks(counts):
+        expressed[span] = block.any(axis=1)
+        roots += np.sqrt(block).sum(axis=0)
+
+    def samples(chosen: slice) -> np.ndarray:
+        return np.concatenate([block[expressed[span], chosen] for span, block in blocks(counts)]).T
+
+    groups = list(slices(width, max(_TMM_VALUES // height, 1)))
+    upper = np.concatenate([np.quantile(samples(g), 0.75, axis=1) for g in groups]) / totals
+    best = int(np.argmin(abs(upper - upper.mean())) if np.median(upper) > 0 else roots.argmax())
+    reference = samples(slice(best, best + 1))[0]
+    logs = np.array(
+        [
+            _trimmed_mean(sample, total, reference, totals[best])
+            for group in groups
+            for sample, total in zip(samples(group), totals[group], strict=True)
+        ]
+    )
+    return np.asarray(np.exp2(logs - logs.mean()))
+
+
+def _trimmed_mean(a: np.ndarray, a_total: float, b: np.ndarray, b_total: float) -> float:
+    """The weighted mean log2 ratio of two samples, without the extreme ratios and levels."""
+    from scipy.stats import rankdata
+
+    both = (a > 0) & (b > 0)
+    a, b = a[both], b[both]
+    ratios = np.log2((a / a_total) / (b / b_total))
+    levels = (np.log2(a / a_total) + np.log2(b / b_total)) / 2
+    if np.abs(ratios).max(initial=0) < 1e-6:
+        return 0.0
+    kept = np.ones(len(a), bool)
+    for values, share in (ratios, 0.3), (levels, 0.05):
+        ranks, cut = rankdata(values), int(len(a) * share)
+        kept &= (ranks >= cut + 1) & (ranks <= len(a) - cut)
+    variances = (a_total - a) / a_total / a + (b_total - b) / b_total / b
+    return float(np.average(ratios[kept], weights=1 / variances[kept])) if kept.any() else 0.0
