@@ -179,7 +179,7 @@ def test_mistaken_options(options, message):
 
 def test_transforms_that_do_not_suit_the_values():
     with pytest.raises(InputError, match="needs counts"):
-        load(-study(), transform="cpm")
+        load(-study(), transform="cpm", scale="linear")
     with pytest.raises(InputError, match=r"s1.*no counts"):
         load(study().assign(s1=0), transform="cpm")
     with pytest.raises(InputError, match="not logged"):

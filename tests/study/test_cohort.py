@@ -1,4 +1,4 @@
-"""Classes, genes and folds, as the two-class analyses get them."""
+"""Classes and genes, as the two-class analyses get them."""
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import false_discovery_control
 
 from mstknn import InputError
-from mstknn.stats.folds import stratified_folds
+from mstknn.signatures import load_cohort
 from mstknn.stats.statistics import benjamini_hochberg
-from mstknn.study.cohort import load_cohort
 
 SAMPLES = pd.DataFrame(
     {"class": ["AD", "ad", "mild", "ok", "ok", None], "dose": [1, 1, 0, 0, 0, 0]}, list("abcdef")
@@ -56,15 +55,6 @@ def test_a_gene_gets_its_probe_of_highest_mean():
     assert genes.X[1].tolist() == [3, 3, 2]
     with pytest.raises(InputError, match="do not match"):
         cohort.by_gene({"7157"}, "the sets")
-
-
-def test_folds_keep_subjects_whole():
-    subjects = np.arange(24) // 2
-    splits = stratified_folds(subjects < 4, subjects, 4, seed=1)
-    assert sorted(np.concatenate([held for _, held in splits])) == list(range(24))
-    assert not any(set(subjects[train]) & set(subjects[held]) for train, held in splits)
-    with pytest.raises(InputError, match="5 folds need as many subjects"):
-        stratified_folds(subjects < 4, subjects, 5, seed=1)
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))

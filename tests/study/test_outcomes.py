@@ -62,7 +62,7 @@ def test_scores_are_those_of_the_samples_used():
         ({"t": TIMES, "censored": EVENTS}, "either way"),
         ({"t": np.subtract(TIMES, 2), "e": EVENTS}, "negative .* s3"),
         ({"t": TIMES, "e": 0}, "No sample .* has the event"),
-        ({"t": np.where(EVENTS, TIMES, np.nan), "e": EVENTS}, "survivors would be left out"),
+        ({"t": np.where(EVENTS, TIMES, np.nan), "e": EVENTS}, "missing for 5 of the 5 survivors"),
         ({"t": TIMES}, "two columns"),
     ],
 )

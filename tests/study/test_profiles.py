@@ -72,7 +72,7 @@ def test_a_screen_parses_once_and_tests_no_derived_marker(tmp_path, monkeypatch)
         (0, {"jsd": "stage=Late", "where": "stage=mid"}, "`where` applies to profiles"),
         (0, {"jsd": ["group=a", "group=b"]}, "keep_profiles"),
         (0, {"jsd": "stage=Late", "features": ["g1"]}, "equally far"),
-        (-200, {"jsd": "stage=Late"}, "transform=.exp2"),
+        (-200, {"jsd": "stage=Late"}, "scale=.log2"),
     ],
 )
 def test_mistakes_are_named(change, options, message):

@@ -1,13 +1,16 @@
-"""Transforms, their chains, and the refusal of ratios of logs."""
+"""The scale of a study: judging it, transforms, depth, and the conversions that verbs ask for."""
+
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+import mstknn
 from mstknn import InputError
-from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.io import load
-from mstknn.study.cohort import load_cohort
 
 LINEAR = np.random.default_rng(0).lognormal(5, 1, (30, 6))
 COUNTS = np.random.default_rng(0).poisson(0.5, (30, 6)).astype(float)
@@ -48,7 +51,7 @@ def test_senseless_chains_are_refused(chain):
     ],
 )
 def test_tmm_equals_edger(monkeypatch, seed, mean, factors):
-    monkeypatch.setattr("mstknn.study.scales._TMM_VALUES", 600)
+    monkeypatch.setattr("mstknn.study.transforms._TMM_VALUES", 600)
     random = np.random.default_rng(seed)
     levels = random.lognormal(mean, 2, (300, 1)) * random.lognormal(0, 0.7, (300, 5))
     counts = np.floor(levels * [1, 2, 1, 3, 1])
@@ -56,61 +59,134 @@ def test_tmm_equals_edger(monkeypatch, seed, mean, factors):
     np.testing.assert_allclose(values_of(counts, transform="tmm"), expected, rtol=1e-10)
 
 
+def counts_at(depths, rows=80, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.poisson(rng.lognormal(2, 2, (rows, 1)) * depths).astype(float)
+
+
 @pytest.mark.parametrize("op", ["ratio", "product"])
 @pytest.mark.parametrize(
     "logs",
-    [np.log2(LINEAR), np.log2(LINEAR * 1e7), np.log1p(COUNTS), np.log10(LINEAR / LINEAR[:, :1])],
+    [np.log2(LINEAR), np.log2(LINEAR * 1e12), np.log1p(COUNTS), np.log10(LINEAR / LINEAR[:, :1])],
     ids=["intensities", "mass spectra", "single cells", "log-ratios"],
 )
-def test_ratios_and_products_of_logs_stop(logs, op):
-    for options in {}, {"pseudocount": 50}:
-        with pytest.raises(InputError, match=r"exp2.*exp10.*expm1.*difference.*none") as refusal:
-            check_ratios(load(logs, **options), [op])
-        assert "pseudocount" not in str(refusal.value)
-    check_ratios(load(logs), ["sum", "difference"])
-    check_ratios(load(logs, transform="exp2"), [op])
-    check_ratios(load(logs, transform="none", pseudocount=9), [op])
+def test_ratios_and_products_of_logs_need_their_base(logs, op):
+    with pytest.raises(InputError, match=r"log2.*log10.*ln.*difference.*linear"):
+        load(logs).for_operators([op])
+    assert load(logs).for_operators(["sum", "difference"]).scale.is_log
+    np.testing.assert_allclose(load(logs, scale="log2").for_operators([op]).X.T, 2**logs)
+
+
+@pytest.mark.parametrize(
+    ("scale", "log"), [("log2", np.log2), ("log10", np.log10), ("ln", np.log), ("linear", abs)]
+)
+def test_a_stated_scale_gives_the_same_logs_and_linear_values(scale, log):
+    study = load(log(LINEAR), scale=scale)
+    np.testing.assert_allclose(study.logs().X.T, np.log2(LINEAR))
+    np.testing.assert_allclose(study.logs().linear().X.T, LINEAR)
+    np.testing.assert_allclose(study.linear().X.T, LINEAR)
+    np.testing.assert_allclose(values_of(log(LINEAR), scale=scale, transform="cpm"), CPM)
+    replayed = values_of(log(LINEAR), transform=study.logs().settings["transform"], scale=scale)
+    np.testing.assert_allclose(replayed, np.log2(LINEAR))
+
+
+def test_logs_to_an_unknown_base_give_no_linear_values():
+    study = load(np.log10(LINEAR))
+    assert (study.scale.is_log, study.scale.has_base) == (True, False)
+    with pytest.raises(InputError, match=r"A fold change needs the scale.*log10"):
+        study.linear("A fold change")
+
+
+def test_a_scale_and_a_transform_must_agree():
+    with pytest.raises(InputError, match="Leave one of the two out"):
+        load(np.log10(LINEAR), scale="log10", transform="exp2")
+
+
+@given(st.floats(-9, 12), st.sampled_from([None, "log2"]))
+def test_units_change_neither_the_scale_nor_the_top_rows(power, transform):
+    expression = mstknn.datasets.demo().expression
+    study = load(expression * 10**power, top=50, transform=transform)
+    assert study.settings["judged_scale"] in ("linear", "counts")
+    assert study.ids == load(expression, top=50, transform=transform).ids
+
+
+def test_top_takes_the_same_rows_from_logs_of_any_size_and_base():
+    expression = mstknn.datasets.demo().expression
+    expected = load(np.log2(expression), top=50).ids
+    assert load(np.log2(expression) + 30, top=50).ids == expected
+    assert load(np.log10(expression), top=50, scale="log10").ids == expected
 
 
 @pytest.mark.parametrize("values", [LINEAR, COUNTS + 1, LINEAR - 60, LINEAR / LINEAR.sum(axis=0)])
-def test_linear_values_whole_numbers_and_shares_pass(values):
-    assert not load(values).is_logged()
-    check_ratios(load(values))
+def test_linear_values_whole_numbers_and_shares_are_no_logs(values, caplog):
+    assert not load(values).scale.is_log
+    assert re.search("Took the values of the matrix as (linear|counts)", caplog.text)
 
 
 @pytest.mark.parametrize("spread", [0.6, 1])
 def test_small_values_that_a_log_makes_symmetric_are_linear(spread):
-    assert not load(np.random.default_rng(0).lognormal(0, spread, (20, 17))).is_logged()
+    assert load(np.random.default_rng(0).lognormal(0, spread, (20, 17))).scale == "linear"
 
 
 def test_logs_that_lean_to_the_right_are_still_logs():
     rng = np.random.default_rng(0)
     floored = np.minimum(2.2 + rng.gamma(0.6, 3, (300, 10)), 16)
-    assert load(floored).is_logged()
-    assert load(np.log2(1 + rng.lognormal(1, 2, (300, 10)))).is_logged()
+    assert load(floored).scale.is_log
+    assert load(np.log2(1 + rng.lognormal(1, 2, (300, 10)))).scale.is_log
+
+
+def test_values_that_fit_no_scale_are_refused_when_one_is_needed():
+    values = np.random.default_rng(0).normal(3, 0.1, (60, 20))
+    values[0] *= 15
+    with pytest.raises(InputError, match="neither linear values nor logs"):
+        load(values).logs()
+    assert load(values, scale="linear").logs().scale == "log2"
 
 
 def test_the_scale_is_that_of_the_whole_matrix():
-    assert not load(LINEAR * np.c_[[0.01] * 2 + [1] * 28], features=[0, 1]).is_logged()
+    assert not load(LINEAR * np.c_[[0.01] * 2 + [1] * 28], features=[0, 1]).scale.is_log
 
 
-def test_advice_on_raw_counts_takes_the_depth_out(caplog):
-    counts = np.random.default_rng(0).poisson(np.tile([200, 400], (100, 3)))
-    classes = {"samples": pd.DataFrame({"class": [0, 1] * 3}), "label": "class", "case": 1}
-    load_cohort(counts, **classes)
-    assert '`transform="tmm,log2"` if they are raw counts' in caplog.text
-    for transform, doubted in ("log2", True), ("tmm,log2", False):
-        caplog.clear()
-        load_cohort(counts, transform=transform, **classes)
-        assert ('`transform="tmm,log2"` takes it out' in caplog.text) == doubted
+def test_one_zero_changes_no_other_log():
+    values = LINEAR.copy()
+    values[3, 2] = 0
+    logs = load(values).logs().X.T
+    assert logs[3, 2] == pytest.approx(np.log2(values[values > 0].min() / 2))
+    np.testing.assert_allclose(logs[values > 0], np.log2(values[values > 0]))
+
+
+@pytest.mark.parametrize("need", [lambda s: s.logs(), lambda s: s.for_operators(["ratio"])])
+def test_negative_values_have_no_logs_or_ratios_until_they_are_lifted(need):
+    with pytest.raises(InputError, match="negative") as refusal:
+        need(load(LINEAR - 60))
+    lift = float(re.search(r"pseudocount=(.*?)`", str(refusal.value))[1])
+    assert np.isfinite(need(load(LINEAR - 60, pseudocount=lift)).X).all()
 
 
 @pytest.mark.parametrize("transform", ["cpm", "tmm,log2", "log2"])
-def test_scaling_or_logging_logs_is_doubted(transform, caplog):
-    load(LINEAR, transform=transform)
-    assert not caplog.text
-    load(np.log2(LINEAR), transform=transform)
-    assert f'`transform="exp2,{transform}"`' in caplog.text
+def test_scaling_or_logging_logs_is_refused(transform):
+    with pytest.raises(InputError, match="look logged already"):
+        load(np.log2(LINEAR), transform=transform)
+    load(np.log2(LINEAR), transform=transform, scale="linear")
+
+
+@pytest.mark.parametrize(("given", "applied"), [(None, "tmm"), ("log2", "tmm,log2")])
+def test_counts_of_uneven_depth_are_evened_out(given, applied):
+    counts = counts_at(np.linspace(1, 3, 8))
+    evened = values_of(counts, transform=applied, pseudocount=1)
+    np.testing.assert_array_equal(values_of(counts, transform=given, pseudocount=1), evened)
+    np.testing.assert_array_equal(values_of(counts, scale="linear"), counts)
+    np.testing.assert_array_equal(values_of(counts_at(np.ones(8))), counts_at(np.ones(8)))
+
+
+@pytest.mark.parametrize("transform", [None, "tmm"])
+def test_depth_that_follows_the_outcome_is_refused_until_it_is_thinned(transform):
+    samples = pd.DataFrame({"group": ["control", "case"] * 20})
+    inputs = counts_at(np.tile([0.2, 1], 20), rows=60), samples
+    options = {"markers": "group", "pseudocount": 1, "folds": 0, "progress": False}
+    with pytest.raises(InputError, match='goes with group.*`transform="rarefy"`'):
+        mstknn.screen(*inputs, transform=transform, **options)
+    assert not mstknn.screen(*inputs, transform="rarefy", **options)["significant"].any()
 
 
 def test_an_overflow_is_blamed_on_the_transform_under_top():
@@ -118,15 +194,18 @@ def test_an_overflow_is_blamed_on_the_transform_under_top():
         load(100 * LINEAR, transform="exp2", top=5)
 
 
-def test_advice_keeps_the_rest_of_a_chain(caplog):
+def test_advice_keeps_the_rest_of_a_chain():
     with pytest.raises(InputError, match='`transform="cpm"`'):
-        check_ratios(load(LINEAR, transform="cpm,log2"))
-    load_cohort(LINEAR, pd.DataFrame({"class": [0, 1] * 3}), label="class", case=1, transform="cpm")
-    assert '`transform="cpm,log2"`' in caplog.text
+        load(LINEAR, transform="cpm,log2").for_operators(["ratio"])
 
 
 def test_zeros_that_cost_many_ratios_stop():
     with pytest.raises(InputError, match="`pseudocount=1`, or leave ratio out"):
-        check_ratios(load(COUNTS))
-    with pytest.raises(InputError, match=r"Give values above 0\.$"):
-        check_ratios(load(-COUNTS), choosing_ops=False)
+        load(COUNTS).for_operators(["ratio"])
+
+
+def test_a_loaded_study_keeps_its_scale_when_it_is_loaded_again():
+    logs = load(mstknn.datasets.demo().expression / 1e3, transform="log2", top=20)
+    again = load(logs, where="sample!=S01")
+    assert (again.scale, again.ids) == ("log2", logs.ids)
+    np.testing.assert_allclose(again.linear().X, 2 ** logs.X[1:])

@@ -2,39 +2,29 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, note
-from mstknn._support.options import as_list
 from mstknn._support.settings import Settings, takes
-from mstknn.io.expression.matrix import Matrix
-from mstknn.io.expression.naming import RowNames
 from mstknn.io.expression.opening import open_study
-from mstknn.io.expression.rows import ChosenRows, MappedRows, Rows, count_true, row_numbers
-from mstknn.io.knowledge.annotation import Annotation, read_annotation
 from mstknn.io.settings import Layout
 from mstknn.io.text.cells import folded
 from mstknn.io.text.lists import CHOSEN_WITH, recorded_texts
-from mstknn.io.text.tables import Table, find_name
+from mstknn.io.text.tables import find_name
 from mstknn.study import profiles
-from mstknn.study.choice import counted_rows, listed_rows, top_rows
-from mstknn.study.cleaning import check_finite, handle_missing
+from mstknn.study.cleaning import cleaned_study
 from mstknn.study.design import follows, refuse_repeats
 from mstknn.study.markers import coded_markers, column_name, kept_samples
+from mstknn.study.opening import Opened as Opened
+from mstknn.study.opening import open_input as open_input
 from mstknn.study.origin import FINGERPRINTS, Origin
 from mstknn.study.outcome import Outcome
-from mstknn.study.outcome_rows import outcome_rows
-from mstknn.study.scale import Scale, is_centred, judge_scale
 from mstknn.study.settings import (
     Blocks,
     Classes,
-    Cleaning,
     Covariates,
     Independence,
     LoadSettings,
@@ -46,14 +36,7 @@ from mstknn.study.study import Study
 from mstknn.study.survival import read_survival, refuse_censored, survival_columns, with_one_time
 from mstknn.study.transforms import (
     DEPTH_STEPS,
-    Transform,
-    checked_chain,
-    declared_scale,
-    rarefied,
-    uneven_depths,
 )
-
-_MAX_ROWS = 2**31 - 1
 
 
 @takes(StudySettings)
@@ -76,40 +59,6 @@ def read_study(settings: StudySettings) -> Study:
     genes = pd.DataFrame(index=range(len(values))) if ids is None else matrix.features.table(ids)
     expression = pd.DataFrame(values, index=genes.index, columns=table.cells.index, copy=False)
     return Study(expression, table.cells, genes)
-
-
-@dataclass(frozen=True)
-class Opened:
-    """An input that has been parsed and matched. `load` takes it, and parses nothing again."""
-
-    matrix: Matrix
-    table: Table
-    names: RowNames
-    outcomes: frozenset[int] = frozenset()  # Rows that repeat a marker, label or covariate.
-    earlier: Study | None = None  # The input, if it had been loaded before.
-
-
-def open_input(given: Settings, needs: Sequence[str] = ()) -> Opened:
-    """The first step of `load_study`, for a job that loads one input in several ways.
-
-    No row that repeats one of the markers or `needs` given here is a feature in any of those.
-    """
-    options = given.part(LoadSettings)
-    if not isinstance(opened := options.expression, Opened):
-        matrix, table = open_study(options.expression, options.samples, options.part(Layout))
-        if (height := matrix.rows.shape[0]) > _MAX_ROWS:
-            raise InputError(
-                f"There are {height:,} rows in {matrix.source}; the limit is {_MAX_ROWS:,}."
-            )
-        is_loaded = isinstance(opened, Study) and not isinstance(opened.expression, pd.DataFrame)
-        earlier = opened if is_loaded else None
-        genes = earlier.annotation if earlier else None
-        if options.annotation is not None:
-            genes = read_annotation(options.annotation)
-        opened = Opened(matrix, table, RowNames(matrix, genes), earlier=earlier)
-    used = [*(options.markers or ()), *(options.survival or ()), *needs]
-    table, rows = outcome_rows(opened.matrix, opened.table, used, opened.outcomes)
-    return replace(opened, table=table, outcomes=rows)
 
 
 @takes(LoadSettings)
@@ -153,7 +102,7 @@ def load_study(
 
     # Profiles and the samples measured against them must have the same rows, cleaned alike.
     is_read = groups.index.isin([*study.sample_ids, *profiled])
-    cleaned, depths = _cleaned(opened, options, groups.index[is_read])
+    cleaned, depths = cleaned_study(opened, options, groups.index[is_read])
     used = cleaned.on(study.sample_ids)
     study = replace(
         used,
@@ -261,129 +210,6 @@ def _origin(opened: Opened, given: Settings, groups: pd.DataFrame) -> Origin:
         independent=origin.independent or declared.independent,
         derived=[*origin.derived, *declared.derived],
     )
-
-
-def _cleaned(
-    opened: Opened, options: LoadSettings, ids: pd.Index
-) -> tuple[Study, pd.Series | None]:
-    """The matrix on those samples: imputed, transformed, and with the rows that were asked for.
-
-    Second come the samples' totals, if the values are counts whose depth is uneven.
-    """
-    names, source, earlier = opened.names, opened.matrix.source, opened.earlier
-    study = Study(
-        opened.matrix.rows,
-        opened.table.cells[[]],
-        feature_names=earlier.feature_names if earlier and not options.annotation else names.shown,
-        feature_ids=names.ids,
-        source_rows=earlier.source_rows if earlier else None,
-        feature_genes=names.genes(),
-        annotation=names.annotation,
-        sample_ids=list(opened.table.cells.index),
-        source=source,
-    ).on(ids)
-    rows, sample_ids = study.rows, study.sample_ids
-    measured = np.ones(rows.shape[0], bool)
-    measured[list(opened.outcomes)] = False
-    wanted = measured.copy()
-    if options.features is not None:
-        wanted &= listed_rows(options.features, names.aliases(), len(wanted), source)
-
-    settings = _recorded(options, names.annotation)
-    scale, depths = _settle_scale(_some(rows, measured), settings, earlier, source)
-    is_ratios = bool(options.top) and scale.is_log and is_centred(_some(rows, measured))
-    transform = settings["transform"]
-    if "rarefy" in transform_steps(transform):
-        rows, depths = rarefied(rows, _some(rows, measured), sample_ids, source), None
-    rows, usable = handle_missing(
-        rows, wanted, options.missing, sample_ids, source, names.first_few
-    )
-    wanted &= usable
-    if options.min_count and count_true(low := wanted & ~counted_rows(rows, options.min_count)):
-        dropped = counted(count_true(low), "row")
-        note(f"Dropped {dropped} with counts below {options.min_count:g}: {names.first_few(low)}.")
-        wanted &= ~low
-    if transform not in (None, "none") or options.pseudocount:
-        counts = _some(rows, usable & measured)
-        fitted = Transform.fitted(transform, options.pseudocount, counts, sample_ids, source)
-        rows = MappedRows(rows, fitted)
-    study = replace(study, expression=rows, settings=settings)
-
-    if options.top:
-        wanted[names.controls()] = False
-    if wanted.any() and (not options.top or transform not in (None, "none")):
-        kept = row_numbers(wanted) if not wanted.all() else None
-        check_finite(_some(rows, wanted), settings, source, partial(names.first_few, among=kept))
-    if options.top:
-        wanted &= top_rows(rows, wanted, options.top, study.scale, is_ratios and study.scale.is_log)
-        if (count := count_true(wanted)) < options.top:
-            note(f"`top={options.top}` keeps all of the {counted(count, 'row')} that vary.")
-    if not wanted.any():
-        raise InputError(
-            f"No row of {source} is left. Check its values, and `missing`, `min_count` and `top`."
-        )
-    if not wanted.all():
-        study = replace(study.only_rows(row_numbers(wanted)), whole=study)
-    if earlier is not None:
-        study = replace(study, settings=_after(earlier.settings, settings))
-    return study, None if depths is None else pd.Series(depths, ids)
-
-
-def _settle_scale(
-    rows: Rows, settings: dict[str, Any], earlier: Study | None, source: str
-) -> tuple[Scale, np.ndarray | None]:
-    """The scale of the given values, and uneven depths. `settings` gets the transform they need."""
-    stated = Scale(settings["scale"]) if settings["scale"] else None
-    scale = stated or declared_scale(settings["transform"])
-    if scale is None and earlier is not None:
-        scale = earlier.scale
-    elif scale is None:
-        scale = judge_scale(rows)
-        settings["judged_scale"] = scale.value
-    is_known = stated is not None or (earlier is not None and scale.has_base)
-    settings["transform"] = checked_chain(settings["transform"], scale, is_known, source)
-    if "judged_scale" in settings and scale != Scale.UNCLEAR:
-        note(f"Took the values of {source} as {scale.spoken}. If they are not, give `scale`.")
-
-    depths = uneven_depths(rows) if scale == Scale.COUNTS else None
-    steps = transform_steps(settings["transform"])
-    if depths is not None and steps in ([], ["log2"]):
-        settings["transform"] = ",".join(["tmm", *steps])
-        note(
-            f"The counts of {source} add up to between {depths.min():,.0f} and {depths.max():,.0f} "
-            f'a sample, so they were evened out as by `transform="{settings["transform"]}"`.'
-        )
-    return scale, depths
-
-
-def _recorded(options: LoadSettings, annotation: Annotation | None) -> dict[str, Any]:
-    features = options.features
-    if isinstance(features, str | os.PathLike):
-        features = os.fspath(features)
-    elif features is not None:
-        features = as_list("`features`", features)
-    settings: dict[str, Any] = {
-        "where": list(options.where or ()),
-        "transpose": options.transpose,
-        "annotation": annotation and annotation.source,
-        "features": features,
-        "top": options.top,
-        **options.part(Cleaning).as_dict(),
-    }
-    settings |= {name: value for name, value in options.part(Layout).as_dict().items() if value}
-    if options.jsd:
-        settings |= {"jsd": list(options.jsd), "keep_profiles": options.keep_profiles}
-    return settings
-
-
-def _after(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
-    """The settings of a study that was loaded from a loaded one, which has its own outcomes."""
-    kept = {key: value for key, value in earlier.items() if key not in ("survival", "design")}
-    return later | kept | {key: value for key, value in later.items() if value}
-
-
-def _some(rows: Rows, chosen: np.ndarray) -> Rows:
-    return rows if chosen.all() else ChosenRows(rows, row_numbers(chosen))
 
 
 def _refuse_unfair_tests(

@@ -19,7 +19,7 @@ from mstknn.study.profiles import PREFIX
 FINGERPRINTS = "fingerprints"
 FINGERPRINT_GENES = 512
 MOST_FINGERPRINTS = 2_000  # More samples than this are cells, which no second study holds again.
-_FEWEST_GENES = 32
+_FEWEST_GENES = 64  # To compare across platforms. With 38, unrelated tumours matched.
 
 Choosers = Mapping[str, Sequence[str]]  # Texts under CHOSEN_WITH and FINGERPRINTS.
 
@@ -73,12 +73,13 @@ def recurring(
         return {}  # A record that was edited by hand still has its ids.
     values = values_of(genes)
     shared = np.isfinite(values).all(axis=1)
-    if shared.sum() < _FEWEST_GENES or min(len(sample_ids), len(other_ids)) < 2:
+    fewest = _FEWEST_GENES // 2 if shared.all() else _FEWEST_GENES
+    if shared.sum() < fewest or min(len(sample_ids), len(other_ids)) < 2:
         return {}
     distance = 1 - _unit_rows(_above_median(values[shared]).T) @ _unit_rows(theirs[:, shared]).T
     next_there = np.partition(distance, 1, axis=1)[:, 1:2]
     next_here = np.partition(distance, 1, axis=0)[1:2]
-    beyond_chance = 1 - np.clip(5.5 / np.sqrt(shared.sum()), 0.5, 0.99)
+    beyond_chance = 1 - np.clip(6.5 / np.sqrt(shared.sum()), 0.5, 0.99)
     is_same = (distance < 0.6 * np.minimum(next_there, next_here)) & (distance < beyond_chance)
     return {sample_ids[here]: other_ids[there] for here, there in np.argwhere(is_same)}
 

@@ -27,8 +27,8 @@ def profile_groups(table: Table, conditions: Sequence[str], where: Sequence[str]
             members = members & samples_meeting(table, other)[0]
         if not members.any():
             raise InputError(
-                f"No sample is left for {mention('jsd', condition)}, as `where` applies to profiles "
-                "too. Let it keep them: they are left out afterwards anyway."
+                f"No sample is left for {mention('jsd', condition)}, as `where` applies to "
+                "profiles too. Let it keep them: they are left out afterwards anyway."
             )
         spelled = re.sub("[<>]=?", lambda sign: f"={_RELATIONS[sign[0]]} ", condition)
         column, _, values = spelled.partition("=")

@@ -334,7 +334,8 @@ class Study:
             return (
                 f"{len(renamed)} of these samples also chose the {chosen}, under other ids "
                 f"({listing((f'{here} as {there}' for here, there in renamed.items()), 3)}); leave "
-                f"them out by {mention('where', 'sample!=' + ','.join(renamed))}"
+                f"them out by {mention('where', 'sample!=' + ','.join(renamed))}, or give "
+                "`independent=True` if they are only alike"
             )
         return None
 

@@ -137,7 +137,8 @@ def refuse_censored(marker: str, samples: pd.DataFrame, source: str) -> None:
             raise InputError(
                 f"Marker {marker} of {source} is a time that {name} says is censored for some "
                 "samples, so its values cannot be compared as they stand. Give "
-                f"{mention('survival', f'{marker},{name}')} instead. If they are unrelated, rename one."
+                f"{mention('survival', f'{marker},{name}')} instead. If the two are unrelated, "
+                "rename one."
             )
 
 
