@@ -43,6 +43,13 @@ def test_subjects_trade_an_outcome_between_them_whole(sizes, seed):
         assert sorted(by_subject.first()) == sorted(of_subjects)
 
 
+def test_classes_can_keep_their_sizes():
+    subjects = np.repeat(np.arange(12), np.arange(12) % 3 + 1)
+    is_case = 1.0 * (subjects < 5)
+    (shuffles,) = Design(subjects).shuffles([is_case], 50, 0, keep_sizes=True)
+    assert set(is_case[shuffles.indices].sum(axis=1)) == {is_case.sum()}
+
+
 def test_a_paired_outcome_is_shuffled_within_subjects():
     subjects, treated = np.arange(12) // 2, np.arange(12.0) % 2
     (shuffles,) = Design(subjects).shuffles([treated], 1000, 0)

@@ -184,7 +184,7 @@ def test_depth_that_follows_the_outcome_is_refused_until_it_is_thinned(transform
     samples = pd.DataFrame({"group": ["control", "case"] * 20})
     inputs = counts_at(np.tile([0.2, 1], 20), rows=60), samples
     options = {"markers": "group", "pseudocount": 1, "folds": 0, "progress": False}
-    with pytest.raises(InputError, match='goes with group.*`transform="rarefy"`'):
+    with pytest.raises(InputError, match=r'goes with group.*`transform="rarefy"`'):
         mstknn.screen(*inputs, transform=transform, **options)
     assert not mstknn.screen(*inputs, transform="rarefy", **options)["significant"].any()
 

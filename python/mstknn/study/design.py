@@ -79,13 +79,20 @@ class Design:
             rows.append(self.cohorts == np.unique(self.cohorts)[:, None])
         return np.vstack(rows, dtype=float) if rows else np.empty((0, len(self.covariates)))
 
-    def shuffles(self, outcomes: Sequence[np.ndarray], count: int, seed: int) -> list[Shuffles]:
+    def shuffles(
+        self, outcomes: Sequence[np.ndarray], count: int, seed: int, keep_sizes: bool = False
+    ) -> list[Shuffles]:
         """That many shuffles of each outcome's values, in which NaN is a sample that lacks it.
 
         A subject whose outcome never varies trades it whole with another such subject. Within any
         other subject, its samples trade theirs. Outcomes with the same such subjects are shuffled
-        together, so those that go together still do.
+        together, so those that go together still do. With `keep_sizes` only subjects with as many
+        samples trade, which suits a statistic that depends on the sizes of the classes.
         """
+        if keep_sizes and self.subjects is not None:
+            sizes = np.bincount(self.subjects)[self.subjects]
+            blocks = sizes if self.blocks is None else self.blocks * (sizes.max() + 1) + sizes
+            return replace(self, blocks=blocks).shuffles(outcomes, count, seed)
         units = [self._units(values) for values in outcomes]
         alike: dict[bytes, list[int]] = {}
         for place, unit_numbers in enumerate(units):
