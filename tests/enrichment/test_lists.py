@@ -121,8 +121,9 @@ names = st.text("aB1 #,\"'=é/", min_size=1, max_size=5).map(str.strip).filter(b
 @given(st.lists(names, min_size=1, max_size=6, unique=True), st.text(), st.integers(0, 6))
 def test_any_list_reads_back(tmp_path, ids, caution, length):
     annotation = read_annotation(pd.DataFrame({"probe": ["other", *ids], "symbol": "X /// Y"}))
-    listed = GeneList("it", ids[:length], ids, annotation, [caution], ["S1"], "m")
+    listed = GeneList("it", ids[:length], ids, annotation, [caution], ["S1"], "m", None, [caution])
     (tmp_path / "list.txt").write_text(list_files([listed])[0][1], encoding="utf-8")
     back = own_list(tmp_path / "list.txt")
     assert (back.features, back.measured, back.cautions) == (ids[:length], ids, [caution])
+    assert back.choosers() == {"chosen with samples": ["S1"], "fingerprints": [caution]}
     assert back.annotation.table["symbol"].tolist() == [("X", "Y")] * len(ids)

@@ -14,9 +14,8 @@ from mstknn import InputError
 from mstknn import subpathways as analysis
 from mstknn.genes.lists import own_list
 from mstknn.io.knowledge.interactions import Pathway
-from mstknn.subpathways.reporting.drawing import excerpt, places
-from mstknn.subpathways.reporting.figures import structure_figure
-from mstknn.subpathways.reporting.wording import describe_structure
+from mstknn.subpathways.drawing import excerpt, places, structure_figure
+from mstknn.subpathways.wording import describe_structure
 
 EXAMPLE = analysis.example()
 XGMML = "{http://www.cs.rpi.edu/XGMML}"

@@ -12,14 +12,12 @@ from scipy import special, stats
 import subpathway_reference as reference
 from mstknn import InputError, _subpathways
 from mstknn.subpathways import extraction, perturbation
-from mstknn.subpathways.calibration import calibrated_p, holm
-from mstknn.subpathways.disease import disease_distances
-from mstknn.subpathways.extraction import extract
+from mstknn.subpathways.extraction import calibrated_p, extract, holm
 from mstknn.subpathways.generated import example
 from mstknn.subpathways.graph import meta_pathway
 from mstknn.subpathways.perturbation import perturb
 from mstknn.subpathways.settings import KINDS, Query
-from mstknn.subpathways.terms import Enricher
+from mstknn.subpathways.terms import Enricher, disease_distances
 
 EXAMPLE = example()
 

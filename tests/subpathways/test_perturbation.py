@@ -218,12 +218,11 @@ def test_a_matrix_gives_mean_differences_of_each_genes_brightest_probe():
     assert np.flatnonzero(strict["change"]).tolist() == [0]
     with pytest.raises(InputError, match="is differential"):
         read_contrast(matrix, samples, graph, max_q=limit * 0.999, **options)
-    with pytest.raises(InputError, match='`transform="log2"`'):
-        read_contrast(2**matrix, samples, graph, **options)
-    with pytest.raises(InputError, match="do not look like logs"):
-        read_contrast(matrix.round(), samples, graph, **options)  # Small counts.
-    declared = read_contrast(matrix.round(), samples, graph, transform="exp2,log2", **options)
-    assert declared.genes["change"]["1"] > 5
+    for scale, values in ("linear", 1000 * 2**matrix), ("ln", matrix * np.log(2)):
+        again = read_contrast(values, samples, graph, scale=scale, **options).genes
+        assert again["log2fc"].tolist() == pytest.approx(differences)
+    with pytest.raises(InputError, match="`scale"):
+        read_contrast(matrix / 2, samples, graph, **options)  # Logs, but to which base?
 
 
 def test_a_tables_own_entrez_ids_and_symbols_are_used():

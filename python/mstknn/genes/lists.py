@@ -31,6 +31,7 @@ from mstknn.io.text.rows import chosen_rows
 from mstknn.io.text.tables import read_table
 
 FEATURES, MEASURED, HITS = "features.txt", "measured.txt", "hits.tsv"
+FINGERPRINTS = "fingerprints"
 _ATTRIBUTE, _CHOSEN_FROM = "gene_lists", "chosen from"
 _COLUMNS = ("probe", "symbol", "entrez")
 
@@ -49,6 +50,11 @@ class GeneList:
     chosen_with: Sequence[str] = ()  # The samples that had a part in choosing it.
     marker: str | None = None
     scale: str | None = None  # "logs" or "linear": the values that a screen's pairs were made of.
+    fingerprints: Sequence[str] = ()  # By which the samples of `chosen_with` are known again.
+
+    def choosers(self) -> dict[str, list[str]]:
+        """The record of the samples that chose it, as a study gives and takes that."""
+        return {CHOSEN_WITH: list(self.chosen_with), FINGERPRINTS: list(self.fingerprints)}
 
     def text(self) -> str:
         """As a file that `features`, `enrich` and `own_list` read."""
@@ -59,6 +65,7 @@ class GeneList:
     def _records(self) -> dict[str, list[str]]:
         records = {"marker": [self.marker] if self.marker else [], "cautions": list(self.cautions)}
         records |= {"scale": [self.scale] if self.scale else [], _CHOSEN_FROM: list(self.measured)}
+        records[FINGERPRINTS] = list(self.fingerprints)
         if self.annotation is not None:
             records |= _annotation_records(self.annotation, self.measured)
         return {CHOSEN_WITH: list(self.chosen_with)} | {k: v for k, v in records.items() if v}
@@ -194,7 +201,8 @@ def _from_records(name: str, features: Sequence[str], get: Records) -> GeneList:
         get("cautions") or [],
         get(CHOSEN_WITH) or [],
         marker,
-        scale=next(iter(get("scale") or ()), None),
+        next(iter(get("scale") or ()), None),
+        get(FINGERPRINTS) or [],
     )
 
 
@@ -254,6 +262,7 @@ def _union(lists: Sequence[GeneList]) -> GeneList:
         _distinct(one.cautions for one in lists),
         _distinct(one.chosen_with for one in lists),
         scale=lists[0].scale,
+        fingerprints=_distinct(one.fingerprints for one in lists),
     )
 
 

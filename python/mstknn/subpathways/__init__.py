@@ -3,10 +3,9 @@
 `subpathways` does everything. To ask several questions of one study, call `meta_pathway` and
 `perturb` once, and `extract` for each `Query`.
 
-`graph` merges pathways and miRNAs, and `changes` reads a contrast. `perturbation` passes the fold
-changes, and shuffles of them, along the edges; `impact` does so within each pathway. `extraction`
-grows structures through the significant nodes, and `calibration` compares them with those of the
-shuffles. `terms` and `disease` say what the structures mean. `run` does it all.
+`graph` merges pathways and miRNAs, and `changes` reads a contrast. `propagation` passes changes
+along edges, and `perturbation` compares the outcome with that of shuffles. `extraction` grows and
+tests `structures` of significant nodes, and `terms` says what they mean. `run` does it all.
 """
 
 import lazy_loader

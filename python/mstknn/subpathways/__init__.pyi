@@ -1,12 +1,12 @@
+from .drawing import xgmml as xgmml
 from .extraction import extract as extract
 from .generated import example as example
 from .graph import MetaPathway as MetaPathway
 from .graph import meta_pathway as meta_pathway
 from .perturbation import Perturbation as Perturbation
 from .perturbation import perturb as perturb
-from .reporting.page import report as report
-from .reporting.xgmml import xgmml as xgmml
 from .result import Subpathways as Subpathways
+from .result import report as report
 from .run import subpathways as subpathways
 from .settings import Query as Query
 from .structures import Extraction as Extraction

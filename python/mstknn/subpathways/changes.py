@@ -1,8 +1,8 @@
 """One contrast: the log fold change of each measured gene, named as the pathways name it."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +14,13 @@ from mstknn.genes.matching import genes_of, id_kind
 from mstknn.io import Annotation, read_results
 from mstknn.io.knowledge.mirna import is_mirna
 from mstknn.io.text.cells import as_text
-from mstknn.stats.statistics import benjamini_hochberg
-from mstknn.study.cohort import Cohort, read_cohort
-from mstknn.study.logs import not_logged
-from mstknn.study.settings import CohortSettings, Reading
+from mstknn.stats.statistics import LEVEL, benjamini_hochberg
+from mstknn.study.classes import spoken
+from mstknn.study.loading import load_study
+from mstknn.study.settings import Classes, Independence, Input, Reading, Subjects
+from mstknn.study.study import Study
 from mstknn.subpathways.graph import MetaPathway
-from mstknn.subpathways.settings import LARGEST_LOG, ContrastSettings
+from mstknn.subpathways.settings import LARGEST_LOG, PerturbSettings
 
 _OF_TABLES = ("id_column", "header_row", "sheet", "where")
 _ENOUGH_TO_RISE, _ENOUGH_TO_VARY = 20, 100  # Genes, before their spread says anything.
@@ -27,11 +28,28 @@ _ENOUGH_TO_RISE, _ENOUGH_TO_VARY = 20, 100  # Genes, before their spread says an
 _NEAR_ZERO, _LEAST_SHARE_NEAR = 0.1, 0.01
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Matrix(Independence, Classes, Input):
+    """The options that load a matrix of two classes."""
+
+
 @dataclass(frozen=True)
 class Contrast:
     name: str
     genes: pd.DataFrame  # By sorted id: log2fc, change (0 unless differential) and symbol.
     rule: str  # What makes a gene differential.
+    why_untested: str | None = None  # If nothing shows that the classes differ at all.
+    # The rest is known only from a matrix.
+    profiles: np.ndarray | None = None  # Genes by samples.
+    labellings: np.ndarray | None = None  # Which samples are cases: in truth, then in each shuffle.
+    left_out: Mapping[str, list[str]] = field(default_factory=dict)
+
+    def least_p(self) -> float:
+        """The share of labellings that part the samples just as the classes do."""
+        if self.labellings is None:
+            return 0.0
+        agrees = self.labellings == self.labellings[0]
+        return float((agrees.all(axis=1) | ~agrees.any(axis=1)).mean())
 
     def counts(self) -> str:
         count = int(np.count_nonzero(self.genes["change"]))
@@ -43,23 +61,44 @@ class Contrast:
         return []
 
 
-def read_contrast(settings: ContrastSettings, graph: MetaPathway) -> Contrast:
+def read_contrast(settings: PerturbSettings, graph: MetaPathway) -> Contrast:
     """From a table of fold changes or from a matrix. The annotation has been read."""
-    annotation, min_fold, max_q = settings.annotation, settings.min_fold, settings.max_q
-    if settings.label or settings.samples is not None or settings.case is not None:
-        given = vars(settings) | {"expression": settings.data}
-        matrix = CohortSettings(**{n: given[n] for n, *_ in CohortSettings.options() if n in given})
-        name, rows = _compared(read_cohort(matrix, expects_logs=False))
-    else:
+    if not settings.label and settings.samples is None and settings.case is None:
         name, rows = _given(settings)
         _check_complete(rows["log2fc"].dropna(), name)
+        contrast, genes = _contrast(name, rows, settings, graph)
+        if (genes["adjusted_p"][genes["change"] != 0] <= LEVEL).any():
+            return contrast
+        why = (
+            f"{name} has no differential gene with an adjusted p of at most {LEVEL}, and in noise "
+            "too, co-expressed genes change together. For a test, give the matrix with `label` and "
+            "`case`, or a table with adjusted p-values"
+        )
+        return replace(contrast, why_untested=why)
 
+    study = _load(settings)
+    control, case = map(spoken, study.classes)
+    name = f"{study.source} ({case} against {control})"
+    contrast, genes = _contrast(name, _compared(study), settings, graph)
+    (shuffles,) = study.design.shuffles(
+        [study.outcome.values], settings.permutations, settings.seed
+    )
+    labellings = np.vstack([study.is_case, study.is_case[shuffles.indices]])
+    profiles = _within_pairs(study)[:, genes["row"]].T
+    return replace(contrast, profiles=profiles, labellings=labellings, left_out=study.left_out)
+
+
+def _contrast(
+    name: str, rows: pd.DataFrame, settings: PerturbSettings, graph: MetaPathway
+) -> tuple[Contrast, pd.DataFrame]:
+    """The contrast, and all that `rows` says of its genes."""
+    min_fold, max_q = settings.min_fold, settings.max_q
     if unusable := int((~np.isfinite(rows["log2fc"])).sum()):
         note(f"Left out {counted(unusable, 'row')} of {name} without a finite fold change.")
     rows = rows[np.isfinite(rows["log2fc"])]
     if rows.empty or rows["log2fc"].abs().max() > LARGEST_LOG:
         raise InputError(f"{name} does not hold log2 fold changes. Check the column.")
-    genes = by_node(rows, graph, annotation)
+    genes = by_node(rows, graph, settings.annotation)
     differential = genes["log2fc"].abs() >= min_fold
     if max_q is not None:
         if genes["adjusted_p"].isna().all():
@@ -73,7 +112,7 @@ def read_contrast(settings: ContrastSettings, graph: MetaPathway) -> Contrast:
         )
     rule = f"|log2 fold change| at least {min_fold:g}"
     rule += "" if max_q is None else f", adjusted p at most {max_q:g}"
-    return Contrast(name, genes.reindex(columns=["log2fc", "change", "symbol"]), rule)
+    return Contrast(name, genes.reindex(columns=["log2fc", "change", "symbol"]), rule), genes
 
 
 def by_node(rows: pd.DataFrame, graph: MetaPathway, annotation: Annotation | None) -> pd.DataFrame:
@@ -81,23 +120,23 @@ def by_node(rows: pd.DataFrame, graph: MetaPathway, annotation: Annotation | Non
     is_gene = graph.nodes["kind"] == "gene"
     genes = graph.nodes["id"][is_gene].tolist()
     others = {id_.casefold(): id_ for id_ in graph.nodes["id"][~is_gene]}
-    own = ids = as_text(rows.index)
+    given = ids = as_text(rows.index)
     if (column := rows.get(id_kind(genes))) is not None and any(as_text(column)):
         ids, annotation = as_text(column), None  # The table names its genes as the pathways do.
     elif (column := rows.get("symbol")) is not None and any(as_text(column)):
         ids = as_text(column)
-    direct = [id_.casefold() in others or is_mirna(id_) for id_ in own]
+    direct = [id_.casefold() in others or is_mirna(id_) for id_ in given]
     rest = [id_ for id_, is_direct in zip(ids, direct, strict=True) if not is_direct]
     found = iter(genes_of(rest, annotation, genes, "the pathways") if rest else ())
     nodes = [
         (others.get(id_.casefold(), id_),) if is_direct else next(found)
-        for id_, is_direct in zip(own, direct, strict=True)
+        for id_, is_direct in zip(given, direct, strict=True)
     ]
-    table = rows.reset_index(drop=True).assign(own=own, node=pd.Series(nodes, dtype=object))
+    table = rows.reset_index(drop=True).assign(given=given, node=pd.Series(nodes, dtype=object))
     if "symbol" in table:
         table["symbol"] = table["symbol"].where(table["node"].map(len) == 1)
     table = table.explode("node").dropna(subset="node")
-    order = ["node", "mean", "own", *table.columns.intersection(["log2fc"])]
+    order = ["node", "mean", "given", *table.columns.intersection(["log2fc"])]
     table = table.sort_values(order, ascending=[key != "mean" for key in order])
     return table.drop_duplicates("node").set_index("node")
 
@@ -117,8 +156,8 @@ def _check_complete(changes: pd.Series, name: str) -> None:
         )
 
 
-def _given(settings: ContrastSettings) -> tuple[str, pd.DataFrame]:
-    for name, default, _ in Reading.options():
+def _given(settings: PerturbSettings) -> tuple[str, pd.DataFrame]:
+    for name, default, _ in *Reading.options(), *Subjects.options():
         value = getattr(settings, name)
         is_given = type(value) is not type(default) or value != default
         if is_given and name not in (*_OF_TABLES, "annotation"):
@@ -141,18 +180,40 @@ def _given(settings: ContrastSettings) -> tuple[str, pd.DataFrame]:
     return f"{name} ({', '.join(settings.where)})" if settings.where else name, results
 
 
-def _compared(cohort: Cohort) -> tuple[str, pd.DataFrame]:
+def _load(settings: PerturbSettings) -> Study:
+    if settings.subject and settings.max_q is not None:
+        raise InputError(
+            "`max_q` takes samples as independent, which under `subject` they are not. Leave it "
+            "out: the shuffles of the classes test the result."
+        )
+    given = vars(settings) | {"expression": settings.data}
+    study = load_study(_Matrix(**{n: given[n] for n, *_ in _Matrix.options() if n in given}))
+    if why := study.why_circular(study.outcome.name):
+        raise InputError(f"Nothing can be tested: {why}.")
+    study.linear("A fold change")  # Refuses logs to an unknown base.
+    return study.logs().varying()
+
+
+def _compared(study: Study) -> pd.DataFrame:
     """The differences of the classes' means, with Welch's test."""
     from scipy.special import stdtr
 
-    if not cohort.is_logged:
-        raise not_logged(cohort, "Fold changes need logs")
-    groups: Sequence[np.ndarray] = cohort.X[cohort.is_case], cohort.X[~cohort.is_case]
+    groups = study.X[study.is_case], study.X[~study.is_case]
     columns = {"log2fc": groups[0].mean(axis=0) - groups[1].mean(axis=0), "adjusted_p": np.nan}
     if min(map(len, groups)) > 1:
         errors = [group.var(axis=0, ddof=1) / len(group) + 1e-100 for group in groups]
         spread = sum(e**2 / (len(group) - 1) for e, group in zip(errors, groups, strict=True))
         t = np.abs(columns["log2fc"]) / np.sqrt(sum(errors))
         columns["adjusted_p"] = benjamini_hochberg(2 * stdtr(sum(errors) ** 2 / spread, -t))
-    table = pd.DataFrame({**columns, "mean": cohort.X.mean(axis=0)}, pd.Index(cohort.ids))
-    return f"{cohort.source} ({cohort.classes[1]} against {cohort.classes[0]})", table
+    columns |= {"mean": study.levels, "row": np.arange(len(study.ids))}
+    return pd.DataFrame(columns, pd.Index(study.ids))
+
+
+def _within_pairs(study: Study) -> np.ndarray:
+    """The values, less the mean of each subject that has both classes."""
+    subjects = study.design.subjects
+    if subjects is None:
+        return study.X
+    is_paired = pd.Series(study.is_case).groupby(subjects).transform("nunique").to_numpy() > 1
+    means = pd.DataFrame(study.X).groupby(subjects).transform("mean").to_numpy()
+    return study.X - np.where(is_paired[:, None], means, study.X.mean(axis=0))

@@ -1,4 +1,8 @@
-"""Structures that grow from nodes of interest through the significant nodes."""
+"""Structures that grow from nodes of interest through the significant nodes, and their tests.
+
+Members are chosen for their small p, so Brown's combined p is only a score. It becomes a p-value
+by comparison with the best scores that the same search finds in shuffles.
+"""
 
 from dataclasses import dataclass
 
@@ -9,16 +13,21 @@ from mstknn import _subpathways
 from mstknn._support.errors import InputError
 from mstknn._support.progress import Update
 from mstknn._support.resources import thread_count
-from mstknn.subpathways.calibration import GROUP_OF_KIND, best_by_group, calibrated_p, holm
-from mstknn.subpathways.impact import SMALLEST_P, states
+from mstknn.pages.terms import SMALLEST_P
+from mstknn.stats.statistics import benjamini_hochberg
 from mstknn.subpathways.perturbation import Perturbation, evidence
+from mstknn.subpathways.propagation import states
 from mstknn.subpathways.settings import KINDS, Query
-from mstknn.subpathways.structures import Extraction, Members
+from mstknn.subpathways.structures import GROUPS, Extraction, Members
 
 MAX_VISITS = 20_000_000  # The nodes of all trees together. Each takes about 80 bytes.
 _COMPILED_KINDS = np.array(["path", "neighbourhood", "tree", "community"], object)
 _PATH, _TREE = 0, 2
 _KEPT_CALIBRATIONS = 256
+# The compiled kinds (path, neighbourhood, tree, community) by the group they compete in. Large
+# structures outscore small ones by chance too, so one maximum over all would never pass a path.
+GROUP_OF_KIND = np.array([0, 1, 2, 2])
+_ROUNDING = 1e-9  # One structure's score varies this little with the order of its sums.
 
 
 @dataclass(frozen=True)
@@ -87,20 +96,16 @@ def extract(
 
     found, tested = _listed(records, query)
     best = calibrate(perturbation, query, threads, update)
-    groups = GROUP_OF_KIND[found["kind"]]
-    found = found.assign(
-        calibrated_p=calibrated_p(found["score"].to_numpy(), groups, best),
-        order=found["type"].map({kind: place for place, kind in enumerate(KINDS)}),
-    ).sort_values(["calibrated_p", "score", "order", "root"], ascending=[True, False, True, True])
-    members = Members(
-        graph.edges[is_open[graph.edges["source"]] & is_open[graph.edges["target"]]],
-        visits,
-        communities,
-        query.direction == "backward",
-        found,
-    )
+    open_edges = graph.edges[is_open[graph.edges["source"]] & is_open[graph.edges["target"]]]
+    members = Members(open_edges, visits, communities, query.direction == "backward", found)
+    table = _table(perturbation, found, members, best)
+    order = found.assign(
+        calibrated_p=table["calibrated_p"], place=found["type"].map(KINDS.index)
+    ).sort_values(["calibrated_p", "score", "place", "root"], ascending=[True, False, True, True])
+    members.reorder(order.index)
+    table = table.loc[order.index].reset_index(drop=True)
+    table.insert(0, "structure", pd.Series([f"S{row + 1}" for row in table.index], dtype=object))
     skipped = np.setdiff1d(wanted, roots)
-    table = _table(perturbation, found, members)
     return Extraction(perturbation, query, roots, skipped, table, tested, best, members)
 
 
@@ -116,9 +121,9 @@ def _listed(records: np.ndarray, query: Query) -> tuple[pd.DataFrame, int]:
 
     is_path, large = records["kind"][rows] == _PATH, records["size"][rows] >= query.min_size
     paths = np.flatnonzero(is_path & large)  # They come root after root.
-    own_paths = np.split(paths, np.flatnonzero(np.diff(roots[paths])) + 1)
     best = [
-        own[np.argsort(-scores[own], kind="stable")[: query.paths_per_root]] for own in own_paths
+        of_root[np.argsort(-scores[of_root], kind="stable")[: query.paths_per_root]]
+        for of_root in np.split(paths, np.flatnonzero(np.diff(roots[paths])) + 1)
     ]
     kept = np.concatenate([np.flatnonzero(~is_path & large), *best])
     found = pd.DataFrame(records[rows[kept]])
@@ -134,12 +139,12 @@ def calibrate(
     Nodes that were picked for their p-values could have been any, so the shuffles are searched from
     all nodes unless the query says that its own were chosen independently.
     """
-    own = query.nodes if query.independent else ()
+    fixed = query.nodes if query.independent else ()
     min_size = min(query.min_size, Query.min_size)  # A larger one only shortens the list.
-    key, known = (own, query.node_p, query.direction, min_size), perturbation.calibrations
+    key, known = (fixed, query.node_p, query.direction, min_size), perturbation.calibrations
     if (best := known.get(key)) is None:
         roots = np.arange(perturbation.graph.linked)
-        roots = np.intersect1d(roots, perturbation.require(own)) if own else roots
+        roots = np.intersect1d(roots, perturbation.require(fixed)) if fixed else roots
         scores = _subpathways.best_scores(
             _search(perturbation, query, roots),
             perturbation.tails,
@@ -149,16 +154,18 @@ def calibrate(
         )
         if len(known) >= _KEPT_CALIBRATIONS:
             known.clear()
-        best = known[key] = best_by_group(scores)
+        by_group = [scores[:, group == GROUP_OF_KIND].max(axis=1) for group in range(len(GROUPS))]
+        best = known[key] = np.stack(by_group, axis=1)
     return best
 
 
 def _nodes_of_interest(perturbation: Perturbation, query: Query) -> np.ndarray:
-    """As given, or the significant nodes of the significant pathways, or of the only one."""
+    """As given, or the significant nodes of the pathways that stand out, or of the only one."""
     if query.nodes:
         return np.array(perturbation.require(query.nodes), int)
     pathways, members = perturbation.pathways, perturbation.graph.members
-    chosen = pathways.index[(pathways["adjusted_p"] <= query.pathway_p) | (len(pathways) == 1)]
+    stands_out = benjamini_hochberg(pathways["p"].to_numpy()) <= query.pathway_p
+    chosen = pathways.index[stands_out | (len(pathways) == 1)]
     nodes = np.unique(members["node"][members["pathway"].isin(chosen)])
     return nodes[perturbation.nodes["p"].to_numpy()[nodes] <= query.node_p]
 
@@ -186,21 +193,56 @@ def _search(perturbation: Perturbation, query: Query, roots: np.ndarray) -> Sear
     )
 
 
-def _table(perturbation: Perturbation, found: pd.DataFrame, members: Members) -> pd.DataFrame:
+def _table(
+    perturbation: Perturbation, found: pd.DataFrame, members: Members, best: np.ndarray
+) -> pd.DataFrame:
     nodes = perturbation.nodes
     names = nodes["name"].to_numpy()
     received = perturbation.graph.signs * (nodes["perturbation"] - nodes["change"]).to_numpy()
     sets = [members.nodes(row) for row in range(len(found))]
-    accumulation = np.array([received[own].sum() for own in sets])
+    accumulation = np.array([received[inside].sum() for inside in sets])
+    groups = GROUP_OF_KIND[found["kind"]]
+    tests = {"calibrated_p": calibrated_p(found["score"].to_numpy(), groups, best)}
+    if "p_classes" in nodes:
+        p_classes = nodes["p_classes"].to_numpy()
+        tests["p_classes"] = np.array([p_classes[inside].min() for inside in sets])
+        tests["calibrated_p"] = np.maximum(tests["calibrated_p"], tests["p_classes"])
     columns = {
-        "structure": pd.Series([f"S{row + 1}" for row in range(len(found))], dtype=object),
         "type": found["type"].to_numpy(),
         "root": names[found["root"]],
         "size": found["size"].to_numpy(),
-        "edges": np.array([members.count_edges(row, own) for row, own in enumerate(sets)], int),
+        "edges": np.array([members.count_edges(*pair) for pair in enumerate(sets)], int),
         "state": states(accumulation),
         "accumulation": accumulation,
-        **{name: found[name].to_numpy() for name in ("score", "p", "holm_p", "calibrated_p")},
-        "nodes": pd.Series([", ".join(names[own]) for own in sets], dtype=object),
+        **{name: found[name].to_numpy() for name in ("score", "p", "holm_p")},
+        **tests,
+        "nodes": pd.Series([", ".join(names[inside]) for inside in sets], dtype=object),
     }
     return pd.DataFrame(columns)
+
+
+def calibrated_p(scores: np.ndarray, groups: np.ndarray, best: np.ndarray) -> np.ndarray:
+    """The chance that shuffled data yield any structure that ranks as high within its own group.
+
+    Row 0 of `best` is the study's. This is Westfall and Young's minimum p over the groups.
+    A community of chosen roots is a part of one that the shuffles' search would find, and may
+    outscore it. So no score counts for more than the study's best by that same search.
+    """
+    scores = np.minimum(scores, best[0, groups])
+    ranks, null_ranks = np.zeros(len(scores), int), []
+    for group, column in enumerate(best.T):
+        ranks[groups == group] = 1 + _at_least(scores[groups == group], column[1:])
+        null_ranks.append(_at_least(column[1:], column))
+    return (1 + _at_least(-ranks, -np.min(null_ranks, axis=0))) / len(best)
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    """The adjusted p-values, in the order given."""
+    order = np.argsort(p)
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(np.minimum(p[order] * np.arange(len(p), 0, -1), 1))
+    return adjusted
+
+
+def _at_least(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+    return len(among) - np.sort(among).searchsorted(values - _ROUNDING)

@@ -43,18 +43,18 @@ def example(seed: int = 0) -> Example:
     genes = np.array([f"G{number:04}" for number in range(1, _MEASURED + 1)])
     blocks = genes[: _PATHWAYS * _GENES_EACH].reshape(_PATHWAYS, _GENES_EACH)
     edges = []
-    for number, own in enumerate(blocks, 1):
-        links = [(own[a], own[b], 1) for a, targets in _BRANCH.items() for b in targets]
-        rest = own[_BRANCH_SIZE:]
+    for number, block in enumerate(blocks, 1):
+        links = [(block[a], block[b], 1) for a, targets in _BRANCH.items() for b in targets]
+        rest = block[_BRANCH_SIZE:]
         for place, gene in enumerate(rest[1:], 1):
             links.append((rest[rng.integers(place)], gene, rng.choice([1, 1, -1])))
-        links += [(own[4], own[7], 1), (rest[-1], own[0], -1), (own[7], rest[-2], -1)]
+        links += [(block[4], block[7], 1), (rest[-1], block[0], -1), (block[7], rest[-2], -1)]
         links += [(rng.choice(rest), other, 1) for other in rng.choice(blocks.ravel(), 3)]
         edges += [(*link, f"Pathway {number:02}") for link in links]
     mirnas = np.repeat([f"demo-miR-{number}" for number in range(1, _MIRNAS + 1)], 6)
 
     planted = {"tumour": blocks[0], "treated": blocks[5], "noise": genes[:0]}
-    planted = {name: own[:_BRANCH_SIZE] for name, own in planted.items()}
+    planted = {name: block[:_BRANCH_SIZE] for name, block in planted.items()}
     contrasts = {}
     for name, shift in ("tumour", 2.5), ("treated", -2.5), ("noise", 0):
         changes = pd.Series(rng.normal(0, 0.45, _MEASURED), pd.Index(genes, name="gene"))
@@ -66,6 +66,6 @@ def example(seed: int = 0) -> Example:
         pd.DataFrame(edges, columns=["source", "target", "sign", "pathway"]),
         pd.DataFrame({"mirna": mirnas, "target": rng.choice(blocks.ravel(), len(mirnas))}),
         contrasts,
-        {name: own.tolist() for name, own in planted.items()},
-        {name: own.tolist() for name, own in sets.items()},
+        {name: members.tolist() for name, members in planted.items()},
+        {name: members.tolist() for name, members in sets.items()},
     )

@@ -100,18 +100,18 @@ def meta_pathway(settings: MetaPathwaySettings) -> MetaPathway:
             raise InputError("Give `mirna`, `exclude` and `weights` to meta_pathway itself.")
         return settings.pathways
     kept, excluded = _split(read_pathways(settings.pathways), settings.exclude)
-    own_nodes = set().union(*(pathway.nodes for pathway in kept))
+    pathway_nodes = set().union(*(pathway.nodes for pathway in kept))
     names = {id_: name for pathway in reversed(kept) for id_, name in pathway.names.items()}
     symbols = {} if annotation is None else _symbols(read_annotation(annotation))
-    synonyms = {symbols[id_]: id_ for id_ in sorted(own_nodes) if id_ in symbols}
-    names = {id_: names.get(id_) or symbols.get(id_, id_) for id_ in sorted(own_nodes)}
+    synonyms = {symbols[id_]: id_ for id_ in sorted(pathway_nodes) if id_ in symbols}
+    names = {id_: names.get(id_) or symbols.get(id_, id_) for id_ in sorted(pathway_nodes)}
 
     tables = mirna if isinstance(mirna, list | tuple) else [] if mirna is None else [mirna]
     species = settings.species or max(pathway.organism for pathway in kept)
     links = [read_mirna(table, species) for table in tables]
     targets, factors = _mirna_edges(links, names, synonyms)
     kept = [_with_mirnas(pathway, targets, factors) for pathway in kept]
-    mirnas = set().union(*(pathway.nodes for pathway in kept)) - own_nodes
+    mirnas = set().union(*(pathway.nodes for pathway in kept)) - pathway_nodes
     bridges = [edge for edge in chain(*factors.values()) if edge[1] in mirnas]
     graph = _numbered(kept, bridges, names, mirnas, settings.weights)
     return replace(graph, excluded=excluded, synonyms=synonyms)

@@ -2,6 +2,7 @@
 
 The study is one column among the shuffles. Each column gets its p-values by rank among them all,
 so whatever is then done to one can be done to the others, and under the null none stands out.
+Those shuffles scatter co-expressed genes, so the classes of a matrix are shuffled too.
 """
 
 from collections.abc import Iterable
@@ -21,11 +22,12 @@ from mstknn._support.progress import Monitor, Update
 from mstknn._support.resources import available_bytes, format_bytes, thread_count
 from mstknn._support.settings import takes
 from mstknn.io import Annotation, read_annotation
+from mstknn.io.expression.rows import slices
+from mstknn.stats.statistics import permutation_p
 from mstknn.study.loading import read_study
 from mstknn.subpathways.changes import Contrast, by_node, read_contrast
 from mstknn.subpathways.graph import MetaPathway
-from mstknn.subpathways.impact import ROUNDING, pathway_impact
-from mstknn.subpathways.propagation import Propagator
+from mstknn.subpathways.propagation import ROUNDING, Propagator, pathway_impact
 from mstknn.subpathways.settings import PerturbSettings
 
 MAX_STORED_NODES = 16_384  # Their covariances take 1 GiB. Beyond, a search works out its own.
@@ -44,7 +46,7 @@ class Perturbation:
         The fold change of each measured gene.
     nodes : DataFrame
         In the graph's order: id, name, kind, log2fc, change (0 unless differential),
-        perturbation, p and damped.
+        perturbation, p, damped and, from a matrix, p_classes.
     pathways : DataFrame
         The test of each whole pathway, best first.
     tails : ndarray
@@ -90,9 +92,8 @@ class Perturbation:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        nodes = self.nodes.iloc[
-            np.argsort(self.nodes["kind"] == "gene", kind="stable")
-        ]  # They win.
+        genes_last = np.argsort(self.nodes["kind"] == "gene", kind="stable")  # They win a name.
+        nodes = self.nodes.iloc[genes_last]
         ids, names = (dict(zip(nodes[key], nodes.index, strict=True)) for key in ("id", "name"))
         exact = {word: ids[id_] for word, id_ in self.graph.synonyms.items()} | names | ids
         return {word.casefold(): node for word, node in exact.items()} | exact
@@ -152,15 +153,17 @@ def perturb(settings: PerturbSettings) -> Perturbation:
     observed = np.where(np.abs(values[:, 0]) > tolerance, values[:, 0], 0.0)
     del values
 
-    own = contrast.genes.reindex(graph.nodes["id"]).reset_index(drop=True)
+    genes = contrast.genes.reindex(graph.nodes["id"]).reset_index(drop=True)
     nodes = graph.nodes.assign(
-        name=_names(graph.nodes, own["symbol"]),
-        log2fc=own["log2fc"],
-        change=own["change"].fillna(0.0),
+        name=_names(graph.nodes, genes["symbol"]),
+        log2fc=genes["log2fc"],
+        change=genes["change"].fillna(0.0),
         perturbation=observed,
         p=tails[:, 0] / columns,
         damped=propagator.damped,
     )
+    if (p_classes := _against_shuffled_classes(contrast, graph, propagator)) is not None:
+        nodes["p_classes"] = p_classes
     tails = tails[: graph.linked]
     rows = evidence(columns).astype(np.float32)[tails] if rows is None else rows
     rows -= rows.mean(axis=1, keepdims=True, dtype=float)
@@ -168,7 +171,7 @@ def perturb(settings: PerturbSettings) -> Perturbation:
     if not is_factored:
         with monitor.stage("Covariances") as update:
             rows = _products(rows, threads, update)
-    pathways = pathway_impact(graph, contrast, permutations, seed)
+    pathways = pathway_impact(graph, contrast, p_classes, permutations, seed)
     tails = np.ascontiguousarray(tails.T)
     return Perturbation(graph, contrast, nodes, pathways, tails, rows, is_factored)
 
@@ -209,6 +212,34 @@ def _propagated(
 
     each(solve, range(0, columns, _COLUMNS_A_SOLVE), threads, update)
     return values
+
+
+def _against_shuffled_classes(
+    contrast: Contrast, graph: MetaPathway, propagator: Propagator
+) -> np.ndarray | None:
+    """For each node, the share of shuffles in which any node tracks the classes as well.
+
+    A node has two profiles over the samples: its gene's values, and those with all that it
+    receives. The better counts. This is Westfall and Young's maximum statistic.
+    """
+    if contrast.profiles is None or contrast.labellings is None:
+        return None
+    rows = contrast.genes.index.get_indexer(pd.Index(graph.nodes["id"]))
+    values = np.where(rows[:, None] < 0, 0, contrast.profiles[rows])
+    profiles = _unit_rows(np.vstack([values, propagator.perturbation(values)]))
+    labellings = _unit_rows(contrast.labellings.astype(float))
+    maxima = np.zeros(len(labellings) - 1)
+    for part in slices(len(profiles), _ROWS_A_PRODUCT):
+        maxima = np.maximum(maxima, np.abs(profiles[part] @ labellings[1:].T).max(axis=0))
+    observed = np.abs(profiles @ labellings[0]).reshape(2, -1).max(axis=0)
+    return permutation_p(observed - ROUNDING, maxima)
+
+
+def _unit_rows(values: np.ndarray) -> np.ndarray:
+    """Centred and of length 1, so that their products are correlations. A flat row becomes 0."""
+    centred = values - values.mean(axis=1, keepdims=True)
+    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+    return centred / np.where(lengths > ROUNDING, lengths, np.inf)
 
 
 def _given_evidence(matrix: Any, graph: MetaPathway, annotation: Annotation | None) -> np.ndarray:

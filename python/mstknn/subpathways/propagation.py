@@ -1,12 +1,26 @@
-"""PF = dE + B PF, solved exactly. Each node shares its perturbation among its targets."""
+"""How fold changes pass along signed edges, and how strongly they perturb each pathway.
 
+A node's perturbation factor PF is its own change dE plus its share of those upstream, and
+PF = dE + B PF is solved exactly. Pathways get MITHrIL's statistics, with SPIA's null.
+"""
+
+import zlib
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import SuperLU, spilu, splu
+from scipy.special import ndtr, ndtri
+
+from mstknn import _subpathways
+from mstknn.genes.terms import hypergeometric_tail
+from mstknn.pages.terms import SMALLEST_P
+from mstknn.stats.statistics import benjamini_hochberg
+from mstknn.subpathways.changes import Contrast
+from mstknn.subpathways.graph import MetaPathway
 
 DAMPING = 0.9
 # The factors of a tangled graph fill in: with random links, 15,000 nodes took 3 s, and the time
@@ -19,6 +33,9 @@ _PIVOTING = {
     "diag_pivot_thresh": 0,
     "options": {"SymmetricMode": True},
 }
+ROUNDING = 1e-9  # Relative to the largest fold change. Perturbations closer than this are equal.
+UNCLEAR = "direction unclear"  # A pathway can be significant by its differential genes alone.
+_CLIP = SMALLEST_P, 1 - 1e-9
 
 
 class Propagator:
@@ -98,3 +115,77 @@ def _singular(nodes: int, source: np.ndarray, target: np.ndarray, flips: np.ndar
 def _components(nodes: int, source: np.ndarray, target: np.ndarray, kind: str) -> np.ndarray:
     graph = sparse.csr_matrix((np.ones(len(source)), (source, target)), (nodes, nodes))
     return connected_components(graph, connection=kind)[1]
+
+
+def pathway_impact(
+    graph: MetaPathway,
+    contrast: Contrast,
+    p_classes: np.ndarray | None,
+    permutations: int,
+    seed: int,
+) -> pd.DataFrame:
+    """A row for each pathway, best first. The index is its row in `graph.pathways`.
+
+    `p_classes` has each node's test against shuffled classes, if there are samples to shuffle.
+    """
+    owner, node = graph.members["pathway"].to_numpy(), graph.members["node"].to_numpy()
+    changes = contrast.genes["change"].reindex(graph.nodes["id"]).to_numpy()[node]
+    measured, changes = ~np.isnan(changes), np.nan_to_num(changes)
+    values = contrast.genes["change"].to_numpy()
+    values = values[values != 0]
+    tolerance = ROUNDING * np.abs(values).max()
+
+    # Side by side, the pathways are one sparse system. An accumulation is linear in dE, so its
+    # null needs no further solve.
+    propagator = Propagator(len(node), graph.member_edges)
+    gains = propagator.gains(graph.signs[node])
+    count = len(graph.pathways)
+    sums = np.zeros((count, permutations + 1))
+    sums[:, 0] = np.bincount(owner, gains * changes, count)
+    differential = np.bincount(owner[changes != 0], minlength=count)
+    for place, (start, stop) in enumerate(pairwise(owner.searchsorted(np.arange(count + 1)))):
+        key = [seed, zlib.crc32(graph.pathways["pathway"].iloc[place].encode())]
+        pathway_seed = int(np.random.SeedSequence(key).generate_state(1)[0])
+        sums[place, 1:] = _subpathways.random_sums(
+            gains[start:stop][measured[start:stop]],
+            values,
+            differential[place],
+            permutations,
+            pathway_seed,
+        )
+    accumulation = sums[:, 0] - np.median(sums[:, 1:], axis=1)
+    accumulation[np.abs(accumulation) <= tolerance] = 0
+    p_accumulation = _subpathways.count_tails(sums, tolerance, 1)[:, 0] / (permutations + 1)
+
+    sizes = np.bincount(owner[measured], minlength=count)
+    p_ora = hypergeometric_tail(differential, len(contrast.genes), sizes, len(values))
+    p_ora = p_ora.clip(SMALLEST_P)
+    total = np.bincount(owner, np.abs(changes), count)
+    spread = np.bincount(owner, np.abs(propagator.perturbation(changes)), count)
+    p = stouffer(p_ora, p_accumulation).clip(SMALLEST_P)
+    is_clear = (p_accumulation <= 0.05) & (accumulation != 0)
+    table = graph.pathways.assign(
+        state=np.where(is_clear, states(accumulation), UNCLEAR),
+        nodes=np.bincount(owner, minlength=count),
+        measured=sizes,
+        differential=differential,
+        accumulation=accumulation,
+        impact=spread / np.where(total > 0, total, np.inf) - np.log(p_ora),
+        p_ora=p_ora,
+        p_accumulation=p_accumulation,
+        p=p,
+        adjusted_p=benjamini_hochberg(p),
+        damped=np.bincount(owner[propagator.damped], minlength=count),
+    )
+    if p_classes is not None:
+        table["p_classes"] = pd.Series(p_classes[node]).groupby(owner).min()
+        table["adjusted_p"] = np.maximum(table["adjusted_p"], table["p_classes"].fillna(1))
+    return table.sort_values(["adjusted_p", "p", "pathway"])
+
+
+def stouffer(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return ndtr((ndtri(np.clip(one, *_CLIP)) + ndtri(np.clip(other, *_CLIP))) / np.sqrt(2))
+
+
+def states(accumulations: np.ndarray) -> np.ndarray:
+    return np.select([accumulations > 0, accumulations < 0], ["activated", "inhibited"], "")

@@ -1,23 +1,54 @@
-"""What an analysis of subpathways returns."""
+"""What an analysis of subpathways returns, and its page."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mstknn.genes.lists import GeneList, NamesGenes
+from mstknn._support.notes import counted, listing
+from mstknn.genes.lists import GeneList, NamesGenes, list_files
 from mstknn.io import read_annotation
-from mstknn.pages.page import Caution, Report
+from mstknn.pages.figures import panels, plotted
+from mstknn.pages.page import Caution, Column, Figure, File, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
-from mstknn.subpathways.disease import DiseaseDistances
+from mstknn.pages.result import report as report
+from mstknn.subpathways import wording
 from mstknn.subpathways.perturbation import Perturbation
-from mstknn.subpathways.reporting.wording import findings
+from mstknn.subpathways.propagation import DAMPING
 from mstknn.subpathways.settings import SubpathwaysSettings
-from mstknn.subpathways.structures import Extraction, Structure
-from mstknn.subpathways.terms import Enricher
+from mstknn.subpathways.structures import GROUPS, Extraction, Structure
+from mstknn.subpathways.terms import DiseaseDistances, Enricher, term_titles
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_NAMED, _NEAR_MISSES, _DRAWN_NODES, _DRAWN_PATHWAYS = 3, 10, 40, 15
+_PATHWAY_COLUMNS = {
+    "title": Column("Pathway"),
+    "adjusted_p": Column(
+        "Adjusted p",
+        "The two p-values combined, allowing for the number of pathways. With a matrix, "
+        "it is at least the p of its best node against shuffled classes.",
+    ),
+    "state": Column(
+        "State", "Activated if its nodes are pushed up on the whole, and inhibited if down."
+    ),
+    "differential": Column("Differential genes", "Those whose fold change passes the threshold."),
+    "measured": Column("Measured genes"),
+    "p_ora": Column("p of the count", "The chance of so many differential genes."),
+    "p_accumulation": Column("p of the flow", "The chance that its edges pass on so much change."),
+    "pathway": Column("Id"),
+}
+_DISEASE_COLUMNS = {
+    "name": Column("Gene"),
+    "distance": Column(
+        "Steps", "To the nearest structure, along or against the edges; blank if none leads there."
+    ),
+    "p": wording.NODE_COLUMNS["p"],
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,23 +130,177 @@ class Subpathways(Result, NamesGenes):
             table = {"probe": ids, "symbol": symbols, "entrez": ids.where(ids.str.isdigit(), "")}
             annotation = read_annotation(pd.DataFrame(table))
         cautions = ["Subpathways' genes are linked, so they share pathways even by chance."]
+        if self.perturbation.contrast.why_untested:
+            cautions.append("The subpathways were not tested against shuffled classes.")
         if self.settings.filter != "calibrated":
             cautions.append("The subpathways were kept by a filter that noise passes too.")
         return [GeneList("the subpathways", list(ids[chosen]), list(ids), annotation, cautions)]
 
-    def findings(self) -> list[str | Caution]:
+    def findings(self) -> list[Finding]:
         """What was found, verdict first."""
-        return list(findings(self))
+        contrast, pathways = self.perturbation.contrast, self.pathways
+        lines = [*wording.describe_search(self.extraction), *map(Caution, contrast.doubts())]
+        for name in self.leading[:_NAMED]:
+            terms = self.terms[self.terms["structure"] == name]
+            enriched = f" Enriched in {listing(term_titles(terms), 2)}." if len(terms) else ""
+            lines.append(wording.describe_structure(self.structure(name)) + enriched)
+        passing = pathways[pathways["adjusted_p"] <= self.settings.pathway_p]
+        if len(pathways) > 1 and len(passing):
+            titles = passing["title"] + " (" + passing["state"] + ")"
+            claim = "are significant"
+            if contrast.why_untested:
+                claim = "stand out among the genes, as co-expressed ones can in noise too"
+            lines.append(
+                f"{len(passing):,} of {len(pathways):,} whole pathways {claim} (adjusted p at most "
+                f"{self.settings.pathway_p:g}): {listing(titles, _NAMED)}."
+            )
+        lines.append(f"In {contrast.name}, {contrast.counts()}.")
+        if self.disease:
+            lines.append(_describe_disease(self.disease))
+        return lines
 
     def report(self) -> Report:
         """The findings with their tables, figures and XGMML."""
-        from mstknn.subpathways.reporting.page import report
-
-        return report(self)
+        sections = [
+            Section("Structures", _structures(self)),
+            Section("Whole pathways", _pathways(self), folded=len(self.structures) > 0),
+            Section("Disease genes", _disease(self)),
+            Section("Chance", _chance(self), folded=True),
+            Section("Nodes and edges", _graph(self), folded=True),
+        ]
+        left_out = self.perturbation.contrast.left_out
+        applied = {"max_p": self.extraction.query.largest_p}
+        title = "Perturbed subpathways"
+        return Report.of(title, self.findings(), sections, self.settings, left_out, applied)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The best structure or, if none passes, the p-values of the best pathways."""
-        from mstknn.pages.figures import plotted
-        from mstknn.subpathways.reporting.figures import draw_main
+        from mstknn.subpathways import drawing  # Matplotlib loads slowly.
 
-        return plotted(lambda axes: draw_main(axes, self), ax)
+        if not self.leading:
+            return plotted(partial(_draw_pathways, self), ax)
+        best = drawing.excerpt(self.structure(self.leading[0]), _DRAWN_NODES)
+        return plotted(lambda axes: drawing.draw_structure(axes, best, drawing.places(best)), ax)
+
+
+def _draw_pathways(result: Subpathways, axes: "Axes") -> None:
+    from mstknn.subpathways import drawing
+
+    drawing.draw_pathways(axes, result.pathways[:_DRAWN_PATHWAYS], result.settings.pathway_p)
+
+
+def _describe_disease(disease: DiseaseDistances) -> str:
+    inside = int((disease.genes["distance"] == 0).sum())
+    text = f"The structures hold {inside:,} of {counted(len(disease.genes), 'disease gene')}."
+    if not math.isnan(disease.mean_distance):
+        text += (
+            f" On average these are {disease.mean_distance:.2f} steps from a structure, against "
+            f"{disease.mean_distance_of_all:.2f} for all genes."
+        )
+    return text
+
+
+def _structures(result: Subpathways) -> Iterator[Part]:
+    columns, passing = wording.structure_columns(result.extraction), result.structures
+    yield f"{wording.PERTURBATION} {wording.STRUCTURE}"
+    if passing.empty:
+        yield Table("structures", passing, "Significant structures.", columns)
+        if len(best := result.extraction.candidates.head(_NEAR_MISSES)):
+            yield Table(None, best, "The best structures, none of which passes.", columns)
+        yield Table("terms", result.terms, "Their enriched terms.", rows=0)
+        return
+    yield Table("structures", passing, "Best first. Many overlap.", columns, 10)
+    best, *others = result.leading
+    yield from _drawn(result.structure(best), f", the best. {wording.KEY}", is_main=True)
+    drawings = (part for name in others for part in _drawn(result.structure(name), "."))
+    yield Section("The next best structures that overlap little", drawings, folded=True)
+    caption = (
+        "Terms with an adjusted p of at most 0.05 that cover a third of a structure's annotated "
+        f"genes, for the first {result.settings.enriched:,} structures and those drawn. Linked "
+        "genes share pathways by construction, so read these as labels."
+    )
+    titled = result.terms.assign(term=term_titles(result.terms))
+    columns = {"structure": Column("Structure")} | wording.TERM_COLUMNS
+    yield Table(None, titled, caption, columns, 10, part_of="terms")
+    yield Table("terms", result.terms, "All these terms, with their ids:", rows=0)
+
+
+def _drawn(structure: Structure, ending: str, is_main: bool = False) -> Iterator[Part]:
+    from mstknn.subpathways import drawing
+
+    name = structure.about["structure"]
+    caption = f"Structure {name}"
+    if len(structure.nodes) > _DRAWN_NODES:
+        caption = f"The {_DRAWN_NODES} nodes nearest the root of structure {name}"
+    figure = drawing.structure_figure(drawing.excerpt(structure, _DRAWN_NODES))
+    yield Figure(f"structure-{name}", figure, caption + ending, main=is_main)
+    yield File(f"structure-{name}.xgmml", drawing.xgmml(structure), f"{name} for Cytoscape:")
+
+
+def _pathways(result: Subpathways) -> Iterator[Part]:
+    height = 1 + 0.22 * min(len(result.pathways), _DRAWN_PATHWAYS)
+    passing = "Bars that cross the dotted line pass `pathway_p`"
+    if result.pathways["adjusted_p"].min() > result.settings.pathway_p:
+        passing = "None reaches the dotted line, which marks `pathway_p`"
+    yield Figure(
+        "pathways",
+        panels(partial(_draw_pathways, result), size=(7.5, height)),
+        f"The most perturbed pathways. {passing}. A pathway is activated if its nodes are pushed "
+        "up on the whole, and inhibited if down.",
+        main=result.structures.empty,
+    )
+    yield Table(
+        "pathways", result.pathways, "Each pathway is tested by itself.", _PATHWAY_COLUMNS, 20
+    )
+
+
+def _disease(result: Subpathways) -> Iterator[Part]:
+    if disease := result.disease:
+        if disease.reachable_pairs:
+            yield (
+                "Within the structures, one disease gene leads to another in "
+                f"{counted(disease.reachable_pairs, 'case')}, in {disease.mean_pair_distance:.2f} "
+                "steps on average."
+            )
+        yield Table("disease_genes", disease.genes, "Nearest first.", _DISEASE_COLUMNS)
+
+
+def _chance(result: Subpathways) -> Iterator[Part]:
+    from mstknn.subpathways import drawing
+
+    roots = "the given nodes" if result.settings.independent else "every significant node"
+    yield (
+        "A structure's nodes are chosen for their small p-values, so even in noise they score "
+        "well together. The search is therefore repeated on shuffled fold changes."
+    )
+    yield wording.CHANCE
+    draws = [
+        partial(drawing.draw_chance, scores=scores, title=group)
+        for group, scores in zip(GROUPS, result.extraction.best_scores.T, strict=True)
+    ]
+    yield Figure(
+        "calibration",
+        panels(*draws, size=(2.5, 2.3)),
+        f"The best score (-ln of the nodes' combined p) in each of "
+        f"{result.perturbation.permutations:,} shuffles, searched from {roots}; 0 where there is "
+        "no structure. The line is the best of the study, searched in the same way.",
+    )
+
+
+def _graph(result: Subpathways) -> Iterator[Part]:
+    graph, nodes = result.perturbation.graph, result.perturbation.nodes
+    yield f"The search ran on one graph that merges {graph.describe()}."
+    if graph.excluded:
+        yield f"Left out, as `exclude` says: {listing(graph.excluded, 10)}."
+    if damped := int(nodes["damped"].sum()):
+        yield (
+            f"{counted(damped, 'node')} lie on closed loops, where a perturbation would circle for "
+            f"ever. Their edges pass on {DAMPING:.0%} of it, and nodes.tsv marks them as damped."
+        )
+    edges, ids = result.extraction.union()[1], nodes["id"].to_numpy()
+    edges = pd.DataFrame(edges).assign(source=ids[edges["source"]], target=ids[edges["target"]])
+    columns = wording.NODE_COLUMNS | {"kind": Column("Kind"), "id": Column("Id")}
+    yield Table("nodes", result.nodes, "Every node, smallest p first.", columns, 20)
+    yield Table("edges", edges, "The edges of all structures that pass, by node id:", rows=0)
+    if len(result.structures):
+        yield from (File(*file) for file in list_files(result.gene_lists()))

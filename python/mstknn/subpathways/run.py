@@ -8,7 +8,6 @@ import pandas as pd
 from mstknn._support.progress import Monitor
 from mstknn._support.settings import called_with, takes
 from mstknn.io import read_annotation
-from mstknn.subpathways.disease import disease_distances, disease_nodes
 from mstknn.subpathways.extraction import extract
 from mstknn.subpathways.graph import meta_pathway
 from mstknn.subpathways.perturbation import Perturbation, perturb
@@ -20,7 +19,7 @@ from mstknn.subpathways.settings import (
     Query,
     SubpathwaysSettings,
 )
-from mstknn.subpathways.terms import Enricher
+from mstknn.subpathways.terms import Enricher, disease_distances, disease_nodes
 
 DRAWN = 6
 
@@ -46,8 +45,9 @@ def subpathways(settings: SubpathwaysSettings) -> Subpathways:
     enricher = Enricher(perturbation, settings.gene_sets, settings.ontology)
     known = settings.disease_genes
     known = None if known is None else disease_nodes(perturbation, known)
+    query = replace(settings, independent=settings.independent and bool(settings.nodes)).part(Query)
     with Monitor(settings.progress).stage("Search") as update:
-        found = extract(perturbation, settings.part(Query), settings.threads, update)
+        found = extract(perturbation, query, settings.threads, update)
 
     passing = found.structures
     leading = found.distinct(passing, DRAWN)

@@ -8,7 +8,7 @@ from mstknn._support import fields
 from mstknn._support.errors import InputError
 from mstknn._support.groups import Resources, Seeded
 from mstknn._support.settings import Settings
-from mstknn.study.settings import Annotated, Classes, Input, Knowledge, Reading
+from mstknn.study.settings import Annotated, Classes, Input, Knowledge, Reading, Subjects
 
 KINDS = ("community", "subgraph", "tree", "neighbourhood", "path")
 DIRECTIONS = ("forward", "backward")
@@ -16,7 +16,7 @@ FILTERS = {"calibrated": 0.05, "holm": 1e-5, "none": 1.0}  # With the default la
 MAX_NODE_P = 0.25  # Beyond it, most of a graph is open and every root reaches the same tree.
 MAX_PERMUTATIONS = 50_000  # Tail counts take 16 bits.
 LARGEST_LOG = 100
-DATA_HELP = "A table of log2 fold changes or, with `label` and `case`, a matrix of logs."
+DATA_HELP = "A table of log2 fold changes or, with `label` and `case`, an expression matrix."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +77,11 @@ class Changes(Reading):
         Classes, "case", help="For a matrix: the class of the cases, or several with commas."
     )
     against_rest: bool = fields.like(Classes, "against_rest")
+    subject: str | None = fields.like(Subjects, "subject")
+    independent: bool = fields.switch(
+        "Declare that `nodes` and `features` were chosen without seeing these data. For `nodes`, "
+        "that gives more power."
+    )
     min_fold: float = fields.real(
         1.0, "A gene is differential if its |log2 fold change| is at least this.", most=LARGEST_LOG
     )
@@ -91,7 +96,8 @@ class Shuffles(Resources, Seeded):
 
     permutations: int = fields.whole(
         2001,
-        "How often to shuffle the fold changes over the genes, to learn what chance gives.",
+        "How often to shuffle the fold changes over the genes, and a matrix's classes over its "
+        "samples, to learn what chance gives.",
         19,
         MAX_PERMUTATIONS,
     )
@@ -110,12 +116,7 @@ class ContrastInput(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ContrastSettings(Changes, ContrastInput):
-    """One comparison of cases with controls."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class PerturbSettings(Shuffles, ContrastSettings):
+class PerturbSettings(Shuffles, Changes, ContrastInput):
     graph: Any = fields.python_only(MISSING, "What `meta_pathway` returned.")
 
 
@@ -125,12 +126,10 @@ class SearchOptions(Settings):
 
     nodes: str | Sequence[object] | None = fields.texts(
         "Search from these genes, compounds or miRNAs, by id or name. By default, from the "
-        "significant nodes of the significant pathways.",
+        "significant nodes of the pathways that pass `pathway_p`.",
         "A,B",
     )
-    independent: bool = fields.switch(
-        "Declare that `nodes` were chosen without seeing these data, which gives more power."
-    )
+    independent: bool = fields.like(Changes, "independent")
     node_p: float = fields.positive(
         0.05, "The search enters a node only if its p-value is at most this.", MAX_NODE_P
     )
@@ -158,7 +157,7 @@ class SearchOptions(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.independent and not self.nodes:
+        if self.independent and not self.nodes and vars(self).get("features") is None:
             raise InputError(
                 "`independent=True` is about the starting nodes. Name them by `nodes`."
             )

@@ -11,6 +11,8 @@ from mstknn._support.errors import InputError
 from mstknn.subpathways.perturbation import Perturbation
 from mstknn.subpathways.settings import Query
 
+GROUPS = ("paths", "neighbourhoods", "trees, subgraphs and communities")  # Of `best_scores`.
+
 
 class Members:
     """Rebuilds any listed structure from the breadth-first trees, which take far less room."""
@@ -29,6 +31,9 @@ class Members:
         self._visited, self._parents = visits["node"], visits["parent"]
         self._communities, self._backward = communities, backward
         self._listed = listed[["type", "root", "visit", "size"]].to_numpy()
+
+    def reorder(self, rows: pd.Index) -> None:
+        self._listed = self._listed[rows]
 
     def nodes(self, row: int) -> np.ndarray:
         """From the root outwards; a community's other nodes come in the graph's order."""
