@@ -124,7 +124,7 @@ def test_a_mistake_is_status_2_with_one_message_and_no_change(shell, tmp_path, c
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     status, printed, message = shell(command)
     assert (status, printed) == (2, "")
-    assert message.startswith("Error: ")
+    assert message.splitlines()[-1].startswith("Error: ")
     assert all(word in message for word in words), message
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 

@@ -153,8 +153,8 @@ def test_a_method_is_stopped_leaves_nothing_and_harms_no_other(monkeypatch, tmp_
         "raises": "failed: ZeroDivisionError: division by zero",
         "dies": "failed: exit status -9",
     }
-    lined_up = [Method(name, f"misbehaving.{name}") for name in problems]
-    lined_up.append(Method("CLICK", "mstknn.compare.click"))
+    lined_up = [Method(name, f"misbehaving:{name}") for name in problems]
+    lined_up.append(Method("CLICK", "mstknn.compare:click"))
     monkeypatch.setattr("mstknn.compare.run.lined_up", lambda *_: lined_up)
     before = set(psutil.Process().children())
     found = compare(store, time_limit=1.5, memory="200MiB", progress=False)

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import rankdata
+from sklearn.cluster import HDBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 import mstknn
@@ -26,6 +27,7 @@ from mstknn.compare import (
     scores,
     scoring,
     som,
+    trees,
 )
 
 seeds = st.integers(0, 10**6)
@@ -129,8 +131,10 @@ def test_classic_from_distances_with_ties(seed, count, side):
     assert members(found) == plain_classic(distances, list(range(count)))
 
 
+@pytest.mark.parametrize("search_from", [20, 1000])
 @pytest.mark.parametrize("signed", [False, True])
-def test_classic_uses_the_engines_distance(signed):
+def test_classic_uses_the_engines_distance(signed, search_from, monkeypatch):
+    monkeypatch.setattr(trees, "SEARCH_FROM", search_from)
     X = np.random.default_rng(0).normal(size=(70, 6))
     neighbors, gaps = mstknn.knn_graph(X, 69, signed=signed)
     distances = np.zeros((70, 70))
@@ -138,6 +142,20 @@ def test_classic_uses_the_engines_distance(signed):
     found = classic_mstknn(np.vstack([X, np.ones(6)]), signed=signed)
     assert found[-1] == -1
     assert members(found) == plain_classic(distances, list(range(70)))
+
+
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_hdbscan_finds_what_it_would_from_all_distances(seed, signed):
+    X, _ = planted_clusters([60, 40, 25, 8, 8], noise_rows=80, correlation=0.6, seed=seed)
+    X = with_random_signs(X.to_numpy())[[*range(len(X)), *[0] * 6]]
+    r = np.corrcoef(X)
+    distances = (1 - (r if signed else abs(r))).clip(0).round(7)
+    np.fill_diagonal(distances, 0)
+    expected = HDBSCAN(5, metric="precomputed", copy=True).fit_predict(distances)
+    found = trees.hdbscan(rows.standardised(X, "pearson", signed), update=lambda share: None)
+    assert found.max() == expected.max() >= 2
+    assert adjusted_rand(found, expected) > 0.97  # Equally long edges may be taken in any order.
 
 
 def test_classic_equals_the_r_package(data):

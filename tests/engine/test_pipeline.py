@@ -10,7 +10,8 @@ import pytest
 import generated
 import mstknn
 import reference
-from mstknn._support.output import publishing
+from mstknn._support.output import Target
+from mstknn.engine.store.file import STORE
 
 
 def cluster(*arguments, **options):
@@ -148,7 +149,7 @@ def test_the_file_around_an_input_dataset_is_never_replaced(tmp_path):
 
 def test_a_second_run_on_one_output_leaves_the_first_alone(tmp_path):
     out = tmp_path / "run.h5"
-    with publishing(out, force=False) as partial:
+    with Target(out, STORE, force=False).writing() as partial:
         partial.write_text("first")
         for _ in range(2):
             with pytest.raises(mstknn.InputError, match="Another run"):

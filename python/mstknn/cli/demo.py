@@ -9,6 +9,7 @@ from mstknn._support import fields
 from mstknn._support.folders import PAGE, check_folder, replacing
 from mstknn._support.groups import Output, Seeded
 from mstknn._support.spelling import for_shell
+from mstknn._support.text import format_table
 from mstknn.cli.cluster import print_findings
 
 if TYPE_CHECKING:
@@ -50,8 +51,6 @@ def demo(settings: DemoSettings) -> None:
 
 def _describe(run: "mstknn.Run", study: "Demo") -> None:
     import pandas as pd
-
-    from mstknn.clustering.summary import format_table
 
     print_findings(run)
     ranked = run.top(MARKER, run.n_nodes).set_index("name")

@@ -1,6 +1,5 @@
 """The pipeline as a scikit-learn clusterer."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +8,14 @@ from sklearn.utils.validation import validate_data
 
 from mstknn._support.errors import InputError
 from mstknn._support.options import one_of
-from mstknn._support.progress import unobserved
+from mstknn._support.progress import Monitor, unobserved
 from mstknn._support.resources import thread_count
 from mstknn.engine.budget import Budget
-from mstknn.engine.clusters.forest import cut_forest, parts_of, span_forest
-from mstknn.engine.graph.job import knn_graph, rows_first
+from mstknn.engine.graph.job import GraphJob, rows_first
 from mstknn.engine.graph.plan import check_limits, check_memory
 from mstknn.engine.nodes.source import Nodes
-from mstknn.engine.settings import CutSettings, Distance
-from mstknn.io.expression.arrays import to_host
+from mstknn.engine.settings import CutSettings, Distance, GraphSettings
+from mstknn.io.expression.arrays import sliceable, to_host
 from mstknn.io.expression.rows import as_rows
 from mstknn.modules.finding import find_modules, working_bytes
 from mstknn.modules.stage import vectors_of
@@ -36,7 +34,7 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     k, split_above, min_size
         How the forest is cut into clusters, as in `mstknn.cluster`.
     device, threads, memory
-        What the search may use. The graph is kept in memory, at 8q bytes a row.
+        What the search may use.
 
     Attributes
     ----------
@@ -89,21 +87,15 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return find_modules(vectors_of(nodes, vars(distance), threads), budget, unobserved).labels
 
     def _clusters(self, X: Any, cut: CutSettings, threads: int) -> np.ndarray:
-        neighbors, distances = knn_graph(
-            X,
-            self.q,
-            metric=self.metric,
-            signed=self.signed,
+        job = GraphJob(
+            Nodes(as_rows(sliceable(X))),
+            GraphSettings(metric=self.metric, signed=self.signed, q=self.q),
             device=self.device,
             threads=threads,
-            memory=self.memory,
+            budget=Budget.of_call(self.memory),
+            monitor=Monitor(visible=False),
         )
-        forest = span_forest(
-            len(neighbors), partial(parts_of, neighbors, distances), threads, unobserved
-        )
-        live_nodes = int((neighbors[:, 0] >= 0).sum())
-        del neighbors, distances
-        return cut_forest(forest, X.shape[0], live_nodes, cut, threads, unobserved)
+        return job.clusters(cut)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -242,8 +242,8 @@ def _gene_sets(source: _Source, by_module: bool) -> Sets:
 
     if by_module:
         rows = source.of_chosen_modules(run.module_rows()).groupby("module")["row"].agg(list)
-        for module, own in zip(rows.index.tolist(), rows, strict=True):
-            yield f"module_{module}", run.module_data.sizes[module], named(own)
+        for module, members in zip(rows.index.tolist(), rows, strict=True):
+            yield f"module_{module}", run.module_data.sizes[module], named(members)
         return
     clusters = chain.from_iterable(_members(source, False))
     for (name, size), parts in groupby(clusters, lambda part: part[:2]):
@@ -259,7 +259,8 @@ def _write_gmt(file: TextIO, sets: Sets) -> None:
 
 def _write_graphml(file: TextIO, source: _Source) -> None:
     keys = [("name", "node", "string"), ("cluster", "node", "int")]
-    keys += [("module", "node", "int")] * source.has_modules
+    if source.has_modules:
+        keys.append(("module", "node", "int"))
     keys += [("distance", "edge", "float"), ("rank", "edge", "int"), ("cut", "edge", "boolean")]
     file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
     file.write('<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')

@@ -27,11 +27,9 @@ from mstknn.engine.clusters.forest import cut_forest, span_forest
 from mstknn.engine.graph.job import GraphJob
 from mstknn.engine.graph.plan import check_disk, check_memory, check_reading
 from mstknn.engine.graph.scratch import Scratch
-from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import CutSettings, GraphSettings, Level
-from mstknn.engine.store.file import Store, input_parameters, size_bound
-from mstknn.engine.store.place import destination
+from mstknn.engine.store.file import Store, destination, size_bound
 from mstknn.io.expression.sources import reading_bytes
 from mstknn.modules.finding import working_bytes
 from mstknn.modules.stage import modules_within, vectors_of
@@ -69,7 +67,7 @@ def cluster(settings: ClusterSettings) -> Run | str:
 
     Examples
     --------
-    >>> study = mstknn.datasets.demo(genes=60)
+    >>> study = mstknn.studys.demo(genes=60)
     >>> run = mstknn.cluster(study.expression, study.samples, markers="severity", ops="ratio")
     >>> best = run.top("severity", 1).name[0]
     >>> tuple(best.split("/")) in study.pairs
@@ -77,8 +75,9 @@ def cluster(settings: ClusterSettings) -> Run | str:
     """
     result = _plan_and_run(settings)
     if isinstance(result, Run) and (count := result.n_left_out):
-        first = ", ".join(result.names(_first_left_out(result.labels, 5))) + "..." * (count > 5)
-        note(f"Left out {count:,} of the nodes, as constant or not finite: {first}")
+        first = ", ".join(result.names(_first_left_out(result.labels, 5)))
+        more = "..." if count > 5 else ""
+        note(f"Left out {count:,} of the nodes, as constant or not finite: {first}{more}")
     return result
 
 
@@ -89,8 +88,8 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
     with destination(settings.out, replaces, settings.files(), scratch) as (target, temporary):
         reading = check_reading(budget, reading_bytes(settings.expression, settings.transpose))
         with monitor.stage("read"):
-            dataset = load_study(settings)
-        nodes = Nodes(dataset.rows, dataset.markers.to_numpy(float).T, tuple(settings.ops or ()))
+            study = _to_cluster(settings)
+        nodes = Nodes.of(study, settings.ops or ())
         job = GraphJob(
             nodes,
             settings.part(GraphSettings),
@@ -100,11 +99,10 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
             monitor=monitor,
             client=settings.client,
         )
-        check_ratios(dataset, nodes.numbering.ops)
         if settings.modules:
             check_memory(budget, nodes.size, working_bytes(nodes, job.threads))
         work = _work_folder(target.path, scratch)
-        store_bytes = size_bound(dataset, nodes, job.plan.q * settings.graph)
+        store_bytes = size_bound(study, nodes, job.plan.q if settings.graph else 0)
         plan = _checked_plan(job, target, store_bytes, work, reading)
         if settings.dry_run:
             return plan
@@ -113,7 +111,7 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
         remedy = "Free some space and repeat the command; it goes on from its last checkpoint."
         with explaining_full_disk(remedy), target.locked(), ExitStack() as last_stage:
             with target.renaming() as new, Store.create(new, store_bytes, job.threads) as store:
-                folder = _fill(store, dataset, nodes, job, settings, work)
+                folder = _fill(store, study, job, settings, work)
                 source = vectors_of(nodes, vars(settings), job.threads)
                 modules = modules_within(budget, source, settings.modules, monitor, None)
                 store.write_modules(modules, settings.part(Level))
@@ -124,24 +122,31 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
         return Run(target.path, settings.threads, temporary)
 
 
+def _to_cluster(settings: ClusterSettings) -> Study:
+    """The study on the scale that the pairs need, with the covariates taken out of its logs."""
+    study = load_study(settings).for_operators(settings.ops or ())
+    if any(f"no {name.partition('=')[0]}" in study.left_out for name in study.outcomes):
+        note(
+            "To cluster every sample, leave out the markers that have gaps. report can test them "
+            "afterwards, each on the samples that have it, by `samples` and `markers`."
+        )
+    if not (settings.adjust or settings.cohort):
+        return study
+    return study.adjusted() if study.scale.is_log else study.adjusted().linear()
+
+
 def _first_left_out(labels: np.ndarray, most: int) -> np.ndarray:
     parts = (ids_of(span)[labels[span] < 0][:most] for span in chunks(len(labels), 8))
     return np.concatenate(list(parts))[:most]
 
 
-def _fill(
-    store: Store,
-    dataset: Study,
-    nodes: Nodes,
-    job: GraphJob,
-    settings: ClusterSettings,
-    work: Path,
-) -> Path:
+def _fill(store: Store, study: Study, job: GraphJob, settings: ClusterSettings, work: Path) -> Path:
     """As far as the clusters. Returns the scratch folder, which is needed until the rename."""
     threads, stage, distance = job.threads, job.monitor.stage, settings.part(GraphSettings)
+    nodes = job.nodes
     graph = {"ops": nodes.numbering.ops, **distance.as_dict(), "exact": job.plan.capacity.exact}
     with stage("copy") as update:
-        input_hash = store.write_input(dataset, nodes, update)
+        input_hash = store.write_input(study, update)
     store.record("given", settings.as_dict() | {"folder": str(Path.cwd())})
 
     # Each graph has its own subfolder, so a mistyped option neither mixes with the work of an
@@ -179,7 +184,7 @@ def _fill(
         store.write_labels(
             cut_forest(forest, nodes.size, job.live_nodes, cut, threads, update), cut
         )
-    store.record("parameters", graph | searched | input_parameters(dataset))
+    store.record("parameters", graph | searched)
     return folder
 
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -25,17 +24,17 @@ from mstknn.engine.clusters.forest import cut_forest
 from mstknn.engine.graph.plan import check_disk, check_memory
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.scoring import Strongest, Targets
+from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import CutSettings, Level
-from mstknn.engine.store.file import GENE_SEPARATOR, Store, holds_store
+from mstknn.engine.store.file import Store, TemporaryFolder, destination, holds_store
 from mstknn.engine.store.lazy import LazyRows
 from mstknn.engine.store.modules import Modules
-from mstknn.engine.store.place import TemporaryFolder, destination
-from mstknn.io import Annotation, read_annotation
-from mstknn.io.expression.matrix import given_id
+from mstknn.io import Annotation
 from mstknn.modules.finding import find_modules, working_bytes
 from mstknn.modules.stage import modules_within, vectors_of
 from mstknn.modules.table import module_rows, module_table
 from mstknn.modules.vectors import Vectors
+from mstknn.study.study import Study
 
 
 @takes(RecutSettings)
@@ -107,8 +106,8 @@ class Run:
     >>> study = mstknn.datasets.demo()
     >>> with mstknn.cluster(study.expression, study.samples, markers="severity") as run:
     ...     best = run.top("severity", 3)
-    ...     own = run.cluster(best.cluster[0])
-    >>> list(best), best.name[0] in set(own.name)
+    ...     members = run.cluster(best.cluster[0])
+    >>> list(best), best.name[0] in set(members.name)
     (['node', 'name', 'rho', 'cluster'], True)
     """
 
@@ -118,8 +117,10 @@ class Run:
         self.path = path
         self._temporary, self._threads = _temporary, thread_count(threads)
         self._store = store = Store.open(path)
-        self.nodes, self.parameters, self.seconds = store.nodes(), store.parameters, store.seconds
-        self.markers, self.sample_ids = store.texts("marker_names"), store.texts("sample_ids")
+        self.parameters, self.seconds, self._study = store.parameters, store.seconds, store.study
+        self.nodes = Nodes.of(self._study, self.parameters["ops"])
+        self.node_names = Names.of_study(self._study, self.nodes.numbering)
+        self.markers, self.sample_ids = self.node_names.markers, self._study.sample_ids
         live_nodes, self.n_clusters, self.largest_cluster = store.counts
         self.n_nodes = self.nodes.size
         self.n_left_out = self.n_nodes - live_nodes
@@ -189,42 +190,34 @@ class Run:
     @property
     def survival(self) -> pd.DataFrame | None:
         """Each sample's `time` and `event` (1, or 0 if censored), if survival was given."""
-        return self.store.survival()
+        return self._study.survival
 
     @property
     def row_names(self) -> list[str]:
         """The names of the matrix's rows, which are the first nodes."""
-        return self.node_names.of(np.arange(self.nodes.numbering.base_rows))
+        return self._study.names
 
     @property
     def row_ids(self) -> list[str]:
         """The rows' names without the symbols that an annotation added."""
-        return self._identities[0] or self.row_names
+        return self._study.ids
 
     @property
     def row_genes(self) -> list[tuple[str, ...]] | None:
         """Each row's symbols, if the run had an annotation."""
-        ids, genes = self._identities
-        return [tuple(filter(None, g.split(GENE_SEPARATOR))) for g in genes] if ids else None
+        return self._study.feature_genes
 
     @property
     def annotation(self) -> Annotation | None:
         """What the run's annotation says of its rows, if that is anything."""
-        ids, genes = self._identities
-        if not any(genes):
-            return None
-        table = pd.DataFrame({"probe": list(map(given_id, ids)), "symbol": genes})
-        return replace(read_annotation(table), source=self.path.name)
+        return self._study.annotation
 
-    @cached_property
-    def node_names(self) -> Names:
-        """Turns ids into names and back, for the engine's own use."""
-        names = self.store.names(self.nodes.numbering)
-        stored = self._identities
-        names.aliases = lambda: (
-            [i, *g.split(GENE_SEPARATOR)] for i, g in zip(*stored, strict=True)
-        )
-        return names
+    def study(self) -> Study:
+        """The rows that were clustered, with the markers, the scale and the samples left out.
+
+        Its values are read from the store, so it serves only while the run is open.
+        """
+        return self._study
 
     def command(self, out: str = "run.h5") -> str | None:
         """The command that makes these clusters in the store `out`, with paths as they were given.
@@ -375,21 +368,11 @@ class Run:
         return f"<Run {self.path}: {self.n_nodes:,} nodes in {self.n_clusters:,} clusters>"
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self)
+        return summary.as_html(self.store, self.node_names)
 
     @property
     def _vectors(self) -> Vectors:
         return vectors_of(self.nodes, self.parameters, self._threads)
-
-    @cached_property
-    def _identities(self) -> tuple[list[str], list[str]]:
-        """The rows' ids and their joined symbols; both empty without an annotation."""
-        ids, genes = self.store.texts("feature_ids"), self.store.texts("feature_genes")
-        if not ids and self.parameters["input"].get("annotation"):  # Release 0.1 kept SYMBOL.id.
-            parts = [name.rpartition(".") for name in self.store.texts("feature_names")]
-            if len({id_ for *_, id_ in parts}) == len(parts):
-                return [id_ for *_, id_ in parts], [symbol for symbol, *_ in parts]
-        return ids, genes
 
     def _members(self, cluster: int) -> Iterator[np.ndarray]:
         return (ids_of(span)[self.labels[span] == cluster] for span in chunks(self.n_nodes, 32))
@@ -454,8 +437,8 @@ def opened(run: Run | FilePath) -> Iterator[Run]:
     if isinstance(run, Run):
         yield run
         return
-    with open(run) as own:
-        yield own
+    with open(run) as stored:
+        yield stored
 
 
 def is_store(given: object) -> bool:

@@ -1,6 +1,5 @@
 from .centres import kmeans as kmeans
 from .centres import som as som
-from .classic import classic_mstknn as classic_mstknn
 from .click_method import click as click
 from .generated import planted_clusters as planted_clusters
 from .result import Comparison as Comparison
@@ -8,3 +7,4 @@ from .result import report as report
 from .run import compare as compare
 from .scoring import adjusted_rand as adjusted_rand
 from .scoring import scores as scores
+from .trees import classic_mstknn as classic_mstknn

@@ -9,22 +9,20 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NoReturn
 
 import numpy as np
-import pandas as pd
 
 from mstknn._support.errors import InputError
+from mstknn._support.hdf5 import open_hdf5
 from mstknn._support.progress import Update
 from mstknn._support.resources import peak_bytes
-from mstknn.clustering.pipeline import cluster
-from mstknn.clustering.run import Run
 from mstknn.compare.limits import JOB, LABELS, PACE, RESULT
 from mstknn.compare.rows import Standardised
-from mstknn.engine.budget import Budget
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import GraphSettings
-from mstknn.io.expression.opening import open_matrix
+from mstknn.io.expression.rows import as_rows
 
 _LEAST_SECONDS_TO_JUDGE = 3
 
@@ -38,22 +36,25 @@ def main() -> None:
     for line in sys.stdin:
         folder = Path(json.loads(line))
         job = json.loads((folder / JOB).read_text())
-        for library in job["libraries"]:  # Loading them is no part of a method's time.
+        # Loading the method and its libraries is no part of its time.
+        method = resolve_name(job["function"])
+        for library in job["libraries"]:
             importlib.import_module(library)
         if not (fork := os.fork()):
-            _run(job, folder)
+            _run(method, job, folder)
         os.write(answers, b"%d\n" % fork)
         os.write(answers, b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1]))
 
 
-def _run(job: dict[str, Any], folder: Path) -> NoReturn:
+def _run(method: Callable[..., np.ndarray], job: dict[str, Any], folder: Path) -> NoReturn:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    method = _method(job, folder)
+    distance = GraphSettings(**job["distance"])
     pace = np.memmap(folder / PACE, float, "r+")
     pace[0], start = 0, time.perf_counter()
     result: dict[str, object]
     try:
-        labels = method(_pace_keeper(pace, start))
+        rows = Standardised(_nodes(job["source"]), distance, job["threads"])
+        labels = method(rows, update=_pace_keeper(pace, start), **job["options"])
         result = {"seconds": time.perf_counter() - start, "peak_bytes": peak_bytes()}
         pace[:] = np.inf, 0
         np.save(folder / LABELS, labels)
@@ -63,42 +64,8 @@ def _run(job: dict[str, Any], folder: Path) -> NoReturn:
     os._exit(0)  # Unloading the libraries would take longer than many a method.
 
 
-def _method(job: dict[str, Any], folder: Path) -> Callable[[Update], np.ndarray]:
-    source, options, threads = job["source"], job["options"], job["threads"]
-
-    def ours(_: Update) -> np.ndarray:
-        markers = {f"marker{place}": values for place, values in enumerate(source["markers"])}
-        with cluster(
-            source["rows"],
-            pd.DataFrame(markers).reset_index(names="sample") if markers else None,
-            markers=list(markers),
-            transform="none",  # The parent has transformed the values, and checked their scale.
-            ops=source["ops"],
-            threads=threads,
-            memory=Budget(job["memory_bytes"]),
-            progress=False,
-            out=folder / "run.h5",
-            **job["distance"],
-            **options,
-        ) as run:
-            return run.labels
-
-    if job["function"] is None:
-        return ours
-    module, name = job["function"].rsplit(".", 1)
-    function = getattr(importlib.import_module(module), name)
-
-    def peer(update: Update) -> np.ndarray:
-        rows = Standardised(_nodes(source), GraphSettings(**job["distance"]), threads)
-        return function(rows, update=update, **options)
-
-    return peer
-
-
 def _nodes(source: dict[str, Any]) -> Nodes:
-    if "store" in source:
-        return Run(Path(source["store"])).nodes  # It stays open until the process ends.
-    base = open_matrix(source["rows"]).rows
+    base = as_rows(open_hdf5(source["rows"])["rows"])  # It stays open until the process ends.
     return Nodes(base, np.reshape(source["markers"], (-1, base.shape[1])), tuple(source["ops"]))
 
 

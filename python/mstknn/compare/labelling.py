@@ -1,8 +1,10 @@
-"""Users' own labels, matched to the nodes."""
+"""What users know of the nodes, to judge clusters by: their labels, and sets of genes."""
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +14,74 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, mismatch, note
 from mstknn.clustering.run import Run, is_store, opened
-from mstknn.compare.source import Source
 from mstknn.engine.chunks import chunks, ids_of
+from mstknn.engine.nodes.names import Names
+from mstknn.engine.nodes.source import Nodes
+from mstknn.genes.agreement import LEAST_IN_SET, MOST_IN_SET, KnownSets
+from mstknn.genes.matching import genes_of
+from mstknn.genes.terms import by_kind_of_id
+from mstknn.io import GeneSets
 from mstknn.io.text.cells import MISSING, as_text, folded, to_number
 from mstknn.io.text.exported import unguarded
 from mstknn.io.text.files import read_text
 from mstknn.io.text.tables import Table, parse_table
+from mstknn.study.study import Study
 
 ALONE, UNKNOWN = -1, -2  # A node in no cluster, and one that the labels say nothing about.
 _NAMES = ("name", "id", "probe", "gene", "feature", "object")
 _LABELS = ("cluster", "label", "class", "module", "group")
 _ACCOUNTING = re.compile(r"\(1([.,]0*)?\)")  # A spreadsheet's way to show -1.
+
+
+class Source:
+    """What is compared: the nodes of a study, with their names."""
+
+    def __init__(self, study: Study, ops: Sequence[str]) -> None:
+        self.study, self.name, self.nodes = study, study.source, Nodes.of(study, ops)
+        self.names = Names.of_study(study, self.nodes.numbering)
+
+    def is_name(self, text: str) -> bool:
+        try:
+            return folded(text) in self.rows_by_folded_name or self.names.find(text) >= 0
+        except ValueError:
+            return False
+
+    @cached_property
+    def rows_by_folded_name(self) -> dict[str, int]:
+        spellings = self.study.names, self.study.ids
+        return {folded(name): row for names in spellings for row, name in enumerate(names)}
+
+
+class SetAgreement:
+    """A cluster holds the genes of its rows, and of both rows of each of its pairs."""
+
+    def __init__(self, source: Source, sources: list[GeneSets]) -> None:
+        self._numbering, name = source.nodes.numbering, listing(sets.source for sets in sources)
+        (_, known), *others = by_kind_of_id(sources)
+        if others:
+            raise InputError(f"{name} mix symbols and Entrez ids. Give `gene_sets` of one kind.")
+        self._genes = genes_of(source.study.ids, source.study.annotation, known, name)
+        sets = chain.from_iterable(collection.genes.values() for collection in sources)
+        self.sets = KnownSets(sets, set(chain.from_iterable(self._genes)))
+        if not len(self.sets):
+            raise InputError(
+                f"No set of {name} has from {LEAST_IN_SET} to {MOST_IN_SET} genes among the rows "
+                "that were kept. Keep more rows, or leave out `gene_sets`."
+            )
+
+    def of(self, labels: np.ndarray) -> float:
+        return self.sets.agreement(self._clusters(labels)).score
+
+    def _clusters(self, labels: np.ndarray) -> Iterator[list[str]]:
+        width, found = len(self._genes), []
+        for span in chunks(len(labels), 64):
+            numbers = labels[span].astype(np.int64)
+            left, right, op = self._numbering.recipes(ids_of(span)[numbers >= 0]).T
+            for rows in np.array([left, np.where(op >= 0, right, left)]):
+                found.append(np.unique((numbers[numbers >= 0] * width + rows)[rows < width]))
+        clusters, used = np.divmod(np.unique(np.concatenate(found)), width)
+        for members in np.split(used, np.flatnonzero(np.diff(clusters)) + 1):
+            yield [gene for row in members.tolist() for gene in self._genes[row]]
 
 
 def titled(labels: Any) -> dict[str, Any]:
@@ -55,7 +114,8 @@ def read_labels(given: Any, source: Source, origin: str) -> np.ndarray:
     if is_store(given):
         with opened(given) as run:
             names, labels = run.node_names, run.labels
-        if names.numbering != source.nodes.numbering or not source.has_rows_of(names):
+        has_same_rows = np.array_equal(names.features, source.names.features)
+        if names.numbering != source.nodes.numbering or not has_same_rows:
             raise InputError(
                 f"{origin} clusters other nodes than {source.name}. Export its labels."
             )
@@ -135,7 +195,7 @@ def _by_name(names: list[str], cells: list[str], source: Source, origin: str) ->
             if name in left:
                 labels[node] = left.pop(name)
 
-    take(0, source.row_ids)
+    take(0, source.study.feature_ids or [])
     for span in chunks(source.nodes.size, 256):
         if left:
             take(span.start, source.names.of(ids_of(span)))
@@ -144,8 +204,7 @@ def _by_name(names: list[str], cells: list[str], source: Source, origin: str) ->
         if node is not None and labels[node] == UNKNOWN:
             labels[node] = left.pop(name)
     if len(wanted) - len(left) <= 0.05 * min(len(wanted), source.nodes.numbering.base_rows):
-        examples = source.names.of(np.arange(source.nodes.numbering.base_rows))
-        raise mismatch(origin, wanted, source.name, examples, "Use the matrix's own ids.")
+        raise mismatch(origin, wanted, source.name, source.study.names, "Use the matrix's own ids.")
     if left:
         note(f"Found no node for {counted(len(left), 'name')} in {origin}: {listing(left)}.")
     return labels

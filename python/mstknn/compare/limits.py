@@ -57,7 +57,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Trial:
     """Labels, or else the `problem` that says why there are none."""
 
     labels: np.ndarray | None = None
@@ -80,7 +80,7 @@ class Runner:
         self.limits, self._threads, self._folder = limits, threads, folder
         self._helper: subprocess.Popen[bytes] | None = None
 
-    def run(self, job: Mapping[str, Any], update: Update) -> Outcome:
+    def run(self, job: Mapping[str, Any], update: Update) -> Trial:
         """Run a job as `child` reads it."""
         with tempfile.TemporaryDirectory(dir=self._folder) as name:
             work = Path(name)
@@ -92,7 +92,7 @@ class Runner:
             finally:
                 if problem:
                     self.close()
-            return Outcome(problem=problem) if problem else self._outcome(work)
+            return Trial(problem=problem) if problem else self._trial(work)
 
     def close(self) -> None:
         if self._helper is not None:
@@ -147,13 +147,13 @@ class Runner:
         said = (self._folder / LOG).read_text(errors="replace").strip().splitlines()
         return f"failed: {said[-1] if said and status > 0 else f'exit status {status}'}"
 
-    def _outcome(self, work: Path) -> Outcome:
-        outcome = Outcome(**json.loads((work / RESULT).read_text()))
-        if outcome.problem:
-            return outcome
+    def _trial(self, work: Path) -> Trial:
+        trial = Trial(**json.loads((work / RESULT).read_text()))
+        if trial.problem:
+            return trial
         # It may have passed a limit between two looks.
-        if outcome.peak_bytes > self.limits.memory_bytes:
-            return Outcome(problem=self.limits.too_large())
-        if outcome.seconds > self.limits.seconds:
-            return Outcome(problem=self.limits.too_slow())
-        return Outcome(np.load(work / LABELS), outcome.seconds, outcome.peak_bytes)
+        if trial.peak_bytes > self.limits.memory_bytes:
+            return Trial(problem=self.limits.too_large())
+        if trial.seconds > self.limits.seconds:
+            return Trial(problem=self.limits.too_slow())
+        return Trial(np.load(work / LABELS), trial.seconds, trial.peak_bytes)

@@ -1,21 +1,66 @@
 """What `compare` finds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from mstknn._support.notes import counted
+from mstknn._support.resources import format_bytes
+from mstknn.compare.figure import draw_comparison, draw_leading_score, leading_score, table_text
 from mstknn.compare.limits import Limits
-from mstknn.compare.reporting import page
+from mstknn.compare.methods import MODULES, OURS
 from mstknn.compare.settings import CompareSettings
 from mstknn.engine.nodes.names import Names
-from mstknn.pages.page import Caution, Report
+from mstknn.pages.figures import plotted
+from mstknn.pages.page import Caution, Column, Figure, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
+from mstknn.pages.result import report as report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+MOST_LISTED_NODES = 200_000
+_TIE = 0.005  # Scores closer than this are not called different.
+COLUMNS = {
+    "method": Column("Method"),
+    "ARI": Column(
+        "Match with truth",
+        "The adjusted Rand index (ARI) against the known labels: 1 is perfect, and 0 is chance.",
+    ),
+    "agreement": Column(
+        "Match with sets",
+        "From 0 to 1: how well each gene set is matched by some cluster, and each cluster by some "
+        "set. On real data even the best methods stay far below 1.",
+    ),
+    "clusters": Column("Clusters"),
+    "largest": Column("Largest"),
+    "unclustered": Column("Left out", "Rows in no cluster. Homogeneity and separation skip them."),
+    "Havg": Column(
+        "Homogeneity",
+        "The mean correlation of a row with the mean of its cluster (Havg): higher is tighter.",
+    ),
+    "Havg_shuffled": Column(
+        "By chance", "The homogeneity of clusters of the same sizes, filled at random."
+    ),
+    "Savg": Column(
+        "Separation", "The mean correlation between clusters (Savg): lower is more distinct."
+    ),
+    "seconds": Column("Seconds"),
+    "peak_MiB": Column("Memory, MiB", "The peak of a whole process, with Python's libraries."),
+}
+_METHODS = {
+    MODULES: "Our modules are as large as the data supports, and leave out rows that fit nowhere.",
+    OURS: "EM-MSTkNN, our method, cuts a tree of nearest neighbours into small, tight clusters.",
+    "classic": "Classic MSTkNN, which ours descends from, cuts the tree of all distances.",
+    "k-means": "k-means gives each row to the nearest of k centres, and must be told k.",
+    "SOM": "A self-organising map (SOM) is like k-means, with its centres tied together in a grid.",
+    "CLICK": "CLICK finds groups that no cut splits cleanly, and leaves other rows out.",
+    "Leiden": "Leiden, as used on single cells, finds communities in a graph of 15 neighbours.",
+    "HDBSCAN": "HDBSCAN finds dense groups of five rows or more, and leaves other rows out.",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +86,8 @@ class Comparison(Result):
         The correlation that every method used, in words.
     limits : Limits
         The seconds and bytes that each method had.
+    left_out : dict
+        The ids of the samples that were left out, by the reason.
     settings : CompareSettings
         The options of the call.
 
@@ -62,49 +109,93 @@ class Comparison(Result):
     known_sets: int
     distance: str
     limits: Limits
+    left_out: dict[str, list[str]]
     settings: CompareSettings
 
-    def findings(self) -> Sequence[str | Caution]:
-        return list(page.findings(self))
+    def findings(self) -> Sequence[Finding]:
+        return list(self._findings())
 
     def summary(self) -> str:
         """The verdict, the table, and the other findings."""
         verdict, _, rest = super().summary().partition("\n")
-        return f"{verdict}\n\n{page.table_text(self)}\n\n{rest}"
+        return f"{verdict}\n\n{table_text(self.table)}\n\n{rest}"
 
     def report(self) -> Report:
-        return page.page(self)
+        table = self.table
+        columns = {name: column for name, column in COLUMNS.items() if name in table}
+        order = COLUMNS[leading_score(table)].title.lower()
+        caption = "How each method did. A tick across a bar marks the homogeneity by chance."
+        parts: list[Part] = [
+            Figure("comparison", draw_comparison(table), caption, main=True),
+            Table("comparison", table, f"A row for each method, by {order}.", columns),
+        ]
+        if self.labels and (count := self.names.numbering.size) <= MOST_LISTED_NODES:
+            names = pd.Series(self.names.of(np.arange(count)), name="name")
+            labels = pd.concat([names, pd.DataFrame(self.labels)], axis=1)
+            parts.append(Table("labels", labels, "Each method's clusters; -1 is none.", rows=0))
+        was_run = table["method"].str.startswith
+        methods = [text for name, text in _METHODS.items() if was_run(name).any()]
+        return Report.of(
+            f"Clustering methods on {self.source}",
+            self.findings(),
+            [Section("Comparison", parts), Section("The methods", methods)],
+            self.settings,
+            self.left_out,
+            {"distance": self.distance, "memory": format_bytes(self.limits.memory_bytes)},
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw a bar for each method, of the score by which the table is ordered."""
-        from mstknn.compare.reporting.figure import draw_leading_score
-        from mstknn.pages.figures import plotted
-
         return plotted(lambda axes: draw_leading_score(axes, self.table), ax)
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.table)} methods on {self.source}>"
 
+    def _findings(self) -> Iterator[Finding]:
+        rows: dict[str, Any] = {row["method"]: row for row in self.table.to_dict("records")}
+        finished = {name: row for name, row in rows.items() if name in self.labels}
+        if not finished:
+            yield "No method finished within its limits."
+        if self.known_nodes and finished:
+            known = f"the known labels of {counted(self.known_nodes, 'row')}"
+            yield _closest(finished, "ARI", known, "an adjusted Rand index")
+        if self.known_sets and finished:
+            yield _closest(finished, "agreement", counted(self.known_sets, "gene set"), "a score")
+        if OURS in finished:
+            yield _homogeneity(finished)
+        numbering = self.names.numbering
+        text = f"Compared on {numbering.describe()}, over {self.samples:,} samples"
+        yield f"{text}, by {self.distance}."
+        if unused := numbering.size - self.live_nodes:
+            yield f"Left out as constant or not finite: {unused:,}."
+        for name, row in rows.items():
+            if name not in finished:
+                yield Caution(f"{name} has no result ({row['note'].rstrip('.')}).")
+        if len(finished) > 1 and leading_score(self.table) == "Havg":
+            yield Caution(
+                "Homogeneity names no winner: it rises with the number of clusters alone, and "
+                "with each row left out. To rank the methods, give `gene_sets` or `truth`."
+            )
 
-def report(result: Comparison) -> Report:
-    """The findings, table and figure of a comparison.
 
-    Parameters
-    ----------
-    result : Comparison
-        What `compare` returned.
+def _closest(rows: dict[str, Any], score: str, known: str, called: str) -> str:
+    most = max(row[score] for row in rows.values())
+    best = [name for name, row in rows.items() if row[score] > most - _TIE]
+    ours = [f"; {n}: {rows[n][score]:.2f}" for n in (MODULES, OURS) if n in rows and n not in best]
+    return (
+        f"Closest to {known}: {' and '.join(best)}, with {called} of {most:.2f} out of 1"
+        f"{''.join(ours)}."
+    )
 
-    Returns
-    -------
-    Report
-        With `tables`, `figures`, `summary()` and `write(folder)`.
 
-    Examples
-    --------
-    >>> X, _ = mstknn.compare.planted_clusters([30, 20])
-    >>> with mstknn.cluster(X) as run:
-    ...     found = mstknn.compare.compare(run, methods="none")
-    >>> list(mstknn.compare.report(found).tables)
-    ['comparison', 'labels']
-    """
-    return result.report()
+def _homogeneity(rows: dict[str, Any]) -> str:
+    ours = rows[OURS]
+    text = (
+        f"{OURS} finds {counted(ours['clusters'], 'cluster')}, whose rows correlate with their "
+        f"cluster's mean at {ours['Havg']:.3f}, where chance gives {ours['Havg_shuffled']:.3f}."
+    )
+    if (peer := rows.get(f"k-means, k={ours['clusters']}")) is None:
+        return text
+    lead = peer["Havg"] - ours["Havg"]
+    verdict = "as tight" if abs(lead) < _TIE else "tighter" if lead > 0 else "looser"
+    return f"{text} Told to find as many, k-means makes them {verdict}, at {peer['Havg']:.3f}."

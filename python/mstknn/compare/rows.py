@@ -50,7 +50,8 @@ class Standardised:
         check_limits(nodes)
         if settings.metric == "cosine":
             raise InputError('The other methods go by correlation. Use `metric="pearson"`.')
-        self.nodes, self.metric, self.absolute = nodes, settings.metric, not settings.signed
+        self.nodes, self.metric = nodes, settings.metric
+        self.signed, self.absolute = settings.signed, not settings.signed
         self.samples, self.threads = nodes.samples, thread_count(threads)
         every = map(ids_of, chunks(nodes.size, 8 * self.samples))
         self.ids = np.concatenate([ids[nodes.live(ids, self.threads)] for ids in every])

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
 
@@ -14,20 +15,20 @@ from mstknn._support.progress import Monitor
 from mstknn._support.resources import available_bytes, parse_bytes
 from mstknn._support.settings import takes
 from mstknn.clustering.run import Run, is_store, opened
-from mstknn.compare.agreement import SetAgreement
-from mstknn.compare.labelling import UNKNOWN, read_labels, title_of, titled
-from mstknn.compare.limits import Limits, Outcome, Runner
-from mstknn.compare.methods import MODULES, OURS, Method, lined_up
+from mstknn.compare.labelling import UNKNOWN, SetAgreement, Source, read_labels, title_of, titled
+from mstknn.compare.limits import Limits, Runner, Trial
+from mstknn.compare.methods import MODULES, OURS, Method, lined_up, ours
 from mstknn.compare.result import Comparison
 from mstknn.compare.rows import Standardised
 from mstknn.compare.scoring import adjusted_rand, scores
 from mstknn.compare.settings import Clustering, CompareSettings
-from mstknn.compare.source import Source
 from mstknn.engine.budget import DEFAULT_SHARE, Budget
+from mstknn.engine.chunks import chunks
 from mstknn.engine.clusters.forest import cluster_sizes
 from mstknn.engine.graph.backends import choose_backends
-from mstknn.engine.graph.plan import check_limits, check_memory
-from mstknn.engine.settings import CutSettings, GraphSettings
+from mstknn.engine.graph.plan import check_disk, check_limits, check_memory
+from mstknn.engine.nodes.source import Nodes
+from mstknn.engine.settings import GraphSettings
 from mstknn.genes.terms import load_sources
 from mstknn.io import read_annotation
 from mstknn.study.loading import load_study
@@ -55,7 +56,6 @@ def compare(settings: CompareSettings) -> Comparison:
     >>> float(found.table.set_index("method")["ARI"]["CLICK"])
     1.0
     """
-    cut = settings.part(CutSettings)
     room = DEFAULT_SHARE * available_bytes()
     memory = int(room) if settings.memory is None else parse_bytes(settings.memory)
     limits, given = Limits(settings.time_limit, memory), titled(settings.labels)
@@ -71,28 +71,28 @@ def compare(settings: CompareSettings) -> Comparison:
             choose_backends(settings.device, rows.threads, source.nodes)  # Refuses a missing one.
         known = None if settings.truth is None else _known(settings.truth, source, rows)
         sets = settings.gene_sets and SetAgreement(source, load_sources(settings.gene_sets))
-        own = {title: read_labels(item, source, title) for title, item in given.items()}
+        given_labels = {title: read_labels(item, source, title) for title, item in given.items()}
 
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mstknn-")))
         runner = cleanup.enter_context(closing(Runner(limits, rows.threads, folder)))
-        trials = _Trials(source.share(folder), rows, runner, Monitor(settings.progress))
+        trials = _Trials(_shared(source.nodes, folder), rows, runner, Monitor(settings.progress))
+        clusters, modules = ours(settings, limits.memory_bytes)
         if run is None:
-            trials.run(Method(OURS, None, asdict(cut) | {"device": settings.device, "modules": 0}))
+            trials.run(clusters)
         else:
-            seconds = sum(own for stage, own in run.seconds.items() if stage != "modules")
-            trials.add(OURS, Outcome(run.labels, seconds), "from the store")
+            seconds = sum(taken for stage, taken in run.seconds.items() if stage != "modules")
+            trials.add(OURS, Trial(run.labels, seconds), "from the store")
         if run is not None and run.store.has_modules:
             seconds = run.seconds.get("modules", np.nan)
-            trials.add(MODULES, Outcome(run.modules, seconds), "from the store")
+            trials.add(MODULES, Trial(run.modules, seconds), "from the store")
         else:
-            trials.run(Method(MODULES, "mstknn.compare.neighbours.modules"))
-        ours = trials.labels.get(OURS)
-        our_count = None if ours is None else int(ours.max()) + 1
-        for method in lined_up(settings, len(rows), our_count, settings.seed):
+            trials.run(modules)
+        our_count = int(trials.labels[OURS].max()) + 1 if OURS in trials.labels else None
+        for method in lined_up(settings, len(rows), our_count):
             trials.run(method)
         runner.close()
-        for title, labels in own.items():
-            trials.add(title, Outcome(labels.clip(-1)), "given")
+        for title, labels in given_labels.items():
+            trials.add(title, Trial(labels.clip(-1)), "given")
         table = trials.table(known, sets or None, settings.seed)
 
     kind = "signed" if distance.signed else "absolute"
@@ -107,19 +107,33 @@ def compare(settings: CompareSettings) -> Comparison:
         known_sets=len(sets.sets) if sets else 0,
         distance=f"{kind} {distance.metric.capitalize()} correlation",
         limits=limits,
+        left_out=source.study.left_out,
         settings=replace(settings, labels=list(given.values()) or None).recorded(),
     )
 
 
 def _source(settings: CompareSettings, run: Run | None) -> tuple[Source, GraphSettings]:
     if run is None:
+        ops = settings.ops or ()
         distance = GraphSettings(metric=settings.metric or "spearman", signed=bool(settings.signed))
-        return Source.of_dataset(load_study(settings), tuple(settings.ops or ())), distance
+        return Source(load_study(settings).for_operators(ops), ops), distance
     _check_settled(run, settings)
-    source, stored = Source.of_run(run), run.parameters
+    study, stored = run.study(), run.parameters
     if settings.annotation is not None:
-        source = replace(source, annotation=read_annotation(settings.annotation))
-    return source, GraphSettings(metric=stored["metric"], signed=stored["signed"])
+        study = replace(study, annotation=read_annotation(settings.annotation))
+    distance = GraphSettings(metric=stored["metric"], signed=stored["signed"])
+    return Source(study, stored["ops"]), distance
+
+
+def _shared(nodes: Nodes, folder: Path) -> dict[str, Any]:
+    """Put the nodes where a child process can read them, and say where."""
+    (height, width), path = nodes.base.shape, folder / "rows.h5"
+    check_disk([(folder, 8 * height * width)])
+    with h5py.File(path, "w", locking=False) as file:
+        matrix = file.create_dataset("rows", (height, width), float)
+        for span in chunks(height, 8 * width):
+            matrix[span] = nodes.base.read(span.start, span.stop)
+    return {"rows": str(path), "markers": nodes.markers.tolist(), "ops": nodes.numbering.ops}
 
 
 class _Trials:
@@ -131,34 +145,33 @@ class _Trials:
         self.rows, self.runner, self.monitor = rows, runner, monitor
         self.job = {
             "source": source,
-            "distance": {"metric": rows.metric, "signed": not rows.absolute},
+            "distance": {"metric": rows.metric, "signed": rows.signed},
             "threads": rows.threads,
-            "memory_bytes": runner.limits.memory_bytes,
         }
         self.labels: dict[str, np.ndarray] = {}
         self.entries: dict[str, dict[str, Any]] = {}
 
     def run(self, method: Method) -> None:
         if method.problem:
-            outcome = Outcome(problem=method.problem)
+            trial = Trial(problem=method.problem)
         elif method.needed_bytes > self.runner.limits.memory_bytes:
-            outcome = Outcome(problem=self.runner.limits.too_large(method.needed_bytes))
+            trial = Trial(problem=self.runner.limits.too_large(method.needed_bytes))
         else:
             with self.monitor.stage(f"{method.name} (at worst)") as update:
-                outcome = self.runner.run(self.job | asdict(method), update)
-        self.monitor.say(f"{method.name}: {outcome.problem or f'{outcome.seconds:.2f} s'}")
-        self.add(method.name, outcome, method.remark)
+                trial = self.runner.run(self.job | asdict(method), update)
+        self.monitor.say(f"{method.name}: {trial.problem or f'{trial.seconds:.2f} s'}")
+        self.add(method.name, trial, method.remark)
 
-    def add(self, name: str, outcome: Outcome, remark: str) -> None:
+    def add(self, name: str, trial: Trial, remark: str) -> None:
         while name in self.entries:
             name += " (given)"
-        if outcome.labels is not None:
-            self.labels[name] = outcome.labels
+        if trial.labels is not None:
+            self.labels[name] = trial.labels
         self.entries[name] = {
             "method": name,
-            "seconds": outcome.seconds,
-            "peak_MiB": outcome.peak_bytes / 2**20,
-            "note": outcome.problem or remark,
+            "seconds": trial.seconds,
+            "peak_MiB": trial.peak_bytes / 2**20,
+            "note": trial.problem or remark,
         }
 
     def table(self, known: np.ndarray | None, sets: SetAgreement | None, seed: int) -> pd.DataFrame:
@@ -172,7 +185,8 @@ class _Trials:
         table = table.astype(dict.fromkeys(COUNTS, "Int64"))
         order = ["ARI", "agreement", "Havg", "clusters"]
         table = table.sort_values(order, ascending=False, ignore_index=True)
-        return table.drop(columns=["ARI"] * (known is None) + ["agreement"] * (sets is None))
+        judges = {"ARI": known, "agreement": sets}
+        return table.drop(columns=[name for name, judge in judges.items() if judge is None])
 
     def _scores(self, labels: np.ndarray, known: np.ndarray | None, seed: int) -> dict[str, Any]:
         live = labels[self.rows.ids]
@@ -194,7 +208,7 @@ class _Trials:
 
 def _check_settled(run: Run, settings: CompareSettings) -> None:
     """Refuse the options that a store has settled, unless they agree with it."""
-    free = {"expression", *["annotation"] * (settings.gene_sets is not None)}
+    free = ("expression",) if settings.gene_sets is None else ("expression", "annotation")
     for name, default, _ in (*LoadSettings.options(), *Clustering.options()):
         value, stored = getattr(settings, name), run.parameters.get(name)
         if name in free or value is default or (default == () and not value):

@@ -62,7 +62,7 @@ def scores(
     if not len(sizes):
         return np.nan, np.nan
     weights = _pairing_weights(sizes, seed) if rows.absolute else sizes.astype(float)
-    length, total, own, kept = 0.0, np.zeros(rows.samples), 0.0, []
+    length, total, diagonal, kept = 0.0, np.zeros(rows.samples), 0.0, []
     for group, sums in _sums(rows, clusters, len(sizes)):
         lengths = np.linalg.norm(sums, axis=1)
         length += lengths.sum()
@@ -71,9 +71,11 @@ def scores(
             kept.append(sums[weights[group] > 0].astype(np.float32))
         else:
             total += weights[group] @ sums
-            own += weights[group] ** 2 @ (lengths > 1e-6)
+            diagonal += weights[group] ** 2 @ (lengths > 1e-6)
     weights = weights[weights > 0]
-    between = _absolute_pairs(np.vstack(kept), weights) if rows.absolute else total @ total - own
+    between = (
+        _absolute_pairs(np.vstack(kept), weights) if rows.absolute else total @ total - diagonal
+    )
     pairs = weights @ (weights.sum() - weights)
     return float(length / sizes.sum()), float(between / pairs) if pairs else np.nan
 

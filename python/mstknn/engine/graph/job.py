@@ -3,7 +3,7 @@
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.engine.budget import Budget, format_budget
 from mstknn.engine.chunks import chunks, ids_of
+from mstknn.engine.clusters.forest import cut_forest, span_forest
 from mstknn.engine.graph.audit import audit
 from mstknn.engine.graph.backends import Backend, choose_backends
 from mstknn.engine.graph.backends.arrays import like
@@ -27,7 +28,7 @@ from mstknn.engine.graph.plan import MIN_BLOCK_NODES, check_disk, check_limits, 
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.graph.search import LocalWorkers, Workers, search
 from mstknn.engine.nodes.source import MAX_NODES, Nodes
-from mstknn.engine.settings import GraphSettings, KnnGraphSettings
+from mstknn.engine.settings import CutSettings, GraphSettings, KnnGraphSettings
 from mstknn.io.expression.arrays import sliceable
 from mstknn.io.expression.hdf5 import anndata_values, refuse_layers
 from mstknn.io.expression.rows import as_rows, slices
@@ -163,13 +164,26 @@ class GraphJob:
         return Hints(spare, nodes.numbering, codes)
 
     def build_in_memory(self) -> tuple[np.ndarray, np.ndarray]:
-        """The graph as two arrays. Blocks go to a temporary folder only if there are several."""
-        with ExitStack() as cleanup:
-            folder = None
-            if self.plan.regions > 1:
-                folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mstknn-")))
-                check_disk([(folder, self.plan.scratch_bytes)])
-            return self.build(Scratch(folder)).arrays(unobserved)
+        """The graph as two arrays."""
+        with self._temporary_scratch() as scratch:
+            return self.build(scratch).arrays(unobserved)
+
+    def clusters(self, cut: CutSettings) -> np.ndarray:
+        """Each node's cluster, for a caller that keeps neither the graph nor the forest."""
+        size, threads = self.nodes.size, self.threads
+        with self._temporary_scratch() as scratch:
+            forest = span_forest(size, self.build(scratch).parts, threads, unobserved)
+        return cut_forest(forest, size, self.live_nodes, cut, threads, unobserved)
+
+    @contextmanager
+    def _temporary_scratch(self) -> Iterator[Scratch]:
+        """Blocks go to a temporary folder only if there are several."""
+        if self.plan.regions == 1:
+            yield Scratch()
+            return
+        with tempfile.TemporaryDirectory(prefix="mstknn-") as folder:
+            check_disk([(Path(folder), self.plan.scratch_bytes)])
+            yield Scratch(Path(folder))
 
 
 def rows_first(X: Any, layout: Layers | None = None) -> Any:

@@ -10,6 +10,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn.engine.nodes.source import OPERATORS, Numbering
 from mstknn.io.expression.naming import readings
+from mstknn.study.study import Study
 
 SYMBOLS = "/+-*"  # Of OPERATORS.
 
@@ -29,6 +30,18 @@ class Names:
     ) -> None:
         self.numbering, self.features, self.markers = numbering, features, list(markers)
         self.aliases = aliases
+
+    @classmethod
+    def of_study(cls, study: Study, numbering: Numbering) -> "Names":
+        """The names of the nodes that `Nodes.of` makes. Rows also answer to their ids and genes."""
+
+        def aliases() -> Iterable[Iterable[str]]:
+            annotated = zip(study.feature_ids or (), study.feature_genes or (), strict=False)
+            return ([id_, *genes] for id_, genes in annotated)
+
+        names = study.feature_names
+        features = study.input_rows() if names is None else np.array(names, object)
+        return cls(numbering, features, list(study.markers.columns), aliases)
 
     def of(self, ids: np.ndarray) -> list[str]:
         left, right, ops = self.numbering.recipes(ids).T

@@ -9,11 +9,13 @@ import numpy as np
 
 from mstknn import _core
 from mstknn._support.errors import InputError
+from mstknn._support.notes import counted
 from mstknn._support.options import some_of
 from mstknn.engine.chunks import chunks, within
 from mstknn.engine.nodes.scoring import Targets
 from mstknn.engine.settings import OPERATORS as OPERATORS
 from mstknn.io.expression.rows import Rows
+from mstknn.study.study import Study
 
 MAX_NODES = 2**31 - 1
 
@@ -47,7 +49,7 @@ class Numbering:
     def describe(self) -> str:
         pairs = len(self.ops) * self.pairs
         counts = {"row": self.base_rows, "marker": self.markers, "pair": pairs}
-        parts = [f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count]
+        parts = [counted(count, name) for name, count in counts.items() if count]
         return ", ".join(parts) + (f" by {', '.join(self.ops)}" if pairs else "")
 
     def recipes(self, ids: np.ndarray) -> np.ndarray:
@@ -94,6 +96,11 @@ class Nodes:
         self.numbering = Numbering(base.shape[0], len(self.markers), ops)
         self.size = self.numbering.size
         self._rows: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, study: Study, ops: Sequence[str]) -> "Nodes":
+        """A study's rows and markers, and the pairs of its rows."""
+        return cls(study.rows, study.markers.to_numpy(float).T, tuple(ops))
 
     def correlated(self, metric: str) -> tuple["Nodes", str]:
         """Nodes, and a correlation between them, that are equal to these under a metric."""

@@ -4,27 +4,29 @@ import errno
 import io
 import json
 import os
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import fields
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
-import pandas as pd
 
 from mstknn import __version__
 from mstknn._support.errors import InputError
 from mstknn._support.hdf5 import open_hdf5
-from mstknn._support.output import FileKind
-from mstknn._support.paths import source_file
+from mstknn._support.output import FileKind, Target
+from mstknn._support.paths import FilePath, source_file
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
 from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
-from mstknn.engine.nodes.names import Names
-from mstknn.engine.nodes.source import Nodes, Numbering
+from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import CutSettings, Level
 from mstknn.engine.store.checksums import (
     StoredArray,
@@ -34,62 +36,27 @@ from mstknn.engine.store.checksums import (
     reading,
     write_checksums,
 )
-from mstknn.engine.store.heaps import heaps_are_whole
 from mstknn.engine.store.modules import BY_NODE, Modules
-from mstknn.engine.store.structure import input_hash, structural_checks
-from mstknn.io.expression.rows import as_rows
-from mstknn.study.covariates import associations
+from mstknn.engine.store.structure import heaps_are_whole, input_hash, structural_checks
+from mstknn.engine.store.study import stored_study, study_arrays, study_parameters
 from mstknn.study.study import Study
 
 # The version rises only if an earlier release would misread a store, not for added datasets.
 FORMAT, FORMAT_VERSION = "mstknn", 1
-GENE_SEPARATOR = " /// "
 _UNCHECKSUMMED_RELEASES = ("0.1.", "0.2.")
 _BOOKKEEPING_BYTES = 1 << 18  # HDF5's own records, and the attributes.
 
 
-def size_bound(dataset: Study, nodes: Nodes, q: int) -> int:
+def size_bound(study: Study, nodes: Nodes, q: int) -> int:
     """At least the size of a run's store, but for the descriptions of its modules."""
-    parameters = json.dumps(input_parameters(dataset))
-    texts = chain([parameters] * 4, *_texts(dataset).values())  # Those are rewritten as they grow.
+    arrays = study_arrays(study).values()
+    parameters = [json.dumps(study_parameters(study))] * 4  # They are rewritten as they grow.
+    texts = chain(parameters, *(array for array in arrays if array.dtype.kind == "O"))
     # A string has two 16-byte records and padding, in a heap that may be half empty.
     text_bytes = sum(2 * (len(text.encode()) + 32) for text in texts)
-    rows = nodes.numbering.base_rows + len(nodes.markers) + 2  # With survival's two.
-    numbers = nodes.size * (8 * q + 28) + rows * (8 * nodes.samples + 4)
+    numbers = nodes.size * (8 * q + 28) + 8 * nodes.samples * nodes.numbering.base_rows
+    numbers += sum(array.nbytes for array in arrays if array.dtype.kind != "O")
     return numbers + (numbers >> 14) + text_bytes + _BOOKKEEPING_BYTES  # And their checksums.
-
-
-def input_parameters(dataset: Study) -> dict[str, Any]:
-    """Stores get passed around, so of columns that are no markers they keep only correlations."""
-    return {
-        "source": dataset.source,
-        "input": dataset.settings,
-        "origin": asdict(dataset.origin),
-        "associations": {
-            name: associations(marker, _beside(dataset, str(name)), name_classes=False)
-            for name, marker in dataset.markers.items()
-        },
-    }
-
-
-def _beside(dataset: Study, marker: str) -> pd.DataFrame:
-    """The sample table with a marker as a column, and without those that it was made from."""
-    survival = dataset.settings.get("survival") or {}
-    parts = [survival["time"], survival["event"]] if marker == survival.get("marker") else []
-    if marker not in dataset.samples:  # Such as subtype=Basal.
-        parts += [column for column in dataset.samples if marker.startswith(f"{column}=")]
-    return dataset.samples.drop(columns=parts).assign(**{marker: dataset.markers[marker]})
-
-
-def _texts(dataset: Study) -> dict[str, list[str]]:
-    """The strings that are kept of the input, by their names in the store."""
-    texts = {"sample_ids": dataset.sample_ids, "marker_names": list(dataset.markers.columns)}
-    if dataset.feature_names is not None:
-        texts["feature_names"] = dataset.feature_names
-    if dataset.feature_ids is not None and dataset.feature_genes is not None:
-        texts["feature_ids"] = dataset.feature_ids
-        texts["feature_genes"] = [GENE_SEPARATOR.join(genes) for genes in dataset.feature_genes]
-    return texts
 
 
 class Store:
@@ -232,29 +199,12 @@ class Store:
         arrays: dict[str, Any] = {name: self.read(f"modules/{name}") for name in names}
         return Modules(**{name: a if name in BY_NODE else a[:] for name, a in arrays.items()})
 
-    def texts(self, name: str) -> list[str]:
-        """sample_ids, marker_names, or feature_names, _ids or _genes; empty if absent."""
-        name = f"input/{name.removeprefix('input/')}"
-        return self.read(name)[:].tolist() if name in self else []
+    @cached_property
+    def study(self) -> Study:
+        return stored_study(self._arrays, self.parameters, Path(self.file.filename).name)
 
     def source_rows(self) -> np.ndarray | None:
-        """For rows without names: each one's place in the input."""
-        return self.read("input/source_rows")[:] if "input/source_rows" in self else None
-
-    def survival(self) -> pd.DataFrame | None:
-        if "input/survival" not in self:
-            return None
-        time, event = self.read("input/survival")[:]
-        return pd.DataFrame({"time": time, "event": event.astype(int)}, self.texts("sample_ids"))
-
-    def nodes(self) -> Nodes:
-        matrix, markers = self.read("input/matrix"), self.read("input/markers")[:]
-        return Nodes(as_rows(matrix), markers, tuple(self.parameters["ops"]))
-
-    def names(self, numbering: Numbering) -> Names:
-        rows = self.source_rows()
-        features = self.read("input/feature_names")[:] if rows is None else rows
-        return Names(numbering, features, self.texts("marker_names"))
+        return self.study.source_rows
 
     def write(self, name: str, array: Any) -> None:
         """Add a dataset, a chunk at a time. `size_bound` must allow for it."""
@@ -267,21 +217,17 @@ class Store:
         """Add to one of the attributes that hold JSON."""
         self.file.attrs[name] = json.dumps(self._record(name) | values)
 
-    def write_input(self, dataset: Study, nodes: Nodes, update: Update) -> str:
-        """Store the matrix, markers and names. Returns a hash of the numbers."""
-        rows, samples = nodes.base.shape
+    def write_input(self, study: Study, update: Update) -> str:
+        """Store the study. Returns a hash of its numbers."""
+        (rows, samples), arrays = study.rows.shape, study_arrays(study)
         matrix = self.file.create_dataset("input/matrix", (rows, samples), "<f8")
         for span in chunks(rows, 8 * samples):
-            matrix[span] = nodes.base.read(span.start, span.stop)
+            matrix[span] = study.rows.read(span.start, span.stop)
             update(span.stop / rows)
-        self.write("input/markers", nodes.markers)
-        if dataset.survival is not None:
-            self.write("input/survival", dataset.survival[["time", "event"]].to_numpy(float).T)
-        if dataset.feature_names is None:
-            self.write("input/source_rows", dataset.input_rows())
-        for name, strings in _texts(dataset).items():
-            self.write(f"input/{name}", np.array(strings, h5py.string_dtype()))
-        self.file.attrs["input_sha256"] = digest = input_hash(matrix, nodes.markers)
+        for name, array in arrays.items():
+            self.write(name, array)
+        self.record("parameters", study_parameters(study))
+        self.file.attrs["input_sha256"] = digest = input_hash(matrix, arrays["input/markers"])
         return digest
 
     def create_graph(self, shape: tuple[int, int]) -> tuple[h5py.Dataset, h5py.Dataset]:
@@ -355,6 +301,35 @@ def with_their_inputs(files: Iterable[Path]) -> list[Path]:
             with store.file:
                 found += store.input_files()
     return found
+
+
+class TemporaryFolder:
+    """Deleted by `remove`, or at the latest on exit, but never by a forked child."""
+
+    def __init__(self, parent: Path | None = None) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="mstknn-", dir=parent)).resolve()
+        self.remove = weakref.finalize(self, _remove, self.path, os.getpid())
+
+
+def _remove(path: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+@contextmanager
+def destination(
+    out: FilePath | None, force: bool, inputs: Iterable[object] = (), scratch: Path | None = None
+) -> Iterator[tuple[Target, TemporaryFolder | None]]:
+    """`out`, or a place in a temporary folder that is deleted if the run fails."""
+    if out is not None:
+        yield Target(out, STORE, force, inputs), None
+        return
+    temporary = TemporaryFolder(scratch)
+    try:
+        yield Target(temporary.path / "run.h5", STORE, force), temporary
+    except BaseException:
+        temporary.remove()
+        raise
 
 
 def _is_store(file: h5py.File) -> bool:

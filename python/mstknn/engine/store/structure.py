@@ -1,8 +1,15 @@
-"""Checking stores of releases 0.1 and 0.2, which have no checksums, by what holds in any."""
+"""Checks of a store's structure, for damage that checksums cannot show.
+
+Those are the heaps in which HDF5 keeps strings, and all of a store of release 0.1 or 0.2.
+"""
 
 import functools
 import hashlib
 import json
+import re
+import struct
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -18,6 +25,37 @@ _REQUIRED = (
     *(f"forest/{name}" for name in COLUMNS),
     *("graph/neighbors", "graph/distances", "labels"),
 )
+# From the HDF5 format's "Global Heap", with the 8-byte lengths that h5py writes.
+_SIGNATURE = re.compile(b"GCOL\x01\0\0\0")
+_HEADER = struct.Struct("<H6xQ")  # An object's index and size. A heap's own size is at that place.
+
+
+def heaps_are_whole(path: Path, datasets: Iterable[h5py.Dataset]) -> bool:
+    """Whether the objects of every heap fill it. Heaps lie in the gaps between the datasets.
+
+    Where zeros have replaced part of a heap, HDF5 2.0 loops for ever on an object of no length.
+    """
+    extents = [(d.id.get_offset(), d.id.get_storage_size()) for d in datasets if d.size]
+    if any(start is None for start, _ in extents):
+        return True  # Another program has repacked the file, and the gaps are not known.
+    with path.open("rb") as file:
+        for start, size in [*sorted(extents), (path.stat().st_size, 0)]:
+            gap = file.read(max(start - file.tell(), 0))
+            if not all(_is_filled(gap, heap.start()) for heap in _SIGNATURE.finditer(gap)):
+                return False
+            file.seek(start + size)
+    return True
+
+
+def _is_filled(data: bytes, start: int) -> bool:
+    place = start + _HEADER.size
+    end = start + int.from_bytes(data[start + 8 : start + 16], "little")
+    while place + _HEADER.size <= end <= len(data):
+        index, size = _HEADER.unpack_from(data, place)
+        if index == 0:  # The free space, which comes last.
+            return bool(place + size == end)
+        place += _HEADER.size + -(-size // 8) * 8
+    return place <= end <= len(data)
 
 
 def structural_checks(file: h5py.File) -> dict[str, Check]:

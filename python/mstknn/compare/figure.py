@@ -1,14 +1,20 @@
-"""The comparison's figure: a row for each method, and a panel for each measure."""
+"""The comparison's table as text, and as a figure with a panel for each measure."""
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
+from mstknn._support.text import printable, shortened
 from mstknn.compare.methods import MODULES, OURS
-from mstknn.compare.reporting.page import leading_score, table_cells
-from mstknn.pages.figures import SKY, VERMILION, shortened, styled
+from mstknn.pages.figures import SKY, VERMILION, styled
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_FORMATS = dict.fromkeys(("Havg", "Savg", "Havg_shuffled", "ARI", "agreement"), ".3f")
+_FORMATS["seconds"] = ",.2f"
 _TITLES = {
     "ARI": "Match with truth\nhigher is closer",
     "agreement": "Match with sets\nhigher is closer",
@@ -20,9 +26,40 @@ _TITLES = {
 }
 
 
+def leading_score(table: pd.DataFrame) -> str:
+    """The column by which the table is ordered."""
+    return next(name for name in ("ARI", "agreement", "Havg") if name in table)
+
+
+def _cells(table: pd.DataFrame) -> pd.DataFrame:
+    """Every cell as text."""
+
+    def text(column: str, value: Any) -> str:
+        if isinstance(value, str):
+            return printable(value)
+        return "" if pd.isna(value) else format(value, _FORMATS.get(column, ",.0f"))
+
+    return pd.DataFrame(
+        {name: [text(name, value) for value in table[name]] for name in table.columns}
+    )
+
+
+def table_text(table: pd.DataFrame) -> str:
+    """For a terminal. A method that did not finish has its reason among the findings."""
+    cells = _cells(table[table["clusters"].notna()].drop(columns="note"))
+    rows = [list(cells.columns), *cells.to_numpy().tolist()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in rows
+    )
+
+
 @styled
-def draw_comparison(table: pd.DataFrame) -> Figure:
+def draw_comparison(table: pd.DataFrame) -> "Figure":
     """Bars from zero, each with its value beside it."""
+    from matplotlib.figure import Figure
+
     columns = [column for column in _TITLES if column in table]
     figure = Figure(figsize=(1.6 + 1.45 * len(columns), 0.8 + 0.3 * len(table)))
     panels = figure.subplots(1, len(columns), sharey=True)
@@ -33,13 +70,13 @@ def draw_comparison(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def draw_leading_score(axes: Axes, table: pd.DataFrame) -> None:
+def draw_leading_score(axes: "Axes", table: pd.DataFrame) -> None:
     _draw_bars(axes, table, leading_score(table))
     _name_methods(axes, table)
 
 
-def _draw_bars(axes: Axes, table: pd.DataFrame, column: str) -> None:
-    places, cells = np.arange(len(table)), table_cells(table)[column]
+def _draw_bars(axes: "Axes", table: pd.DataFrame, column: str) -> None:
+    places, cells = np.arange(len(table)), _cells(table)[column]
     finished = table["clusters"].notna().to_numpy()
     values = table[column].to_numpy(float, na_value=np.nan)
     values = np.nan_to_num(np.log1p(values) if column == "clusters" else values) * finished
@@ -57,7 +94,7 @@ def _draw_bars(axes: Axes, table: pd.DataFrame, column: str) -> None:
     axes.tick_params(length=0)
 
 
-def _name_methods(axes: Axes, table: pd.DataFrame) -> None:
+def _name_methods(axes: "Axes", table: pd.DataFrame) -> None:
     for place in np.flatnonzero(table["clusters"].isna()).tolist():
         reason = shortened(table["note"][place], 90)
         text = axes.text(0, place, reason, va="center", size=8, style="italic", color="#555555")
