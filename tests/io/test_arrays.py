@@ -45,6 +45,7 @@ def test_any_span_of_a_file(tmp_path, kind, dtype, transpose, start, count):
 @pytest.mark.parametrize(("kind", "transpose"), [("C", False), ("F", False), ("h5", True)])
 def test_files_stream_and_equal_the_array(tmp_path, monkeypatch, kind, transpose):
     monkeypatch.setattr("mstknn.io.expression.rows.BLOCK_VALUES", 1 << 14)
+    monkeypatch.setattr("mstknn.study.scale.BLOCK_VALUES", 1 << 14)
     values = np.random.default_rng(0).lognormal(5, 2, (40_000, 32))
     values[::3, 1] = np.nan
     path = save(tmp_path, values.T if transpose else values, kind)

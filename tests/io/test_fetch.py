@@ -1,6 +1,7 @@
 """`fetch`, against a loopback server with GEO's layout."""
 
 import gzip
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -114,3 +115,20 @@ def test_broken_downloads_are_retried_and_never_kept(server, tmp_path):
     (part,) = fetch_series("GSE1297", tmp_path, mirror=server.url)
     assert part.expression.read_bytes() == FILES[MATRIX]
     assert server.requests.count(MATRIX) == 8
+
+
+def test_fetched_files_get_the_usual_permissions(server, tmp_path):
+    before = os.umask(0o027)
+    try:
+        fetch_series("GSE1297", tmp_path, mirror=server.url)
+    finally:
+        os.umask(before)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o640}
+
+
+@pytest.mark.parametrize("name", ["GSE1297.index", "GSE1297_series_matrix.txt.gz"])
+def test_a_file_that_was_in_the_cache_is_never_deleted(server, tmp_path, name):
+    (tmp_path / name).write_bytes(mine := gzip.compress(b"my notes"))
+    with pytest.raises(InputError, match=r"Move .* away"):
+        fetch_series("GSE1297", tmp_path, mirror=server.url)
+    assert (tmp_path / name).read_bytes() == mine

@@ -12,7 +12,7 @@ from mstknn import InputError
 from mstknn._support.resources import parse_bytes
 from mstknn.compare.labelling import read_labels
 from mstknn.compare.source import Source
-from mstknn.io import GeneSets, Ontology, load, read_annotation, read_network, read_ontology
+from mstknn.io import GeneSets, Ontology, load, read_annotation, read_ontology
 from mstknn.io.text import files
 from mstknn.study.loading import read_study
 from mstknn.validation.matching import RowFinder
@@ -44,7 +44,6 @@ def numbered_rows(path):
 REFUSED = {
     "unicode blank.tsv": (load, "\u2028", "holds no table"),
     "no-break space.tsv": (read_annotation, "\t\xa0\n", "holds no table"),
-    "long first row.tsv": (read_network, 'A\t"a\nb"\tC\nB\tC\nC\tD\n', "first row has too many"),
     "one wide line.csv": (load, "id,a" + "," * 3000 + "\nA,1" * 20_000, "most have far fewer"),
     "wide blank row.csv": (load, "id,a\n" + "," * 30_000 + "\nA,1" * 20_000, "30,001 cells"),
     "separators.csv": (load, ";" * 30_000 + "x", "30,000 columns with no name"),

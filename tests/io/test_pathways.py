@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from mstknn import InputError
-from mstknn.io.knowledge import kgml
+from mstknn.io.knowledge import pathways
 from mstknn.io.knowledge.mirna import is_mirna, read_mirna
 from mstknn.io.knowledge.pathways import read_pathways
-from mstknn.io.text import archives
+from mstknn.io.text import files
 
 BODY = """
 <entry id="1" name="hsa:10 hsa:11" type="gene"><graphics name="AAA, A1, A2..."/></entry>
@@ -127,10 +127,10 @@ def test_bad_files_are_named(tmp_path, name, text, message):
 @pytest.mark.parametrize(
     ("module", "limit", "message"),
     [
-        (archives, "MAX_FILE_BYTES", "unpacks to more than"),
-        (archives, "MAX_TOTAL_BYTES", "holds more than"),
-        (archives, "MAX_FILES", "holds more than"),
-        (kgml, "MAX_EDGES", "expand to more than"),
+        (files, "MAX_FILE_BYTES", "unpacks to more than"),
+        (files, "MAX_TOTAL_BYTES", "holds more than"),
+        (files, "MAX_FILES", "holds more than"),
+        (pathways, "MAX_EDGES", "expand to more than"),
     ],
 )
 def test_limits(tmp_path, monkeypatch, module, limit, message):
@@ -218,7 +218,7 @@ def test_gene_symbols_are_not_taken_for_mirnas():
 
 
 def test_all_human_maps(data):
-    pathways = {p.id: p for p in read_pathways(data / "pathways/kgml.tar.xz")}
-    assert len(pathways) == 359
-    assert ("7157", "4193", "expression") in pathways["hsa04115"].edges
-    assert [pathways["hsa04115"].names[gene] for gene in ("4193", "7157")] == ["MDM2", "TP53"]
+    maps = {p.id: p for p in read_pathways(data / "pathways/kgml.tar.xz")}
+    assert len(maps) == 359
+    assert ("7157", "4193", "expression") in maps["hsa04115"].edges
+    assert [maps["hsa04115"].names[gene] for gene in ("4193", "7157")] == ["MDM2", "TP53"]

@@ -23,7 +23,7 @@ def small(monkeypatch):
         "opening.PIECE_BYTES": 200,
         "delimited.WIDE": 2,
         "arrays.SPOOL_BYTES": 500,
-        "hdf5.PART_VALUES": 20,
+        "arrays.PART_VALUES": 20,
         "rows.BLOCK_VALUES": 30,
     }.items():
         monkeypatch.setattr(f"mstknn.io.expression.{name}", value)
@@ -106,12 +106,12 @@ def peak_of(job):
 def test_text_stays_within_its_estimate(monkeypatch, write, shape):
     for name in (
         "opening.PIECE_BYTES",
-        "sources.PIECE_BYTES",
         "arrays.SPOOL_BYTES",
-        "sources.SPOOL_BYTES",
+        "opening.SPOOL_BYTES",
     ):
         monkeypatch.setattr(f"mstknn.io.expression.{name}", 1 << 16)
     monkeypatch.setattr("mstknn.io.expression.rows.BLOCK_VALUES", 1 << 12)
+    monkeypatch.setattr("mstknn.study.scale.BLOCK_VALUES", 1 << 12)
     header = "id" + "".join(f"\ts{column}" for column in range(shape[1]))
     path = write(header + "".join(f"\ng{row}" + "\t7" * shape[1] for row in range(shape[0])))
     load(write("id,a,b,c\ng,1,2,3\n", "imports.csv"))

@@ -1,7 +1,8 @@
-from .expression.sources import reading_bytes as reading_bytes
-from .expression.sources import source_file as source_file
+from .expression.opening import reading_bytes as reading_bytes
+from .expression.opening import source_file as source_file
 from .knowledge.annotation import Annotation as Annotation
 from .knowledge.annotation import read_annotation as read_annotation
+from .knowledge.genelists import read_results as read_results
 from .knowledge.genesets import GeneSets as GeneSets
 from .knowledge.genesets import Ontology as Ontology
 from .knowledge.genesets import read_gene_sets as read_gene_sets
@@ -9,7 +10,6 @@ from .knowledge.genesets import read_ontology as read_ontology
 from .knowledge.mirna import read_mirna as read_mirna
 from .knowledge.networks import read_network as read_network
 from .knowledge.pathways import read_pathways as read_pathways
-from .knowledge.results import read_results as read_results
 from .studies import Dataset as Dataset
 from .studies import Study as Study
 from .studies import load as load

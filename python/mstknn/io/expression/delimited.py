@@ -3,20 +3,34 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import chain, compress, pairwise
+from string import digits
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
-from mstknn.io.expression import refusals
 from mstknn.io.expression.arrays import Spool
-from mstknn.io.expression.columns import DECOY_FLAGS, ROWS_SEEN, Columns, Request, choose_columns
-from mstknn.io.expression.matrix import Axis, Matrix
+from mstknn.io.expression.columns import (
+    DECOY_FLAGS,
+    Columns,
+    Request,
+    choose_columns,
+    refuse_unclear_edges,
+)
+from mstknn.io.expression.matrix import BEYOND_LIMIT, Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows
-from mstknn.io.text.cells import as_text, is_wordy, to_numbers
-from mstknn.io.text.ids import find_ids
+from mstknn.io.text.cells import (
+    MISSING_NUMBER,
+    as_text,
+    censoring,
+    is_word,
+    is_wordy,
+    to_number,
+    to_numbers,
+)
+from mstknn.io.text.ids import ROWS_SEEN, are_measurements, find_ids, names_ids
 from mstknn.io.text.layout import Layout, find_layout
 from mstknn.io.text.rows import feature_rows
 from mstknn.io.text.tables import Table, parse_rows, plain_name
@@ -25,6 +39,11 @@ PIECE_BYTES = 1 << 21
 FEWEST_LINES = 12  # In a piece: enough to find a header, and to hold the summary rows at an end.
 # pandas spends about 0.1 ms on each column of each piece, so wider tables are cut anew to this.
 WIDE = 50
+_END_ROWS = 5  # Totals and the samples' classes are looked for in this many rows at each end.
+_LABEL = re.compile(
+    r"(sample)?(class|label|group|condition|batch|outcome|phenotype|diagnosis)(e?s)?"
+    r"|(injection|run)order"
+)
 
 
 def from_text(
@@ -38,20 +57,32 @@ def from_text(
     """From pieces of whole lines. `gap` is a number that the format writes for a missing value."""
     pieces = resized(pieces)
     text = next(pieces, "")
-    refusals.olink_export(text, source)
+    if "OlinkID" in text and re.search(r'^"?OlinkID"?[;,\t]+"?OID\d', text, re.MULTILINE):
+        raise InputError(
+            f"{source} is an export of Olink's NPX software, with several header rows and quality "
+            "checks. Save only the Assay row, the samples' rows and the assays' columns."
+        )
     layout = find_layout(text, source, header_row=request.layout.header_row)
     margin, places = layout.margin, range(layout.margin, len(layout.names))
     head = parse_rows(text.encode(), layout, source, [margin], places)
     if head.cells.empty:
         raise InputError(f"{source} has a header but no rows. Check that it is the right file.")
+    if layout.is_header_short:
+        second = as_text(head.cells.iloc[:ROWS_SEEN, 1])
+        if names_ids(layout.names[1]) and are_measurements(second, head.decimal):
+            raise InputError(
+                f"The header of {source} is one name short, and {layout.names[1]!r} would stand "
+                "above measurements. Give each column a heading."
+            )
     ids = find_ids(head, request.layout.id_column or ("1" if whole or described else None))
     if ids:
         head = parse_rows(text.encode(), layout, source, [margin + ids], places)
     columns = choose_columns(head, ids, request, described, whole)
     if not (whole or described or request.samples.listed(columns.names)):
-        refusals.unclear_edges(head, ids, columns.values, request.layout, layout.lines_above + 1)
+        refuse_unclear_edges(head, columns, request.layout, layout.lines_above + 1)
     rest = _later_parts(pieces, replace(layout, start=0), text.count("\n"), columns, source)
-    return _collected(chain([_part(head, columns)], rest), columns, source, head.decimal, gap)
+    parts = chain([_part(head, columns)], rest)
+    return _collected(parts, columns, source, head.decimal, whole or bool(described), gap)
 
 
 def from_frame(frame: pd.DataFrame, source: str, request: Request, whole: bool = False) -> Matrix:
@@ -72,7 +103,7 @@ def from_frame(frame: pd.DataFrame, source: str, request: Request, whole: bool =
         for places in (columns.values, columns.details)
     )
     part = as_text(frame.iloc[:, ids - 1]) if ids else index, values, details
-    return _collected([part], columns, source, ".", None)
+    return _collected([part], columns, source, ".", whole)
 
 
 def resized(pieces: Iterable[str]) -> Iterator[str]:
@@ -146,21 +177,28 @@ def _wide_part(text: str, layout: Layout, columns: Columns, source: str) -> _Par
 
 
 def _collected(
-    parts: Iterable[_Part], columns: Columns, source: str, decimal: str, gap: float | None
+    parts: Iterable[_Part],
+    columns: Columns,
+    source: str,
+    decimal: str,
+    whole: bool,
+    gap: float | None = None,
 ) -> Matrix:
     """The matrix of the rows that are features, without the columns that prove empty or wordy."""
-    spool, all_ids = Spool(len(columns.values)), list[str]()
-    all_details: list[pd.DataFrame] = []
-    decoys, unfilled, wordy = list[str](), set(columns.unsure), set[int]()
-    parts = iter(parts)
-    part = next(parts, None)
-    while part:
-        (ids, cells, details), part = part, next(parts, None)
-        # Summaries stand at the ends of the table, not at those of a piece.
-        above, below = [""] * 5 * bool(all_details), [""] * 5 * bool(part)
-        kept = np.zeros(len(above) + len(ids) + len(below), bool)
-        kept[feature_rows([*above, *ids, *below], source)] = True
-        kept = kept[len(above) :][: len(ids)]
+    spool, all_ids, all_details = Spool(len(columns.values)), list[str](), list[pd.DataFrame]()
+    decoys, labels = list[str](), dict[str, list[str]]()
+    unfilled, wordy, is_censored = set(columns.unsure), set[int](), False
+    for (ids, cells, details), following in pairwise(chain(parts, [None])):  # type: ignore[misc]
+        rows = range(len(ids))
+        top = rows[:_END_ROWS] if not all_details else ()
+        ends = sorted({*top, *(rows[-_END_ROWS:] if following is None else ())})
+        kept = np.ones(len(ids), bool)
+        kept[ends] = False
+        for row in (ends[at] for at in feature_rows([ids[row] for row in ends], source)):
+            if not whole and _describes_samples(ids[row], cells, row):
+                labels[ids[row] or "label"] = as_text(cells.iloc[row])
+            else:
+                kept[row] = True
         for heading, flags in details.items():
             if plain_name(heading) in DECOY_FLAGS:
                 is_decoy = kept & (np.array(as_text(flags)) == "+")
@@ -169,7 +207,11 @@ def _collected(
         if not kept.all():
             ids, cells, details = list(compress(ids, kept)), cells[kept], details[kept]
         wordy |= {place for place in unfilled if is_wordy(as_text(cells.iloc[:, place]))}
-        values = _numbers(cells, ids, wordy, source, decimal)
+        if all(dtype.kind in "fiub" for dtype in set(cells.dtypes)):
+            values = cells.to_numpy(dtype=np.float64, na_value=np.nan)
+        else:
+            values = _parsed(cells.set_axis(pd.Index(ids), axis=0), wordy, source, decimal)
+            is_censored |= bool((np.abs(values) == BEYOND_LIMIT).any())
         unfilled = {place for place in unfilled if np.isnan(values[:, place]).all()}
         spool.append(values if gap is None else np.where(values == gap, np.nan, values))
         all_ids += ids
@@ -178,26 +220,42 @@ def _collected(
     if decoys:
         count = counted(len(decoys), "row")
         note(f"Left out {count} that {source} marks as decoy or contaminant: {listing(decoys)}.")
-    # Each piece has its own types, which must not turn one's numbers into another's text.
+    if labels:
+        note(f"These rows of {source} describe its columns, and hold no values: {listing(labels)}.")
     details = all_details[0]
-    if len(all_details) > 1:
+    if len(all_details) > 1:  # One piece's types must not turn another's numbers into text.
         details = pd.concat([table.astype(object) for table in all_details]).infer_objects()
-    return Matrix(
-        ArrayRows(spool.finished()),
-        source,
-        Axis(all_ids, details),
-        Axis(columns.names),
-        empty=frozenset(unfilled),
-    )
+    features, samples = Axis(all_ids, details), Axis(columns.names, pd.DataFrame(labels))
+    values = ArrayRows(spool.finished())
+    return Matrix(values, source, features, samples, frozenset(unfilled), is_censored=is_censored)
 
 
-def _numbers(
-    cells: pd.DataFrame, ids: list[str], wordy: set[int], source: str, decimal: str
-) -> np.ndarray:
-    if all(dtype.kind in "fiub" for dtype in set(cells.dtypes)):
-        return cells.to_numpy(dtype=np.float64, na_value=np.nan)
+def _describes_samples(id_: str, cells: pd.DataFrame, row: int) -> bool:
+    """Whether a row at an end of the table holds classes: by its name, its words or its codes."""
+    if _LABEL.fullmatch(plain_name(id_)):
+        return True
+    if cells.iloc[row].dtype.kind == "O":
+        filled = [cell for cell in as_text(cells.iloc[row]) if cell.lower() not in MISSING_NUMBER]
+        words = [cell for cell in filled if is_word(cell) and to_number(cell) is None]
+        if words == filled and 2 * len(words) > cells.shape[1]:
+            return not words[0].startswith("#")  # A spreadsheet's error.
+    # Codes such as 0 and 1 are told from a rare gene's counts by being the only such row.
+    if row != 0 or re.search(r"\d", id_) or len(cells) <= 10:
+        return False
+    is_coded = cells.iloc[:ROWS_SEEN].isin([*range(10), *digits]).all(axis=1).to_numpy()
+    return bool(is_coded[0] and is_coded.sum() == 1 < cells.iloc[0].nunique() <= cells.shape[1] / 3)
+
+
+def _parsed(cells: pd.DataFrame, wordy: set[int], source: str, decimal: str) -> np.ndarray:
+    """The values of columns that hold text. Those at the `wordy` places are left empty."""
     values = np.full(cells.shape, np.nan)
-    for place, (_, column) in enumerate(cells.set_axis(pd.Index(ids), axis=0).items()):
-        if place not in wordy:
-            values[:, place] = to_numbers(column, source, decimal)
+    for place, (_, column) in enumerate(cells.items()):
+        if place in wordy:
+            continue
+        sides = np.zeros(len(column))
+        if column.dtype.kind == "O":
+            sides = np.array([censoring(cell) for cell in as_text(column)])
+        advice = " If it was too low to measure, write <LOD."
+        numbers = to_numbers(column.mask(sides != 0), source, decimal, advice)
+        values[:, place] = np.where(sides, sides * BEYOND_LIMIT, numbers)
     return values

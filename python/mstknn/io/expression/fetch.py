@@ -14,6 +14,7 @@ import requests
 from mstknn._support.errors import InputError
 from mstknn._support.notes import note
 from mstknn._support.paths import FilePath
+from mstknn.io.text.files import reading
 
 _FILE_SITE = "https://ftp.ncbi.nlm.nih.gov"
 _QUERY_SITE = "https://www.ncbi.nlm.nih.gov"
@@ -68,24 +69,24 @@ def _directory(accession: str) -> str:
 
 def _matrices(series: str, files: str, folder: Path) -> list[Path]:
     url, index = f"{files}/series/{_directory(series)}/matrix/", folder / f"{series}.index"
-    page = index.read_bytes() if _download(url, index) else b""
-    pattern = rf"\b{series}(?:-GPL\d+)?_series_matrix(?:-\d+)?\.txt\.gz"
-    names = sorted({name.decode() for name in re.findall(pattern.encode(), page)})
+    names = _matrix_names(index, series) if _download(url, index) else []
     if names and all(_download(url + name, folder / name) for name in names):
         return [folder / name for name in names]
-    index.unlink(missing_ok=True)
-    raise InputError(
-        f"GEO has no series matrix for {series}. Check the number, and that it is public."
-    )
+    remedy = f"Move {index} away" if index.exists() else "Check the number, and that it is public"
+    raise InputError(f"GEO has no series matrix for {series}. {remedy}.")
+
+
+def _matrix_names(index: Path, series: str) -> list[str]:
+    pattern = rf"\b{series}(?:-GPL\d+)?_series_matrix(?:-\d+)?\.txt\.gz"
+    return sorted({name.decode() for name in re.findall(pattern.encode(), index.read_bytes())})
 
 
 def _platform_of(matrix: Path) -> str:
-    with gzip.open(matrix) as lines:
+    with reading(matrix), gzip.open(matrix) as lines:
         for line in lines:
             if match := re.match(rb"!Sample_platform_id\W+(GPL\d+)", line):
                 return match[1].decode()
-    matrix.unlink()
-    raise InputError(f"The download of {matrix.name} is no series matrix. Try again later.")
+    raise InputError(f"{matrix} is no series matrix. Move it away, or choose another `cache`.")
 
 
 def _annotation(platform: str, files: str, queries: str, folder: Path) -> Path | None:
@@ -114,9 +115,10 @@ def _download(url: str, target: Path) -> bool:
     """See that the target exists, and is whole; False if the server has no such file."""
 
     def whole(url: str, partial: str, _: Any) -> None:
+        Path(partial).unlink()  # pooch made it private. Made anew, it gets the usual permissions.
         try:
             pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(url, partial, None)
-            _check_whole(Path(partial), target.suffix)
+            _check_whole(Path(partial), target.name)
         except requests.HTTPError as error:
             if (
                 error.response is not None
@@ -140,12 +142,19 @@ def _download(url: str, target: Path) -> bool:
     return True
 
 
-def _check_whole(path: Path, suffix: str) -> None:
-    if suffix == ".gz":
+def _check_whole(path: Path, name: str) -> None:
+    """Check a download before it takes its name, so that nothing in the cache is ever deleted."""
+    if name.endswith(".index") and not _matrix_names(path, name.removesuffix(".index")):
+        raise FileNotFoundError(name)
+    if name.endswith(".gz"):
         with gzip.open(path) as stream:
+            if "_series_matrix" in name and not any(
+                b"!Sample_platform_id" in row for row in stream
+            ):
+                raise _NoRecordError("it is no series matrix")
             if not stream.seek(0, os.SEEK_END):  # Reads it all, which checks its checksum.
                 raise EOFError("the file is empty")
-    elif suffix == ".soft":
+    elif name.endswith(".soft"):
         text = path.read_bytes()
         if not text.lstrip().startswith(b"^PLATFORM"):
             raise _NoRecordError("GEO sent a web page instead, as when it asks for a CAPTCHA")

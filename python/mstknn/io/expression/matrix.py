@@ -12,6 +12,10 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn.io.expression.rows import ArrayRows, MappedRows, Rows
 
+# Stands for a cell above a limit of detection, and its negative for one below, until it is known
+# which way the features run.
+BEYOND_LIMIT = np.finfo(np.float64).max
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -37,13 +41,25 @@ class Matrix:
     samples: Axis = field(default_factory=Axis)
     empty: frozenset[int] = frozenset()  # A table's columns that proved to hold no value.
     turned: bool = False  # Whether the samples were the rows.
+    is_censored: bool = False  # Whether any value is BEYOND_LIMIT or its negative.
 
     def transposed(self) -> "Matrix":
         """Only a matrix as it was read can be turned."""
         if not isinstance(self.rows, ArrayRows):
             raise InputError(f"A loaded study cannot be transposed. Load {self.source} again.")
         rows = replace(self.rows, transposed=not self.rows.transposed)
-        return Matrix(rows, self.source, self.samples, self.features, turned=not self.turned)
+        swapped = replace(self, rows=rows, features=self.samples, samples=self.features)
+        return replace(swapped, empty=frozenset(), turned=not self.turned)
+
+    def uncensored(self) -> "Matrix":
+        """With a value for each cell that lies beyond a limit of detection."""
+        if not self.is_censored:
+            return self
+        note(
+            f"Cells of {self.source} below a limit of detection get a value below all that were "
+            "measured for their feature, and cells above a limit get one above all."
+        )
+        return replace(self, rows=MappedRows(self.rows, _beyond_measured), is_censored=False)
 
     def only(self, places: list[int], ids: list[str] | None = None) -> "Matrix":
         """With some of the samples, perhaps under other ids."""
@@ -69,6 +85,24 @@ class Matrix:
     def feature_ids(self) -> list[str] | None:
         """Distinct ids, by suffixes where they repeat; None for an unnamed array."""
         return None if self.features.ids is None else kept_apart(self.features.ids, self.source)
+
+
+def _beyond_measured(block: np.ndarray) -> np.ndarray:
+    """Puts censored cells one standard deviation beyond their row's range, or a factor 2 if less.
+
+    For concentrations that is the usual half of the lowest value, which keeps ratios and logs
+    finite. For logs, half of the lowest would be an outlier.
+    """
+    is_below, is_above = block == -BEYOND_LIMIT, block == BEYOND_LIMIT
+    measured = np.ma.masked_where(is_below | is_above | ~np.isfinite(block), block)
+    lowest, highest, spread = (
+        np.ma.filled(statistic(measured, axis=1, keepdims=True), np.nan)
+        for statistic in (np.min, np.max, np.std)
+    )
+    spread = np.where(spread > 0, spread, np.abs(lowest) + 1)
+    below = np.where(lowest >= 0, np.maximum(lowest - spread, lowest / 2), lowest - spread)
+    above = np.where(highest > 0, np.minimum(highest + spread, 2 * highest), highest + spread)
+    return np.where(is_below, below, np.where(is_above, above, block))
 
 
 def check_distinct(ids: list[str], source: str) -> None:

@@ -1,4 +1,4 @@
-"""Matching a sample table to a matrix, by id and never by position."""
+"""Matching a sample table to a matrix by id. Only a CLS file is matched by position."""
 
 import os
 import re
@@ -12,11 +12,10 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, mismatch, note
 from mstknn._support.paths import FilePath
-from mstknn.io.expression.cls import read_cls
 from mstknn.io.expression.matrix import Matrix, check_distinct
 from mstknn.io.text.cells import as_text, composed, folded, typed
-from mstknn.io.text.files import WORKBOOKS, extension, read_sheets, reading
-from mstknn.io.text.headings import names_a_counter
+from mstknn.io.text.files import WORKBOOKS, extension, read_sheets, read_text, reading
+from mstknn.io.text.ids import names_a_counter
 from mstknn.io.text.tables import Table, parse_table, plain_name, read_table
 
 SampleSource = FilePath | pd.DataFrame | None
@@ -76,7 +75,7 @@ class SampleTables:
     def aligned(self, ids: list[str], source: str, named: bool = True) -> Table | None:
         """A typed row for each of these samples, which is empty if the table lacks it."""
         if self.cls is not None:
-            return Table(read_cls(self.cls, ids), Path(self.cls).name)
+            return Table(_read_cls(self.cls, ids), Path(self.cls).name)
         if not (tables := self._for(ids if named else None)):
             return None
         if len(tables) > 1 and len(tables := [t for t in tables if _candidates(t, ids)]) != 1:
@@ -123,11 +122,11 @@ def match_samples(matrix: Matrix, samples: SampleTables) -> tuple[Matrix, Table]
         matrix = matrix.only([place for place in range(len(names)) if place not in dropped])
 
     ids = matrix.sample_ids()
-    own = typed(matrix.samples.table(ids))
+    brought = typed(matrix.samples.table(ids))
     if (given := samples.aligned(ids, source, matrix.samples.ids is not None)) is None:
-        return matrix, Table(own, source)
-    own = own.loc[:, ~own.columns.isin(given.cells.columns)]
-    return matrix, replace(given, cells=pd.concat([own, given.cells], axis=1))
+        return matrix, Table(brought, source)
+    brought = brought.loc[:, ~brought.columns.isin(given.cells.columns)]
+    return matrix, replace(given, cells=pd.concat([brought, given.cells], axis=1))
 
 
 def _other_sheets(path: FilePath, file: Path | None, sheet: str | None) -> list[Table]:
@@ -222,3 +221,38 @@ def _aligned(table: Table, ids: list[str], source: str, named: bool) -> pd.DataF
     cells = table.cells.reset_index(drop=True).reindex(rows).set_axis(pd.Index(ids), axis=0)
     others = [column for column in range(cells.shape[1]) if column != place]
     return typed(cells.iloc[:, others], table.decimal)
+
+
+def _read_cls(path: FilePath, ids: list[str]) -> pd.DataFrame:
+    """The classes, or numeric profiles, of these samples. A CLS file has no ids, only an order."""
+    source = Path(path).name
+    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+    if lines and lines[0].lower() == "#numeric":
+        profiles = zip(lines[1::2], lines[2::2], strict=False)
+        columns = {name.lstrip("# "): values.split() for name, values in profiles}
+    elif len(lines) >= 3 and lines[1].startswith("#"):
+        labels = " ".join(lines[2:]).split()
+        columns = {"class": _class_names(labels, lines[1][1:].split(), source)}
+    else:
+        raise InputError(f"{source} is not a CLS file, which has counts, # class names and labels.")
+    for values in columns.values():
+        if len(values) != len(ids):
+            raise InputError(
+                f"{source} has {len(values)} labels for {len(ids)} samples. "
+                "Give one label for each sample, in the order of the matrix."
+            )
+    return typed(pd.DataFrame(columns, index=pd.Index(ids)))
+
+
+def _class_names(labels: list[str], names: list[str], source: str) -> list[str]:
+    """Labels are names, or numbers from 0, or else stand for the names in order of appearance."""
+    distinct = list(dict.fromkeys(labels))
+    if {label.casefold() for label in distinct} <= {name.casefold() for name in names}:
+        return labels
+    numbers = [str(number) for number in range(len(names))]
+    keys = numbers if set(distinct) <= set(numbers) else distinct
+    if keys is numbers and labels[0] != "0":  # GSEA would give the first name to the first label.
+        note(f"In {source}, label 0 is read as {names[0]}, though another label comes first.")
+    if len(keys) != len(names):
+        raise InputError(f"{source} names {len(names)} classes but uses {len(keys)}. Correct it.")
+    return [names[keys.index(label)] for label in labels]

@@ -11,11 +11,21 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import check_overlap, listing
 from mstknn._support.paths import FilePath
-from mstknn.io.expression.geo import section
+from mstknn.io.expression.formats import until
 from mstknn.io.text.cells import MISSING_NUMBER, as_text
 from mstknn.io.text.files import read_text
-from mstknn.io.text.headings import ALIAS, ENTREZ, FORMER, IDS, PROBE, SPECIES, SYMBOL
-from mstknn.io.text.ids import find_ids, id_key, plain_id
+from mstknn.io.text.ids import (
+    ALIAS,
+    ENTREZ,
+    FORMER,
+    IDS,
+    PROBE,
+    SPECIES,
+    SYMBOL,
+    find_ids,
+    id_key,
+    plain_id,
+)
 from mstknn.io.text.tables import Table, frame_table, parse_table
 
 IdKind = Literal["symbol", "entrez"]
@@ -76,12 +86,8 @@ class Annotation:
     def rows_of(self, ids: Sequence[str], to: IdKind = "symbol") -> dict[str, list[int]]:
         """The table's rows for each id that it knows, by the column that knows most of them."""
         keys = {id_: id_key(id_) for id_ in ids}
-        wanted, rows, best, name = (
-            set(keys.values()),
-            self._platform(ids),
-            dict[str, list[int]](),
-            "",
-        )
+        wanted, rows = set(keys.values()), self._platform(ids)
+        best, name = dict[str, list[int]](), ""
         for heading, column in self._id_columns(to):
             index: dict[str, list[int]] = {}
             for row in rows:
@@ -92,7 +98,9 @@ class Annotation:
             if len(best) == len(wanted):
                 break
         if name == "symbol" and to == "entrez" and "species" in self.table:
-            species = set(self.table["species"].iloc[[r for own in best.values() for r in own]])
+            species = set(
+                self.table["species"].iloc[[row for found in best.values() for row in found]]
+            )
             if len(species := species - _NO_GENE) > 1:
                 raise InputError(
                     f"These symbols belong to several species in {self.source} "
@@ -104,8 +112,8 @@ class Annotation:
         """What a column of tuples holds in each id's rows. Controls have no genes."""
         genes, control = self.table[column].tolist(), self.table["control"].tolist()
         return {
-            id_: tuple(dict.fromkeys(g for row in own if not control[row] for g in genes[row]))
-            for id_, own in rows.items()
+            id_: tuple(dict.fromkeys(g for row in found if not control[row] for g in genes[row]))
+            for id_, found in rows.items()
         }
 
     def _id_columns(self, to: IdKind) -> Iterator[tuple[str, list[str]]]:
@@ -113,7 +121,7 @@ class Annotation:
         for name in "entrez", "symbol":
             # "A /// B" beside "1 /// 2" does not say which is which, so only a probe leads there.
             pairs = zip(self.table[name], self.table[to], strict=True)
-            yield name, [own[0] if len(own) == 1 >= len(genes) else "" for own, genes in pairs]
+            yield name, [ids[0] if len(ids) == 1 >= len(genes) else "" for ids, genes in pairs]
         yield from (("other", as_text(column)) for _, column in self.other_ids.items())
 
     def _platform(self, ids: Sequence[str]) -> list[int]:
@@ -122,7 +130,7 @@ class Annotation:
         if "platform" not in self.table:
             return everything
         platforms = dict(list(self.table.groupby("platform", sort=False)))
-        shared = {name: own[own["probe"].isin(wanted)] for name, own in platforms.items()}
+        shared = {name: rows[rows["probe"].isin(wanted)] for name, rows in platforms.items()}
         most = max(map(len, shared.values()))
         tied = [name for name in platforms if len(shared[name]) == most]
         tied = [name for name in tied if len(platforms[name]) == most] or tied
@@ -178,13 +186,15 @@ def read_annotation(source: FilePath | pd.DataFrame | Annotation) -> Annotation:
 
 def _tables(text: str, source: str) -> dict[str, Table]:
     """The table of each platform in a SOFT file, or the file's only table."""
-    parts = re.split(r"\n\^PLATFORM\W*", text)
-    platforms = {part[: part.find("\n")]: section(part, "platform", source) for part in parts}
-    # Between tabs GEO quotes nothing, and a stray quote in a title would swallow rows.
-    texts = {name: own[1] for name, own in platforms.items() if own}
-    texts = {name: own.replace('"', "") if "\t" in own else own for name, own in texts.items()}
-    if texts:
-        return {name: parse_table(own, source) for name, own in texts.items()}
+    tables = {}
+    for part in re.split(r"\n\^PLATFORM\W*", text):
+        if begin := re.search("!platform_table_begin.*\n?", part):
+            rows = "".join(until("!platform_table_end", [part[begin.end() :]], source))
+            # Between tabs GEO quotes nothing, and a stray quote in a title would swallow rows.
+            rows = rows.replace('"', "") if "\t" in rows else rows
+            tables[part.partition("\n")[0]] = parse_table(rows, source)
+    if tables:
+        return tables
     table = parse_table(text, source)
     if table.cells.shape[1] == 2 and table.find(*IDS) is None:
         table = parse_table(text, source, header=False)  # A header is just one probe too many.
@@ -239,7 +249,7 @@ def gene_columns(table: Table) -> tuple[pd.Series | None, pd.Series | None]:
     def first(headings: Sequence[str], fits: Callable[[str], bool]) -> pd.Series | None:
         for column in table.find_all(*headings):
             cells = filter(None, map(split_genes, as_text(column.iloc[:: len(column) // 999 + 1])))
-            genes = [own[0] for own in cells] or list(filter(None, as_text(column)))
+            genes = [cell[0] for cell in cells] or list(filter(None, as_text(column)))
             if 2 * sum(map(fits, genes)) > len(genes):
                 return column
         return None

@@ -1,15 +1,33 @@
-"""Lists of genes or probes: a plain list, a column of a table, or the rows of a matrix."""
+"""Genes in a file: a list, the rows of a matrix, or a table of differential expression."""
 
+import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from mstknn._support.errors import InputError
+from mstknn._support.notes import listing, note
 from mstknn._support.paths import FilePath, split_hdf5
-from mstknn.io.expression.gct import is_gct
-from mstknn.io.expression.geo import is_geo
+from mstknn.io.expression.formats import is_gct, is_geo
+from mstknn.io.expression.matrix import kept_apart
 from mstknn.io.expression.opening import open_matrix
+from mstknn.io.knowledge.annotation import gene_columns
+from mstknn.io.text.cells import as_text, to_number, to_numbers
 from mstknn.io.text.files import extension, read_text
+from mstknn.io.text.ids import FOLD_CHANGE, find_ids
 from mstknn.io.text.lists import parse_list
+from mstknn.io.text.rows import chosen_rows, feature_rows
+from mstknn.io.text.tables import Table, frame_table, parse_table, plain_name
+
+_OPTIONAL = {
+    "p": ("pvalue", "pval", "pvals", "p"),
+    "adjusted_p": ("padj", "adjpval", "fdr", "qvalue", "pvaladj", "pvalsadj", "adjustedp"),
+    "mean": ("basemean", "aveexpr", "logcpm", "mean"),
+}
+_OF_A_CONTRAST = re.compile(r"log2?(fc|foldchange)")
 
 
 def read_ids(
@@ -44,3 +62,90 @@ def row_ids(expression: object) -> list[str]:
     if (ids := matrix.feature_ids()) is None:
         raise InputError(f"The rows of {matrix.source} have no names. Give a list of ids.")
     return ids
+
+
+def read_results(
+    path: FilePath | pd.DataFrame,
+    *,
+    id_column: str | None = None,
+    header_row: int | None = None,
+    sheet: str | None = None,
+    where: str | Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """Read one contrast from DESeq2, limma, edgeR, Seurat or a table like theirs.
+
+    Parameters
+    ----------
+    path : path or DataFrame
+        A table with ids and a column of log2 fold changes.
+    id_column : str, optional
+        The heading of the column of ids, or its number from 1.
+    header_row : int, optional
+        The line of the file that holds the headings, from 1.
+    sheet : str, optional
+        The sheet of a workbook.
+    where : str or list of str, optional
+        Conditions that a row must meet, such as ``"cluster=3"``.
+
+    Returns
+    -------
+    DataFrame
+        ``log2fc``, ``p``, ``adjusted_p`` and ``mean`` by id, with NaN for what the table lacks.
+        ``mean`` keeps the tool's own scale. Columns ``symbol`` and ``entrez`` come along.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"gene": ["A", "B"] * 2, "logFC": [1, 2, -1, 0], "coef": [*"xxyy"]})
+    >>> mstknn.io.read_results(table, where="coef=y")["log2fc"].to_dict()
+    {'A': -1.0, 'B': 0.0}
+    """
+    if isinstance(path, str | os.PathLike):
+        text = read_text(path, sheet, alone=True)
+        table = parse_table(text, Path(path).name, header_row=header_row)
+    else:
+        table = frame_table(path, "the fold changes")
+    _check_one_contrast(table)
+    fold_changes = table.require("log2 fold changes", *FOLD_CHANGE)
+    if table.cells.empty:
+        raise InputError(f"{table.source} has a header but no rows. Save the results again.")
+    place = find_ids(table, id_column)
+    table = chosen_rows(table, place, where)
+    ids = as_text(table.cells.iloc[:, place])
+    kept = feature_rows(ids, table.source)
+    if kept and not ids[kept[0]] and _holds_no_number(table, kept[0]):
+        note(f"Left out the first row of {table.source}, which has no id and no number.")
+        kept = kept[1:]
+    index = pd.Index(kept_apart([ids[row] for row in kept], table.source), name="id")
+
+    results = pd.DataFrame(np.nan, index=index, columns=["log2fc", *_OPTIONAL])
+    for name, headings in {"log2fc": [plain_name(fold_changes.name)], **_OPTIONAL}.items():
+        if (column := table.find(*headings)) is not None:
+            cells = column.iloc[kept].set_axis(index)
+            results[name] = to_numbers(cells, table.source, table.decimal)
+            if name.endswith("p") and (bad := (results[name] < 0) | (results[name] > 1)).any():
+                raise InputError(
+                    f"{table.source}, row {bad.idxmax()}, column {column.name}: "
+                    f"{cells[bad].iloc[0]} is no p-value, which lies from 0 to 1. Check that the "
+                    "headings line up with the columns, and that these are not logarithms."
+                )
+    for name, column in zip(("symbol", "entrez"), gene_columns(table), strict=True):
+        if column is not None:
+            results[name] = column.to_numpy()[kept]
+    return results
+
+
+def _check_one_contrast(table: Table) -> None:
+    """Contrasts side by side repeat a heading, perhaps with a name or a number added."""
+    names = [name for name in table.cells.columns if _OF_A_CONTRAST.search(plain_name(name))]
+    plain = list(map(plain_name, names))
+    usual = [name for name in plain if name in FOLD_CHANGE]
+    if len(names) > 1 and (not usual or sum(n.rstrip("0123456789") == usual[0] for n in plain) > 1):
+        raise InputError(
+            f"{table.source} holds several contrasts side by side ({listing(names)}). "
+            "Save the columns of one, and call its fold changes log2FoldChange."
+        )
+
+
+def _holds_no_number(table: Table, row: int) -> bool:
+    return all(pd.isna(to_number(cell, table.decimal)) for cell in table.cells.iloc[row])

@@ -4,10 +4,12 @@ import graphlib
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,18 +19,74 @@ from mstknn._support.notes import counted, listing, note
 from mstknn._support.paths import FilePath
 from mstknn.io.expression.matrix import kept_apart
 from mstknn.io.knowledge.annotation import IdKind, gene_columns
-from mstknn.io.knowledge.members import Members, distinct
 from mstknn.io.text.cells import folded
-from mstknn.io.text.files import extension, read_text, reading
-from mstknn.io.text.formats import check_text
-from mstknn.io.text.headings import IDS, SPECIES
-from mstknn.io.text.ids import numbers_rows, plain_id
+from mstknn.io.text.files import check_text, extension, read_text, reading
+from mstknn.io.text.ids import IDS, SPECIES, numbers_rows, plain_id
 from mstknn.io.text.layout import split
 from mstknn.io.text.tables import parse_table, plain_name, read_table
 
 _TERM = ("termid", "goid", "go", "gotermaccession", "term", "geneset", "pathway", "set", "gsname")
 _ID_AFTER_NAME = re.compile(r"(.*)\((\w+:\d+)\)")  # Enrichr's "cell cycle (GO:0007049)".
 _WEIGHT = re.compile(r",[\d.]+$")  # Enrichr writes one after each gene, as in "TP53,1.0".
+
+
+class Members(Mapping[str, frozenset[str]]):
+    """Each set's genes, by its name, in arrays that load many times faster than Python's sets.
+
+    Link i puts `genes[gene[i]]` in `names[term[i]]`. Links are sorted by term, and may repeat.
+    """
+
+    def __init__(
+        self, names: Sequence[str], genes: Sequence[str], term: np.ndarray, gene: np.ndarray
+    ) -> None:
+        self.names, self.genes = names, genes
+        self.term, self.gene = (np.ascontiguousarray(links, np.int32) for links in (term, gene))
+        self.starts = self.term.searchsorted(np.arange(len(names) + 1, dtype=np.int32))
+        self._made: dict[str, frozenset[str]] = {}
+
+    @classmethod
+    def of(
+        cls, sets: Mapping[str, Collection[object]], spell: Callable[[Any], str] = str
+    ) -> "Members":
+        """`spell` names each distinct item's gene. An empty name, None or NaN is no gene."""
+        if isinstance(sets, Members):
+            return sets
+        lists = list(sets.values())
+        codes, items = pd.factorize(np.fromiter(chain.from_iterable(lists), object))
+        term = np.repeat(np.arange(len(lists), dtype=np.int32), list(map(len, lists)))
+        numbers, genes = pd.factorize(np.array(["", *map(spell, items), ""], object))
+        gene = (numbers[1:] - 1).astype(np.int32)[codes]
+        if not (is_gene := gene >= 0).all():
+            term, gene = term[is_gene], gene[is_gene]
+        return cls(list(sets), genes[1:].tolist(), term, gene)
+
+    @cached_property
+    def _spans(self) -> dict[str, slice]:
+        starts = self.starts.tolist()
+        return dict(zip(self.names, map(slice, starts, starts[1:]), strict=True))
+
+    def __getitem__(self, name: str) -> frozenset[str]:
+        if name not in self._made:
+            codes = self.gene[self._spans[name]].tolist()
+            self._made[name] = frozenset(map(self.genes.__getitem__, codes))
+        return self._made[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} sets of {len(self.genes):,} genes>"
+
+
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which hashes, and is several times slower than this sort."""
+    ordered = np.sort(numbers)
+    repeats = np.zeros(len(ordered), bool)
+    np.equal(ordered[1:], ordered[:-1], out=repeats[1:])
+    return np.asarray(ordered[~repeats])
 
 
 @dataclass(frozen=True)
@@ -87,7 +145,7 @@ class Ontology:
     replacements: dict[str, str] = field(default_factory=dict)
 
     def knows(self, sets: GeneSets) -> bool:
-        """Whether any of these terms is one of its own."""
+        """Whether any of these terms is in the ontology."""
         return any(self._identify(term)[0] in self.parents for term in sets.genes)
 
     def _identify(self, term: str) -> tuple[str, str]:
@@ -98,15 +156,15 @@ class Ontology:
 
     def propagate(self, sets: GeneSets) -> GeneSets:
         """Give every term the genes of all its descendants. Terms unknown here are left out."""
-        members, own, given = sets.members, defaultdict[str, list[np.ndarray]](list), {}
+        members, gathered, given = sets.members, defaultdict[str, list[np.ndarray]](list), {}
         for term, codes in zip(members, np.split(members.gene, members.starts[1:-1]), strict=True):
             id_, name = self._identify(term)
-            own[id_].append(codes)
+            gathered[id_].append(codes)
             given[id_] = name or sets.descriptions.get(term, "")
-        unknown = [term for term in own if term not in self.parents]
-        if len(unknown) == len(own):
+        unknown = [term for term in gathered if term not in self.parents]
+        if len(unknown) == len(gathered):
             raise InputError(
-                f"No term of {sets.source} ({listing(own, 3)}) is in the ontology "
+                f"No term of {sets.source} ({listing(gathered, 3)}) is in the ontology "
                 f"({listing(self.parents, 3)}). Use the ontology that those terms come from."
             )
         if unknown:
@@ -119,10 +177,10 @@ class Ontology:
             raise InputError(f"The ontology has a cycle ({cycle}). Remove one link.") from error
         filled = {}
         for term in reversed(parents_first):
-            if term in own and len(codes := distinct(np.concatenate(own.pop(term)))):
+            if term in gathered and len(codes := distinct(np.concatenate(gathered.pop(term)))):
                 filled[term] = codes
                 for parent in self.parents[term]:
-                    own[parent].append(codes)
+                    gathered[parent].append(codes)
         terms = sorted(filled)
         gene, used = pd.factorize(np.concatenate([members.gene[:0], *(filled[t] for t in terms)]))
         holder = np.repeat(np.arange(len(terms)), [len(filled[term]) for term in terms])

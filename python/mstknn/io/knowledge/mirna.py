@@ -10,11 +10,10 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.paths import FilePath
 from mstknn.io.knowledge.interactions import SUBTYPES, subtype_of, table_with
-from mstknn.io.knowledge.species import of_other_species
+from mstknn.io.knowledge.networks import of_other_species
 from mstknn.io.text.cells import MISSING, as_text, to_number
 from mstknn.io.text.files import read_text
-from mstknn.io.text.headings import ENTREZ, SYMBOL
-from mstknn.io.text.ids import plain_id
+from mstknn.io.text.ids import ENTREZ, SYMBOL, plain_id
 from mstknn.io.text.tables import Table, frame_table, parse_table
 
 _MIRNA = ("mirna", "mirnaname", "maturemirna", "maturemirnaid", "mirnaid", "microrna")
@@ -90,15 +89,12 @@ def read_mirna(given: FilePath | pd.DataFrame, species: str | None = None) -> pd
         refuted = [cell.lower().startswith("non-") for cell in as_text(support)]
         unusable["found not to be functional"] = pd.Series(refuted, dtype=bool)
     for reason, rows in unusable.items():
-        if count := int(rows[links.index].sum()):
-            first = links[rows[links.index]][:3]
-            shown = listing(
-                first["mirna"]
-                + " with "
-                + first["symbol"].mask(first["symbol"] == "", first["entrez"])
-            )
-            note(f"Left out {counted(count, 'row')} of {table.source} {reason}, such as {shown}.")
-            links = links[~rows[links.index]]
+        if len(lost := links[rows[links.index]]):
+            first = lost[["mirna", "symbol", "entrez"]][:3].to_numpy()
+            shown = listing(f"{mirna} with {symbol or entrez}" for mirna, symbol, entrez in first)
+            count = counted(len(lost), "row")
+            note(f"Left out {count} of {table.source} {reason}, such as {shown}.")
+            links = links.drop(index=lost.index)
     if links.empty:
         raise InputError(f"{table.source} has no usable row. Check its columns.")
     return links.drop_duplicates(ignore_index=True)

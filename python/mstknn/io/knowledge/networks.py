@@ -1,4 +1,4 @@
-"""Interaction networks: edge lists, SIF, STRING and BioGRID."""
+"""Interaction networks of one species: edge lists, SIF, STRING and BioGRID."""
 
 import os
 import re
@@ -14,12 +14,9 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.paths import FilePath
 from mstknn.io.knowledge.annotation import Annotation, IdKind
-from mstknn.io.knowledge.species import of_other_species
 from mstknn.io.text.cells import as_text, is_wordy, to_number, to_numbers
-from mstknn.io.text.files import extension, read_text
-from mstknn.io.text.formats import check_text
-from mstknn.io.text.headings import SPECIES
-from mstknn.io.text.ids import numbers_rows, plain_id
+from mstknn.io.text.files import check_text, extension, read_text
+from mstknn.io.text.ids import ROWS_SEEN, SPECIES, numbers_rows, plain_id
 from mstknn.io.text.layout import split
 from mstknn.io.text.tables import Table, frame_table, parse_table, plain_name
 
@@ -27,13 +24,28 @@ _BIOGRID = {"symbol": "officialsymbolinteractor", "entrez": "entrezgeneinteracto
 _ENDS = [
     *((f"{stem}1", f"{stem}2") for stem in ("node", "gene", "protein", "symbol", "v", "x", "var")),
     *((f"{stem}a", f"{stem}b") for stem in ("preferredname", "gene", "protein", "interactor")),
-    *(("source", "target"), ("from", "to"), ("start", "end"), ("bait", "prey")),
-    *(("regulator", "target"), ("tf", "target"), ("x", "y"), ("a", "b")),
+    *(("symbola", "symbolb"), ("source", "target"), ("from", "to"), ("start", "end")),
+    *(("bait", "prey"), ("regulator", "target"), ("tf", "target"), ("x", "y"), ("a", "b")),
 ]
 _END_NAME = re.compile(r"(node|gene|protein|interactor|symbol|entrez|source|target)\D*[12]?")
 _SCORE = r"-?(\d*[.,]\d+|[\d.,]+[eE]-\d+)"
 _STRING_ID = r"\d+\.\w*[A-Za-z]"  # A taxon id and a protein's id.
 _CODED = re.compile(rf"{_STRING_ID}|ENS[A-Z]+\d")
+# The code of miRBase and KEGG, then NCBI's taxon ids, then names.
+_SPECIES = (
+    "hsa 9606 human homosapiens",
+    "mmu 10090 mouse musmusculus",
+    "rno 10116 rat rattusnorvegicus",
+    "dre 7955 zebrafish daniorerio",
+    "dme 7227 fly drosophilamelanogaster",
+    "cel 6239 worm caenorhabditiselegans",
+    "sce 559292 4932 yeast saccharomycescerevisiae",
+    "ath 3702 arabidopsis arabidopsisthaliana",
+    "gga 9031 chicken gallusgallus",
+    "bta 9913 cow bostaurus",
+    "ssc 9823 pig susscrofa",
+)
+_CODES = {name: names.split()[0] for names in _SPECIES for name in names.split()}
 
 
 def read_network(
@@ -107,7 +119,7 @@ def as_network(
 def _with_symbols(edges: pd.DataFrame, annotation: Annotation, source: str) -> pd.DataFrame:
     nodes = pd.unique(edges[["a", "b"]].to_numpy().ravel()).tolist()
     genes = annotation.genes_in(annotation.rows_of(list(filter(_CODED.match, nodes))), "symbol")
-    symbols = {node: own[0] for node, own in genes.items() if own}
+    symbols = {node: found[0] for node, found in genes.items() if found}
     if 2 * len(symbols) <= len(nodes):
         return edges
     renamed = edges.assign(**{end: edges[end].map(symbols).fillna(edges[end]) for end in "ab"})
@@ -168,7 +180,7 @@ def _edge_table(text: str, source: str) -> Table:
         raise InputError(f"{source} has one column. Give a line with two genes for each edge.")
     if not any(table.cells.columns) and _is_header(table):
         table = parse_table(text, source)
-    if len(table.cells) and _names_ends(table.cells.iloc[0].tolist()):  # A header of two rows.
+    if _starts_with_ends(table):  # A header of two rows.
         table = replace(table, cells=table.cells[1:].set_axis(table.cells.iloc[0].tolist(), axis=1))
     return table
 
@@ -180,23 +192,45 @@ def _ends(table: Table, ids: IdKind, species: str | None) -> pd.DataFrame:
             break
     else:
         table = without_row_numbers(table)
-        a, b = table.cells.iloc[:, 0], table.cells.iloc[:, 1]
-        if table.cells.shape[1] == 3 and _are_relations(b, a):
-            b = table.cells.iloc[:, 2]  # SIF under another name.
-    scores = _scores(table, b)
-    a, b = (plain_entrez(end) for end in (a, b))
+        a, b = _unnamed_ends(table)
+    a, b = plain_entrez(a), plain_entrez(b)
     is_flag = b[:100].isin(["0", "1", "-1"]).all() and is_wordy(a[:100].tolist())
     if len(b) and (is_flag or b[:100].str.fullmatch(_SCORE).mean() > 0.5):
         raise InputError(
             f"{table.source} has scores where the second gene belongs. Give a line for each edge, "
             "with its two genes first."
         )
-    return _usable(pd.DataFrame({"a": a, "b": b, "score": scores}), table, species)
+    edges = pd.DataFrame({"a": a, "b": b, "score": _scores(table, b)})
+    return _usable(edges, table, species)
+
+
+def _unnamed_ends(table: Table) -> tuple[pd.Series, pd.Series]:
+    """The first two columns, unless the second may as well describe the first.
+
+    The two ends of a network's edges have nodes in common, which a gene and its id have not.
+    """
+    first, second, *others = (column for _, column in table.cells.items())
+    if len(others) == 1 and _are_relations(second, first):
+        return first, others[0]  # SIF under another name.
+    nodes = set(first)
+    shared, *rivals = (len(nodes & set(column[column != first])) for column in (second, *others))
+    are_words = [is_wordy(column[:100].tolist()) for column in (first, second, *others)]
+    if len(others) == 1:
+        is_unclear = are_words[2] and (rivals[0] > shared or are_words[0] != are_words[1])
+    else:
+        is_unclear = bool(others) and (not shared or max(rivals) > shared)
+    if is_unclear and len(first):
+        raise InputError(
+            f"It is not clear which two columns of {table.source} hold the ends of its edges "
+            f"({listing(table.cells.iloc[0], 6)}). Give it a header line that names every column, "
+            "and call those two source and target."
+        )
+    return first, second
 
 
 def without_row_numbers(table: Table) -> Table:
     """A table of edges without a first column that merely numbers them."""
-    cells = table.cells[:1000]
+    cells = table.cells[:ROWS_SEEN]
     if cells.shape[1] < 3 or cells.empty:
         return table
     first, second, third = (as_text(cells.iloc[:, place]) for place in range(3))
@@ -236,8 +270,8 @@ def _usable(edges: pd.DataFrame, table: Table, species: str | None) -> pd.DataFr
 def _is_header(table: Table) -> bool:
     """Whether the first row names columns: by its words, or as text above numbers."""
     first, rest = table.cells.iloc[0].tolist(), table.cells[1:100]
-    if _names_ends(first) or rest.empty:
-        return _names_ends(first)
+    if (is_named := _starts_with_ends(table)) or rest.empty:
+        return is_named
     # R and pandas give row numbers no heading, or leave the header one short.
     if "" in (first[0], first[-1]) and not first[0].isdecimal() and numbers_rows(rest.iloc[:, 0]):
         return True
@@ -251,8 +285,11 @@ def _is_header(table: Table) -> bool:
     )
 
 
-def _names_ends(row: list[str]) -> bool:
-    names = {plain_name(cell) for cell in row}
+def _starts_with_ends(table: Table) -> bool:
+    """Whether the first row names two ends. Nodes may be called gene1 too, but those recur."""
+    rows = table.cells[:ROWS_SEEN].to_numpy().tolist()
+    below = {cell for row in rows if row != rows[0] for cell in row}
+    names = {plain_name(cell) for row in rows[:1] for cell in row if cell not in below}
     return (
         any(set(pair) <= names for pair in _ENDS[:-2])
         or sum(bool(_END_NAME.fullmatch(name)) for name in names) >= 2
@@ -276,3 +313,26 @@ def _scores(table: Table, targets: pd.Series) -> np.ndarray | float:
     scores = to_numbers(column.set_axis(pd.Index(targets)), table.source, table.decimal)
     per_mille = plain_name(column.name) == "combinedscore" and (scores > 1).any()
     return scores / 1000 if per_mille else scores
+
+
+def _species_code(name: object) -> str:
+    """The code of a common species. Any other stays as it is."""
+    return _CODES.get(plain_name(name), plain_name(name))
+
+
+def of_other_species(marks: pd.Series, species: str | None, source: str) -> pd.Series:
+    """Which rows are marked as another species'. If none is chosen, there must be only one."""
+    codes = {mark: _species_code(mark) for mark in marks.value_counts().index}
+    present = list(dict.fromkeys(codes.values()))
+    if not species and len(present) > 1:
+        raise InputError(
+            f"{source} holds several species ({listing(present)}). "
+            f"Choose one, as by `species={present[0]!r}`."
+        )
+    wanted = _species_code(species) if species else next(iter(present), "")
+    if present and wanted not in present:
+        raise InputError(
+            f"{source} has no usable row: none is of the species {species}. "
+            f"Choose `species` from: {listing(present, 12)}."
+        )
+    return marks.isin([mark for mark, code in codes.items() if code != wanted])

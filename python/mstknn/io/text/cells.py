@@ -20,6 +20,11 @@ MISSING_NUMBER = MISSING | {"none", "-", ".", "?", "-nan", "unknown", "not appli
 
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _NUMBER_LIKE = re.compile(r"[-+<>($€£\u2212\s]*\d[\d.,'\u2019\s]*+(e[-+]?\d+)?[-%)$€£\s]*", re.I)
+# A limit of detection, by its value or its name: <0.5, < LOD, BLQ, >ULOQ.
+_LIMIT = r"=?\s*(-?[\d.,]+(e[-+]?\d+)?\s*[^\s\d]{0,8}|[a-z. ]{2,20})"
+_BELOW = re.compile(rf"[<≤]{_LIMIT}|b(dl|lq|ql|lo[dq])|l?lo[dq]|below (l?lo[dq]|detection.*)", re.I)
+_ABOVE = re.compile(rf"[>≥]{_LIMIT}|alq|uloq|above u?loq", re.IGNORECASE)
+_GUARD = re.compile(r"""^'(?=[\s"]*[=+\-@])""")
 _FRACTION = re.compile(r"[-+]?\d+([.,])\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -54,6 +59,18 @@ def to_number(cell: str, decimal: str = ".") -> float | None:
     return np.nan if cell.lower() in MISSING_NUMBER else None
 
 
+def censoring(cell: str) -> int:
+    """-1 if the cell lies below a limit of detection, 1 if above one, and otherwise 0."""
+    if cell.lower() in MISSING:
+        return 0
+    return -1 if _BELOW.fullmatch(cell) else 1 if _ABOVE.fullmatch(cell) else 0
+
+
+def unguarded(cell: str) -> str:
+    """Without the apostrophe that we wrote to keep a spreadsheet from running it as a formula."""
+    return _GUARD.sub("", cell)
+
+
 def as_text(column: pd.Series | pd.Index) -> list[str]:
     """Any column as stripped strings: empty where it is missing, and "7" for 7.0."""
     values = column.to_numpy(dtype=object)
@@ -70,8 +87,13 @@ def composed(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """The form in which names are compared when letter case does not count."""
-    return composed(text).casefold()
+    """The form in which names are compared when letter case and line breaks do not count."""
+    return composed(text).casefold().replace("\n", " ")
+
+
+def shape(name: str) -> str:
+    """What the names of a numbered series have in common: S0 for S1 and S12."""
+    return re.sub(r"\d+", "0", name)
 
 
 def is_empty(column: pd.Series) -> bool:
@@ -87,10 +109,15 @@ def are_row_numbers(cells: list[str]) -> bool:
 def is_wordy(cells: list[str]) -> bool:
     """Whether these are labels, as opposed to numbers with a few faults or in an odd style."""
     filled = [cell for cell in cells if cell.lower() not in MISSING_NUMBER]
-    return 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in filled) < len(filled)
+    return 2 * sum(map(is_word, filled)) > len(filled)
 
 
-def to_numbers(column: pd.Series, source: str, decimal: str = ".") -> np.ndarray:
+def is_word(cell: str) -> bool:
+    """Whether a cell is neither a number, in any style, nor a limit of detection."""
+    return not (_NUMBER_LIKE.fullmatch(cell) or censoring(cell))
+
+
+def to_numbers(column: pd.Series, source: str, decimal: str = ".", advice: str = "") -> np.ndarray:
     """The column as float64, or an error that names its first cell that is no number."""
     if column.dtype.kind in "fiub":
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -98,7 +125,7 @@ def to_numbers(column: pd.Series, source: str, decimal: str = ".") -> np.ndarray
     values = [to_number(cell, decimal) for cell in cells]
     if None in values:
         row = values.index(None)
-        remedy = "Correct it, or write NA for a missing value."
+        remedy = f"Correct it, or write NA for a missing value.{advice}"
         if _NUMBER_LIKE.fullmatch(cells[row]):
             remedy = "Save plain numbers, with one kind of decimal mark and no thousands separator."
         raise InputError(

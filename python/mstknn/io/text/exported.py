@@ -1,10 +1,3 @@
-"""Names as they come back from a table that mstknn wrote."""
+"""Moved to `cells`."""
 
-import re
-
-_GUARD = re.compile(r"""^'(?=[\s"]*[=+\-@])""")
-
-
-def unguarded(cell: str) -> str:
-    """Without the apostrophe that kept a spreadsheet from running it as a formula."""
-    return _GUARD.sub("", cell)
+from mstknn.io.text.cells import unguarded as unguarded

@@ -1,22 +1,25 @@
-"""From a path to text, whether the file is plain, compressed or a workbook."""
+"""From a path to its content: plain, compressed, a workbook, or the members of an archive."""
 
 import bz2
 import csv
 import gzip
 import io
 import lzma
+import re
 import sys
+import tarfile
+import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from mstknn._support.errors import InputError, import_extra
 from mstknn._support.notes import listing, note
 from mstknn._support.paths import FilePath
 from mstknn._support.resources import available_bytes, format_bytes
-from mstknn.io.text.formats import check_file
 
 OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _LEAST_COPIES = 3  # A parser holds the text, its bytes and the table.
@@ -24,6 +27,33 @@ _BLOCK = 1 << 20
 _LONGEST_CELL = 100  # Lines.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
+
+# Files that people take for tables, by their suffix or their first text, and what to tell them.
+_EXPORT = "Export the table as text"
+_BY_SUFFIX = {
+    r"gctx": ("a GCTX file", "Convert it to GCT with cmapPy or cmapR"),
+    r"rds|rda|rdata|h5seurat": ("an R object", "Save the table from R with write.csv"),
+    r"loom": ("a loom file", "Save it as .h5ad"),
+    r"parquet|feather|arrow|pkl|pickle": ("a binary data frame", "Save it with to_csv in pandas"),
+    r"sav|dta|sas7bdat|numbers|pdf|docx?|rtf|cys": ("another program's file", _EXPORT),
+    r"cel|idat|chp|fastq|fq|bam|sam": ("one sample's raw data", "Give a matrix of all samples"),
+    r"zip|tar|tgz|7z|rar": ("an archive", "Unpack it, and give the table that it holds"),
+}
+_BY_TEXT = {
+    r"(?i:<!doctype html|<html)": ("a web page", "Download the file itself, in a browser"),
+    r"<\?xml|<(graphml|graph|pathway)\b": ("XML", _EXPORT),
+    r'(\[\s*)?\{\s*"[^"\n]*"\s*:': ("JSON", _EXPORT),
+    r"%%MatrixMarket": ("a Matrix Market file", "Save it, with its names, as .h5ad"),
+    r"##(fileformat=VCF|gff-version)": ("a VCF or GFF file", "Give a table of genes or values"),
+    r"(?i:#?ID\S* interactor A\t)": ("a PSI-MITAB file", "Use the database's table of symbols"),
+    r"version https://git-lfs": ("a Git LFS pointer", "Fetch the file itself with git lfs pull"),
+}
+MAX_FILE_BYTES = 32 << 20  # KEGG's largest map, hsa01100, takes 2.4 MiB.
+MAX_TOTAL_BYTES = 256 << 20  # All human maps take 18 MiB.
+MAX_FILES = 10_000
+ARCHIVES = (".tar", ".tgz", ".zip")
+
+_Member = tuple[str, Callable[[], Any]]  # A name, and how to open it.
 
 
 def extension(path: FilePath) -> str:
@@ -48,6 +78,19 @@ def reading(path: FilePath, *faults: type[Exception]) -> Iterator[Path]:
         ) from error
 
 
+def check_text(text: str, source: str) -> None:
+    """Refuse text that is known to be neither a table nor a list."""
+    _refuse_known(_BY_TEXT, re.match, text[:1000].lstrip(), source)
+
+
+def _refuse_known(
+    formats: dict[str, tuple[str, str]], fits: Callable[[str, str], object], text: str, source: str
+) -> None:
+    for pattern, (kind, remedy) in formats.items():
+        if fits(pattern, text):
+            raise InputError(f"{source} is {kind}, which cannot be read here. {remedy}.")
+
+
 def read_text(path: FilePath, sheet: str | None = None, *, alone: bool = False) -> str:
     """The file's text, with plain newlines.
 
@@ -67,7 +110,7 @@ def read_pieces(
     if sheet is not None:
         raise InputError(f"{Path(path).name} is not a workbook. Leave out `sheet`.")
     with reading(path) as file, (OPENERS.get(file.suffix.lower()) or open)(file, "rb") as stream:
-        check_file(file.name, extension(file), stream.peek(1024)[:1024])  # type: ignore[union-attr]
+        _refuse_known(_BY_SUFFIX, re.fullmatch, extension(file)[1:], file.name)
         while text := _decoded(_whole_rows(stream, size, file.name), file.name):
             yield text
 
@@ -101,8 +144,8 @@ def _decoded(data: bytearray, source: str) -> str:
     ).best()
     if match is None or "\0" in (text := str(match)):
         raise InputError(
-            f"{source} is not text in UTF-8, UTF-16 or Windows-1252. Check that it is the right "
-            "file, and save it as UTF-8 (in Excel, 'CSV UTF-8') or as .xlsx."
+            f"{source} is not text in UTF-8, UTF-16 or Windows-1252. If it is compressed, a "
+            "workbook or HDF5, end its name in .gz, .xlsx or .h5. Otherwise save it as UTF-8."
         )
     if "\r" not in text:
         return text
@@ -140,6 +183,8 @@ def read_sheets(path: FilePath) -> Iterator[tuple[str, str]]:
         """As in the sheet's CSV: 7 and not 7.0, and #DIV/0! and not a gap."""
         if isinstance(cell, float):
             return int(cell) if cell.is_integer() else cell
+        if isinstance(cell, str):
+            return cell.replace("\n", " ")  # So that a row is one line.
         return cell.value if isinstance(cell, calamine.CellError) else cell
 
     for sheet in sorted(sheets, key=lambda sheet: -sheet.height * sheet.width):
@@ -149,3 +194,64 @@ def read_sheets(path: FilePath) -> Iterator[tuple[str, str]]:
             map(shown, row) for row in sheet.to_python(preserve_errors=True)
         )
         yield sheet.name, text.getvalue()
+
+
+def read_members(path: FilePath, suffixes: Collection[str]) -> Iterator[tuple[str, bytes]]:
+    """The name and content of a file, or of each one with such a suffix in a folder or archive.
+
+    Nothing is extracted to disk, and what is unpacked in memory is bounded.
+    """
+    with reading(path, tarfile.TarError, zipfile.BadZipFile, RuntimeError) as place:
+        total = 0
+        for count, (name, opener) in enumerate(_members(place, suffixes), 1):
+            with opener() as stream:
+                content = _within(stream, MAX_FILE_BYTES, name)
+            total += len(content)
+            if total > MAX_TOTAL_BYTES or count > MAX_FILES:
+                raise InputError(
+                    f"{path} holds more than {MAX_FILES:,} files or {MAX_TOTAL_BYTES >> 20} MiB. "
+                    "Give the files of one organism."
+                )
+            yield name, content
+
+
+def _members(place: Path, suffixes: Collection[str]) -> Iterator[_Member]:
+    def wanted(name: str, suffix: str) -> bool:
+        return suffix.lower() in suffixes and not PurePosixPath(name).name.startswith(".")
+
+    if place.is_dir():
+        for file in sorted(place.rglob("*")):
+            if wanted(file.name, extension(file)) and file.is_file():
+                yield file.name, partial(_open, file)
+    elif place.suffix.lower() == ".zip":
+        with zipfile.ZipFile(place) as zipped:
+            for item in zipped.infolist():
+                if not wanted(item.filename, PurePosixPath(item.filename).suffix):
+                    continue
+                # zipfile unpacks the other methods without regard to the size asked for.
+                if item.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise InputError(f"{place.name} is not an ordinary zip file. Unpack it first.")
+                yield f"{item.filename} in {place.name}", partial(zipped.open, item)
+    elif extension(place) in ARCHIVES:
+        with _open(place) as stream:  # Unpacked first, so that huge headers are bounded too.
+            unpacked = io.BytesIO(_within(stream, MAX_TOTAL_BYTES, place.name))
+        with tarfile.open(fileobj=unpacked, mode="r:") as tar:
+            for entry in tar:
+                if entry.isfile() and wanted(entry.name, PurePosixPath(entry.name).suffix):
+                    yield f"{entry.name} in {place.name}", partial(tar.extractfile, entry)
+    else:
+        yield place.name, partial(_open, place)
+
+
+def _open(file: Path) -> Any:
+    opener = OPENERS.get(file.suffix.lower().replace(".tgz", ".gz"))
+    return opener(file, "rb") if opener else file.open("rb")
+
+
+def _within(stream: IO[bytes], limit: int, name: str) -> bytes:
+    content = stream.read(limit + 1)
+    if len(content) > limit:
+        raise InputError(
+            f"{name} unpacks to more than {limit >> 20} MiB. Check that it is the right file."
+        )
+    return content

@@ -8,17 +8,83 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing, note
-from mstknn.io.text.cells import MISSING, are_row_numbers, as_text, is_wordy, to_number
-from mstknn.io.text.headings import names_genes, names_ids, names_rows
+from mstknn.io.text.cells import MISSING, are_row_numbers, as_text, is_wordy, shape, to_number
 from mstknn.io.text.tables import Table, find_name, plain_name
 
-_ROWS_SEEN = 1000
+# Headings, as `plain_name` spells them. In each kind, the preferred headings come first.
+# A star stands for any text.
+PROBE = (
+    *("id", "idref", "probe", "probeid", "probesetid", "probeset", "probename"),
+    *("transcriptclusterid", "ilmnid"),
+)
+SYMBOL = (
+    *("symbol", "genesymbol", "genesymbols", "hgncsymbol", "approvedsymbol", "hugosymbol"),
+    *("hugogenesymbol", "ncbigenesymbol"),
+    *("mgisymbol", "rgdsymbol", "markersymbol", "officialsymbol", "*genesymbol", "symbols"),
+    *("ilmngene", "externalgenename", "associatedgenename", "preferredname"),
+    *("identifier", "gene", "genename", "genenames", "genes"),
+)
+ENTREZ = (
+    *("entrez", "entrezid", "entrezgeneid", "entrezgene", "ncbigeneid", "ncbigene*id"),
+    *("entrezgeneid*", "ncbigeneid*", "*entrezgeneid", "*entrezid", "*entrezgene"),
+    *("geneid", "locuslink", "locuslinkid"),
+)
+ENSEMBL = (
+    *("ensembl", "ensemblid", "ensemblgene", "ensemblgeneid*", "genestableid*", "ensgene"),
+    *("ensembltranscriptid*", "transcriptstableid*", "ensemblpeptideid*", "proteinstableid*"),
+)
+PROTEIN = (
+    *("stringproteinid", "stringid", "proteinexternalid", "proteinid", "proteinids", "protein"),
+    *("uniprot", "uniprotid", "accession"),
+)
+_OTHER = (
+    *("featureid", "transcript", "transcriptid", "hgncid", "unigene", "unigeneid"),
+    *("mirna", "mirnaid", "names"),
+)
+_GENES = (*PROBE, *SYMBOL, *ENTREZ, "feature", "features", "probes")
+IDS = (*_GENES, *ENSEMBL, *PROTEIN, *_OTHER)
+
+# A second column of symbols is from another year or authority.
+FORMER = (
+    *("previous*symbol*", "prevsymbol*", "oldsymbol*", "oldname*", "formersymbol*"),
+    *("symbol", "hgncsymbol", "hugogenesymbol", "ncbigenesymbol"),
+)
+ALIAS = ("alias*", "*synonym", "*synonyms", "alternativesymbol*", "othersymbols")
+SPECIES = ("species", "organism", "taxid", "taxonid", "taxon", "taxonomyid")
+FOLD_CHANGE = ("log2foldchange", "logfc", "log2fc", "lfc", "avglog2fc", "logfoldchanges")
+
+_ID, _GENE = (re.compile("|".join(names).replace("*", ".*")) for names in (IDS, _GENES))
+_COUNTER = re.compile(r"|no?|nr|num|number|sno|x1?|index|level0|row(no|num|number)?|unnamed0\d?|1")
+_ROW_NAMES = re.compile(r"rownames?|rn")
+
+ROWS_SEEN = 1000  # What a column holds is judged from this many rows.
 _ROW_NUMBER = re.compile(r"0|[1-9]\d{0,5}")  # Larger numbers are Entrez or probe ids.
 _DECORATED = re.compile(r"(\d+)[.,]0+|(ENS[A-Z]+\d{6,})\.\d+(?:_\w+)?", re.IGNORECASE)
 _STATISTIC = re.compile(
     r"(avg)?(log2?)?(fc|foldchange)|lfc|basemean|aveexpr|logcpm|rank|score|t|stat"
     r"|(adj)?[pq](val(ue)?)?(adj)?|fdr"
 )
+
+
+def names_ids(heading: object) -> bool:
+    """Whether a heading is one that ids usually have."""
+    return bool(_ID.fullmatch(plain_name(heading)))
+
+
+def names_genes(heading: object) -> bool:
+    """Whether a heading is one of probes, symbols or Entrez ids, which gene sets usually match."""
+    return bool(_GENE.fullmatch(plain_name(heading)))
+
+
+def names_a_counter(heading: object) -> bool:
+    """Whether a column has no heading, or one that programs and people give to row numbers."""
+    name = plain_name(heading)
+    return bool(_COUNTER.fullmatch(name)) and (name != "1" or heading == "...1")  # readr's.
+
+
+def names_rows(heading: object) -> bool:
+    """Whether a column may be the row names or row numbers that R or pandas saved."""
+    return names_a_counter(heading) or bool(_ROW_NAMES.fullmatch(plain_name(heading)))
 
 
 def find_ids(
@@ -33,7 +99,7 @@ def find_ids(
     """
     if id_column is not None:
         return stated_column(table, id_column)
-    cells = table.cells.iloc[:_ROWS_SEEN]
+    cells = table.cells.iloc[:ROWS_SEEN]
     place = _inferred(replace(table, cells=cells), by_heading, advise)
     if place and as_text(cells.iloc[:, place]) != as_text(cells.iloc[:, 0]):
         name = cells.columns[place] or place + 1
@@ -62,7 +128,7 @@ def stated_column(table: Table, wanted: str) -> int:
 
 def numbers_rows(column: pd.Series) -> bool:
     """Whether a column could be the row numbers that R or pandas saved, perhaps after a filter."""
-    cells = as_text(column.iloc[:_ROWS_SEEN])
+    cells = as_text(column.iloc[:ROWS_SEEN])
     return (
         names_rows(column.name)
         and all(map(_ROW_NUMBER.fullmatch, cells))
@@ -76,7 +142,9 @@ def are_measurements(cells: list[str], decimal: str) -> bool:
         return False
     values = np.array([to_number(cell, decimal) for cell in cells], dtype=np.float64)
     values = values[np.isfinite(values)]
-    if 2 * len(values) <= len(cells) or (np.diff(values) >= 0).all():
+    steps = np.diff(values)
+    rises = (steps >= 0).all() and (steps.any() or len(values) < 3)
+    if 2 * len(values) <= len(cells) or rises:
         return False
     return bool((values % 1).any() or (values == 0).sum() > 1 or 2 * len(set(values)) < len(values))
 
@@ -173,9 +241,7 @@ def _holds_values(names: list[str], first: list[str], decimal: str) -> bool:
 
 def _alike(names: list[str]) -> bool:
     """Whether the first two headings differ only in their digits, as those of samples do."""
-    return len({re.sub(r"\d+", "0", str(name)) for name in names[:2]}) == 1 < len(names) and bool(
-        names[0]
-    )
+    return len(names) > 1 and bool(names[0]) and shape(names[0]) == shape(names[1])
 
 
 def _text_columns(cells: pd.DataFrame) -> list[int]:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from itertools import islice
 
 from mstknn._support.errors import InputError
-from mstknn.io.text.cells import decimal_mark, to_number
-from mstknn.io.text.formats import check_text
+from mstknn.io.text.cells import decimal_mark, shape, to_number
+from mstknn.io.text.files import check_text
 
 _COMMENT = ("#", "!", "^", '"#')
-_LINE = re.compile(".+")
+# A line, which goes on past any line break inside a quoted cell.
+_LINE = re.compile(r'(?:[^"\n]++|(?<![^\s,;|])"(?:[^"]|"")*+"(?![^\s,;|])|")++')
 _FILLED = re.compile(r'[^\s,;|"]')
 _PADDING_CELLS = 1 << 19  # Short rows are padded, which could make gigabytes of a small file.
 _SHEET_COLUMNS = 16_384  # A spreadsheet may save all of its columns, filled or not.
@@ -31,11 +32,12 @@ class Layout:
     lines_above: int
     is_decimal_proven: bool  # Whether the first lines hold a number such as 0.5 or 12.25.
     header_cells: int  # How many of the columns the header reaches, named or not.
+    is_header_short: bool  # Whether it has no cell above the first column, as R writes it.
 
 
 def split(line: str, separator: str) -> list[str]:
-    """The stripped, unquoted cells of one line."""
-    line = line.strip() if separator == " " else line
+    """The stripped, unquoted cells of one line. A line break in a cell becomes a space."""
+    line = (line.strip() if separator == " " else line).replace("\n", " ")
     if '"' not in line:
         cells = line.split(None if separator == " " else separator)
     else:
@@ -85,7 +87,7 @@ def find_layout(
     if not stated and header and _groups_columns([row[:used] for row in rows[top : top + 3]]):
         top += 1
     names, start = rows[top], lines[top].end()
-    commented = _commented_header(comments, names, separator, (used, width))
+    commented = _commented_header(comments, rows, separator, used, width)
     if header_row:
         names = [names[0].lstrip("# "), *names[1:]]
     elif header_row == 0:
@@ -96,8 +98,8 @@ def find_layout(
         names, start = [""] * width, lines[top].start()
     elif width == 2 and top and len(rows[top - 1]) == 1 and _is_data(rows[top:]):
         names, start = rows[top - 1], lines[top].start()
-    if len(names) == width - 1 and any(_extent(row) == width for row in body):
-        names = ["", *names]  # R leaves out the name of the id column.
+    if is_short := len(names) == width - 1 and any(_extent(row) == width for row in body):
+        names = ["", *names]
     header_cells = len(names)
     # pandas takes the width from the first row, even if that is a blank one or a comment.
     first = [split(line[0], separator) for line in islice(_LINE.finditer(text, start), 1)]
@@ -115,22 +117,25 @@ def find_layout(
     margin = min(len(row) - _extent(row[::-1]) for row in (names, *rows[top:]))
     above = text[:start].encode()
     place = len(above), above.count(b"\n")
-    return Layout(separator, decimal, names, margin, *place, bool(proven), header_cells)
+    return Layout(separator, decimal, names, margin, *place, bool(proven), header_cells, is_short)
 
 
 def _commented_header(
-    comments: list[str], below: list[str], separator: str, widths: tuple[int, int]
+    comments: list[str], rows: list[list[str]], separator: str, used: int, width: int
 ) -> list[str]:
-    """The headings in the last comment above the table, if that is its header."""
-    used, width = widths
-    rows = [split(line.lstrip("# "), separator) for line in comments[-2:] if line[0] == "#"]
-    fits = [len(row) == width and _spans(row, used) for row in rows]
-    if not fits or not fits[-1] or comments[-1][0] != "#":
+    """The headings in a comment above the table's `rows`, if that is its header."""
+    fitting = {}
+    for line in comments:
+        cells = split(line.replace("#", "", 1), separator)
+        if line.startswith(("#", '"#')) and len(cells) == width and _spans(cells, used):
+            fitting[line] = cells
+    unspaced = [cells for line, cells in fitting.items() if "# " not in line[:3]]
+    if not comments or not (unspaced or comments[-1] in fitting):
         return []
-    has_number = any(cell and to_number(cell) is not None for cell in below[1:])
-    # cBioPortal describes its columns in four such lines, above the real header.
-    is_alone = not comments[-1].startswith("# ") and fits != [True, True]
-    return rows[-1] if has_number or is_alone else []
+    if _is_data(rows):  # Lines that describe the columns may follow the header, as in QIIME 2.
+        return unspaced[0] if unspaced else fitting[comments[-1]]
+    # Several such lines above a row of words describe the real header, as in cBioPortal.
+    return unspaced[0] if len(fitting) == len(unspaced) == 1 and comments[-1] in fitting else []
 
 
 def _line_start(text: str, number: int | None, source: str) -> int | None:
@@ -185,6 +190,10 @@ def _groups_columns(rows: list[list[str]]) -> bool:
 
 
 def _is_data(rows: list[list[str]]) -> bool:
-    """Whether the first of these two-cell rows holds a value, as opposed to a column's name."""
-    value, is_numbered = rows[0][-1], [row[0] for row in rows[:2]] == ["1", "2"]
-    return is_numbered or to_number(value) is not None or any(row[-1] == value for row in rows[1:])
+    """Whether the first row is no header, since it has numbers or cells like those below it."""
+    first, *below = rows
+    if any(cell and to_number(cell) is not None for cell in first[1:]):
+        return True
+    if below and re.search(r"\d", first[0]) and shape(first[0]) == shape(below[0][0]):
+        return True
+    return any(a and a == b for row in below for a, b in zip(first[1:], row[1:], strict=False))

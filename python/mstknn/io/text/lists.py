@@ -7,12 +7,9 @@ from pathlib import Path
 
 from mstknn._support.errors import InputError
 from mstknn._support.paths import FilePath
-from mstknn.io.text.cells import as_text, to_number
-from mstknn.io.text.exported import unguarded
-from mstknn.io.text.files import read_text
-from mstknn.io.text.formats import check_text
-from mstknn.io.text.headings import FOLD_CHANGE, names_ids, names_rows
-from mstknn.io.text.ids import find_ids
+from mstknn.io.text.cells import as_text, to_number, unguarded
+from mstknn.io.text.files import check_text, read_text
+from mstknn.io.text.ids import FOLD_CHANGE, find_ids, names_ids, names_rows
 from mstknn.io.text.layout import find_layout, find_separator, split
 from mstknn.io.text.rows import chosen_rows, feature_rows
 from mstknn.io.text.tables import Table, parse_table, plain_name

@@ -12,7 +12,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.options import split_names
 from mstknn.io.text.cells import MISSING, as_text, folded, is_wordy, to_number, to_numbers
-from mstknn.io.text.headings import FOLD_CHANGE, SPECIES
+from mstknn.io.text.ids import FOLD_CHANGE, SPECIES
 from mstknn.io.text.tables import Table, find_name, plain_name
 
 _CONDITION = re.compile(r"([^=<>]*[^=!<>\s])\s*(!=|==?|[<>]=?)\s*(\S.*)")

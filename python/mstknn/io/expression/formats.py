@@ -1,8 +1,8 @@
-"""GEO's text formats: series matrices, and the SOFT of datasets (GDS) and platforms (GPL)."""
+"""Text matrices that describe their samples: GEO's series matrices and GDS, and GCT 1.2 and 1.3."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -12,27 +12,18 @@ from mstknn._support.errors import InputError
 from mstknn.io.expression.columns import Request
 from mstknn.io.expression.delimited import from_text
 from mstknn.io.expression.matrix import Axis, Matrix
-from mstknn.io.text.cells import typed
-from mstknn.io.text.layout import split
+from mstknn.io.text.cells import to_number, typed
+from mstknn.io.text.layout import find_separator, split
 
-Fields = defaultdict[str, dict[str, str]]  # Column name -> sample id -> value.
+_Fields = defaultdict[str, dict[str, str]]  # Column name -> sample id -> value.
+_GAP = -666  # GCT 1.3 writes it for a missing value.
+_GCT_PREAMBLE = re.compile(r'\s*"?#1\.([23])[^\w\n]*\n(\W*\d+[ \t,;"]+\d.*)\n\s*')
 
 
 def is_geo(text: str) -> bool:
     """Whether the text opens as GEO's files do."""
     pattern = r'\s*"?(!series_|!sample_|\^(database|dataset|series|platform|annotation))'
     return bool(re.match(pattern, text, re.IGNORECASE))
-
-
-def section(text: str, name: str, source: str) -> tuple[str, str] | None:
-    """What precedes GEO's `name` table, and that table; None if it has no such table."""
-    begin = text.find(f"!{name}_table_begin")
-    if begin < 0:
-        return None
-    end = text.find(f"!{name}_table_end", begin)
-    if end < 0:
-        raise InputError(f"{source} stops in the middle of its table. Download it again.")
-    return text[:begin], text[text.find("\n", begin) + 1 : text.rfind("\n", 0, end) + 1]
 
 
 def parse_geo(text: str, pieces: Iterator[str], source: str, request: Request) -> Matrix:
@@ -46,7 +37,7 @@ def parse_geo(text: str, pieces: Iterator[str], source: str, request: Request) -
             )
         above.append(piece)
     header = "".join([*above[:-1], above[-1][: begin.start()]])
-    table = _until(f"!{begin[1]}_table_end", chain([above[-1][begin.end() :]], pieces), source)
+    table = until(f"!{begin[1]}_table_end", chain([above[-1][begin.end() :]], pieces), source)
     start = "".join(islice(table, 2))
     if "\n" not in start.strip():
         links = re.findall(r'!Series_supplementary_file\W+([^"\s]+)', header)
@@ -61,7 +52,8 @@ def parse_geo(text: str, pieces: Iterator[str], source: str, request: Request) -
     return replace(matrix, samples=Axis(ids, typed(pd.DataFrame(fields, index=pd.Index(ids)))))
 
 
-def _until(end: str, pieces: Iterator[str], source: str) -> Iterator[str]:
+def until(end: str, pieces: Iterable[str], source: str) -> Iterator[str]:
+    """The text above the line that ends one of GEO's tables."""
     for piece in pieces:
         if (place := piece.find(end)) >= 0:
             yield piece[: piece.rfind("\n", 0, place) + 1]
@@ -92,10 +84,10 @@ def _sample_rows(header: str, source: str) -> list[list[str]]:
     return rows
 
 
-def _series_fields(header: str, source: str) -> Fields:
+def _series_fields(header: str, source: str) -> _Fields:
     rows = _sample_rows(header, source)
     ids = next((row[1:] for row in rows if row[0] == "!Sample_geo_accession"), [])
-    fields, numbers = Fields(dict), Counter[str]()
+    fields, numbers = _Fields(dict), Counter[str]()
     for key, *cells in rows:
         kind, _, channel = key.removeprefix("!Sample_").rpartition("_ch")
         kind, suffix = kind or channel, "_ch2" if channel == "2" else ""
@@ -114,10 +106,52 @@ def _series_fields(header: str, source: str) -> Fields:
     return fields
 
 
-def _subset_fields(header: str) -> Fields:
-    fields = Fields(dict)
+def _subset_fields(header: str) -> _Fields:
+    fields = _Fields(dict)
     for subset in header.split("^SUBSET")[1:]:
         entries = dict(re.findall(r"^!subset_(\w+) = (.*\S)", subset, re.MULTILINE))
         for id_ in re.findall(r"\w+", entries.get("sample_id", "")):
             fields[entries.get("type", "subset")][id_] = entries.get("description", "")
     return fields
+
+
+def is_gct(text: str) -> bool:
+    """Whether the text opens with a GCT version and its dimensions."""
+    return bool(_GCT_PREAMBLE.match(text))
+
+
+def parse_gct(text: str, pieces: Iterator[str], source: str, request: Request) -> Matrix:
+    """From the start of a file and its later pieces, with what it says of features and samples."""
+    _, version, sizes, body = _GCT_PREAMBLE.split(text, maxsplit=1)
+    if re.search(r"\d{11}", sizes):
+        raise InputError(f"{source} announces a size that no matrix has. Correct its second line.")
+    height, width, *extra = map(int, re.findall(r"\d+", sizes))
+    described, sample_fields = extra if len(extra) == 2 else (1, 0)
+    gap = _GAP if version == "3" else None
+    while body.count("\n") <= sample_fields and (piece := next(pieces, None)):
+        body += piece
+    *lines, rest = body.split("\n", sample_fields + 1)
+    start = "\n".join([*lines[:1], rest])
+    matrix = from_text(chain([start], pieces), source, request, described, whole=True, gap=gap)
+    separator = find_separator(lines)
+    header, *rows = (split(line, separator) for line in lines if line.strip())
+    ids = header[1 + described :]
+    if (matrix.rows.shape[0], len(list(filter(None, ids)))) != (height, width):
+        raise InputError(
+            f"{source} announces {height} rows and {width} samples but holds "
+            f"{matrix.rows.shape[0]} and {len(ids)}. "
+            "Correct its second line, or check that the file is whole."
+        )
+    fields = {
+        name: {
+            id_: "" if to_number(cell) == _GAP else cell
+            for id_, cell in zip(ids, cells[described:], strict=False)
+        }
+        for name, *cells in rows
+    }
+    samples = typed(pd.DataFrame(fields, index=pd.Index(matrix.sample_ids())))
+    details = matrix.features.details
+    if gap is not None:
+        details = details.mask(details.isin([gap, str(gap)]))
+    features = Axis(matrix.features.ids, details)
+    return replace(matrix, features=features, samples=Axis(matrix.samples.ids, samples))
