@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import StratifiedKFold
 
 from mstknn import InputError
+from mstknn.study.covariates import confounders
 from mstknn.study.design import Design
 from mstknn.study.loading import load_study
 from mstknn.study.outcome import Outcome
@@ -147,6 +148,28 @@ def test_numbered_batches_are_classes(coding):
     logs = rng.normal(8, 0.1, (20, 48)) + np.array([0, 3, -2, 1, -3, 2])[batch]
     study = loaded({"group": coding(batch)}, values=logs, scale="log2", adjust="group")
     assert study.adjusted().X.std(axis=0).max() < 0.15
+
+
+def batched(**options):
+    rng, batch = np.random.default_rng(0), np.arange(80) % 4
+    is_case = rng.random(80) < np.array([0.1, 0.3, 0.7, 0.9])[batch]
+    columns = {"day": [f"d{day}" for day in batch], "case": 1.0 * is_case}
+    columns |= {"symptom": is_case + rng.normal(0, 0.5, 80), "age": rng.normal(50, 9, 80)}
+    logs = rng.normal(8, 1, (60, 80)) + rng.normal(size=(60, 4))[:, batch]
+    return loaded(columns, values=logs, scale="log2", markers="case", **options)
+
+
+def test_a_confounder_goes_with_the_outcome_and_the_rows():
+    assert confounders(study := batched(), study.outcome) == ["day"]
+    assert confounders(study := batched(adjust="day"), study.outcome) == []
+
+
+def test_residuals_are_fitted_on_the_training_samples_alone():
+    study, training = batched(adjust="day"), np.arange(60)
+    residuals = pd.DataFrame(study.design.residuals(study.X, training)[training])
+    np.testing.assert_allclose(residuals.groupby(training % 4).mean().std(), 0, atol=1e-9)
+    changed = study.X + 5 * (np.arange(80) >= 60)[:, None]
+    np.testing.assert_allclose(study.design.residuals(changed, training)[training], residuals)
 
 
 def test_a_categorical_of_numbers_is_a_marker_of_classes():

@@ -135,6 +135,12 @@ def test_logs_that_lean_to_the_right_are_still_logs():
     assert load(np.log2(1 + rng.lognormal(1, 2, (300, 10)))).scale.is_log
 
 
+def test_an_effect_in_some_rows_does_not_make_logs_linear():
+    logs = np.random.default_rng(0).normal(8, 1, (300, 40))
+    logs[:60, :20] += 2
+    assert load(logs).scale.is_log
+
+
 def test_values_that_fit_no_scale_are_refused_when_one_is_needed():
     values = np.random.default_rng(0).normal(3, 0.1, (60, 20))
     values[0] *= 15

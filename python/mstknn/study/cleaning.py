@@ -79,11 +79,14 @@ def cleaned_study(
     rows, usable = handle_missing(
         rows, wanted, options.missing, sample_ids, source, names.first_few
     )
-    wanted &= usable
-    if options.min_count and count_true(low := wanted & ~counted_rows(rows, options.min_count)):
-        dropped = counted(count_true(low), "row")
-        note(f"Dropped {dropped} with counts below {options.min_count:g}: {names.first_few(low)}.")
-        wanted &= ~low
+    clean = measured & usable
+    if least := options.min_count:
+        is_counted = counted_rows(rows, least)
+        if count := count_true(low := wanted & clean & ~is_counted):
+            dropped = counted(count, "row")
+            note(f"Dropped {dropped} with counts below {least:g}: {names.first_few(low)}.")
+        clean &= is_counted
+    wanted &= clean
     if transform not in (None, "none") or options.pseudocount:
         counts = _some(rows, usable & measured)
         fitted = Transform.fitted(transform, options.pseudocount, counts, sample_ids, source)
@@ -103,8 +106,11 @@ def cleaned_study(
         raise InputError(
             f"No row of {source} is left. Check its values, and `missing`, `min_count` and `top`."
         )
-    if not wanted.all():
-        study = replace(study.only_rows(row_numbers(wanted)), whole=study)
+    whole = study if clean.all() else study.only_rows(row_numbers(clean))
+    if np.array_equal(wanted, clean):
+        study = whole
+    else:
+        study = replace(study.only_rows(row_numbers(wanted)), whole=whole)
     if earlier is not None:
         study = replace(study, settings=_after(earlier.settings, settings))
     return study, None if depths is None else pd.Series(depths, ids)

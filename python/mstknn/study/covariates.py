@@ -9,6 +9,12 @@ from mstknn.stats import statistics
 from mstknn.study.classes import as_numbers as as_numbers
 from mstknn.study.classes import class_codes, unnamed
 from mstknn.study.classes import class_numbers as class_numbers
+from mstknn.study.design import NAMES_A_BATCH, as_covariate
+from mstknn.study.outcome import Outcome
+from mstknn.study.study import Study
+
+_ROLES = ("subject", "block", "cohort")
+_ROWS = 1000  # Enough to tell whether a tenth of all rows go with a column.
 
 
 def associations(
@@ -37,6 +43,46 @@ def associations(
                 {"column": str(name), "samples": len(known), "rho": rho, "coding": coding(classes)}
             )
     return sorted(rows, key=lambda row: -abs(row["rho"]))
+
+
+def confounders(study: Study, outcome: Outcome) -> list[str]:
+    """The other columns that go with the outcome and, beyond it, with many rows; strongest first.
+
+    A batch that is the outcome under another name leaves nothing beyond it, and counts too.
+    """
+    timed, design = study.settings.get("survival", {}), study.settings.get("design", {})
+    taken = [outcome.name.partition("=")[0], timed.get("time"), timed.get("event")]
+    taken += [*design.get("adjust", ()), *(design.get(role) for role in _ROLES)]
+    rows = study.only_rows(np.unique(np.linspace(0, study.rows.shape[0] - 1, _ROWS).astype(int)))
+    ranks, target = statistics.centred_ranks(rows.X.T), statistics.centred_ranks(outcome.values)
+    classes = [outcome.values == code for code in range(len(outcome.classes))]
+    held = study.design.regressors
+
+    found = {}
+    for name, column in study.samples.drop(columns=taken, errors="ignore").items():
+        known = column.notna().to_numpy()
+        if 2 * known.sum() < len(known) or column.nunique() < 2:
+            continue
+        terms = statistics.centred_ranks(as_numbers(as_covariate(column[known])))
+        if 3 * len(terms) > known.sum():
+            continue
+        link = _p_of_terms(target[None, known], terms, held[:, known])[0]
+        beyond = _p_of_terms(ranks[:, known], terms, np.vstack([held, target, *classes])[:, known])
+        if link < 0.01 and (np.mean(beyond < 0.01) > 0.1 or NAMES_A_BATCH.search(str(name))):
+            found[str(name)] = link
+    return sorted(found, key=found.__getitem__)
+
+
+def _p_of_terms(rows: np.ndarray, terms: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """For each row, the F test of what `terms` explain of it beyond `held`."""
+    from scipy.special import fdtrc
+
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    bases = [statistics.orthonormal_basis(some) for some in (held, np.vstack([held, terms]))]
+    before, after = ((statistics.residuals(centred, basis) ** 2).sum(axis=1) for basis in bases)
+    added, freedom = len(bases[1]) - len(bases[0]), rows.shape[1] - len(bases[1]) - 1
+    with np.errstate(all="ignore"):
+        return np.asarray(fdtrc(added, freedom, (before - after) * freedom / (after * added)))
 
 
 def coding(classes: list[str] | None) -> str:

@@ -20,9 +20,7 @@ from mstknn.study.transforms import UNEVEN_DEPTH
 
 Split = tuple[np.ndarray, np.ndarray]  # The samples to train on, and those held out.
 
-_NAMES_A_BATCH = re.compile(
-    r"batch|plate|chip|lane|site|cent(er|re)|cluster|leiden|(\b|_)run", re.I
-)
+NAMES_A_BATCH = re.compile(r"batch|plate|chip|lane|site|cent(er|re)|cluster|leiden|(\b|_)run", re.I)
 _NAMES_A_SUBJECT = re.compile(
     r"patient|subject|donor|participant|individual|person|animal|mouse|infant|child"
     r"|(^|[\W_])(rat|id|pid|pt)($|[\W_])",
@@ -57,7 +55,7 @@ class Design:
             for role in ("subject", "block", "cohort")
         )
         names = class_codes(samples[columns["cohort"]])[1] if columns.get("cohort") else []
-        covariates = samples[list(columns.get("adjust", ()))].apply(_as_covariate)
+        covariates = samples[list(columns.get("adjust", ()))].apply(as_covariate)
         return cls(subjects, blocks, cohorts, tuple(names), covariates)
 
     def on(self, indices: np.ndarray) -> Self:
@@ -78,6 +76,16 @@ class Design:
         if self.cohorts is not None:
             rows.append(self.cohorts == np.unique(self.cohorts)[:, None])
         return np.vstack(rows, dtype=float) if rows else np.empty((0, len(self.covariates)))
+
+    def residuals(self, X: np.ndarray, training: np.ndarray) -> np.ndarray:
+        """X, samples by features, less the effects of the regressors in the training samples.
+
+        Were they fitted on all samples, the held-out ones of a batch would mirror its others.
+        """
+        if not len(self.regressors):
+            return X
+        centred = self.regressors.T - self.regressors[:, training].mean(axis=1)
+        return X - centred @ (np.linalg.pinv(centred[training], 1e-10) @ X[training])
 
     def shuffles(
         self, outcomes: Sequence[np.ndarray], count: int, seed: int, keep_sizes: bool = False
@@ -207,7 +215,7 @@ def _holding_out(folds: np.ndarray) -> list[Split]:
     return [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in np.unique(folds)]
 
 
-def _as_covariate(column: pd.Series) -> pd.Series:
+def as_covariate(column: pd.Series) -> pd.Series:
     """Whole numbers count as classes if they are few and repeat, or are named like batches.
 
     Indicators take out all that a slope would, so a grade loses little, and a batch needs them.
@@ -215,7 +223,7 @@ def _as_covariate(column: pd.Series) -> pd.Series:
     if column.dtype.kind != "f" or (column % 1).any() or (levels := column.nunique()) <= 2:
         return column
     is_few = levels <= 12 and 4 * levels <= len(column)
-    is_batch = _NAMES_A_BATCH.search(str(column.name)) and 2 * levels <= len(column)
+    is_batch = NAMES_A_BATCH.search(str(column.name)) and 2 * levels <= len(column)
     return pd.Series(as_text(column), column.index, object) if is_few or is_batch else column
 
 

@@ -106,10 +106,12 @@ def _growth_of_spread(rows: np.ndarray) -> float:
     rows = rows[np.isfinite(rows).all(axis=1)]
     rows = rows[(rows > 0).all(axis=1) & (rows.min(axis=1) < rows.max(axis=1))]
     means, spreads = np.log(rows.mean(axis=1)), np.log(rows.std(axis=1))
+    if len(rows) < 5 or means.std() < 0.25:  # Among rows of one level, any effect sets the slope.
+        return 0.0
     if len(rows) > 100:  # In dim rows log(1 + x) is nearly x, so they cannot tell.
         bright = means >= np.median(means)
         means, spreads = means[bright], spreads[bright]
-    if len(means) < 5 or not means.std() or not spreads.std():
+    if not means.std() or not spreads.std():
         return 0.0
     correlation = np.corrcoef(means, spreads)[0, 1]
     if correlation < 0.5 or correlation**2 * (len(means) - 2) < 16 * (1 - correlation**2):
