@@ -1,21 +1,19 @@
-"""Models of pairs: across platforms, beside k top-scoring pairs and l1l2, and by chance."""
+"""Models of pairs: across platforms, beside k top-scoring pairs and l1l2, and over cohorts."""
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import StratifiedKFold
 from sklearn.multiclass import OneVsRestClassifier
 
 from measuring import Row, Selection, threads
-from mstknn.signatures import L1L2, find_signature, predict, signature
-from mstknn.signatures.settings import SignatureSettings
-from mstknn.stats.folds import draw_folds
-from mstknn.study.cohort import read_any_cohort
+from mstknn.signatures import L1L2, find_signature, load_cohort, predict, signature
 from workloads import DATA
 
 LEUKAEMIA = DATA / "cohorts/all128_expr.tsv.gz", DATA / "cohorts/all128_samples.tsv"
@@ -27,7 +25,7 @@ BREAST: dict[str, dict[str, Any]] = {
     "ER": {"label": "er", "case": 1},
     "Metastasis": {"survival": ("t.dmfs", "e.dmfs")},
 }
-SEEDS, SHUFFLES, SHUFFLED_ROWS = 3, 100, 300
+SEEDS = 3
 FILTERED, VOTERS = 200, (1, 3, 5, 7, 9)
 pairs: Callable[..., Any] = partial(find_signature, method="pairs", progress=False)
 
@@ -43,7 +41,7 @@ def across_platforms(outcome: dict[str, Any], shared: bool) -> Row:
     found = signature(
         **breast("vdx150") | outcome, method="pairs", shared_with=other, progress=False
     )
-    results: list[Any] = [predict(found, **new, recalibrate=own) for own in (False, True)]
+    results: list[Any] = [predict(found, **new, recalibrate=flag) for flag in (False, True)]
     raw, recalibrated = results
     measure = "c_index" if found.model.survival else "auc"
     row: Row = {
@@ -54,6 +52,7 @@ def across_platforms(outcome: dict[str, Any], shared: bool) -> Row:
         "Calls withheld": len(raw.unlike),
         "Recalibrated": getattr(recalibrated.accuracy, measure),
     }
+    row |= recalibrated.baselines.set_index("model")[measure].iloc[1:].to_dict()
     if not found.model.survival:
         row["Balanced accuracy"] = 1 - recalibrated.accuracy.balanced_error
     return row
@@ -83,7 +82,7 @@ def top_scoring_pairs(X: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarr
         return np.argmax([votes(X, y == own, new) for own in range(y.max() + 1)], axis=0)
 
     inner = np.zeros((len(VOTERS), len(y)), int)
-    for train, held_out in draw_folds(y, None, 3, 0):
+    for train, held_out in StratifiedKFold(3, shuffle=True, random_state=0).split(y, y):
         inner[:, held_out] = calls(X[train], y[train], X[held_out])
     return calls(X, y, new)[np.argmax([balanced_accuracy_score(y, own) for own in inner])]
 
@@ -94,7 +93,7 @@ def l1l2(X: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
 
 def beside_peers(options: dict[str, Any]) -> Row:
     """All three in the same outer folds. Means over the draws of those."""
-    study = read_any_cohort(SignatureSettings(*LEUKAEMIA, label="mol.biol", **options))
+    study = load_cohort(*LEUKAEMIA, label="mol.biol", **options)
     peers: dict[str, Callable[..., np.ndarray]] = {"k-TSP": top_scoring_pairs, "l1l2": l1l2}
     runs = []
     for seed in range(SEEDS):
@@ -113,19 +112,37 @@ def beside_peers(options: dict[str, Any]) -> Row:
     return {name: float(np.mean([run[name] for run in runs])) for name in runs[0]}
 
 
-def shuffled(settings: SignatureSettings) -> Row:
-    study, rng = read_any_cohort(settings), np.random.default_rng(0)
-    field = next(name for name in ("is_case", "labels", "survival") if name in vars(study))
-    outcome = getattr(study, field)
-    orders = (rng.permutation(len(outcome)) for _ in range(SHUFFLES))
-    runs = [pairs(replace(study, **{field: outcome.take(order)}), folds=5) for order in orders]
-    errors = np.array([run.balanced_error for run in runs])
-    return {
-        "Balanced accuracy or C": float(1 - errors.mean()),
-        "Guessing": 1 - runs[0].accuracy.guessing_error,
-        "Spread over a guess's": float(errors.std(ddof=1) / runs[0].guessing_spread),
-        "With no caution": sum(run.beats_chance for run in runs),
-    }
+def prostate() -> dict[str, Any]:
+    names = "lapointe", "tomlins", "yu"
+    matrices, tables = (
+        [pd.read_table(DATA / f"prostate/{name}_{part}", index_col=0) for name in names]
+        for part in ("expr.tsv.gz", "samples.tsv")
+    )
+    tables = [table.assign(cohort=name) for name, table in zip(names, tables, strict=True)]
+    study = {"expression": pd.concat(matrices, axis=1), "samples": pd.concat(tables)}
+    classes = {"label": "class", "case": "Primary", "where": "class!=Metastasis"}
+    return study | classes | {"cohort": "cohort", "scale": "log2"}
+
+
+def colorectal() -> dict[str, Any]:
+    parts = {"expression": "abundance.tsv.gz", "samples": "samples.tsv"}
+    study = {option: DATA / f"microbiome/crc551_{part}" for option, part in parts.items()}
+    return study | {"label": "study_condition", "case": "CRC", "cohort": "study"}
+
+
+def cohorts_left_out(options: dict[str, Any]) -> Row:
+    """The mean AUC over the cohorts, at the size that is chosen and at two fixed ones."""
+    row: Row = {}
+    for name, method, size in (
+        ("3 pairs", "pairs", 3),
+        ("10 pairs", "pairs", 10),
+        ("l1l2", "l1l2", None),
+        ("Pairs", "pairs", None),
+    ):
+        wall = time.perf_counter()
+        found = signature(**options, method=method, size=size, progress=False)
+        row[name] = float(found.cohorts["auc"].mean())
+    return row | {"Rules": len(found.table), "Seconds": time.perf_counter() - wall}
 
 
 def measure(selection: Selection) -> Iterator[Row]:
@@ -136,11 +153,6 @@ def measure(selection: Selection) -> Iterator[Row]:
     for outcome, options in CLASSES.items():
         if (name := f"{outcome}, 80 million pairs") in selection:
             yield {"Model": name, **beside_peers(options)}
-    leukaemia = partial(SignatureSettings, *LEUKAEMIA, label="mol.biol", top=SHUFFLED_ROWS)
-    nulls = {outcome: leukaemia(**options) for outcome, options in CLASSES.items()}
-    nulls["Metastasis"] = SignatureSettings(
-        **breast("vdx150"), **BREAST["Metastasis"], top=SHUFFLED_ROWS
-    )
-    for outcome, settings in nulls.items():
-        if (name := f"{outcome}, {SHUFFLES} shuffles") in selection:
-            yield {"Model": name, **shuffled(settings)}
+    for study in prostate, colorectal:
+        if (name := f"{study.__name__}, each cohort left out") in selection:
+            yield {"Model": name, **cohorts_left_out(study())}

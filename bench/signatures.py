@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import ElasticNet, Ridge, RidgeClassifier
+from sklearn.model_selection import StratifiedKFold
 
 from measuring import Row, Selection, threads
 from mstknn._support.parallel import each
-from mstknn.signatures import find_signature
-from mstknn.signatures.by_consensus import OUTER_SAVING, SIZES
-from mstknn.signatures.elastic import LAMBDAS, MUS, TAUS
-from mstknn.signatures.outcome import seeds
-from mstknn.signatures.result import CHANCE_SPREADS
-from mstknn.stats.folds import Split, stratified_folds
-from mstknn.study.cohort import Cohort, load_cohort
+from mstknn.signatures import find_signature, load_cohort
+from mstknn.signatures.elastic_net import LAMBDAS, MUS, TAUS
+from mstknn.signatures.ranking import OUTER_SAVING, SIZES, seeds
+from mstknn.signatures.training import Split
+from mstknn.study.study import Study
 from workloads import DATA
 
 STUDIES: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -44,7 +43,7 @@ find = partial(find_signature, progress=False)
 
 
 @cache
-def cohort(name: str) -> Cohort:
+def cohort(name: str) -> Study:
     if name in STUDIES:
         expression, samples, options = STUDIES[name]
         return load_cohort(DATA / expression, DATA / samples, **options)
@@ -54,7 +53,11 @@ def cohort(name: str) -> Cohort:
     return load_cohort(rows, pd.DataFrame({"class": is_case}), label="class", case=1)
 
 
-def peer_l1l2(study: Cohort, folds: int) -> set[str]:
+def stratified_folds(y: np.ndarray, folds: int, seed: int) -> list[Split]:
+    return list(StratifiedKFold(folds, shuffle=True, random_state=seed).split(y, y))
+
+
+def peer_l1l2(study: Study, folds: int) -> set[str]:
     """With warm starts, and one Ridge for all lambdas."""
 
     def selections(X: np.ndarray, y: np.ndarray, penalties: Any) -> Iterator[np.ndarray]:
@@ -70,7 +73,7 @@ def peer_l1l2(study: Cohort, folds: int) -> set[str]:
         tau_max = 2 * np.abs((y - y.mean()) @ X).max() / len(y)
         taus, mus = TAUS["sparse"][::-1] * tau_max, MUS * tau_max
         errors = np.zeros((len(taus), len(LAMBDAS)))
-        for a, b in stratified_folds(is_case, None, 3, 0):
+        for a, b in stratified_folds(is_case, 3, 0):
             path = selections(X[a], y[a], [(tau, mus[0]) for tau in taus])
             for row, kept in zip(errors, path, strict=True):
                 if not len(kept):
@@ -83,17 +86,17 @@ def peer_l1l2(study: Cohort, folds: int) -> set[str]:
             Ridge(len(y) * LAMBDAS[lambda_]).fit(X[:, kept], y).predict(study.X[:, kept][split[1]])
         return kept
 
-    lists = each(outer, stratified_folds(study.is_case, None, folds, 0), threads(), _quietly)
+    lists = each(outer, stratified_folds(study.is_case, folds, 0), threads(), _quietly)
     counts = np.bincount(np.concatenate(lists))
     return {study.ids[column] for column in np.flatnonzero(counts / folds >= 0.4)}
 
 
-def peer_srda(study: Cohort, folds: int, size: int) -> set[str]:
+def peer_srda(study: Study, folds: int, size: int) -> set[str]:
     """The rankings and the models of each size. It is spared the Canberra distances."""
 
     def repeat(job: tuple[np.ndarray, int]) -> list[np.ndarray]:
         X, y, lists = study.X[job[0]], study.is_case[job[0]], []
-        for a, b in stratified_folds(y, None, 5, job[1]):
+        for a, b in stratified_folds(y, 5, job[1]):
             order = np.argsort(-np.abs(RidgeClassifier().fit(X[a], y[a]).coef_.ravel()))
             for kept in (order[:k] for k in SIZES if k <= len(order)):
                 RidgeClassifier().fit(X[:, kept][a], y[a]).decision_function(X[:, kept][b])
@@ -101,7 +104,7 @@ def peer_srda(study: Cohort, folds: int, size: int) -> set[str]:
         return lists
 
     jobs = [(np.arange(len(study.X)), seed) for seed in seeds(0, REPEATS)]
-    for train, _ in stratified_folds(study.is_case, None, folds, 0):
+    for train, _ in stratified_folds(study.is_case, folds, 0):
         jobs += [(train, seed) for seed in seeds(0, REPEATS // OUTER_SAVING)]
     lists = np.concatenate(each(repeat, jobs, threads(), _quietly)[:REPEATS])
     seen = pd.DataFrame({"column": lists.ravel(), "place": np.indices(lists.shape)[1].ravel()})
@@ -119,7 +122,7 @@ def _timed(action: Callable[[], Any]) -> tuple[Any, float, float]:
     return action(), time.perf_counter() - wall, time.process_time() - cpu
 
 
-def speed(study: Cohort, method: str) -> Row:
+def speed(study: Study, method: str) -> Row:
     runs = [_timed(lambda: find(study, method=method)) for _ in range(3)]
     found, wall, cpu = min(runs, key=lambda run: run[1])
     folds, ours = found.settings.folds, set(found.features)
@@ -147,15 +150,16 @@ def beside_published(name: str) -> Row:
     }
 
 
-def shuffled(study: Cohort, method: str) -> Row:
+def shuffled(study: Study, method: str) -> Row:
     rng = np.random.default_rng(0)
-    studies = (replace(study, is_case=rng.permutation(study.is_case)) for _ in range(SHUFFLES))
+    orders = (rng.permutation(len(study.X)) for _ in range(SHUFFLES))
+    studies = (replace(study, label=study.outcome.on(order)) for order in orders)
     runs = [find(one, method=method, repeats=10 if method == "srda" else None) for one in studies]
-    errors, spread = np.array([run.balanced_error for run in runs]), runs[0].guessing_spread
+    chance_spread = np.sqrt(runs[0].accuracy.concordance.chance_variance)
     return {
-        "Balanced error": f"{errors.mean():.1%}",
-        "Spread over a coin's": float(errors.std(ddof=1) / spread),
-        "With no caution": int((errors <= 0.5 - CHANCE_SPREADS * spread).sum()),
+        "Balanced error": f"{np.mean([run.balanced_error for run in runs]):.1%}",
+        "AUC's spread over chance's": float(np.std([run.auc for run in runs]) / chance_spread),
+        "Better than chance": sum(run.beats_chance for run in runs),
     }
 
 

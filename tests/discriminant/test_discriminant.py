@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from figure_text import unreadable
 from mstknn import InputError, signatures
 from mstknn.discriminant import discriminant, example_study, hamming, ipsen_mikhailov, report
 from mstknn.discriminant.comparing import GRID
 from mstknn.genes.lists import own_list
-from mstknn.stats.folds import label_shuffles
+from mstknn.study.design import Design
 
 STUDY, SETS = example_study(20, 24)
 LISTED = [gene for term in ("P01", "P02", "P03") for gene in SETS[term][:6]]
@@ -19,6 +20,7 @@ LISTED = [gene for term in ("P01", "P02", "P03") for gene in SETS[term][:6]]
 
 def run(study=STUDY, **options):
     usual = {"gene_sets": SETS, "signature": LISTED, "permutations": 9, "progress": False}
+    usual["scale"] = "log2"
     return discriminant(study, **{"label": "class", "case": "case"} | usual | options)
 
 
@@ -59,7 +61,7 @@ def test_distances_and_their_null_agree_with_plain_loops(found):
         most = np.exp(2.5 * np.sqrt(2 / 20 + 2 / 24))
         ratio = np.mean(lesser[~is_case] ** 2) / np.mean(lesser[is_case] ** 2)
         own[is_case] *= np.sqrt(np.clip(ratio, 1 / most, most))
-    shuffles = label_shuffles(is_case, None, 9, np.random.default_rng(0))
+    shuffles = is_case[Design().shuffles([is_case], 9, 0)[0].indices]
     null = np.array([plainly(values, labels)[1] for labels in shuffles])
     np.testing.assert_allclose(found.null, null, atol=1e-9)
     assert list(found.pathways["p"]) == list((1 + (null >= distances).sum(axis=0)) / 10)
@@ -215,5 +217,23 @@ def test_the_manual_finds_the_rewired_pathway_and_names_stay_text(examples, tmp_
     assert (tab.locator("img").count(), tab.locator("b").count()) == (4, 0)
 
 
+def test_rows_that_may_have_been_chosen_by_these_samples_get_no_p():
+    rows = list(STUDY.expression.index[:200])
+    listed = run(features=rows)
+    assert listed.pathways["p"].isna().all()
+    assert listed.summary().startswith("Not tested: the listed features may have been chosen")
+    assert run(features=rows, independent=True).pathways["p"].notna().all()
+
+
+def test_the_figure_marks_just_the_pathways_of_the_verdict(found):
+    for result, is_found in (found, False), (run(permutations=99), True):
+        figures = result.report().figures
+        dots = [c for c in figures["ranking"].axes[0].collections if c.get_label() == "significant"]
+        marked = sum(len(dot.get_offsets()) for dot in dots)
+        assert bool(marked) == is_found
+        assert (result.pathways["adjusted_p"] <= 0.05).sum() == marked
+    assert {name: unreadable(f) for name, f in figures.items() if unreadable(f)} == {}
+
+
 def test_too_few_shuffles_are_the_verdict(found):
-    assert found.summary().startswith("This test of 3 pathways can hardly succeed. With 9 shuffles")
+    assert found.summary().startswith("This test cannot succeed: with 9 shuffles")

@@ -11,8 +11,16 @@ from scipy.stats import spearmanr
 
 from mstknn import InputError, _discriminant
 from mstknn.discriminant.comparing import GRID
-from mstknn.discriminant.networks import aracne, densities, hamming, wgcn
-from mstknn.discriminant.spectra import ceiling, ipsen_mikhailov, profile, scale
+from mstknn.discriminant.networks import (
+    aracne,
+    ceiling,
+    densities,
+    hamming,
+    ipsen_mikhailov,
+    profile,
+    scale,
+    wgcn,
+)
 
 seeds = st.integers(0, 2**32 - 1)
 

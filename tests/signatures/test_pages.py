@@ -18,7 +18,7 @@ def test_the_manual_runs_and_no_verb_replaces_the_signature_that_it_reads(
     ran = examples("docs/signatures.md")
     names, printed = ran.names, ran.printed
     assert re.search(r"Higher in AD: G[0-4],", printed)
-    assert "chance" not in printed
+    assert "may be noise" not in printed
     table = pd.read_csv("found/signature.tsv", sep="\t")
     assert list(table["feature"]) == read_list("found/features.txt") == names["found"].features
     assert read_list("found/measured.txt") == names["found"].measured
@@ -67,7 +67,7 @@ def test_the_heatmap_groups_modules_and_classes_and_codes_and_controls_are_named
     codes = 1 * (samples == "AD")
     found = find(expression.iloc[:, ::-1], codes, case=1, folds=3)
     page = signatures.report(found)
-    assert "for 18 class 1 against 14 class 0" in page.summary()
+    assert "32 samples: 18 with group = 1, 14 with group = 0" in page.summary()
     assert "1 control probe (AFFX-BioB)" in page.summary()
     axes = page.figures["heatmap"].axes[0]
     rows = [label.get_text() for label in axes.get_yticklabels()]

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mstknn import InputError
-from mstknn.signatures.outcome import Outcome
-from mstknn.signatures.pairs.search import MOST_ROWS, choose_pairs
+from mstknn.signatures.pair_search import MOST_ROWS, best_correlations, choose_pairs
+from mstknn.signatures.training import Training
 
 
 def slowly(X, targets, damping, size):
@@ -43,18 +43,28 @@ def test_every_training_set_gets_its_best_pairs(seed, columns, classes, size, th
     X[:, rng.integers(columns)] += 30 * (labels == 1)  # One row is in all the best pairs.
     if columns > 3:
         X[:, -2:] = X[:, :2]  # Ties, and differences that are constant.
-    folds, outcome = np.arange(24) // 6, Outcome(labels, None, tuple("abc"[:classes]))
+    folds, training = np.arange(24) // 6, Training.of_labels(X, labels)
     lacking = [(), (2,), *combinations([0, 1, 3], 2)]
     sets = {own: np.flatnonzero(~np.isin(folds, own)) for own in lacking}
-    found = choose_pairs(X, folds, sets, outcome.targets, [0, 1], size, threads)
+    found = choose_pairs(X, folds, sets, training.targets, [0, 1], size, threads)
     assert len(found) == 10
     for (own, damping), pairs in found.items():
-        assert pairs.tolist() == slowly(X[sets[own]], outcome.targets(sets[own]), damping, size)
+        assert pairs.tolist() == slowly(X[sets[own]], training.targets(sets[own]), damping, size)
+
+
+@given(seed=st.integers(0, 10**6), columns=st.sampled_from([2, 9, 70]))
+def test_each_target_gets_the_correlation_of_its_best_pair(seed, columns):
+    rng = np.random.default_rng(seed)
+    X, targets = rng.normal(size=(20, columns)), rng.normal(size=(5, 20))
+    first, second = np.triu_indices(columns, 1)
+    every = np.corrcoef(targets, (X[:, first] - X[:, second]).T)[:5, 5:]
+    np.testing.assert_allclose(best_correlations(X, targets, 2), abs(every).max(axis=1))
 
 
 def test_too_many_rows_are_refused_at_once():
-    outcome, samples = Outcome(np.arange(4) % 2), np.arange(4)
+    samples = np.arange(4)
+    training = Training.of_labels(np.zeros((4, 1)), samples % 2)
     with pytest.raises(InputError, match="at most 100,000 rows"):
         choose_pairs(
-            np.zeros((4, MOST_ROWS + 1)), samples, {(): samples}, outcome.targets, [0], 1, 1
+            np.zeros((4, MOST_ROWS + 1)), samples, {(): samples}, training.targets, [0], 1, 1
         )

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+from figure_text import unreadable
 from mstknn import InputError, datasets
 from mstknn.signatures import Model, PairClassifier, PairFeatures, predict, signature
 
@@ -126,7 +127,7 @@ def test_the_samples_of_a_subject_do_not_give_each_other_away():
     sheet = pd.concat(
         [samples.assign(person=range(30)).add_suffix(f"-{i}", axis=0) for i in range(4)]
     )
-    assert fit(copies, sheet, **OUTCOMES["survival"]).beats_chance
+    assert fit(copies, sheet, **OUTCOMES["survival"], subject="sample").beats_chance
     found = fit(copies, sheet, **OUTCOMES["survival"], subject="person", permutations=1)
     assert not found.beats_chance
     assert (found.samples.groupby(sheet["person"].to_numpy())["fold"].nunique() == 1).all()
@@ -141,8 +142,22 @@ def test_ratios_are_found_whose_rows_tell_nothing_alone():
     best, is_case = found.table.iloc[0], study.samples["group"] == "case"
     ratios = study.expression.loc[best["left"]] / study.expression.loc[best["right"]]
     assert ((ratios > best["above"]) == is_case).mean() > 0.85
-    with pytest.raises(InputError, match=r"has zeros.*pseudocount"):
-        fit(study.expression.clip(lower=100) - 100, study.samples, label="group", case="case")
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e4])
+def test_neither_a_zero_nor_the_unit_changes_the_ratios(unit):
+    study = datasets.demo(genes=60)
+    expression = study.expression * unit
+    expression.loc[expression.index.difference(np.ravel(study.pairs))[0], "S01"] = 0
+    plain, changed = (
+        fit(values, study.samples, label="group", case="case", size=3)
+        for values in (study.expression, expression)
+    )
+    assert " / " in changed.table["name"][0]
+    columns = ["name", "above", "weight"]
+    pd.testing.assert_frame_equal(changed.table[columns], plain.table[columns])
+    scores = predict(changed, expression).table["score"]
+    np.testing.assert_allclose(scores, predict(plain, study.expression).table["score"])
 
 
 def test_classes_too_small_to_learn_are_named(caplog):
@@ -221,7 +236,7 @@ def test_a_rule_outside_the_model_is_refused(tmp_path):
     model = fit(*cohort(), label="kind").model
     for change in {"left": len(model.features)}, {"score": 3}, {"weight": "1"}:
         text = replace(model, rules=[replace(model.rules[0], **change)]).text()
-        assert json.loads(text)["version"] == 2
+        assert json.loads(text)["version"] == 3
         (tmp_path / "model.json").write_text(text)
         with pytest.raises(InputError, match=r"damaged.*rules"):
             Model.read(tmp_path)
@@ -237,6 +252,7 @@ def test_pages_have_a_main_figure_and_no_undeclared_file(outcome):
         assert sum(getattr(part, "main", False) for part in parts) == 1
         files = {f"{name}.tsv" for name in page.tables} | {f"{name}.svg" for name in page.figures}
         assert files <= set(result.settings.WRITES)
+        assert [text for figure in page.figures.values() for text in unreadable(figure)] == []
     assert ("survival" in found.report().figures) == ("survival" in outcome)
 
 

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
 
@@ -36,7 +37,7 @@ def test_a_saved_model_is_ridge_on_the_signature(trained, new, tmp_path):
     assert not result.unlike
 
 
-@pytest.mark.parametrize("options", [{}, {"transform": "cpm", "pseudocount": 1}])
+@pytest.mark.parametrize("options", [{}, {"transform": "cpm", "pseudocount": 1, "scale": "linear"}])
 def test_a_call_needs_no_other_sample(study, find, options):
     expression, samples = study()
     found = find(expression.to_numpy(), samples.reset_index(drop=True), folds=3, **options)
@@ -92,15 +93,17 @@ def test_gaps_are_refused_or_filled_from_training(trained, new):
 def test_values_on_another_scale_are_pointed_out(trained, new):
     logs = np.log2(new[0])
     assert "calls are withheld" in report(predict(trained, logs)).summary()
-    scores = predict(trained, logs, transform="none").table["score"]
-    np.testing.assert_allclose(scores, predict(trained, new[0]).table["score"])
+    expected = predict(trained, new[0]).table["score"]
+    np.testing.assert_allclose(predict(trained, logs, transform="none").table["score"], expected)
+    scores = predict(trained, np.log10(new[0]), scale="log10").table["score"]
+    np.testing.assert_allclose(scores, expected)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"format": "other"}, "is no model"),
-        ({"version": 3}, "format version 3, and this mstknn reads up to version 2"),
+        ({"version": 4}, "format version 4, and this mstknn reads up to version 3"),
         ({"version": "1"}, "format version '1'"),
         ({"weights": [1.0]}, "damaged.*weights"),
         ({"intercept": float("nan")}, "damaged.*intercept"),
@@ -108,6 +111,8 @@ def test_values_on_another_scale_are_pointed_out(trained, new):
         ({"features": None}, "damaged.*features"),
         ({"rules": [{"left": 0}]}, "damaged.*rules"),
         ({"genes": [{}]}, "damaged.*genes"),
+        ({"baselines": [{"features": []}]}, "damaged.*baselines"),
+        ({"ranges": [[1]]}, "damaged.*ranges"),
         ({"class_means": [[1]]}, "damaged.*class_means"),
     ],
 )
@@ -127,6 +132,18 @@ def test_version_1_stays_readable(tmp_path):
     assert table[["predicted", "score"]].to_numpy().tolist() == [["no", -3], ["yes", 1]]
 
 
+def test_version_2_stays_readable(tmp_path):
+    rule = {"left": 0, "right": 1, "threshold": 1, "weight": 0.5, "score": 0}
+    rule |= {"left_threshold": 3, "left_slope": 1, "right_slope": -1}
+    model = {"format": "mstknn signature model", "version": 2, "classes": ["no", "yes"]}
+    model |= {"survival": False, "transform": "log2", "pseudocount": None, "genes": []}
+    model |= {"features": ["row0", "row1"], "intercept": 0, "weights": [], "rules": [rule]}
+    model |= {"means": [3, 2], "spreads": [1, 1], "class_means": [[2.5, 2.5], [3.5, 1.5]]}
+    (tmp_path / "model.json").write_text(json.dumps(model | {"samples": ["a"], "cautions": []}))
+    table = predict(tmp_path, np.array([[4, 16], [8, 4]])).table
+    assert table[["predicted", "score"]].to_numpy().tolist() == [["no", -1], ["yes", 0.5]]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [({"case": "AD"}, "`label`"), ({"label": "group", "case": "control"}, "model's case is AD")],
@@ -141,3 +158,76 @@ def test_a_model_that_may_be_noise_says_so_wherever_it_predicts(study, find, tra
     (tmp_path / "model.json").write_text(noise.model.text())
     assert "may be noise" in predict(tmp_path, study(1)[0]).summary()
     assert trained.model.cautions == []
+
+
+def another_platform(expression):
+    rng = np.random.default_rng(9)
+    return expression * rng.uniform(0.5, 1.5, (60, 1)) + rng.normal(0, 3, (60, 1))
+
+
+@pytest.mark.parametrize("method", ["pairs", "l1l2"])
+@pytest.mark.parametrize("moved", [lambda values: values, another_platform], ids=["same", "other"])
+@pytest.mark.parametrize("label", [None, "group"])
+def test_recalibration_makes_no_calls_where_the_mix_is_another(study, find, method, moved, label):
+    found = find(*study(controls=40, cases=40), method=method, folds=3)
+    options = {"label": label, "recalibrate": True}
+    expression, samples = study(1, controls=50, cases=50)
+    assert not predict(found, moved(expression), samples, **options).unlike
+    for controls, cases in (100, 0), (0, 100):
+        expression, samples = study(1, controls=controls, cases=cases)
+        result = predict(found, moved(expression), samples, **options)
+        assert result.table["predicted"].isna().all()
+        assert "`case_share=" in result.summary()
+
+
+@pytest.mark.parametrize("cases", [0, 10, 90])
+def test_a_stated_share_of_cases_sets_the_thresholds(study, find, cases):
+    found = find(*study(controls=40, cases=40), folds=3)
+    expression, samples = study(1, controls=100 - cases, cases=cases)
+    table = predict(found, another_platform(expression), case_share=cases / 100).table
+    assert (table["predicted"] != samples["group"].to_numpy()).sum() <= 3
+
+
+@pytest.mark.parametrize("method", ["pairs", "l1l2"])
+def test_no_call_hangs_on_a_value_far_outside_training(study, find, method):
+    found = find(*study(), method=method, folds=3)
+    expression, samples = study(1)
+    failed = ["G000", "G001"], expression.columns[10:20]
+    expression.loc[failed] = np.nan
+    sound = predict(found, expression, missing="impute").table["predicted"]
+    expression.loc[failed] = 0
+    result = predict(found, expression)
+    called = result.table["predicted"]
+    assert (called.isna() | (called == sound)).all()
+    assert set(result.unlike) == set(result.wild_values["sample"]) <= set(samples.index[10:20])
+    assert "would hang on a value of G00" in result.summary()
+
+
+def test_an_accuracy_is_judged_against_chance(trained, new):
+    expression, samples = new
+    samples = samples.assign(sex=["f", "m"] * 16)
+    assert "predict group better than chance" in predict(trained, *new, label="group").summary()
+    other = predict(trained, expression, samples, label="sex", case="m")
+    assert "predict sex no better than chance" in other.findings()[0]
+
+
+def test_training_samples_are_known_under_other_ids(study, find):
+    expression, samples = study(genes=400, shift=0)
+    found = find(expression, samples, folds=3)
+    renamed = expression.add_prefix("new-"), samples.add_prefix("new-", axis=0)
+    result = predict(found, *renamed, label="group")
+    assert result.table["trained_on"].all()
+    assert result.accuracy is None
+    assert result.summary().startswith("Not tested")
+
+
+def test_repeated_samples_widen_the_interval(trained, new):
+    copies = pd.concat([new[0].add_suffix(f"-{i}") for i in range(3)], axis=1)
+    people = new[1].assign(person=range(32), sex=["f", "m"] * 16)
+    sheet = pd.concat([people.add_suffix(f"-{i}", axis=0) for i in range(3)])
+    options = {"label": "sex", "case": "m"}
+    with pytest.raises(InputError, match=r"subject=.person"):
+        predict(trained, copies, sheet, **options)
+    interval = predict(trained, copies, sheet, **options, subject="person").accuracy.interval
+    once = predict(trained, new[0], people, **options).accuracy.interval
+    assert interval == pytest.approx(once, abs=0.02)

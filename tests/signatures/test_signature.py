@@ -10,7 +10,6 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.linear_model import Lasso, LinearRegression
-from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -19,8 +18,8 @@ from mstknn import InputError
 from mstknn.genes.lists import own_list
 from mstknn.io.text.lists import feature_list_text
 from mstknn.signatures import L1L2, SRDA, report
-from mstknn.signatures.outcome import Outcome, seeds
-from mstknn.stats.folds import draw_folds, label_shuffles, shuffled_labels
+from mstknn.signatures.ranking import seeds
+from mstknn.signatures.training import Training
 
 PLANTED = {f"G{i:03}" for i in range(5)}
 QUICK = {"l1l2": {"folds": 3}, "srda": {"folds": 3, "method": "srda", "repeats": 2}}
@@ -49,7 +48,9 @@ def test_the_size_curve_is_that_of_plain_srda_fits(study, find, scale):
     expression, samples = study(shift=0.8, genes=40)
     found = find(expression, samples, **QUICK["srda"], scale=scale, inner_folds=2)
     X, y = expression.T.to_numpy(), samples["group"].to_numpy() == "AD"
-    splits = [split for seed in seeds(0, 2) for split in Outcome(1 * y).splits(2, seed)]
+    splits = [
+        split for seed in seeds(0, 2) for split in Training.of_labels(X, 1 * y).splits(2, seed)
+    ]
     for size, error in found.tuning[["size", "balanced_error"]].itertuples(index=False):
         wrong = np.zeros(len(y))
         for a, b in splits:
@@ -88,7 +89,7 @@ def test_any_ranking_can_stand_in(study, find, estimator):
 @each_method
 def test_a_sample_has_no_say_in_the_model_that_scores_it(study, find, options):
     expression, samples = study(shift=0.7)
-    options = options | {"scale": "method" not in options}
+    options = options | {"standardise": "method" not in options, "scale": "log2"}
     before = find(expression, samples, **options).samples
     first, *others = before["sample"][before["fold"] == 1]
     expression[others] = np.random.default_rng(1).normal(0, 30, (len(expression), len(others)))
@@ -109,42 +110,24 @@ def test_subjects_stay_together_in_every_fold(study, find, monkeypatch):
     people = samples.assign(person=range(24))
     copies = pd.concat([expression.add_suffix(f"-{i}") for i in range(3)], axis=1)
     sheet = pd.concat([people.add_suffix(f"-{i}", axis=0) for i in range(3)])
-    assert find(copies, sheet, folds=3).balanced_error < 0.2  # Each copy gives the others away.
+    with pytest.raises(InputError, match=r"subject=.person"):
+        find(copies, sheet)
+    assert (
+        find(copies, sheet, folds=3, subject="sample").balanced_error < 0.2
+    )  # Each copy gives the others away.
 
-    drawn, splits = [], Outcome.splits
+    drawn, splits = [], Training.splits
 
     def spy(self, folds, seed, samples=None):
         result = splits(self, folds, seed, samples)
-        drawn.extend(set(self.subjects[a]) & set(self.subjects[b]) for a, b in result)
+        drawn.extend(set(self.design.subjects[a]) & set(self.design.subjects[b]) for a, b in result)
         return result
 
-    monkeypatch.setattr(Outcome, "splits", spy)
+    monkeypatch.setattr(Training, "splits", spy)
     for options in QUICK.values():
         assert find(copies, sheet, subject="person", **options).balanced_error > 0.3
     assert len(drawn) > 30
     assert not any(drawn)
-
-
-def test_shuffles_keep_each_subjects_design():
-    subjects, is_case = np.array([0, 0, 1, 1, 2, 3, 3]), np.array([1, 1, 0, 0, 0, 1, 0], bool)
-    draws = [shuffled_labels(is_case, subjects, np.random.default_rng(i)) for i in range(60)]
-    patterns = {"".join(map(str, 1 * labels)) for labels in draws}
-    assert patterns == {a + b for a in ("11000", "00110", "00001") for b in ("01", "10")}
-
-
-def test_shuffles_can_keep_the_size_of_every_class():
-    subjects, labels = np.array([0, 0, 1, 1, 2, 3, 4]), np.array([2, 2, 0, 0, 0, 1, 2])
-    draws = label_shuffles(labels, subjects, 200, np.random.default_rng(0), keep_sizes=True)
-    assert (np.sort(draws) == np.sort(labels)).all()
-    assert len(np.unique(draws, axis=0)) == 2 * 6
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_folds_are_those_of_scikit_learn(seed):
-    labels = np.random.default_rng(seed).permutation(np.arange(23 + seed) % (2 + seed // 2))
-    theirs = StratifiedKFold(5, shuffle=True, random_state=seed).split(labels, labels)
-    for own, other in zip(draw_folds(labels, None, 5, seed), theirs, strict=True):
-        assert list(map(list, own)) == list(map(list, other))
 
 
 def test_doubts_and_the_annotation_are_handed_on(study, find, tmp_path, monkeypatch):
@@ -190,7 +173,7 @@ def test_features_chosen_by_the_same_samples_get_no_error(study, find, tmp_path)
     again = find(expression, samples, folds=3, features=listed, permutations=5)
     assert np.isnan([again.error, again.p]).all()
     assert "score" not in again.samples
-    assert "No error is given" in report(again).summary()
+    assert "Not tested: 32 of these samples" in report(again).summary()
     elsewhere = find(*study(1), folds=3, features=listed)
     assert elsewhere.error < 0.2
     assert len(elsewhere.model.samples) == 64
@@ -201,6 +184,7 @@ def test_features_chosen_by_the_same_samples_get_no_error(study, find, tmp_path)
 @each_method
 def test_the_least_study_and_rows_with_no_log(study, find, options):
     expression, samples = study(genes=20, controls=3, cases=3)
+    expression = 2**expression
     expression.iloc[7, 0] = 0
     found = find(expression, samples, **options, transform="log2")
     assert len(found.measured) == 19
@@ -217,10 +201,9 @@ def test_the_least_study_and_rows_with_no_log(study, find, options):
         ((4, 9), {"folds": 5}, "5 folds need .* has 4. Lower `folds`"),
         ((6, 6), {"subject": "group"}, "need 3 subjects"),
         ((6, 6), {"method": "lasso"}, "Choose from: l1l2, srda"),
-        ((6, 6), {"method": "pairs", "scale": True}, "`scale` does not apply"),
+        ((6, 6), {"method": "pairs", "standardise": True}, "`standardise` does not apply"),
         ((6, 6), {"method": "pairs", "folds": 2}, "from 3 to 20"),
         ((6, 6), {"method": "pairs", "size": 5}, "needs 10 rows"),
-        ((6, 6), {"survival": "a,b"}, "method=.pairs"),
         ((6, 6), {"method": Lasso}, "an instance"),
         ((6, 6), {"method": KNeighborsClassifier(1)}, "does not rank"),
         ((6, 6), {"method": make_pipeline(PCA(), Lasso())}, "as they are given"),

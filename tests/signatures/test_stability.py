@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 from mstknn import InputError
 from mstknn.signatures import canberra_stability
-from mstknn.signatures.by_consensus import choose
-from mstknn.signatures.modules import find_modules
-from mstknn.signatures.stability import consensus, instabilities, top_list
+from mstknn.signatures.linear import find_modules
+from mstknn.signatures.ranking import choose, consensus, instabilities, top_list
 
 
 def test_the_check_value():

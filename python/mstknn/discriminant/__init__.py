@@ -2,8 +2,8 @@
 
 See docs/discriminant.md.
 
-`networks` infers a network for each class, `spectra` measures their distance, `comparing` chooses
-the threshold, `ranking` tests by permutation, and `run` brings the signature and its terms.
+`run` brings the signature and its terms, `networks` infers a network for each class and measures
+their distance, and `comparing` chooses the threshold and tests by permutation.
 """
 
 import lazy_loader

@@ -3,13 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from mstknn._support import parallel
 from mstknn._support.errors import InputError
-from mstknn.discriminant import spectra
-from mstknn.discriminant.networks import Inference, aracne, densities, standardised, wgcn
+from mstknn._support.progress import Monitor
+from mstknn.discriminant.networks import (
+    Inference,
+    aracne,
+    ceiling,
+    densities,
+    hamming,
+    profile,
+    standardised,
+    wgcn,
+)
 from mstknn.discriminant.settings import Networks
+from mstknn.stats.statistics import benjamini_hochberg, permutation_p
 
 GRID = np.arange(1, 20) / 20
 TIE = 1e-9  # Distances closer than this are equal but for rounding.
@@ -19,6 +32,21 @@ TIE = 1e-9  # Distances closer than this are equal but for rounding.
 CHANCE_SPREADS = 2.5
 
 Pair = tuple[np.ndarray, np.ndarray]  # The controls' weights, and the cases'.
+
+_MEASURES = ["distance", "density_control", "density_case"]
+_DEGREES = ["feature", "name", "term", "source", "degree_control", "degree_case", "delta_d"]
+
+
+@dataclass(frozen=True)
+class Pathway:
+    """A term's measured features, which are the nodes of its networks."""
+
+    term: str
+    source: str
+    features: list[str]
+    names: list[str]
+    in_signature: np.ndarray
+    values: np.ndarray  # Samples by features, alike in level and spread in both classes.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +74,7 @@ class NetworkMethod(Networks):
         """(thresholds, 3): the distance, and the controls' and the cases' density."""
         curves = np.zeros((len(thresholds), 3))
         if self.distance is None:
-            curves[:, 0] = spectra.profile(*pair, thresholds, self.width)
+            curves[:, 0] = profile(*pair, thresholds, self.width)
         else:
             curves[:, 0] = [self.distance(pair[0] > t, pair[1] > t) for t in thresholds]
             if not np.isfinite(curves).all():
@@ -73,12 +101,12 @@ class NetworkMethod(Networks):
 
     def distances(self, pathways: Sequence[np.ndarray], is_case: np.ndarray) -> np.ndarray:
         """Each pathway's distance under these labels, at the threshold that they lead to."""
-        thresholds, sizes = self.thresholds, [own.shape[1] for own in pathways]
+        thresholds, sizes = self.thresholds, [values.shape[1] for values in pathways]
         curves = np.zeros((len(pathways), len(thresholds), 3))
         # Small pathways go first. A threshold drops out once the rest, which cost most, could not
         # make up its lag even if they were as distant as any two graphs can be.
         is_plain = self.distance is None and not self.uses_densities
-        most = [spectra.ceiling(size, self.width) if is_plain else np.inf for size in sizes]
+        most = [ceiling(size, self.width) if is_plain else np.inf for size in sizes]
         order, alive = np.argsort(sizes, kind="stable").tolist(), np.ones(len(thresholds), bool)
         totals, to_come = np.zeros(len(thresholds)), np.cumsum(np.take(most, order[::-1]))[::-1]
         for row, at_most in zip(order, to_come, strict=True):
@@ -118,3 +146,91 @@ def _checked_network(infer: Inference, values: np.ndarray) -> np.ndarray:
         f"For (samples, {nodes}) values, the inference function must return a symmetric "
         f"({nodes}, {nodes}) array of weights from 0 to 1."
     )
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Everything is in the order of `table`: largest distance first."""
+
+    table: pd.DataFrame
+    members: list[Pathway]
+    null: np.ndarray
+    curves: pd.DataFrame
+    degrees: pd.DataFrame
+    threshold: float
+
+
+def rank(
+    members: Sequence[Pathway],
+    is_case: np.ndarray,
+    shuffles: Sequence[np.ndarray],
+    method: NetworkMethod,
+    threads: int,
+    monitor: Monitor,
+) -> Ranking:
+    grid = np.union1d(GRID, method.thresholds)
+
+    def observe(pathway: Pathway) -> np.ndarray:
+        return method.curves(method.networks(pathway.values, is_case), grid, True)
+
+    with monitor.stage("Networks") as update:
+        curves = np.reshape(parallel.each(observe, members, threads, update), (-1, len(grid), 3))
+    place = _chosen_place(method, grid, curves) if members else 0
+    distances = curves[:, place, 0].round(9)
+    order = sorted(range(len(members)), key=lambda row: (-distances[row], members[row].term))
+    members, curves = [members[row] for row in order], curves[order]
+
+    with monitor.stage("Shuffle") as update:
+        shuffled = partial(method.distances, [pathway.values for pathway in members])
+        nulls = parallel.each(shuffled, shuffles, threads, update)
+    null = np.reshape(nulls, (len(shuffles), len(members)))
+
+    keys = pd.DataFrame([(m.term, m.source) for m in members], columns=["term", "source"])
+    details = [_details(m, method.networks(m.values, is_case), grid[place]) for m in members]
+    table = keys.assign(
+        distance=curves[:, place, 0],
+        **_test(curves[:, place, 0], null),
+        hamming=np.array([share for share, _ in details], float),
+        nodes=np.array([len(m.features) for m in members], int),
+        signature_nodes=np.array([m.in_signature.sum() for m in members], int),
+        density_control=curves[:, place, 1],
+        density_case=curves[:, place, 2],
+    )
+    rows = [row for _, degrees in details for row in degrees]
+    rows.sort(key=lambda row: (-abs(row[-1]), row[:3]))
+    long = keys.merge(pd.DataFrame({"threshold": grid}), how="cross")
+    long[_MEASURES] = curves.reshape(-1, 3)
+    threshold = float(grid[place]) if members else np.nan
+    return Ranking(table, members, null, long, pd.DataFrame(rows, columns=_DEGREES), threshold)
+
+
+def _chosen_place(method: NetworkMethod, grid: np.ndarray, curves: np.ndarray) -> int:
+    open_to = np.flatnonzero(np.isin(grid, method.thresholds))
+    place = int(open_to[method.choose(curves[:, open_to])])
+    density = curves[:, place, 1:].mean()
+    if method.excess(density) > 0:
+        raise InputError(
+            f"No threshold gives a mean density from {method.min_density:g} to "
+            f"{method.max_density:g}; the nearest is {density:.3g}. Widen the bounds."
+        )
+    return place
+
+
+def _test(distances: np.ndarray, null: np.ndarray) -> dict[str, np.ndarray]:
+    if not len(null):
+        return dict.fromkeys(("null_mean", "p", "adjusted_p"), np.full(len(distances), np.nan))
+    p = np.array(list(map(permutation_p, distances - TIE, null.T)))
+    return {"null_mean": null.mean(axis=0), "p": p, "adjusted_p": benjamini_hochberg(p)}
+
+
+def _details(
+    pathway: Pathway, pair: Sequence[np.ndarray], threshold: float
+) -> tuple[float, list[tuple[Any, ...]]]:
+    """The Hamming distance, and a row of weighted degrees for each feature of the signature."""
+    control, case = (weights.sum(axis=1, where=weights > threshold) for weights in pair)
+    term = pathway.term, pathway.source
+    rows = [
+        (pathway.features[i], pathway.names[i], *term, control[i], case[i], control[i] - case[i])
+        for i in np.flatnonzero(pathway.in_signature)
+    ]
+    return hamming(pair[0] > threshold, pair[1] > threshold), rows

@@ -1,38 +1,55 @@
-"""What a search for discriminant pathways finds."""
+"""What a search for discriminant pathways finds, and what its page says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
-from mstknn.discriminant.comparing import NetworkMethod
-from mstknn.discriminant.reporting import contents
+from mstknn._support.notes import counted, listing
+from mstknn.discriminant.comparing import NetworkMethod, Pathway
 from mstknn.discriminant.settings import DiscriminantSettings
 from mstknn.enrichment import Enrichment
-from mstknn.genes.lists import GeneList, NamesGenes
-from mstknn.pages.page import Caution, Report
+from mstknn.genes.lists import GeneList, NamesGenes, list_files
+from mstknn.pages.figures import panels, plotted
+from mstknn.pages.page import (
+    Caution,
+    Column,
+    Figure,
+    File,
+    Finding,
+    Part,
+    Report,
+    Section,
+    Table,
+    file_names,
+)
 from mstknn.pages.result import Result
+from mstknn.pages.terms import ENRICHMENT_COLUMNS, term_columns, term_labels
+from mstknn.pages.verdict import verdict
+from mstknn.signatures import Signature
+from mstknn.stats.statistics import LEVEL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from mstknn.signatures import Signature
-
-
-@dataclass(frozen=True)
-class Pathway:
-    """A term's measured features, which are the nodes of its networks."""
-
-    term: str
-    source: str
-    features: list[str]
-    names: list[str]
-    in_signature: np.ndarray
-    values: np.ndarray  # Samples by features, alike in level and spread in both classes.
+DRAWN, NAMED = 5, 3
+FEW_SAMPLES = 15
+_PATHWAY_COLUMNS = {
+    "adjusted_p": Column("Adjusted p", "p, corrected for the number of pathways compared."),
+    "distance": Column(
+        "Distance",
+        "How much the shapes of the two networks differ, whichever gene sits where: 0 for the same "
+        "shape, and 1 for no links against all (Ipsen and Mikhailov's distance).",
+    ),
+    "null_mean": Column("By chance", "The mean distance when the classes are shuffled."),
+    "p": Column("p", "The share of shuffles that give as large a distance."),
+    "hamming": Column("Links changed", "The share of pairs of nodes linked in one class only."),
+    "nodes": Column("Nodes", "The pathway's measured features. Each probe of a gene is one."),
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,6 +86,12 @@ class Discriminant(Result, NamesGenes):
         The class of each sample.
     classes : (str, str)
         The names of the control and the case.
+    spoken_classes : (str, str)
+        The same as a sentence has them, such as "er = 1".
+    why_untested : str or None
+        Why there are no p-values, if there are none.
+    samples_left_out : dict
+        The ids of the samples that were not used, by reason.
     settings : DiscriminantSettings
         The options of the call.
 
@@ -92,12 +115,15 @@ class Discriminant(Result, NamesGenes):
     relabellings: int
     members: list[Pathway]
     left_out: pd.DataFrame
-    signature: "Signature | None"
+    signature: Signature | None
     listed: GeneList
     enrichment: Enrichment
     method: NetworkMethod
     is_case: np.ndarray
     classes: tuple[str, str]
+    spoken_classes: tuple[str, str]
+    why_untested: str | None
+    samples_left_out: Mapping[str, Sequence[str]]
     settings: DiscriminantSettings
 
     @property
@@ -108,22 +134,33 @@ class Discriminant(Result, NamesGenes):
     def gene_lists(self) -> Sequence[GeneList]:
         return [self.listed]
 
-    def findings(self) -> Sequence[str | Caution]:
-        return contents.findings(self)
+    def findings(self) -> Sequence[Finding]:
+        return [*_differences(self), *_origin_of_terms(self)]
 
     def report(self) -> Report:
-        return contents.page(self)
+        sections = [Section("Pathways", _pathways(self))]
+        if self.members:
+            sections += [
+                Section("Networks", _networks(self), folded=True),
+                Section("Threshold", _search(self), folded=True),
+            ]
+        sections += [
+            Section("Genes", _degrees(self), folded=True),
+            Section("Signature", _signature(self), folded=bool(self.members)),
+        ]
+        control, case = self.spoken_classes
+        title = f"Discriminant pathways: {case} against {control}"
+        return Report.of(title, self.findings(), sections, self.settings, self.samples_left_out)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each pathway's distance beside those of the shuffles."""
-        from mstknn.discriminant.reporting.figures import draw_ranking
-        from mstknn.pages.figures import plotted
+        from mstknn.discriminant.figures import draw_ranking
 
-        return plotted(lambda axes: draw_ranking(axes, self), ax)
+        return plotted(partial(draw_ranking, self.pathways, self.null), ax)
 
     def networks(self, term: str | int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The controls' and the cases' weights, 0 where there is no edge, by term or by row."""
-        found = [own for row, own in enumerate(self.members) if term in (row, own.term)]
+        found = [member for row, member in enumerate(self.members) if term in (row, member.term)]
         if not found:
             raise InputError(f"{term!r} is no pathway. Choose from: {listing(self.pathways.term)}.")
         names = pd.Index(found[0].names)
@@ -137,27 +174,172 @@ class Discriminant(Result, NamesGenes):
         return f"<Discriminant: {len(self.pathways):,} pathways, threshold {self.threshold:g}>"
 
 
-def report(result: Discriminant) -> Report:
-    """The findings, tables and figures of a result.
+def _differences(result: Discriminant) -> Iterator[Finding]:
+    """The verdict, and the pathways behind it."""
+    table, (control, case) = result.pathways, result.spoken_classes
+    total, rewired = counted(len(table), "pathway"), table[table["adjusted_p"] <= LEVEL]
+    beyond = (
+        f"between {case} and {control} more than chance explains (adjusted p at most {LEVEL}, "
+        f"from {counted(len(result.null), 'shuffle')})."
+    )
+    shown = rewired.head(NAMED) if len(rewired) else table.head(1)
+    described = []
+    for label, (_, row) in zip(term_labels(shown), shown.iterrows(), strict=True):
+        text = f"{label}, at a distance of {row['distance']:.3f}"
+        if len(result.null):
+            text += f" where shuffles give {row['null_mean']:.3f}"
+            text += f" (adjusted p {row['adjusted_p']:.2g})"
+        described.append(text)
+    yield verdict(
+        len(rewired) > 0,
+        found=f"In {len(rewired):,} of {total}, co-expression differs {beyond}",
+        nothing=f"In none of {total} does co-expression differ {beyond}",
+        why_untested=result.why_untested,
+        why_powerless=_why_powerless(result),
+        best=f"The most distant is {described[0]}." if described and rewired.empty else "",
+    )
+    if len(rewired):
+        yield from (f"{text}." for text in described)
+        changes = result.degrees.merge(shown[["term", "source"]]).query("delta_d != 0")
+        if names := list(changes["name"].drop_duplicates().head(NAMED)):
+            yield f"The signature's features whose links change most there: {listing(names)}."
+    fewest = min(result.is_case.sum(), (~result.is_case).sum())
+    if result.members and fewest < FEW_SAMPLES:
+        yield Caution(
+            f"One class has only {fewest} samples. Correlations from so few are noisy, and one odd "
+            "sample can make many edges, so only a very large difference can be shown."
+        )
 
-    Parameters
-    ----------
-    result : Discriminant
-        What `discriminant` returned.
 
-    Returns
-    -------
-    Report
-        With `tables`, `figures`, `summary()` and `write(folder)`.
+def _why_powerless(result: Discriminant) -> str | None:
+    """Why a rewired pathway would not be found, if the shuffles are the reason."""
+    shuffles, pathways = len(result.null), len(result.members)
+    if result.relabellings < min(shuffles / 2, 100):
+        return (
+            f"the labels could be shuffled in only {counted(result.relabellings, 'way')} that keep "
+            "subjects together and classes at their size, so p cannot be small"
+        )
+    if pathways / (shuffles + 1) > LEVEL:
+        return (
+            f"with {counted(shuffles, 'shuffle')}, one pathway alone cannot reach an adjusted p of "
+            f"{LEVEL}. Use `permutations={round(pathways / LEVEL)}` or more"
+        )
+    return None
 
-    Examples
-    --------
-    >>> study, sets = mstknn.discriminant.example_study()
-    >>> found = mstknn.discriminant.discriminant(
-    ...     study, label="class", case="case", gene_sets=sets,
-    ...     signature=sets["P01"][:5] + sets["P02"][:5], permutations=39,
-    ... )
-    >>> mstknn.discriminant.report(found).title
-    'Discriminant pathways: case against control'
-    """
-    return result.report()
+
+def _origin_of_terms(result: Discriminant) -> Iterator[Finding]:
+    """The earlier steps' verdicts are told as plain findings, since they are not this page's."""
+    settings = result.settings
+    if settings.terms is None:  # Otherwise the signature had no part in choosing the pathways.
+        if result.signature is not None:
+            yield str(result.signature.findings()[0])
+        first, *rest = result.enrichment.findings()
+        yield str(first)
+        yield from (line for line in rest if isinstance(line, Caution))
+        if result.enrichment.enriched.empty:
+            yield 'Try a longer signature (`method="srda"`, `size=500`), or name `terms`.'
+    else:
+        yield from map(Caution, result.listed.cautions)
+    if len(result.left_out):
+        yield (
+            f"Left out {counted(len(result.left_out), 'term')} with fewer than "
+            f"{settings.min_nodes} or more than {settings.max_nodes:,} measured features: "
+            f"{listing(result.left_out['term'], NAMED)}."
+        )
+
+
+def _pathways(result: Discriminant) -> list[Part]:
+    from mstknn.discriminant import figures
+
+    parts: list[Part] = [
+        "A pathway has a network in each class, which links the genes whose levels rise and fall "
+        "together there. The distance says how much the two networks differ."
+    ]
+    if result.members:
+        caption = "How much each pathway's networks differ between the classes."
+        if len(result.null):
+            caption += (
+                " A dot beyond its grey bar is not enough, as one in twenty lies there by chance: "
+                "only a filled dot is significant."
+            )
+        draw = partial(figures.draw_ranking, result.pathways, result.null)
+        figure = panels(draw, size=(7, 1.4 + 0.24 * min(len(result.pathways), figures.RANKED)))
+        parts.append(Figure("ranking", figure, caption, main=True))
+    columns = term_columns(result.pathways, _PATHWAY_COLUMNS)
+    return [*parts, Table("pathways", result.pathways, "Largest distance first.", columns, 20)]
+
+
+def _degrees(result: Discriminant) -> list[Part]:
+    control, case = result.spoken_classes
+    columns = {
+        "name": Column("Feature"),
+        "delta_d": Column("Links lost", f"From {control} to {case}; negative if gained."),
+        "degree_control": Column(f"Links in {control}", "The summed weights of its links."),
+        "degree_case": Column(f"Links in {case}"),
+        "term": Column("Pathway"),
+    }
+    caption = "The signature's features in each pathway, those that change most first."
+    return [Table("degrees", result.degrees, caption, columns)]
+
+
+def _networks(result: Discriminant) -> list[Part]:
+    from mstknn.discriminant import figures
+
+    table = result.pathways
+    rows = np.argsort(table["adjusted_p"].to_numpy() > LEVEL, kind="stable")[:DRAWN].tolist()
+    labels, edges = term_labels(table), []
+    parts: list[Part] = [
+        "A node is a measured feature, black if it is in the signature, and has one place in both "
+        "drawings. Larger nodes have more links, and wider links a stronger correlation."
+    ]
+    for row, name in zip(rows, file_names(table["term"].iloc[rows]), strict=True):
+        caption = f"{labels[row]}: distance {table['distance'].iloc[row]:.3f}."
+        pathway, names = result.members[row], np.array(result.members[row].names, object)
+        weights = result.method.networks(pathway.values, result.is_case)
+        figure = figures.paired_networks(pathway, weights, result.threshold, result.spoken_classes)
+        parts.append(Figure(f"network-{name}", figure, caption))
+        control, case = (network.to_numpy() for network in result.networks(row))
+        a, b = np.nonzero(np.triu(control + case))
+        columns = {"term": pathway.term, "a": names[a], "b": names[b]}
+        edges.append(pd.DataFrame(columns | {"control": control[a, b], "case": case[a, b]}))
+    caption = "The links of these networks, with their weight in each class."
+    return [*parts, Table("edges", pd.concat(edges, ignore_index=True), caption, rows=0)]
+
+
+def _search(result: Discriminant) -> list[Part]:
+    from mstknn.discriminant import figures
+
+    how = "It was given, and not searched for."
+    if not isinstance(result.method.threshold, float):
+        best = "gives the largest mean distance"
+        if result.method.uses_densities:
+            best += " within the bounds on density"
+        how = "It was chosen by a function." if result.method.threshold else f"It {best}."
+        if len(result.null):
+            how += " Every shuffle makes that choice anew."
+    figure = figures.threshold_search(result.curves, result.threshold, result.spoken_classes)
+    caption = "Distance, and density (the share of pairs that are linked), at each threshold."
+    return [
+        "Two nodes are linked if the weight of their correlation exceeds the threshold, "
+        f"{result.threshold:g}. {how}",
+        Figure("threshold", figure, caption),
+        Table("thresholds", result.curves, "The same for each pathway.", rows=0),
+    ]
+
+
+def _signature(result: Discriminant) -> list[Part]:
+    terms, parts = result.enrichment.terms, list[Part]()
+    if terms["overlap"].any():
+        caption = (
+            "The terms that hold most of the signature, beyond chance. Blue ones are enriched."
+        )
+        figure = panels(result.enrichment.plot, size=(8, 5))
+        figure.set_figheight(0.9 + 0.24 * len(figure.axes[0].get_yticks()))
+        parts.append(Figure("terms", figure, caption))
+    columns = term_columns(terms, ENRICHMENT_COLUMNS)
+    parts.append(Table("enriched", result.enrichment.enriched, "The enriched terms.", columns))
+    table = pd.DataFrame({"feature": result.enrichment.features})
+    table = table if result.signature is None else result.signature.table
+    shown = {"name" if "name" in table else "feature": Column("Feature")}
+    parts.append(Table("signature", table, "The signature, best first.", shown, 20))
+    return [*parts, *(File(*file) for file in list_files([result.listed]))]

@@ -14,17 +14,19 @@ from mstknn._support.notes import each_note_once, listing
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
-from mstknn.discriminant.comparing import NetworkMethod, alike_in_level_and_spread
-from mstknn.discriminant.ranking import rank
-from mstknn.discriminant.result import Discriminant, Pathway
+from mstknn.discriminant.comparing import NetworkMethod, Pathway, alike_in_level_and_spread, rank
+from mstknn.discriminant.result import Discriminant
 from mstknn.discriminant.settings import DiscriminantSettings
 from mstknn.enrichment import Enrichment, enrich
 from mstknn.enrichment.settings import Rule
-from mstknn.genes.lists import GeneList, NamesGenes, own_list
-from mstknn.genes.sources import by_kind_of_id, load_knowledge
+from mstknn.genes.lists import GeneList, own_list
+from mstknn.genes.matching import genes_of
+from mstknn.genes.terms import by_kind_of_id, load_knowledge
 from mstknn.io import GeneSets
-from mstknn.stats.folds import label_shuffles
-from mstknn.study.cohort import Cohort, read_cohort
+from mstknn.pages.result import report as report
+from mstknn.signatures.model import spoken_class
+from mstknn.study.loading import load_study
+from mstknn.study.study import Study
 
 LEAST_IN_CLASS = 4  # Three samples' correlations are mostly near 1, whatever the genes do.
 
@@ -50,66 +52,90 @@ def discriminant(settings: DiscriminantSettings) -> Discriminant:
     ['P01']
     """
     sources, tree = load_knowledge(settings.gene_sets, settings.ontology, settings.term_names)
-    cohort, method = read_cohort(settings), settings.part(NetworkMethod)
-    if (fewest := min(cohort.is_case.sum(), (~cohort.is_case).sum())) < LEAST_IN_CLASS:
+    study, method = load_study(settings).logs().varying(), settings.part(NetworkMethod)
+    if (fewest := min(study.is_case.sum(), (~study.is_case).sum())) < LEAST_IN_CLASS:
         raise InputError(
             f"A network needs {LEAST_IN_CLASS} samples, but one class has {fewest}. Add samples."
         )
     with each_note_once():
-        columns = _columns_by_gene(cohort, sources)  # First, as ids that do not match end the run.
-        signature = _signature(cohort, settings)
-        listed, enrichment = _enriched(signature, cohort, sources, settings)
+        columns = _columns_by_gene(study, sources)  # First, as ids that do not match end the run.
+        signature = _signature(study, settings)
+        listed, enrichment = _enriched(signature, study, sources, settings)
 
     chosen = _chosen_terms(enrichment, settings.terms)
-    nodes = list(_nodes(chosen, sources, columns))
-    chosen["nodes"] = list(map(len, nodes))
+    of_terms = list(_nodes(chosen, sources, columns))
+    chosen["nodes"] = list(map(len, of_terms))
     fits = chosen["nodes"].between(settings.min_nodes, settings.max_nodes)
-    in_signature = _signature_mask(cohort, enrichment.features, columns)
-    ids, names = np.array(cohort.ids, object), np.array(cohort.names, object)
+    in_signature = _signature_mask(study, enrichment.features, columns)
+    ids, names = np.array(study.ids, object), np.array(study.names, object)
     members = [
         Pathway(
             term,
             source,
-            list(ids[own]),
-            list(names[own]),
-            in_signature[own],
-            alike_in_level_and_spread(cohort.X[:, own], cohort.is_case),
+            list(ids[nodes]),
+            list(names[nodes]),
+            in_signature[nodes],
+            alike_in_level_and_spread(study.X[:, nodes], study.is_case),
         )
-        for term, source, own, fit in zip(chosen.term, chosen.source, nodes, fits, strict=True)
+        for term, source, nodes, fit in zip(chosen.term, chosen.source, of_terms, fits, strict=True)
         if fit
     ]
-    count, rng = settings.permutations if members else 0, np.random.default_rng(settings.seed)
-    labels = list(label_shuffles(cohort.is_case, cohort.subjects, count, rng, keep_sizes=True))
+    why_untested = _why_untested(study, members, settings)
+    labels = [] if why_untested else _shuffled_classes(study, settings)
     workers, monitor = thread_count(settings.threads), Monitor(settings.progress)
-    found = rank(members, cohort.is_case, labels, method, workers, monitor)
+    found = rank(members, study.is_case, labels, method, workers, monitor)
     described = chosen[["term", "source", "description", "adjusted_p"]]
     table = found.table.merge(described.rename(columns={"adjusted_p": "enrichment_adjusted_p"}))
     order = list(found.table)  # Merging no rows can reorder them.
     table = table[[*order[:2], "description", *order[2:], "enrichment_adjusted_p"]]
+    control, case = study.classes
     return Discriminant(
         pathways=table,
         degrees=found.degrees,
         curves=found.curves,
         threshold=found.threshold,
         null=found.null,
-        relabellings=len({own.tobytes() for own in labels}),
+        relabellings=len({shuffled.tobytes() for shuffled in labels}),
         members=found.members,
         left_out=chosen.loc[~fits, ["term", "source", "nodes"]].reset_index(drop=True),
-        signature=signature if _is_signature(signature) else None,
+        signature=signature if isinstance(signature, signatures.Signature) else None,
         listed=listed,
         enrichment=replace(enrichment, ontology=tree),
         method=method,
-        is_case=cohort.is_case,
-        classes=cohort.classes,
+        is_case=study.is_case,
+        classes=(control, case),
+        spoken_classes=(
+            spoken_class(control, study.outcome.name),
+            spoken_class(case, study.outcome.name),
+        ),
+        why_untested=why_untested,
+        samples_left_out=study.left_out,
         settings=settings.recorded(),
     )
 
 
-def _signature(cohort: Cohort, settings: DiscriminantSettings) -> Any:
+def _why_untested(
+    study: Study, members: list[Pathway], settings: DiscriminantSettings
+) -> str | None:
+    if not members:
+        return "there is no pathway to compare"
+    if not settings.permutations:
+        return "`permutations` is 0, and noise alone gives large distances"
+    return study.why_circular(study.outcome.name)
+
+
+def _shuffled_classes(study: Study, settings: DiscriminantSettings) -> list[np.ndarray]:
+    """A distance depends on the sizes of the classes, so the shuffles keep those."""
+    count, seed = settings.permutations, settings.seed
+    (shuffles,) = study.design.shuffles([study.outcome.values], count, seed, keep_sizes=True)
+    return list(study.is_case[shuffles.indices])
+
+
+def _signature(study: Study, settings: DiscriminantSettings) -> Any:
     if settings.signature is not None:
-        return settings.signature(cohort) if callable(settings.signature) else settings.signature
+        return settings.signature(study) if callable(settings.signature) else settings.signature
     return signatures.find_signature(
-        cohort,
+        study,
         method=settings.method,
         size=settings.size,
         seed=settings.seed,
@@ -118,37 +144,33 @@ def _signature(cohort: Cohort, settings: DiscriminantSettings) -> Any:
     )
 
 
-def _is_signature(given: Any) -> bool:
-    return isinstance(given, NamesGenes) and isinstance(given, signatures.Signature)
-
-
 def _enriched(
-    signature: Any, cohort: Cohort, sources: list[GeneSets], settings: DiscriminantSettings
+    signature: Any, study: Study, sources: list[GeneSets], settings: DiscriminantSettings
 ) -> tuple[GeneList, Enrichment]:
-    """A list that does not say what it was chosen from is taken to come from the cohort's rows."""
-    own = own_list(signature, settings.marker)
-    has_background = settings.published if own is None else own.measured
+    """A list that does not say what it was chosen from is taken to come from the study's rows."""
+    ours = own_list(signature, settings.marker)
+    has_background = settings.published if ours is None else ours.measured
     enrichment = enrich(
-        own or signature,
+        ours or signature,
         sources,
-        background=None if has_background else cohort.ids,
-        annotation=cohort.annotation,
+        background=None if has_background else study.ids,
+        annotation=study.annotation,
         marker=settings.marker,
         progress=False,
         **vars(settings.part(Rule)),
     )
-    listed = own or GeneList(enrichment.name, enrichment.features, cohort.ids)
-    annotation = cohort.annotation or listed.annotation
-    return replace(
-        listed, measured=listed.measured or cohort.ids, annotation=annotation
-    ), enrichment
+    listed = ours or GeneList(enrichment.name, enrichment.features, study.ids)
+    annotation = study.annotation or listed.annotation
+    return replace(listed, measured=listed.measured or study.ids, annotation=annotation), enrichment
 
 
-def _columns_by_gene(cohort: Cohort, sources: Sequence[GeneSets]) -> Columns:
+def _columns_by_gene(study: Study, sources: Sequence[GeneSets]) -> Columns:
     found: dict[str, Mapping[str, list[int]]] = {}
     for group, known in by_kind_of_id(sources):
         names, columns = [sets.source for sets in group], defaultdict(list)
-        for column, genes in enumerate(cohort.genes(known, listing(names))):
+        for column, genes in enumerate(
+            genes_of(study.ids, study.annotation, known, listing(names))
+        ):
             for gene in genes:
                 columns[gene.casefold()].append(column)
         found |= dict.fromkeys(names, columns)
@@ -170,15 +192,15 @@ def _chosen_terms(enrichment: Enrichment, terms: Any) -> pd.DataFrame:
 
 
 def _nodes(terms: pd.DataFrame, sources: list[GeneSets], columns: Columns) -> Iterator[list[int]]:
-    sets = {own.source: own.genes for own in sources}
+    sets = {collection.source: collection.genes for collection in sources}
     for term, source in zip(terms["term"], terms["source"], strict=True):
         genes = map(str.casefold, sets[source][term])
         yield sorted({column for gene in genes for column in columns[source].get(gene, ())})
 
 
-def _signature_mask(cohort: Cohort, features: list[str], columns: Columns) -> np.ndarray:
+def _signature_mask(study: Study, features: list[str], columns: Columns) -> np.ndarray:
     """A signature that names a gene, where the matrix has probes, holds all of those."""
-    mask = pd.Index(cohort.ids).isin(features)
-    for name in map(str.casefold, set(features) - set(cohort.ids)):
-        mask[[column for own in columns.values() for column in own.get(name, ())]] = True
+    mask = pd.Index(study.ids).isin(features)
+    for name in map(str.casefold, set(features) - set(study.ids)):
+        mask[[column for by_gene in columns.values() for column in by_gene.get(name, ())]] = True
     return mask

@@ -12,7 +12,7 @@ from mstknn._support.options import as_list, real_number, whole_number
 from mstknn._support.settings import Settings
 from mstknn.enrichment.settings import Rule, TermSources
 from mstknn.signatures.settings import Method
-from mstknn.study.settings import CohortSettings
+from mstknn.study.settings import CohortSettings, Independence
 
 WIDTH = 0.08
 Width = float | str  # The half width of each peak, or "auto".
@@ -93,7 +93,7 @@ class _Pathways(Settings):
     signature: Any = fields.data(
         "Take the pathways enriched in this list or result folder, and search for no signature.",
         "PATH",
-        python_help="Or ids, a result, or a function from the Cohort to one of those.",
+        python_help="Or ids, a result, or a function from the Study to one of those.",
     )
     marker: str | None = fields.option(
         None, "If `signature` is a screen or report: the marker whose hits to take.", "NAME"
@@ -127,7 +127,7 @@ class _Pathways(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class DiscriminantSettings(
-    Resources, Permutations, Networks, Rule, _Pathways, TermSources, CohortSettings
+    Resources, Permutations, Networks, Rule, _Pathways, TermSources, Independence, CohortSettings
 ):
     """Find the pathways whose genes move together differently in cases and controls."""
 

@@ -1,10 +1,11 @@
 """Signatures: the features that predict an outcome. See docs/signatures.md.
 
-`run` draws the outer folds and gathers the result. Within them, `by_frequency` selects with l1l2
-and `by_consensus` with SRDA or any other ranking, and both end in the ridge classifier of `linear`;
-`pairs` makes rules of two rows each. `model` saves either kind, and `prediction` applies it.
+`run` loads the study, picks a method and gathers the result. The methods are `elastic_net` (l1l2),
+`ranking` (SRDA or any estimator) and `pairs`; `training` says what they take and give.
+`validation` holds samples out, shuffles outcomes and fits the baselines, alike for every method,
+and `accuracy` judges the scores. `model` saves a signature, and `prediction` applies it.
 
-Only the estimators import scikit-learn, which would double the time of a small job.
+Only `estimators` imports scikit-learn, which would double the time of a small job.
 """
 
 import lazy_loader

@@ -1,33 +1,93 @@
 """How well scores predict the outcomes of samples that had no part in training."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from mstknn.signatures.outcome import Outcome
-from mstknn.stats import statistics
-from mstknn.stats.survival import concordance, hazard_ratios
+from mstknn.stats.survival import NORMAL_95, Concordance, concordance_of, hazard_ratios
+from mstknn.study.design import Design
+from mstknn.study.outcome import Outcome
 
 WITHHELD = -1  # In place of a call.
+
+# The folds of a cross-validation train on each other, so its AUC varies more than that of
+# independent samples would: up to this many times with shuffled outcomes (bench/signatures.py).
+FOLD_WIDENING = 1.3
 
 
 def calls(scores: np.ndarray) -> np.ndarray:
     """Class numbers: by the sign of a lone score, or by the highest of one for each class."""
-    return 1 * (scores > 0) if scores.ndim == 1 else scores.argmax(axis=1)
+    return (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
 def score_columns(scores: np.ndarray, classes: list[str]) -> dict[str, np.ndarray]:
     """`score` and, for several classes, that of each."""
     if scores.ndim == 1:
         return {"score": scores}
-    each = {f"score_{name}": own for name, own in zip(classes, scores.T, strict=True)}
+    each = {f"score_{name}": column for name, column in zip(classes, scores.T, strict=True)}
     return {"score": scores.max(axis=1), **each}
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Ordering(ABC):
+    """What AUC and C-index share: both are the share of pairs of samples in the right order."""
+
+    COLUMN: ClassVar[str]  # The measure's name in a table,
+    MEASURE: ClassVar[str]  # and in a sentence.
+
+    subjects: np.ndarray | None = None  # The samples of one subject count as one observation.
+    cohorts: np.ndarray | None = None  # Samples are compared only within their cohort.
+    widening: float = 1.0  # Of every interval.
+
+    @property
+    @abstractmethod
+    def concordance(self) -> Concordance:
+        """The AUC or the C-index, with what its error is made of."""
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% interval of the AUC or the C-index.
+
+        It is Wilson's, for as many independent trials as give the same variance. Near 1 that
+        variance is too low, so the trials are at most those of a random score.
+        """
+        value = self.concordance.value
+        if math.isnan(value):
+            return math.nan, math.nan
+        trials = 0.25 / self.concordance.chance_variance
+        if variance := self._variance(self.concordance.influence):
+            trials = min(trials, value * (1 - value) / variance)
+        elif self.subjects is not None:
+            trials *= len(np.unique(self.subjects)) / len(self.subjects)
+        pull = (NORMAL_95 * self.widening) ** 2 / trials
+        margin = math.sqrt(pull * value * (1 - value) + pull**2 / 4)
+        return (value + pull / 2 - margin) / (1 + pull), (value + pull / 2 + margin) / (1 + pull)
+
+    @property
+    def beats_chance(self) -> bool:
+        """Whether the whole interval lies above 0.5."""
+        return self.interval[0] > 0.5
+
+    def lead_over(self, other: "_Ordering") -> tuple[float, float, float]:
+        """Its AUC or C-index less another score's on the same samples, with the 95% interval."""
+        lead = self.concordance.value - other.concordance.value
+        variance = self._variance(self.concordance.influence - other.concordance.influence)
+        margin = NORMAL_95 * self.widening * math.sqrt(variance)
+        return lead, lead - margin, lead + margin
+
+    def _variance(self, influence: np.ndarray) -> float:
+        if self.subjects is not None:
+            influence = np.bincount(self.subjects, influence)
+        return float(influence @ influence)
+
+
 @dataclass(frozen=True)
-class Accuracy:
+class Accuracy(_Ordering):
     """How well scores call the classes of samples that had no part in training.
 
     Attributes
@@ -48,6 +108,8 @@ class Accuracy:
     >>> found.accuracy.auc > 0.9
     True
     """
+
+    COLUMN, MEASURE = "auc", "AUC"
 
     scores: np.ndarray
     called: np.ndarray
@@ -76,10 +138,22 @@ class Accuracy:
     @property
     def auc(self) -> float:
         """The chance that a case outscores a control; for several classes, the mean of each."""
-        ranks = 2 * pd.DataFrame(self.scores).rank().to_numpy().T - (len(self.scores) + 1)
+        return self.concordance.value
+
+    @cached_property
+    def concordance(self) -> Concordance:
+        one_time = np.zeros(len(self.labels))
         if self.scores.ndim == 1:
-            return float(statistics.auc(ranks[0], self.labels == 1))
-        return float(np.mean([statistics.auc(ranks[c], self.labels == c) for c in {*self.labels}]))
+            return concordance_of(self.scores, one_time, self.labels == 1, self.cohorts)
+        each = [
+            concordance_of(self.scores[:, label], one_time, self.labels == label, self.cohorts)
+            for label in np.unique(self.labels)
+        ]
+        return Concordance(
+            float(np.mean([one.value for one in each])),
+            np.mean([one.influence for one in each], axis=0),
+            float(np.mean([one.chance_variance for one in each])) / max(len(each) - 1, 1),
+        )
 
     @property
     def confusion(self) -> pd.DataFrame:
@@ -93,7 +167,7 @@ class Accuracy:
 
 
 @dataclass(frozen=True)
-class SurvivalAccuracy:
+class SurvivalAccuracy(_Ordering):
     """How well risk scores order the survival of samples that had no part in training.
 
     Attributes
@@ -115,6 +189,8 @@ class SurvivalAccuracy:
     True
     """
 
+    COLUMN, MEASURE = "c_index", "C-index"
+
     scores: np.ndarray
     called: np.ndarray
     survival: pd.DataFrame
@@ -124,7 +200,12 @@ class SurvivalAccuracy:
     @property
     def c_index(self) -> float:
         """Of two samples, the chance that the first to have the event scores higher."""
-        return float(concordance(self.scores, self.survival["time"], self.survival["event"]))
+        return self.concordance.value
+
+    @cached_property
+    def concordance(self) -> Concordance:
+        time, event = self.survival["time"], self.survival["event"]
+        return concordance_of(self.scores, time, event, self.cohorts)
 
     @property
     def balanced_error(self) -> float:
@@ -140,11 +221,31 @@ class SurvivalAccuracy:
         called, known = self.called[made], self.survival[made]
         if len(set(called)) < 2 or not known["event"].any():
             return math.nan, math.nan, math.nan
-        ratio, low, high = hazard_ratios(called.astype(float), known["time"], known["event"])[0]
-        return float(ratio), float(low), float(high)
+        strata = None if self.cohorts is None else self.cohorts[made]
+        fitted = hazard_ratios(called.astype(float), known["time"], known["event"], None, strata)
+        ratio, low, high = fitted[0].tolist()
+        return ratio, low, high
 
 
-def judged(scores: np.ndarray, called: np.ndarray, truth: Outcome) -> Accuracy | SurvivalAccuracy:
+AnyAccuracy = Accuracy | SurvivalAccuracy
+
+
+def judged(
+    scores: np.ndarray, called: np.ndarray, truth: Outcome, design: Design, widening: float = 1.0
+) -> AnyAccuracy:
+    """The accuracy of scores and calls, for the samples of an outcome and its design."""
+    shared: dict[str, Any] = {"subjects": design.subjects, "cohorts": design.cohorts}
     if truth.survival is not None:
-        return SurvivalAccuracy(scores, called, truth.survival)
-    return Accuracy(scores, called, truth.labels, truth.classes)
+        return SurvivalAccuracy(scores, called, truth.survival, widening=widening, **shared)
+    labels, classes = truth.values.astype(int), tuple(truth.classes)
+    return Accuracy(scores, called, labels, classes, widening=widening, **shared)
+
+
+def comparison(models: dict[str, AnyAccuracy]) -> pd.DataFrame:
+    """A row for each model, with the first one's lead over each of the others."""
+    first, rows = next(iter(models.values())), []
+    for name, accuracy in models.items():
+        lead = (math.nan,) * 3 if accuracy is first else first.lead_over(accuracy)
+        rows.append((name, accuracy.concordance.value, *accuracy.interval, *lead))
+    leads = "difference", "difference_low", "difference_high"
+    return pd.DataFrame(rows, columns=["model", first.COLUMN, "low", "high", *leads])

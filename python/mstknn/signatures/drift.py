@@ -10,13 +10,18 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
+from mstknn.signatures.accuracy import calls
 from mstknn.signatures.model import Model
-from mstknn.signatures.pairs.rules import differences
+from mstknn.signatures.pair_rules import differences
 
 FAR_SAMPLE = 3  # The median value of a like sample lies within 0.7.
 _FAR_COHORT = 0.4  # Between very large cohorts. Smaller ones also differ by chance:
 _CHANCE = 2  # so many standard errors are allowed besides.
+_WILD = 1.5  # A value so far beyond all of training may be a failed measurement.
+_USUAL_REACH = 2.5  # From a class's mean to its extremes, for a model that kept no ranges.
 _LEAST_TO_RECALIBRATE = 10  # The mean of ten is still off by a third of a standard deviation.
+_OTHER_ODDS = 3  # A class whose odds differ by less from training's moves the threshold little.
+_SHRUNKEN = 0.92  # Scores of the same mix on another platform keep about this much spread.
 
 
 def distances(values: np.ndarray, model: Model) -> np.ndarray:
@@ -24,11 +29,37 @@ def distances(values: np.ndarray, model: Model) -> np.ndarray:
 
     Whole pairs do not feel a shift of all of a sample's values, so they go by their differences.
     """
-    views = _views(values, np.array(model.class_means or [model.means]), model)
-    gaps = [abs(own[:, None] - centres) for own, centres in views]
+    views = _views(values, _centres(model), model)
+    gaps = [abs(new[:, None] - centres) for new, centres in views]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All may be absent.
-        medians = [np.nanmedian(own, axis=2).min(axis=1) for own in gaps]
+        medians = [np.nanmedian(gap, axis=2).min(axis=1) for gap in gaps]
     return np.where(np.isnan(views[-1][0]).any(axis=1), medians[0], medians[-1])
+
+
+def decisive_wild_values(values: np.ndarray, model: Model) -> np.ndarray:
+    """Which values lie far outside all of training, in samples whose call hangs on them."""
+    is_wild = _is_wild(values, model)
+    without = model.scores(np.where(is_wild, np.nan, values))
+    is_lost = np.isnan(without).reshape(len(values), -1).any(axis=1)
+    hangs = is_lost | (calls(without) != calls(model.scores(values)))
+    return is_wild & hangs[:, None]
+
+
+def _is_wild(values: np.ndarray, model: Model) -> np.ndarray:
+    centres, spreads = _centres(model), np.array(model.spreads)
+    lowest = centres.min(axis=0) - _USUAL_REACH * spreads
+    highest = centres.max(axis=0) + _USUAL_REACH * spreads
+    if model.ranges:
+        lowest, highest = np.transpose(model.ranges)
+
+    def is_outside(shifted: np.ndarray) -> np.ndarray:
+        return np.maximum(lowest - shifted, shifted - highest) > _WILD * spreads
+
+    is_wild = is_outside(values)
+    if model.rules:  # Pairs do not feel a shift of the whole sample.
+        shifts = pd.DataFrame(values - model.means).median(axis=1).to_numpy()
+        is_wild &= is_outside(values - shifts[:, None])
+    return is_wild
 
 
 def is_far(values: np.ndarray, model: Model) -> bool:
@@ -37,42 +68,88 @@ def is_far(values: np.ndarray, model: Model) -> bool:
     A shift of every row counts even for pairs. It is the mark of another platform, whose offsets
     can make a few pairs look just as if every sample were of one class.
     """
-    like = distances(values, model) <= FAR_SAMPLE
+    like, is_wild = distances(values, model) <= FAR_SAMPLE, _is_wild(values, model)
+    is_stray = is_wild & (is_wild.mean(axis=0) < 0.5)  # Failures in a few samples are no shift.
+    values = np.where(is_stray, np.nan, values)
     if 2 * like.sum() < len(like):
         return True
     # A model that kept no means of its classes is taken to have them far apart, along its weights.
     reach = 1.5 * np.sign(model.weights or 0) * np.array(model.spreads)
     centres = np.array(model.class_means or [model.means - reach, model.means + reach])
     bound = _FAR_COHORT + _CHANCE * np.sqrt(1 / like.sum() + 1 / max(len(model.samples), 1))
-    views = _views(values[like], centres, model)
-    return any(_gap(pd.DataFrame(own).mean().to_numpy(), known) > bound for own, known in views)
+    for new, known in _views(values[like], centres, model):
+        means = pd.DataFrame(new).mean().to_numpy()
+        if (found := ~np.isnan(means)).any():
+            gaps = means[found] - _mix(means[found], known[:, found]) @ known[:, found]
+            if np.sqrt(np.mean(gaps**2)) > bound:
+                return True
+    return False
 
 
-def _gap(means: np.ndarray, centres: np.ndarray) -> float:
-    """The root mean square gap from the mix of the centres that comes closest, or nearly so."""
-    if not (found := ~np.isnan(means)).any():
-        return 0
-    means, centres = means[found], centres[:, found]
-    shares = np.linalg.lstsq((centres[1:] - centres[0]).T, means - centres[0], rcond=None)[0]
-    shares = np.r_[1 - shares.sum(), shares].clip(0)
-    return float(np.sqrt(np.mean((means - shares @ centres / shares.sum()) ** 2)))
+def training_shares(model: Model) -> np.ndarray:
+    """The share of each class in training."""
+    return _mix(np.divide(model.means, model.spreads), _centres(model) / model.spreads)
 
 
-def recalibrated(values: np.ndarray, model: Model) -> np.ndarray:
-    """Each feature with the mean and spread that it had in training. A constant one is lost."""
+def recalibrated(values: np.ndarray, model: Model, case_share: float | None = None) -> np.ndarray:
+    """Each feature with the mean and spread that it had in training, or would at that share."""
     if len(values) < _LEAST_TO_RECALIBRATE:
         raise InputError(
             f"`recalibrate` learns the scale from the new samples, so it needs at least "
             f"{_LEAST_TO_RECALIBRATE}, and there are {len(values)}. Give the whole cohort."
         )
+    means, variances = np.array(model.means), np.square(model.spreads)
+    if case_share is not None:
+        controls, cases = _centres(model)
+        trained = training_shares(model)[1]
+        means = controls + case_share * (cases - controls)
+        change = case_share * (1 - case_share) - trained * (1 - trained)
+        variances = np.maximum(variances + change * (cases - controls) ** 2, 0)
+    return standard_scores(values) * np.sqrt(variances) + means
+
+
+def standard_scores(values: np.ndarray) -> np.ndarray:
+    """Each column with mean 0 and standard deviation 1. A constant one becomes gaps."""
     frame = pd.DataFrame(values)
-    standard = (frame - frame.mean()) / frame.std(ddof=0).where(frame.max() > frame.min())
-    return np.asarray(standard.to_numpy() * model.spreads + model.means)
+    return ((frame - frame.mean()) / frame.std(ddof=0).where(frame.max() > frame.min())).to_numpy()
+
+
+def is_other_mix(labels: np.ndarray, model: Model) -> bool:
+    """Whether some class is much rarer or commoner among these than in training, beyond chance."""
+    expected = training_shares(model).clip(0.01, 0.99)
+    shares = np.bincount(labels, minlength=len(expected)) / len(labels)
+    errors = np.sqrt(expected * (1 - expected) / len(labels))
+    rises, falls = shares * (1 - expected), expected * (1 - shares)
+    is_large = np.maximum(rises, falls) > _OTHER_ODDS * np.minimum(rises, falls)
+    return bool((is_large & (abs(shares - expected) > _CHANCE * errors)).any())
+
+
+def looks_like_one_class(scores: np.ndarray, found: np.ndarray, model: Model) -> bool:
+    """Whether recalibrated scores spread as those of one training class did, and not of both.
+
+    Classes make their features rise and fall together, which recalibration does not undo.
+    """
+    if not model.score_spreads:
+        return False
+    of_mix, *of_classes = model.score_spreads
+    bound = min((of_mix + max(of_classes)) / 2, _SHRUNKEN * of_mix)
+    return bool(scores.std() < bound * np.sqrt(model.retained(found)))
+
+
+def _centres(model: Model) -> np.ndarray:
+    return np.array(model.class_means or [model.means])
+
+
+def _mix(means: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The shares of the centres whose mix comes closest to the means, or nearly so."""
+    shares = np.linalg.lstsq((centres[1:] - centres[0]).T, means - centres[0], rcond=None)[0]
+    shares = np.r_[1 - shares.sum(), shares].clip(0)
+    return np.asarray(shares / shares.sum())
 
 
 def _views(values: np.ndarray, centres: np.ndarray, model: Model) -> list[list[np.ndarray]]:
     """The values and the centres in standard units: of the features, and then of any pairs."""
-    views = [[own / model.spreads for own in (values, centres)]]
+    views = [[values / model.spreads, centres / model.spreads]]
     if weights := [rule.weight for rule in model.rules]:
-        views.append([differences(own, model.rules) * weights for own in (values, centres)])
+        views.append([differences(rows, model.rules) * weights for rows in (values, centres)])
     return views

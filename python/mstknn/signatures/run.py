@@ -1,38 +1,122 @@
 """`signature`: from samples with an outcome to the features that predict it."""
 
-from dataclasses import replace
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import listing, note
+from mstknn._support.progress import Monitor
+from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.genes.matching import describe
-from mstknn.signatures.accuracy import calls, judged, score_columns
-from mstknn.signatures.linear import spreads
-from mstknn.signatures.matching import on_shared_genes, with_columns
-from mstknn.signatures.methods import fit_linear
+from mstknn.io.text.lists import CHOSEN_WITH
+from mstknn.pages.figures import plotted
+from mstknn.pages.page import Finding, Report
+from mstknn.pages.result import Result
+from mstknn.pages.result import report as report
+from mstknn.signatures import figures, findings
+from mstknn.signatures.accuracy import AnyAccuracy, calls, comparison, judged, score_columns
+from mstknn.signatures.drift import standard_scores
+from mstknn.signatures.linear import WeightedSum, find_modules, spreads
 from mstknn.signatures.model import Model
-from mstknn.signatures.outcome import Outcome
-from mstknn.signatures.pairs.fitting import fit_pairs, on_log_scale
-from mstknn.signatures.result import Signature
-from mstknn.signatures.selection import Fit
-from mstknn.signatures.settings import FindSettings, Search, SignatureSettings
-from mstknn.stats.folds import class_sizes
-from mstknn.stats.samples import shared_samples
-from mstknn.study.cohort import (
-    Cohort,
-    Measurements,
-    MulticlassCohort,
-    SurvivalCohort,
-    read_any_cohort,
-)
-from mstknn.study.cohort import load_cohort as load_cohort
+from mstknn.signatures.pairs import PairModel
+from mstknn.signatures.preparing import chosen_method, fold_count, prepared
+from mstknn.signatures.reporting import signature_sections
+from mstknn.signatures.results import SignatureData
+from mstknn.signatures.settings import FindSettings, LoadCohortSettings, Search, SignatureSettings
+from mstknn.signatures.training import Fit, Predictor, Training, Workers, fold_numbers
+from mstknn.signatures.validation import BEST_GENE, GENE_MODEL, CrossValidation, best_genes
+from mstknn.stats.statistics import LEVEL
+from mstknn.study.loading import load_study
+from mstknn.study.origin import FINGERPRINTS
+from mstknn.study.settings import transform_steps
+from mstknn.study.study import Study
 
-FOLDS = 10
-_LEAST_IN_CLASS = 3  # One to hold out, and two for the inner folds.
-_MOST_CLASSES = 20
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_BEST_GENES = 5  # That a model keeps, since another platform may lack the very best.
+
+
+@dataclass(frozen=True, repr=False)
+class Signature(SignatureData, Result):
+    """The features, or pairs, that predict an outcome.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each feature, or for each pair, best first.
+    measured : list of str
+        The ids of all the features that it was chosen from.
+    frequencies : DataFrame
+        Every feature that some fold selected, and how often.
+    tuning, chosen
+        How well each setting did in the inner folds, and the values that were taken.
+    accuracy : Accuracy, SurvivalAccuracy or None
+        In the outer folds. None if the same samples may have preselected the features.
+    baselines : DataFrame
+        The signature's `auc` or `c_index` beside that of simpler models in the same folds, with
+        intervals, and its lead over each as `difference`.
+    cohorts : DataFrame
+        With `cohort`: the `auc` or `c_index` of each, by the model of the others.
+    confounders : dict
+        The columns of the sample table that explain the scores' success, each with the AUC or
+        C-index that is left without it.
+    signal_p : float
+        The default test, of whether the rows follow the outcome more closely than shuffled ones.
+        It is NaN unless the interval of `accuracy` lies above 0.5, or if `permutations` decide.
+    why_untested, why_powerless : str or None
+        Why there is no accuracy, or why no accuracy could be told from chance.
+    guessing_spread : float
+        The standard deviation that the balanced error has under guessing.
+    null_errors : array
+        The balanced errors with shuffled outcomes.
+    samples : DataFrame
+        Each sample's outcome and, with `accuracy`, its fold, and its score and call when held out.
+    left_out : dict
+        The ids of the samples that were not used, by reason.
+    expression : DataFrame
+        The signature's features by samples, as analysed.
+    model : Model
+        What `predict` applies.
+    source, annotation
+        The name of the matrix, and the annotation of its rows if one was given.
+    settings
+        The options of the call, with the method's defaults filled in.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> found = mstknn.signatures.signature(
+    ...     study.expression, study.samples, label="group", case="case", method="pairs"
+    ... )
+    >>> list(found.table)[:3]
+    ['name', 'above', 'class']
+    """
+
+    def findings(self) -> list[Finding]:
+        return list(findings.of_signature(self))
+
+    def report(self) -> Report:
+        title, sections = f"Signature of {findings.predicted(self.model)}", signature_sections(self)
+        applied = {"transform applied": self.model.transform}
+        return Report.of(title, self.findings(), sections, self.settings, self.left_out, applied)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        return plotted(partial(figures.draw_main, self), ax)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Signature: {len(self.features):,} of {len(self.measured):,} features by "
+            f"{self.settings.method}, balanced error {self.balanced_error:.3f}>"
+        )
 
 
 @takes(SignatureSettings)
@@ -52,10 +136,30 @@ def signature(settings: SignatureSettings) -> Signature:
     >>> found.balanced_error < 0.2
     True
     """
-    is_pairs = settings.family == "pairs"
-    if settings.survival and not is_pairs:
-        raise InputError('For `survival`, add `method="pairs"`. Other methods take two classes.')
-    return _search(read_any_cohort(settings, expects_logs=not is_pairs), settings)
+    return _search(load_study(settings), settings)
+
+
+@takes(LoadCohortSettings)
+def load_cohort(settings: LoadCohortSettings) -> Study:
+    """Read a matrix into memory, and keep the samples that have the outcome.
+
+    Returns
+    -------
+    Study
+        With `X`, samples by features as scikit-learn takes them, `is_case` and `names`.
+
+    Examples
+    --------
+    >>> study = mstknn.datasets.demo()
+    >>> cohort = mstknn.signatures.load_cohort(
+    ...     study.expression, study.samples, label="group", case="case", top=10
+    ... )
+    >>> cohort.X.shape[1], cohort.classes
+    (10, ('control', 'case'))
+    """
+    study = load_study(settings)
+    study.outcome  # noqa: B018 (It refuses a call that names no outcome.)
+    return study.varying()
 
 
 @takes(FindSettings)
@@ -76,121 +180,211 @@ def find_signature(settings: FindSettings) -> Signature:
     >>> len(found.features)
     5
     """
-    if not isinstance(settings.cohort, Measurements):
+    study = settings.cohort
+    if not isinstance(study, Study) or not study.sample_ids:
         raise InputError("`cohort` must come from load_cohort. For a matrix, call signature.")
-    return _search(settings.cohort, settings)
+    if settings.independent:
+        study = replace(study, origin=replace(study.origin, independent=True))
+    return _search(study, settings)
 
 
-def _search(given: Measurements, settings: Search) -> Signature:
-    if settings.shared_with is not None:
-        given = on_shared_genes(given, settings.shared_with)
-    # Ties go to the earlier column, and the order of the rows in the file must not decide that.
-    by_id = sorted(range(len(given.ids)), key=given.ids.__getitem__)
-    cohort, outcome = _with_outcome(with_columns(given, by_id), settings)
-    settings = replace(settings, folds=_fold_count(outcome, settings.folds))
-    is_fair = settings.independent or not _may_be_preselected(cohort)
-    shuffles = settings.permutations if is_fair else 0
-    if settings.family == "pairs":
-        fit = fit_pairs(cohort := on_log_scale(cohort), outcome, settings, shuffles)
+def _search(given: Study, settings: Search) -> Signature:
+    """Fit the method within the outer folds and on all samples, and then judge it."""
+    study, measured = prepared(given, settings)
+    training = Training(study.X, study.outcome, study.design)
+    folds = fold_count(training, settings.folds)
+    method, settings = chosen_method(training, settings)
+    if training.design.cohorts is None:
+        settings = replace(settings, folds=folds)
+    workers = Workers(thread_count(settings.threads), Monitor(settings.progress))
+    validation = CrossValidation(training, folds, settings.seed, workers)
+    why_untested, of_pairs = given.why_circular(study.outcome.name), settings.family == "pairs"
+
+    accuracy, baselines, confounders = None, pd.DataFrame(), {}
+    null_errors, signal_p, samples = np.empty(0), math.nan, _outcomes(study)
+    with threadpool_limits(1):  # So that no result depends on `threads`.
+        splits = validation.splits()
+        fit = method.fit(training, splits, workers)
+        model = _model(study, training, fit.final, _baseline_models(study, validation, of_pairs))
+        if why_untested is None:
+            scores = validation.held_out_scores(splits, fit.fold_models)
+            accuracy = validation.accuracy(scores)
+            simpler = validation.baselines(splits, of_pairs)
+            baselines = comparison({"the signature": accuracy} | simpler)
+            confounders = validation.confounders(scores, _other_columns(study))
+            if settings.permutations:
+                null_errors = validation.null_errors(method, settings.permutations)
+            if 1 / (1 + len(null_errors)) > LEVEL and accuracy.beats_chance:
+                signal_p = validation.signal_p(of_pairs)
+            samples = samples.assign(
+                fold=fold_numbers(splits) + 1,
+                **score_columns(scores, model.classes),
+                predicted=np.array(model.classes, object)[calls(scores)],
+            )
+
+    names = pd.DataFrame({"feature": study.ids, "name": study.names})
+    frequencies = names.iloc[fit.frequencies.index].join(fit.frequencies).reset_index(drop=True)
+    values = training.X[:, fit.final.columns]
+    if isinstance(fit.final, PairModel):
+        table = _pair_table(study, training, fit.final, fit)
     else:
-        fit = fit_linear(cohort, outcome, settings, shuffles)
-
-    model, classes = _model(cohort, outcome, fit), np.array(outcome.classes, object)
-    samples = pd.DataFrame({"sample": cohort.sample_ids, "class": classes[outcome.labels]})
-    if outcome.survival is not None:
-        samples = samples[["sample"]].join(outcome.survival.reset_index(drop=True))
-    if is_fair:
-        scores = score_columns(fit.scores, model.classes)
-        samples = samples.assign(fold=fit.folds + 1, **scores, predicted=classes[calls(fit.scores)])
-    ids = pd.Index(model.features, name="feature")
+        table = _feature_table(frequencies, values, training, model, fit.modules, settings.seed)
     found = Signature(
-        table=fit.table,
-        measured=list(given.ids),
-        frequencies=fit.frequencies,
+        table=table,
+        measured=measured,
+        frequencies=frequencies,
         tuning=fit.tuning,
         chosen=fit.chosen,
-        accuracy=judged(fit.scores, calls(fit.scores), outcome) if is_fair else None,
-        guessing_spread=outcome.guessing_spread,
-        null_errors=np.array([judged(s, calls(s), own).balanced_error for s, own in fit.nulls]),
+        accuracy=accuracy,
+        baselines=baselines,
+        cohorts=_by_cohort(accuracy, training),
+        confounders=confounders,
+        guessing_spread=_guessing_spread(training),
+        signal_p=signal_p,
+        null_errors=null_errors,
+        why_untested=why_untested,
+        why_powerless=validation.why_powerless(),
         samples=samples,
-        expression=pd.DataFrame(cohort.X[:, fit.columns].T, ids, cohort.sample_ids),
+        left_out=study.left_out,
+        expression=pd.DataFrame(
+            values.T, pd.Index(model.features, name="feature"), study.sample_ids
+        ),
         model=model,
-        source=cohort.source,
-        settings=fit.settings.recorded(),
-        annotation=cohort.annotation,
+        source=study.source,
+        settings=settings.recorded(),
+        annotation=study.annotation,
     )
+    choosers = given.on(study.sample_ids).choosers()
+    model = replace(model, samples=choosers[CHOSEN_WITH], fingerprints=choosers[FINGERPRINTS])
     return replace(found, model=replace(model, cautions=found.cautions))
 
 
-def _with_outcome(cohort: Measurements, settings: Search) -> tuple[Measurements, Outcome]:
-    """Of several classes, those too small to learn are left out."""
-    if isinstance(cohort, Cohort):
-        return cohort, Outcome(1 * cohort.is_case, cohort.subjects, cohort.classes)
-    if isinstance(cohort, SurvivalCohort):
-        return cohort, Outcome.of_survival(cohort.survival, cohort.subjects)
-    assert isinstance(cohort, MulticlassCohort)
-    names = np.array(cohort.classes, object)
-    if settings.family != "pairs":
-        raise InputError(
-            f"This method takes two classes, and there are {len(names)}: {listing(names, 10)}. "
-            'Name one by `case` and add `against_rest=True`, or model all by `method="pairs"`.'
-        )
-    is_large = class_sizes(cohort.labels, cohort.subjects) >= _LEAST_IN_CLASS
-    if not 2 <= is_large.sum() <= _MOST_CLASSES:
-        raise InputError(
-            f"A model needs from 2 to {_MOST_CLASSES} classes of at least {_LEAST_IN_CLASS} "
-            f"samples, and `label` has {is_large.sum()} among {listing(names)}. Check the column."
-        )
-    if not is_large.all():
-        note(
-            f"Left out the classes of fewer than {_LEAST_IN_CLASS} samples or subjects, which the "
-            f"model can never call: {listing(names[~is_large], 20)}."
-        )
-    kept = np.flatnonzero(is_large[cohort.labels])
-    labels = np.cumsum(is_large)[cohort.labels] - 1
-    outcome = Outcome(labels, cohort.subjects, tuple(names[is_large])).on(kept)
-    ids = [cohort.sample_ids[sample] for sample in kept]
-    return replace(cohort, X=cohort.X[kept], sample_ids=ids), outcome
-
-
-def _fold_count(outcome: Outcome, folds: int | None) -> int:
-    fewest, unit = outcome.fewest, "samples" if outcome.subjects is None else "subjects"
-    have = f"{unit} in each class, but one class has {fewest}"
+def _outcomes(study: Study) -> pd.DataFrame:
+    """Each sample with its class, or its time and event."""
+    samples, outcome = pd.DataFrame({"sample": study.sample_ids}), study.outcome
     if outcome.survival is not None:
-        have = f"{unit} with the event, but there are {fewest}"
-    if fewest < _LEAST_IN_CLASS:
-        raise InputError(f"Nested folds need {_LEAST_IN_CLASS} {have}. More are needed.")
-    if folds and folds > fewest:
-        raise InputError(f"{folds} folds need as many {have}. Lower `folds`.")
-    if (fewest, folds) == (3, 2):
-        raise InputError(f"With 3 {unit} in a class, 2 folds leave too few to train on. Use 3.")
-    return folds or min(FOLDS, fewest)
+        return samples.join(outcome.survival.reset_index(drop=True))
+    return samples.assign(**{"class": np.array(outcome.classes, object)[outcome.labels]})
 
 
-def _may_be_preselected(cohort: Measurements) -> bool:
-    if cohort.settings.get("features") is None:
-        return False
-    return cohort.chosen_with is None or shared_samples(cohort.chosen_with, cohort.sample_ids) > 0
+def _other_columns(study: Study) -> pd.DataFrame:
+    """The sample table without the columns of the outcome and of the design."""
+    design = dict(study.settings.get("design", {}))
+    used = [study.outcome.name, *design.pop("adjust", ()), *design.values()]
+    used += study.settings.get("survival", {}).values()
+    return study.samples.drop(columns=used, errors="ignore")
 
 
-def _model(cohort: Measurements, outcome: Outcome, fit: Fit) -> Model:
-    X, ids = cohort.X[:, fit.columns], [cohort.ids[column] for column in fit.columns]
-    genes = describe(cohort.ids, cohort.annotation) if cohort.annotation else []
+def _model(
+    study: Study, training: Training, fitted: Predictor, baselines: Sequence[Model] = ()
+) -> Model:
+    """All but who trained it and what speaks against it."""
+    X, ids = training.X[:, fitted.columns], [study.ids[column] for column in fitted.columns]
+    design, survival = study.settings.get("design", {}), study.settings.get("survival")
     model = Model(
-        classes=list(outcome.classes),
-        survival=outcome.survival is not None,
-        transform=cohort.settings.get("transform"),
-        pseudocount=cohort.settings.get("pseudocount"),
+        classes=list(training.classes),
+        outcome=survival["event"] if survival else study.outcome.name,
+        survival=training.is_survival,
+        transform=study.settings.get("transform"),
+        pseudocount=study.settings.get("pseudocount"),
+        floor=study.settings.get("floor"),
         features=ids,
-        genes=[genes[column] for column in fit.columns] if genes else [],
-        intercept=fit.intercept,
-        weights=fit.weights,
-        rules=fit.rules,
+        genes=describe(ids, study.annotation) if study.annotation else [],
+        intercept=0.0,
+        weights=[],
         means=X.mean(axis=0).tolist(),
         spreads=spreads(X).tolist(),
-        samples=list(dict.fromkeys([*cohort.sample_ids, *(cohort.chosen_with or ())])),
+        ranges=np.c_[X.min(axis=0), X.max(axis=0)].tolist(),
+        adjusted_for=[*design.get("adjust", ()), *filter(None, [design.get("cohort")])],
+        samples=[],
+        baselines=list(baselines),
     )
-    groups = calls(model.scores(X)) if model.survival else outcome.labels
-    return replace(
-        model, class_means=[X[groups == g].mean(axis=0).tolist() for g in np.unique(groups)]
+    if isinstance(fitted, WeightedSum):
+        model = replace(model, intercept=fitted.intercept, weights=fitted.weights.tolist())
+    elif isinstance(fitted, PairModel):
+        rules = [replace(rule, left=2 * i, right=2 * i + 1) for i, rule in enumerate(fitted.rules)]
+        model = replace(model, rules=rules)
+
+    groups = calls(model.scores(X)) if model.survival else training.labels
+    classes = [X[groups == group] for group in np.unique(groups)]
+    model = replace(model, class_means=[values.mean(axis=0).tolist() for values in classes])
+    if model.survival or len(classes) > 2:
+        return model
+    recalibrated = (standard_scores(rows) * model.spreads + model.means for rows in (X, *classes))
+    return replace(model, score_spreads=[_spread(model.scores(rows)) for rows in recalibrated])
+
+
+def _spread(scores: np.ndarray) -> float:
+    return float(np.nan_to_num(scores).std())
+
+
+def _baseline_models(study: Study, validation: CrossValidation, of_pairs: bool) -> list[Model]:
+    """The simpler models that `predict` sets beside a signature of one score."""
+    training = validation.training
+    if training.score_count > 1:
+        return []
+    fitted = [(BEST_GENE, gene) for gene in best_genes(training, training.samples, _BEST_GENES)]
+    if of_pairs:
+        fitted.append((GENE_MODEL, validation.gene_model(training, training.samples)))
+    return [replace(_model(study, training, one), name=name) for name, one in fitted]
+
+
+def _feature_table(
+    frequencies: pd.DataFrame,
+    X: np.ndarray,
+    training: Training,
+    model: Model,
+    modules: int,
+    seed: int,
+) -> pd.DataFrame:
+    is_high = model.scores(X) > 0 if training.is_survival else training.labels == 1
+    return frequencies.head(X.shape[1]).assign(
+        difference=X[is_high].mean(axis=0) - X[~is_high].mean(axis=0) if X.size else 0.0,
+        weight=np.array(model.weights),
+        module=find_modules(X.T, modules, seed),
     )
+
+
+def _pair_table(study: Study, training: Training, final: PairModel, fit: Fit) -> pd.DataFrame:
+    """Where the logs were taken here, a rule is told as a ratio."""
+    is_ratio = "log2" in transform_steps(study.settings.get("transform"))
+    in_folds = Counter(
+        (left, right) for fold in fit.fold_models for left, right in fold.columns.reshape(-1, 2)
+    )
+    row_frequencies, rows = fit.frequencies["frequency"], []
+    for rule in final.rules:
+        pair = rule.left, rule.right
+        rows.append(
+            (
+                (" / " if is_ratio else " - ").join(study.names[column] for column in pair),
+                float(np.exp2(rule.threshold)) if is_ratio else rule.threshold,
+                training.classes[training.scored_classes[rule.score]],
+                rule.weight,
+                in_folds[pair] / len(fit.fold_models),
+                max(row_frequencies.get(column, 0.0) for column in pair),
+                *(study.ids[column] for column in pair),
+            )
+        )
+    names = "name", "above", "class", "weight", "frequency", "row_frequency", "left", "right"
+    return pd.DataFrame(rows, columns=names)
+
+
+def _by_cohort(accuracy: AnyAccuracy | None, training: Training) -> pd.DataFrame:
+    """Each cohort was no part of the model that scored it, so its interval needs no widening."""
+    design, rows = training.design, list[tuple[Any, ...]]()
+    if accuracy is None or design.cohorts is None:
+        return pd.DataFrame()
+    for number, (_, members) in enumerate(design.cohort_folds()):
+        scores, outcome = accuracy.scores[members], training.outcome.on(members)
+        alone = judged(scores, calls(scores), outcome, design.on(members))
+        rows.append(
+            (design.cohort_names[number], alone.concordance.value, *alone.interval, len(members))
+        )
+    return pd.DataFrame(rows, columns=["cohort", accuracy.COLUMN, "low", "high", "samples"])
+
+
+def _guessing_spread(training: Training) -> float:
+    sizes = training.class_sizes(training.samples)
+    if training.is_survival:
+        return 1 / (3 * math.sqrt(sizes[0]))  # Half that of Kendall's tau.
+    return math.sqrt((len(sizes) - 1) * (1 / sizes).sum()) / len(sizes) ** 2

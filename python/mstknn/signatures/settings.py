@@ -10,12 +10,20 @@ from mstknn._support.groups import Permutations, Resources, Seeded
 from mstknn._support.options import positive_number
 from mstknn._support.settings import Settings
 from mstknn.io.settings import Layout
-from mstknn.study.settings import Classes, CohortSettings, Input, Survival
+from mstknn.study.settings import (
+    Classes,
+    CohortSettings,
+    Covariates,
+    Independence,
+    Input,
+    Subjects,
+    Survival,
+)
 
 MOST_PAIRS = 100
 _OWN_OPTIONS = {
-    "l1l2": ("frequency", "grid", "scale", "inner_folds"),
-    "srda": ("size", "penalty", "repeats", "scale", "inner_folds"),
+    "l1l2": ("frequency", "grid", "standardise", "inner_folds"),
+    "srda": ("size", "penalty", "repeats", "standardise", "inner_folds"),
     "pairs": ("size",),
 }
 _MOST_REPEATS = 1000  # Stability compares every two lists, and each repeat adds five.
@@ -38,9 +46,9 @@ class Method(Settings):
 
     method: Any = fields.choice(
         "l1l2",
-        "l1l2 finds a short list of features, and srda ranks them all; both take two classes. "
-        "pairs makes a few rules that each compare two rows, and also takes several classes or "
-        "survival.",
+        "l1l2 finds a short list of features, and srda ranks them all; both take two classes or "
+        "survival. pairs makes a few rules that each compare two rows, and also takes several "
+        "classes.",
         tuple(_OWN_OPTIONS),
         python_help="Or an L1L2, an SRDA, or any scikit-learn estimator that ranks features.",
     )
@@ -71,7 +79,9 @@ class Method(Settings):
         most=_MOST_REPEATS,
         python_help="Other estimators take 10.",
     )
-    scale: bool = fields.switch("For l1l2 and srda: give every feature the same spread first.")
+    standardise: bool = fields.switch(
+        "For l1l2 and srda: give every feature the same spread first."
+    )
     shared_with: Any = fields.data(
         "The annotation of the platform that the model is meant for. Only rows whose genes it also "
         "measures are used."
@@ -82,9 +92,7 @@ class Method(Settings):
         """The method whose options apply. Any ranking takes those of srda."""
         if isinstance(self.method, str):
             return self.method
-        from mstknn.signatures import L1L2
-
-        return "l1l2" if isinstance(self.method, L1L2) else "srda"
+        return "l1l2" if hasattr(self.method, "as_method") else "srda"  # Only L1L2 has that.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,11 +113,10 @@ class Search(Method, Resources, Seeded):
         0,
         help="Repeat it all this often with shuffled outcomes, for a p-value; 99 is usual.",
     )
-    independent: bool = fields.switch(
-        "The list given as `features` was chosen without these samples, so accuracy is fair."
-    )
 
     def __post_init__(self) -> None:
+        if isinstance(scale := vars(self).get("scale"), bool):  # Estimators call it that.
+            vars(self).update(standardise=self.standardise or scale, scale=None)
         super().__post_init__()
         for owner, options in _OWN_OPTIONS.items():
             for option in options:
@@ -125,6 +132,9 @@ class FindSettings(Search):
     """The search, on a cohort that has been loaded."""
 
     cohort: Any = fields.python_only(MISSING, "What `load_cohort` returned.")
+    _: KW_ONLY
+    independent: bool = fields.like(Independence, "independent")
+    scale: bool | None = fields.python_only(None, "The same as `standardise`.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,7 +145,12 @@ class _Outcome(Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SignatureSettings(Search, _Outcome, CohortSettings):
+class LoadCohortSettings(Covariates, _Outcome, CohortSettings):
+    """A matrix with its outcome and design."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignatureSettings(Search, Independence, LoadCohortSettings):
     """Find the few features, or pairs, that predict an outcome, and how well they do it."""
 
     VERB = "signature"
@@ -143,12 +158,12 @@ class SignatureSettings(Search, _Outcome, CohortSettings):
         *("model.json", "features.txt", "measured.txt"),
         *("signature.tsv", "predictions.tsv", "confusion.tsv", "frequencies.tsv", "tuning.tsv"),
         *("scores.svg", "heatmap.svg", "shuffles.svg", "sizes.svg", "error-surface.svg"),
-        *("survival.svg", "pairs.svg"),
+        *("survival.svg", "pairs.svg", "baselines.tsv", "cohorts.tsv", "cohorts.svg"),
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Known(Settings):
+class _Known(Subjects):
     PANEL = "Known outcomes"
 
     label: str | None = fields.like(
@@ -159,7 +174,7 @@ class _Known(Settings):
     )
     survival: str | Sequence[str] | None = fields.like(Survival, "survival")
     independent: bool = fields.switch(
-        "The model was trained on none of these samples, even where their ids are the same."
+        "The model was trained on none of these samples, even where their ids or values agree."
     )
 
     def __post_init__(self) -> None:
@@ -175,7 +190,10 @@ class PredictSettings(_Known, Layout):
     """Score new samples with a saved signature, and call their classes."""
 
     VERB = "predict"
-    WRITES = ("predictions.tsv", "confusion.tsv", "matches.tsv", "scores.svg", "survival.svg")
+    WRITES = (
+        *("predictions.tsv", "confusion.tsv", "baselines.tsv", "matches.tsv"),
+        *("scores.svg", "survival.svg"),
+    )
     PANEL = "Input"
 
     model: Any = fields.argument(
@@ -193,6 +211,9 @@ class PredictSettings(_Known, Layout):
         help="The genes of these rows, to find the model's genes on another platform: a GEO "
         "platform, or a table of probes and genes.",
     )
+    scale: str | None = fields.like(
+        Input, "scale", help="What these values are, if not what those of training were."
+    )
     transform: str | None = fields.like(
         Input,
         "transform",
@@ -203,6 +224,16 @@ class PredictSettings(_Known, Layout):
         None, "Fill gaps with the training means. A model of pairs does without.", ["impute"]
     )
     recalibrate: bool = fields.switch(
-        "Take the scale from these samples, as another platform or batch needs. It assumes that "
-        "their mix of classes is about that of the training samples."
+        "Take each row's level and spread from these samples, as another platform or batch needs. "
+        "It assumes the mix of classes of training, and makes no calls where that is in doubt."
     )
+    case_share: float | None = fields.real(
+        None, "Recalibrate, expecting this share of the samples to be cases, from 0 to 1.", most=1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scale and self.transform:
+            raise InputError("`scale` chooses the transform. Give either it or `transform`.")
+        if self.case_share is not None:
+            object.__setattr__(self, "recalibrate", True)

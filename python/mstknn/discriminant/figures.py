@@ -1,17 +1,18 @@
 """The ranking beside its null, the threshold search, and each pathway's two networks."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from mstknn.discriminant.comparing import Pair, Pathway
 from mstknn.pages.figures import CASE, CONTROL, GREY, draw_network, shortened, styled
 from mstknn.pages.terms import LONGEST_LABEL, term_labels
-
-if TYPE_CHECKING:
-    from mstknn.discriminant.result import Discriminant
+from mstknn.stats.statistics import LEVEL
 
 RANKED = 30
 LABELLED = 60  # A network with more nodes names only those of the signature.
@@ -19,85 +20,74 @@ MOST_EDGES = 3000  # Of a class; the strongest are drawn.
 _VECTOR_EDGES = 600
 
 
-@styled
-def ranking(result: "Discriminant") -> Figure:
-    figure = Figure((8, 1.3 + 0.24 * min(len(result.pathways), RANKED)))
-    draw_ranking(figure.subplots(), result)
-    return figure
-
-
-@styled
-def enriched_terms(result: "Discriminant") -> Figure:
-    figure = Figure((8, 5))
-    bars = len(result.enrichment.plot(figure.subplots()).get_yticks())
-    figure.set_figheight(0.9 + 0.24 * bars)
-    return figure
-
-
-def draw_ranking(axes: Axes, result: "Discriminant") -> None:
-    table = result.pathways.head(RANKED)
+def draw_ranking(pathways: pd.DataFrame, null: np.ndarray, axes: Axes) -> None:
+    table = pathways.head(RANKED)
     rows = np.arange(len(table))
-    if len(result.null):
-        low, high = np.quantile(result.null[:, :RANKED], [0.05, 0.95], axis=0)
+    if len(null):
+        low, high = np.quantile(null[:, :RANKED], [0.05, 0.95], axis=0)
         axes.hlines(rows, low, high, "#d0d4d8", linewidth=7, label="shuffled classes, 5% to 95%")
         axes.scatter(table["null_mean"], rows, 50, GREY, marker="|", label="their mean", zorder=2)
-    axes.scatter(table["distance"], rows, 30, "black", label="observed", zorder=3)
+    differs = (table["adjusted_p"] <= LEVEL).to_numpy()
+    for shown, fill, label in (~differs, "white", "observed"), (differs, CASE, "significant"):
+        if shown.any():
+            distances = table["distance"][shown]
+            axes.scatter(distances, rows[shown], 30, fill, ec="black", label=label, zorder=3)
     axes.set_yticks(rows, term_labels(table, LONGEST_LABEL))
     axes.set(xlabel="distance between the classes' networks", ylim=(len(table) - 0.4, -0.6))
     axes.set_xlim(left=table["distance"].to_numpy().min(initial=0))
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
 
 
 @styled
-def threshold_search(result: "Discriminant") -> Figure:
+def threshold_search(curves: pd.DataFrame, threshold: float, classes: Sequence[str]) -> Figure:
     figure = Figure((8, 3))
     left, right = figure.subplots(1, 2, sharex=True)
-    for _, own in list(result.curves.groupby(["source", "term"], sort=False))[:RANKED]:
-        left.plot(own["threshold"], own["distance"], color="#d0d4d8", linewidth=0.7)
-    means = result.curves.groupby("threshold").mean(numeric_only=True)
+    for _, curve in list(curves.groupby(["source", "term"], sort=False))[:RANKED]:
+        left.plot(curve["threshold"], curve["distance"], color="#d0d4d8", linewidth=0.7)
+    means = curves.groupby("threshold").mean(numeric_only=True)
     left.plot(means["distance"], color="black")
     left.set_title("Each pathway, and their mean in black")
     lines = [
         right.plot(means[column], color=colour)[0]
         for column, colour in (("density_control", CONTROL), ("density_case", CASE))
     ]
-    right.legend(lines, [shortened(name) for name in result.classes])
+    right.legend(lines, [shortened(name) for name in classes])
     for axes, name in (left, "distance"), (right, "mean density"):
-        axes.axvline(result.threshold, color="#444444", linestyle="--", linewidth=0.8)
+        axes.axvline(threshold, color="#444444", linestyle="--", linewidth=0.8)
         axes.set(xlabel="threshold", ylabel=name, xlim=(0, 1))
     return figure
 
 
 @styled
-def paired_networks(result: "Discriminant", row: int) -> Figure:
+def paired_networks(
+    pathway: Pathway, weights: Pair, threshold: float, classes: Sequence[str]
+) -> Figure:
     """On one circle, with nodes that are correlated in either class side by side."""
     from scipy.cluster.hierarchy import leaves_list, linkage
 
-    pathway = result.members[row]
-    weights = result.method.networks(pathway.values, result.is_case)
     count = len(pathway.names)
     order = leaves_list(
         linkage(1 - np.maximum(*weights)[np.triu_indices(count, 1)].clip(0, 1), "average")
     )
     angles = 2 * np.pi * np.argsort(order) / count
     places = np.c_[np.cos(angles), np.sin(angles)]
-    kept = [own * (own > result.threshold) for own in weights]
-    largest = max(own.sum(axis=1).max() for own in kept) or 1
+    kept = [network * (network > threshold) for network in weights]
+    largest = max(network.sum(axis=1).max() for network in kept) or 1
     change = np.abs((kept[0] - kept[1]).sum(axis=1))
 
     figure = Figure((10, 5.4))
-    panels = zip(figure.subplots(1, 2), kept, result.classes, (CONTROL, CASE), strict=True)
-    for axes, own, name, colour in panels:
-        a, b = np.nonzero(np.triu(own))
-        strongest = np.argsort(-own[a, b], kind="stable")[:MOST_EDGES]
-        strength = (own[a, b][strongest] - result.threshold) / max(1 - result.threshold, 1e-9)
+    panels = zip(figure.subplots(1, 2), kept, classes, (CONTROL, CASE), strict=True)
+    for axes, network, name, colour in panels:
+        a, b = np.nonzero(np.triu(network))
+        strongest = np.argsort(-network[a, b], kind="stable")[:MOST_EDGES]
+        strength = (network[a, b][strongest] - threshold) / max(1 - threshold, 1e-9)
         edge_style: dict[str, Any] = {
             "colors": colour,
             "linewidths": (0.3 + 1.4 * strength).tolist() or 1,
             "alpha": float(np.clip(9 / np.sqrt(len(strongest) + 1), 0.12, 0.7)),
             "rasterized": len(strongest) > _VECTOR_EDGES,
         }
-        sizes = min(1, 40 / count) ** 0.8 * (14 + 130 * own.sum(axis=1) / largest)
+        sizes = min(1, 40 / count) ** 0.8 * (14 + 130 * network.sum(axis=1) / largest)
         fills = np.where(pathway.in_signature, "black", "white")
         arcs = _arcs(places[a[strongest]], places[b[strongest]])
         axes.add_collection(LineCollection(list(arcs), zorder=1, **edge_style))

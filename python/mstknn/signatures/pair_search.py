@@ -34,8 +34,36 @@ def choose_pairs(
     damping times the columns' median variance there has been added to the difference's variance.
     """
     count = len(targets(np.arange(len(X))))
+    lists = iter(_shortlists(X, folds, sets, targets, dampings, size * count, threads, update))
+    return {
+        (left_out, damping): _in_turns([next(lists) for _ in range(count)], size, X.shape[1])
+        for left_out in sets
+        for damping in dampings
+    }
+
+
+def best_correlations(X: np.ndarray, targets: np.ndarray, threads: int) -> np.ndarray:
+    """For each target, the size of the best correlation that any pair's difference has with it."""
+    one_fold, whole = np.zeros(len(X), int), np.arange(len(X))
+    lists = _shortlists(X, one_fold, {(): whole}, lambda _: targets, [0], 1, threads, None)
+    left, right = np.transpose([pairs[:2] if len(pairs) else (0, 0) for pairs in lists])
+    return np.abs((unit(X.T[left] - X.T[right]) * unit(targets)).sum(axis=1))
+
+
+def _shortlists(
+    X: np.ndarray,
+    folds: np.ndarray,
+    sets: Mapping[LeftOut, np.ndarray],
+    targets: Targets,
+    dampings: Sequence[float],
+    wanted: int,
+    threads: int,
+    update: Update | None,
+) -> list[np.ndarray]:
+    """By set, damping and target: pairs of columns, best first, among which are the `wanted`."""
+    count = len(targets(np.arange(len(X))))
     _check_size(X.shape[1], len(sets) * (1 + count * len(dampings)))
-    by_fold, empty = np.argsort(folds, kind="stable"), int(folds.max()) + 1
+    by_fold = np.argsort(folds, kind="stable")
     centred = X - X.mean(axis=0)
     sums = np.empty((X.shape[1], len(sets)))
     products = np.empty((X.shape[1], len(sets), len(dampings), count))
@@ -46,31 +74,29 @@ def choose_pairs(
         sums[:, place] = values.sum(axis=0) / np.sqrt(len(values))
         values -= values.mean(axis=0)
         squares = np.einsum("ij,ij->j", values, values)
-        typical = np.median(squares[varies]) if (varies := np.ptp(values, axis=0) > 0).any() else 1
+        varies = np.ptp(values, axis=0) > 0
+        typical = np.median(squares[varies]) if varies.any() else 1
         ridges[place] = typical * np.maximum(dampings, _LEAST_DAMPING)[:, None]
         # Not BLAS, whose rounding depends on a column's place, so that equal columns stay equal.
-        own = np.einsum("ij,ti->jt", values, unit(targets(train)))
-        products[:, place] = own[:, None]
-        strength += (own**2).max(axis=1) / (squares + typical)
-    lists = iter(
-        best_pairs(
-            np.ascontiguousarray(centred[by_fold].T),
-            np.argsort(-strength).astype(np.int32),
-            np.searchsorted(folds[by_fold], range(empty + 2)).tolist(),
-            [((*left_out, empty)[0], (*left_out, empty, empty)[1]) for left_out in sets],
-            sums,
-            products.reshape(len(products), -1),
-            ridges.ravel().tolist(),
-            size * count,
-            threads,
-            update,
-        )
+        with_targets = np.einsum("ij,ti->jt", values, unit(targets(train)))
+        products[:, place] = with_targets[:, None]
+        strength += (with_targets**2).max(axis=1) / (squares + typical)
+
+    # The core leaves two folds out of every set, so an empty fold makes up the number.
+    empty = int(folds.max()) + 1
+    padded = [(*left_out, empty, empty) for left_out in sets]
+    return best_pairs(
+        np.ascontiguousarray(centred[by_fold].T),
+        np.argsort(-strength).astype(np.int32),
+        np.searchsorted(folds[by_fold], range(empty + 2)).tolist(),
+        [(left_out[0], left_out[1]) for left_out in padded],
+        sums,
+        products.reshape(len(products), -1),
+        ridges.ravel().tolist(),
+        wanted,
+        threads,
+        update,
     )
-    return {
-        (left_out, damping): _in_turns([next(lists) for _ in range(count)], size, X.shape[1])
-        for left_out in sets
-        for damping in dampings
-    }
 
 
 def _in_turns(lists: list[np.ndarray], size: int, columns: int) -> np.ndarray:

@@ -1,13 +1,12 @@
 """Rules of two rows each, and the scores that they add up to."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mstknn.signatures.linear import unit
-from mstknn.signatures.outcome import Outcome
+from mstknn.signatures.training import Training
 
 
 @dataclass(frozen=True)
@@ -32,40 +31,22 @@ class PairRule:
         return self.weight * np.where(np.isnan(left - right), alone, left - right)
 
 
-def fit_rules(
-    X: np.ndarray, outcome: Outcome, train: np.ndarray, pairs: np.ndarray
-) -> list[PairRule]:
-    """From rows of (score, column, column).
-
-    A threshold lies midway between the means of a class and the rest, or for survival at the mean.
-    """
+def fit_rules(training: Training, train: np.ndarray, pairs: np.ndarray) -> list[PairRule]:
+    """The rules of these samples, for rows of (score, column, column)."""
     scores, columns = pairs[:, 0], pairs[:, 1:].T
-    targets = outcome.targets(train)[scores]
-    rows = X.T[columns][..., train]  # (2, pairs, samples)
-    rises = (unit(rows[0] - rows[1]) * targets).sum(axis=1) > 0
-    columns, rows = (
-        np.where(rises, columns, columns[::-1]),
-        np.where(rises[:, None], rows, rows[::-1]),
-    )
-    middles = rows.mean(axis=2)
-    centred, difference = rows - middles[..., None], rows[0] - rows[1]
-    if outcome.survival is None:
-        middles = np.mean([(rows * own).sum(2) / own.sum(1) for own in (targets, 1 - targets)], 0)
+    rows = training.X[train[None, None], columns[..., None]]  # (2, pairs, samples)
+    rises = (unit(rows[0] - rows[1]) * training.targets(train)[scores]).sum(axis=1) > 0
+    columns = np.where(rises, columns, columns[::-1])
+    rows = np.where(rises[:, None], rows, rows[::-1])
+
+    middles = (rows * training.threshold_weights(train)[scores]).sum(axis=2)
+    centred = rows - rows.mean(axis=2, keepdims=True)
+    difference = centred[0] - centred[1]
     squares = (centred**2).sum(axis=2)
-    slopes = (centred * (centred[0] - centred[1])).sum(axis=2) / np.where(squares, squares, 1)
+    slopes = (centred * difference).sum(axis=2) / np.where(squares, squares, 1)
     weights = 1 / difference.std(axis=1)
     fields = *columns, middles[0] - middles[1], weights, scores, middles[0], *slopes
-    return [PairRule(*rule) for rule in zip(*(own.tolist() for own in fields), strict=True)]
-
-
-def retained(rules: Sequence[PairRule], found: np.ndarray, spreads: Sequence[float]) -> float:
-    """The mean share of the rules' variance that the found rows explain, for the poorest score."""
-    shares = defaultdict(list)
-    for rule in rules:
-        sides = (rule.left, rule.left_slope), (rule.right, rule.right_slope)
-        alone = [(slope * spreads[row] * rule.weight) ** 2 for row, slope in sides if found[row]]
-        shares[rule.score].append(1 if len(alone) == 2 else sum(alone))
-    return float(min(map(np.mean, shares.values())))
+    return [PairRule(*rule) for rule in zip(*(field.tolist() for field in fields), strict=True)]
 
 
 def differences(X: np.ndarray, rules: Sequence[PairRule]) -> np.ndarray:
@@ -80,10 +61,11 @@ def running_scores(X: np.ndarray, rules: Sequence[PairRule], count: int, most: i
     """
     scores = np.zeros((most, len(X), count))
     for score in range(count):
-        if len(own := np.array([rule.points(X) for rule in rules if rule.score == score])):
+        points = np.array([rule.points(X) for rule in rules if rule.score == score])
+        if len(points):
             with np.errstate(invalid="ignore"):
-                means = np.nancumsum(own, axis=0) / np.cumsum(~np.isnan(own), axis=0)
-            scores[..., score] = means[np.minimum(np.arange(most), len(own) - 1)]
+                means = np.nancumsum(points, axis=0) / np.cumsum(~np.isnan(points), axis=0)
+            scores[..., score] = means[np.minimum(np.arange(most), len(points) - 1)]
     return scores
 
 

@@ -1,0 +1,213 @@
+"""Held-out samples, shuffled outcomes and baselines, alike for every method."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from mstknn._support.errors import InputError
+from mstknn.signatures.accuracy import FOLD_WIDENING, AnyAccuracy, calls, judged
+from mstknn.signatures.elastic_net import ElasticNetMethod
+from mstknn.signatures.linear import WeightedSum, fit_ridge, ridge, unit
+from mstknn.signatures.pair_search import best_correlations
+from mstknn.signatures.training import IN_TURN, Method, Predictor, Split, Training, Workers
+from mstknn.stats.statistics import LEVEL, orthonormal_basis, residuals
+from mstknn.study.design import Design
+
+BEST_GENE, GENE_MODEL = "the best single gene", "a model of genes"
+COVARIATES = "the covariates alone"
+
+_SHUFFLES, _JOINT_SHUFFLES = 199, 79  # The second test costs more for each.
+_BEST_ROWS = (1, 4, 16, 64, 256)
+_CONFOUNDED = 0.6  # A column is named if the scores keep less than this of their correlation.
+
+Learner = Callable[[Training, np.ndarray], WeightedSum]  # Fits one score to some samples.
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The outer folds of a study: its cohorts if it has any, or else folds that are drawn."""
+
+    training: Training
+    folds: int
+    seed: int
+    workers: Workers
+
+    def splits(self) -> list[Split]:
+        return self.training.design.cohort_folds() or self.training.splits(self.folds, self.seed)
+
+    def held_out_scores(self, splits: list[Split], models: Sequence[Predictor]) -> np.ndarray:
+        """Each sample's scores by the model that was trained without it."""
+        X, places = self.training.X, np.concatenate([held_out for _, held_out in splits])
+        scores = [model.scores(X[split[1]]) for split, model in zip(splits, models, strict=True)]
+        return np.concatenate(scores)[np.argsort(places)]
+
+    def accuracy(self, scores: np.ndarray) -> AnyAccuracy:
+        outcome, design = self.training.outcome, self.training.design
+        return judged(scores, calls(scores), outcome, design, FOLD_WIDENING)
+
+    def shuffles(self, count: int) -> np.ndarray:
+        """(shuffles, samples): where each sample takes its outcome from."""
+        (drawn,) = self.training.design.shuffles([self.training.outcome.values], count, self.seed)
+        return drawn.indices
+
+    def null_errors(self, method: Method, count: int) -> np.ndarray:
+        """The balanced error of the whole cross-validation, for each of some shuffled outcomes."""
+
+        def error(shuffle: np.ndarray) -> float:
+            training = replace(self.training, outcome=self.training.outcome.on(shuffle))
+            shuffled = replace(self, training=training)
+            splits = shuffled.splits()
+            scores = shuffled.held_out_scores(splits, method.fold_models(training, splits, IN_TURN))
+            return shuffled.accuracy(scores).balanced_error
+
+        return np.array(self.workers.each("Shuffle", error, list(self.shuffles(count))))
+
+    def signal_p(self, of_pairs: bool) -> float:
+        """A permutation test of whether the rows follow the outcome, which refits no model.
+
+        Half of the level goes to the best single rows. If they fail, the other half goes to rows
+        that tell only together: the best pair, or a ridge regression on all.
+        """
+        training, samples = self.training, self.training.samples
+        orders = np.vstack([samples, self.shuffles(_SHUFFLES)])
+        targets = unit(training.adjusted(training.unadjusted_targets(samples)[:, orders], samples))
+        p = _combined_p(_of_best_rows(training.X, targets))
+        if 2 * p > LEVEL:
+            targets = targets[:, : 1 + _JOINT_SHUFFLES]
+            flat = targets.reshape(-1, len(samples))
+            if of_pairs:
+                fits = best_correlations(training.X, flat, self.workers.threads)
+            else:
+                fits = _of_ridge(training.X, flat)
+            p = min(p, _combined_p(fits.reshape(len(targets), -1).sum(axis=0)[:, None]))
+        return min(2 * p, 1.0)
+
+    def why_powerless(self) -> str | None:
+        """Why not even perfect scores would pass the default test, if that is so."""
+        training = self.training
+        targets = training.unadjusted_targets(training.samples)
+        perfect = self.accuracy(targets[0] if len(targets) == 1 else targets.T)
+        if training.is_survival or perfect.beats_chance:
+            return None
+        return "with so few samples, even perfect scores could be chance"
+
+    def baselines(self, splits: list[Split], of_pairs: bool) -> dict[str, AnyAccuracy]:
+        """The accuracy of simpler models in the same folds."""
+        training, design = self.training, self.training.design
+        found = {BEST_GENE: self._baseline(lambda *given: best_genes(*given)[0], training, splits)}
+        if of_pairs:
+            with suppress(InputError):  # Its inner folds need more subjects than pairs do.
+                found[GENE_MODEL] = self._baseline(self.gene_model, training, splits)
+        if len(covariates := Design(covariates=design.covariates).regressors):
+            alone = Training(
+                covariates.T, training.outcome, replace(design, covariates=pd.DataFrame())
+            )
+            found[COVARIATES] = self._baseline(_all_columns, alone, splits)
+        return found
+
+    def gene_model(self, training: Training, samples: np.ndarray) -> WeightedSum:
+        """l1l2 with its defaults."""
+        return ElasticNetMethod(seed=self.seed).tuned(training, samples).sums[-1]
+
+    def _baseline(self, learn: Learner, training: Training, splits: list[Split]) -> AnyAccuracy:
+        scores, trains = [], [train for train, _ in splits]
+        for one in training.for_each_score():
+            models = self.workers.each("Baselines", partial(learn, one), trains)
+            scores.append(replace(self, training=one).held_out_scores(splits, models))
+        return self.accuracy(scores[0] if len(scores) == 1 else np.transpose(scores))
+
+    def confounders(self, scores: np.ndarray, columns: pd.DataFrame) -> dict[str, float]:
+        """The columns that explain the scores' success, each with the AUC or C-index without it."""
+        found = {}
+        for name, column in columns.items():
+            known = np.flatnonzero(column.notna())
+            if len(known) < 10 or column.nunique() < 2:
+                continue
+            if column.dtype.kind not in "fiu" and 3 * column.nunique() > len(known):
+                continue
+            regressors = Design.of(columns.iloc[known], {"adjust": [name]}).regressors
+            part = replace(self.training, X=self.training.X[:, :0]).on(known)
+            left = _without_confounder(np.atleast_2d(scores[known].T), regressors, part)
+            if left is not None:
+                accuracy = replace(self, training=part).accuracy(
+                    left.T.reshape(scores[known].shape)
+                )
+                found[str(name)] = accuracy.concordance.value
+        return dict(sorted(found.items(), key=lambda item: item[1])[:2])
+
+
+def best_genes(training: Training, samples: np.ndarray, count: int = 1) -> list[WeightedSum]:
+    """A model of one column, for each of those that follow the outcome most closely."""
+    X, (is_used, y) = training.X, np.zeros((2, len(training.X)))
+    is_used[samples], y[samples] = 1, training.targets(samples)[0]
+    squares = np.einsum("i,ij,ij->j", is_used, X, X)
+    spread = np.maximum(squares - (is_used @ X) ** 2 / len(samples), 1e-12 * squares + 1e-300)
+    best = np.argsort(-((y @ X) ** 2) / spread, kind="stable")[:count]
+    return [fit_ridge(training, samples, np.array([column]), 1, True) for column in best]
+
+
+def _all_columns(training: Training, samples: np.ndarray) -> WeightedSum:
+    return fit_ridge(training, samples, np.arange(training.X.shape[1]), 1, True)
+
+
+def _of_best_rows(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """(outcomes, sizes): the summed squared correlations of the best row, the best 4, and so on."""
+    columns = unit(X.T).T.astype(np.float32)
+    sizes = np.unique(np.minimum(_BEST_ROWS, X.shape[1]))
+    totals = np.zeros((targets.shape[1], len(sizes)))
+    for of_score in targets.astype(np.float32):
+        descending = np.sort(np.square(of_score @ columns))[:, ::-1]
+        totals += descending[:, : sizes[-1]].cumsum(axis=1)[:, sizes - 1]
+    return totals
+
+
+def _of_ridge(X: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """How much of each target a lightly penalised regression on all columns explains."""
+    centred = X - X.mean(axis=0)
+    weights = ridge(centred, targets.T, 0.1 * np.square(centred).sum() / min(X.shape))
+    return np.asarray((targets.T * (centred @ weights)).sum(axis=0))
+
+
+def _combined_p(statistics: np.ndarray) -> float:
+    """Of the true outcome, in the first row, by the most extreme of its statistics."""
+    spreads = np.maximum(statistics.std(axis=0), 1e-4 * np.abs(statistics).max(axis=0) + 1e-300)
+    extremes = ((statistics - statistics.mean(axis=0)) / spreads).max(axis=1)
+    return float(np.mean(extremes >= extremes[0] - 0.01))  # Ties may differ by rounding.
+
+
+def _without_confounder(
+    scores: np.ndarray, column: np.ndarray, training: Training
+) -> np.ndarray | None:
+    """The scores less their fit on a column, if it is a confounder; all are rows of samples.
+
+    It is one if the scores lose most of their link to the outcome with it, and follow it beyond
+    what the outcome explains. A consequence or a copy of the outcome fails the second.
+    """
+    samples = training.samples
+    scores, targets = training.adjusted(scores, samples), training.targets(samples)
+    column = training.adjusted(column, samples)
+    basis = orthonormal_basis(column)
+    left = residuals(scores, basis)
+    before = (unit(scores) * unit(targets)).sum(axis=1).mean()
+    after = (unit(left) * unit(residuals(targets, basis))).sum(axis=1).mean()
+    if before * np.sqrt(len(samples)) < 2 or after > _CONFOUNDED * before:
+        return None
+
+    from scipy.special import fdtrc
+
+    if training.outcome.survival is not None:
+        targets = np.vstack(
+            [targets, training.adjusted(training.outcome.survival.T.to_numpy(float), samples)]
+        )
+    bases = [orthonormal_basis(unit(rows)) for rows in (targets, np.vstack([targets, column]))]
+    by_outcome, by_both = (np.square(residuals(scores, fitted)).sum(axis=1) for fitted in bases)
+    added = len(bases[1]) - len(bases[0])
+    freedom = len(samples) - len(bases[1]) - len(training.design.regressors) - 1
+    if not added or freedom < 1:
+        return None
+    ratios = (by_outcome - by_both) / added / np.maximum(by_both / freedom, 1e-300)
+    return left if len(ratios) * fdtrc(added, freedom, ratios.max()) < 0.005 else None
