@@ -10,12 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from figure_text import unreadable
 from mstknn import InputError
 from mstknn.io import load
-from mstknn.io.text.lists import choosing_samples
+from mstknn.io.text.lists import CHOSEN_WITH, recorded_texts
 from mstknn.markers import select
 from mstknn.selection import covering
-from mstknn.selection.filtering import best_cuts
+from mstknn.selection.filtering import best_cuts, count_accepted
 from mstknn.selection.pairs import Pairs
 
 
@@ -56,13 +57,14 @@ def test_filter_takes_the_best_cut(seed, samples):
     is_case = np.arange(samples) < rng.integers(1, samples)
     X = rng.integers(0, 5, (samples, 6)) + 3.0 * np.outer(is_case, np.arange(6) % 3)
     X = X[:, np.ptp(X, axis=0) > 0]
-    shuffled = rng.permutation(is_case)
-    cuts = best_cuts(X, is_case, shuffled[None])
+    shuffled = np.array([rng.permutation(is_case), rng.random(samples) < 0.5, is_case])
+    cuts = best_cuts(X, is_case)
     gain, midpoint, accepted = zip(*(plain_cut(x, is_case) for x in X.T), strict=True)
     assert cuts.gain == pytest.approx(gain, abs=1e-9)
     assert (tuple(cuts.midpoint), tuple(cuts.accepted)) == (midpoint, accepted)
     assert (cuts.high == (midpoint < X)).all()
-    assert cuts.accepted_by_chance == sum(plain_cut(x, shuffled)[2] for x in X.T)
+    expected = [sum(plain_cut(x, classes)[2] for x in X.T) for classes in shuffled]
+    assert count_accepted(X, shuffled).tolist() == expected
 
 
 @given(st.integers(0, 10**6), st.integers(4, 8), st.sampled_from([1, 3, 100]), st.integers(0, 2))
@@ -112,9 +114,14 @@ def test_the_command_writes_a_list_that_names_its_samples(tmp_path, mstknn_comma
     assert f"k = {found.k} features" in printed
     assert "gap 0" in printed
     assert set(load(matrix, features=out).feature_ids) == set(found.features["id"])
-    assert choosing_samples(out) == list(samples.index)
+    assert recorded_texts(out, CHOSEN_WITH) == list(samples.index)
     assert "--force" in mstknn_command(*command, "-o", out)[2]
     assert "is an input" in mstknn_command(*command, "-o", matrix, "--force")[2]
+    assert mstknn_command(*command, "-o", out, "--force")[0] == 0
+    for content in b"G1\nG2\n", b"\x89HDF\x00\xff\xfe", b"PK\x03\x04 broken":
+        (notes := tmp_path / "notes.txt").write_bytes(content)
+        assert mstknn_command(*command, "-o", notes, "--force")[0] == 2
+        assert notes.read_bytes() == content
 
 
 def test_a_list_from_a_list_names_the_samples_that_chose_either(tmp_path):
@@ -123,7 +130,40 @@ def test_a_list_from_a_list_names_the_samples_that_chose_either(tmp_path):
     others = [f"other {id_}" for id_ in samples.index]
     second = expression.set_axis(others, axis=1), samples.set_axis(others)
     select(*second, label="ill", case=1, features=tmp_path / "first.txt", out=tmp_path / "both.txt")
-    assert choosing_samples(tmp_path / "both.txt") == [*others, *samples.index]
+    assert recorded_texts(tmp_path / "both.txt", CHOSEN_WITH) == [*others, *samples.index]
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_the_samples_that_chose_a_list_give_it_no_p(tmp_path, renamed):
+    expression, samples = study(2000, 16, 0)
+    options = {"label": "ill", "case": 1, "alpha": 2}
+    assert select(expression, samples, out=tmp_path / "list.txt", **options).p > 0
+    if renamed:
+        expression, samples = expression.add_prefix("x"), samples.add_prefix("x", axis=0)
+    again = select(expression, samples, features=tmp_path / "list.txt", **options)
+    assert math.isnan(again.p)
+    assert again.summary().startswith("Not tested: 16 of these samples")
+    assert "p =" not in again.summary()
+    assert unreadable(again.report().figures["selection"]) == []
+    options |= {"features": tmp_path / "list.txt", "independent": True}
+    assert select(expression, samples, **options).p < 0.05
+
+
+def test_whole_subjects_are_shuffled():
+    expression, samples = study(500, 10, 0)
+    repeats = np.repeat(np.arange(10), [2, 3, 4, 3, 2, 3, 4, 3, 3, 2])
+    values = expression.to_numpy()[:, repeats] + np.random.default_rng(1).normal(0, 0.1, (500, 29))
+    table = pd.DataFrame({"ill": samples["ill"].to_numpy()[repeats], "patient": repeats})
+    options = {"label": "ill", "case": 1, "alpha": 1}
+    with pytest.raises(InputError, match='`subject="patient"`'):
+        select(values, table, **options)
+    assert select(values, table, subject="sample", **options).p < 0.05
+    assert select(values, table, subject="patient", **options).p > 0.05
+
+
+def test_three_against_three_cannot_succeed():
+    found = select(*study(50, 6, 9), label="ill", case=1)
+    assert (found.p, found.findings()[0][:24]) == (0.1, "This test cannot succeed")
 
 
 def test_the_rows_of_an_unnamed_array_are_found_again(tmp_path):

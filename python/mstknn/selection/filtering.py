@@ -1,5 +1,6 @@
 """Fayyad and Irani's entropy filter, with one cut a feature."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,36 +18,54 @@ class Cuts:
     high: np.ndarray  # Samples by features: whether the value lies above the cut.
     gain: np.ndarray  # In bits.
     accepted: np.ndarray
-    accepted_by_chance: np.ndarray  # How many features pass under each shuffle of the classes.
 
 
-def best_cuts(X: np.ndarray, is_case: np.ndarray, shuffled: np.ndarray) -> Cuts:
-    """X is samples by features, none constant. Each row of `shuffled` is another `is_case`."""
-    samples, features = X.shape
-    gains, accepts = _tables(samples, int(is_case.sum()))
-    row_starts = np.arange(samples - 1) * gains.shape[1]
-    below, above, gain = np.empty((3, features))
-    accepted, by_chance = np.empty(features, bool), np.zeros(len(shuffled), int)
-
-    def best(classes: np.ndarray, order: np.ndarray, tied: np.ndarray) -> np.ndarray:
-        """Each feature's cell in the tables."""
-        cells = classes[order[:, :-1]].cumsum(axis=1) + row_starts
-        scores = gains.take(cells)
-        scores[tied] = -1
-        return cells[np.arange(len(cells)), scores.argmax(axis=1)]
-
-    for span in slices(features, max(_BLOCK_CELLS // samples, 1)):
-        rows = np.ascontiguousarray(X[:, span].T)
-        order = rows.argsort(axis=1)
-        rows = np.take_along_axis(rows, order, axis=1)
-        tied = rows[:, 1:] == rows[:, :-1]
-        cells = best(is_case, order, tied)
+def best_cuts(X: np.ndarray, is_case: np.ndarray) -> Cuts:
+    """X is samples by features, none constant."""
+    gains, accepts = _tables(len(X), int(is_case.sum()))
+    below, above, gain = np.empty((3, X.shape[1]))
+    accepted = np.empty(X.shape[1], bool)
+    for span, order, rows in _sorted_blocks(X):
+        cells = _best_cells(is_case, order, rows[:, 1:] == rows[:, :-1], gains)
         gain[span], accepted[span] = gains.take(cells), accepts.take(cells)
         each, place = np.arange(len(rows)), cells // gains.shape[1]
         below[span], above[span] = rows[each, place], rows[each, place + 1]
-        for shuffle, classes in enumerate(shuffled):
-            by_chance[shuffle] += accepts.take(best(classes, order, tied)).sum()
-    return Cuts(below / 2 + above / 2, below < X, gain, accepted, by_chance)
+    return Cuts(below / 2 + above / 2, below < X, gain, accepted)
+
+
+def count_accepted(X: np.ndarray, shuffled: np.ndarray) -> np.ndarray:
+    """How many features pass with each row of `shuffled` as `is_case`.
+
+    The number of cases varies if whole subjects of unequal size were shuffled.
+    """
+    counts, case_counts = np.zeros(len(shuffled), int), shuffled.sum(axis=1)
+    for cases in np.unique(case_counts):
+        gains, accepts = _tables(len(X), cases)
+        for _, order, rows in _sorted_blocks(X):
+            tied = rows[:, 1:] == rows[:, :-1]
+            for place in np.flatnonzero(case_counts == cases):
+                cells = _best_cells(shuffled[place], order, tied, gains)
+                counts[place] += accepts.take(cells).sum()
+    return counts
+
+
+def _sorted_blocks(X: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Some features at a time: their span, the order of their samples, and their sorted values."""
+    for span in slices(X.shape[1], max(_BLOCK_CELLS // len(X), 1)):
+        rows = np.ascontiguousarray(X[:, span].T)
+        order = rows.argsort(axis=1)
+        yield span, order, np.take_along_axis(rows, order, axis=1)
+
+
+def _best_cells(
+    is_case: np.ndarray, order: np.ndarray, tied: np.ndarray, gains: np.ndarray
+) -> np.ndarray:
+    """The cell of each feature's best cut in the tables. No cut falls between tied values."""
+    row_starts = np.arange(len(gains)) * gains.shape[1]
+    cells = is_case[order[:, :-1]].cumsum(axis=1) + row_starts
+    scores = gains.take(cells)
+    scores[tied] = -1
+    return cells[np.arange(len(cells)), scores.argmax(axis=1)]
 
 
 def _tables(samples: int, cases: int) -> tuple[np.ndarray, np.ndarray]:

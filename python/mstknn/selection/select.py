@@ -1,6 +1,6 @@
 """`select`: from a two-class study to its feature-set signature."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,23 +8,36 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
-from mstknn._support.output import check_output, explaining_full_disk, publishing
+from mstknn._support.output import FileKind, Target
 from mstknn._support.progress import Monitor
 from mstknn._support.settings import takes
-from mstknn.genes.lists import GeneList, NamesGenes
-from mstknn.pages.page import Caution, Report
+from mstknn._support.text import format_table
+from mstknn.genes.lists import FINGERPRINTS, GeneList, NamesGenes, list_files
+from mstknn.io.text.lists import CHOSEN_WITH, recorded_texts
+from mstknn.pages.figures import BLUE, GREY, panels, plotted
+from mstknn.pages.page import Column, Figure, File, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
-from mstknn.selection.filtering import best_cuts
+from mstknn.pages.verdict import Verdict, verdict
+from mstknn.selection.filtering import best_cuts, count_accepted
 from mstknn.selection.pairs import Pairs
 from mstknn.selection.settings import SelectSettings
-from mstknn.stats.statistics import LEVEL, permutation_p, permutations
-from mstknn.study.cohort import Cohort, read_cohort
+from mstknn.stats.statistics import LEVEL, permutation_p
+from mstknn.study.loading import load_study
+from mstknn.study.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_SAMPLES = 2_000
 _SHUFFLED_CELLS = 10**8  # About a second. It buys from 20 to 100 shuffles.
+_PRINTED_ROWS = 10
+_LIST = FileKind("a list that mstknn wrote", lambda path: bool(recorded_texts(path, CHOSEN_WITH)))
+_COLUMNS = {
+    "name": Column("Row"),
+    "gain": Column("Information", "What the row's best cut tells about the class, in bits."),
+    "cut": Column("Cut", "The value that parts high from low."),
+    "higher_in": Column("Higher in"),
+}
 
 
 @dataclass(frozen=True)
@@ -40,9 +53,13 @@ class Selection(Result, NamesGenes):
     steps : DataFrame
         For k, beta and coverage: the value, its proven bound, and the gap.
     passed_by_chance : ndarray
-        How many rows pass under each shuffle of the classes.
+        How many rows pass under each shuffle of the classes. It is empty if nothing was tested.
+    withheld, cannot_succeed : str or None
+        Why there is no `p`, or why it cannot be significant, if so.
     study : str
         The numbers of rows, cases and controls, in words.
+    left_out : dict
+        The ids of the samples that were not used, by the reason.
     genes
         The signature with the rows and samples that it was chosen from, for `enrich`.
     settings
@@ -60,7 +77,10 @@ class Selection(Result, NamesGenes):
     beta: int
     steps: pd.DataFrame
     passed_by_chance: np.ndarray
+    withheld: str | None
+    cannot_succeed: str | None
     study: str
+    left_out: dict[str, list[str]]
     genes: GeneList
     settings: SelectSettings
 
@@ -81,7 +101,9 @@ class Selection(Result, NamesGenes):
 
     @property
     def p(self) -> float:
-        """The chance that as many rows pass the filter with shuffled classes."""
+        """The chance that as many rows pass the filter with shuffled classes, or NaN."""
+        if self.withheld:
+            return np.nan
         return float(permutation_p(np.array(len(self.passed)), self.passed_by_chance))
 
     @property
@@ -93,30 +115,76 @@ class Selection(Result, NamesGenes):
         """The signature, with what it was chosen from."""
         return [self.genes]
 
-    def findings(self) -> list[str | Caution]:
+    def findings(self) -> list[Finding]:
         """The signature's size and margins, and how it compares with chance."""
-        from mstknn.selection.report import findings
-
-        return list(findings(self))
+        passed, chance = counted(len(self.passed), "feature"), self.passed_by_chance
+        filtered = f"Filter: {passed} passed."
+        if not self.withheld:
+            filtered = (
+                f"Filter: {passed} passed; in {len(chance)} shuffles of the classes a median of "
+                f"{np.median(chance):,.0f} did, and at most {chance.max():,} (p = {self.p:.2g})."
+            )
+        gaps = "; ".join(
+            f"{step['goal']} {step['value']:,}, bound {step['bound']:,}, "
+            f"gap {100 * step['gap']:.2g}%"
+            for step in self.steps.to_dict("records")
+            if step["gap"]
+        )
+        solver = f"stopped short of proof, with a valid set: {gaps}" if gaps else "optimal, gap 0"
+        return [
+            self._verdict(),
+            f"At least alpha = {self.alpha:,} of its features differ between a case and a control, "
+            f"and beta = {self.beta:,} agree between two samples of one class.",
+            f"Input: {self.study}.",
+            filtered,
+            f"Solver: {solver}.",
+        ]
 
     def summary(self) -> str:
         """The findings and the best few rows, as the command prints them."""
-        from mstknn.selection.report import leading_rows
-
-        return f"{super().summary()}\n\n{leading_rows(self)}"
+        best = self.features.head(_PRINTED_ROWS).drop(columns="id")
+        best["gain"] = best["gain"].map("{:.3f}".format)
+        best["cut"] = best["cut"].map("{:.5g}".format)
+        return f"{super().summary()}\n\nThe most informative, in bits\n{format_table(best)}"
 
     def report(self) -> Report:
         """The findings with their table and figure."""
-        from mstknn.selection.report import selection_report
-
-        return selection_report(self)
+        caption = "How many rows pass the filter with the real classes, and with shuffled ones."
+        if self.withheld:
+            caption = "What each row that passes the filter tells about the classes."
+        parts: list[Part] = [
+            Figure("selection", panels(self._draw), caption, main=True),
+            Table("selection", self.features, "The signature, best first.", _COLUMNS),
+            *(File(*file) for file in list_files([self.genes])),
+        ]
+        title, sections = "The rows that tell the classes apart", [Section("The signature", parts)]
+        report = Report.of(title, self.findings(), sections, self.settings, self.left_out)
+        command = self.settings.command("signature.txt")  # It writes a list, and no folder.
+        return replace(report, commands=[command] if command else [])
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw how many rows pass the filter, beside how many do with shuffled classes."""
-        from mstknn.pages.figures import plotted
-        from mstknn.selection.report import draw_chance
+        return plotted(self._draw, ax)
 
-        return plotted(lambda axes: draw_chance(axes, self), ax)
+    def _draw(self, axes: "Axes") -> None:
+        if self.withheld:
+            axes.hist(self.passed["gain"], color=BLUE)
+            axes.set(xlabel="Information, in bits", ylabel="Rows")
+            return
+        axes.hist(self.passed_by_chance, color=GREY, label="Shuffled classes")
+        axes.axvline(len(self.passed), color=BLUE, label="Real classes")
+        axes.set(xlabel="Rows that pass the filter", ylabel="Shuffles")
+        axes.legend()
+
+    def _verdict(self) -> Verdict:
+        return verdict(
+            self.p <= LEVEL,
+            found="More rows tell the classes apart than chance explains.",
+            nothing="Shuffled classes often do as well, so this signature may be chance.",
+            why_untested=self.withheld,
+            why_powerless=self.cannot_succeed,
+            best=f"The signature has k = {counted(self.k, 'feature')}.",
+        )
 
 
 @takes(SelectSettings)
@@ -134,79 +202,115 @@ def select(settings: SelectSettings) -> Selection:
     >>> list(chosen.features)
     ['id', 'name', 'gain', 'cut', 'higher_in']
     """
-    out, force = settings.out, settings.force
-    path = None if out is None else check_output(out, force, settings.files())
-    cohort = read_cohort(settings, expects_logs=False)
-    if (count := len(cohort.is_case)) > MAX_SAMPLES:
-        raise InputError(
-            f"select weighs every pair of samples, and takes at most {MAX_SAMPLES:,} samples; "
-            f"{cohort.source} has {count:,}. Keep fewer with `where`."
-        )
-    passed, high, by_chance = _filter(cohort, settings.seed)
-    pairs = Pairs(high, cohort.is_case)
-    needed = _needs(pairs, settings.alpha, cohort)
-
-    from mstknn.selection.covering import best_set  # SciPy's solvers load slowly.
-
-    with Monitor(settings.progress).stage("select") as update:
-        counts, steps = best_set(pairs, needed, settings.time_limit, update)
-    passed["selected"] = passed.index.isin(pairs.members(counts))
-    is_chance = permutation_p(np.array(len(passed)), by_chance) > LEVEL
-    genes = GeneList(
-        "the selection",
-        passed["id"][passed["selected"]].tolist(),
-        cohort.ids,
-        cohort.annotation,
-        ["Shuffled classes often do as well, so the selection may be chance."] * int(is_chance),
-        list(dict.fromkeys([*cohort.sample_ids, *(cohort.chosen_with or ())])),
+    target = None
+    if settings.out is not None:
+        target = Target(settings.out, _LIST, settings.force, settings.files())
+    study = load_study(settings).varying()
+    passed, alpha, steps = feature_set(
+        study, settings.alpha, settings.time_limit, settings.progress
     )
+
+    withheld, cannot_succeed = study.why_circular(study.outcome.name), None
+    passed_by_chance, doubts = np.empty(0, int), []
+    if withheld:
+        doubts.append(f"The selection was not tested: {withheld}.")
+    else:
+        passed_by_chance, cannot_succeed = _test_filter(study, settings.seed)
+        if permutation_p(np.array(len(passed)), passed_by_chance) > LEVEL:
+            doubts.append("Shuffled classes often do as well, so the selection may be chance.")
     selection = Selection(
         passed=passed,
-        alpha=int(needed.max()),
-        beta=steps[1].value,
-        steps=pd.DataFrame([asdict(step) | {"gap": step.gap} for step in steps]),
-        passed_by_chance=by_chance,
-        study=cohort.describe(),
-        genes=genes,
+        alpha=alpha,
+        beta=int(steps["value"][1]),
+        steps=steps,
+        passed_by_chance=passed_by_chance,
+        withheld=withheld,
+        cannot_succeed=cannot_succeed,
+        study=study.describe(),
+        left_out=study.left_out,
+        genes=_gene_list(study, passed, doubts),
         settings=settings.recorded(),
     )
-    if path is not None:
-        with explaining_full_disk("Free some space."), publishing(path, force) as partial:
-            partial.write_text(genes.text(), encoding="utf-8", newline="")
+    if target is not None:
+        with target.writing() as partial:
+            partial.write_text(selection.genes.text(), encoding="utf-8", newline="")
     return selection
 
 
-def _filter(cohort: Cohort, seed: int) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-    """The rows that pass, best first; their binary values; how many pass with shuffled classes."""
-    is_case = cohort.is_case
-    shuffles = min(max(_SHUFFLED_CELLS // cohort.X.size, 20), 100)
-    shuffled = is_case[permutations(len(is_case), shuffles, np.random.default_rng(seed))]
-    cuts = best_cuts(cohort.X, is_case, shuffled)
+def feature_set(
+    study: Study, alpha: int | None, time_limit: float, progress: bool
+) -> tuple[pd.DataFrame, int, pd.DataFrame]:
+    """A Selection's `passed`, `alpha` and `steps`, for a study with no constant rows."""
+    from mstknn.selection.covering import best_set  # SciPy's solvers load slowly.
+
+    if (count := len(study.is_case)) > MAX_SAMPLES:
+        raise InputError(
+            f"select weighs every pair of samples, and takes at most {MAX_SAMPLES:,} samples; "
+            f"{study.source} has {count:,}. Keep fewer with `where`."
+        )
+    passed, high = _filter(study)
+    pairs = Pairs(high, study.is_case)
+    needed = _needs(pairs, alpha, study.sample_ids)
+    with Monitor(progress).stage("select") as update:
+        counts, steps = best_set(pairs, needed, time_limit, update)
+    passed["selected"] = passed.index.isin(pairs.members(counts))
+    return passed, int(needed.max()), pd.DataFrame([asdict(s) | {"gap": s.gap} for s in steps])
+
+
+def _filter(study: Study) -> tuple[pd.DataFrame, np.ndarray]:
+    """The rows that pass, best first, and their binary values."""
+    is_case = study.is_case
+    cuts = best_cuts(study.X, is_case)
     kept = np.flatnonzero(cuts.accepted)
     if not len(kept):
         raise InputError(
-            f"No row of {cohort.source} tells the classes apart well enough to pass the filter "
-            f"({cohort.describe()}), so there is no signature. Check `label` and `case`."
+            f"No row of {study.source} tells the classes apart well enough to pass the filter "
+            f"({study.describe()}), so there is no signature. Check `label` and `case`."
         )
     kept = kept[np.argsort(-cuts.gain[kept], kind="stable")]
-    high = cuts.high[:, kept]
+    high, names = cuts.high[:, kept], study.names
     up = high[is_case].mean(axis=0) > high[~is_case].mean(axis=0)
     table = {
-        "id": [cohort.ids[row] for row in kept],
-        "name": [cohort.names[row] for row in kept],
+        "id": [study.ids[row] for row in kept],
+        "name": [names[row] for row in kept],
         "gain": cuts.gain[kept],
         "cut": cuts.midpoint[kept],
-        "higher_in": [cohort.classes[side] for side in up.tolist()],
+        "higher_in": [study.classes[side] for side in up.tolist()],
     }
-    return pd.DataFrame(table), high, cuts.accepted_by_chance
+    return pd.DataFrame(table), high
 
 
-def _needs(pairs: Pairs, alpha: int | None, cohort: Cohort) -> np.ndarray:
+def _test_filter(study: Study, seed: int) -> tuple[np.ndarray, str | None]:
+    """How many rows pass in each shuffle, and why no count could be significant if that is so."""
+    count = min(max(_SHUFFLED_CELLS // study.X.size, 20), 100)
+    [shuffles] = study.design.shuffles([study.outcome.values], count, seed)
+    shuffled = study.is_case[shuffles.indices]
+    agreeing = (shuffled == study.is_case).sum(axis=1)
+    repeats = np.isin(agreeing, (0, len(study.is_case))).sum()  # Of the real split, either way.
+    why_powerless = None
+    if (least_p := (1 + repeats) / (1 + len(shuffled))) > LEVEL:
+        why_powerless = f"the classes have so few shuffles that p is at least {least_p:.2g}"
+    return count_accepted(study.X, shuffled), why_powerless
+
+
+def _gene_list(study: Study, passed: pd.DataFrame, doubts: list[str]) -> GeneList:
+    choosers = study.choosers()
+    return GeneList(
+        "the selection",
+        passed["id"][passed["selected"]].tolist(),
+        study.ids,
+        study.annotation,
+        doubts,
+        choosers[CHOSEN_WITH],
+        fingerprints=choosers[FINGERPRINTS],
+    )
+
+
+def _needs(pairs: Pairs, alpha: int | None, ids: list[str]) -> np.ndarray:
     """How often each pair must be covered: alpha if from two classes, unless nothing covers it."""
     cover = pairs.cover(pairs.available)
     separable = pairs.between & (cover > 0)
     if len(alike := np.flatnonzero(pairs.between & ~separable)):
-        ids = cohort.sample_ids
         names = [f"{ids[pairs.first[pair]]} and {ids[pairs.second[pair]]}" for pair in alike[:3]]
         note(
             f"No row that passes the filter tells apart {counted(len(alike), 'pair')} of a case "

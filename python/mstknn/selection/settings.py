@@ -2,23 +2,19 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mstknn._support import fields
 from mstknn._support.groups import Output, Resources, Seeded
-from mstknn.screening.settings import _LISTS
-from mstknn.study.settings import Classes, Input
+from mstknn.study.settings import Classes, Independence, Input
 
 
 @dataclass(frozen=True, kw_only=True)
-class SelectSettings(Seeded, Input):
+class SelectSettings(Seeded, Independence, Classes, Input):
     """Choose the rows that tell cases from controls, as a list for `features`."""
 
-    VERB, WRITES, PANEL = "select", ("selection.tsv", "selection.svg", *_LISTS), "Selection"
+    VERB, PANEL = "select", "Selection"
+    WRITES = ("selection.tsv", "selection.svg", "features.txt", "measured.txt")
 
-    label: str | None = fields.like(Classes, "label")
-    case: Any = fields.like(Classes, "case")
-    against_rest: bool = fields.like(Classes, "against_rest")
     alpha: int | None = fields.whole(
         None, "How many rows must tell each case from each control; by default, as many as can."
     )

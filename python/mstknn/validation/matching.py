@@ -20,8 +20,7 @@ from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.naming import readings
 from mstknn.io.expression.rows import per_row
 from mstknn.io.knowledge.annotation import split_genes
-from mstknn.io.text.cells import MISSING, as_text, folded, to_numbers
-from mstknn.io.text.exported import unguarded
+from mstknn.io.text.cells import MISSING, as_text, folded, to_numbers, unguarded
 from mstknn.io.text.tables import Table, read_table
 from mstknn.markers.analysis import MarkerAnalysis
 from mstknn.study.study import Study

@@ -16,7 +16,7 @@ from dash.exceptions import PreventUpdate
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn.pages.tables import tsv_text
-from mstknn.subpathways.reporting.xgmml import xgmml
+from mstknn.subpathways.drawing import xgmml
 from mstknn.subpathways.settings import FILTERS
 from mstknn.subpathways.structures import Extraction, Structure
 from mstknn.web.subpathways import layout, views

@@ -12,8 +12,8 @@ from dash import dcc, html
 from mstknn._support.notes import listing
 from mstknn.pages.page import Caution
 from mstknn.pages.tables import Column, cell_text
-from mstknn.subpathways.reporting import wording
-from mstknn.subpathways.reporting.drawing import excerpt
+from mstknn.subpathways import wording
+from mstknn.subpathways.drawing import excerpt
 from mstknn.subpathways.settings import Query
 from mstknn.subpathways.structures import Extraction, Structure
 from mstknn.subpathways.terms import term_titles

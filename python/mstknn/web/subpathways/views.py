@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mstknn.pages.tables import cell_text
+from mstknn.subpathways.drawing import EDGE_COLOURS, colours, pixels
 from mstknn.subpathways.perturbation import Perturbation
-from mstknn.subpathways.reporting.drawing import EDGE_COLOURS, colours, pixels
 from mstknn.subpathways.structures import Structure
 
 Rows = list[dict[Any, Any]]
