@@ -8,8 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from mstknn.subnetworks.greedy import Growth
-from mstknn.subnetworks.network import Network
-from mstknn.subnetworks.search import Evidence
+from mstknn.subnetworks.search import Evidence, Network
 from mstknn.subnetworks.settings import SearchSettings
 
 LONGEST_PATH: int

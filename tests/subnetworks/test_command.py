@@ -50,8 +50,10 @@ def test_the_page_of_two_cohorts_keeps_names_as_text(tmp_path, tab):
     tab.goto(report(result, draw=1).write(tmp_path).as_uri())
     assert "--draw 1 -o DIR" in tab.inner_text("#settings")
     assert ODD in tab.inner_text("#findings")
-    assert "not tested on held-out samples" in tab.inner_text("#findings")
-    assert {"Theta", "Overlap", "Enrichment"} <= set(tab.locator("h2").all_inner_texts())
+    assert "Not tested" in tab.inner_text("#findings")
+    assert {"theta.svg", "overlap.tsv", "enrichment.tsv"} <= {
+        path.name for path in tmp_path.iterdir()
+    }
     assert tab.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
     assert set(nx.read_graphml(tmp_path / "markers.graphml")) == set(result.genes["gene_id"])
 
@@ -68,7 +70,7 @@ def test_the_verdict_says_when_subnetworks_do_not_classify():
     study = planted_study(genes=60, samples=48, effect=0, modules=0)
     options = {"label": "class", "case": "case", "baselines": "none", "folds": 4, "max_markers": 2}
     found = subnetworks(study.expression, study.samples, network=study.network, **options)
-    assert "do not clearly tell 18 cases" in found.findings()[0].text
+    assert "do not clearly tell 18 case from 30 control (class)" in found.findings()[0]
     assert found.plot(Figure().subplots()).get_xlabel() == "Held-out AUC"
 
 

@@ -10,10 +10,18 @@ from scipy import stats
 
 import subnetwork_reference as slow
 from mstknn import InputError, _subnetworks
+from mstknn.study.design import Design
 from mstknn.subnetworks import greedy, search
-from mstknn.subnetworks.activity import LikelihoodRatios, Scaling, padded, power
-from mstknn.subnetworks.network import Network
-from mstknn.subnetworks.search import Evidence, ceilings, find_markers
+from mstknn.subnetworks.search import (
+    Evidence,
+    LikelihoodRatios,
+    Network,
+    Scaling,
+    ceilings,
+    find_markers,
+    padded,
+    power,
+)
 from mstknn.subnetworks.settings import LONGEST_PATH, SearchSettings
 
 seeds = st.integers(0, 10_000)
@@ -207,7 +215,7 @@ def test_greedy_filters_pass_a_planted_module_and_little_noise():
 
     def passed(subjects=None):
         z_scores = Scaling.fit(values)(values)
-        return greedy.greedy_markers(as_network(graph), z_scores, is_case, subjects, 5, 0)
+        return greedy.greedy_markers(as_network(graph), z_scores, is_case, Design(subjects), 5, 0)
 
     assert len(passed()) <= 2  # Of 200 starts.
     planted = [20, *list(graph[20])[:3]]

@@ -19,14 +19,17 @@ from sklearn.pipeline import make_pipeline
 import subnetwork_reference as slow
 from mstknn import InputError
 from mstknn.genes.lists import own_list
-from mstknn.study.cohort import load_cohort
+from mstknn.pages.verdict import Status
+from mstknn.study.loading import load_study
 from mstknn.subnetworks import (
     SubnetworkMarkers,
     evaluation,
     experiments,
     planted_study,
+    run,
     subnetworks,
 )
+from mstknn.subnetworks.settings import CohortSettings
 
 QUICK = {"max_markers": 5, "baselines": "none", "folds": 0, "progress": False}
 
@@ -81,9 +84,9 @@ def test_auc_is_at_chance_on_shuffled_classes(study):
 
 def test_no_search_sees_its_test_samples_or_their_subjects(study, monkeypatch):
     seen, tested = [], []
-    discover, evaluate = experiments.discover, experiments.evaluate
+    discover, evaluate = experiments.discover, run.evaluate
     monkeypatch.setattr(experiments, "discover", lambda *a: seen.append(a[1]) or discover(*a))
-    monkeypatch.setattr(experiments, "evaluate", lambda *a: tested.append(a[2]) or evaluate(*a))
+    monkeypatch.setattr(run, "evaluate", lambda *a: tested.append(a[2]) or evaluate(*a))
     paired = replace(study, samples=study.samples.assign(person=np.arange(80) // 2))
     analyse(paired, subject="person", folds=4, repeats=2, threads=1)
     assert sorted(np.concatenate([fold.test for fold in tested])) == sorted([*range(80)] * 2)
@@ -117,7 +120,7 @@ def test_a_small_study_gets_fewer_folds():
 
 
 def test_ten_folds_rank_on_six_and_select_on_three(study):
-    cohort = load_cohort(study.expression, study.samples, label="class", case="case")
+    cohort = load_study(CohortSettings(study.expression, study.samples, label="class", case="case"))
     for fold in evaluation.make_folds(cohort, 10, 1, 0):
         assert [len(fold.ranking), len(fold.selection), len(fold.test)] == [48, 24, 8]
         assert sorted([*fold.training, *fold.test]) == list(range(80))
@@ -167,7 +170,7 @@ def test_two_cohorts_with_every_baseline(study):
         second_samples=other.samples.rename(columns={"class": "group"}),
         second_label="group",
         gene_sets=sets,
-        baselines=None,
+        baselines="genes,gene-sets,greedy",
         folds=3,
     )
     across = found.auc[found.auc["found_in"] != found.auc["tested_in"]]
@@ -245,14 +248,53 @@ def test_mistakes_are_named(study, options, message):
         analyse(study, **options)
 
 
-def test_values_that_are_not_logs_are_refused_unless_declared(study, result):
-    linear = replace(study, expression=2 ** (study.expression + 8))
-    with pytest.raises(InputError, match='`transform="log2"`'):
-        analyse(linear)
-    assert analyse(linear, transform="log2").markers["genes"].equals(result.markers["genes"])
-    assert len(analyse(linear, transform="none").markers) == 5
-    with pytest.raises(InputError, match=r"second cohort.*`second_transform='log2'`"):
-        analyse(study, second=linear.expression, second_samples=study.samples)
+def test_linear_values_in_any_unit_are_logged_unless_declared(study, result):
+    linear = 2 ** (study.expression + 8)
+    for unit in 1, 1000, 0.001:
+        found = analyse(replace(study, expression=linear * unit))
+        pd.testing.assert_frame_equal(found.markers, result.markers)
+    as_they_are = analyse(replace(study, expression=linear), transform="none").genes
+    assert as_they_are["case_mean"].min() > 50
+    with pytest.raises(InputError, match=r"second cohort.*`second_scale='log2'`"):
+        analyse(study, second=study.expression, second_samples=study.samples, second_scale="linear")
+
+
+def test_by_default_greedy_modules_are_not_sought(study):
+    assert set(analyse(study, baselines=None).all_markers["type"]) == {"subnetworks", "genes"}
+
+
+def test_rows_that_may_have_been_chosen_with_these_samples_get_no_auc():
+    noise, other = (planted_study(effect=0, samples=40, seed=seed) for seed in (0, 1))
+    gaps = slow.welch(noise.expression.to_numpy(), (noise.samples["class"] == "case").to_numpy())
+    options = {"features": list(noise.expression.index[np.argsort(-gaps)[:120]]), "folds": 3}
+    found = analyse(noise, **options)
+    assert found.findings()[0].status is Status.UNTESTED
+    assert "AUC" not in found.summary()
+    assert found.auc.empty
+    assert len(analyse(noise, independent=True, **options).auc) == 1
+    both = analyse(noise, second=other.expression, second_samples=other.samples, **options)
+    assert both.findings()[0].status is Status.UNTESTED
+    assert both.auc["tested_in"].tolist() == ["the second cohort"] * 2
+
+
+def batched(seed, effect=0.0, share=0.85):
+    """Most cases are in a batch that shifts a third of the genes, and triples their spread."""
+    study, rng = planted_study(effect=effect, samples=120, seed=seed), np.random.default_rng(seed)
+    in_batch = (study.samples["class"] == "case").to_numpy() == (rng.random(120) < share)
+    values = study.expression.copy()
+    values.iloc[::3, in_batch] = 3 * values.iloc[::3, in_batch] + rng.normal(0, 3, (100, 1))
+    samples = study.samples.assign(batch=np.where(in_batch, "B", "A"), age=rng.normal(size=120))
+    return replace(study, expression=values, samples=samples)
+
+
+def test_an_outcome_that_only_a_batch_drives_is_at_chance_once_adjusted():
+    plain = analyse(batched(0), folds=5)
+    assert plain.auc["auc"][0] > 0.75
+    areas = [analyse(batched(seed), folds=5, adjust="batch").auc["auc"][0] for seed in range(6)]
+    assert np.mean(areas) == pytest.approx(0.5, abs=0.06)
+    confounded = analyse(batched(0, share=1), folds=5, adjust="batch")
+    assert confounded.findings()[0].status is Status.NOTHING
+    assert analyse(batched(0, 1.5, 0.6), folds=5, adjust="batch,age").auc["auc"][0] > 0.85
 
 
 def test_the_genes_carry_what_they_were_chosen_from(study, tmp_path):
@@ -265,8 +307,8 @@ def test_the_genes_carry_what_they_were_chosen_from(study, tmp_path):
     assert set(listed.measured) == set(probe_of[np.unique(study.network[:200])])
     assert listed.annotation.translate(["p1"], "symbol") == {"p1": ("G001",)}
     assert "not tested" in listed.cautions[0]
-    with pytest.raises(InputError, match="chosen with 80 samples of this cohort"):
-        analyse(arrayed, annotation=probes, features=tmp_path / "features.txt", folds=3)
+    again = analyse(arrayed, annotation=probes, features=tmp_path / "features.txt", folds=3)
+    assert "Not tested: 80 of these samples also chose" in again.summary()
 
 
 def test_string_ids_and_one_of_several_species(study, result):

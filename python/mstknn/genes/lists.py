@@ -24,7 +24,7 @@ from mstknn.io import Annotation, read_annotation
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.naming import readings
 from mstknn.io.knowledge.genelists import read_ids
-from mstknn.io.text.exported import unguarded
+from mstknn.io.text.cells import unguarded
 from mstknn.io.text.files import extension
 from mstknn.io.text.lists import CHOSEN_WITH, list_text, read_list, recorded_texts
 from mstknn.io.text.rows import chosen_rows

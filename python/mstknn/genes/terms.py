@@ -16,7 +16,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.options import whole_number
 from mstknn.genes.matching import id_kind
 from mstknn.io import GeneSets, Ontology, read_gene_sets, read_ontology
-from mstknn.io.knowledge.members import Members, distinct
+from mstknn.io.knowledge.genesets import Members, distinct
 from mstknn.stats.statistics import benjamini_hochberg
 
 MIN_SIZE, MAX_SIZE = 3, 2000

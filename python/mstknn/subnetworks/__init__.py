@@ -1,10 +1,8 @@
 """Subnetwork markers in a protein interaction network. See docs/subnetworks.md.
 
-`inputs` gives cohorts, network and gene sets one kind of gene id. `activity` scores genes, `search`
-finds the markers, and `discovery` adds their rivals, among them those of `greedy`. `evaluation`
-tests markers on held-out samples, and `run` runs it all and has `tables` set out the result.
-
-Profiles have a row for each gene and a column for each sample.
+`inputs` gives cohorts, network and gene sets one kind of gene id. `search` finds the markers, and
+`experiments` repeats that in each fold, beside rivals such as those of `greedy`. `evaluation`
+tests markers on held-out samples, and `run` does it all.
 """
 
 import lazy_loader

@@ -16,9 +16,17 @@ from mstknn.genes.matching import id_kind
 from mstknn.io.expression.arrays import dense
 from mstknn.io.knowledge.networks import as_network
 from mstknn.io.text.cells import as_text
-from mstknn.subnetworks.activity import LikelihoodRatios, activities, gathered, power
-from mstknn.subnetworks.network import Network
-from mstknn.subnetworks.search import Evidence, check_beams, find_markers, no_path
+from mstknn.subnetworks.search import (
+    Evidence,
+    LikelihoodRatios,
+    Network,
+    activities,
+    check_beams,
+    find_markers,
+    gathered,
+    no_path,
+    power,
+)
 from mstknn.subnetworks.settings import SearchSettings
 
 

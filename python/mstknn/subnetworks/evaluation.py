@@ -7,10 +7,9 @@ import numpy as np
 
 from mstknn._support.errors import InputError
 from mstknn._support.options import MAX_SEED
-from mstknn.stats.folds import class_sizes, stratified_folds
 from mstknn.stats.statistics import auc, centred_ranks
-from mstknn.study.cohort import Cohort
-from mstknn.subnetworks.activity import Scaling, power
+from mstknn.study.study import Study
+from mstknn.subnetworks.search import Scaling, power
 
 RIDGE = 1.0  # On standardised activities. It keeps the weights finite if the classes separate.
 # Of 100 studies of noise, 12 seemed to beat chance with 4 samples a class, and 3 with 5 or 6.
@@ -34,16 +33,18 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Performance:
+    """Of a classifier, in one fold."""
+
     markers: int
     selected: int
     auc: float
     standings: np.ndarray  # The test samples' ranks, from -1 to 1 so that folds can be pooled.
 
 
-def usual_folds(cohorts: Iterable[Cohort]) -> int:
+def usual_folds(studies: Iterable[Study]) -> int:
     """Ten, unless a class is too small to have a member in each."""
-    fewest = int(min(class_sizes(cohort.is_case, cohort.subjects).min() for cohort in cohorts))
+    fewest = min((int(s.design.class_sizes(s.outcome).min()) for s in studies), default=10)
     if fewest < _FEWEST_USUAL_FOLDS:
         raise InputError(
             f"A class of {fewest} is too small to test on held-out samples, which needs "
@@ -52,27 +53,26 @@ def usual_folds(cohorts: Iterable[Cohort]) -> int:
     return min(fewest, 10)
 
 
-def make_folds(cohort: Cohort, count: int, repeats: int, seed: int) -> list[Fold]:
+def make_folds(study: Study, count: int, repeats: int, seed: int) -> list[Fold]:
     """Each part tests in turn. The next third of the others select, and the rest rank."""
     folds, selecting = [], round((count - 1) / 3)
     for repeat in range(repeats if count else 0):
-        splits = stratified_folds(
-            cohort.is_case, cohort.subjects, count, (seed + repeat) % MAX_SEED
-        )
-        for number in range(count):
+        study.design.check_folds(study.outcome, count)
+        splits = study.design.folds(study.outcome, count, (seed + repeat) % MAX_SEED)
+        for number in range(len(splits)):
             test, *others = (held_out for _, held_out in splits[number:] + splits[:number])
             ranking, selection = map(np.concatenate, (others[selecting:], others[:selecting]))
             for samples, least in (ranking, 2), (selection, 1), (test, 1):
-                if np.bincount(cohort.is_case[samples], minlength=2).min() < least:
+                if np.bincount(study.is_case[samples], minlength=2).min() < least:
                     raise InputError(
-                        f"The classes of {cohort.source} are too small for {count} folds. "
+                        f"The classes of {study.source} are too small for {count} folds. "
                         "Try another number of `folds`, or skip the evaluation with `folds=0`."
                     )
             folds.append(Fold(repeat + 1, number + 1, ranking, selection, test))
     return folds
 
 
-def evaluate(activity: np.ndarray, is_case: np.ndarray, fold: Fold) -> Outcome:
+def evaluate(activity: np.ndarray, is_case: np.ndarray, fold: Fold) -> Performance:
     """Take the markers in order of power, keep each that raises the AUC, and test the result."""
     features = Scaling.fit(activity[:, fold.ranking])(activity)
     fitting, classes = features[:, fold.ranking], is_case[fold.ranking]
@@ -88,7 +88,7 @@ def evaluate(activity: np.ndarray, is_case: np.ndarray, fold: Fold) -> Outcome:
             break
     ranks = centred_ranks(scores[fold.test])
     area = float(auc(ranks, is_case[fold.test]))
-    return Outcome(len(activity), len(kept), area, ranks / len(ranks))
+    return Performance(len(activity), len(kept), area, ranks / len(ranks))
 
 
 def logistic_weights(features: np.ndarray, is_case: np.ndarray) -> np.ndarray:

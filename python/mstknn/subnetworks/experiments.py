@@ -1,23 +1,44 @@
-"""Every search and every test of an analysis, scheduled on all cores."""
+"""Finding each type of marker in a cohort and in its training sets, on all cores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 
 from mstknn._support.parallel import each
-from mstknn._support.progress import Monitor
-from mstknn._support.resources import available_bytes
-from mstknn.stats.folds import shuffled_labels
-from mstknn.subnetworks.activity import LikelihoodRatios, activities, gathered, power
-from mstknn.subnetworks.discovery import Markers, Method, activity_of, discover, transferred
-from mstknn.subnetworks.evaluation import Fold, Outcome, evaluate
+from mstknn._support.progress import Monitor, Update
+from mstknn._support.resources import available_bytes, thread_count
+from mstknn.subnetworks.evaluation import Fold
+from mstknn.subnetworks.greedy import greedy_markers
 from mstknn.subnetworks.inputs import Panel
-from mstknn.subnetworks.search import check_beams
-from mstknn.subnetworks.settings import SearchSettings
-from mstknn.subnetworks.tables import Experiment, Trials
+from mstknn.subnetworks.search import (
+    Evidence,
+    LikelihoodRatios,
+    Marker,
+    Scaling,
+    activities,
+    check_beams,
+    find_markers,
+    gathered,
+    power,
+)
+from mstknn.subnetworks.settings import (
+    GENE_SETS,
+    GENES,
+    SUBNETWORKS,
+    SearchSettings,
+    SubnetworksSettings,
+)
+
+Markers = dict[str, Marker]  # By name, and best first.
+
+
+class Method(NamedTuple):
+    type: str
+    theta: float | None = None  # For subnetworks.
 
 
 @dataclass(frozen=True)
@@ -31,69 +52,104 @@ class Discoveries:
 
 
 def discover_all(
-    panel: Panel,
-    folds: Sequence[Fold],
-    methods: Sequence[Method],
-    settings: SearchSettings,
-    seed: int,
-    threads: int,
-    monitor: Monitor,
+    panel: Panel, folds: Sequence[Fold], methods: Sequence[Method], settings: SubnetworksSettings
 ) -> Discoveries:
-    is_case = panel.cohort.is_case
+    """The first method is the main search."""
+    is_case, threads = panel.study.is_case, thread_count(settings.threads)
     everyone = np.arange(len(is_case))
-    shuffled = shuffled_labels(is_case, panel.cohort.subjects, np.random.default_rng(seed))
     jobs = [(rows, is_case[rows], methods) for rows in [everyone, *(f.training for f in folds)]]
+    (shuffles,) = panel.study.design.shuffles([is_case], 1, settings.seed)
+    shuffled = is_case[shuffles.indices[0]] if len(shuffles.indices) else is_case
     jobs.append((everyone, shuffled, methods[:1]))
-    at_once = max(min(threads, len(jobs), available_bytes() // _search_bytes(panel)), 1)
+    # Generously: copies of the profiles, and each gene's beams and cached correlations.
+    search_bytes = 8 * panel.values.nbytes + (16 << 10) * len(panel.network)
+    at_once = max(min(threads, len(jobs), available_bytes() // search_bytes), 1)
     check_beams(panel.network, settings, at_once)
-    spare, stop = max(threads // at_once, 1), Event()
+    each_job, stop = replace(settings, threads=max(threads // at_once, 1)), Event()
 
     def poll(_: float) -> None:
         if stop.is_set():
             raise CancelledError
 
-    with monitor.stage("search") as update:
+    with Monitor(settings.progress).stage("search") as update:
         whole, *by_fold, chance = each(
-            lambda job: discover(panel, *job, settings, seed, spare, poll),
-            jobs,
-            at_once,
-            update,
-            stop,
+            lambda job: discover(panel, *job, each_job, poll), jobs, at_once, update, stop
         )
-    used, places = gathered(chance[methods[0]].values())
-    profiles = panel.profiles[used]
-    ratios = LikelihoodRatios.fit(profiles, shuffled, settings.standardise)(profiles)
-    powers = power(activities(ratios, places), shuffled)
-    return Discoveries(panel, whole, list(zip(folds, by_fold, strict=True)), powers)
+    activity = activity_of(panel, chance[methods[0]], methods[0], settings, everyone, shuffled)
+    return Discoveries(
+        panel, whole, list(zip(folds, by_fold, strict=True)), power(activity, shuffled)
+    )
 
 
-def _search_bytes(panel: Panel) -> int:
-    """Generously: copies of the profiles, and each gene's beams and cached correlations."""
-    return 8 * panel.profiles.nbytes + (16 << 10) * len(panel.network)
+def discover(
+    panel: Panel,
+    samples: np.ndarray,
+    is_case: np.ndarray,
+    methods: Sequence[Method],
+    settings: SubnetworksSettings,
+    poll: Update,
+) -> dict[Method, Markers]:
+    """What each method finds, seeing nothing of the cohort but these samples, labelled so.
+
+    Single genes are chosen among those of the first method. `poll` may raise to stop the work.
+    """
+    profiles = panel.profiles(slice(None), samples).take(samples, axis=1)
+    ratios = LikelihoodRatios.fit(profiles, is_case, settings.standardise, panel.is_adjusted)(
+        profiles
+    )
+    evidence, most = Evidence.of(panel.network, ratios, is_case), settings.max_markers
+    found: dict[Method, Markers] = {}
+    for method in methods:
+        if method.theta is not None:
+            tuned = replace(settings.part(SearchSettings), theta=method.theta)
+            markers = find_markers(panel.network, evidence, tuned, settings.threads or 1, poll)
+            found[method] = _numbered("subnetwork", markers)
+        elif method.type == GENES:
+            covered = gathered(found[methods[0]].values())[0]
+            singles = dict(zip(panel.genes[covered], covered[:, None], strict=True))
+            found[method] = _best(singles, power(profiles, is_case), most)
+        elif method.type == GENE_SETS:
+            found[method] = _best(panel.gene_sets, power(ratios, is_case), most)
+        else:
+            z_scores, design = Scaling.fit(profiles)(profiles), panel.study.design.on(samples)
+            markers = greedy_markers(panel.network, z_scores, is_case, design, most, settings.seed)
+            found[method] = _numbered("greedy", markers)
+    return found
 
 
-def experiments(cohorts: Sequence[Discoveries]) -> Iterator[tuple[Experiment, Markers]]:
-    """Each with the markers from all samples of one cohort, as rows of the tested one."""
-    pairs = [(a, b) for a in cohorts for b in cohorts]
-    for source, target in sorted(pairs, key=lambda pair: pair[0] is not pair[1]):
-        for method, markers in source.whole.items():
-            moved = transferred(markers, source.panel, target.panel)
-            yield Experiment(method, source.panel, target.panel), moved
+def activity_of(
+    panel: Panel,
+    markers: Markers,
+    method: Method,
+    settings: SearchSettings,
+    training: np.ndarray | slice = slice(None),
+    is_case: np.ndarray | None = None,
+) -> np.ndarray:
+    """(markers, all samples), by the method's own measure, fitted to the training samples."""
+    used, places = gathered(markers.values())
+    profiles = panel.profiles(used, training)
+    seen, classes = profiles[:, training], panel.study.is_case if is_case is None else is_case
+    if method.type in (SUBNETWORKS, GENE_SETS):
+        # Taking out a batch's mean leaves its spread, which would betray it.
+        ratios = LikelihoodRatios.fit(
+            seen, classes[training], settings.standardise, panel.is_adjusted
+        )
+        return activities(ratios(profiles), places)
+    roots = np.sqrt([len(rows) for rows, _ in places])
+    return activities(Scaling.fit(seen)(profiles), places) / roots[:, None]
 
 
-def evaluate_all(cohorts: Sequence[Discoveries], standardise: bool, monitor: Monitor) -> Trials:
-    """Within a cohort, each fold has markers of its own. Across cohorts, only genes carry over."""
-    folds = {found.panel.name: found.by_fold for found in cohorts}
-    planned = [pair for pair in experiments(cohorts) if folds[pair[0].tested_in.name]]
-    trials = []
-    with monitor.stage("test") as update:
-        for experiment, carried in planned:
-            panel, method = experiment.tested_in, experiment.method
-            tests: list[tuple[Fold, Outcome]] = []
-            for fold, found in folds[panel.name]:
-                markers = found[method] if experiment.found_in is panel else carried
-                activity = activity_of(panel, markers, method, fold.training, standardise)
-                tests.append((fold, evaluate(activity, panel.cohort.is_case, fold)))
-            trials.append((experiment, tests))
-            update(len(trials) / len(planned))
-    return trials
+def transferred(markers: Markers, source: Panel, target: Panel) -> Markers:
+    """The same genes in another cohort, as far as it measured them."""
+    moved = {n: m._replace(rows=target.rows_of(source.genes[m.rows])) for n, m in markers.items()}
+    return {name: marker for name, marker in moved.items() if len(marker.rows)}
+
+
+def _best(sets: Mapping[str, np.ndarray], powers: np.ndarray, most: int) -> Markers:
+    """By the mean power of their genes."""
+    scored = [(name, Marker(rows, powers[rows].mean())) for name, rows in sets.items()]
+    return dict(sorted(scored, key=lambda pair: -pair[1].score)[:most])
+
+
+def _numbered(stem: str, markers: Sequence[Marker]) -> Markers:
+    return {f"{stem}_{number}": marker for number, marker in enumerate(markers, 1)}

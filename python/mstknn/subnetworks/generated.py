@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn.io.knowledge.networks import as_network
-from mstknn.subnetworks.network import Network
+from mstknn.subnetworks.search import Network
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,18 @@
-"""The greedy subnetworks of Chuang et al. (2007), with their three tests against chance."""
+"""The greedy subnetworks of Chuang et al. (2007), with their three tests against chance.
+
+The last test does not grow a module again on the shuffled classes, so noise passes it too.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from mstknn import _subnetworks
-from mstknn.stats.folds import label_shuffles
-from mstknn.stats.statistics import permutation_p, permutations
-from mstknn.subnetworks.activity import Marker, padded, power
-from mstknn.subnetworks.network import Network
+from mstknn.stats.statistics import LEVEL, permutation_p, permutations
+from mstknn.study.design import Design
+from mstknn.subnetworks.search import Marker, Network, padded, power
 
-GENE_SHUFFLES, LABEL_SHUFFLES, MAX_P = 100, 20_000, 0.05
+GENE_SHUFFLES, LABEL_SHUFFLES = 100, 20_000
 POOLED_MODULES = 5000  # Of the null that all starts share. They give a p of 0.05 to within 0.003.
 
 
@@ -25,7 +27,7 @@ def greedy_markers(
     network: Network,
     z_scores: np.ndarray,
     is_case: np.ndarray,
-    subjects: np.ndarray | None,
+    design: Design,
     most: int,
     seed: int,
 ) -> list[Marker]:
@@ -38,7 +40,7 @@ def greedy_markers(
     profiles, rng = padded(z_scores[network.rows], "edge"), np.random.default_rng(seed)
     genes = np.arange(len(network), dtype=np.int32)
     orders = permutations(len(network), GENE_SHUFFLES, rng).astype(np.int32)
-    shuffles = label_shuffles(is_case, subjects, LABEL_SHUFFLES, rng)
+    shuffles = is_case.take(design.shuffles([is_case], LABEL_SHUFFLES, seed)[0].indices)
 
     def grow(starts: np.ndarray, orders: np.ndarray) -> tuple[np.ndarray, list[list[int]]]:
         return _subnetworks.grow(network, profiles, is_case, starts, orders, Growth())
@@ -46,7 +48,7 @@ def greedy_markers(
     scores, modules = grow(genes, genes[None])
     draws = np.clip(round(POOLED_MODULES / len(genes)), 1, GENE_SHUFFLES)  # From each start.
     pooled = grow(np.repeat(genes, draws), orders)[0]
-    hopeful = np.flatnonzero(permutation_p(scores, pooled) <= MAX_P).tolist()
+    hopeful = np.flatnonzero(permutation_p(scores, pooled) <= LEVEL).tolist()
     powers = power(z_scores[network.rows], is_case)
     hopeful.sort(key=lambda start: -powers[sorted(modules[start])].mean())
 
@@ -58,7 +60,7 @@ def greedy_markers(
             continue
         if _subnetworks.beats_shuffles(genes[modules[start]], profiles, is_case, shuffles):
             null = grow(genes[[start] * GENE_SHUFFLES], orders)[0]
-            if gamma_tail(scores[start], null) <= MAX_P:
+            if gamma_tail(scores[start], null) <= LEVEL:
                 passed.append(sorted(modules[start]))
     return [Marker(network.rows[module], powers[module].mean()) for module in passed]
 

@@ -10,13 +10,20 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import check_overlap, counted, listing
+from mstknn._support.notes import check_overlap, counted
+from mstknn._support.spelling import NO_VALUE, mention, respelled
 from mstknn.genes.matching import id_kind
-from mstknn.io import Annotation, GeneSets
+from mstknn.genes.terms import load_sources
+from mstknn.io import Annotation, GeneSets, read_annotation
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.knowledge.annotation import IdKind, split_genes
-from mstknn.study.cohort import Cohort
-from mstknn.subnetworks.network import Network
+from mstknn.io.knowledge.networks import as_network
+from mstknn.io.settings import Layout
+from mstknn.study.loading import load_study
+from mstknn.study.origin import FINGERPRINTS
+from mstknn.study.study import Study
+from mstknn.subnetworks.search import Network
+from mstknn.subnetworks.settings import CohortSettings, SecondCohort, SubnetworksSettings
 
 SET_SIZES = range(5, 501)  # The measured genes of a gene set that may serve as a marker.
 _LEAST_CLASS = 3
@@ -26,8 +33,7 @@ _LEAST_CLASS = 3
 class Coverage:
     """How much of a cohort and of the network met."""
 
-    rows: int
-    names: int  # The distinct genes of those rows, as the matrix or its annotation names them.
+    names: int  # The distinct genes of the rows, as the matrix or its annotation names them.
     translated: int | None  # Those that a gene table turned into the network's kind of id.
     proteins: int  # Of the whole network.
     measured: int
@@ -35,33 +41,46 @@ class Coverage:
     edges: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Panel:
-    """A cohort with a row for each gene, and the knowledge that applies to those genes."""
+    """A study with a row for each gene, and the knowledge that applies to those genes."""
 
     name: str
-    cohort: Cohort
+    study: Study
+    loaded: Study  # The same with the matrix's own rows.
+    genes: np.ndarray  # By the network's ids, sorted.
+    symbols: np.ndarray
     network: Network
     gene_sets: dict[str, np.ndarray]
     coverage: Coverage
-    row_ids: list[str]  # The row of the matrix that measured each gene.
-    annotation: Annotation | None  # Of those rows.
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return np.ascontiguousarray(self.study.X.T)
 
     @property
-    def profiles(self) -> np.ndarray:
-        return self.cohort.X.T
+    def is_adjusted(self) -> bool:
+        return len(self.study.design.regressors) > 0
 
-    @cached_property
-    def genes(self) -> np.ndarray:
-        return np.array(self.cohort.ids, object)
+    def profiles(
+        self, rows: np.ndarray | slice, training: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """Those genes in all samples, less the covariates' effects in the training samples.
 
-    def rows_of(self, genes: Iterable[str]) -> np.ndarray:
+        A fit to all samples would set a batch's held-out samples against its training ones.
+        """
+        profiles, regressors = self.values[rows], self.study.design.regressors
+        if not self.is_adjusted:
+            return profiles
+        centred = regressors - regressors[:, training].mean(axis=1, keepdims=True)
+        return (
+            profiles - profiles[:, training] @ np.linalg.pinv(centred[:, training], 1e-9) @ centred
+        )
+
+    def rows_of(self, genes: np.ndarray) -> np.ndarray:
         """Those of the genes that were measured."""
-        return np.array([self._rows[gene] for gene in genes if gene in self._rows], int)
-
-    @cached_property
-    def _rows(self) -> dict[str, int]:
-        return {gene: row for row, gene in enumerate(self.cohort.ids)}
+        rows = self.genes.searchsorted(genes).clip(max=len(self.genes) - 1)
+        return rows[self.genes[rows] == genes]
 
 
 class Dictionary:
@@ -88,86 +107,132 @@ class Dictionary:
         other = self.symbols if to == "symbol" else self._entrez
         return [other[key] for gene in genes if (key := gene.casefold()) in other]
 
+    def translated(self, sets: GeneSets, to: IdKind) -> GeneSets:
+        genes = sets.members.genes
+        if id_kind(genes) == to or not self.translate(genes, to):
+            return sets
+        members = {name: frozenset(self.translate(g, to)) for name, g in sets.genes.items()}
+        return replace(sets, genes=members)
 
-def kind_for(cohort: Cohort, preferred: IdKind) -> IdKind:
+
+def read_inputs(settings: SubnetworksSettings) -> tuple[list[Panel], list[GeneSets], str]:
+    """The cohorts and gene sets with the network's kind of id, and the network's name."""
+    studies = [_load(settings.part(CohortSettings))]
+    if settings.second is not None:
+        studies.append(_load_second(settings.second_cohort()))
+    edges, source = as_network(
+        settings.network,
+        _kind_for(studies[0], "symbol"),
+        settings.min_score,
+        species=settings.species,
+        annotation=studies[0].annotation,
+    )
+    table = None if settings.gene_table is None else read_annotation(settings.gene_table)
+    dictionary = Dictionary(table, [study.annotation for study in studies])
+    sources = load_sources(settings.gene_sets, settings.ontology) if settings.gene_sets else []
+    sources = [dictionary.translated(sets, id_kind(edges["a"].tolist())) for sets in sources]
+    names = [study.source for study in studies]
+    if len(set(names)) < len(names):
+        names = ["the first cohort", "the second cohort"]
+    panels = [
+        _panel(name, study, edges, source, sources, dictionary)
+        for name, study in zip(names, studies, strict=True)
+    ]
+    if settings.second is not None:
+        _check_apart(*panels)
+    return panels, sources, source
+
+
+def _load(settings: CohortSettings) -> Study:
+    """Each gene is modelled as a Gaussian, which suits logs."""
+    study = load_study(settings)
+    study = (study if settings.transform == "none" else study.logs()).varying()
+    unit = "sample" if study.design.subjects is None else "subject"
+    sizes = study.design.class_sizes(replace(study.outcome, values=study.is_case))
+    if sizes.min() < _LEAST_CLASS:
+        raise InputError(
+            f"Class {study.classes[sizes.argmin()]} of {study.source} has "
+            f"{counted(sizes.min(), unit)}, but each needs {_LEAST_CLASS}."
+        )
+    return study
+
+
+def _load_second(settings: CohortSettings) -> Study:
+    """Errors name the options of the second cohort."""
+
+    def spelled(name: str, value: object) -> str:
+        name = f"second_{name}" if hasattr(SecondCohort, f"second_{name}") else name
+        return f"`{name}`" if value is NO_VALUE else mention(name, value)
+
+    try:
+        return _load(settings)
+    except InputError as error:
+        message = f"In the second cohort: {respelled(str(error), spelled)}"
+        if any(name in error.parameters for name, *_ in Layout.options()):
+            message += " That option is for the first cohort alone, so save this as a plain matrix."
+        raise InputError(message) from error
+
+
+def _kind_for(study: Study, preferred: IdKind) -> IdKind:
     """The kind of id that a cohort's genes can have: the preferred, if its annotation has that."""
-    if cohort.annotation is None:
-        return id_kind({gene for row in _row_genes(cohort, preferred) for gene in row})
+    if study.annotation is None:
+        return id_kind({gene for row in _row_genes(study, preferred) for gene in row})
     other: IdKind = "symbol" if preferred == "entrez" else "entrez"
-    return preferred if any(cohort.annotation.table[preferred]) else other
+    return preferred if any(study.annotation.table[preferred]) else other
 
 
-def _row_genes(cohort: Cohort, preferred: IdKind) -> list[tuple[str, ...]]:
-    given = [given_id(id_) for id_ in cohort.ids]
-    if cohort.annotation is None:
+def _row_genes(study: Study, preferred: IdKind) -> list[tuple[str, ...]]:
+    given = [given_id(id_) for id_ in study.ids]
+    if study.annotation is None:
         return [split_genes(id_) for id_ in given]
-    found = cohort.annotation.translate(given, kind_for(cohort, preferred))
+    found = study.annotation.translate(given, _kind_for(study, preferred))
     return [found.get(id_, ()) for id_ in given]
 
 
-def translated_sets(
-    sources: Sequence[GeneSets], to: IdKind, dictionary: Dictionary
-) -> list[GeneSets]:
-    def translated(sets: GeneSets) -> GeneSets:
-        genes = set().union(*sets.genes.values())
-        if id_kind(genes) == to or not dictionary.translate(genes, to):
-            return sets
-        members = {name: frozenset(dictionary.translate(g, to)) for name, g in sets.genes.items()}
-        return replace(sets, genes=members)
-
-    return [translated(sets) for sets in sources]
-
-
-def make_panel(
+def _panel(
     name: str,
-    cohort: Cohort,
+    study: Study,
     edges: pd.DataFrame,
     source: str,
     gene_sets: Sequence[GeneSets],
     dictionary: Dictionary,
 ) -> Panel:
     """`source` is the network's name. The gene sets already have its kind of id."""
-    _check_classes(cohort)
     proteins = dict.fromkeys(edges[["a", "b"]].to_numpy().ravel().tolist())
     kind = id_kind(proteins)
-    genes: Sequence[Sequence[str]] = _row_genes(cohort, kind)
+    genes: Sequence[Sequence[str]] = _row_genes(study, kind)
     names = set(chain.from_iterable(genes))
     translated = None
     if id_kind(names) != kind and (known := dictionary.translate(names, kind)):
         genes, translated = [dictionary.translate(row, kind) for row in genes], len(known)
+    ids = [" /// ".join(row) for row in genes]
+    named = replace(study, feature_ids=ids, feature_names=study.names, annotation=None)
     with _naming_gene_table(set(chain.from_iterable(genes)), proteins):
-        named = replace(cohort, ids=[" /// ".join(row) for row in genes], annotation=None)
-        by_gene = named.by_gene(proteins, source)
+        by_gene = replace(named.by_gene(proteins, source), whole=None)
     network = Network.induced(edges, by_gene.ids)
     measured = sum(gene in proteins for gene in by_gene.ids)
-    counts = len(proteins), measured, len(network), len(network.ends) // 2
-    coverage = Coverage(len(cohort.ids), len(names), translated, *counts)
-    by_gene = replace(by_gene, X=np.asfortranarray(by_gene.X))  # So that a profile is contiguous.
-    id_of = dict(zip(cohort.names, cohort.ids, strict=True))
-    row_ids, sets = [id_of[row] for row in by_gene.names], _set_rows(gene_sets, by_gene.ids)
-    return Panel(name, by_gene, network, sets, coverage, row_ids, cohort.annotation)
-
-
-def check_apart(first: Panel, second: Panel) -> None:
-    """A second cohort is no test if it holds samples of the first."""
-    genes = sorted(set(first.genes) & set(second.genes))
-    if not genes:
-        raise InputError(f"{first.name} and {second.name} have no gene in common.")
-    ours, theirs = (
-        dict(zip(panel.cohort.sample_ids, panel.cohort.X[:, panel.rows_of(genes)], strict=True))
-        for panel in (first, second)
+    return Panel(
+        name,
+        by_gene,
+        study,
+        np.array(by_gene.ids, object),
+        np.array([dictionary.symbols.get(gene, gene) for gene in by_gene.ids], object),
+        network,
+        _set_rows(gene_sets, by_gene.ids),
+        Coverage(
+            len(names), translated, len(proteins), measured, len(network), len(network.ends) // 2
+        ),
     )
-    seen = {values.tobytes() for values in ours.values()}
-    shared = [
-        id_
-        for id_, values in theirs.items()
-        # Imputed values may differ, so with the same id nearly all is enough.
-        if values.tobytes() in seen or (id_ in ours and np.mean(values == ours[id_]) > 0.9)
-    ]
-    if shared:
+
+
+def _check_apart(first: Panel, second: Panel) -> None:
+    """A second cohort is no test if it holds samples of the first."""
+    if set(first.genes).isdisjoint(second.genes):
+        raise InputError(f"{first.name} and {second.name} have no gene in common.")
+    if shared := second.study.recurring(first.study.choosers()[FINGERPRINTS]):
         raise InputError(
-            f"The second cohort repeats {counted(len(shared), 'sample')} of the first "
-            f"({listing(shared, 3)}). Keep them apart with `where` and `second_where`."
+            f"The second cohort repeats {counted(len(shared), 'sample')} of the first. Leave them "
+            f"out by {mention('second_where', 'sample!=' + ','.join(shared))}."
         )
 
 
@@ -199,13 +264,3 @@ def _naming_gene_table(some: Collection[str], others: Collection[str]) -> Iterat
             f"{error} To get from symbols to Entrez ids or back, give a table with a column of "
             "each by `gene_table`."
         ) from None
-
-
-def _check_classes(cohort: Cohort) -> None:
-    units = np.arange(len(cohort.is_case)) if cohort.subjects is None else cohort.subjects
-    for name, members in zip(cohort.classes, (~cohort.is_case, cohort.is_case), strict=True):
-        if (count := len(np.unique(units[members]))) < _LEAST_CLASS:
-            unit = counted(count, "sample" if cohort.subjects is None else "subject")
-            raise InputError(
-                f"Class {name} of {cohort.source} has {unit}, but each needs {_LEAST_CLASS}."
-            )

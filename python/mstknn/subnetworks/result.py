@@ -1,19 +1,74 @@
-"""What an analysis of subnetworks returns."""
+"""What an analysis of subnetworks returns, and its page."""
 
+from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mstknn.genes.lists import GeneList, NamesGenes
-from mstknn.pages.page import Caution, Report
+from mstknn._support.notes import counted, listing
+from mstknn._support.options import whole_number
+from mstknn._support.text import printable
+from mstknn.genes.lists import GeneList, NamesGenes, list_files
+from mstknn.pages.figures import plotted
+from mstknn.pages.page import Caution, Column, Figure, File, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
+from mstknn.pages.terms import ENRICHMENT_COLUMNS, term_columns
+from mstknn.pages.verdict import verdict
+from mstknn.study.classes import spoken
 from mstknn.subnetworks.inputs import Coverage
-from mstknn.subnetworks.reporting.findings import cautions, findings
-from mstknn.subnetworks.settings import SubnetworksSettings
+from mstknn.subnetworks.settings import LABELS, SubnetworksSettings
 
 if TYPE_CHECKING:
+    import networkx as nx
     from matplotlib.axes import Axes
+
+_DRAWN_TOGETHER, _WELL_TRANSLATED = 4, 0.9
+_MARKERS = {
+    "marker": Column("Subnetwork"),
+    "score": Column(
+        "Score",
+        "That of its best path of genes that separate the classes and are correlated. It orders "
+        "the subnetworks, and does not reward size.",
+    ),
+    "power": Column(
+        "Power",
+        "The absolute t statistic of its activity between the classes, in the samples that chose "
+        "it. It is high in noise too.",
+    ),
+    "size": Column("Size", "Its number of genes."),
+    "up": Column("Up in cases"),
+    "down": Column("Down in cases"),
+    "genes": Column("Genes", "The most changed first."),
+}
+_TYPE = {
+    "type": Column(
+        "Type of marker",
+        "Single genes are the best genes of the subnetworks, used alone. Gene sets are the best "
+        "of those given. Greedy subnetworks grow from each gene by adding its best neighbours.",
+    )
+}
+_COHORTS = {"found_in": Column("Found in"), "tested_in": Column("Tested in")}
+_THETA = {
+    "theta": Column(
+        "Theta",
+        "How much it counts that genes separate the classes, against their being correlated.",
+    )
+}
+_AUC = {
+    "auc": Column("AUC", "The mean over the folds."),
+    "low": Column("From", "With To, a rough 95% interval."),
+    "high": Column("To"),
+    "markers": Column("Markers found", "In a fold, on average."),
+    "selected": Column("Markers used", "By the classifier of a fold, on average."),
+}
+_OVERLAP = {
+    "overlap": Column("Share in both", "Of the genes that either cohort chose."),
+    "shared": Column("Genes in both"),
+    "genes_in_first": Column("Genes in the first"),
+    "genes_in_second": Column("Genes in the second"),
+}
 
 
 @dataclass(frozen=True)
@@ -21,9 +76,10 @@ class CohortSummary:
     name: str
     controls: int
     cases: int
-    classes: tuple[str, str]  # The control's name and the case's.
+    classes: tuple[str, ...]  # The control's name and the case's.
     coverage: Coverage
-    may_be_preselected: bool  # Its rows are those of a list that does not say what chose it.
+    why_untested: str | None  # If none of its samples were held out.
+    left_out: Mapping[str, list[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,21 +150,318 @@ class Subnetworks(Result, NamesGenes):
 
     def gene_lists(self) -> list[GeneList]:
         """The genes of all subnetworks, with what an analysis of them should know."""
-        return [replace(self.chosen, cautions=list(cautions(self)))]
+        cautions = ["The genes of a subnetwork interact, so they share functions even by chance."]
+        if self.cohorts[0].why_untested:
+            cautions.insert(0, "The subnetworks were not tested on held-out samples.")
+        elif not _area(self.auc)[1]:
+            cautions.insert(
+                0, "The subnetworks classify no better than chance, as far as is known."
+            )
+        return [replace(self.chosen, cautions=cautions)]
 
-    def findings(self) -> list[str | Caution]:
+    def findings(self) -> list[Finding]:
         """What was found, verdict first."""
-        return list(findings(self))
+        lines = list(_verdicts(self))
+        for name, genes in self.markers[["marker", "genes"]].head(3).to_numpy():
+            lines.append(f"{name}: {listing(genes.split(', '), 8)}.")
+        overlap = _at_main_theta(self.overlap, self).query("genes_in_first > 0 < genes_in_second")
+        if len(overlap):
+            shares = (
+                f"{LABELS[k]} {share:.0%}" for k, share in overlap[["type", "overlap"]].values
+            )
+            lines.append(f"Of the genes chosen in either cohort, both chose: {', '.join(shares)}.")
+        if self.enrichment is not None:
+            enriched = self.enrichment["marker"].nunique()
+            lines.append(
+                f"{enriched} of {len(self.markers)} subnetworks are enriched in a gene set."
+            )
+        for cohort in self.cohorts:
+            lines += _coverage(cohort, self.network)
+        return lines
 
     def report(self) -> Report:
         """The findings with their tables, figures and GraphML."""
-        from mstknn.subnetworks.reporting.page import report
-
-        return report(self)
+        sections = [
+            Section("Subnetworks", _markers(self)),
+            Section("Held-out accuracy", _accuracy(self)),
+            Section("Power", _power(self), folded=True),
+            Section("Overlap", _overlap(self)),
+            Section("Enrichment", _enrichment(self), folded=True),
+        ]
+        left_out = dict(self.cohorts[0].left_out)
+        for second in self.cohorts[1:]:
+            left_out |= {f"{why}, in {second.name}": ids for why, ids in second.left_out.items()}
+        return Report.of("Subnetwork markers", self.findings(), sections, self.settings, left_out)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The held-out AUC of each type of marker or, without folds, the best subnetwork."""
-        from mstknn.pages.figures import plotted
-        from mstknn.subnetworks.reporting.figures import draw_main
+        """The held-out AUC of each type of marker or, without that, the best subnetwork."""
+        from mstknn.subnetworks import figures  # Matplotlib loads slowly.
 
-        return plotted(lambda axes: draw_main(axes, self), ax)
+        if self.cohorts[0].why_untested:
+            graph, best = marker_graph(self), self.markers["marker"][:1].tolist()
+            return plotted(lambda axes: figures.draw_markers([axes], graph, best), ax)
+        return plotted(lambda axes: figures.draw_auc(axes, _experiments(self)[0]), ax)
+
+
+def report(result: Subnetworks, draw: int | None = None) -> Report:
+    """The page of a result, with its tables, figures and GraphML.
+
+    Parameters
+    ----------
+    result : Subnetworks
+        What `subnetworks` returned.
+    draw : optional
+        How many of the best subnetworks to draw. By default as many as the call asked for.
+
+    Returns
+    -------
+    Report
+        With `tables`, `figures` and `write(folder)`.
+
+    Examples
+    --------
+    >>> study = mstknn.subnetworks.planted_study(genes=60)
+    >>> found = mstknn.subnetworks.subnetworks(
+    ...     study.expression, study.samples, label="class", case="case", network=study.network,
+    ...     max_markers=2, baselines="none", folds=0,
+    ... )
+    >>> list(mstknn.subnetworks.report(found, draw=0).figures)
+    ['power']
+    """
+    settings = copy(result.settings)
+    if draw is not None:
+        vars(settings)["draw"] = whole_number("`draw`", draw, 0)
+    return replace(result, settings=settings).report()
+
+
+def marker_graph(result: Subnetworks) -> "nx.Graph":
+    """The subnetworks as one NetworkX graph, with a component for each.
+
+    Parameters
+    ----------
+    result : Subnetworks
+        What `subnetworks` returned.
+
+    Returns
+    -------
+    networkx.Graph
+        Nodes have the network's ids, and the attributes name, row, marker, direction and t.
+
+    Examples
+    --------
+    >>> study = mstknn.subnetworks.planted_study(genes=60)
+    >>> found = mstknn.subnetworks.subnetworks(
+    ...     study.expression, study.samples, label="class", case="case", network=study.network,
+    ...     max_markers=2, baselines="none", folds=0,
+    ... )
+    >>> len(mstknn.subnetworks.marker_graph(found)) == len(found.genes)
+    True
+    """
+    import networkx as nx
+
+    graph = nx.Graph()
+    genes = result.genes[["gene_id", "gene", "row", "marker", "direction", "t"]]
+    for id_, gene, row, marker, direction, t in genes.itertuples(index=False):
+        texts = {"name": gene, "row": row, "marker": marker, "direction": direction}
+        graph.add_node(printable(id_), **{k: printable(v) for k, v in texts.items()}, t=float(t))
+    for marker, a, b in result.edges.itertuples(index=False):
+        graph.add_edge(printable(a), printable(b), marker=marker)
+    return graph
+
+
+def _at_main_theta(table: pd.DataFrame, result: Subnetworks) -> pd.DataFrame:
+    """Without the rows that a sweep added."""
+    return table[table["theta"].isna() | (table["theta"] == result.settings.theta)]
+
+
+def _experiments(result: Subnetworks) -> list[pd.DataFrame]:
+    """The AUCs of each pair of cohorts, those of the first cohort alone first."""
+    auc = _at_main_theta(result.auc, result)
+    return [rows for _, rows in auc.groupby(["found_in", "tested_in"], sort=False)]
+
+
+def _verdicts(result: Subnetworks) -> Iterator[Finding]:
+    first, experiments = result.cohorts[0], _experiments(result)
+    found = (
+        f"Found {counted(len(result.markers), 'subnetwork')} of {len(result.genes):,} genes in all"
+    )
+    control, case = map(spoken, first.classes)
+    classes = f"{first.cases:,} {case} from {first.controls:,} {control} ({result.settings.label})"
+    if first.why_untested:
+        best = f"{found}, chosen to tell {classes}."
+        yield verdict(False, found="", nothing="", why_untested=first.why_untested, best=best)
+    else:
+        within = experiments.pop(0)
+        area, is_clear = _area(within)
+        ending = f"tell {classes}: {area}, where 0.5 is guessing and 1 is perfect."
+        yield verdict(
+            is_clear,
+            found=f"{found}. On held-out samples, such subnetworks {ending}",
+            nothing=f"{found}. On held-out samples, such subnetworks do not clearly {ending}",
+        )
+        yield from _rivals(within)
+    for table in experiments:
+        source, target = table[["found_in", "tested_in"]].iloc[0]
+        area, is_clear = _area(table)
+        yield verdict(
+            is_clear,
+            found=f"{area}.",
+            nothing=f"{area}, not clearly above guessing.",
+            about=f"Within {target}"
+            if source == target
+            else f"Found in {source} and tested in {target}",
+        )
+
+
+def _area(table: pd.DataFrame) -> tuple[str, bool]:
+    """The subnetworks' AUC in words, and whether it is clearly above chance."""
+    mean, low, high = table[["auc", "low", "high"]].iloc[0]
+    return f"AUC {mean:.2f} (roughly {low:.2f} to {high:.2f})", low > 0.5
+
+
+def _rivals(table: pd.DataFrame) -> Iterator[str]:
+    (low, high), rivals = table[["low", "high"]].iloc[0], table[1:]
+    if len(rivals):
+        areas = (
+            f"{LABELS[kind]} {f'{area:.2f}' if count else '(none found)'}"
+            for kind, area, count in rivals[["type", "auc", "markers"]].to_numpy()
+        )
+        text = f"By the same test: {', '.join(areas)}."
+        is_close = ((rivals["low"] <= high) & (rivals["high"] >= low)).all()
+        yield f"{text} Their intervals overlap that of the subnetworks." if is_close else text
+
+
+def _coverage(cohort: CohortSummary, network: str) -> Iterator[Finding]:
+    counts = cohort.coverage
+    if counts.translated is not None:
+        text = (
+            f"{counts.translated:,} of the {counts.names:,} gene names in {cohort.name} "
+            f"({counts.translated / counts.names:.0%}) translate to the network's kind of id"
+        )
+        well = counts.translated >= _WELL_TRANSLATED * counts.names
+        yield (
+            f"{text}." if well else Caution(f"{text}. The rest may be outdated, and were not used.")
+        )
+    yield (
+        f"Of the {counts.proteins:,} proteins in {network}, {cohort.name} measures "
+        f"{counts.measured:,}. The search had the {counts.connected:,} that are joined by "
+        f"{counted(counts.edges, 'interaction')}."
+    )
+
+
+def _markers(result: Subnetworks) -> Iterator[Part]:
+    from networkx import generate_graphml
+
+    from mstknn.subnetworks import figures
+
+    yield (
+        "A subnetwork is a connected set of proteins whose genes, taken together, separate the "
+        "classes. Its activity in a sample sums their evidence that the sample is a case. No gene "
+        "is in two subnetworks."
+    )
+    yield Table("markers", result.markers, "The subnetworks, best first.", _MARKERS, 10)
+    graph, names = marker_graph(result), result.markers["marker"][: result.settings.draw].tolist()
+    drawings = [
+        Figure(
+            f"markers-from-{first + 1}",
+            figures.drawings(graph, names[first : first + _DRAWN_TOGETHER]),
+            "Lines are interactions. A pale gene links the others, or differs between the classes "
+            "in its spread more than in its mean.",
+            main=bool(result.cohorts[0].why_untested) and not first,
+        )
+        for first in range(0, len(names), _DRAWN_TOGETHER)
+    ]
+    yield from drawings[:1]
+    yield Section("More drawings", drawings[1:], folded=True)
+    lines = ['<?xml version="1.0" encoding="UTF-8"?>', *generate_graphml(graph), ""]
+    yield File("markers.graphml", "\n".join(lines), "All subnetworks, for Cytoscape:")
+    yield Table("genes", result.genes, "Their genes, with the row that measured each:", rows=0)
+    activity = result.activity.reset_index(allow_duplicates=True)
+    yield Table("activity", activity, "Each subnetwork's activity in each sample:", rows=0)
+    yield Table("all_markers", result.all_markers, "The markers of every type:", rows=0)
+    yield from (File(*file) for file in list_files(result.gene_lists()))
+
+
+def _accuracy(result: Subnetworks) -> Iterator[Part]:
+    from mstknn.subnetworks import figures
+
+    if result.auc.empty:
+        return
+    yield (
+        f"The samples were split into {result.folds['fold'].max()} parts, called folds. Each was "
+        "held out while the others alone found the markers, fitted a logistic regression and "
+        "chose which markers it should use. Only lists of genes pass between cohorts."
+    )
+    yield Figure(
+        "auc",
+        figures.auc_figure(_at_main_theta(result.auc, result)),
+        "The AUC is the chance that a case scores above a control, when the search saw neither. "
+        "Bars are rough 95% intervals, and the dotted line is guessing.",
+        main=not result.cohorts[0].why_untested,
+    )
+    columns = _TYPE | (_THETA if result.settings.sweep else {}) | _AUC
+    columns |= _COHORTS if len(result.cohorts) > 1 else {}
+    yield Table("auc", result.auc, "The accuracy of each type of marker.", columns)
+    yield Table("folds", result.folds, "Every fold:", rows=0)
+    if (errors := _at_main_theta(result.errors, result)).empty:  # No fold had a marker.
+        return
+    prevalences = {c.name: c.cases / (c.cases + c.controls) for c in result.cohorts}
+    yield Figure(
+        "errors",
+        figures.error_figure(errors, prevalences),
+        "The held-out samples that are misclassified, when the cut is set to catch a given share "
+        "of the cases.",
+    )
+    yield Table("errors", result.errors, "The same as numbers:", rows=0)
+
+
+def _power(result: Subnetworks) -> Iterator[Part]:
+    from mstknn.subnetworks import figures
+
+    yield (
+        "A marker's power is the absolute t statistic of its activity between the classes. It is "
+        "measured on the samples that it was fitted to, even in a second cohort, and grows with "
+        "the number of genes. So it describes a marker, and only held-out accuracy tests it."
+    )
+    yield Figure(
+        "power",
+        figures.power_figure(_at_main_theta(result.power, result)),
+        "The mean power of the best markers. The dashed line is what the same search made of "
+        "one random shuffle of the classes.",
+    )
+    yield Table("power", result.power, "The same as numbers:", rows=0)
+    if result.settings.sweep:
+        power, auc = (table.dropna(subset="theta") for table in (result.power, result.auc))
+        yield Figure(
+            "theta",
+            figures.sweep_figure(power, auc),
+            "Theta is a weight in the search: a low one favours correlated genes, and a high one "
+            "genes that separate the classes alone. "
+            "Bars are rough 95% intervals. The best of several AUCs is too high an estimate for "
+            "the theta that gave it.",
+        )
+
+
+def _overlap(result: Subnetworks) -> Iterator[Part]:
+    if len(result.overlap):
+        yield Table(
+            "overlap",
+            result.overlap,
+            "The genes that each cohort's markers cover, and the share of them that both cover. "
+            "Some overlap arises by chance: any search favours well-connected proteins, and a "
+            "small network leaves little choice.",
+            _TYPE | (_THETA if result.settings.sweep else {}) | _OVERLAP,
+        )
+
+
+def _enrichment(result: Subnetworks) -> Iterator[Part]:
+    if result.enrichment is not None:
+        best = result.enrichment.groupby("marker", sort=False).head(3)
+        shown = {"marker": Column("Subnetwork")} | term_columns(best, ENRICHMENT_COLUMNS)
+        yield (
+            "Each subnetwork is tested against the genes that the search could have chosen. A set "
+            "needs three of its genes, and an adjusted p of at most 0.05. Interacting proteins "
+            "share functions, so this says what a subnetwork does, not that it tracks the classes."
+        )
+        yield Table(None, best, "The best three gene sets of each subnetwork.", shown, 20)
+        yield Table("enrichment", result.enrichment, "All enriched gene sets:", rows=0)

@@ -1,21 +1,144 @@
-"""Disjoint markers, each merged from the best paths that the earlier ones left."""
+"""What a gene's value says of a sample's class, and the search for paths of telling genes.
 
+Profiles have a row for each gene and a column for each sample.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mstknn import _subnetworks
 from mstknn._support.errors import InputError
 from mstknn._support.progress import Update
 from mstknn._support.resources import available_bytes, format_bytes
 from mstknn.io.expression.rows import slices
-from mstknn.subnetworks.activity import Marker, Scaling, padded, power
-from mstknn.subnetworks.network import Network
 from mstknn.subnetworks.settings import SearchSettings
 
+_LEAST_DEVIATION = 1e-3  # Of a class, as a share of the gene's overall deviation.
 _PATH_BYTES = 48
 _TILE = 512  # Genes a side: a tile of their correlations stays in cache.
+
+
+@dataclass(frozen=True)
+class Network:
+    """The measured genes that have a measured neighbour, numbered in the order of their names."""
+
+    rows: np.ndarray  # Each gene's place among all measured genes.
+    starts: np.ndarray  # Where each gene's neighbours begin in `ends`, and then their count.
+    ends: np.ndarray
+
+    @classmethod
+    def induced(cls, edges: pd.DataFrame, measured: Sequence[str]) -> "Network":
+        """From edges as `mstknn.io.read_network` gives them."""
+        index = pd.Index(measured)
+        by_name = index.argsort()
+        pairs = np.array([index[by_name].get_indexer(pd.Index(edges[end])) for end in "ab"])
+        pairs = pairs[:, (pairs >= 0).all(axis=0)]
+        genes = np.unique(pairs)
+        a, b = genes.searchsorted(np.hstack([pairs, pairs[::-1]]))
+        order = np.lexsort((b, a))
+        starts = a[order].searchsorted(np.arange(len(genes) + 1))
+        return cls(by_name[genes], starts.astype(np.int64), b[order].astype(np.int32))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def edges_within(self, rows: np.ndarray) -> list[tuple[int, int]]:
+        """The edges among some of the measured genes, each once."""
+        genes = np.flatnonzero(np.isin(self.rows, rows))
+        return [
+            (int(self.rows[a]), int(self.rows[b]))
+            for a in genes
+            for b in np.intersect1d(self.ends[self.starts[a] : self.starts[a + 1]], genes)
+            if a < b
+        ]
+
+
+class Marker(NamedTuple):
+    rows: np.ndarray  # Those of its genes.
+    score: float  # By which markers of its type are ranked.
+
+
+def power(profiles: np.ndarray, is_case: np.ndarray) -> np.ndarray:
+    """Each row's discriminative power: Welch's absolute t between cases and controls."""
+    return _subnetworks.power(np.ascontiguousarray(profiles, float), is_case)
+
+
+def padded(profiles: np.ndarray, fill: Literal["edge", "constant"]) -> np.ndarray:
+    """As the core takes them: finite float32, widened with their last value or with zeros."""
+    widths = (0, 0), (0, -profiles.shape[1] % _subnetworks.PADDING)
+    finite = np.nan_to_num(profiles.astype(np.float32), copy=False, posinf=0, neginf=0)
+    return np.ascontiguousarray(np.pad(finite, widths, fill))
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Each gene's mean and standard deviation over the training samples."""
+
+    mean: np.ndarray
+    deviation: np.ndarray  # Infinite for a constant gene, which so scores zero in every sample.
+
+    @classmethod
+    def fit(cls, profiles: np.ndarray) -> "Scaling":
+        deviation = profiles.std(axis=1, ddof=1, keepdims=True)
+        varies = (np.ptp(profiles, axis=1, keepdims=True) > 0) & (deviation > 0)  # Both can round.
+        return cls(profiles.mean(axis=1, keepdims=True), np.where(varies, deviation, np.inf))
+
+    def __call__(self, profiles: np.ndarray) -> np.ndarray:
+        return (profiles - self.mean) / self.deviation
+
+
+@dataclass(frozen=True)
+class LikelihoodRatios:
+    """A Gaussian for each gene and class. Called on values, it gives ln(p(case) / p(control))."""
+
+    control: Scaling
+    case: Scaling
+    standard: Scaling | None  # Of the ratios themselves.
+
+    @classmethod
+    def fit(
+        cls,
+        profiles: np.ndarray,
+        is_case: np.ndarray,
+        standardise: bool = False,
+        pooled: bool = False,
+    ) -> "LikelihoodRatios":
+        """If `pooled`, both classes get one deviation, so that only their means can tell."""
+        least = _LEAST_DEVIATION * Scaling.fit(profiles).deviation
+        control, case = (
+            Scaling(
+                group.mean(axis=1, keepdims=True),
+                np.maximum(group.std(axis=1, ddof=1, keepdims=True), least),
+            )
+            for group in (profiles[:, ~is_case], profiles[:, is_case])
+        )
+        if pooled:
+            deviation = np.hypot(control.deviation, case.deviation) / np.sqrt(2)
+            control, case = Scaling(control.mean, deviation), Scaling(case.mean, deviation)
+        plain = cls(control, case, None)
+        return cls(control, case, Scaling.fit(plain(profiles))) if standardise else plain
+
+    def __call__(self, profiles: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore"):
+            offset = np.nan_to_num(np.log(self.control.deviation / self.case.deviation))
+        ratios = offset + (self.control(profiles) ** 2 - self.case(profiles) ** 2) / 2
+        return ratios if self.standard is None else self.standard(ratios)
+
+
+def activities(scores: np.ndarray, markers: Iterable[Marker]) -> np.ndarray:
+    """(markers, samples): the sum of each marker's rows."""
+    return np.array([scores[rows].sum(axis=0) for rows, _ in markers]).reshape(-1, scores.shape[1])
+
+
+def gathered(markers: Collection[Marker]) -> tuple[np.ndarray, list[Marker]]:
+    """The rows that any marker uses, and the markers as places among those."""
+    used = np.unique(np.concatenate([np.zeros(0, int), *(rows for rows, _ in markers)]))
+    return used, [Marker(used.searchsorted(rows), score) for rows, score in markers]
 
 
 @dataclass(frozen=True)
@@ -77,12 +200,11 @@ def find_markers(
 
 def no_path(network: Network, settings: SearchSettings, source: str) -> InputError:
     """The error for a network in which nothing was found."""
-    may_be_negative = settings.theta < settings.shortest - 1
+    scoring = " with a positive score" if settings.theta < settings.shortest - 1 else ""
     return InputError(
-        f"There is no path of {settings.shortest} measured genes"
-        f"{' with a positive score' * may_be_negative} in {source}: {len(network):,} genes are "
-        f"joined by {len(network.ends) // 2:,} edges. Give a denser network, keep more rows, or "
-        "lower `shortest`."
+        f"There is no path of {settings.shortest} measured genes{scoring} in {source}: "
+        f"{len(network):,} genes are joined by {len(network.ends) // 2:,} edges. Give a denser "
+        "network, keep more rows, or lower `shortest`."
     )
 
 

@@ -9,14 +9,30 @@ from mstknn._support.errors import InputError
 from mstknn._support.groups import Resources, Seeded
 from mstknn._support.options import whole_number
 from mstknn._support.settings import Settings
-from mstknn.study.settings import Classes, CohortSettings, Knowledge, Reading
+from mstknn.study.settings import Classes, Covariates, Independence, Input, Knowledge, Reading
 
 SUBNETWORKS, GENES, GENE_SETS, GREEDY = "subnetworks", "genes", "gene-sets", "greedy"
 BASELINES = (GENES, GENE_SETS, GREEDY)
 SHUFFLED = "shuffled"
+LABELS = {
+    SUBNETWORKS: "subnetworks",
+    GENES: "single genes",
+    GENE_SETS: "gene sets",
+    GREEDY: "greedy subnetworks",
+    SHUFFLED: "subnetworks, classes shuffled",
+}
 LONGEST_PATH = 8  # The compiled search holds a path in that many places.
-_SHARED = ("missing", "subject", "against_rest")  # By both cohorts.
+_SHARED = ("missing", "subject", "against_rest", "label", "case", "adjust")  # By both cohorts.
 _CONVERSIONS = ("transform", "pseudocount", "min_count")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CohortSettings(Independence, Classes, Input):
+    """A matrix of cases and controls."""
+
+    PANEL = Covariates.PANEL
+
+    adjust: Any = fields.like(Covariates, "adjust")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,8 +107,8 @@ class Evaluation(Settings):
 
     baselines: str | Sequence[str] | None = fields.choices(
         None,
-        "Other types of marker to compare with: genes, gene-sets, greedy or none. By default all "
-        "that the input allows.",
+        "Other types of marker to compare with: genes, gene-sets, greedy or none. By default "
+        "genes, and gene-sets if any are given.",
         BASELINES,
     )
     sweep: bool = fields.switch("Repeat everything with `theta` at 1, 2, 4, 8, 16 and inf.")
@@ -125,6 +141,14 @@ class SecondCohort(Settings):
     )
     second_case: Any = fields.like(
         Classes, "case", help="The second cohort's class of cases, if it is not `case`."
+    )
+    second_adjust: Any = fields.like(
+        Covariates,
+        "adjust",
+        help="The second cohort's covariates, if not those of `adjust`; or none.",
+    )
+    second_scale: str | None = fields.like(
+        Reading, "scale", help="What the second cohort's values are. By default it is judged."
     )
     second_transform: str | None = fields.like(
         Reading,
@@ -176,9 +200,11 @@ class SubnetworksSettings(
     def second_cohort(self) -> CohortSettings:
         """It is cleaned and converted like the first, unless it is told otherwise."""
         as_it_is = self.second_transform == "none"
-        names = (*_SHARED, "label", "case", *(() if as_it_is else _CONVERSIONS))
+        names = _SHARED if as_it_is else (*_SHARED, *_CONVERSIONS)
         options = {name: getattr(self, name) for name in names}
-        for name in ("annotation", "where", "label", "case", "transform"):
-            if (own := getattr(self, f"second_{name}")) is not None:
-                options[name] = own
+        for name in ("annotation", "where", "label", "case", "scale", "transform"):
+            if (value := getattr(self, f"second_{name}")) is not None:
+                options[name] = value
+        if self.second_adjust:
+            options["adjust"] = [name for name in self.second_adjust if name != "none"]
         return CohortSettings(self.second, self.second_samples, **options)

@@ -13,10 +13,7 @@ from scipy.optimize import linear_sum_assignment
 
 from mstknn.pages import figures
 from mstknn.pages.figures import draw_network, shortened, styled
-from mstknn.subnetworks.reporting.findings import LABELS, at_main_theta, experiments_in
-from mstknn.subnetworks.reporting.graphs import marker_graph
-from mstknn.subnetworks.result import Subnetworks
-from mstknn.subnetworks.settings import SHUFFLED
+from mstknn.subnetworks.settings import LABELS, SHUFFLED
 
 _COLOURS = (figures.VERMILION, figures.BLUE, figures.GREEN, figures.PURPLE, figures.GREY)
 COLOURS = dict(zip(LABELS, _COLOURS, strict=True))
@@ -24,27 +21,20 @@ _WIDTH = 9
 _CHANCE: dict[str, Any] = {"color": figures.GREY, "linestyle": ":", "linewidth": 1}
 
 
-def draw_main(axes: Axes, result: Subnetworks) -> None:
-    if result.auc.empty:
-        _draw_markers([axes], result, result.markers[:1])
-    else:
-        _draw_auc(axes, experiments_in(at_main_theta(result.auc, result))[0])
-
-
 @styled
-def drawings(result: Subnetworks, markers: pd.DataFrame) -> Figure:
-    """Some markers, two a row."""
-    columns, rows = min(len(markers), 2), -(-len(markers) // 2)
+def drawings(graph: nx.Graph, names: Sequence[str]) -> Figure:
+    """Some markers of the graph of all, two a row."""
+    columns, rows = min(len(names), 2), -(-len(names) // 2)
     figure = Figure((_WIDTH if columns > 1 else 6.5, 3.7 * rows + 0.6))
-    panels = [figure.add_subplot(rows, columns, place + 1) for place in range(len(markers))]
-    _draw_markers(panels, result, markers)
+    panels = [figure.add_subplot(rows, columns, place + 1) for place in range(len(names))]
+    draw_markers(panels, graph, names)
     return figure
 
 
-def _draw_markers(panels: list[Axes], result: Subnetworks, markers: pd.DataFrame) -> None:
-    graph, limit = marker_graph(result), float(result.genes["t"].abs().quantile(0.98))
+def draw_markers(panels: list[Axes], graph: nx.Graph, names: Sequence[str]) -> None:
+    limit = np.quantile([abs(t) for _, t in graph.nodes(data="t")], 0.98)
     scale: dict[str, Any] = {"cmap": figures.DIVERGING, "vmin": -limit, "vmax": limit}
-    for axes, name in zip(panels, markers["marker"], strict=True):
+    for axes, name in zip(panels, names, strict=True):
         part = nx.Graph()  # Unlike a subgraph's, its order does not depend on hashing.
         part.add_nodes_from(item for item in graph.nodes.items() if item[1]["marker"] == name)
         part.add_edges_from(graph.edges(part))
@@ -77,9 +67,8 @@ def power_figure(power: pd.DataFrame) -> Figure:
     figure, panels = _panels(power, "Number of best markers", "Mean power (|t|)")
     for axes, table in panels:
         for kind, line in table.groupby("type", sort=False):
-            dashes = "--" if kind == SHUFFLED else "-"
-            marker = "o" * (len(line) == 1)
-            axes.plot(line["top"], line["mean_power"], marker + dashes, **_style(str(kind)))
+            shape = "o" if len(line) == 1 else "--" if kind == SHUFFLED else "-"
+            axes.plot(line["top"], line["mean_power"], shape, **_style(str(kind)))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5], min_n_ticks=1))
     figure.axes[0].set_ylim(bottom=0)
     return _with_legend(figure)
@@ -89,13 +78,13 @@ def power_figure(power: pd.DataFrame) -> Figure:
 def auc_figure(auc: pd.DataFrame) -> Figure:
     figure, panels = _panels(auc, "Held-out AUC", "", height=1.2 + 0.3 * auc["type"].nunique())
     for axes, table in panels:
-        _draw_auc(axes, table)
+        draw_auc(axes, table)
         axes.set_xlim(left=min(auc["low"].min(), 0.4) - 0.02)
         axes.label_outer()
     return figure
 
 
-def _draw_auc(axes: Axes, table: pd.DataFrame) -> None:
+def draw_auc(axes: Axes, table: pd.DataFrame) -> None:
     rows = table[["type", "auc", "low", "high", "markers"]].to_numpy()
     for place, (kind, mean, low, high, markers) in enumerate(rows):
         if not markers:
@@ -126,8 +115,9 @@ def error_figure(errors: pd.DataFrame, prevalences: dict[str, float]) -> Figure:
 def sweep_figure(power: pd.DataFrame, auc: pd.DataFrame) -> Figure:
     """Against theta: the mean power of all markers and, if there are folds, the AUC."""
     overall = power.drop_duplicates(["theta", "found_in", "tested_in"], keep="last")
-    shown = [(overall, "mean_power", "Mean power (|t|)"), (auc, "auc", "Held-out AUC")]
-    shown, thetas = shown[: 1 + bool(len(auc))], np.unique(power["theta"])
+    shown, thetas = [(overall, "mean_power", "Mean power (|t|)")], np.unique(power["theta"])
+    if len(auc):
+        shown.append((auc, "auc", "Held-out AUC"))
     figure = Figure((_WIDTH, 3.6))
     for place, (table, column, name) in enumerate(shown, 1):
         axes = figure.add_subplot(1, len(shown), place, xlabel="theta", ylabel=name)

@@ -1,1 +1,0 @@
-"""The page, figures and GraphML of subnetwork markers."""
