@@ -9,6 +9,9 @@ add_library(mstknn_core STATIC
   forest/boruvka.cpp
   screen/halves.cpp
   screen/screen.cpp
+  screen/shuffles.cpp
+  screen/statistic.cpp
+  screen/sweep.cpp
   screen/targets.cpp
   search/arrange.cpp
   search/candidates.cpp

@@ -4,6 +4,7 @@
 #include <malloc.h>
 #endif
 
+#include "bindings/screen.h"
 #include "bindings/support.h"
 #include "cut/cut.h"
 #include "forest/boruvka.h"
@@ -74,6 +75,35 @@ void bind_screen(py::module_& module) {
     released(threads,
              [&](Workers& workers) { correlate(nodes, ids, targets, correlations, workers); });
   });
+
+  module.def("score", [](Object statistic_object, Object id_array, int threads) {
+    const Statistic statistic = to_statistic(statistic_object);
+    const auto array = checked<int64_t>(id_array, {kAny});
+    const std::span ids(array.data(), array.size());
+    const int64_t size = statistic.nodes.numbering.size();
+    if (std::ranges::any_of(ids, [size](int64_t id) { return id < 0 || id >= size; })) {
+      throw std::out_of_range("an id is out of range");
+    }
+    std::vector<double> strengths(ids.size());
+    released(threads, [&](Workers& workers) { score(statistic, ids, strengths.data(), workers); });
+    return to_array(std::move(strengths));
+  });
+
+  module.attr("BINS_TO_ONE") = NullTail::kBinsToOne;
+  module.attr("SHUFFLE_PANEL") = Shuffles::kPanel;
+  py::class_<Sweep>(module, "PackedSweep")
+      .def(py::init(&to_sweep), py::keep_alive<1, 2>())
+      .def("run", [](const Sweep& sweep, Object request_object, Object marks,
+                     const std::string& kernel, int threads) {
+        Request request = to_request(request_object, sweep);
+        if (!marks.is_none()) request.marks = checked<bool>(marks, {request.ids.size()}).data();
+        Findings found = released(threads, [&](Workers& workers) {
+          return sweep_nodes(sweep, request, kernel, workers);
+        });
+        py::list listed;
+        for (auto& ids : found.listed) listed.append(to_array(std::move(ids)));
+        return py::make_tuple(listed, found.counted, found.live);
+      });
 
   module.def("tally", [](Object numbering, Object rows, Object id_object, Object target_object,
                          Object tail_object, const std::string& kernel, int threads) {

@@ -65,18 +65,19 @@ inline IdSequence to_id_sequence(py::handle object, int64_t bound) {
   return PyRange_Check(object.ptr()) ? IdSequence(to_run(object, bound)) : to_ids(object, bound);
 }
 
-// From mstknn.engine.nodes.Numbering.
-inline Numbering to_numbering(py::handle object) {
-  const auto ops = object.attr("op_codes").cast<std::vector<int32_t>>();
+inline Numbering numbering_of(int64_t base_rows, int64_t markers, py::handle op_codes) {
+  const auto ops = op_codes.cast<std::vector<int32_t>>();
   if (ops.size() > kOperatorCount) throw std::invalid_argument("too many operators");
-  Numbering numbering{object.attr("base_rows").cast<int64_t>(),
-                      object.attr("markers").cast<int64_t>(),
-                      int32_t(ops.size()),
-                      {}};
+  if (!ops.empty() && base_rows > kMaxPairedRows) throw std::out_of_range("too many rows");
+  Numbering numbering{base_rows, markers, int32_t(ops.size()), {}};
   for (size_t i = 0; i < ops.size(); ++i) numbering.ops[i] = Operator(ops[i]);
-  if (!ops.empty() && numbering.base_rows > kMaxPairedRows)
-    throw std::out_of_range("too many rows");
   return numbering;
+}
+
+// From mstknn.engine.nodes.source.Numbering.
+inline Numbering to_numbering(py::handle object) {
+  return numbering_of(object.attr("base_rows").cast<int64_t>(),
+                      object.attr("markers").cast<int64_t>(), object.attr("op_codes"));
 }
 
 inline Nodes to_nodes(py::handle numbering_object, py::handle rows_object) {

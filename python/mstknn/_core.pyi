@@ -9,12 +9,14 @@ from collections.abc import Callable
 import numpy as np
 
 from mstknn.engine.graph.blocks import Block, Encoded
-from mstknn.engine.nodes.scoring import Tail, Targets
+from mstknn.engine.nodes.scoring import Request, Statistic, Sweep, Tail, Targets
 from mstknn.engine.nodes.source import Numbering
 
 MAX_SAMPLES: int
 MAX_PAIRED_ROWS: int
 EMPTY_ENTRY: int
+BINS_TO_ONE: int
+SHUFFLE_PANEL: int
 
 def code_dims(samples: int, /) -> int: ...
 def kernels() -> list[str]:
@@ -71,6 +73,15 @@ def tally(
     threads: int,
     /,
 ) -> None: ...
+def score(statistic: Statistic, ids: np.ndarray, threads: int, /) -> np.ndarray:
+    """The signed strengths of int64 ids; NaN for a node that is left out."""
+
+class PackedSweep:
+    def __init__(self, sweep: Sweep, /): ...
+    def run(
+        self, request: Request, marks: np.ndarray | None, kernel: str, threads: int, /
+    ) -> tuple[list[np.ndarray], list[int], int]:
+        """The fields of Findings. With `marks`, only the ids whose mark is true are looked at."""
 
 class Router:
     def __init__(self, codes: np.ndarray, regions: int, absolute: bool, threads: int, /): ...

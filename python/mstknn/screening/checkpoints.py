@@ -31,8 +31,11 @@ class Checkpoints:
             return "", 0, []
         digest = hashlib.sha256(__version__.encode())
         for item in inputs:
-            digest.update(repr(np.shape(item)).encode())
-            digest.update(item.tobytes() if isinstance(item, np.ndarray) else repr(item).encode())
+            if isinstance(item, np.ndarray):
+                digest.update(repr(item.shape).encode())
+                digest.update(np.ascontiguousarray(item).ravel().data)
+            else:
+                digest.update(repr(item).encode())
         self._names.add(name := digest.hexdigest()[:32])
         if not self._scratch.is_intact(name):
             return name, 0, []

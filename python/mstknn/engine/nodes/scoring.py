@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,6 +43,53 @@ class Tail:
     maxima: np.ndarray  # float64, for each target.
 
 
+@dataclass(frozen=True)
+class Statistic:
+    """How nodes are scored against a marker. cpp/screen/statistic.h defines the fields."""
+
+    rows: np.ndarray
+    op_codes: list[int]
+    magnitudes: np.ndarray  # float32.
+    columns: np.ndarray  # int32.
+    cohorts: list[tuple[int, int, float]]
+    target: np.ndarray
+    basis: np.ndarray
+    discount_ties: bool
+    moderation: float | None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What stays the same during a pass. cpp/screen/{sweep,shuffles}.h define the fields."""
+
+    statistic: Statistic
+    parts: np.ndarray
+    fold_roles: np.ndarray  # int32.
+    fold_weights: np.ndarray
+    shuffles: np.ndarray
+    weights: np.ndarray  # int64.
+    reach: float
+    proxies: dict[int, tuple[np.ndarray, np.ndarray]]  # By operator: float32 rows and products.
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is asked of one run of nodes. `counts` and `maxima` are added to in place."""
+
+    ids: range
+    floors: np.ndarray
+    is_counting: bool
+    tail_floor: float
+    counts: np.ndarray  # int64.
+    maxima: np.ndarray
+
+
+class Findings(NamedTuple):
+    listed: list[np.ndarray]  # For each list: int64 ids, in no order, that may reach its floor.
+    counted: list[int]  # For each list: nodes that are surely above it, if they are to be counted.
+    live: int
+
+
 TieBreak = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Of ids and their correlations.
 
 
@@ -54,15 +102,13 @@ class Strongest:
     def __init__(self, n: int | None, tiebreak: TieBreak | None = None) -> None:
         self.n, self.live_nodes, self._tiebreak = n, 0, tiebreak
         self.tied_beyond = 0  # Nodes as strong as the last one kept, for which there was no room.
-        self._floor = 0.0
+        self.floor = 0.0  # Weaker nodes cannot be kept.
         self._parts = [(np.empty(0, np.int64), np.empty(0))]
 
     def add(self, ids: np.ndarray | range, correlations: np.ndarray) -> None:
         """Ids ascend from call to call. A NaN, of a node that was left out, is passed over."""
-        places = np.flatnonzero(~((correlations < self._floor) & (correlations > -self._floor)))
-        numbers = ~np.isnan(correlations[places])
-        self.live_nodes += len(ids) - len(places) + int(np.count_nonzero(numbers))
-        places = places[numbers]
+        places = np.flatnonzero(np.abs(correlations) >= self.floor)
+        self.live_nodes += len(ids) - int(np.count_nonzero(np.isnan(correlations)))
         chosen = places + ids.start if isinstance(ids, range) else ids[places]
         self._parts.append((chosen, correlations[places]))
         if self.n is not None and sum(len(part) for part, _ in self._parts) > self.n:
@@ -78,11 +124,11 @@ class Strongest:
     def state(self) -> list[np.ndarray]:
         """All that `restore` needs to go on from here."""
         counts = np.array([self.live_nodes, self.tied_beyond])
-        return [*self._joined(), counts, np.array(self._floor)]
+        return [*self._joined(), counts, np.array(self.floor)]
 
     def restore(self, state: list[np.ndarray]) -> None:
         ids, correlations, counts, floor = state
-        self._parts, self._floor = [(ids, correlations)], float(floor)
+        self._parts, self.floor = [(ids, correlations)], float(floor)
         self.live_nodes, self.tied_beyond = counts.tolist()
 
     def _preferred(self, ids: np.ndarray, correlations: np.ndarray) -> np.ndarray:
@@ -101,5 +147,5 @@ class Strongest:
         keep, tied = strengths > floor, np.flatnonzero(strengths == floor)
         room = n - int(np.count_nonzero(keep))
         keep[tied[self._preferred(ids[tied], correlations[tied])[:room]]] = True
-        self.tied_beyond = len(tied) - room + (self.tied_beyond if floor == self._floor else 0)
-        self._floor, self._parts = floor, [(ids[keep], correlations[keep])]
+        self.tied_beyond = len(tied) - room + (self.tied_beyond if floor == self.floor else 0)
+        self.floor, self._parts = floor, [(ids[keep], correlations[keep])]

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +16,7 @@ from mstknn._support.options import one_of
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
 from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
-from mstknn.engine.nodes.scoring import Tail, Targets
+from mstknn.engine.nodes.scoring import Findings, Request, Sweep, Tail, Targets
 from mstknn.engine.nodes.source import Numbering
 
 BY_ROWS = -3  # See Position.
@@ -107,6 +108,10 @@ class CpuBackend:
         part = start.share, seconds, start.schedule
         share = _core.search_pair(*pair, *part, hints.spare_bytes, threads, start.of_rest(update))
         return Position(share, start.schedule)
+
+    def sweeper(self, sweep: Sweep) -> Callable[[Request], Findings]:
+        packed = _core.PackedSweep(sweep)
+        return lambda request: Findings(*packed.run(request, None, self.kernel, self.threads))
 
     def correlate(
         self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray

@@ -5,6 +5,7 @@ import importlib
 import math
 import os
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ from mstknn._support.progress import Update
 from mstknn._support.resources import format_bytes
 from mstknn.engine.graph.backends.cpu import CpuBackend, chosen_kernel
 from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
-from mstknn.engine.nodes.scoring import Tail, Targets
+from mstknn.engine.nodes.scoring import Findings, Request, Sweep, Tail, Targets
 from mstknn.engine.nodes.source import Numbering
 
 if TYPE_CHECKING:
@@ -171,6 +172,9 @@ class CudaBackend:
                 *pair, start.share, seconds, self.threads, start.of_rest(update)
             )
         return Position(share, SCHEDULE)
+
+    def sweeper(self, sweep: Sweep) -> Callable[[Request], Findings]:
+        return self._host.sweeper(sweep)
 
     def correlate(
         self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray

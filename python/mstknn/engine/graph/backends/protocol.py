@@ -1,13 +1,14 @@
 """What a back end provides."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from mstknn._support.progress import Update
 from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
-from mstknn.engine.nodes.scoring import Tail, Targets
+from mstknn.engine.nodes.scoring import Findings, Request, Sweep, Tail, Targets
 from mstknn.engine.nodes.source import Numbering
 
 
@@ -79,6 +80,12 @@ class Screener(Protocol):
 
     @property
     def description(self) -> str: ...
+
+    @property
+    def threads(self) -> int: ...
+
+    def sweeper(self, sweep: Sweep) -> Callable[[Request], Findings]:
+        """Prepare a pass, and return what takes it through one run of nodes."""
 
     def correlate(
         self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray

@@ -1,0 +1,147 @@
+// One thread's share of a sweep. Compiled once for each `Isa`, so it has no guard.
+
+#define MSTKNN_LANEWISE MSTKNN_INLINE
+// clang-format off
+#include "screen/kernels/lanes.h"
+#include "screen/kernels/sort.h"
+#include "screen/kernels/ranks.h"
+#include "screen/kernels/bounds.h"
+#include "screen/kernels/tally.h"
+// clang-format on
+
+class Sweeper {
+ public:
+  Sweeper(const Sweep& sweep, const Request& request, Findings& findings)
+      : sweep_(sweep),
+        statistic_(sweep.statistic),
+        request_(request),
+        findings_(findings),
+        denominator_(statistic_),
+        axes_(statistic_.axes()),
+        scorer_(statistic_),
+        ranks_(statistic_),
+        tally_(sweep, request.tail, ranks_, scorer_),
+        fold_strengths_(sweep.folds.count),
+        fold_errors_(sweep.folds.count) {}
+
+  // The nodes of a task that have one of up to kLanes right rows.
+  void add(const Task& task, Range rights, const Workers& workers) {
+    bool is_loaded = false;
+    for (int64_t left = task.lefts.begin; left < task.lefts.end; ++left) {
+      const Numbering& numbering = statistic_.nodes.numbering;
+      const Range partners = task.partners(numbering, request_.ids, left, rights);
+      first_id_ = task.origin(numbering, left) + rights.begin;
+      const Lanes wanted = marked({partners.begin - rights.begin, partners.end - rights.begin});
+      if (!wanted) continue;
+      if (!std::exchange(is_loaded, true)) load_rights(rights, task.op);
+      workers.checkpoint();
+      add_batch(left, task.op, wanted);
+    }
+  }
+
+ private:
+  Lanes marked(Range lanes) const {
+    if (lanes.size() <= 0) return 0;
+    if (!request_.marks) return (1u << lanes.end) - (1u << lanes.begin);
+    Lanes bits = 0;
+    for (int64_t lane = lanes.begin; lane < lanes.end; ++lane) {
+      bits |= Lanes(request_.marks[first_id_ + lane - request_.ids.begin]) << lane;
+    }
+    return bits;
+  }
+
+  void load_rights(Range rights, Operator op) {
+    ranks_.load_rights(rights);
+    tally_.load_rights(rights, op);
+    for (int lane = 0; lane < rights.size(); ++lane) {
+      right_parts_[lane] = float(sweep_.parts[rights.begin + lane]);
+    }
+  }
+
+  void add_batch(int64_t left, Operator op, Lanes live) {
+    live &= ~dead_among(live & ranks_.generate(left, op));
+    ranks_.rank(live);
+
+    Floats square{}, peak{}, product{}, explained{};
+    const int samples = statistic_.samples();
+    const Floats* vectors = ranks_.vectors.data();
+    for (int i = 0; i < samples; ++i) {
+      square += vectors[i] * vectors[i];
+      product += vectors[i] * axes_[i];
+      peak = larger(peak, magnitude(vectors[i]));
+    }
+    for (int64_t k = 1; k <= statistic_.basis.count; ++k) {
+      Floats along{};
+      for (int i = 0; i < samples; ++i) along += vectors[i] * axes_[k * samples + i];
+      explained += along * along;
+    }
+    const Bounds bounds(denominator_, square, explained, ranks_.doubt);
+    live &= ~dead_among(live & ~lanes_where(bounds.unexplained > 0));
+    findings_.live += std::popcount(live);
+
+    offer(kByStrength, live, bounds, magnitude(product), splat(floor_of(kByStrength)));
+    if (op != Operator::kNone) {
+      const Floats part = larger(splat(float(sweep_.parts[left])), right_parts_);
+      offer(kByGain, live, bounds, magnitude(product), strength_for_gain(floor_of(kByGain), part));
+    }
+    if (sweep_.folds.count > 0) offer_to_folds(live);
+    if (sweep_.shuffles.count > 0) tally_.add(live, bounds, peak);
+  }
+
+  Lanes dead_among(Lanes lanes) {
+    Lanes dead = 0;
+    while (lanes) {
+      const int lane = pop_lowest(lanes);
+      if (!scorer_.take(ranks_.recipe(lane))) dead |= 1u << lane;
+    }
+    return dead;
+  }
+
+  float floor_of(int list) const { return float(request_.floors[list]); }
+
+  MSTKNN_INLINE void offer(int list, Lanes live, const Bounds& bounds, Floats size, Floats floor) {
+    Lanes possible = live & lanes_where(size >= bounds.least_product(floor));
+    if (request_.is_counting) {
+      const Lanes sure = possible & lanes_where(size > bounds.sure_product(floor));
+      findings_.counted[list] += std::popcount(sure);
+      possible &= ~sure;
+    }
+    add_to(list, possible);
+  }
+
+  void offer_to_folds(Lanes live) {
+    ranks_.score_folds(sweep_.folds, fold_strengths_.data(), fold_errors_.data());
+    for (int fold = 0; fold < sweep_.folds.count; ++fold) {
+      const Floats most = magnitude(fold_strengths_[fold]) + fold_errors_[fold];
+      const float floor = floor_of(kByFold + fold) - denominator_.rounding;
+      add_to(kByFold + fold, live & lanes_where(most >= floor));
+    }
+  }
+
+  void add_to(int list, Lanes lanes) {
+    while (lanes) findings_.listed[list].push_back(first_id_ + pop_lowest(lanes));
+  }
+
+  const Sweep& sweep_;
+  const Statistic& statistic_;
+  const Request& request_;
+  Findings& findings_;
+  const Denominator denominator_;
+  const std::vector<float> axes_;
+  Scorer scorer_;
+  Ranks ranks_;
+  Tally tally_;
+  Aligned<Floats> fold_strengths_, fold_errors_;
+  Floats right_parts_{};
+  int64_t first_id_ = 0;  // of the batch's first lane
+};
+
+void sweep_tasks(const Sweep& sweep, const Request& request, Tasks& tasks, Findings& findings,
+                 const Workers& workers) {
+  Sweeper sweeper(sweep, request, findings);
+  while (const Task* task = tasks.take()) {
+    for (int64_t right = task->rights.begin; right < task->rights.end; right += kLanes) {
+      sweeper.add(*task, {right, std::min(right + kLanes, task->rights.end)}, workers);
+    }
+  }
+}

@@ -1,0 +1,244 @@
+// The ranks of a batch of nodes: one left row with a right row in each lane. Part of body.h.
+//
+// A key holds a value, cut short, above the sample's place. Cutting never reverses an order, so the
+// ranks are right but for values that it makes equal. Those get their mean rank, as ties do. How
+// far that may be from the truth is known, and a lane where it is too far is mended from the true
+// values.
+
+class Ranks {
+ public:
+  explicit Ranks(const Statistic& statistic)
+      : vectors(statistic.samples() + 3),
+        statistic_(statistic),
+        samples_(statistic.samples()),
+        place_mask_(int(std::bit_ceil(unsigned(samples_))) - 1),
+        // An error of a tenth of the standard error of a correlation lets few more nodes through.
+        most_doubt_(float(0.01 * statistic.untied() / samples_)),
+        rights_(int64_t(samples_) * kLanes),
+        keys_(samples_ + room_to_sort(samples_)),
+        starts_(samples_),
+        spare_(samples_),
+        values_(statistic.nodes.samples),
+        items_(samples_) {}
+
+  // For each sample: weighted, centred ranks, or the linear values. Zeros fill the last quad.
+  Aligned<Floats> vectors;
+  Floats doubt{};  // at least the square of their distance from the true ones
+
+  void load_rights(Range rights) {
+    first_right_ = rights.begin;
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const double* right = row(std::min(rights.begin + lane, rights.end - 1));
+      for (int i = 0; i < samples_; ++i) rights_[i * kLanes + lane] = right[statistic_.columns[i]];
+    }
+  }
+
+  // Generates the nodes. Returns the lanes that may be constant or not finite.
+  Lanes generate(int64_t left, Operator op) {
+    left_ = int32_t(left);
+    op_ = op;
+    switch (op) {
+      case Operator::kRatio:
+        return generate<Operator::kRatio>();
+      case Operator::kSum:
+        return generate<Operator::kSum>();
+      case Operator::kDifference:
+        return generate<Operator::kDifference>();
+      case Operator::kProduct:
+        return generate<Operator::kProduct>();
+      default:
+        return generate<Operator::kNone>();
+    }
+  }
+
+  // Writes `vectors` and `doubt`, which mean nothing in lanes that are not live.
+  void rank(Lanes live) {
+    if (statistic_.moderation) return;
+    find_ties();
+    if (const Lanes doubtful = live & lanes_where(doubt > most_doubt_)) {
+      for (Lanes rest = doubtful; rest;) mend(pop_lowest(rest));
+      find_ties();
+      for (Lanes rest = doubtful; rest;) doubt[pop_lowest(rest)] = 0;
+    }
+    write_ranks();
+  }
+
+  // Each fold's strength, and the most that it can be off by.
+  void score_folds(const Folds& folds, Floats* strengths, Floats* errors) {
+    const auto* keys = reinterpret_cast<const int32_t*>(keys_.data());
+    auto* roles = reinterpret_cast<int32_t*>(spare_.data());
+    const int32_t mask = place_mask_;
+    for (int64_t i = 0, end = int64_t(samples_) * kLanes; i < end; ++i) {
+      roles[i] = folds.roles[unvectorised(keys[i] & mask)];
+    }
+    const double* weights = folds.weights;
+    for (int fold = 0; fold < folds.count; ++fold) {
+      strengths[fold] = errors[fold] = Floats{};
+      for (const Cohort& cohort : statistic_.cohorts) {
+        const double weight = *weights++;
+        strengths[fold] += float(weight) * to_floats(surplus_of_cases(cohort, fold));
+        // A run of m equal keys has m (m - 1) / 2 pairs, and adds at least twice that to the doubt.
+        errors[fold] += float(std::abs(weight) / (2 * cohort.weight * cohort.weight)) * doubt;
+      }
+    }
+  }
+
+  Recipe recipe(int lane) const {
+    const auto right = int32_t(first_right_ + lane);
+    return {op_ == Operator::kNone ? right : left_, right, op_};
+  }
+
+ private:
+  struct Item {
+    double value;
+    int32_t key;
+
+    bool operator<(const Item& other) const { return value < other.value; }
+  };
+
+  // Compilers would gather or scatter whole registers, which is slower than one lane at a time.
+  static MSTKNN_INLINE int64_t unvectorised(int64_t place) {
+    asm("" : "+r"(place));
+    return place;
+  }
+
+  const double* row(int64_t index) const {
+    return statistic_.nodes.rows + index * statistic_.nodes.samples;
+  }
+
+  // As Nodes::generate. Doubles are wider than a register, and so are not passed by value.
+  template <Operator kOp>
+  MSTKNN_INLINE void combine(double left, int sample, Doubles& values) const {
+    std::memcpy(&values, &rights_[sample * kLanes], sizeof values);
+    if constexpr (kOp == Operator::kRatio) values = left / values;
+    if constexpr (kOp == Operator::kSum) values = left + values;
+    if constexpr (kOp == Operator::kDifference) values = left - values;
+    if constexpr (kOp == Operator::kProduct) values = left * values;
+  }
+
+  template <Operator kOp>
+  Lanes generate() {
+    const double* left = row(left_);
+    const int32_t* columns = statistic_.columns.data();
+    const bool is_linear = statistic_.moderation.has_value();
+    const int32_t mask = place_mask_;
+    Ints* keys = keys_.data();
+    Ints spread{};  // The bits of floats that are not negative order as they do, with NaN on top.
+    Floats size{};
+    for (const auto [begin, end, weight] : statistic_.cohorts) {
+      Doubles first, values;
+      combine<kOp>(left[columns[begin]], begin, first);
+      size = larger(size, magnitude(__builtin_convertvector(first, Floats)));
+      for (int i = begin; i < end; ++i) {
+        combine<kOp>(left[columns[i]], i, values);
+        if (is_linear) vectors[i] = __builtin_convertvector(values, Floats);
+        // Less the first, so that the bits are spent on what varies. Adding 0 makes -0 equal 0.
+        const auto bits = Ints(__builtin_convertvector(values - first, Floats) + 0.0f);
+        spread = larger(spread, bits & INT32_MAX);
+        keys[i] = ((bits ^ (bits >> 31 & INT32_MAX)) & ~mask) | i;
+      }
+      if (!is_linear) sort_lanes(keys + begin, end - begin);
+    }
+    // Well above what Nodes::generate takes for rounding: see kRoundingSlack.
+    if (kOp == Operator::kDifference) size += statistic_.magnitudes[left_];
+    const Floats noise = size * 0x1p-40f;
+    return ~lanes_where((Floats(spread) > noise) & (Floats(spread) < INFINITY));
+  }
+
+  // Writes where each key's run of equal values starts. Over a run of m, k (k + 1) sums to
+  // (m^3 - m) / 3, which is the square of the distance from its mean rank to any strict order.
+  void find_ties() {
+    const Ints* keys = keys_.data();
+    Ints* starts = starts_.data();
+    const int32_t mask = place_mask_;
+    doubt = Floats{};
+    for (const auto [begin, end, weight] : statistic_.cohorts) {
+      Ints start = starts[begin] = splat(begin);
+      Floats square{};
+      for (int i = begin + 1; i < end; ++i) {
+        starts[i] = start = ((keys[i] ^ keys[i - 1]) & ~mask) == 0 ? start : splat(i);
+        const Floats k = to_floats(i - start);
+        square += k * k + k;
+      }
+      doubt += float(weight * weight) * square;
+    }
+  }
+
+  // Puts a lane in its true order, with keys that are equal to the next only if the values are.
+  void mend(int lane) {
+    statistic_.nodes.generate(recipe(lane), values_.data());
+    auto* keys = reinterpret_cast<int32_t*>(keys_.data()) + lane;
+    const int32_t mask = place_mask_;
+    const uint32_t step = uint32_t(mask) + 1;
+    Item* items = items_.data();
+    for (int64_t i = 0; i < samples_; ++i) {
+      items[i] = {values_[statistic_.columns[keys[i * kLanes] & mask]], keys[i * kLanes]};
+    }
+    for (const auto [begin, end, weight] : statistic_.cohorts) {
+      for (int i = begin + 1; i < end; ++i) {
+        if (!(items[i] < items[i - 1])) continue;
+        const int32_t cut = items[i].key & ~mask;
+        int first = i - 1;
+        while (first > begin && (items[first - 1].key & ~mask) == cut) --first;
+        while (i + 1 < end && (items[i + 1].key & ~mask) == cut) ++i;
+        std::sort(items + first, items + i + 1);
+      }
+    }
+    uint32_t level = 0;  // It may wrap around.
+    for (int64_t i = 0; i < samples_; ++i) {
+      keys[i * kLanes] = int32_t(level) | (items[i].key & mask);
+      level += step * uint32_t(i + 1 < samples_ && items[i] < items[i + 1]);
+    }
+  }
+
+  void write_ranks() {
+    const Ints* starts = starts_.data();
+    Ints* sorted = spare_.data();
+    for (const auto [begin, end, weight] : statistic_.cohorts) {
+      Ints last{}, next_start = splat(end);
+      for (int i = end - 1; i >= begin; --i) {
+        last = starts[i] == next_start ? last : splat(i);
+        next_start = starts[i];
+        sorted[i] = Ints(to_floats(next_start + last - (begin + end - 1)) * float(weight));
+      }
+    }
+    const auto* keys = reinterpret_cast<const int32_t*>(keys_.data());
+    const auto* from = reinterpret_cast<const int32_t*>(sorted);
+    auto* to = reinterpret_cast<float*>(vectors.data());
+    const int32_t mask = place_mask_;
+    for (int i = samples_; i > 0; --i, keys += kLanes, from += kLanes) {
+      MSTKNN_UNROLL for (int lane = 0; lane < kLanes; ++lane) {
+        std::memcpy(&to[unvectorised(keys[lane] & mask) * kLanes + lane], &from[lane], sizeof *to);
+      }
+    }
+  }
+
+  // The pairs of a fold's cases and controls that have the case on top, less the opposite ones.
+  MSTKNN_INLINE Ints surplus_of_cases(const Cohort& cohort, int fold) const {
+    const Ints *roles = spare_.data(), *starts = starts_.data();
+    const Ints case_bit = splat(int32_t(1u << 2 * fold)), control_bit = case_bit << 1;
+    Ints cases{}, controls{}, cases_below{}, controls_below{}, above{}, below{};
+    for (int i = cohort.begin; i < cohort.end; ++i) {
+      const Ints is_new = starts[i] == i;
+      cases_below = is_new ? cases : cases_below;
+      controls_below = is_new ? controls : controls_below;
+      const Ints is_case = (roles[i] & case_bit) != 0, is_control = (roles[i] & control_bit) != 0;
+      above = is_case ? above + controls_below : above;
+      below = is_control ? below + cases_below : below;
+      cases = is_case ? cases + 1 : cases;
+      controls = is_control ? controls + 1 : controls;
+    }
+    return above - below;
+  }
+
+  const Statistic& statistic_;
+  const int samples_, place_mask_;
+  const float most_doubt_;
+  int64_t first_right_ = 0;
+  int32_t left_ = 0;
+  Operator op_ = Operator::kNone;
+  Aligned<double> rights_;  // (samples, lanes)
+  Aligned<Ints> keys_, starts_, spare_;
+  std::vector<double> values_;
+  std::vector<Item> items_;
+};
