@@ -155,13 +155,15 @@ def _typed(column: pd.Series, decimal: str) -> np.ndarray | pd.Categorical:
     dtype = column.dtype
     if dtype.kind in "fiu":
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
-    cells = as_text(column)
+    cells = list(map(unguarded, as_text(column)))
     texts = np.array([np.nan if cell.lower() in MISSING else cell for cell in cells], dtype=object)
     numbers = [to_number(cell, decimal) for cell in cells]
     is_code = any(re.fullmatch(r"0\d+", cell) for cell in cells)
     is_numeric = None not in numbers and not is_code and doubtful_thousands(cells) is None
     if not isinstance(dtype, pd.CategoricalDtype) or (dtype.ordered and is_numeric):
         return np.array(numbers, dtype=np.float64) if is_numeric else texts
-    levels = [label for label in as_text(dtype.categories) if label.lower() not in MISSING]
+    levels = [
+        unguarded(label) for label in as_text(dtype.categories) if label.lower() not in MISSING
+    ]
     is_chosen = not is_numeric and levels not in (sorted(levels), sorted(levels, key=folded))
     return pd.Categorical(texts, list(dict.fromkeys(levels)), ordered=dtype.ordered or is_chosen)
