@@ -160,8 +160,9 @@ def batched(**options):
 
 
 def test_a_confounder_goes_with_the_outcome_and_the_rows():
-    assert confounders(study := batched(), study.outcome) == ["day"]
-    assert confounders(study := batched(adjust="day"), study.outcome) == []
+    plain, adjusted = batched(), batched(adjust="day")
+    assert confounders(plain, plain.outcome) == ["day"]
+    assert confounders(adjusted, adjusted.outcome) == []
 
 
 def test_residuals_are_fitted_on_the_training_samples_alone():
