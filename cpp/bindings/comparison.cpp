@@ -25,11 +25,14 @@ void bind(py::module_& module) {
     return std::pair(cut.weight, cut.first);
   });
 
-  module.def("kernels", [](Object matrix, Object vertices, int32_t min_size, int32_t screen_above) {
-    const auto graph = to_graph(matrix, vertices);
+  module.def("kernels", [](Object matrix, Object mates, Object vertices, int32_t min_size,
+                           int32_t screen_above) {
+    const auto given = to_graph(matrix, vertices);
+    Graph graph{given.first, nullptr};
+    graph.mates = checked<uint64_t>(mates, {graph.weights.size, graph.words()}).data();
     if (std::min(min_size, screen_above) < 2) throw std::invalid_argument("a size is below two");
     return released(1, [&](Workers& workers) {
-      return find_kernels(graph.first, graph.second, min_size, screen_above, workers);
+      return find_kernels(graph, given.second, min_size, screen_above, workers);
     });
   });
 

@@ -9,8 +9,15 @@ def minimum_cut(weights: np.ndarray, vertices: np.ndarray, /) -> tuple[int, list
     """The weight of the lightest cut over the positive edges, and one of its sides."""
 
 def kernels(
-    weights: np.ndarray, vertices: np.ndarray, min_size: int, screen_above: int, /
-) -> list[list[int]]: ...
+    weights: np.ndarray,
+    mates: np.ndarray,
+    vertices: np.ndarray,
+    min_size: int,
+    screen_above: int,
+    /,
+) -> list[list[int]]:
+    """CLICK's kernels among the vertices. `mates` has a bit for each positive weight."""
+
 def add_rows(
     rows: np.ndarray, clusters: np.ndarray, guides: np.ndarray | None, sums: np.ndarray, /
 ) -> None:

@@ -20,8 +20,8 @@ from mstknn.compare import (
     centres,
     classic_mstknn,
     click,
+    click_method,
     kmeans,
-    mixture,
     planted_clusters,
     rows,
     scores,
@@ -238,23 +238,42 @@ def plain_kernels(weights, vertices):
 @given(seeds, st.integers(1, 5), st.sampled_from([220, 300, 600]))
 def test_kernels(seed, groups, spread):
     weights, vertices = random_graph(seed, 40, groups, spread), np.arange(40, dtype=np.int32)
-    expected = plain_kernels(weights, list(range(40)))
-    assert sorted(_comparison.kernels(weights, vertices, 4, 40)) == sorted(expected)
-    screened = _comparison.kernels(weights, vertices, 4, 6)
+    expected, mates = plain_kernels(weights, list(range(40))), click_method.positive_bits(weights)
+    assert sorted(_comparison.kernels(weights, mates, vertices, 4, 40)) == sorted(expected)
+    screened = _comparison.kernels(weights, mates, vertices, 4, 6)
     assert screened
     assert all(plain_kernels(weights, kernel) == [kernel] for kernel in screened)
+
+
+@given(seeds, st.integers(130, 300))
+def test_a_large_set_first_sheds_its_weakest_vertices(seed, count):
+    """Around a clique, which is the one kernel, lie vertices with few and equal positive edges."""
+    rng = np.random.default_rng(seed)
+    weights = np.triu(np.where(rng.random((count, count)) < 0.05, 2, -3), 1)
+    clique = rng.choice(count, 30, replace=False)
+    weights[np.ix_(clique, clique)] = np.triu(rng.integers(1, 3, (30, 30)), 1)
+    weights = (weights + weights.T).astype(np.int16)
+    left = np.arange(count)
+    while len(left) > 12:
+        among = weights[np.ix_(left, left)]
+        weakest = among.clip(0).sum(axis=1).argmin()
+        if among[weakest].sum() > 0:
+            break
+        left = np.delete(left, weakest)
+    mates, everyone = click_method.positive_bits(weights), np.arange(count, dtype=np.int32)
+    assert _comparison.kernels(weights, mates, everyone, 12, 12) == [left.tolist()]
 
 
 @pytest.mark.parametrize("absolute", [False, True])
 def test_mixture_is_recovered(absolute):
     rng = np.random.default_rng(0)
     r = np.append(rng.normal(0, 0.15, 98_000), rng.normal(0.7, 0.05, 2000))
-    counts = np.histogram(r, mixture.BINS, (-1, 1))[0]
-    fit = mixture.fit_mixture(counts, absolute)
+    counts = np.histogram(r, click_method.BINS, (-1, 1))[0]
+    fit = click_method.fit_mixture(counts, absolute)
     assert [*fit.means, *fit.spreads] == pytest.approx([0, 0.7, 0.15, 0.05], abs=0.01)
     assert fit.shares[1] == pytest.approx(0.02, rel=0.05)
     odds = fit.weights(0.7)
-    assert (odds[-1] > 0, odds[0] > 0, odds[mixture.BINS // 2] > 0) == (True, absolute, False)
+    assert (odds[-1] > 0, odds[0] > 0, odds[click_method.BINS // 2] > 0) == (True, absolute, False)
 
 
 @pytest.mark.parametrize("signed", [False, True])

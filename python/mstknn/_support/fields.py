@@ -95,8 +95,6 @@ def python_only(default: Any, help: str, **details: Any) -> Any:
 
 def like(group: type[Settings], name: str, default: Any = MISSING, **changes: Any) -> Any:
     """A field of another group, perhaps with another default or help."""
-    own_default, declared = next((d, o) for n, d, o in group.options() if n == name)
+    usual, declared = next((d, o) for n, d, o in group.options() if n == name)
     metadata = {"option": dataclasses.replace(declared, **changes)}
-    return dataclasses.field(
-        default=own_default if default is MISSING else default, metadata=metadata
-    )
+    return dataclasses.field(default=usual if default is MISSING else default, metadata=metadata)

@@ -1,4 +1,4 @@
-"""The groups of options that most verbs share. Those about input are in `mstknn.io.settings`."""
+"""The groups of options that most verbs share. Those about input are in `mstknn.study.settings`."""
 
 from dataclasses import dataclass
 from pathlib import Path

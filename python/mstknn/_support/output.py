@@ -90,46 +90,6 @@ class Target:
             )
 
 
-def check_output(out: FilePath, force: bool, inputs: Iterable[object] = ()) -> Path:
-    """The output's real path, if it may be written. Files among `inputs` never may."""
-    path = Path(out).expanduser().resolve()
-    if not path.parent.is_dir():
-        raise InputError(f"The folder {path.parent} does not exist. Create it, or write elsewhere.")
-    if not os.access(path.parent, os.W_OK):
-        raise InputError(f"You may not write to the folder {path.parent}. Write elsewhere.")
-    if not path.exists():
-        return path
-    if not path.is_file():
-        raise InputError(f"{out} is a folder or a device. Give the name of a file to write.")
-    if any(file and file.exists() and file.samefile(path) for file in map(source_file, inputs)):
-        raise InputError(f"{out} is an input of this job. Give another name for the output.")
-    if not force:
-        raise InputError(
-            f"{out} exists already. Give another name, or replace it with `force=True`."
-        )
-    return path
-
-
-def partial_of(path: Path) -> Path:
-    """The name that an output has until it is whole."""
-    return path.with_name(f"{path.name}.mstknn-partial")
-
-
-@contextmanager
-def publishing(path: Path, force: bool) -> Iterator[Path]:
-    """Yields a partial file to write, which takes the final name if no exception is raised."""
-    with exclusively(path, force), renaming(path, force) as partial:
-        yield partial
-
-
-@contextmanager
-def exclusively(path: Path, force: bool) -> Iterator[None]:
-    """Holds the right to write an output, once it is checked."""
-    with locked(path):
-        check_output(path, force)
-        yield
-
-
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keeps other runs off a path. The system takes the lock back from a process that dies.
@@ -158,20 +118,6 @@ def locked(path: Path) -> Iterator[None]:
     finally:
         lock_file.unlink(missing_ok=True)
         lock.release()
-
-
-@contextmanager
-def renaming(path: Path, force: bool) -> Iterator[Path]:
-    partial = partial_of(path)
-    try:
-        partial.unlink(missing_ok=True)
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        check_output(path, force)  # The name may have been taken while a long run went on.
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -136,8 +136,8 @@ def called_with(function: Callable[..., R], settings: Settings) -> R:
 def _documented(docstring: str, settings: Any) -> str:
     lines = ["Parameters", "----------"]
     for name, default, option in settings.options():
-        kind = "" if default is MISSING else " : optional" if default in (None, ()) else ""
-        lines.append(name + (kind or ("" if default is MISSING else f" : default {default!r}")))
+        kind = "optional" if default in (None, ()) else f"default {default!r}"
+        lines.append(name if default is MISSING else f"{name} : {kind}")
         text = f"{option.help} {option.python_help}"
         lines += textwrap.wrap(text, 96, initial_indent="    ", subsequent_indent="    ")
     head, returns, tail = docstring.partition("\n\nReturns\n")

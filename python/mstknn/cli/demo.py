@@ -65,8 +65,8 @@ def _describe(run: "mstknn.Run", study: "Demo") -> None:
     found = (table.place <= len(table)).sum()
     print(f"\nFound {found} of the {len(table)} planted ratios in the top {len(table)}.")
 
-    own, planted = run.modules[: len(study.modules)], study.modules.to_numpy()
-    shared = pd.crosstab(own, planted)
+    modules, planted = run.modules[: len(study.modules)], study.modules.to_numpy()
+    shared = pd.crosstab(modules, planted)
     overlap = shared / (shared.sum(axis=1).to_numpy()[:, None] + shared.sum().to_numpy() - shared)
     best = overlap.loc[0:, 0:].max()
     print(f"Found {(best >= _SAME_GENES).sum()} of the {len(best)} planted modules.")

@@ -30,7 +30,7 @@ from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import CutSettings, GraphSettings, Level
 from mstknn.engine.store.file import Store, destination, size_bound
-from mstknn.io.expression.sources import reading_bytes
+from mstknn.io.expression.opening import reading_bytes
 from mstknn.modules.finding import working_bytes
 from mstknn.modules.stage import modules_within, vectors_of
 from mstknn.study.loading import load_study

@@ -77,9 +77,9 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     def fit_transform(self, X: Any, y: Any = None) -> csr_matrix:
         """(rows, rows). This is quicker than `fit` and then `transform`."""
         count = self.fit(X)._count()
-        own = np.arange(self.n_samples_fit_, dtype=np.int32)[:, None]
+        selves = np.arange(self.n_samples_fit_, dtype=np.int32)[:, None]
         neighbors, distances = self._job(max(count - 1, 1)).build_in_memory()
-        lists = np.hstack([own, neighbors]), np.hstack([np.zeros(own.shape), distances])
+        lists = np.hstack([selves, neighbors]), np.hstack([np.zeros(selves.shape), distances])
         return self._graph(*(half[:, :count] for half in lists))
 
     def transform(self, X: Any) -> csr_matrix:
@@ -91,9 +91,11 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return self._graph(*job.nearest_to(queries, count))
 
     def _count(self) -> int:
-        is_distance = one_of("`mode`", self.mode, ("distance", "connectivity")) == "distance"
-        most = self.n_samples_fit_ - is_distance
-        return whole_number("`n_neighbors`", self.n_neighbors, 1, most) + is_distance
+        """How many entries each row of the graph has."""
+        mode = one_of("`mode`", self.mode, ("distance", "connectivity"))
+        extra = 1 if mode == "distance" else 0
+        most = self.n_samples_fit_ - extra
+        return whole_number("`n_neighbors`", self.n_neighbors, 1, most) + extra
 
     def _distance(self, q: int) -> GraphSettings:
         metric = "pearson" if self.metric == "correlation" else self.metric

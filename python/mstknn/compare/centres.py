@@ -168,10 +168,8 @@ def _plain_centres(rows: np.ndarray, centres: Any, absolute: bool, options: dict
 def _batched_centres(rows: np.ndarray, centres: Any, absolute: bool, options: dict) -> np.ndarray:
     from sklearn.cluster import MiniBatchKMeans
 
-    size, rng = (
-        max(_BATCH_ROWS, options["n_clusters"]),
-        np.random.default_rng(options["random_state"]),
-    )
+    size = max(_BATCH_ROWS, options["n_clusters"])
+    rng = np.random.default_rng(options["random_state"])
     model = MiniBatchKMeans(init=centres, batch_size=size, compute_labels=False, **options)
     for _ in range(math.ceil(_BATCH_PASSES * len(rows) / size)):
         batch = rng.choice(rows, size)

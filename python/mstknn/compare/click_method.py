@@ -3,6 +3,8 @@
 The original's thresholds are unpublished. Ours all follow from the mixture: see docs/compare.md.
 """
 
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,16 @@ from mstknn._support.options import whole_number
 from mstknn._support.progress import Update, unobserved
 from mstknn._support.resources import available_bytes, format_bytes
 from mstknn.compare.centres import nearest
-from mstknn.compare.mixture import BINS, CENTRES, fit_mixture
 from mstknn.compare.rows import standardised, with_common_parameters
 from mstknn.compare.settings import checked_homogeneity
 from mstknn.engine.chunks import chunks
 from mstknn.io.expression.rows import slices
 
+BINS = 1024
+CENTRES = (np.arange(BINS) + 0.5) * 2 / BINS - 1  # The correlation that each bin stands for.
+_STARTING_SHARES = (0.001, 0.01, 0.1, 0.4)
+_LEAST_SPREAD = 0.02
+_MOST_ROUNDS, _SETTLED = 1000, 1e-8
 SCREEN_ABOVE = 200
 _TILE = 512
 _MERGING_SHARE = 0.8  # Two parts of one cluster reach the homogeneity itself only half the time.
@@ -26,8 +32,8 @@ _WEIGHT_STEP = 1 / 32  # Log odds are kept as int16, so they end at about 1,000.
 
 
 def click_bytes(rows: int) -> int:
-    """The memory that the graph takes."""
-    return 2 * rows * rows
+    """The memory that the graph takes: 16 bits for each weight, and one for its sign."""
+    return 17 * rows * rows // 8
 
 
 @with_common_parameters
@@ -84,7 +90,8 @@ def click(
 
     mated = CENTRES[(weights > 0) & (CENTRES > 0)].min(initial=1)
     clusters = _Clusters(units, rows.absolute, homogeneity, mated)
-    while kernels := _comparison.kernels(graph, clusters.free(), min_kernel, SCREEN_ABOVE):
+    mates = positive_bits(graph)
+    while kernels := _comparison.kernels(graph, mates, clusters.free(), min_kernel, SCREEN_ABOVE):
         clusters.add(kernels)
         clusters.adopt()
     update(1)
@@ -93,13 +100,25 @@ def click(
     return rows.by_node(clusters.labels)
 
 
+def positive_bits(graph: np.ndarray) -> np.ndarray:
+    """A row of uint64 for each vertex, with a bit for each of its positive edges."""
+    bits = np.zeros((len(graph), 8 * math.ceil(len(graph) / 64)), np.uint8)
+    for span in chunks(len(graph), len(graph)):
+        packed = np.packbits(graph[span] > 0, axis=1, bitorder="little")
+        bits[span, : packed.shape[1]] = packed
+    return bits.view("<u8")
+
+
 def _binned_correlations(units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Every pair's bin, symmetric whatever the rounding; and each bin's count."""
     graph, counts = np.empty((len(units),) * 2, np.int16), np.zeros(BINS, int)
     tiles = list(slices(len(units), _TILE))
     for number, a in enumerate(tiles):
         for b in tiles[number:]:
-            bins = ((units[a] @ units[b].T + 1) * (BINS / 2)).clip(0, BINS - 1).astype(np.int16)
+            r = units[a] @ units[b].T
+            r += 1
+            r *= BINS / 2
+            bins = r.astype(np.int16).clip(0, BINS - 1)
             if a == b:
                 bins = np.maximum(bins, bins.T)
             graph[a, b], graph[b, a] = bins, bins.T
@@ -161,3 +180,72 @@ class _Clusters:
 
     def _similarity(self, r: np.ndarray) -> np.ndarray:
         return np.abs(r) if self.absolute else r
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A Gaussian for the correlations of mates, which share a cluster, and one for other pairs.
+
+    Each field holds the value for other pairs and then for mates. If `absolute`, a correlation
+    counts with either sign, so each Gaussian has a mirror image.
+    """
+
+    shares: np.ndarray
+    means: np.ndarray
+    spreads: np.ndarray
+    absolute: bool
+
+    def log_densities(self) -> np.ndarray:
+        """(2, BINS), times the shares, without mirror images, and up to a constant."""
+        scaled = (CENTRES - self.means[:, None]) / self.spreads[:, None]
+        return np.log(self.shares / self.spreads)[:, None] - scaled**2 / 2
+
+    def folded(self, densities: np.ndarray) -> np.ndarray:
+        return np.logaddexp(densities, densities[..., ::-1]) if self.absolute else densities
+
+    def weights(self, homogeneity: float) -> np.ndarray:
+        """The log odds that a pair in each bin are mates, moved so that mates have that mean.
+
+        Gaussians of unequal spread cross twice, which would make duplicates look unrelated, or
+        opposites related. So the odds are never let fall as the correlation rises.
+        """
+        others, mates = self.folded(self.log_densities())
+        odds, turn = mates - others, min(int(CENTRES.searchsorted(self.means[0])), BINS - 1)
+        odds[turn:] = np.maximum.accumulate(odds[turn:])
+        odds[turn::-1] = np.minimum.accumulate(odds[turn::-1])
+        r = np.abs(CENTRES) if self.absolute else CENTRES
+        return np.interp(r + self.means[1] - homogeneity, CENTRES, odds)
+
+
+def fit_mixture(counts: np.ndarray, absolute: bool) -> Mixture:
+    """Expectation-maximisation on a histogram, from several starts. The likeliest fit wins."""
+    mass = counts / counts.sum()
+    if absolute:
+        mass = (mass + mass[::-1]) / 2
+    images = 2 if absolute else 1
+    above = (1 - mass.cumsum()) * images
+    fits = []
+    for share in _STARTING_SHARES:
+        mates = (above < share) & ((CENTRES > 0) | (not absolute))
+        others = ~(mates | mates[::-1]) if absolute else ~mates
+        fits.append(_climb(mass, np.array([others, mates * images]), absolute))
+    return max(fits, key=lambda fit: fit[0])[1]
+
+
+def _climb(mass: np.ndarray, belonging: np.ndarray, absolute: bool) -> tuple[float, Mixture]:
+    likelihood = -np.inf
+    for _ in range(_MOST_ROUNDS):
+        weighted = belonging * mass + 1e-300
+        shares = weighted.sum(axis=1)
+        means = weighted @ CENTRES / shares
+        variances = (weighted * (CENTRES - means[:, None]) ** 2).sum(axis=1) / shares
+        mixture = Mixture(shares, means, np.sqrt(variances).clip(_LEAST_SPREAD), absolute)
+        densities = mixture.log_densities()
+        total = mixture.folded(np.logaddexp(*densities))
+        belonging = np.exp(densities - total) * (2 if absolute else 1)
+        last, likelihood = likelihood, mass @ total
+        if likelihood - last < _SETTLED:
+            break
+    if means[0] > means[1]:
+        mixture = Mixture(shares[::-1], means[::-1], mixture.spreads[::-1], absolute)
+    return likelihood, mixture

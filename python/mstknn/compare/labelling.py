@@ -21,8 +21,7 @@ from mstknn.genes.agreement import LEAST_IN_SET, MOST_IN_SET, KnownSets
 from mstknn.genes.matching import genes_of
 from mstknn.genes.terms import by_kind_of_id
 from mstknn.io import GeneSets
-from mstknn.io.text.cells import MISSING, as_text, folded, to_number
-from mstknn.io.text.exported import unguarded
+from mstknn.io.text.cells import MISSING, as_text, folded, to_number, unguarded
 from mstknn.io.text.files import read_text
 from mstknn.io.text.tables import Table, parse_table
 from mstknn.study.study import Study

@@ -6,6 +6,6 @@
     clusters  spans the graph with a forest and cuts it, reading both in chunks
     store     keeps all that in one HDF5 file
 
-`pipeline` runs the stages into a store, and `run` reads one. A small run is the same pipeline with
-one block. Python schedules and stores; the core computes.
+`mstknn.clustering` runs the stages into a store, and reads one. A small run is the same pipeline
+with one block. Python schedules and stores; the core computes.
 """
