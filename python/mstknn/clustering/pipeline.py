@@ -130,7 +130,7 @@ def _to_cluster(settings: ClusterSettings) -> Study:
             "To cluster every sample, leave out the markers that have gaps. report can test them "
             "afterwards, each on the samples that have it, by `samples` and `markers`."
         )
-    if not (settings.adjust or settings.cohort):
+    if "design" not in study.settings:
         return study
     return study.adjusted() if study.scale.is_log else study.adjusted().linear()
 
