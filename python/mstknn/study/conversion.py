@@ -91,19 +91,19 @@ def for_operators(
             f"base by {_LOGS}, and the log is undone. {subtract} If they are not logs, say so by "
             '`scale="linear"`.'
         )
-    converted = to_linear(rows, scale, settings, source, f"Taking {asked}")
-    if "ratio" in ops and converted is None:
-        _check_divisors(rows, settings, source)
-    return converted
+    return to_linear(rows, scale, settings, source, f"Taking {asked}")
 
 
-def _check_divisors(rows: Rows, settings: Mapping[str, Any], source: str) -> None:
+def check_divisors(
+    rows: Rows, settings: Mapping[str, Any], source: str, may_choose_ops: bool
+) -> None:
     """Stop at negative values, and if zeros would cost over a tenth of the ratios."""
+    other_way = ", or leave ratio out of `ops`" if may_choose_ops else ""
     lowest = min(block.min(where=np.isfinite(block), initial=0) for _, block in blocks(rows))
     if lowest < 0 and settings.get("transform") != "none":
         raise InputError(
             f"Some values of {source} are negative, and a ratio changes its sign with them. Lift "
-            f'them by `{_lifting(lowest, settings)}`, or compare them by `ops="difference"`.'
+            f"them by `{_lifting(lowest, settings)}`{other_way}."
         )
     # Row j divides the j rows before it, and a row of zeros makes its own ratios constant.
     divides = per_row(rows, lambda block: block.all(axis=1), bool)
@@ -113,8 +113,8 @@ def _check_divisors(rows: Rows, settings: Mapping[str, Any], source: str) -> Non
     if 10 * (pairs - kept) > pairs:
         raise InputError(
             f"{np.count_nonzero(~divides):,} rows of {source} hold a zero, which would cost "
-            f"{1 - kept / pairs:.0%} of the ratios. Add a small value to all, by `pseudocount=1`, "
-            "or leave ratio out of `ops`."
+            f"{1 - kept / pairs:.0%} of the ratios. Add a small value to all, by "
+            f"`pseudocount=1`{other_way}."
         )
 
 

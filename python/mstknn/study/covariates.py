@@ -66,14 +66,14 @@ def confounders(study: Study, outcome: Outcome) -> list[str]:
         terms = statistics.centred_ranks(as_numbers(as_covariate(column[known])))
         if 3 * len(terms) > known.sum():
             continue
-        link = _p_of_terms(target[None, known], terms, held[:, known])[0]
-        beyond = _p_of_terms(ranks[:, known], terms, np.vstack([held, target, *classes])[:, known])
+        link = p_of_terms(target[None, known], terms, held[:, known])[0]
+        beyond = p_of_terms(ranks[:, known], terms, np.vstack([held, target, *classes])[:, known])
         if link < 0.01 and (np.mean(beyond < 0.01) > 0.1 or NAMES_A_BATCH.search(str(name))):
             found[str(name)] = link
     return sorted(found, key=found.__getitem__)
 
 
-def _p_of_terms(rows: np.ndarray, terms: np.ndarray, held: np.ndarray) -> np.ndarray:
+def p_of_terms(rows: np.ndarray, terms: np.ndarray, held: np.ndarray) -> np.ndarray:
     """For each row, the F test of what `terms` explain of it beyond `held`."""
     from scipy.special import fdtrc
 

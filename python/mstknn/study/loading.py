@@ -13,7 +13,7 @@ from mstknn.io.expression.opening import open_study
 from mstknn.io.settings import Layout
 from mstknn.io.text.cells import folded
 from mstknn.io.text.lists import CHOSEN_WITH, recorded_texts
-from mstknn.io.text.tables import find_name
+from mstknn.io.text.tables import Table, find_name
 from mstknn.study import profiles
 from mstknn.study.cleaning import cleaned_study
 from mstknn.study.design import follows, refuse_repeats
@@ -91,14 +91,14 @@ def load_study(
     `needs` names further columns that a sample must have a value in. With `keep_incomplete`, a
     sample that lacks a marker or survival stays, and has NaN for it.
     """
-    options, classes = given.part(LoadSettings), given.part(Classes)
-    needs = [*needs, *filter(None, [classes.label]), *_design_columns(given)]
-    opened = open_input(options, needs)
+    options = given.part(LoadSettings)
+    opened = open_input(options, [*needs, *_needed_columns(given)])
     groups = profiles.profile_groups(
         opened.table, list(options.jsd or ()), list(options.where or ())
     )
     profiled = list(groups.index[groups.any(axis=1)])
-    study = _described(opened, given, needs, profiled, keep_incomplete)
+    study = described_samples(opened.table, given, needs, profiled, keep_incomplete)
+    earlier_left_out = opened.earlier.left_out if opened.earlier else {}
 
     # Profiles and the samples measured against them must have the same rows, cleaned alike.
     is_read = groups.index.isin([*study.sample_ids, *profiled])
@@ -110,7 +110,7 @@ def load_study(
         markers=study.markers,
         survival=study.survival,
         label=study.label,
-        left_out=study.left_out,
+        left_out=earlier_left_out | study.left_out,
         settings=cleaned.settings | study.settings,
         origin=_origin(opened, given, groups),
     )
@@ -132,17 +132,28 @@ def load_study(
     return study
 
 
-def _design_columns(given: Settings) -> list[str]:
+def _needed_columns(given: Settings) -> list[str]:
+    """Those of the label and the design, in which every sample that is used has a value."""
     covariates, subject = given.part(Covariates), given.part(Subjects).subject
-    names = [*covariates.adjust, covariates.cohort, given.part(Blocks).block]
+    names = [
+        given.part(Classes).label,
+        *covariates.adjust,
+        covariates.cohort,
+        given.part(Blocks).block,
+    ]
     return [name for name in (*names, None if subject == "sample" else subject) if name]
 
 
-def _described(
-    opened: Opened, given: Settings, needs: list[str], profiled: list[str], keep_incomplete: bool
+def described_samples(
+    table: Table,
+    given: Settings,
+    needs: Sequence[str] = (),
+    profiled: Sequence[str] = (),
+    keep_incomplete: bool = False,
 ) -> Study:
     """The samples that are used, with their outcomes and design, and as yet no rows."""
-    options, classes, table = given.part(LoadSettings), given.part(Classes), opened.table
+    options, classes = given.part(LoadSettings), given.part(Classes)
+    needs = [*needs, *_needed_columns(given)]
     markers, where = list(options.markers or ()), list(options.where or ())
     if timed := survival_columns(options.survival, table):
         table, timed = with_one_time(table, timed)
@@ -187,7 +198,7 @@ def _described(
         survival=survival,
         label=label,
         settings=settings,
-        left_out=(opened.earlier.left_out if opened.earlier else {}) | left_out,
+        left_out=left_out,
     )
 
 

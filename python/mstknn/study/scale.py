@@ -64,8 +64,11 @@ def judge_scale(rows: Rows) -> Scale:
     skew, growth = _skew(positive), _growth_of_spread(sample)
     skew_of_logs = _skew(np.log(positive))  # Logs above a floor lean right even when logged again.
     is_lognormal = skew > max(1, 2 * abs(skew_of_logs))
-    if (growth > 0.75 and skew_of_logs < 0.5) or (is_lognormal and skew > 3):
+    if is_lognormal and skew > 3:
         return Scale.LINEAR
+    if growth > 0.75 and skew_of_logs < 0.5:
+        # The spread of logs grows too where cohorts of different platforms stand side by side.
+        return Scale.LINEAR if skew > 1 or skew_of_logs > -0.5 else Scale.UNCLEAR
     if is_lognormal and values.min() > 0:
         return Scale.LINEAR if np.log(positive).std() > 0.45 else logs
     if skew > 3:

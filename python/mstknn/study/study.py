@@ -19,7 +19,14 @@ from mstknn.io.text.lists import CHOSEN_WITH
 from mstknn.stats import statistics
 from mstknn.study import origin as origins
 from mstknn.study.choice import top_rows
-from mstknn.study.conversion import Converted, current_scale, for_operators, to_linear, to_logs
+from mstknn.study.conversion import (
+    Converted,
+    check_divisors,
+    current_scale,
+    for_operators,
+    to_linear,
+    to_logs,
+)
 from mstknn.study.design import Design
 from mstknn.study.origin import FINGERPRINTS, Choosers
 from mstknn.study.origin import Origin as Origin
@@ -228,10 +235,16 @@ class Study:
         rows, settings = self.rows, self.settings
         return self._converted(to_linear(rows, self.scale, settings, self.source, purpose))
 
-    def for_operators(self, ops: Collection[str]) -> Self:
-        """As the pairs of these operators need them: ratios and products need linear values."""
-        rows, settings = self.rows, self.settings
-        return self._converted(for_operators(rows, self.scale, settings, self.source, ops))
+    def for_operators(self, ops: Collection[str], may_choose_ops: bool = True) -> Self:
+        """As the pairs of these operators need them: ratios and products need linear values.
+
+        `may_choose_ops` is false for a verb that has no option `ops` to advise.
+        """
+        rows, scale, settings = self.rows, self.scale, self.settings
+        converted = for_operators(rows, scale, settings, self.source, ops)
+        if "ratio" in ops and converted is None:
+            check_divisors(rows, settings, self.source, may_choose_ops)
+        return self._converted(converted)
 
     def _converted(self, converted: Converted | None) -> Self:
         if converted is None:
@@ -329,7 +342,10 @@ class Study:
             )
         choosers = {id_.casefold() for id_ in origin.chosen_with}
         if shared := [id_ for id_ in self.sample_ids if id_.casefold() in choosers]:
-            return f"{len(shared)} of these samples also chose the {chosen}"
+            return (
+                f"{len(shared)} of these samples also chose the {chosen}; leave them out by "
+                "`where`, or give `independent=True` if only their ids are the same"
+            )
         if renamed := self.recurring(origin.fingerprints):
             return (
                 f"{len(renamed)} of these samples also chose the {chosen}, under other ids "
