@@ -1,5 +1,6 @@
 """`compare` from end to end: its table, its limits, users' labels, and its page."""
 
+import pickle
 import subprocess
 import sys
 
@@ -66,6 +67,7 @@ def test_rows_that_a_transform_spoils_and_markers_that_look_like_ids_keep_their_
     with mstknn.cluster(base, samples, **options) as run:
         found = compare(base, samples, methods="none", **options)
         np.testing.assert_array_equal(found.labels["EM-MSTkNN"], run.labels)
+        assert pickle.loads(pickle.dumps(found)).names.of(np.arange(2)) == run.names([0, 1])
 
 
 def test_each_fork_gives_the_labels_of_the_plain_call():

@@ -1,7 +1,7 @@
 """Node names, both ways: "TTN.208195_at/NEFL.221805_at" for an id, and the id for a name."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -34,11 +34,7 @@ class Names:
     @classmethod
     def of_study(cls, study: Study, numbering: Numbering) -> "Names":
         """The names of the nodes that `Nodes.of` makes. Rows also answer to their ids and genes."""
-
-        def aliases() -> Iterable[Iterable[str]]:
-            annotated = zip(study.feature_ids or (), study.feature_genes or (), strict=False)
-            return ([id_, *genes] for id_, genes in annotated)
-
+        aliases = partial(_ids_and_genes, study.feature_ids or [], study.feature_genes or [])
         names = study.feature_names
         features = study.input_rows() if names is None else np.array(names, object)
         return cls(numbering, features, list(study.markers.columns), aliases)
@@ -129,3 +125,8 @@ class Names:
                     if left < right or (either_order and left > right)
                 }
         return sorted(found)
+
+
+def _ids_and_genes(ids: list[str], genes: list[tuple[str, ...]]) -> Iterable[Iterable[str]]:
+    """Nothing if there was no annotation: the ids are then the names."""
+    return ([id_, *symbols] for id_, symbols in zip(ids, genes, strict=False))
