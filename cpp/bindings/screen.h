@@ -52,7 +52,7 @@ inline Sweep to_sweep(py::handle object) {
   shuffles.reach = object.attr("reach").cast<double>();
   for (const auto& [op, arrays] : object.attr("proxies").cast<std::map<size_t, py::tuple>>()) {
     shuffles.proxies.at(op) = {checked<float>(arrays[0], {rows, samples}).data(),
-                               checked<float>(arrays[1], {rows, shuffles.padded_count}).data()};
+                               checked<int16_t>(arrays[1], {rows, shuffles.padded_count}).data()};
   }
   const double* parts = checked<double>(object.attr("parts"), {rows}).data();
   return {std::move(statistic), parts, folds, std::move(shuffles)};

@@ -27,11 +27,11 @@ template <class T>
 using Aligned = std::vector<T, LineAllocator<T>>;
 
 // Rows whose differences (for ratios and differences) or sums resemble the nodes of an operator.
-// Such a proxy's product with a shuffle follows from those of its two rows. No row is longer
-// than 1.
+// Such a proxy's product with a shuffle follows from those of its two rows.
 struct Proxies {
-  const float* rows = nullptr;      // (rows, samples)
-  const float* products = nullptr;  // (rows, padded count): with each shuffle at length 1
+  const float* rows = nullptr;  // (rows, samples)
+  // (rows, padded count): with each shuffle at length 1, rounded, and below 2^14 in size
+  const int16_t* products = nullptr;
 };
 
 struct Shuffles {

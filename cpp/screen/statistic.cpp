@@ -46,9 +46,17 @@ bool Scorer::take(Recipe recipe) {
   }
 
   for (size_t c = 0; c < rankers_.size(); ++c) {
-    const auto [begin, end, weight] = statistic_.cohorts[c];
+    const int begin = statistic_.cohorts[c].begin;
     rankers_[c].write_target(vector + begin, &ranks_[begin]);
-    for (int i = begin; i < end; ++i) vector[i] = ranks_[i] * weight;
+  }
+  return take_ranks(ranks_.data());
+}
+
+bool Scorer::take_ranks(const int32_t* ranks) {
+  const int samples = statistic_.samples();
+  double* vector = vector_.data();
+  for (const auto [begin, end, weight] : statistic_.cohorts) {
+    for (int i = begin; i < end; ++i) vector[i] = ranks[i] * weight;
   }
   const double whole = dot(vector, vector, samples);
   double explained = 0;

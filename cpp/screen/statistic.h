@@ -57,6 +57,9 @@ class Scorer {
   // Returns whether the node is live: finite, varying, and not wholly explained by the basis.
   bool take(Recipe recipe);
 
+  // The same, from its centred ranks within each cohort.
+  bool take_ranks(const int32_t* ranks);
+
   // The signed strength of a live node. `square` is the target's.
   double strength(const double* target, double square) const {
     return correlation(dot(vector_.data(), target, statistic_.samples()), square_, square);

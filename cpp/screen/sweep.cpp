@@ -1,11 +1,11 @@
 // Compiles kernels/body.h for each instruction set, as search/kernels/target.h describes.
 //
 // `Isa` provides:
-//   kLanes                           32-bit lanes in a register, which `Ints` is
+//   kLanes                           32-bit lanes in a register, which `Ints` and `Shorts` are
 //   kSortLevels                      a sort holds 2 to this power of registers at once
 //   kLargestCode, kCodeOffset        a node's codes lie within the first of the second
 //   multiply_add(sum, node, shuffle) adds the products of the four bytes of each lane
-//   signs(ints)                      the sign bits of the lanes
+//   signs(register)                  the sign bits of the lanes
 
 #include "screen/sweep.h"
 
@@ -30,11 +30,15 @@ namespace avx512 {
 struct Isa {
   static constexpr int kLanes = 16, kSortLevels = 4, kLargestCode = 127, kCodeOffset = 128;
   using Ints = int32_t __attribute__((vector_size(64)));
+  using Shorts = int16_t __attribute__((vector_size(64)));
 
   static MSTKNN_INLINE Ints multiply_add(Ints sum, Ints node, Ints shuffle) {
     return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(node), __m512i(shuffle)));
   }
   static MSTKNN_INLINE uint32_t signs(Ints ints) { return _mm512_movepi32_mask(__m512i(ints)); }
+  static MSTKNN_INLINE uint32_t signs(Shorts shorts) {
+    return _mm512_movepi16_mask(__m512i(shorts));
+  }
 };
 #include "screen/kernels/body.h"
 }  // namespace avx512
@@ -46,12 +50,18 @@ struct Isa {
   // With codes of seven bits, a sum of two products cannot saturate.
   static constexpr int kLanes = 8, kSortLevels = 3, kLargestCode = 63, kCodeOffset = 64;
   using Ints = int32_t __attribute__((vector_size(32)));
+  using Shorts = int16_t __attribute__((vector_size(32)));
 
   static MSTKNN_INLINE Ints multiply_add(Ints sum, Ints node, Ints shuffle) {
     const __m256i halves = _mm256_maddubs_epi16(__m256i(node), __m256i(shuffle));
     return sum + Ints(_mm256_madd_epi16(halves, _mm256_set1_epi16(1)));
   }
   static MSTKNN_INLINE uint32_t signs(Ints ints) { return _mm256_movemask_ps(__m256(ints)); }
+  static MSTKNN_INLINE uint32_t signs(Shorts shorts) {
+    const auto both = __m256i(shorts);
+    return _mm_movemask_epi8(
+        _mm_packs_epi16(_mm256_castsi256_si128(both), _mm256_extracti128_si256(both, 1)));
+  }
 };
 #include "screen/kernels/body.h"
 }  // namespace avx2
@@ -68,12 +78,16 @@ namespace arm {
 struct Isa {
   static constexpr int kLanes = 4, kSortLevels = 4, kLargestCode = 127, kCodeOffset = 0;
   using Ints = int32_t __attribute__((vector_size(16)));
+  using Shorts = int16_t __attribute__((vector_size(16)));
 
   static MSTKNN_INLINE Ints multiply_add(Ints sum, Ints node, Ints shuffle) {
     return Ints(vdotq_s32(int32x4_t(sum), int8x16_t(node), int8x16_t(shuffle)));
   }
   static MSTKNN_INLINE uint32_t signs(Ints ints) {
     return vaddvq_u32(uint32x4_t((ints >> 31) & Ints{1, 2, 4, 8}));
+  }
+  static MSTKNN_INLINE uint32_t signs(Shorts shorts) {
+    return vaddvq_u16(uint16x8_t((shorts >> 15) & Shorts{1, 2, 4, 8, 16, 32, 64, 128}));
   }
 };
 #include "screen/kernels/body.h"
@@ -95,6 +109,11 @@ struct Isa {
   static MSTKNN_INLINE uint32_t signs(Ints ints) {
     const Ints bits = (ints >> 31) & Ints{1, 2, 4, 8};
     return uint32_t(bits[0] | bits[1] | bits[2] | bits[3]);
+  }
+  static MSTKNN_INLINE uint32_t signs(Shorts shorts) {
+    const auto bits = Ints((shorts >> 15) & Shorts{1, 2, 4, 8, 16, 32, 64, 128});
+    const int32_t halves = bits[0] | bits[1] | bits[2] | bits[3];
+    return uint8_t(halves | halves >> 16);
   }
 };
 #include "screen/kernels/body.h"

@@ -62,19 +62,7 @@ class Sweeper {
     live &= ~dead_among(live & ranks_.generate(left, op));
     ranks_.rank(live);
 
-    Floats square{}, peak{}, product{}, explained{};
-    const int samples = statistic_.samples();
-    const Floats* vectors = ranks_.vectors.data();
-    for (int i = 0; i < samples; ++i) {
-      square += vectors[i] * vectors[i];
-      product += vectors[i] * axes_[i];
-      peak = larger(peak, magnitude(vectors[i]));
-    }
-    for (int64_t k = 1; k <= statistic_.basis.count; ++k) {
-      Floats along{};
-      for (int i = 0; i < samples; ++i) along += vectors[i] * axes_[k * samples + i];
-      explained += along * along;
-    }
+    const auto [square, peak, product, explained] = measure();
     const Bounds bounds(denominator_, square, explained, ranks_.doubt);
     live &= ~dead_among(live & ~lanes_where(bounds.unexplained > 0));
     findings_.live += std::popcount(live);
@@ -86,6 +74,30 @@ class Sweeper {
     }
     if (sweep_.folds.count > 0) offer_to_folds(live);
     if (sweep_.shuffles.count > 0) tally_.add(live, bounds, peak);
+  }
+
+  struct Measures {
+    Floats square, peak;  // of a vector, and its largest magnitude
+    Floats product;       // with the target
+    Floats explained;     // the sum of the squares of its products with the basis
+  };
+
+  MSTKNN_NOINLINE Measures measure() const {
+    Floats square{}, product{}, explained{};
+    Ints peak{};  // Floats that are not negative compare as their bits do, which is faster.
+    const int samples = statistic_.samples();
+    const Floats* vectors = ranks_.vectors.data();
+    for (int i = 0; i < samples; ++i) {
+      square += vectors[i] * vectors[i];
+      product += vectors[i] * axes_[i];
+      peak = larger(peak, Ints(magnitude(vectors[i])));
+    }
+    for (int64_t k = 1; k <= statistic_.basis.count; ++k) {
+      Floats along{};
+      for (int i = 0; i < samples; ++i) along += vectors[i] * axes_[k * samples + i];
+      explained += along * along;
+    }
+    return {square, Floats(peak), product, explained};
   }
 
   Lanes dead_among(Lanes lanes) {

@@ -2,8 +2,10 @@
 
 constexpr int kLanes = Isa::kLanes;
 using Ints = Isa::Ints;
+using Shorts = Isa::Shorts;
 using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Doubles = double __attribute__((vector_size(8 * kLanes)));
+using Words = uint32_t __attribute__((vector_size(4 * kLanes)));
 using Lanes = uint32_t;  // a bit for each
 
 template <class Register>
@@ -11,6 +13,11 @@ MSTKNN_INLINE Register load(const void* from) {
   Register value;
   std::memcpy(&value, from, sizeof value);
   return value;
+}
+
+template <class Register>
+MSTKNN_INLINE void store(void* to, Register value) {
+  std::memcpy(to, &value, sizeof value);
 }
 
 MSTKNN_INLINE Ints splat(int32_t value) { return value - Ints{}; }
@@ -32,19 +39,33 @@ MSTKNN_INLINE Floats root(Floats squares) {
   return load<Floats>(roots);
 }
 
-template <int kStep, size_t... kLane>
-MSTKNN_INLINE Ints swap_lanes(Ints value, std::index_sequence<kLane...>) {
-  return __builtin_shufflevector(value, value, (kLane ^ kStep)...);
+template <size_t... kLane>
+MSTKNN_INLINE Ints add_neighbours(Ints a, Ints b, std::index_sequence<kLane...>) {
+  return __builtin_shufflevector(a, b, (2 * kLane)...) +
+         __builtin_shufflevector(a, b, (2 * kLane + 1)...);
 }
 
-template <int kStep = kLanes / 2>
-MSTKNN_INLINE int32_t sum_of_lanes(Ints value) {
-  if constexpr (kStep == 0) {
-    return value[0];
-  } else {
-    return sum_of_lanes<kStep / 2>(value +
-                                   swap_lanes<kStep>(value, std::make_index_sequence<kLanes>{}));
+// The sums of neighbouring lanes: those of `a`, and then those of `b`.
+MSTKNN_INLINE Ints add_neighbours(Ints a, Ints b) {
+  return add_neighbours(a, b, std::make_index_sequence<kLanes>{});
+}
+
+// Lane i of the result is the sum of the lanes of registers[i], for each of the kCount.
+template <int kCount>
+MSTKNN_INLINE Ints sums_of_lanes(Ints (&registers)[kCount]) {
+  MSTKNN_UNROLL for (int step = 2; step <= kLanes; step *= 2) {
+    MSTKNN_UNROLL for (int i = 0; i < (kCount + step - 1) / step; ++i) {
+      registers[i] = add_neighbours(registers[2 * i], registers[2 * i + (step <= kCount)]);
+    }
   }
+  return registers[0];
+}
+
+// Compilers would gather or scatter whole registers, which is slower than one lane at a time.
+MSTKNN_INLINE uint64_t unvectorised(uint32_t index) {
+  uint64_t place = index;
+  asm("" : "+r"(place));
+  return place;
 }
 
 // Removes the lowest bit, and returns its place.
@@ -53,4 +74,16 @@ MSTKNN_INLINE int pop_lowest(Bits& bits) {
   const int place = std::countr_zero(bits);
   bits &= bits - 1;
   return place;
+}
+
+// Writes first + i for each bit i, and a few entries of no meaning after them, so that the usual
+// word takes no branch that is hard to foresee. Returns the new end.
+MSTKNN_INLINE int32_t* append_bits(uint64_t bits, int32_t first, int32_t* out) {
+  int32_t* end = out + std::popcount(bits);
+  do {
+    MSTKNN_UNROLL for (int i = 0; i < 4; ++i, bits &= bits - 1) {
+      *out++ = int32_t(unvectorised(first + std::countr_zero(bits | uint64_t{1} << 63)));
+    }
+  } while (bits);
+  return end;
 }

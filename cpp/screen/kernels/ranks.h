@@ -19,13 +19,14 @@ class Ranks {
         starts_(samples_),
         spare_(samples_),
         values_(statistic.nodes.samples),
-        items_(samples_) {}
+        items_(samples_ + 1),
+        exact_(samples_) {}
 
   // For each sample: weighted, centred ranks, or the linear values. Zeros fill the last quad.
   Aligned<Floats> vectors;
   Floats doubt{};  // at least the square of their distance from the true ones
 
-  void load_rights(Range rights) {
+  MSTKNN_NOINLINE void load_rights(Range rights) {
     first_right_ = rights.begin;
     for (int lane = 0; lane < kLanes; ++lane) {
       const double* right = row(std::min(rights.begin + lane, rights.end - 1));
@@ -64,12 +65,13 @@ class Ranks {
   }
 
   // Each fold's strength, and the most that it can be off by.
-  void score_folds(const Folds& folds, Floats* strengths, Floats* errors) {
+  MSTKNN_NOINLINE void score_folds(const Folds& folds, Floats* strengths, Floats* errors) {
     const auto* keys = reinterpret_cast<const int32_t*>(keys_.data());
     auto* roles = reinterpret_cast<int32_t*>(spare_.data());
     const int32_t mask = place_mask_;
-    for (int64_t i = 0, end = int64_t(samples_) * kLanes; i < end; ++i) {
-      roles[i] = folds.roles[unvectorised(keys[i] & mask)];
+    const int32_t* of_samples = folds.roles;
+    MSTKNN_UNROLL for (int64_t i = 0, end = int64_t(samples_) * kLanes; i < end; ++i) {
+      roles[i] = of_samples[unvectorised(keys[i] & mask)];
     }
     const double* weights = folds.weights;
     for (int fold = 0; fold < folds.count; ++fold) {
@@ -81,6 +83,26 @@ class Ranks {
         errors[fold] += float(std::abs(weight) / (2 * cohort.weight * cohort.weight)) * doubt;
       }
     }
+  }
+
+  // As scorer.take(recipe(lane)) for a live node, but without sorting it again.
+  void hand_over(int lane, Scorer& scorer) {
+    if (statistic_.moderation) return void(scorer.take(recipe(lane)));
+    order_exactly(lane);
+    const Item* items = items_.data();
+    int32_t* ranks = exact_.data();
+    const int32_t mask = place_mask_;
+    for (const auto [begin, end, weight] : statistic_.cohorts) {
+      for (int i = begin, first = begin; i < end; ++i) {
+        ranks[items[i].key & mask] = first - begin;
+        first = items[i] < items[i + 1] ? i + 1 : first;
+      }
+      for (int i = end - 1, last = i; i >= begin; --i) {
+        last = items[i] < items[i + 1] ? i : last;
+        ranks[items[i].key & mask] -= end - 1 - last;
+      }
+    }
+    scorer.take_ranks(ranks);
   }
 
   Recipe recipe(int lane) const {
@@ -95,12 +117,6 @@ class Ranks {
 
     bool operator<(const Item& other) const { return value < other.value; }
   };
-
-  // Compilers would gather or scatter whole registers, which is slower than one lane at a time.
-  static MSTKNN_INLINE int64_t unvectorised(int64_t place) {
-    asm("" : "+r"(place));
-    return place;
-  }
 
   const double* row(int64_t index) const {
     return statistic_.nodes.rows + index * statistic_.nodes.samples;
@@ -117,7 +133,7 @@ class Ranks {
   }
 
   template <Operator kOp>
-  Lanes generate() {
+  MSTKNN_NOINLINE Lanes generate() {
     const double* left = row(left_);
     const int32_t* columns = statistic_.columns.data();
     const bool is_linear = statistic_.moderation.has_value();
@@ -147,7 +163,7 @@ class Ranks {
 
   // Writes where each key's run of equal values starts. Over a run of m, k (k + 1) sums to
   // (m^3 - m) / 3, which is the square of the distance from its mean rank to any strict order.
-  void find_ties() {
+  MSTKNN_NOINLINE void find_ties() {
     const Ints* keys = keys_.data();
     Ints* starts = starts_.data();
     const int32_t mask = place_mask_;
@@ -164,15 +180,16 @@ class Ranks {
     }
   }
 
-  // Puts a lane in its true order, with keys that are equal to the next only if the values are.
-  void mend(int lane) {
+  // Writes a lane's true values and keys to `items_`, in their true order.
+  MSTKNN_NOINLINE void order_exactly(int lane) {
     statistic_.nodes.generate(recipe(lane), values_.data());
-    auto* keys = reinterpret_cast<int32_t*>(keys_.data()) + lane;
+    const auto* keys = reinterpret_cast<const int32_t*>(keys_.data()) + lane;
     const int32_t mask = place_mask_;
-    const uint32_t step = uint32_t(mask) + 1;
     Item* items = items_.data();
-    for (int64_t i = 0; i < samples_; ++i) {
-      items[i] = {values_[statistic_.columns[keys[i * kLanes] & mask]], keys[i * kLanes]};
+    const int32_t* columns = statistic_.columns.data();
+    const double* values = values_.data();
+    for (int64_t i = 0, end = samples_; i < end; ++i) {
+      items[i] = {values[columns[unvectorised(keys[i * kLanes] & mask)]], keys[i * kLanes]};
     }
     for (const auto [begin, end, weight] : statistic_.cohorts) {
       for (int i = begin + 1; i < end; ++i) {
@@ -184,31 +201,44 @@ class Ranks {
         std::sort(items + first, items + i + 1);
       }
     }
+  }
+
+  // Puts a lane in its true order, with keys that are equal to the next only if the values are.
+  void mend(int lane) {
+    order_exactly(lane);
+    auto* keys = reinterpret_cast<int32_t*>(keys_.data()) + lane;
+    const Item* items = items_.data();
+    const uint32_t mask = place_mask_;
     uint32_t level = 0;  // It may wrap around.
-    for (int64_t i = 0; i < samples_; ++i) {
-      keys[i * kLanes] = int32_t(level) | (items[i].key & mask);
-      level += step * uint32_t(i + 1 < samples_ && items[i] < items[i + 1]);
+    for (int64_t i = 0, end = samples_; i < end; ++i) {
+      keys[i * kLanes] = int32_t(level | (items[i].key & mask));
+      level += (mask + 1) * uint32_t(items[i] < items[i + 1]);
     }
   }
 
-  void write_ranks() {
-    const Ints* starts = starts_.data();
-    Ints* sorted = spare_.data();
-    for (const auto [begin, end, weight] : statistic_.cohorts) {
-      Ints last{}, next_start = splat(end);
-      for (int i = end - 1; i >= begin; --i) {
-        last = starts[i] == next_start ? last : splat(i);
-        next_start = starts[i];
-        sorted[i] = Ints(to_floats(next_start + last - (begin + end - 1)) * float(weight));
-      }
-    }
-    const auto* keys = reinterpret_cast<const int32_t*>(keys_.data());
-    const auto* from = reinterpret_cast<const int32_t*>(sorted);
+  MSTKNN_NOINLINE void write_ranks() {
+    const Ints *keys = keys_.data(), *starts = starts_.data();
     auto* to = reinterpret_cast<float*>(vectors.data());
     const int32_t mask = place_mask_;
-    for (int i = samples_; i > 0; --i, keys += kLanes, from += kLanes) {
-      MSTKNN_UNROLL for (int lane = 0; lane < kLanes; ++lane) {
-        std::memcpy(&to[unvectorised(keys[lane] & mask) * kLanes + lane], &from[lane], sizeof *to);
+    Ints lanes;
+    for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = lane;
+    constexpr int kBlock = 16;  // Samples, whose ranks wait in the nearest cache.
+    alignas(64) uint32_t ranks[kBlock * kLanes], places[kBlock * kLanes];
+    for (const auto [begin, end, weight] : statistic_.cohorts) {
+      Ints last{}, next_start = splat(end);
+      for (int i = end - 1; i >= begin;) {
+        int count = 0;
+        for (; count < kBlock * kLanes && i >= begin; count += kLanes, --i) {
+          last = starts[i] == next_start ? last : splat(i);
+          next_start = starts[i];
+          store(ranks + count, to_floats(next_start + last - (begin + end - 1)) * float(weight));
+          store(places + count, (keys[i] & mask) * kLanes + lanes);
+        }
+        for (int64_t first = 0; first < count; first += kLanes) {
+          MSTKNN_UNROLL for (int64_t k = first; k < first + kLanes; ++k) {
+            store(to + unvectorised(places[k]), ranks[k]);
+          }
+        }
       }
     }
   }
@@ -241,4 +271,5 @@ class Ranks {
   Aligned<Ints> keys_, starts_, spare_;
   std::vector<double> values_;
   std::vector<Item> items_;
+  std::vector<int32_t> exact_;
 };

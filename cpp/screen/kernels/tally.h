@@ -10,7 +10,7 @@
 
 class Tally {
  public:
-  Tally(const Sweep& sweep, const NullTail& tail, const Ranks& ranks, Scorer& scorer)
+  Tally(const Sweep& sweep, const NullTail& tail, Ranks& ranks, Scorer& scorer)
       : shuffles_(sweep.shuffles),
         tail_(tail),
         ranks_(ranks),
@@ -21,9 +21,10 @@ class Tally {
         right_proxies_(samples_),
         codes_(quads_),
         code_(shuffles_.dims / 4),
-        passed_(shuffles_.padded_count / 64) {}
+        words_(shuffles_.padded_count / 64),
+        passed_(shuffles_.padded_count + kAtOnce) {}
 
-  void load_rights(Range rights, Operator op) {
+  MSTKNN_NOINLINE void load_rights(Range rights, Operator op) {
     proxies_ = op == Operator::kNone ? Proxies{} : shuffles_.proxies[int(op)];
     sign_ = op == Operator::kSum || op == Operator::kProduct ? 1.0f : -1.0f;
     for (int lane = 0; proxies_.rows && lane < rights.size(); ++lane) {
@@ -42,26 +43,28 @@ class Tally {
     encode(bounds, peak);
     Lanes crowded = live;
     if (proxies_.rows) {
-      const Floats bars = bars_for_proxies(bounds);
+      const Ints bars = bars_for_proxies(bounds);
       for (Lanes rest = live & lanes_where(bars > 0); rest;) {
         const int lane = pop_lowest(rest);
-        if (pass_by_proxy(lane, bars[lane]) > shuffles_.count / kSparseCost) continue;
-        multiply_passed(lane);
+        const int passed = pass_by_proxy(lane, int16_t(bars[lane]));
+        if (passed > shuffles_.count / kSparseCost) continue;
+        if (passed > 0) multiply_passed(lane, passed);
         crowded &= ~(1u << lane);
       }
     }
-    while (std::popcount(crowded) > kTogether / 2) multiply_all<kTogether>(crowded);
-    while (crowded) multiply_all<1>(crowded);
+    while (std::popcount(crowded) > 1) multiply_all<kTogether>(crowded);
+    if (crowded) multiply_all<1>(crowded);
     scored_lane_ = -1;
   }
 
  private:
   static constexpr int kTogether = kLanes == 16 ? 4 : 2;  // nodes whose sums fit the registers
   static constexpr int kWide = 4;                         // registers of shuffles, for each
+  static constexpr int kAtOnce = kLanes == 4 ? 4 : 8;     // shuffles that passed, for one node
   static constexpr int kSparseCost = 4;  // of one product alone, in products of multiply_all
 
   // If codes are within e and f of vectors u and y, their product is within e|y| + f|u| + ef.
-  void encode(const Bounds& bounds, Floats peak) {
+  MSTKNN_NOINLINE void encode(const Bounds& bounds, Floats peak) {
     const float largest = float(std::min(Isa::kLargestCode, shuffles_.largest_code));
     const Floats scale = largest / larger(peak, splat(1e-20f));
     const Floats* vectors = ranks_.vectors.data();
@@ -84,11 +87,13 @@ class Tally {
     const auto f = float(shuffles_.residual);
     slope_ = bounds.shortest * to_codes;
     offset_ = (bounds.slack + (e + f * bounds.length + e * f) * (1 + rounding_)) * to_codes + 1;
-    limits_ = to_ints(larger(lowest_floor_ * slope_ - offset_, Floats{}));
+    // Less 1, so that a product on the limit's negative side lies beyond it.
+    const Floats limits = lowest_floor_ * slope_ - offset_ - 1;
+    limits_ = to_ints((limits > 0) & (limits < 0x1p30f) ? limits : Floats{});
   }
 
   // Step 1: what the size of a proxy's product with a shuffle must reach.
-  Floats bars_for_proxies(const Bounds& bounds) const {
+  MSTKNN_NOINLINE Ints bars_for_proxies(const Bounds& bounds) const {
     const float* left = proxies_.rows + int64_t(ranks_.recipe(0).left) * samples_;
     Floats square{}, product{};
     for (int i = 0; i < samples_; ++i) {
@@ -101,72 +106,86 @@ class Tally {
     const Floats f = bounds.least_product(splat(lowest_floor_)) / larger(bounds.length, tiny);
     const auto reach = float(shuffles_.reach) + rounding_;
     const Floats bar = f * cosine - root(reach * reach - f * f) * root(1 - cosine * cosine);
-    // The rows' products are rounded, and no larger than 1.
-    return (f > 0) & (cosine > 0) ? (bar - rounding_) * length - 0x1p-22f : Floats{};
+    const Floats least = (bar - rounding_) * length - 1.1f;  // Both rows' products are rounded.
+    const Floats bars = least < INT16_MAX ? least : splat(float(INT16_MAX));
+    return to_ints((f > 0) & (cosine > 0) & (least > 0) ? bars : Floats{});
   }
 
-  // Sets a bit for each shuffle that reaches the bar, and returns how many do.
-  int pass_by_proxy(int lane, float bar) {
+  // Lists the shuffles that reach the bar, and returns how many do.
+  MSTKNN_NOINLINE int pass_by_proxy(int lane, int16_t bar) {
     const Recipe recipe = ranks_.recipe(lane);
-    const float* left = proxies_.products + int64_t(recipe.left) * shuffles_.padded_count;
-    const float* right = proxies_.products + int64_t(recipe.right) * shuffles_.padded_count;
-    const Floats sign = splat(sign_);
-    int count = 0;
-    for (uint64_t& word : passed_) {
+    const int count = shuffles_.padded_count;
+    const int16_t* left = proxies_.products + int64_t(recipe.left) * count;
+    const int16_t* right = proxies_.products + int64_t(recipe.right) * count;
+    const auto sign = int16_t(sign_), below = int16_t(bar - 1);
+    uint64_t* words = words_.data();
+    for (int first = 0; first < count; first += 64) {
       uint64_t bits = 0;
-      MSTKNN_UNROLL for (int bit = 0; bit < 64; bit += kLanes, left += kLanes, right += kLanes) {
-        const Floats size = magnitude(load<Floats>(left) + sign * load<Floats>(right));
-        bits |= uint64_t(Isa::signs(Ints(bar - size))) << bit;
+      MSTKNN_UNROLL for (int bit = 0; bit < 64; bit += 2 * kLanes) {
+        const Shorts sum =
+            load<Shorts>(left + first + bit) + sign * load<Shorts>(right + first + bit);
+        bits |= uint64_t(Isa::signs(Shorts(below - (sum < 0 ? -sum : sum)))) << bit;
       }
-      word = bits;
-      count += std::popcount(bits);
+      *words++ = bits;
     }
-    return count;
+    int32_t* end = passed_.data();
+    for (int word = 0; word < count / 64; ++word) end = append_bits(words_[word], 64 * word, end);
+    return int(end - passed_.data());
   }
 
   // Step 2, for the shuffles that passed step 1.
-  void multiply_passed(int lane) {
+  MSTKNN_NOINLINE void multiply_passed(int lane, int count) {
     const auto* quads = reinterpret_cast<const int32_t*>(codes_.data()) + lane;
-    int32_t* code = code_.data();
-    for (int64_t quad = 0; quad < quads_; ++quad) code[quad] = quads[quad * kLanes];
-    const int32_t limit = limits_[lane];
-    for (size_t word = 0; word < passed_.size(); ++word) {
-      for (uint64_t bits = passed_[word]; bits;) {
-        const int64_t shuffle = 64 * word + pop_lowest(bits);
-        const int8_t* other = &shuffles_.codes[shuffle * shuffles_.dims];
-        Ints sum{};
-        for (int quad = 0; quad < quads_; quad += kLanes) {
-          sum = Isa::multiply_add(sum, load<Ints>(code + quad), load<Ints>(other + 4 * quad));
+    int32_t *code = code_.data(), *passed = passed_.data();
+    const int64_t length = quads_;
+    for (int64_t quad = 0; quad < length; ++quad) code[quad] = quads[quad * kLanes];
+    std::fill_n(passed + count, kAtOnce, 0);
+    for (; count > 0; count -= kAtOnce, passed += kAtOnce) {
+      const int8_t* others[kAtOnce];
+      Ints sums[kAtOnce];
+      MSTKNN_UNROLL for (int k = 0; k < kAtOnce; ++k) {
+        others[k] = &shuffles_.codes[int64_t(passed[k]) * shuffles_.dims];
+        sums[k] = Ints{-Isa::kCodeOffset * shuffles_.totals[passed[k]]};
+      }
+      for (int64_t quad = 0; quad < length; quad += kLanes) {
+        MSTKNN_UNROLL for (int k = 0; k < kAtOnce; ++k) {
+          sums[k] =
+              Isa::multiply_add(sums[k], load<Ints>(code + quad), load<Ints>(others[k] + 4 * quad));
         }
-        const int32_t size =
-            std::abs(sum_of_lanes(sum) - Isa::kCodeOffset * shuffles_.totals[shuffle]);
-        if (size >= limit) consider(lane, shuffle, size);
+      }
+      const Ints sizes = magnitude(sums_of_lanes(sums));
+      const Lanes wanted = (1u << std::min(count, kAtOnce)) - 1;
+      for (Lanes rest = wanted & Isa::signs(limits_[lane] - 1 - sizes); rest;) {
+        const int k = pop_lowest(rest);
+        consider(lane, passed[k], sizes[k]);
       }
     }
   }
 
   // Step 2 for all shuffles, and up to kNodes of the lanes, which are removed.
   template <int kNodes>
-  void multiply_all(Lanes& lanes) {
-    int chosen[kNodes];
+  MSTKNN_NOINLINE void multiply_all(Lanes& lanes) {
+    int chosen[kNodes], count = 0;
     const int32_t* quads[kNodes];
-    Ints limits[kNodes];
-    MSTKNN_UNROLL for (int n = 0; n < kNodes; ++n) {
-      const bool is_spare = lanes == 0;
-      chosen[n] = is_spare ? 0 : pop_lowest(lanes);
-      quads[n] = reinterpret_cast<const int32_t*>(codes_.data()) + chosen[n];
-      limits[n] = splat(is_spare ? INT32_MAX : limits_[chosen[n]]);
+    int32_t limit = INT32_MAX / 2;
+    MSTKNN_UNROLL for (int n = 0, lane = 0; n < kNodes; ++n) {
+      if (lanes) lane = chosen[count++] = pop_lowest(lanes);
+      quads[n] = reinterpret_cast<const int32_t*>(codes_.data()) + lane;
+      limit = std::min(limit, limits_[lane]);
     }
     constexpr int kPanel = Shuffles::kPanel;
-    for (int64_t first = 0; first < shuffles_.count; first += kWide * kLanes) {
-      const int8_t* panel =
-          &shuffles_.panels[first / kPanel * kPanel * shuffles_.dims + first % kPanel * 4];
+    const int64_t length = quads_, dims = shuffles_.dims;
+    const int8_t* panels = shuffles_.panels.data();
+    const int32_t* totals = shuffles_.totals.data();
+    for (uint64_t first = 0, end = shuffles_.count; first < end; first += kWide * kLanes) {
+      // With the limit added, products that are within it are those below twice it as unsigned.
       Ints sums[kNodes][kWide];
       MSTKNN_UNROLL for (int k = 0; k < kWide; ++k) {
-        const Ints bias = load<Ints>(&shuffles_.totals[first + k * kLanes]) * -Isa::kCodeOffset;
-        MSTKNN_UNROLL for (int n = 0; n < kNodes; ++n) sums[n][k] = bias;
+        const Ints start = limit - load<Ints>(totals + first + k * kLanes) * Isa::kCodeOffset;
+        MSTKNN_UNROLL for (int n = 0; n < kNodes; ++n) sums[n][k] = start;
       }
-      for (int64_t quad = 0; quad < quads_; ++quad, panel += 4 * kPanel) {
+      const int8_t* panel = panels + first / kPanel * kPanel * dims + first % kPanel * 4;
+      for (int64_t quad = 0; quad < length; ++quad, panel += 4 * kPanel) {
         MSTKNN_UNROLL for (int n = 0; n < kNodes; ++n) {
           const Ints node = splat(quads[n][quad * kLanes]);
           MSTKNN_UNROLL for (int k = 0; k < kWide; ++k) {
@@ -174,15 +193,18 @@ class Tally {
           }
         }
       }
+      Words top{};
       MSTKNN_UNROLL for (int n = 0; n < kNodes; ++n) {
-        Ints top = magnitude(sums[n][0]);
-        MSTKNN_UNROLL for (int k = 1; k < kWide; ++k) top = larger(top, magnitude(sums[n][k]));
-        if (!lanes_where(top >= limits[n])) [[likely]]
-          continue;
-        Ints sizes[kWide];
-        MSTKNN_UNROLL for (int k = 0; k < kWide; ++k) sizes[k] = magnitude(sums[n][k]);
-        consider_all(chosen[n], first, sizes);
+        MSTKNN_UNROLL for (Ints sum : sums[n]) top = top > Words(sum) ? top : Words(sum);
       }
+      if (!lanes_where(top >= 2u * limit)) [[likely]] {
+        continue;
+      }
+      Ints sizes[kNodes][kWide];
+      MSTKNN_UNROLL for (int n = 0; n < kNodes; ++n) {
+        MSTKNN_UNROLL for (int k = 0; k < kWide; ++k) sizes[n][k] = magnitude(sums[n][k] - limit);
+      }
+      for (int n = 0; n < count; ++n) consider_all(chosen[n], first, sizes[n]);
     }
   }
 
@@ -200,7 +222,7 @@ class Tally {
     if (shuffle >= shuffles_.count) return;
     double& maximum = tail_.maxima[shuffle];
     if (size < std::min(tail_.floor, maximum) * slope_[lane] - offset_[lane]) return;
-    if (std::exchange(scored_lane_, lane) != lane) scorer_.take(ranks_.recipe(lane));
+    if (std::exchange(scored_lane_, lane) != lane) ranks_.hand_over(lane, scorer_);
     const double strength =
         std::abs(scorer_.strength(shuffles_.rows + shuffle * samples_, shuffles_.squares[shuffle]));
     if (strength > maximum) {
@@ -215,7 +237,7 @@ class Tally {
 
   const Shuffles& shuffles_;
   const NullTail tail_;
-  const Ranks& ranks_;
+  Ranks& ranks_;
   Scorer& scorer_;
   const int samples_, quads_;
   const float rounding_;
@@ -225,7 +247,8 @@ class Tally {
   Aligned<Floats> right_proxies_;  // for each sample, with that sign
   Aligned<Ints> codes_;            // four samples in each lane
   Aligned<int32_t> code_;          // those of one lane
-  std::vector<uint64_t> passed_;
+  std::vector<uint64_t> words_;    // a bit for each shuffle that passed step 1
+  std::vector<int32_t> passed_;    // those, as a list
 
   float lowest_floor_ = 0;  // of any shuffle
   bool has_new_maxima_ = true;

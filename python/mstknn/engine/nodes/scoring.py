@@ -69,7 +69,7 @@ class Sweep:
     shuffles: np.ndarray
     weights: np.ndarray  # int64.
     reach: float
-    proxies: dict[int, tuple[np.ndarray, np.ndarray]]  # By operator: float32 rows and products.
+    proxies: dict[int, tuple[np.ndarray, np.ndarray]]  # By operator: float32 rows, int16 products.
 
 
 @dataclass(frozen=True)
