@@ -155,6 +155,7 @@ def shuffled(study: Study, method: str) -> Row:
     orders = (rng.permutation(len(study.X)) for _ in range(SHUFFLES))
     studies = (replace(study, label=study.outcome.on(order)) for order in orders)
     runs = [find(one, method=method, repeats=10 if method == "srda" else None) for one in studies]
+    assert runs[0].accuracy is not None
     chance_spread = np.sqrt(runs[0].accuracy.concordance.chance_variance)
     return {
         "Balanced error": f"{np.mean([run.balanced_error for run in runs]):.1%}",

@@ -17,7 +17,7 @@ def test_the_manual_runs_and_no_verb_replaces_the_signature_that_it_reads(
     monkeypatch.setattr("mstknn.pages.figures.svg_text", lambda figure: "")  # Saves time.
     ran = examples("docs/signatures.md")
     names, printed = ran.names, ran.printed
-    assert re.search(r"Higher in AD: G[0-4],", printed)
+    assert re.search(r"Higher with AD: G[0-4],", printed)
     assert "may be noise" not in printed
     table = pd.read_csv("found/signature.tsv", sep="\t")
     assert list(table["feature"]) == read_list("found/features.txt") == names["found"].features

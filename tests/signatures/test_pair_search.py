@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mstknn import InputError
-from mstknn.signatures.pair_search import MOST_ROWS, best_correlations, choose_pairs
+from mstknn.signatures.pairs import MOST_ROWS, best_correlations, choose_pairs
 from mstknn.signatures.training import Training
 
 

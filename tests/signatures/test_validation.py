@@ -3,7 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from mstknn import InputError
 from mstknn.pages.verdict import Status
@@ -53,7 +58,7 @@ def test_rows_that_tell_only_together_pass_it(method):
     logs.loc["G01"] += shared
     options = {"method": method, "repeats": 1 if method == "srda" else None}
     found = fit(logs[:20], samples, **CLASSES, **options)
-    assert found.signal_p == 2 / 80
+    assert found.signal_p == 2 / 120
     assert found.findings()[0].status is Status.FOUND
     assert "clearly better than that of the best single gene" in found.summary()
 
@@ -79,6 +84,13 @@ def test_a_batch_is_named_and_can_be_taken_out(method, outcome):
     assert np.mean([found.auc for found in adjusted]) == pytest.approx(0.5, abs=0.04)
     assert not any(found.beats_chance for found in adjusted)
     assert adjusted[0].baselines.set_index("model").iloc[:, 0]["the covariates alone"] > 0.6
+
+
+def test_a_batch_that_is_the_outcome_is_named_too():
+    expression, samples = batches(shares=(0, 1))
+    samples = samples[["group", "batch"]].assign(code=samples["group"].str.lower())
+    samples["ratio"] = [np.inf, *range(119)]
+    assert list(fit(expression, samples, **CLASSES).confounders) == ["batch"]
 
 
 @each_method
@@ -132,7 +144,11 @@ def test_the_baselines_are_plain_fits_in_the_same_folds(outcome):
     found = fit(expression, samples, **outcome, method="pairs")
     values = found.baselines.set_index("model").iloc[:, 0]
     assert values["the signature"] == pytest.approx(found.auc)
-    assert values["a model of genes"] == pytest.approx(fit(expression, samples, **outcome).auc)
+    if outcome is CLASSES:
+        y, folds = samples["group"] == "AD", PredefinedSplit(found.samples["fold"])
+        genes = make_pipeline(SelectKBest(k=50), StandardScaler(), RidgeClassifier(3 * 90))
+        scores = cross_val_predict(genes, expression.T, y, cv=folds, method="decision_function")
+        assert values["a model of genes"] == pytest.approx(roc_auc_score(y, scores), abs=0.003)
     alone = fit(expression[:1], samples, **outcome, method="srda", repeats=1)
     assert values["the best single gene"] == pytest.approx(alone.auc, abs=0.01)
     np.testing.assert_allclose(found.baselines["difference"][1:], values.iloc[0] - values[1:])

@@ -16,7 +16,7 @@ from mstknn.study.outcome import Outcome
 WITHHELD = -1  # In place of a call.
 
 # The folds of a cross-validation train on each other, so its AUC varies more than that of
-# independent samples would: up to this many times with shuffled outcomes (bench/signatures.py).
+# independent samples would: 1.3 to 1.5 times with shuffled outcomes (bench/signatures.py).
 FOLD_WIDENING = 1.3
 
 

@@ -110,8 +110,10 @@ def recalibrated(values: np.ndarray, model: Model, case_share: float | None = No
 
 def standard_scores(values: np.ndarray) -> np.ndarray:
     """Each column with mean 0 and standard deviation 1. A constant one becomes gaps."""
-    frame = pd.DataFrame(values)
-    return ((frame - frame.mean()) / frame.std(ddof=0).where(frame.max() > frame.min())).to_numpy()
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All may be absent.
+        varies = np.nanmax(values, axis=0) > np.nanmin(values, axis=0)
+        spreads = np.where(varies, np.nanstd(values, axis=0), np.nan)
+        return np.asarray((values - np.nanmean(values, axis=0)) / spreads)
 
 
 def is_other_mix(labels: np.ndarray, model: Model) -> bool:

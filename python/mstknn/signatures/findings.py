@@ -13,7 +13,7 @@ from mstknn.pages.page import Caution, Finding
 from mstknn.pages.verdict import verdict
 from mstknn.signatures.accuracy import AnyAccuracy, SurvivalAccuracy
 from mstknn.signatures.drift import training_shares
-from mstknn.signatures.model import Model
+from mstknn.signatures.model import Model, spoken_class
 from mstknn.signatures.results import PredictionData, SignatureData
 
 _NAMED, _NAMED_RULES, _NAMED_SAMPLES = 8, 3, 12
@@ -40,7 +40,7 @@ def of_signature(result: SignatureData) -> Iterator[Finding]:
                 f"{values.mean():.2f}: {each}."
             )
         yield from _beside_baselines(result.baselines, accuracy)
-        yield from _errors(accuracy, result.model)
+        yield from _errors(accuracy, result.model.outcome)
     yield from _members(result)
     yield _scope(result)
 
@@ -65,7 +65,7 @@ def of_prediction(result: PredictionData) -> Iterator[Finding]:
     yield from (Caution(f"From its training: {caution}") for caution in model.cautions)
     if accuracy:
         yield from _beside_baselines(result.baselines, accuracy)
-        yield from _errors(accuracy, model)
+        yield from _errors(accuracy, result.settings.label or "")
     if has_calls:
         for name in reversed(model.classes):
             called = table["sample"][table["predicted"] == name]
@@ -149,21 +149,24 @@ def _beside_baselines(baselines: pd.DataFrame, accuracy: AnyAccuracy) -> Iterato
     ):
         values = others[rows].set_index("model")[accuracy.COLUMN]
         if named := [f"{name} ({value:.2f})" for name, value in values.items()]:
-            yield f"Its {accuracy.MEASURE} is {relation} that of {' or '.join(named)}."
+            yield f"The signature's {accuracy.MEASURE} is {relation} that of {' or '.join(named)}."
 
 
-def _errors(accuracy: AnyAccuracy, model: Model) -> Iterator[str]:
+def _errors(accuracy: AnyAccuracy, column: str) -> Iterator[str]:
     if isinstance(accuracy, SurvivalAccuracy):
         ratio, low, high = accuracy.hazard_ratio
         if np.isfinite([ratio, low, high]).all():
-            interval = "" if accuracy.subjects is not None else f" ({low:.2f} to {high:.2f})"
+            interval = (
+                "" if accuracy.subjects is not None else f" (95% interval {low:.2f} to {high:.2f})"
+            )
             yield f"Samples called high risk have {ratio:.2f} times the others' hazard{interval}."
     elif not math.isnan(accuracy.balanced_error):
         counts = accuracy.confusion.to_numpy()
         totals = counts.sum(axis=1)
         wrong = totals - counts.diagonal()
+        names = [spoken_class(name, column) for name in accuracy.classes]
         parts = [
-            f"{wrong[label]:,} of {totals[label]:,} with {model.spoken(accuracy.classes[label])}"
+            f"{wrong[label]:,} of {totals[label]:,} with {names[label]}"
             for label in np.flatnonzero(totals)[::-1]
         ]
         yield (
@@ -183,7 +186,7 @@ def _members(result: SignatureData) -> Iterator[str]:
         for word, rows in ("Higher", table["difference"] > 0), ("Lower", table["difference"] <= 0):
             if rows.any():
                 names = listing(table["name"][rows], _NAMED)
-                yield f"{word} in {model.spoken(model.classes[1])}: {names}."
+                yield f"{word} with {model.spoken(model.classes[1])}: {names}."
 
 
 def _scope(result: SignatureData) -> str:

@@ -141,10 +141,14 @@ def predict(settings: PredictSettings) -> Prediction:
     known = _known(cohort.table, ids, is_new, model, settings)
     is_far = not settings.recalibrate and drift.is_far(values, model)
     why_other_mix = _why_other_mix(given, scores, rows >= 0, known, model, settings)
-    distances, wild = drift.distances(values, model), drift.decisive_wild_values(values, model)
-    wild &= (distances <= drift.FAR_SAMPLE)[:, None]
-    is_withheld = (distances > drift.FAR_SAMPLE) | wild.any(axis=1)
-    called = np.where(is_withheld | is_far | bool(why_other_mix), WITHHELD, calls(scores))
+    distances = drift.distances(values, model)
+    is_unlike = distances > drift.FAR_SAMPLE
+    is_wild = drift.decisive_wild_values(values, model) & ~is_unlike[:, None]
+    called = np.where(is_unlike | is_wild.any(axis=1), WITHHELD, calls(scores))
+    if is_far or why_other_mix:
+        called[:] = WITHHELD
+    accuracy, baselines = _tested(scores, called, known, cohort, model, settings)
+
     table = pd.DataFrame(
         {
             "sample": list(ids),
@@ -154,16 +158,7 @@ def predict(settings: PredictSettings) -> Prediction:
             "trained_on": ~is_new,
         }
     )
-    accuracy, baselines = None, pd.DataFrame()
-    if known.outcome is not None:
-        design = _design(cohort.table, ids[known.is_fair], known.outcome, settings)
-        judge = partial(judged, truth=known.outcome, design=design)
-        accuracy = judge(scores[known.is_fair], called[known.is_fair])
-        compared: dict[str, AnyAccuracy] = {"the signature": accuracy}
-        for name, simpler in _baseline_scores(cohort, model, settings).items():
-            compared[name] = judge(simpler[known.is_fair], calls(simpler[known.is_fair]))
-        baselines = comparison(compared)
-    wild_samples, wild_features = np.nonzero(wild)
+    wild_samples, wild_features = np.nonzero(is_wild)
     matches = {
         "feature": model.features,
         "gene": [", ".join(gene.symbols or gene.entrez) for gene in _wanted(model)],
@@ -353,11 +348,7 @@ def _known(
     column = sheet.cells.loc[ids, name]
     codes, classes = _class_codes(column, settings.case, model)
     is_fair = (codes >= 0) & is_new
-    known = _Known(column.to_frame("class"), is_fair)
-    if (not model.survival and folded(model.outcome) in ("", folded(name))) or classes == tuple(
-        model.classes
-    ):
-        known = replace(known, labels=codes[codes >= 0])
+    known = _Known(column.to_frame("class"), is_fair, labels=codes[codes >= 0])
     if len(set(codes[is_fair])) < 2:
         why = "an accuracy needs samples of two classes that the model was not trained on"
         return replace(known, why_untested=why)
@@ -376,22 +367,19 @@ def _class_codes(column: pd.Series, case: Any, model: Model) -> tuple[np.ndarray
             note(f"The model knows no class {unknown}, so those samples count towards no error.")
         return codes, tuple(model.classes)
 
-    control, cases = model.classes[0], [model.classes[1], *model.classes[1].split(" or ")]
-    named = (
-        cases
-        if case is None
-        else split_names(as_text(pd.Series(np.ravel(case))), set(as_text(column)))
-    )
+    control, named = model.classes[0], [model.classes[1], *model.classes[1].split(" or ")]
+    if case is not None:
+        named = split_names(as_text(pd.Series(np.ravel(case))), set(as_text(column)))
     is_case = cells.isin(list(map(folded, named)))
-    if cells[has_class].nunique() < 2 or (control == "others" and not is_case.any()):
-        is_clear = is_case | (cells == folded(control)) | (case is not None or control == "others")
-        return np.where(has_class & is_clear, is_case, -1), tuple(model.classes)
+    codes = np.where(has_class, is_case, -1)
+    if cells[has_class].nunique() < 2:
+        return codes, tuple(model.classes)
     if case is None:
         case = list(dict.fromkeys(as_text(column[is_case]))) or None
     _, classes = two_classes(column[has_class], case, against_rest=control == "others")
     if list(map(folded, classes)) == list(map(folded, model.classes[::-1])):
         raise InputError(f"The model's case is {model.classes[1]}, not {classes[1]}. Omit `case`.")
-    return np.where(has_class, is_case, -1), classes
+    return codes, classes
 
 
 def _design(sheet: Table, ids: pd.Index, outcome: Outcome, settings: PredictSettings) -> Design:
@@ -435,19 +423,30 @@ def _why_other_mix(
     return f"{evidence} there are {mix}"
 
 
-def _baseline_scores(
-    cohort: _NewSamples, model: Model, settings: PredictSettings
-) -> dict[str, np.ndarray]:
-    """By each simpler model whose genes are measured here. A single gene is named."""
-    scores, used = {}, set()
+def _tested(
+    scores: np.ndarray,
+    called: np.ndarray,
+    known: _Known,
+    cohort: _NewSamples,
+    model: Model,
+    settings: PredictSettings,
+) -> tuple[AnyAccuracy | None, pd.DataFrame]:
+    """The accuracy, and the table with that of each simpler model whose genes are measured here."""
+    if known.outcome is None:
+        return None, pd.DataFrame()
+    fair = known.is_fair
+    design = _design(cohort.table, cohort.study.samples.index[fair], known.outcome, settings)
+    accuracy = judged(scores[fair], called[fair], known.outcome, design)
+    compared, done = {"the signature": accuracy}, set()
     for baseline in model.baselines:
-        if baseline.name in used or not baseline.features:
+        if baseline.name in done or not baseline.features:
             continue
-        if _is_enough((rows := cohort.rows_for(baseline)) >= 0, baseline):
+        if np.mean((rows := cohort.rows_for(baseline)) >= 0) >= _LEAST_RETAINED:
             values = cohort.values(rows)
             if settings.recalibrate:
                 values = drift.recalibrated(values, baseline)
+            simpler = baseline.scores(values)[fair]
             gene = f", {baseline.gene_name(0)}" if baseline.name == BEST_GENE else ""
-            scores[baseline.name + gene] = baseline.scores(values)
-            used.add(baseline.name)
-    return scores
+            compared[baseline.name + gene] = judged(simpler, calls(simpler), known.outcome, design)
+            done.add(baseline.name)
+    return accuracy, comparison(compared)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -16,33 +16,17 @@ from mstknn.stats.statistics import LEVEL, permutation_p
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class SignatureData(NamesGenes):
-    table: pd.DataFrame
-    measured: list[str]
-    frequencies: pd.DataFrame
-    tuning: pd.DataFrame
-    chosen: dict[str, float]
-    accuracy: AnyAccuracy | None
-    baselines: pd.DataFrame
-    cohorts: pd.DataFrame
-    confounders: dict[str, float]
-    guessing_spread: float
-    signal_p: float
-    null_errors: np.ndarray
-    why_untested: str | None
-    why_powerless: str | None
-    samples: pd.DataFrame
-    left_out: Mapping[str, Sequence[str]]
-    expression: pd.DataFrame
-    model: Model
-    source: str
-    settings: Search
-    annotation: Annotation | None
+class Judgement:
+    """What held-out samples say of a method. Without a fair test there is only `why_untested`."""
 
-    @property
-    def features(self) -> list[str]:
-        """The ids of the rows that it uses."""
-        return list(self.model.features)
+    accuracy: AnyAccuracy | None = None
+    baselines: pd.DataFrame = field(default_factory=pd.DataFrame)
+    cohorts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    confounders: dict[str, float] = field(default_factory=dict)
+    signal_p: float = math.nan
+    null_errors: np.ndarray = field(default_factory=lambda: np.empty(0))
+    why_untested: str | None = None
+    why_powerless: str | None = None
 
     @property
     def error(self) -> float:
@@ -83,6 +67,28 @@ class SignatureData(NamesGenes):
             doubt = "is not clearly better than chance" if self.accuracy else "has had no fair test"
             return [f"The signature {doubt}, so it may be noise."]
         return [f"The signature may follow {name}, not the outcome." for name in self.confounders]
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class SignatureData(Judgement, NamesGenes):
+    table: pd.DataFrame
+    measured: list[str]
+    frequencies: pd.DataFrame
+    tuning: pd.DataFrame
+    chosen: dict[str, float]
+    guessing_spread: float
+    samples: pd.DataFrame
+    left_out: Mapping[str, Sequence[str]]
+    expression: pd.DataFrame
+    model: Model
+    source: str
+    settings: Search
+    annotation: Annotation | None
+
+    @property
+    def features(self) -> list[str]:
+        """The ids of the rows that it uses."""
+        return list(self.model.features)
 
     def gene_lists(self) -> list[GeneList]:
         """The signature's features, with what they were chosen from and any doubt about them."""

@@ -2,10 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -22,18 +21,17 @@ from mstknn.pages.page import Finding, Report
 from mstknn.pages.result import Result
 from mstknn.pages.result import report as report
 from mstknn.signatures import figures, findings
-from mstknn.signatures.accuracy import AnyAccuracy, calls, comparison, judged, score_columns
+from mstknn.signatures.accuracy import AnyAccuracy, calls, score_columns
 from mstknn.signatures.drift import standard_scores
-from mstknn.signatures.linear import WeightedSum, find_modules, spreads
+from mstknn.signatures.linear import WeightedSum, find_modules, fit_ridge, spreads
 from mstknn.signatures.model import Model
 from mstknn.signatures.pairs import PairModel
 from mstknn.signatures.preparing import chosen_method, fold_count, prepared
 from mstknn.signatures.reporting import signature_sections
-from mstknn.signatures.results import SignatureData
+from mstknn.signatures.results import Judgement, SignatureData
 from mstknn.signatures.settings import FindSettings, LoadCohortSettings, Search, SignatureSettings
-from mstknn.signatures.training import Fit, Predictor, Training, Workers, fold_numbers
+from mstknn.signatures.training import Fit, Predictor, Split, Training, Workers, fold_numbers
 from mstknn.signatures.validation import BEST_GENE, GENE_MODEL, CrossValidation, best_genes
-from mstknn.stats.statistics import LEVEL
 from mstknn.study.loading import load_study
 from mstknn.study.origin import FINGERPRINTS
 from mstknn.study.settings import transform_steps
@@ -197,30 +195,22 @@ def _search(given: Study, settings: Search) -> Signature:
     if training.design.cohorts is None:
         settings = replace(settings, folds=folds)
     workers = Workers(thread_count(settings.threads), Monitor(settings.progress))
-    validation = CrossValidation(training, folds, settings.seed, workers)
-    why_untested, of_pairs = given.why_circular(study.outcome.name), settings.family == "pairs"
-
-    accuracy, baselines, confounders = None, pd.DataFrame(), {}
-    null_errors, signal_p, samples = np.empty(0), math.nan, _outcomes(study)
+    validation = CrossValidation(training, method, folds, settings.seed, workers)
     with threadpool_limits(1):  # So that no result depends on `threads`.
         splits = validation.splits()
         fit = method.fit(training, splits, workers)
-        model = _model(study, training, fit.final, _baseline_models(study, validation, of_pairs))
-        if why_untested is None:
-            scores = validation.held_out_scores(splits, fit.fold_models)
-            accuracy = validation.accuracy(scores)
-            simpler = validation.baselines(splits, of_pairs)
-            baselines = comparison({"the signature": accuracy} | simpler)
-            confounders = validation.confounders(scores, _other_columns(study))
-            if settings.permutations:
-                null_errors = validation.null_errors(method, settings.permutations)
-            if 1 / (1 + len(null_errors)) > LEVEL and accuracy.beats_chance:
-                signal_p = validation.signal_p(of_pairs)
-            samples = samples.assign(
-                fold=fold_numbers(splits) + 1,
-                **score_columns(scores, model.classes),
-                predicted=np.array(model.classes, object)[calls(scores)],
-            )
+        if why_untested := given.why_circular(study.outcome.name):
+            judgement = Judgement(why_untested=why_untested)
+        else:
+            judgement = validation.judge(splits, fit, settings.permutations, _other_columns(study))
+        choosers = given.on(study.sample_ids).choosers()
+        model = replace(
+            _model(study, training, fit.final),
+            samples=choosers[CHOSEN_WITH],
+            fingerprints=choosers[FINGERPRINTS],
+            cautions=judgement.cautions,
+            baselines=_baseline_models(study, training, validation.is_of_pairs),
+        )
 
     names = pd.DataFrame({"feature": study.ids, "name": study.names})
     frequencies = names.iloc[fit.frequencies.index].join(fit.frequencies).reset_index(drop=True)
@@ -229,22 +219,15 @@ def _search(given: Study, settings: Search) -> Signature:
         table = _pair_table(study, training, fit.final, fit)
     else:
         table = _feature_table(frequencies, values, training, model, fit.modules, settings.seed)
-    found = Signature(
+    return Signature(
+        **vars(judgement),
         table=table,
         measured=measured,
         frequencies=frequencies,
         tuning=fit.tuning,
         chosen=fit.chosen,
-        accuracy=accuracy,
-        baselines=baselines,
-        cohorts=_by_cohort(accuracy, training),
-        confounders=confounders,
         guessing_spread=_guessing_spread(training),
-        signal_p=signal_p,
-        null_errors=null_errors,
-        why_untested=why_untested,
-        why_powerless=validation.why_powerless(),
-        samples=samples,
+        samples=_sample_table(study, judgement.accuracy, splits, model.classes),
         left_out=study.left_out,
         expression=pd.DataFrame(
             values.T, pd.Index(model.features, name="feature"), study.sample_ids
@@ -254,17 +237,21 @@ def _search(given: Study, settings: Search) -> Signature:
         settings=settings.recorded(),
         annotation=study.annotation,
     )
-    choosers = given.on(study.sample_ids).choosers()
-    model = replace(model, samples=choosers[CHOSEN_WITH], fingerprints=choosers[FINGERPRINTS])
-    return replace(found, model=replace(model, cautions=found.cautions))
 
 
-def _outcomes(study: Study) -> pd.DataFrame:
-    """Each sample with its class, or its time and event."""
-    samples, outcome = pd.DataFrame({"sample": study.sample_ids}), study.outcome
-    if outcome.survival is not None:
-        return samples.join(outcome.survival.reset_index(drop=True))
-    return samples.assign(**{"class": np.array(outcome.classes, object)[outcome.labels]})
+def _sample_table(
+    study: Study, accuracy: AnyAccuracy | None, splits: list[Split], classes: list[str]
+) -> pd.DataFrame:
+    """Each sample's outcome and, if there was a fair test, what it got when held out."""
+    table, names = pd.DataFrame({"sample": study.sample_ids}), np.array(classes, object)
+    if study.survival is None:
+        table["class"] = names[study.outcome.labels]
+    else:
+        table = table.join(study.survival.reset_index(drop=True))
+    if accuracy is None:
+        return table
+    scores = score_columns(accuracy.scores, classes)
+    return table.assign(fold=fold_numbers(splits) + 1, **scores, predicted=names[accuracy.called])
 
 
 def _other_columns(study: Study) -> pd.DataFrame:
@@ -275,10 +262,8 @@ def _other_columns(study: Study) -> pd.DataFrame:
     return study.samples.drop(columns=used, errors="ignore")
 
 
-def _model(
-    study: Study, training: Training, fitted: Predictor, baselines: Sequence[Model] = ()
-) -> Model:
-    """All but who trained it and what speaks against it."""
+def _model(study: Study, training: Training, fitted: Predictor) -> Model:
+    """All but its samples, cautions and baselines."""
     X, ids = training.X[:, fitted.columns], [study.ids[column] for column in fitted.columns]
     design, survival = study.settings.get("design", {}), study.settings.get("survival")
     model = Model(
@@ -297,7 +282,6 @@ def _model(
         ranges=np.c_[X.min(axis=0), X.max(axis=0)].tolist(),
         adjusted_for=[*design.get("adjust", ()), *filter(None, [design.get("cohort")])],
         samples=[],
-        baselines=list(baselines),
     )
     if isinstance(fitted, WeightedSum):
         model = replace(model, intercept=fitted.intercept, weights=fitted.weights.tolist())
@@ -318,14 +302,17 @@ def _spread(scores: np.ndarray) -> float:
     return float(np.nan_to_num(scores).std())
 
 
-def _baseline_models(study: Study, validation: CrossValidation, of_pairs: bool) -> list[Model]:
+def _baseline_models(study: Study, training: Training, is_of_pairs: bool) -> list[Model]:
     """The simpler models that `predict` sets beside a signature of one score."""
-    training = validation.training
     if training.score_count > 1:
         return []
-    fitted = [(BEST_GENE, gene) for gene in best_genes(training, training.samples, _BEST_GENES)]
-    if of_pairs:
-        fitted.append((GENE_MODEL, validation.gene_model(training, training.samples)))
+    samples, genes = training.samples, best_genes(training, training.samples)
+    fitted = [
+        (BEST_GENE, fit_ridge(training, samples, column[None], 1, True))
+        for column in genes.columns[:_BEST_GENES]
+    ]
+    if is_of_pairs:
+        fitted.append((GENE_MODEL, genes))
     return [replace(_model(study, training, one), name=name) for name, one in fitted]
 
 
@@ -367,20 +354,6 @@ def _pair_table(study: Study, training: Training, final: PairModel, fit: Fit) ->
         )
     names = "name", "above", "class", "weight", "frequency", "row_frequency", "left", "right"
     return pd.DataFrame(rows, columns=names)
-
-
-def _by_cohort(accuracy: AnyAccuracy | None, training: Training) -> pd.DataFrame:
-    """Each cohort was no part of the model that scored it, so its interval needs no widening."""
-    design, rows = training.design, list[tuple[Any, ...]]()
-    if accuracy is None or design.cohorts is None:
-        return pd.DataFrame()
-    for number, (_, members) in enumerate(design.cohort_folds()):
-        scores, outcome = accuracy.scores[members], training.outcome.on(members)
-        alone = judged(scores, calls(scores), outcome, design.on(members))
-        rows.append(
-            (design.cohort_names[number], alone.concordance.value, *alone.interval, len(members))
-        )
-    return pd.DataFrame(rows, columns=["cohort", accuracy.COLUMN, "low", "high", "samples"])
 
 
 def _guessing_spread(training: Training) -> float:

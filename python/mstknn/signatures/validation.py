@@ -1,27 +1,28 @@
 """Held-out samples, shuffled outcomes and baselines, alike for every method."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn.signatures.accuracy import FOLD_WIDENING, AnyAccuracy, calls, judged
-from mstknn.signatures.elastic_net import ElasticNetMethod
+from mstknn.signatures.accuracy import FOLD_WIDENING, AnyAccuracy, calls, comparison, judged
 from mstknn.signatures.linear import WeightedSum, fit_ridge, ridge, unit
-from mstknn.signatures.pair_search import best_correlations
-from mstknn.signatures.training import IN_TURN, Method, Predictor, Split, Training, Workers
+from mstknn.signatures.pairs import PairMethod, best_correlations
+from mstknn.signatures.ranking import top_list
+from mstknn.signatures.results import Judgement
+from mstknn.signatures.training import IN_TURN, Fit, Method, Predictor, Split, Training, Workers
 from mstknn.stats.statistics import LEVEL, orthonormal_basis, residuals
-from mstknn.study.design import Design
+from mstknn.study.covariates import p_of_terms
+from mstknn.study.design import NAMES_A_BATCH, Design
 
 BEST_GENE, GENE_MODEL = "the best single gene", "a model of genes"
 COVARIATES = "the covariates alone"
 
-_SHUFFLES, _JOINT_SHUFFLES = 199, 79  # The second test costs more for each.
+_SHUFFLES, _JOINT_SHUFFLES = 199, 119  # The second test costs more for each.
 _BEST_ROWS = (1, 4, 16, 64, 256)
+_GENES = 50  # In the model of genes.
 _CONFOUNDED = 0.6  # A column is named if the scores keep less than this of their correlation.
 
 Learner = Callable[[Training, np.ndarray], WeightedSum]  # Fits one score to some samples.
@@ -32,9 +33,31 @@ class CrossValidation:
     """The outer folds of a study: its cohorts if it has any, or else folds that are drawn."""
 
     training: Training
+    method: Method
     folds: int
     seed: int
     workers: Workers
+
+    @property
+    def is_of_pairs(self) -> bool:
+        return isinstance(self.method, PairMethod)
+
+    def judge(
+        self, splits: list[Split], fit: Fit, permutations: int, others: pd.DataFrame
+    ) -> Judgement:
+        """All that the held-out samples say of a fit. `others` are the possible confounders."""
+        accuracy = self.accuracy(self.held_out_scores(splits, fit.fold_models))
+        judgement = Judgement(
+            accuracy=accuracy,
+            baselines=comparison({"the signature": accuracy} | self.baselines(splits)),
+            cohorts=self.by_cohort(accuracy),
+            confounders=self.confounders(accuracy.scores, others),
+            null_errors=self.null_errors(permutations) if permutations else np.empty(0),
+            why_powerless=self.why_powerless(),
+        )
+        if judgement.is_tested or not accuracy.beats_chance:
+            return judgement
+        return replace(judgement, signal_p=self.signal_p())
 
     def splits(self) -> list[Split]:
         return self.training.design.cohort_folds() or self.training.splits(self.folds, self.seed)
@@ -49,41 +72,48 @@ class CrossValidation:
         outcome, design = self.training.outcome, self.training.design
         return judged(scores, calls(scores), outcome, design, FOLD_WIDENING)
 
+    def by_cohort(self, accuracy: AnyAccuracy) -> pd.DataFrame:
+        """A cohort was no part of the model that scored it, so its interval needs no widening."""
+        design, rows = self.training.design, []
+        for name, (_, members) in zip(design.cohort_names, design.cohort_folds(), strict=False):
+            scores, outcome = accuracy.scores[members], self.training.outcome.on(members)
+            alone = judged(scores, calls(scores), outcome, design.on(members))
+            rows.append((name, alone.concordance.value, *alone.interval, len(members)))
+        return pd.DataFrame(rows, columns=["cohort", accuracy.COLUMN, "low", "high", "samples"])
+
     def shuffles(self, count: int) -> np.ndarray:
         """(shuffles, samples): where each sample takes its outcome from."""
         (drawn,) = self.training.design.shuffles([self.training.outcome.values], count, self.seed)
         return drawn.indices
 
-    def null_errors(self, method: Method, count: int) -> np.ndarray:
+    def null_errors(self, count: int) -> np.ndarray:
         """The balanced error of the whole cross-validation, for each of some shuffled outcomes."""
 
         def error(shuffle: np.ndarray) -> float:
             training = replace(self.training, outcome=self.training.outcome.on(shuffle))
             shuffled = replace(self, training=training)
             splits = shuffled.splits()
-            scores = shuffled.held_out_scores(splits, method.fold_models(training, splits, IN_TURN))
-            return shuffled.accuracy(scores).balanced_error
+            models = self.method.fold_models(training, splits, IN_TURN)
+            return shuffled.accuracy(shuffled.held_out_scores(splits, models)).balanced_error
 
         return np.array(self.workers.each("Shuffle", error, list(self.shuffles(count))))
 
-    def signal_p(self, of_pairs: bool) -> float:
+    def signal_p(self) -> float:
         """A permutation test of whether the rows follow the outcome, which refits no model.
 
         Half of the level goes to the best single rows. If they fail, the other half goes to rows
-        that tell only together: the best pair, or a ridge regression on all.
+        that tell only together: a ridge regression on all and, for a model of pairs, the best pair.
         """
         training, samples = self.training, self.training.samples
         orders = np.vstack([samples, self.shuffles(_SHUFFLES)])
         targets = unit(training.adjusted(training.unadjusted_targets(samples)[:, orders], samples))
         p = _combined_p(_of_best_rows(training.X, targets))
         if 2 * p > LEVEL:
-            targets = targets[:, : 1 + _JOINT_SHUFFLES]
-            flat = targets.reshape(-1, len(samples))
-            if of_pairs:
-                fits = best_correlations(training.X, flat, self.workers.threads)
-            else:
-                fits = _of_ridge(training.X, flat)
-            p = min(p, _combined_p(fits.reshape(len(targets), -1).sum(axis=0)[:, None]))
+            flat = targets[:, : 1 + _JOINT_SHUFFLES].reshape(-1, len(samples))
+            fits = [_of_ridge(training.X, flat)]
+            if self.is_of_pairs:
+                fits.append(best_correlations(training.X, flat, self.workers.threads))
+            p = min(p, _combined_p(np.reshape(fits, (len(fits), len(targets), -1)).sum(axis=1).T))
         return min(2 * p, 1.0)
 
     def why_powerless(self) -> str | None:
@@ -95,23 +125,17 @@ class CrossValidation:
             return None
         return "with so few samples, even perfect scores could be chance"
 
-    def baselines(self, splits: list[Split], of_pairs: bool) -> dict[str, AnyAccuracy]:
+    def baselines(self, splits: list[Split]) -> dict[str, AnyAccuracy]:
         """The accuracy of simpler models in the same folds."""
         training, design = self.training, self.training.design
-        found = {BEST_GENE: self._baseline(lambda *given: best_genes(*given)[0], training, splits)}
-        if of_pairs:
-            with suppress(InputError):  # Its inner folds need more subjects than pairs do.
-                found[GENE_MODEL] = self._baseline(self.gene_model, training, splits)
+        found = {BEST_GENE: self._baseline(partial(best_genes, count=1), training, splits)}
+        if self.is_of_pairs:
+            found[GENE_MODEL] = self._baseline(best_genes, training, splits)
         if len(covariates := Design(covariates=design.covariates).regressors):
-            alone = Training(
-                covariates.T, training.outcome, replace(design, covariates=pd.DataFrame())
-            )
+            unadjusted = replace(design, covariates=pd.DataFrame())
+            alone = Training(covariates.T, training.outcome, unadjusted)
             found[COVARIATES] = self._baseline(_all_columns, alone, splits)
         return found
-
-    def gene_model(self, training: Training, samples: np.ndarray) -> WeightedSum:
-        """l1l2 with its defaults."""
-        return ElasticNetMethod(seed=self.seed).tuned(training, samples).sums[-1]
 
     def _baseline(self, learn: Learner, training: Training, splits: list[Split]) -> AnyAccuracy:
         scores, trains = [], [train for train, _ in splits]
@@ -124,30 +148,31 @@ class CrossValidation:
         """The columns that explain the scores' success, each with the AUC or C-index without it."""
         found = {}
         for name, column in columns.items():
-            known = np.flatnonzero(column.notna())
+            known = np.flatnonzero(column.notna() & ~column.isin([np.inf, -np.inf]))
             if len(known) < 10 or column.nunique() < 2:
                 continue
             if column.dtype.kind not in "fiu" and 3 * column.nunique() > len(known):
                 continue
             regressors = Design.of(columns.iloc[known], {"adjust": [name]}).regressors
             part = replace(self.training, X=self.training.X[:, :0]).on(known)
-            left = _without_confounder(np.atleast_2d(scores[known].T), regressors, part)
+            left = _without_confounder(np.atleast_2d(scores[known].T), regressors, part, str(name))
             if left is not None:
-                accuracy = replace(self, training=part).accuracy(
-                    left.T.reshape(scores[known].shape)
-                )
-                found[str(name)] = accuracy.concordance.value
+                left = left.T.reshape(scores[known].shape)
+                found[str(name)] = replace(self, training=part).accuracy(left).concordance.value
         return dict(sorted(found.items(), key=lambda item: item[1])[:2])
 
 
-def best_genes(training: Training, samples: np.ndarray, count: int = 1) -> list[WeightedSum]:
-    """A model of one column, for each of those that follow the outcome most closely."""
+def best_genes(training: Training, samples: np.ndarray, count: int = _GENES) -> WeightedSum:
+    """A strongly penalised ridge on the standardised columns that follow the outcome best.
+
+    It needs no tuning, and beat l1l2 with its defaults in six of seven real studies.
+    """
     X, (is_used, y) = training.X, np.zeros((2, len(training.X)))
     is_used[samples], y[samples] = 1, training.targets(samples)[0]
     squares = np.einsum("i,ij,ij->j", is_used, X, X)
     spread = np.maximum(squares - (is_used @ X) ** 2 / len(samples), 1e-12 * squares + 1e-300)
-    best = np.argsort(-((y @ X) ** 2) / spread, kind="stable")[:count]
-    return [fit_ridge(training, samples, np.array([column]), 1, True) for column in best]
+    columns = top_list((y @ X) ** 2 / spread, count)
+    return fit_ridge(training, samples, columns, 3 * len(samples), True)
 
 
 def _all_columns(training: Training, samples: np.ndarray) -> WeightedSum:
@@ -180,12 +205,13 @@ def _combined_p(statistics: np.ndarray) -> float:
 
 
 def _without_confounder(
-    scores: np.ndarray, column: np.ndarray, training: Training
+    scores: np.ndarray, column: np.ndarray, training: Training, name: str
 ) -> np.ndarray | None:
     """The scores less their fit on a column, if it is a confounder; all are rows of samples.
 
     It is one if the scores lose most of their link to the outcome with it, and follow it beyond
-    what the outcome explains. A consequence or a copy of the outcome fails the second.
+    what the outcome explains. A consequence or a copy of the outcome fails the second, which is
+    waived for a column that is named like a batch.
     """
     samples = training.samples
     scores, targets = training.adjusted(scores, samples), training.targets(samples)
@@ -196,18 +222,8 @@ def _without_confounder(
     after = (unit(left) * unit(residuals(targets, basis))).sum(axis=1).mean()
     if before * np.sqrt(len(samples)) < 2 or after > _CONFOUNDED * before:
         return None
-
-    from scipy.special import fdtrc
-
+    held = [training.design.regressors.reshape(-1, len(samples)), targets]
     if training.outcome.survival is not None:
-        targets = np.vstack(
-            [targets, training.adjusted(training.outcome.survival.T.to_numpy(float), samples)]
-        )
-    bases = [orthonormal_basis(unit(rows)) for rows in (targets, np.vstack([targets, column]))]
-    by_outcome, by_both = (np.square(residuals(scores, fitted)).sum(axis=1) for fitted in bases)
-    added = len(bases[1]) - len(bases[0])
-    freedom = len(samples) - len(bases[1]) - len(training.design.regressors) - 1
-    if not added or freedom < 1:
-        return None
-    ratios = (by_outcome - by_both) / added / np.maximum(by_both / freedom, 1e-300)
-    return left if len(ratios) * fdtrc(added, freedom, ratios.max()) < 0.005 else None
+        held.append(unit(training.outcome.survival.T.to_numpy(float)))
+    is_followed = len(scores) * p_of_terms(scores, column, np.vstack(held)).min() < 0.005
+    return left if is_followed or NAMES_A_BATCH.search(name) else None
