@@ -130,7 +130,7 @@ def test_cells_beyond_a_limit_rank_beyond_all_measured_ones(write, cell, turned,
 
 
 def test_an_unknown_word_among_values_names_both_remedies(write):
-    with pytest.raises(InputError, match=r"'ND'.*write NA.*write <LOD"):
+    with pytest.raises(InputError, match=r"'ND'.*write NA.*or <LOD"):
         read_study(write("id,a,b,c\nx,1,ND,3\ny,4,5,6\nz,7,8,9\n"))
 
 

@@ -107,7 +107,6 @@ def test_text_stays_within_its_estimate(monkeypatch, write, shape):
     for name in (
         "opening.PIECE_BYTES",
         "arrays.SPOOL_BYTES",
-        "opening.SPOOL_BYTES",
     ):
         monkeypatch.setattr(f"mstknn.io.expression.{name}", 1 << 16)
     monkeypatch.setattr("mstknn.io.expression.rows.BLOCK_VALUES", 1 << 12)

@@ -171,9 +171,7 @@ def read_hdf5(path: FilePath, name: str = "") -> Matrix:
     """The dataset of that name, or the file's only matrix, with the ids stored beside it."""
     source = Path(path).name
     with reading(path) as location, open_hdf5(location) as file:
-        items: list[str] = []
-        file.visit(items.append)
-        matrices = [item for item in items if getattr(file[item], "ndim", 0) == 2]
+        matrices = [item for item, shape in dataset_shapes(file).items() if len(shape) == 2]
         chosen = [item for item in matrices if name.strip("/") in ("", item)]
         if not matrices:
             raise InputError(f"{source} holds no 2-D dataset. Save the matrix dense, or as .h5ad.")
@@ -197,6 +195,13 @@ def read_hdf5(path: FilePath, name: str = "") -> Matrix:
         )
 
 
+def dataset_shapes(file: Any) -> dict[str, tuple[int, ...]]:
+    """The shape of each dataset of an HDF5 file that is an array, by its path."""
+    names: list[str] = []
+    file.visit(names.append)
+    return {name: shape for name in names if (shape := getattr(file[name], "shape", None))}
+
+
 def _ids(group: Any, names: tuple[str, ...]) -> list[str] | None:
     for name, item in group.items():
         if plain_name(name) in names and getattr(item, "ndim", 0) == 1:
@@ -206,16 +211,14 @@ def _ids(group: Any, names: tuple[str, ...]) -> list[str] | None:
 
 def read_h5ad(path: FilePath, layers: Layers) -> Matrix:
     """One matrix of an AnnData file, and nothing of the others."""
-    import h5py
-
     anndata = import_extra("anndata", "formats", "Reading an .h5ad file")
     with reading(path, KeyError, TypeError) as location, open_hdf5(location) as file:
-        source, prefix = location.name, "raw/" * layers.use_raw
+        source, prefix = location.name, "raw/" if layers.use_raw else ""
         name = f"{prefix}X" if layers.layer is None else f"layers/{layers.layer}"
         if name not in file or "encoding-type" not in file["obs"].attrs:  # Or from before 0.7.
             return from_anndata(anndata.read_h5ad(location), layers, source)
         values = file[name]
-        if isinstance(values, h5py.Group):
+        if not hasattr(values, "shape"):  # A group of datasets holds a sparse matrix.
             values = anndata.io.sparse_dataset(values)
         check_array(values, source)
         tables = (anndata.io.read_elem(file[table]) for table in (f"{prefix}var", "obs"))
@@ -245,10 +248,10 @@ class _ByFeature:
             part = values[:, start:stop] if by_feature else values[start:stop]
             part = csc_matrix(part.astype(np.float64))  # SciPy has no float16.
             part.sum_duplicates()
-            self._parts.append((start * by_feature, part.indptr.astype(np.int64) + spool.shape[0]))
-            spool.append(
-                np.column_stack([part.indices + (0.0 if by_feature else start), part.data])
-            )
+            first = start if by_feature else 0
+            self._parts.append((first, part.indptr.astype(np.int64) + spool.shape[0]))
+            samples = part.indices + (0.0 if by_feature else start)
+            spool.append(np.column_stack([samples, part.data]))
         self._entries = spool.finished()  # The sample and the value.
 
     def __getitem__(self, spans: tuple[slice, slice]) -> np.ndarray:

@@ -19,6 +19,7 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.options import split_names
+from mstknn._support.spelling import mention
 from mstknn.io.expression.samples import SampleTables, names_samples
 from mstknn.io.settings import Layout
 from mstknn.io.text.cells import (
@@ -198,14 +199,10 @@ def _measured(head: Table, names: dict[int, str], turned: bool) -> dict[int, str
 
 def _numbers(head: Table, places: list[int]) -> pd.DataFrame:
     """These columns, with NaN for any cell that is no finite number."""
-    columns = {}
-    for place in places:
-        column = head.cells.iloc[:, place]
-        if column.dtype.kind in "fiub":
-            columns[place] = column.to_numpy(dtype=np.float64, na_value=np.nan)
-        else:
-            columns[place] = np.array([to_number(c, head.decimal) for c in as_text(column)], float)
-    values = pd.DataFrame(columns)
+    values = head.cells.iloc[:, places].set_axis(places, axis=1)
+    for place in values.select_dtypes(exclude=["number", "bool"]):
+        values[place] = [to_number(cell, head.decimal) for cell in as_text(values[place])]
+    values = values.astype(np.float64)
     return values.where(np.isfinite(values))
 
 
@@ -286,9 +283,8 @@ def _refuse_other_than_samples(head: Table, names: dict[int, str]) -> None:
     unlike, samples = _unlike_samples(head, names), list(names)
     if (statistics and len(kinds) > 1) or len(units) > 1:
         found = statistics or units
-        samples = max(
-            (kinds[kind] for kind in kinds if kind not in statistics), key=len, default=[]
-        )
+        measures = [places for kind, places in kinds.items() if kind not in statistics]
+        samples = max(measures, key=len, default=[])
         if len(samples) < 3:
             what = "is a table of results" if statistics else "holds several measures of one sample"
             raise InputError(
@@ -308,8 +304,8 @@ def _refuse_other_than_samples(head: Table, names: dict[int, str]) -> None:
     choice = _choice(list(alike.values()) or [names[place] for place in samples], head)
     raise InputError(
         f"Not every column of numbers in {head.source} can be a sample: it has "
-        f"{' and '.join(described)}. Choose the samples by `columns={choice!r}`, in which * is any "
-        "text, or list them in `samples`."
+        f"{' and '.join(described)}. Choose the samples by {mention('columns', choice)}, in "
+        "which * is any text, or list them in `samples`."
     )
 
 
@@ -321,12 +317,9 @@ def _choice(samples: list[str], head: Table) -> str:
     stems = dict.fromkeys(re.sub(r"\d.*\d|\d", "*", name) for name in samples)
     headings = dict(enumerate(as_text(head.cells.columns)))
     for patterns in [f"{start.rstrip(digits)}*{end.lstrip(digits)}"], [f"{start}*{end}"], stems:
-        if len(patterns) <= _COLUMNS_SEEN:
-            fitting = {
-                name for pattern in patterns for name in _fitting(headings, pattern).values()
-            }
-            if fitting == set(samples):
-                return ",".join(patterns)
+        fitting = (name for pattern in patterns for name in _fitting(headings, pattern).values())
+        if len(patterns) <= _COLUMNS_SEEN and set(fitting) == set(samples):
+            return ",".join(patterns)
     return ",".join(samples) if len(samples) <= _COLUMNS_SEEN else "PATTERN"
 
 
@@ -342,11 +335,9 @@ def _refuse_ids_within_headings(names: list[str], tables: SampleTables, source: 
             ids = as_text(column)
             if not ids or not all(ids) or to_number(ids[0]) is not None:
                 continue
-            patterns = dict.fromkeys(
-                name.replace(ids[0], "*", 1) for name in names if ids[0] in name
-            )
+            patterns = [name.replace(ids[0], "*", 1) for name in names if ids[0] in name]
             if fit := [p for p in patterns if all(p.replace("*", id_) in names for id_ in ids)]:
-                choices = listing(f"`columns={pattern!r}`" for pattern in fit)
+                choices = listing(mention("columns", pattern) for pattern in dict.fromkeys(fit))
                 raise InputError(
                     f"The ids in {tables.source} ({listing(ids)}) are only a part of the headings "
                     f"of {source}. Say which columns hold the values: {choices}."
@@ -378,7 +369,7 @@ def _refuse_long_table(head: Table, ids: int) -> None:
             )
 
 
-def refuse_unclear_edges(head: Table, columns: Columns, layout: Layout, line: int) -> None:
+def check_edges(head: Table, columns: Columns, layout: Layout, line: int) -> None:
     """Refuse a header, on that line, or a column of ids that could as well be measurements."""
     corner = str(head.cells.columns[columns.ids])
     if names_ids(corner):

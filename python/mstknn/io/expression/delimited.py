@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, compress, pairwise
-from string import digits
 
 import numpy as np
 import pandas as pd
@@ -12,38 +11,19 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn.io.expression.arrays import Spool
-from mstknn.io.expression.columns import (
-    DECOY_FLAGS,
-    Columns,
-    Request,
-    choose_columns,
-    refuse_unclear_edges,
-)
+from mstknn.io.expression.columns import DECOY_FLAGS, Columns, Request, check_edges, choose_columns
 from mstknn.io.expression.matrix import BEYOND_LIMIT, Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows
-from mstknn.io.text.cells import (
-    MISSING_NUMBER,
-    as_text,
-    censoring,
-    is_word,
-    is_wordy,
-    to_number,
-    to_numbers,
-)
+from mstknn.io.text.cells import as_text, censoring, is_wordy, to_numbers
 from mstknn.io.text.ids import ROWS_SEEN, are_measurements, find_ids, names_ids
 from mstknn.io.text.layout import Layout, find_layout
-from mstknn.io.text.rows import feature_rows
+from mstknn.io.text.rows import END_ROWS, describes_samples, feature_rows
 from mstknn.io.text.tables import Table, parse_rows, plain_name
 
 PIECE_BYTES = 1 << 21
 FEWEST_LINES = 12  # In a piece: enough to find a header, and to hold the summary rows at an end.
 # pandas spends about 0.1 ms on each column of each piece, so wider tables are cut anew to this.
 WIDE = 50
-_END_ROWS = 5  # Totals and the samples' classes are looked for in this many rows at each end.
-_LABEL = re.compile(
-    r"(sample)?(class|label|group|condition|batch|outcome|phenotype|diagnosis)(e?s)?"
-    r"|(injection|run)order"
-)
 
 
 def from_text(
@@ -79,7 +59,7 @@ def from_text(
         head = parse_rows(text.encode(), layout, source, [margin + ids], places)
     columns = choose_columns(head, ids, request, described, whole)
     if not (whole or described or request.samples.listed(columns.names)):
-        refuse_unclear_edges(head, columns, request.layout, layout.lines_above + 1)
+        check_edges(head, columns, request.layout, layout.lines_above + 1)
     rest = _later_parts(pieces, replace(layout, start=0), text.count("\n"), columns, source)
     parts = chain([_part(head, columns)], rest)
     return _collected(parts, columns, source, head.decimal, whole or bool(described), gap)
@@ -98,10 +78,8 @@ def from_frame(frame: pd.DataFrame, source: str, request: Request, whole: bool =
     if ids:  # The index then only numbers the rows, or names them in another way.
         first.columns = pd.Index(["", *first.columns[1:]])
     columns = choose_columns(head, ids, request, whole=whole)
-    values, details = (
-        frame.iloc[:, _span([place - 1 for place in places])]
-        for places in (columns.values, columns.details)
-    )
+    values = frame.iloc[:, _span([place - 1 for place in columns.values])]
+    details = frame.iloc[:, _span([place - 1 for place in columns.details])]
     part = as_text(frame.iloc[:, ids - 1]) if ids else index, values, details
     return _collected([part], columns, source, ".", whole)
 
@@ -157,13 +135,10 @@ def _wide_part(text: str, layout: Layout, columns: Columns, source: str) -> _Par
     numbers = np.frombuffer(bytearray(separator.join(row[-1] for row in rows), "utf-8"), np.uint8)
     numbers[np.flatnonzero(numbers == ord(separator))[WIDE - 1 :: WIDE]] = ord("\n")
     try:
-        cut = parse_rows(
-            numbers.tobytes(), replace(layout, names=["x"] * WIDE, margin=0), source, []
-        )
-        named = replace(layout, names=layout.names[:leading])
-        cells = parse_rows(
-            starts, named, source, [margin + columns.ids], range(margin, leading)
-        ).cells
+        narrow = replace(layout, names=["x"] * WIDE, margin=0)
+        cut = parse_rows(numbers.tobytes(), narrow, source, [])
+        named, places = replace(layout, names=layout.names[:leading]), range(margin, leading)
+        cells = parse_rows(starts, named, source, [margin + columns.ids], places).cells
     except InputError:
         return None  # The other way names the row and the column.
     count = len(rows) * (width - leading)
@@ -171,8 +146,8 @@ def _wide_part(text: str, layout: Layout, columns: Columns, source: str) -> _Par
     if not is_plain or len(cells) != len(rows) or len(cut.cells) != -(-count // WIDE):
         return None
     values = np.ascontiguousarray(cut.cells.to_numpy(), np.float64).ravel()[:count]
-    places = _span([margin + place - leading for place in columns.values])
-    chosen = pd.DataFrame(values.reshape(len(rows), -1)[:, places], copy=False)
+    span = _span([margin + place - leading for place in columns.values])
+    chosen = pd.DataFrame(values.reshape(len(rows), -1)[:, span], copy=False)
     return as_text(cells.iloc[:, columns.ids]), chosen, cells.iloc[:, columns.details]
 
 
@@ -190,12 +165,12 @@ def _collected(
     unfilled, wordy, is_censored = set(columns.unsure), set[int](), False
     for (ids, cells, details), following in pairwise(chain(parts, [None])):  # type: ignore[misc]
         rows = range(len(ids))
-        top = rows[:_END_ROWS] if not all_details else ()
-        ends = sorted({*top, *(rows[-_END_ROWS:] if following is None else ())})
+        top = rows[:END_ROWS] if not all_details else ()
+        ends = sorted({*top, *(rows[-END_ROWS:] if following is None else ())})
         kept = np.ones(len(ids), bool)
         kept[ends] = False
         for row in (ends[at] for at in feature_rows([ids[row] for row in ends], source)):
-            if not whole and _describes_samples(ids[row], cells, row):
+            if not whole and describes_samples(ids[row], cells, row):
                 labels[ids[row] or "label"] = as_text(cells.iloc[row])
             else:
                 kept[row] = True
@@ -230,22 +205,6 @@ def _collected(
     return Matrix(values, source, features, samples, frozenset(unfilled), is_censored=is_censored)
 
 
-def _describes_samples(id_: str, cells: pd.DataFrame, row: int) -> bool:
-    """Whether a row at an end of the table holds classes: by its name, its words or its codes."""
-    if _LABEL.fullmatch(plain_name(id_)):
-        return True
-    if cells.iloc[row].dtype.kind == "O":
-        filled = [cell for cell in as_text(cells.iloc[row]) if cell.lower() not in MISSING_NUMBER]
-        words = [cell for cell in filled if is_word(cell) and to_number(cell) is None]
-        if words == filled and 2 * len(words) > cells.shape[1]:
-            return not words[0].startswith("#")  # A spreadsheet's error.
-    # Codes such as 0 and 1 are told from a rare gene's counts by being the only such row.
-    if row != 0 or re.search(r"\d", id_) or len(cells) <= 10:
-        return False
-    is_coded = cells.iloc[:ROWS_SEEN].isin([*range(10), *digits]).all(axis=1).to_numpy()
-    return bool(is_coded[0] and is_coded.sum() == 1 < cells.iloc[0].nunique() <= cells.shape[1] / 3)
-
-
 def _parsed(cells: pd.DataFrame, wordy: set[int], source: str, decimal: str) -> np.ndarray:
     """The values of columns that hold text. Those at the `wordy` places are left empty."""
     values = np.full(cells.shape, np.nan)
@@ -255,7 +214,6 @@ def _parsed(cells: pd.DataFrame, wordy: set[int], source: str, decimal: str) -> 
         sides = np.zeros(len(column))
         if column.dtype.kind == "O":
             sides = np.array([censoring(cell) for cell in as_text(column)])
-        advice = " If it was too low to measure, write <LOD."
-        numbers = to_numbers(column.mask(sides != 0), source, decimal, advice)
+        numbers = to_numbers(column.mask(sides != 0), source, decimal, " or <LOD if too low")
         values[:, place] = np.where(sides, sides * BEYOND_LIMIT, numbers)
     return values

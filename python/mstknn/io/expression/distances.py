@@ -10,7 +10,8 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn.io.text.cells import as_text, folded, to_numbers
 from mstknn.io.text.files import read_text
-from mstknn.io.text.tables import parse_numbers, plain_name
+from mstknn.io.text.layout import find_layout
+from mstknn.io.text.tables import parse_rows, plain_name
 
 
 def read_distances(given: Any) -> np.ndarray:
@@ -20,8 +21,9 @@ def read_distances(given: Any) -> np.ndarray:
     """
     source, decimal = "the distance matrix", "."
     if isinstance(given, str | os.PathLike):
-        table = parse_numbers(read_text(given), Path(given).name)
-        source, decimal = table.source, table.decimal
+        text, source = read_text(given), Path(given).name
+        layout = find_layout(text, source)
+        table, decimal = parse_rows(text.encode(), layout, source, [layout.margin]), layout.decimal
         given = table.cells.iloc[:, 1:].set_axis(pd.Index(table.cells.iloc[:, 0]), axis=0)
     if np.ndim(given) != 2 or len(set(np.shape(given))) != 1 or len(given) < 2:
         raise InputError(

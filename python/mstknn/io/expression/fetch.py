@@ -120,10 +120,7 @@ def _download(url: str, target: Path) -> bool:
             pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(url, partial, None)
             _check_whole(Path(partial), target.name)
         except requests.HTTPError as error:
-            if (
-                error.response is not None
-                and error.response.status_code == requests.codes.not_found
-            ):
+            if getattr(error.response, "status_code", None) == requests.codes.not_found:
                 raise FileNotFoundError(url) from error
             raise
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:

@@ -142,13 +142,10 @@ def parse_gct(text: str, pieces: Iterator[str], source: str, request: Request) -
             f"{matrix.rows.shape[0]} and {len(ids)}. "
             "Correct its second line, or check that the file is whole."
         )
-    fields = {
-        name: {
-            id_: "" if to_number(cell) == _GAP else cell
-            for id_, cell in zip(ids, cells[described:], strict=False)
-        }
-        for name, *cells in rows
-    }
+    fields = _Fields(dict)
+    for name, *cells in rows:
+        values = ("" if to_number(cell) == _GAP else cell for cell in cells[described:])
+        fields[name] = dict(zip(ids, values, strict=False))
     samples = typed(pd.DataFrame(fields, index=pd.Index(matrix.sample_ids())))
     details = matrix.features.details
     if gap is not None:

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import chain
@@ -12,18 +13,9 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.hdf5 import open_hdf5
+from mstknn._support.paths import FilePath, split_hdf5
 from mstknn._support.paths import source_file as source_file
-from mstknn._support.paths import split_hdf5
-from mstknn.io.expression.arrays import (
-    PART_VALUES,
-    SPOOL_BYTES,
-    NpyFile,
-    from_anndata,
-    read_h5ad,
-    read_hdf5,
-    refuse_layers,
-    sliceable,
-)
+from mstknn.io.expression import arrays
 from mstknn.io.expression.columns import Request, matching
 from mstknn.io.expression.delimited import FEWEST_LINES, PIECE_BYTES, from_frame, from_text, resized
 from mstknn.io.expression.formats import is_gct, is_geo, parse_gct, parse_geo
@@ -41,8 +33,7 @@ _BINARY = (".h5ad", ".npy")
 # Peak bytes of reading for each unit, as tests/io/test_streaming.py holds them.
 _TEXT_COST = 34  # A byte of a piece of text. One-digit counts cost most.
 _TEXT_COLUMN_COST = 3000  # pandas keeps several objects for each column of a piece.
-_ROW_COST = 300  # An id, and the tables that match it.
-_SAMPLE_COST = 300
+_ID_COST = 300  # An id, and the tables that match it.
 _STORED_VALUE_COST = 48  # Of a part of an .h5ad file.
 _WORKBOOK_COST = 60  # A byte of a workbook, which is unpacked whole.
 _LIBRARY_BYTES = 32 << 20  # For what is imported to read a workbook or an .h5ad file.
@@ -69,7 +60,7 @@ def open_matrix(expression: Any, request: Request | None = None) -> Matrix:
         if not applies and vars(layout)[name] is not None:
             raise InputError(f"`{name}` is for a table in a file, which this is not. Leave it out.")
     if not (extension(expression) == ".h5ad" if is_path else hasattr(expression, "obs_names")):
-        refuse_layers(layout)
+        arrays.refuse_layers(layout)
     if is_text:
         matrix = _from_text(expression, request)
     elif is_table:
@@ -100,15 +91,15 @@ def _from_text(path: Any, request: Request) -> Matrix:
 def _from_array(given: Any, layout: Layout) -> Matrix:
     if isinstance(given, str | os.PathLike):
         if hdf5 := split_hdf5(given):
-            return read_hdf5(*hdf5)
+            return arrays.read_hdf5(*hdf5)
         if extension(given) == ".h5ad":
-            return read_h5ad(given, layout)
-        return Matrix(ArrayRows(NpyFile(given)), Path(given).name)
+            return arrays.read_h5ad(given, layout)
+        return Matrix(ArrayRows(arrays.NpyFile(given)), Path(given).name)
     if hasattr(given, "expression"):
         return _from_study(given)
     if hasattr(given, "obs_names"):
-        return from_anndata(given, layout, _IN_MEMORY)
-    array = given if type(given).__module__.startswith("h5py") else sliceable(given)
+        return arrays.from_anndata(given, layout, _IN_MEMORY)
+    array = given if type(given).__module__.startswith("h5py") else arrays.sliceable(given)
     check_array(array, _IN_MEMORY)
     return Matrix(ArrayRows(array), _IN_MEMORY)
 
@@ -159,13 +150,11 @@ def reading_bytes(expression: Any, transpose: bool = False) -> int:
         return 0
     kind = extension(expression)
     with suppress(OSError, InputError, KeyError):
-        if hdf5 := split_hdf5(expression):
-            return _hdf5_bytes(Path(hdf5[0]).expanduser(), transpose)
+        if (hdf5 := split_hdf5(expression)) or kind == ".h5ad":
+            return _hdf5_bytes(hdf5[0] if hdf5 else expression, not hdf5, transpose)
         path = Path(expression).expanduser()
         if kind == ".npy":
-            return _SAMPLE_COST * NpyFile(path).shape[not transpose]
-        if kind == ".h5ad":
-            return _h5ad_bytes(path)
+            return _ID_COST * arrays.NpyFile(path).shape[not transpose]
         if kind in WORKBOOKS:
             return _LIBRARY_BYTES + _WORKBOOK_COST * path.stat().st_size
         return _text_bytes(path)
@@ -182,37 +171,25 @@ def _text_bytes(path: Path) -> int:
     piece = min(
         max(PIECE_BYTES + length, 2 * FEWEST_LINES * length, len(start)), max(size, len(start))
     )
-    values = min(4 * size, SPOOL_BYTES)
-    names = _ROW_COST * (size // length) + _TEXT_COLUMN_COST * width
+    values = min(4 * size, arrays.SPOOL_BYTES)
+    names = _ID_COST * (size // length) + _TEXT_COLUMN_COST * width
     return _TEXT_COST * piece + 2 * values + names
 
 
-def _hdf5_bytes(path: Path, transpose: bool) -> int:
-    """For the ids beside a matrix, and the numbers that stand for those of its samples."""
-    sizes = [
-        _SAMPLE_COST * shape[not transpose] if len(shape) == 2 else _ROW_COST * shape[0]
-        for shape in _shapes(path)
-    ]
-    return sum(sorted(sizes)[-3:])
-
-
-def _h5ad_bytes(path: Path) -> int:
-    values = max(sum(map(math.prod, _shapes(path, name))) for name in ("X", "raw", "layers"))
-    names = sum(shape[0] for table in ("obs", "var") for shape in _shapes(path, table))
-    parts = _STORED_VALUE_COST * min(values, PART_VALUES) + 2 * min(16 * values, SPOOL_BYTES)
-    return 2 * _LIBRARY_BYTES + parts + _ROW_COST * names
-
-
-def _shapes(path: Path, under: str = "") -> list[tuple[int, ...]]:
-    """Of the datasets at or under a name."""
-    import h5py
-
-    found: list[tuple[int, ...]] = []
-
-    def add(name: str, item: Any) -> None:
-        if isinstance(item, h5py.Dataset) and under in ("", name.partition("/")[0]):
-            found.append(item.shape or (0,))
-
-    with open_hdf5(path) as file:
-        file.visititems(add)
-    return found
+def _hdf5_bytes(path: FilePath, is_anndata: bool, transpose: bool) -> int:
+    """For the ids beside a matrix and, since AnnData's values are sorted anew, a part of those."""
+    with open_hdf5(Path(path).expanduser()) as file:
+        shapes = arrays.dataset_shapes(file)
+    if not is_anndata:
+        counts = [
+            shape[not transpose] if len(shape) == 2 else shape[0] for shape in shapes.values()
+        ]
+        return _ID_COST * sum(sorted(counts)[-3:])
+    sizes = Counter[str]()
+    for name, shape in shapes.items():
+        sizes[name.partition("/")[0]] += math.prod(shape)
+    values = max(sizes["X"], sizes["raw"], sizes["layers"])
+    parts = _STORED_VALUE_COST * min(values, arrays.PART_VALUES) + 2 * min(
+        16 * values, arrays.SPOOL_BYTES
+    )
+    return 2 * _LIBRARY_BYTES + parts + _ID_COST * (sizes["obs"] + sizes["var"])

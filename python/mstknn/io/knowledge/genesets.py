@@ -206,10 +206,8 @@ def read_gene_sets(path: FilePath, ids: IdKind = "symbol") -> GeneSets:
     Examples
     --------
     >>> from pathlib import Path
-    >>> from tempfile import TemporaryDirectory
-    >>> with TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "sets.csv").write_text("term,gene\\nrepair,ATM\\n")
-    ...     mstknn.io.read_gene_sets(Path(folder, "sets.csv")).genes
+    >>> _ = Path("sets.csv").write_text("term,gene\\nrepair,ATM\\n")
+    >>> mstknn.io.read_gene_sets("sets.csv").genes
     {'repair': frozenset({'ATM'})}
     """
     text, source = read_text(path), Path(path).name
@@ -319,10 +317,8 @@ def read_ontology(path: FilePath, names: FilePath | None = None) -> Ontology:
     Examples
     --------
     >>> from pathlib import Path
-    >>> from tempfile import TemporaryDirectory
-    >>> with TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "links.csv").write_text("child,parent\\nGO:2,GO:1\\n")
-    ...     mstknn.io.read_ontology(Path(folder, "links.csv")).parents
+    >>> _ = Path("links.csv").write_text("child,parent\\nGO:2,GO:1\\n")
+    >>> mstknn.io.read_ontology("links.csv").parents
     {'GO:2': {'GO:1'}, 'GO:1': set()}
     """
     if extension(path) == ".obo":

@@ -21,6 +21,7 @@ _TARGET = ("target", "targetgene", "targetsymbol", *SYMBOL)
 _TARGET_ENTREZ = ("targetgeneentrezid", "targetgeneentrezgeneid", "targetentrez", *ENTREZ)
 _FACTOR = ("factor", "tf", "tfname", "tfsymbol", "transcriptionfactor")
 _ACTION = ("sign", "actiontype", "action", "effect", "regulation", "active")
+_SPECIES_CODE = r"^(?!mir-)([a-z][a-z0-9]{1,4})-[a-z]"  # As mmu in mmu-miR-21.
 _NAME = re.compile(r"([a-z][a-z0-9]{1,4}-(?i:mir|let|lin|lsy)-?[a-z]*|miR-|let-(?=7[a-z]))\d.*")
 
 
@@ -53,7 +54,7 @@ def read_mirna(given: FilePath | pd.DataFrame, species: str | None = None) -> pd
     ['PTEN', 'miRNA inhibition']
     """
     table = _table(given)
-    mirnas = as_text(table.require("miRNAs", *_MIRNA))
+    mirnas = _filled(table.require("miRNAs", *_MIRNA))
     factors = table.find(*_FACTOR)
     if factors is None:
         genes, entrez = table.find(*_TARGET), table.find(*_TARGET_ENTREZ)
@@ -67,11 +68,11 @@ def read_mirna(given: FilePath | pd.DataFrame, species: str | None = None) -> pd
         # Curators write actions in their own words. Those that name no direction give no sign.
         kinds = {cell: subtype_of(cell, table.decimal) or "unknown" for cell in set(actions)}
         subtypes = [by_sign[SUBTYPES[kinds[cell]].weight] for cell in actions]
-    cells = pd.Series(list(map(plain_id, _filled(genes))), dtype=object)
-    numbers = cells if entrez is None else pd.Series(as_text(entrez), dtype=object)
+    cells = _filled(genes).map(plain_id)
+    numbers = cells if entrez is None else _filled(entrez)
     links = pd.DataFrame(
         {
-            "mirna": pd.Series(_filled(pd.Series(mirnas, dtype=object)), dtype=object),
+            "mirna": mirnas,
             "symbol": cells.mask(cells.str.isdigit(), ""),
             "entrez": numbers.str.extract(r"^([0-9]+)(?:\.0+)?$", expand=False).fillna(""),
             "is_factor": factors is not None,
@@ -79,15 +80,14 @@ def read_mirna(given: FilePath | pd.DataFrame, species: str | None = None) -> pd
         }
     )
 
+    codes = mirnas.str.lower().str.extract(_SPECIES_CODE, expand=False)
     unusable = {
-        "that lack a miRNA or a gene": (links["mirna"] == "")
-        | (links["symbol"] + links["entrez"] == ""),
+        "that lack a miRNA or a gene": (mirnas == "") | (links["symbol"] + links["entrez"] == ""),
         "with no sign": links["subtype"] == "",
-        "of other species": _foreign(links["mirna"], species, table.source),
+        "of other species": of_other_species(codes, species, table.source),
     }
     if (support := table.find("supporttype")) is not None:
-        refuted = [cell.lower().startswith("non-") for cell in as_text(support)]
-        unusable["found not to be functional"] = pd.Series(refuted, dtype=bool)
+        unusable["found not to be functional"] = _filled(support).str.match("(?i)non-")
     for reason, rows in unusable.items():
         if len(lost := links[rows[links.index]]):
             first = lost[["mirna", "symbol", "entrez"]][:3].to_numpy()
@@ -125,11 +125,5 @@ def _table(path: FilePath | pd.DataFrame) -> Table:
     return replace(table, cells=cells.set_axis(list(columns), axis=1))
 
 
-def _filled(column: pd.Series) -> list[str]:
-    return ["" if cell.lower() in MISSING else cell for cell in as_text(column)]
-
-
-def _foreign(mirnas: pd.Series, species: str | None, source: str) -> pd.Series:
-    """Which names start with the code of another species, as mmu-miR-21 does."""
-    codes = mirnas.str.lower().str.extract(r"^(?!mir-)([a-z][a-z0-9]{1,4})-[a-z]", expand=False)
-    return of_other_species(codes, species, source)
+def _filled(column: pd.Series) -> pd.Series:
+    return pd.Series(["" if c.lower() in MISSING else c for c in as_text(column)], dtype=object)

@@ -72,10 +72,8 @@ def read_network(
     Examples
     --------
     >>> from pathlib import Path
-    >>> from tempfile import TemporaryDirectory
-    >>> with TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "edges.csv").write_text("TP53,MDM2,0.9\\nMDM2,TP53,0.5\\n")
-    ...     mstknn.io.read_network(Path(folder, "edges.csv")).to_numpy().tolist()
+    >>> _ = Path("edges.csv").write_text("TP53,MDM2,0.9\\nMDM2,TP53,0.5\\n")
+    >>> mstknn.io.read_network("edges.csv").to_numpy().tolist()
     [['MDM2', 'TP53', 0.9]]
     """
     text, source = read_text(path), Path(path).name

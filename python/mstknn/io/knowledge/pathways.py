@@ -64,8 +64,10 @@ def read_pathways(given: Any) -> list[Pathway]:
     merged: dict[str, Pathway] = {}
     for item in given if isinstance(given, list | tuple) else [given]:
         for pathway in _read(item):
-            other = merged.get(pathway.id)
-            merged[pathway.id] = pathway if other is None else _union(other, pathway)
+            first = merged.get(pathway.id, pathway)
+            nodes, edges = first.nodes | pathway.nodes, first.edges | pathway.edges
+            names = pathway.names | first.names
+            merged[pathway.id] = replace(first, nodes=nodes, edges=edges, names=names)
     if not merged:
         raise InputError("Name a folder or archive of KGML files, or an edge list, by `pathways`.")
     if len(organisms := {pathway.organism for pathway in merged.values()} - {""}) > 1:
@@ -73,11 +75,6 @@ def read_pathways(given: Any) -> list[Pathway]:
             f"The pathways are of several organisms ({listing(sorted(organisms))}). Keep one."
         )
     return [merged[id_] for id_ in sorted(merged)]
-
-
-def _union(one: Pathway, other: Pathway) -> Pathway:
-    names = other.names | one.names
-    return replace(one, nodes=one.nodes | other.nodes, edges=one.edges | other.edges, names=names)
 
 
 def _read(item: object) -> list[Pathway]:

@@ -123,21 +123,18 @@ def to_numbers(column: pd.Series, source: str, decimal: str = ".", advice: str =
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     cells = as_text(column)
     values = [to_number(cell, decimal) for cell in cells]
-    if None in values:
-        row = values.index(None)
-        remedy = f"Correct it, or write NA for a missing value.{advice}"
-        if _NUMBER_LIKE.fullmatch(cells[row]):
+    row = values.index(None) if None in values else doubtful_thousands(cells)
+    if row is not None:
+        if values[row] is not None:
+            fault = "ambiguous among whole numbers, since its mark may separate thousands"
+            remedy = "Save the numbers with no thousands separator, or all with as many decimals."
+        elif _NUMBER_LIKE.fullmatch(cells[row]):
+            fault = "not a plain number"
             remedy = "Save plain numbers, with one kind of decimal mark and no thousands separator."
-        raise InputError(
-            f"{source}, row {column.index[row]}, column {column.name}: "
-            f"{cells[row]!r} is not a plain number. {remedy}"
-        )
-    if (doubtful := doubtful_thousands(cells)) is not None:
-        raise InputError(
-            f"{source}, row {column.index[doubtful]}, column {column.name}: {cells[doubtful]!r} is "
-            "ambiguous among whole numbers, since its mark may separate thousands. Save the "
-            "numbers with no thousands separator, or all with the same number of decimals."
-        )
+        else:
+            fault, remedy = "not a plain number", f"Correct it, or write NA if it is unknown{advice}."
+        where = f"{source}, row {column.index[row]}, column {column.name}"
+        raise InputError(f"{where}: {cells[row]!r} is {fault}. {remedy}")
     return np.array(values, dtype=np.float64)
 
 

@@ -53,7 +53,6 @@ MAX_TOTAL_BYTES = 256 << 20  # All human maps take 18 MiB.
 MAX_FILES = 10_000
 ARCHIVES = (".tar", ".tgz", ".zip")
 
-_Member = tuple[str, Callable[[], Any]]  # A name, and how to open it.
 
 
 def extension(path: FilePath) -> str:
@@ -109,7 +108,7 @@ def read_pieces(
         return
     if sheet is not None:
         raise InputError(f"{Path(path).name} is not a workbook. Leave out `sheet`.")
-    with reading(path) as file, (OPENERS.get(file.suffix.lower()) or open)(file, "rb") as stream:
+    with reading(path) as file, _open(file) as stream:
         _refuse_known(_BY_SUFFIX, re.fullmatch, extension(file)[1:], file.name)
         while text := _decoded(_whole_rows(stream, size, file.name), file.name):
             yield text
@@ -203,10 +202,9 @@ def read_members(path: FilePath, suffixes: Collection[str]) -> Iterator[tuple[st
     """
     with reading(path, tarfile.TarError, zipfile.BadZipFile, RuntimeError) as place:
         total = 0
-        for count, (name, opener) in enumerate(_members(place, suffixes), 1):
-            with opener() as stream:
-                content = _within(stream, MAX_FILE_BYTES, name)
-            total += len(content)
+        for count, (name, stream) in enumerate(_members(place, suffixes), 1):
+            with stream:
+                total += len(content := _within(stream, MAX_FILE_BYTES, name))
             if total > MAX_TOTAL_BYTES or count > MAX_FILES:
                 raise InputError(
                     f"{path} holds more than {MAX_FILES:,} files or {MAX_TOTAL_BYTES >> 20} MiB. "
@@ -215,37 +213,34 @@ def read_members(path: FilePath, suffixes: Collection[str]) -> Iterator[tuple[st
             yield name, content
 
 
-def _members(place: Path, suffixes: Collection[str]) -> Iterator[_Member]:
-    def wanted(name: str, suffix: str) -> bool:
-        return suffix.lower() in suffixes and not PurePosixPath(name).name.startswith(".")
+def _members(place: Path, suffixes: Collection[str]) -> Iterator[tuple[str, Any]]:
+    def is_wanted(name: str) -> bool:
+        return Path(name).suffix.lower() in suffixes and not Path(name).name.startswith(".")
 
     if place.is_dir():
         for file in sorted(place.rglob("*")):
-            if wanted(file.name, extension(file)) and file.is_file():
-                yield file.name, partial(_open, file)
+            if extension(file) in suffixes and file.is_file() and not file.name.startswith("."):
+                yield file.name, _open(file)
     elif place.suffix.lower() == ".zip":
         with zipfile.ZipFile(place) as zipped:
-            for item in zipped.infolist():
-                if not wanted(item.filename, PurePosixPath(item.filename).suffix):
-                    continue
+            for item in filter(lambda item: is_wanted(item.filename), zipped.infolist()):
                 # zipfile unpacks the other methods without regard to the size asked for.
                 if item.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                     raise InputError(f"{place.name} is not an ordinary zip file. Unpack it first.")
-                yield f"{item.filename} in {place.name}", partial(zipped.open, item)
+                yield f"{item.filename} in {place.name}", zipped.open(item)
     elif extension(place) in ARCHIVES:
         with _open(place) as stream:  # Unpacked first, so that huge headers are bounded too.
             unpacked = io.BytesIO(_within(stream, MAX_TOTAL_BYTES, place.name))
         with tarfile.open(fileobj=unpacked, mode="r:") as tar:
             for entry in tar:
-                if entry.isfile() and wanted(entry.name, PurePosixPath(entry.name).suffix):
-                    yield f"{entry.name} in {place.name}", partial(tar.extractfile, entry)
+                if entry.isfile() and is_wanted(entry.name):
+                    yield f"{entry.name} in {place.name}", tar.extractfile(entry)
     else:
-        yield place.name, partial(_open, place)
+        yield place.name, _open(place)
 
 
-def _open(file: Path) -> Any:
-    opener = OPENERS.get(file.suffix.lower().replace(".tgz", ".gz"))
-    return opener(file, "rb") if opener else file.open("rb")
+def _open(file: Path) -> IO[bytes]:
+    return (OPENERS.get(file.suffix.lower().replace(".tgz", ".gz")) or open)(file, "rb")
 
 
 def _within(stream: IO[bytes], limit: int, name: str) -> bytes:

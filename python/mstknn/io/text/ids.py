@@ -217,10 +217,9 @@ def _serial_columns(cells: pd.DataFrame) -> list[int]:
     if len(set(second)) < max(len(second), 10) or not all(map(str.isdecimal, second)):
         return []
     rises = (np.diff(np.array(second, dtype=np.float64)) > 0).all()
-    fractions = not all(
-        cell.isdecimal() for _, c in cells.iloc[:, 2:5].items() for cell in as_text(c)
-    )
-    return [1] if (rises or fractions) and not _alike(list(cells.columns[1:])) else []
+    values = as_text(pd.Index(cells.iloc[:, 2:5].to_numpy().ravel()))
+    has_fractions = not all(map(str.isdecimal, values))
+    return [1] if (rises or has_fractions) and not _alike(list(cells.columns[1:])) else []
 
 
 def _made_unique(row_names: list[str], originals: list[str]) -> bool:

@@ -129,9 +129,8 @@ def _json(value: object) -> str:
         return _SPREADSHEET_SYNTAX.sub(escape, string[0])
 
     def escape(match: re.Match[str]) -> str:
-        return (
-            f"\\u{ord(match[0][-1]):04x}" if match[0] == '\\"' or len(match[0]) == 1 else match[0]
-        )
+        is_syntax = match[0] == '\\"' or len(match[0]) == 1
+        return f"\\u{ord(match[0][-1]):04x}" if is_syntax else match[0]
 
     return re.sub(r'"(?:[^"\\]|\\.)*"', inert, json.dumps(value))
 

@@ -11,13 +11,18 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.options import split_names
-from mstknn.io.text.cells import MISSING, as_text, folded, is_wordy, to_number, to_numbers
-from mstknn.io.text.ids import FOLD_CHANGE, SPECIES
+from mstknn.io.text.cells import MISSING, as_text, folded, is_word, is_wordy, to_number, to_numbers
+from mstknn.io.text.ids import FOLD_CHANGE, ROWS_SEEN, SPECIES
 from mstknn.io.text.tables import Table, find_name, plain_name
 
 _CONDITION = re.compile(r"([^=<>]*[^=!<>\s])\s*(!=|==?|[<>]=?)\s*(\S.*)")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-SUMMARY_ROW = re.compile(
+END_ROWS = 5  # Totals and the samples' classes are looked for in this many rows at each end.
+_LABEL = re.compile(
+    r"(sample)?(class|label|group|condition|batch|outcome|phenotype|diagnosis)(e?s)?"
+    r"|(injection|run)order"
+)
+_SUMMARY = re.compile(
     r"(grand )?totals?:?|eweight|__(no_feature|ambiguous|too_low_aqual|not_aligned"
     r"|alignment_not_unique)|n_(unmapped|multimapping|nofeature|ambiguous)"
     r"|(sum|mean|average|avg|median|st\.?dev):?|[(\[]?units?[)\]]?|```.*|[-:]{3,}",
@@ -28,11 +33,28 @@ _CELL_GROUP = ("cluster*", "group", "celltype", "condition")
 
 
 def feature_rows(ids: Sequence[str], source: str) -> list[int]:
-    """The rows other than the totals, units and Markdown rules among the first or last five."""
-    summaries = {id_ for id_ in (*ids[:5], *ids[-5:]) if SUMMARY_ROW.fullmatch(id_)}
+    """The rows other than the totals, units and Markdown rules at the ends of a table."""
+    ends = (*ids[:END_ROWS], *ids[-END_ROWS:])
+    summaries = {id_ for id_ in ends if _SUMMARY.fullmatch(id_)}
     if summaries:
         note(f"Left out the rows of {source} that are not features: {listing(sorted(summaries))}.")
     return [row for row, id_ in enumerate(ids) if id_ not in summaries]
+
+
+def describes_samples(id_: str, cells: pd.DataFrame, row: int) -> bool:
+    """Whether a row at an end of the table holds classes: by its name, its words or its codes."""
+    if _LABEL.fullmatch(plain_name(id_)):
+        return True
+    if cells.iloc[row].dtype.kind == "O":
+        filled = [cell for cell in as_text(cells.iloc[row]) if cell.lower() not in MISSING]
+        words = [cell for cell in filled if is_word(cell) and to_number(cell) is None]
+        if words == filled and 2 * len(words) > cells.shape[1]:
+            return not words[0].startswith("#")  # A spreadsheet's error.
+    # Codes such as 0 and 1 are told from a rare gene's counts by being the only such row.
+    if row != 0 or re.search(r"\d", id_) or len(cells) <= 10:
+        return False
+    is_coded = cells.iloc[:ROWS_SEEN].isin([*range(10), *"0123456789"]).all(axis=1).to_numpy()
+    return bool(is_coded[0] and is_coded.sum() == 1 < cells.iloc[0].nunique() <= cells.shape[1] / 3)
 
 
 def meets(table: Table, condition: str, option: str = "where", noun: str = "row") -> np.ndarray:

@@ -96,12 +96,6 @@ def parse_table(
     return _tidy(_parse(text.encode(), layout, source, dtype=object), layout, source)
 
 
-def parse_numbers(text: str, source: str) -> Table:
-    """As `parse_rows`, for a whole text whose first column holds ids."""
-    layout = find_layout(text, source)
-    return parse_rows(text.encode(), layout, source, [layout.margin])
-
-
 def parse_rows(
     data: bytes,
     layout: Layout,
@@ -189,10 +183,17 @@ def _parse(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataF
                 keep_default_na=False,
                 **options,
             )
-    except ParserWarning as error:
-        raise _malformed("its first row has too many cells", layout.lines_above, source) from error
-    except ParserError as error:
-        raise _malformed(str(error), layout.lines_above, source) from error
+    except (ParserWarning, ParserError) as error:
+        if match := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
+            raise InputError(
+                f"{source}, line {layout.lines_above + int(match[2])}: {match[3]} cells where the "
+                f"table has {match[1]}. Remove the extra cells, or quote text that holds the "
+                "separator."
+            ) from error
+        reason = str(error).strip() if isinstance(error, ParserError) else "a row is too long"
+        raise InputError(
+            f"{source} is not a regular table ({reason}). Check its quotes."
+        ) from error
     return cells
 
 
@@ -231,15 +232,6 @@ def _tidy(
         cells, kept = cells[list(columns)], list(columns)
     cells.columns = pd.Index([layout.names[place] for place in kept])
     return Table(cells, source, layout.decimal)
-
-
-def _malformed(reason: str, lines_above: int, source: str) -> InputError:
-    if match := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", reason):
-        return InputError(
-            f"{source}, line {lines_above + int(match[2])}: {match[3]} cells where the table has "
-            f"{match[1]}. Remove the extra cells, or quote text that holds the separator."
-        )
-    return InputError(f"{source} is not a regular table ({reason.strip()}). Check its quotes.")
 
 
 def _check_quotes(cells: list[str], place: int, layout: Layout, source: str) -> None:
