@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.resources import format_bytes, parse_bytes
-from mstknn.compare.labelling import read_labels
-from mstknn.compare.source import Source
+from mstknn.compare.labelling import Source, read_labels
 from mstknn.io import GeneSets, load, read_gene_sets, read_network, read_ontology, read_results
 from mstknn.io.expression.distances import read_distances
 from mstknn.io.knowledge.genelists import read_ids
@@ -69,7 +68,7 @@ MODEL = Model(
 
 FRAME, TABLE = (pd.read_table(io.StringIO(text), index_col=0) for text in (MATRIX, SAMPLES))
 NUMBERED = FRAME.set_axis(["1", "2", "3", "4"], axis=1)
-NODES, FINDER = Source.of_dataset(load(FRAME), ("difference",)), RowFinder(load(FRAME))
+NODES, FINDER = Source(load(FRAME), ("difference",)), RowFinder(load(FRAME))
 SETS = GeneSets({"GO:2": frozenset("AB"), "b (GO:3)": frozenset("C")}, {}, "the sets")
 
 

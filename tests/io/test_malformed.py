@@ -10,8 +10,7 @@ import pytest
 
 from mstknn import InputError
 from mstknn._support.resources import parse_bytes
-from mstknn.compare.labelling import read_labels
-from mstknn.compare.source import Source
+from mstknn.compare.labelling import Source, read_labels
 from mstknn.io import GeneSets, Ontology, load, read_annotation, read_ontology
 from mstknn.io.text import files
 from mstknn.study.loading import read_study
@@ -34,7 +33,7 @@ def workbook(cell):
 
 
 def labels(path):
-    return read_labels(path, Source.of_dataset(load(FRAME), ()), path.name)
+    return read_labels(path, Source(load(FRAME), ()), path.name)
 
 
 def numbered_rows(path):

@@ -198,12 +198,12 @@ def _measured(head: Table, names: dict[int, str], turned: bool) -> dict[int, str
 
 
 def _numbers(head: Table, places: list[int]) -> pd.DataFrame:
-    """These columns, with NaN for any cell that is no finite number."""
+    """These columns, with NaN for any cell that is no number, or is vast."""
     values = head.cells.iloc[:, places].set_axis(places, axis=1)
     for place in values.select_dtypes(exclude=["number", "bool"]):
         values[place] = [to_number(cell, head.decimal) for cell in as_text(values[place])]
     values = values.astype(np.float64)
-    return values.where(np.isfinite(values))
+    return values.where(values.abs() < 1e300)
 
 
 def _numbered(names: dict[int, str]) -> list[int]:
@@ -224,12 +224,12 @@ def _unlike_samples(head: Table, names: dict[int, str]) -> list[int]:
     The numbered columns, or else all, show what a sample is like. A numbered column is never
     doubted alone, since it may be a poor sample: only a whole series of far lower values is.
     """
-    if len(names) < 3 or len(head.cells) < 3:
-        return []
     numbered = set(_numbered(names))
     places = sorted(names, key=numbered.__contains__)
     values = _numbers(head, list(dict.fromkeys(places[:_COLUMNS_SEEN] + places[-_COLUMNS_SEEN:])))
     values = values.dropna(axis=1, how="all")
+    if min(values.shape) < 3:
+        return []
     is_numbered = values.columns.isin(numbered)
     levels = values.abs().where(values != 0).median()
     series = levels[is_numbered].groupby(lambda place: shape(names[place]))
@@ -237,7 +237,8 @@ def _unlike_samples(head: Table, names: dict[int, str]) -> list[int]:
     faint = series_levels.index[_OTHER_MAGNITUDE * series_levels < series_levels.max()]
     if is_numbered.all():
         return faint.tolist()
-    usual = values.columns[is_numbered].difference(faint) if is_numbered.any() else values.columns
+    usual = values.columns[is_numbered].difference(faint)
+    usual = usual if len(usual) > 1 else values.columns
     factors = np.exp(np.abs(np.log(levels / levels[usual].quantile(0.5, "higher"))))
     if len(values) < 8:  # Too few rows to show anything but a vast difference.
         differs = factors > _OTHER_MAGNITUDE**2
@@ -257,7 +258,7 @@ def _differ_in_shape(values: pd.DataFrame, usual: pd.Index) -> pd.Series:
     agreement = correlations[usual].median(axis=1)
     expected = agreement[usual].median()
     spreads = values.where(values > 0).apply(np.log).std()
-    is_as_wide = 3 * spreads > spreads[usual].median()
+    is_as_wide = 3 * spreads > spreads[usual].quantile(0.5)
     follows = (expected > 0.5) & (agreement > expected - 0.1) & is_as_wide
     strays = (expected > 0.5) & (agreement < min(expected / 2, expected - 3 * chance))
 

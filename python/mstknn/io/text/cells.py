@@ -132,7 +132,10 @@ def to_numbers(column: pd.Series, source: str, decimal: str = ".", advice: str =
             fault = "not a plain number"
             remedy = "Save plain numbers, with one kind of decimal mark and no thousands separator."
         else:
-            fault, remedy = "not a plain number", f"Correct it, or write NA if it is unknown{advice}."
+            fault, remedy = (
+                "not a plain number",
+                f"Correct it, or write NA if it is unknown{advice}.",
+            )
         where = f"{source}, row {column.index[row]}, column {column.name}"
         raise InputError(f"{where}: {cells[row]!r} is {fault}. {remedy}")
     return np.array(values, dtype=np.float64)

@@ -12,8 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Any
 
 from mstknn._support.errors import InputError, import_extra
@@ -52,7 +51,6 @@ MAX_FILE_BYTES = 32 << 20  # KEGG's largest map, hsa01100, takes 2.4 MiB.
 MAX_TOTAL_BYTES = 256 << 20  # All human maps take 18 MiB.
 MAX_FILES = 10_000
 ARCHIVES = (".tar", ".tgz", ".zip")
-
 
 
 def extension(path: FilePath) -> str:

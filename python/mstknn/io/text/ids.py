@@ -235,7 +235,7 @@ def _made_unique(row_names: list[str], originals: list[str]) -> bool:
 def _holds_values(names: list[str], first: list[str], decimal: str) -> bool:
     if _STATISTIC.fullmatch(plain_name(names[0])) and not is_wordy(first):
         return True
-    return (_alike(names) and all(map(str.isdecimal, first))) or are_measurements(first, decimal)
+    return (_alike(names) and not is_wordy(first)) or are_measurements(first, decimal)
 
 
 def _alike(names: list[str]) -> bool:

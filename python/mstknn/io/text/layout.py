@@ -16,6 +16,7 @@ _LINE = re.compile(r'(?:[^"\n]++|(?<![^\s,;|])"(?:[^"]|"")*+"(?![^\s,;|])|")++')
 _FILLED = re.compile(r'[^\s,;|"]')
 _PADDING_CELLS = 1 << 19  # Short rows are padded, which could make gigabytes of a small file.
 _SHEET_COLUMNS = 16_384  # A spreadsheet may save all of its columns, filled or not.
+_Line = re.Match[str]
 _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 20_000  # Wide tables show their layout in fewer lines.
 
@@ -82,18 +83,20 @@ def find_layout(
 
     stated = header_row is not None
     top = 0 if stated else next((i for i, row in enumerate(rows) if _spans(row, used)), 0)
+    first_row = lines[top].start()
+    above_table = [line[0] for line in comments if line.start() < first_row]
+    commented = _commented_header(above_table, rows[top:], separator, used, width)
     if not stated and _is_title([line[0] for line in lines[top : top + 2]], rows[top:], separator):
         top += 1
     if not stated and header and _groups_columns([row[:used] for row in rows[top : top + 3]]):
         top += 1
     names, start = rows[top], lines[top].end()
-    commented = _commented_header(comments, rows, separator, used, width)
     if header_row:
         names = [names[0].lstrip("# "), *names[1:]]
     elif header_row == 0:
         names, start = [""] * width, lines[0].start()
-    elif top == 0 and commented:
-        names, start = commented, lines[0].start()
+    elif commented and lines[top].start() == first_row:
+        names, start = commented, first_row
     elif not header:
         names, start = [""] * width, lines[top].start()
     elif width == 2 and top and len(rows[top - 1]) == 1 and _is_data(rows[top:]):
@@ -148,12 +151,12 @@ def _line_start(text: str, number: int | None, source: str) -> int | None:
     return line.start()
 
 
-def _first_lines(text: str, header_start: int | None) -> tuple[list[str], list[re.Match[str]]]:
-    """The comments above the table, and the first lines that hold anything else."""
-    comments, lines, size = list[str](), list[re.Match[str]](), 0
+def _first_lines(text: str, header_start: int | None) -> tuple[list[_Line], list[_Line]]:
+    """Of the first lines, the comments and those that hold anything else."""
+    comments, lines, size = list[_Line](), list[_Line](), 0
     for line in _LINE.finditer(text, header_start or 0):
         if line[0].startswith(_COMMENT) and line.start() != header_start:
-            comments += [] if lines else [line[0]]
+            comments.append(line)
         elif _FILLED.search(line[0]) and not re.fullmatch("sep=.", line[0]):
             lines.append(line)
             size += len(line[0])
