@@ -178,7 +178,7 @@ def test_a_header_that_lost_a_name_is_refused(write):
 @pytest.mark.parametrize("corner", ["#SampleID", "#Sample ID", '"#OTU ID"'])
 @pytest.mark.parametrize("days", [("105", "70"), ("late", "early")])
 def test_lines_that_describe_the_columns_may_follow_a_commented_header(write, corner, days):
-    text = f"Our study\n\n# by hand\n{corner}\tsite\tdays\n#q2:types\tcategorical\tnumeric\n#a remark\n"
+    text = f"Study\n# by me\n{corner}\tsite\tdays\n#q2:types\tcategorical\tnumeric\n#a remark\n"
     cells = read_table(write(text + f"L01\tgut\t{days[0]}\nL02\tskin\t{days[1]}\n")).cells
     assert cells.set_index(cells.columns[0]).loc["L01"].to_dict() == {
         "site": "gut",
