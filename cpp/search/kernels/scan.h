@@ -20,16 +20,18 @@ class Scanner {
         tables_(tables) {}
 
   void run(const Workers& workers) {
-    project();
-    queries_.hide_own_rows(tables_);
-    find_extremes();
+    if (!queries_.sees_all) {
+      project();
+      queries_.hide_own_rows(tables_);
+      find_extremes();
+    }
     const int groups = int(divide_up(queries_.cell.size, kGroupSize));
     for (size_t first = 0; first < references_.fits.size(); first += kFitChunk) {
       workers.checkpoint();
       const Fit* fits = &references_.fits[first];
-      try_runs(fits);
+      if (!queries_.sees_all) try_runs(fits);
       for (int group = 0; group < groups; ++group) {
-        try_group(fits, group);
+        queries_.sees_all ? take_all(int64_t(first), group) : try_group(fits, group);
         if (counts_[group] >= kFitChunk / 8) verify(group);
       }
     }
@@ -116,7 +118,7 @@ class Scanner {
   }
 
   // Lists the places of the fits that passed with one of a group's runs, and returns their end.
-  MSTKNN_INLINE uint16_t* list_places(int group, uint32_t counted, uint16_t* end) const {
+  MSTKNN_INLINE uint16_t* list_places(int group, uint16_t* end) const {
     constexpr int kRunsEach = kRuns / kCellGroups;
     for (int word = 0; word < kFitChunk / kWordFits; word += kGroupSize) {
       MSTKNN_UNROLL for (int fit = 0; fit < kWordFits; ++fit) {
@@ -126,7 +128,7 @@ class Scanner {
           failed[k] = (runs & runs << (kRunsEach - 1))
                       << (32 - fit * kRuns - (group + 1) * kRunsEach);
         }
-        const uint32_t passed = ~(Isa::negative(failed) & counted);
+        const uint32_t passed = ~Isa::negative(failed);
         end = append_places<kWordFits>(passed, word * kWordFits + fit, end);
       }
     }
@@ -137,8 +139,7 @@ class Scanner {
   MSTKNN_NOINLINE void try_group(const Fit* fits, int group) {
     constexpr int kPerFit = kGroupSize / kShortLanes;
     uint16_t places[kFitChunk + 8];
-    const uint32_t counted = queries_.sees_all[group] ? 0 : ~0u;  // which failures
-    uint16_t* end = list_places(group, counted, places);
+    uint16_t* end = list_places(group, places);
     if ((end - places) % 2) end[0] = end[-1];  // It does no harm to see a node twice.
     Shorts tangents[kPerFit];
     std::memcpy(tangents, queries_.tangents + group * kGroupSize, sizeof tangents);
@@ -153,11 +154,16 @@ class Scanner {
         margins[k] =
             (sum < 0 ? -sum : sum) + tangents[k % kPerFit] * spread(fit.slope) - spread(fit.bar);
       }
-      const uint32_t passed = ~(failing(margins) & counted);
+      const uint32_t passed = ~failing(margins);
       *nodes = fits[place[0]].node, nodes += (passed & 0xFFFF) != 0;
       *nodes = fits[place[1]].node, nodes += passed > 0xFFFF;
     }
     counts_[group] = int(nodes - nodes_[group]);
+  }
+
+  void take_all(int64_t first, int group) {
+    const int64_t end = std::min(first + kFitChunk, references_.packed.block.size);
+    for (int64_t node = first; node < end; ++node) nodes_[group][counts_[group]++] = int32_t(node);
   }
 
   // The test of filter.h, but by the queries' search radii alone.

@@ -2,6 +2,7 @@
 
 // A cell of queries that is about to scan a block's fits.
 
+#include <cmath>
 #include <cstdint>
 
 #include "search/lists.h"
@@ -9,22 +10,28 @@
 
 namespace mstknn {
 
+// The widest angle w from a node's code at which another node can enter its list.
+double entry_angle(const Block& block, Lists lists, int64_t node);
+
+// An *isolated* query has an angle too wide for the bound.
+inline bool is_isolated(double angle) { return angle > std::acos(kLeastCosine); }
+
 struct alignas(64) Queries {
   Queries(const PackedBlock& packed, int64_t cell, Lists lists, const RowIndex& references,
-          bool absolute);
+          bool absolute, bool sees_all);
 
   // With w the widest angle at which a node can enter a query's list:
   float gains[kCellSize];       // scale its products with the factors by 1 / cos w
   int16_t tangents[kCellSize];  // tan w, scaled and rounded up
   // Half the square of its search radius, less half that of its code, rounded in a pair's favour.
   int32_t allowances[kCellSize];
-  bool sees_all[kCellGroups] = {};  // for a group with a query whose w is too wide for the bound
 
   const PackedBlock& packed;
   const Cell& cell;
   const Lists lists;
   const RowIndex& references;
   const bool absolute;
+  const bool sees_all;  // Without the bound. With it, isolated queries are passed over.
 
   // Call it whenever a query's list has changed.
   void update_allowance(int lane) {

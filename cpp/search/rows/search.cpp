@@ -9,30 +9,55 @@
 #include "search/rows/queries.h"
 
 namespace mstknn {
+namespace {
+
+constexpr int64_t kIsolatedSpan = 1 << 17;  // Nodes, of which real cohorts isolate a few dozen.
+
+// Each isolated query has to see every node, so they are gathered to do that side by side.
+void scan_isolated(const Block& block, Range span, SharedLists& lists, const RowIndex& references,
+                   bool absolute, const Workers& workers) {
+  std::vector<int32_t> places;
+  for (int64_t node = span.begin; node < std::min(span.end, block.size); ++node) {
+    if (is_isolated(entry_angle(block, lists.lists, node))) places.push_back(int32_t(node));
+  }
+  Workers alone(1);
+  for (size_t i = 0; i < places.size(); i += kCellSize) {
+    const size_t count = std::min<size_t>(kCellSize, places.size() - i);
+    Excerpt queries(block, lists, Ids(places).subspan(i, count));
+    const PackedBlock packed(queries.block(), references.packed.kernel, alone);
+    Queries prepared(packed, 0, queries.lists(), references, absolute, true);
+    packed.kernel.scan(prepared, nullptr, workers);
+    queries.merge_back();
+  }
+}
+
+}  // namespace
+
+double entry_angle(const Block& block, Lists lists, int64_t node) {
+  const CodeShape& shape = block.shape;
+  const double half_chord = search_radius_of(lists.last(node), 0, shape) / (2 * shape.scale);
+  return 2 * std::asin(std::min(half_chord, 1.0)) + code_angle(block.residuals[node], shape);
+}
 
 Queries::Queries(const PackedBlock& block, int64_t index, Lists own_lists, const RowIndex& seen,
-                 bool is_absolute)
+                 bool is_absolute, bool is_unbounded)
     : packed(block),
       cell(block.cell(index)),
       lists(own_lists),
       references(seen),
-      absolute(is_absolute) {
+      absolute(is_absolute),
+      sees_all(is_unbounded) {
   const CodeShape shape = packed.block.shape;
   std::fill_n(gains, kCellSize, 0.0f);
   std::fill_n(tangents, kCellSize, 0);
   std::fill_n(allowances, kCellSize, INT32_MIN / 2);  // Spare lanes match nothing.
   for (int lane = 0; lane < cell.size; ++lane) {
     const int64_t node = cell.first + lane;
-    const double half_chord = search_radius_of(lists.last(node), 0, shape) / (2 * shape.scale);
-    const double angle =
-        2 * std::asin(std::min(half_chord, 1.0)) + code_angle(packed.block.residuals[node], shape);
+    const double angle = entry_angle(packed.block, lists, node);
+    if (sees_all || !is_isolated(angle)) update_allowance(lane);
+    if (is_isolated(angle)) continue;
     const int8_t* code = packed.row(node).code;
     const double length = std::sqrt(double(code_dot(code, code, shape.dims)));
-    update_allowance(lane);
-    if (angle > std::acos(kLeastCosine)) {
-      sees_all[lane / kGroupSize] = true;
-      continue;
-    }
     gains[lane] = float(kProductUnit / (length * references.longest_factor * std::cos(angle)));
     tangents[lane] = int16_t(std::ceil(kTangentUnit * std::tan(angle)));
   }
@@ -69,7 +94,7 @@ void search_row(int64_t row, const RowIndex& first, SharedLists& first_lists,
 void scan_cell(const PackedBlock& queries, int64_t cell, Lists lists, const RowIndex& references,
                bool absolute, const Workers& workers) {
   const std::unique_ptr<ScanTable[]> tables(new ScanTable[references.factor_count]);
-  Queries prepared(queries, cell, lists, references, absolute);
+  Queries prepared(queries, cell, lists, references, absolute, false);
   queries.kernel.scan(prepared, tables.get(), workers);
 }
 
@@ -88,17 +113,30 @@ double search_by_rows(const RowIndex& first, Lists first_lists, const RowIndex& 
       first.numbering.base_rows != second.numbering.base_rows) {
     throw std::invalid_argument("paired blocks need the same kernel, samples and rows");
   }
-  const int64_t rows = first.numbering.base_rows, middle = rows + first.packed.cell_count;
-  const int64_t steps = middle + (&first == &second ? 0 : second.packed.cell_count);
   SharedLists ours{first_lists}, theirs{second_lists};
+  const RowIndex* const sides[] = {&first, &second};
+  SharedLists* const lists[] = {&ours, &theirs};
+  const int64_t side_count = &first == &second ? 1 : 2;
+  const int64_t longer = std::max(first.packed.block.size, second.packed.block.size);
+  const int64_t rows = first.numbering.base_rows;
+  const int64_t before_cells = rows + side_count * divide_up(longer, kIsolatedSpan);
+  const int64_t steps = before_cells + side_count * divide_up(longer, kCellSize);
   const auto step = [&](int64_t i) {
     if (i < rows) return search_row(i, first, ours, second, theirs, absolute);
-    i < middle ? scan_cell(first.packed, i - rows, first_lists, second, absolute, workers)
-               : scan_cell(second.packed, i - middle, second_lists, first, absolute, workers);
+    const int64_t within = i - (i < before_cells ? rows : before_cells);
+    const int64_t side = within % side_count, index = within / side_count;
+    const PackedBlock& queries = sides[side]->packed;
+    if (i < before_cells) {
+      const Range span{index * kIsolatedSpan, (index + 1) * kIsolatedSpan};
+      scan_isolated(queries.block, span, *lists[side], *sides[1 - side], absolute, workers);
+    } else if (index < queries.cell_count) {
+      scan_cell(queries, index, lists[side]->lists, *sides[1 - side], absolute, workers);
+    }
   };
-  // A scan takes no locks, so it starts only once all rows are done.
+  // A scan takes no locks, so each stage starts only once the one before is done. Lists only ever
+  // narrow, so a query that its cell's scan finds isolated was so in the stage before.
   int64_t done = part.first_step(steps);
-  for (const int64_t end : {rows, steps}) {
+  for (const int64_t end : {rows, before_cells, steps}) {
     if (done >= end) continue;
     const int64_t begin = done;
     done += workers.for_each_while(end - begin, [&](int64_t i) {
