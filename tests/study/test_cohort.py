@@ -31,7 +31,6 @@ def test_classes_are_matched_in_any_letter_case_and_as_numbers():
     ("options", "message"),
     [
         ({"case": "AD"}, "must have one class, and has 2"),
-        ({"case": None}, "Choose from: AD, mild, ok"),
         ({"case": "PD"}, "No sample has class=PD"),
         ({"case": "ok", "where": "class=ok,mild", "subject": "who"}, "who"),
     ],

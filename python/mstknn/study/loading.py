@@ -126,7 +126,7 @@ def load_study(
         )
     for name in study.origin.derived:  # A mistyped name would leave its outcome tested.
         if not name.casefold().startswith(profiles.PREFIX):
-            find_name(name, [*study.samples, *study.outcomes], "`derived`: the sample table")
+            find_name(name, {*study.samples, *study.outcomes}, "`derived`: the sample table")
     if isinstance(given, Subjects):
         _refuse_unfair_tests(study, given, depths, opened.table.source)
     return study
