@@ -70,7 +70,7 @@ def test_the_verdict_says_when_subnetworks_do_not_classify():
     study = planted_study(genes=60, samples=48, effect=0, modules=0)
     options = {"label": "class", "case": "case", "baselines": "none", "folds": 4, "max_markers": 2}
     found = subnetworks(study.expression, study.samples, network=study.network, **options)
-    assert "do not clearly tell 18 case from 30 control (class)" in found.findings()[0]
+    assert "do not clearly tell 18 samples with class=case from 30" in found.findings()[0]
     assert found.plot(Figure().subplots()).get_xlabel() == "Held-out AUC"
 
 

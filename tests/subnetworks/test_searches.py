@@ -139,9 +139,9 @@ def test_ceilings_lie_just_above_the_best_pair(monkeypatch):
     assert 0 < excess.min() < excess.max() < 1e-3
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_markers_equal_the_plain_method(seed):
-    graph, values, is_case = random_case(seed, genes=40)
+@pytest.mark.parametrize(("seed", "samples"), [(0, 24), (1, 120)])  # Many samples use a cache.
+def test_markers_equal_the_plain_method(seed, samples):
+    graph, values, is_case = random_case(seed, genes=40, samples=samples)
     network, options = as_network(graph), SearchSettings(beam=3, paths=10, longest=6)
     ratios = LikelihoodRatios.fit(values, is_case)(values)
     found = find_markers(network, Evidence.of(network, ratios, is_case), options)

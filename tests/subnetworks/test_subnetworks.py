@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.pipeline import make_pipeline
 
 import subnetwork_reference as slow
@@ -161,6 +161,15 @@ def test_error_against_true_positive_rate():
     assert evaluation.error_curve(nothing.standings, is_case) == pytest.approx(0.5)
 
 
+@given(st.lists(st.integers(0, 4), min_size=4, max_size=30))
+def test_the_error_curve_follows_scikit_learns_roc_curve(scores):
+    is_case, rates = np.arange(len(scores)) % 3 == 0, evaluation.TRUE_POSITIVE_RATES
+    false, true, _ = roc_curve(is_case, scores, drop_intermediate=False)
+    missed, alarms = 1 - rates, np.interp(rates - 1e-12, true, false)
+    expected = is_case.mean() * missed + (~is_case).mean() * alarms
+    assert evaluation.error_curve(np.array(scores), is_case) == pytest.approx(expected)
+
+
 def test_two_cohorts_with_every_baseline(study):
     other = planted_study(effect=1.2, samples=60, seed=1)
     sets = {"planted": study.modules[0], "other": ["G290", "G291", "G292", "G293", "G294"]}
@@ -255,7 +264,7 @@ def test_linear_values_in_any_unit_are_logged_unless_declared(study, result):
         pd.testing.assert_frame_equal(found.markers, result.markers)
     as_they_are = analyse(replace(study, expression=linear), transform="none").genes
     assert as_they_are["case_mean"].min() > 50
-    with pytest.raises(InputError, match=r"second cohort.*`second_scale='log2'`"):
+    with pytest.raises(InputError, match=r"second cohort.*`second_scale=.log2.`"):
         analyse(study, second=study.expression, second_samples=study.samples, second_scale="linear")
 
 
@@ -290,9 +299,11 @@ def batched(seed, effect=0.0, share=0.85):
 def test_an_outcome_that_only_a_batch_drives_is_at_chance_once_adjusted():
     plain = analyse(batched(0), folds=5)
     assert plain.auc["auc"][0] > 0.75
+    assert "class goes with batch, which" in plain.summary()
     areas = [analyse(batched(seed), folds=5, adjust="batch").auc["auc"][0] for seed in range(6)]
     assert np.mean(areas) == pytest.approx(0.5, abs=0.06)
     confounded = analyse(batched(0, share=1), folds=5, adjust="batch")
+    assert "batch" not in confounded.summary()
     assert confounded.findings()[0].status is Status.NOTHING
     assert analyse(batched(0, 1.5, 0.6), folds=5, adjust="batch,age").auc["auc"][0] > 0.85
 

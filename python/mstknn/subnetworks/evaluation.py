@@ -119,9 +119,12 @@ def logistic_weights(features: np.ndarray, is_case: np.ndarray) -> np.ndarray:
 
 def error_curve(scores: np.ndarray, is_case: np.ndarray) -> np.ndarray:
     """The share of samples misclassified at each true-positive rate. Ties are broken at random."""
-    from sklearn.metrics import roc_curve
-
-    false, true, _ = roc_curve(is_case, scores, drop_intermediate=False)
+    # scikit-learn's roc_curve gives the same, and takes a second to import.
+    levels, level = np.unique(-scores, return_inverse=True)
+    false, true = (
+        np.r_[0, np.bincount(level[group], minlength=len(levels)).cumsum()] / group.sum()
+        for group in (~is_case, is_case)
+    )
     rates, prevalence = TRUE_POSITIVE_RATES, is_case.mean()
     alarms = np.interp(rates - 1e-12, true, false)  # Where the curve first reaches each rate.
     return prevalence * (1 - rates) + (1 - prevalence) * alarms

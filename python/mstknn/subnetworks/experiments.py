@@ -122,11 +122,12 @@ def activity_of(
     markers: Markers,
     method: Method,
     settings: SearchSettings,
-    training: np.ndarray | slice = slice(None),
+    training: np.ndarray | None = None,
     is_case: np.ndarray | None = None,
 ) -> np.ndarray:
     """(markers, all samples), by the method's own measure, fitted to the training samples."""
     used, places = gathered(markers.values())
+    training = np.arange(len(panel.study.is_case)) if training is None else training
     profiles = panel.profiles(used, training)
     seen, classes = profiles[:, training], panel.study.is_case if is_case is None else is_case
     if method.type in (SUBNETWORKS, GENE_SETS):

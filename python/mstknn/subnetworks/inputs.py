@@ -62,20 +62,10 @@ class Panel:
     def is_adjusted(self) -> bool:
         return len(self.study.design.regressors) > 0
 
-    def profiles(
-        self, rows: np.ndarray | slice, training: np.ndarray | slice = slice(None)
-    ) -> np.ndarray:
-        """Those genes in all samples, less the covariates' effects in the training samples.
-
-        A fit to all samples would set a batch's held-out samples against its training ones.
-        """
-        profiles, regressors = self.values[rows], self.study.design.regressors
-        if not self.is_adjusted:
-            return profiles
-        centred = regressors - regressors[:, training].mean(axis=1, keepdims=True)
-        return (
-            profiles - profiles[:, training] @ np.linalg.pinv(centred[:, training], 1e-9) @ centred
-        )
+    def profiles(self, rows: np.ndarray | slice, training: np.ndarray | None = None) -> np.ndarray:
+        """Those genes in all samples, less the covariates' effects in the training samples."""
+        training = np.arange(self.values.shape[1]) if training is None else training
+        return self.study.design.residuals(self.values[rows].T, training).T
 
     def rows_of(self, genes: np.ndarray) -> np.ndarray:
         """Those of the genes that were measured."""

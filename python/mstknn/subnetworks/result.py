@@ -16,7 +16,6 @@ from mstknn.pages.page import Caution, Column, Figure, File, Finding, Part, Repo
 from mstknn.pages.result import Result
 from mstknn.pages.terms import ENRICHMENT_COLUMNS, term_columns
 from mstknn.pages.verdict import verdict
-from mstknn.study.classes import spoken
 from mstknn.subnetworks.inputs import Coverage
 from mstknn.subnetworks.settings import LABELS, SubnetworksSettings
 
@@ -76,9 +75,11 @@ class CohortSummary:
     name: str
     controls: int
     cases: int
+    label: str
     classes: tuple[str, ...]  # The control's name and the case's.
     coverage: Coverage
     why_untested: str | None  # If none of its samples were held out.
+    confounders: list[str]  # Other columns that go with both the classes and the expression.
     left_out: Mapping[str, list[str]]
 
 
@@ -162,6 +163,14 @@ class Subnetworks(Result, NamesGenes):
     def findings(self) -> list[Finding]:
         """What was found, verdict first."""
         lines = list(_verdicts(self))
+        for option, cohort in zip(("adjust", "second_adjust"), self.cohorts, strict=False):
+            if cohort.confounders:
+                text = (
+                    f"In {cohort.name}, {cohort.label} goes with {listing(cohort.confounders)}, which "
+                    f"the subnetworks may follow instead. If that is a batch or another confounder, "
+                    f"add it to `{option}`."
+                )
+                lines.append(Caution(text))
         for name, genes in self.markers[["marker", "genes"]].head(3).to_numpy():
             lines.append(f"{name}: {listing(genes.split(', '), 8)}.")
         overlap = _at_main_theta(self.overlap, self).query("genes_in_first > 0 < genes_in_second")
@@ -285,8 +294,8 @@ def _verdicts(result: Subnetworks) -> Iterator[Finding]:
     found = (
         f"Found {counted(len(result.markers), 'subnetwork')} of {len(result.genes):,} genes in all"
     )
-    control, case = map(spoken, first.classes)
-    classes = f"{first.cases:,} {case} from {first.controls:,} {control} ({result.settings.label})"
+    control, case = (f"{first.label}={name}" for name in first.classes)
+    classes = f"{first.cases:,} samples with {case} from {first.controls:,} with {control}"
     if first.why_untested:
         best = f"{found}, chosen to tell {classes}."
         yield verdict(False, found="", nothing="", why_untested=first.why_untested, best=best)

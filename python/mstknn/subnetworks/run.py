@@ -15,6 +15,7 @@ from mstknn.genes.terms import Terms
 from mstknn.io import GeneSets
 from mstknn.io.text.lists import CHOSEN_WITH
 from mstknn.stats.statistics import LEVEL
+from mstknn.study.covariates import confounders
 from mstknn.subnetworks.evaluation import (
     TRUE_POSITIVE_RATES,
     Fold,
@@ -293,7 +294,14 @@ def _gene_list(panel: Panel, markers: Markers) -> GeneList:
 def _summary(panel: Panel, settings: SubnetworksSettings) -> CohortSummary:
     study = panel.study
     controls, cases = np.bincount(study.is_case).tolist()
-    why = _why_untested(panel, settings)
     return CohortSummary(
-        panel.name, controls, cases, study.classes, panel.coverage, why, study.left_out
+        name=panel.name,
+        controls=controls,
+        cases=cases,
+        label=study.outcome.name,
+        classes=study.classes,
+        coverage=panel.coverage,
+        why_untested=_why_untested(panel, settings),
+        confounders=confounders(study, study.outcome),
+        left_out=study.left_out,
     )

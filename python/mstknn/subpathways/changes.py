@@ -15,7 +15,6 @@ from mstknn.io import Annotation, read_results
 from mstknn.io.knowledge.mirna import is_mirna
 from mstknn.io.text.cells import as_text
 from mstknn.stats.statistics import LEVEL, benjamini_hochberg
-from mstknn.study.classes import spoken
 from mstknn.study.loading import load_study
 from mstknn.study.settings import Classes, Independence, Input, Reading, Subjects
 from mstknn.study.study import Study
@@ -77,7 +76,7 @@ def read_contrast(settings: PerturbSettings, graph: MetaPathway) -> Contrast:
         return replace(contrast, why_untested=why)
 
     study = _load(settings)
-    control, case = map(spoken, study.classes)
+    control, case = (f"{study.outcome.name}={name}" for name in study.classes)
     name = f"{study.source} ({case} against {control})"
     contrast, genes = _contrast(name, _compared(study), settings, graph)
     (shuffles,) = study.design.shuffles(

@@ -1,1 +1,0 @@
-"""The subpathway report, and single structures as drawings or XGMML."""

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mstknn.subpathways.drawing import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mstknn.subpathways.wording import *  # noqa: F403

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from mstknn.subpathways.drawing import xgmml as xgmml
