@@ -45,9 +45,9 @@ def measure(selection: Selection) -> Iterator[Row]:
         yield _fit(name, planted_study(DATA / "ppi/hprd_symbols.tsv.gz", samples=1000, modules=30))
     if (name := "50 markers: 20,000 generated proteins, 100 samples") in selection:
         yield _fit(name, planted_study(genes=20_000, samples=100))
-    if (name := "Ten folds, baselines and report: van 't Veer") in selection:
+    if (name := "Ten folds and report: van 't Veer") in selection:
         yield _command(name, VANTVEER, VANTVEER_OPTIONS)
-    if (name := "Ten folds, baselines and report: 9,073 proteins, 286 samples") in selection:
+    if (name := "Ten folds and report: 9,073 proteins, 286 samples") in selection:
         with tempfile.TemporaryDirectory() as folder:
             study = large_study()
             matrix, samples, network = (Path(folder, f"{stem}.tsv") for stem in "msn")
@@ -84,26 +84,23 @@ def planted() -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def shuffled() -> pd.DataFrame:
-    """The AUC on shuffled classes, and how often its interval lies above chance."""
-    study, real, parts = planted_study(), read_study(VANTVEER, VANTVEER_OPTIONS["samples"]), []
-    generated = {"label": "class", "case": "case", "network": study.network, "max_markers": 5}
-    runs: list[tuple[str, Any, dict[str, Any], int]] = [
-        ("generated", study, generated | {"baselines": "genes"}, 100),
-        ("van 't Veer", real, dict(VANTVEER_OPTIONS), 10),
-    ]
-    for name, data, options, count in runs:
-        for seed in range(count):
-            labels = np.random.default_rng(seed).permutation(data.samples["class"])
-            options["samples"] = pd.DataFrame({"class": labels}, data.samples.index)
-            found = subnetworks(data.expression, **options, progress=False)
-            parts.append(found.auc.assign(data=name, above=found.auc["low"] > 0.5))
-    columns = {"auc": ["count", "mean", "std"], "above": ["sum"]}
-    return pd.concat(parts).groupby(["data", "type"]).agg(columns)
+def greedy_on_noise() -> pd.DataFrame:
+    """How many greedy modules pass their three tests when the classes are shuffled."""
+    study, counts = read_study(VANTVEER, VANTVEER_OPTIONS["samples"]), []
+    for seed in range(10):
+        labels = np.random.default_rng(seed).permutation(study.samples["class"])
+        options = VANTVEER_OPTIONS | {"samples": study.samples.assign(**{"class": labels})}
+        found = subnetworks(
+            study.expression, **options, baselines="greedy", folds=0, progress=False
+        )
+        counts.append((found.all_markers["type"] == "greedy").sum())
+    return pd.DataFrame({"modules": counts})
 
 
 def breast() -> pd.DataFrame:
-    return subnetworks(VANTVEER, **VANTVEER_OPTIONS, repeats=5).auc
+    return subnetworks(
+        VANTVEER, **VANTVEER_OPTIONS, repeats=5, baselines="genes,gene-sets,greedy"
+    ).auc
 
 
 def sweep() -> pd.DataFrame:
@@ -111,6 +108,6 @@ def sweep() -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    for job in planted, shuffled, breast, sweep:
+    for job in planted, greedy_on_noise, breast, sweep:
         if job.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             print(f"{job.__name__}\n{job().to_string()}\n", flush=True)

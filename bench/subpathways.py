@@ -1,4 +1,4 @@
-"""Subpathways of GSE781 on all human KEGG maps: speed, validity, and the authors' own graph."""
+"""Subpathways of GSE781 on all human KEGG maps: speed, findings, and the authors' own graph."""
 
 import gzip
 import io
@@ -17,8 +17,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from measuring import Row, Selection, best_seconds, run_command
-from mstknn.io import read_results
-from mstknn.subpathways import MetaPathway, Query, example, extract, meta_pathway, perturb
+from mstknn.subpathways import MetaPathway, Query, meta_pathway, perturb, subpathways
 from mstknn.subpathways.extraction import calibrate
 from workloads import DATA
 
@@ -116,24 +115,6 @@ def _page_seconds() -> float:
     return max(times)
 
 
-def null_studies(graph: MetaPathway, changes: pd.Series, studies: int, permutations: int) -> Row:
-    """Scatter the fold changes at random, and analyse that as a study, with every node a root."""
-    rng, rows = np.random.default_rng(0), []
-    for seed in range(studies):
-        null = changes.set_axis(rng.permutation(changes.index))
-        study = perturb(null, graph=graph, permutations=permutations, seed=seed, progress=False)
-        found = extract(study, Query(pathway_p=1)).candidates
-        rows.append(
-            {
-                "Nodes with p <= 0.05": (study.nodes["p"][: graph.linked] <= 0.05).mean(),
-                "Pathways with p <= 0.05": (study.pathways["p"] <= 0.05).mean(),
-                "Studies with a combined p <= 1e-5": (found["p"] <= 1e-5).any(),
-                "Studies with a calibrated p <= 0.05": (found["calibrated_p"] <= 0.05).any(),
-            }
-        )
-    return {"Studies": studies, **{str(k): v for k, v in pd.DataFrame(rows).mean().items()}}
-
-
 def authors_graph() -> Iterator[pd.Series]:
     """Ordered pairs by who has them, with the likeliest reason for each difference."""
     text = gzip.decompress((DATA / "pathways/metapathway_edges.txt.gz").read_bytes())
@@ -195,8 +176,11 @@ def _tally(name: str, reasons: dict[str, Any]) -> pd.Series:
 if __name__ == "__main__":  # The figures of docs/subpathways.md, which are no timings.
     logging.getLogger("mstknn").setLevel(logging.ERROR)
     print(*authors_graph(), sep="\n\n", flush=True)
-    made = example()
-    print(
-        null_studies(meta_pathway(made.pathways), made.contrasts["tumour"], 2000, 199), flush=True
-    )
-    print(null_studies(kegg(), read_results(CHANGES)["log2fc"], 60, 199))
+    options: dict[str, Any] = {
+        "label": "Group",
+        "case": "d",
+        "annotation": DATA / "annotation/GPL96.txt.gz",
+    }
+    files = [DATA / f"twoclass/GSE781_renal_{name}" for name in ("expr.tsv.gz", "samples.tsv")]
+    for where in None, "sample!=GSM12283,GSM12300,GSM12444":  # These look like normal kidney.
+        print(subpathways(files[0], files[1], pathways=kegg(), where=where, **options).summary())

@@ -115,7 +115,9 @@ def subnetworks_real(rng: Rng, planted: bool) -> bool:
     network = breast_network()
     raised = network["a"].value_counts().index[:10]
     matrix, table = shuffled(real(BREAST, "symbol"), rng, raised, 0.8 * planted)
-    options = CLASSES | QUIET | {"network": network, "max_markers": 5, "baselines": "none"}
+    options: dict[str, Any] = (
+        CLASSES | QUIET | {"network": network, "max_markers": 5, "baselines": "none"}
+    )
     return is_found(mstknn.subnetworks.subnetworks(matrix, table, **options))
 
 
@@ -142,7 +144,9 @@ def subpathways_co_expressed(rng: Rng, planted: bool) -> bool:
     )
     matrix = pd.DataFrame(values, example().contrasts["noise"].index[:1200]).add_prefix("S")
     matrix, table = shuffled(matrix, rng, example().planted["tumour"], 2 * planted)
-    options = CLASSES | QUIET | {"pathways": example().pathways, "permutations": 499}
+    options: dict[str, Any] = (
+        CLASSES | QUIET | {"pathways": example().pathways, "permutations": 499}
+    )
     return has_a_finding(
         mstknn.subpathways.subpathways(matrix, table, scale="log2", min_fold=0.7, **options)
     )
@@ -160,7 +164,9 @@ def subpathways_real(rng: Rng, planted: bool) -> bool:
     cell_cycle = graph.pathways.index[graph.pathways["pathway"] == "hsa04110"][0]
     raised = graph.nodes["id"][graph.members["node"][graph.members["pathway"] == cell_cycle][:20]]
     matrix, table = shuffled(real(KIDNEY, "entrez"), rng, raised, 1.5 * planted)
-    options = CLASSES | QUIET | {"pathways": graph, "permutations": 199, "scale": "log2"}
+    options: dict[str, Any] = (
+        CLASSES | QUIET | {"pathways": graph, "permutations": 199, "scale": "log2"}
+    )
     return has_a_finding(mstknn.subpathways.subpathways(matrix, table, **options))
 
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from scipy.stats import hypergeom
 
 import mstknn
+from figure_text import unreadable
 from mstknn import InputError
 from mstknn.enrichment import enrich, integrate, report
 from mstknn.enrichment.figures import subgraph
@@ -216,6 +217,15 @@ def test_the_manuals_example_finds_the_planted_shared_term(examples, monkeypatch
     assert sorted(expected.enriched["term"]) == ["P01", "P02"]
     for path in "north", "north/signature.tsv":
         pd.testing.assert_frame_equal(enrich(path, "sets.gmt").terms, expected.terms)
+
+
+def test_figures_can_be_read_and_agree_with_the_verdict():
+    alone = report(enrich(LISTED, SETS, background=GENES, ontology=TREE))
+    unshared = report(integrate([LISTED, GENES[5::10]], SETS, background=GENES))
+    assert unshared.findings[0].startswith("No term is enriched in both")
+    assert "No term is enriched in several studies" in unshared.files()["report.html"]
+    figures = [*alone.figures.values(), *unshared.figures.values()]
+    assert list(map(unreadable, figures)) == [[]] * 3
 
 
 def test_the_findings_tell_sources_apart():

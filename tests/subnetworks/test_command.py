@@ -8,6 +8,7 @@ import networkx as nx
 import pandas as pd
 from matplotlib.figure import Figure
 
+from figure_text import unreadable
 from mstknn.subnetworks import planted_study, report, subnetworks
 
 ODD = '<img src=x onerror="alert(1)">&$x^$'
@@ -71,6 +72,7 @@ def test_the_verdict_says_when_subnetworks_do_not_classify():
     options = {"label": "class", "case": "case", "baselines": "none", "folds": 4, "max_markers": 2}
     found = subnetworks(study.expression, study.samples, network=study.network, **options)
     assert "do not clearly tell 18 samples with class=case from 30" in found.findings()[0]
+    assert [text for figure in found.report().figures.values() for text in unreadable(figure)] == []
     assert found.plot(Figure().subplots()).get_xlabel() == "Held-out AUC"
 
 

@@ -49,11 +49,15 @@ def test_a_nodes_p_equals_that_of_all_arrangements():
     found = perturb(
         pd.DataFrame(values, graph.nodes["id"], table.index), table, graph=graph, **OPTIONS
     )
-    profiles = np.vstack([values, np.linalg.solve(dense_system(count, graph.edges)[0], values)])
+    system = dense_system(count, graph.edges)[0]
+    profiles = np.vstack([values, np.linalg.solve(system, values)])
+    noise = np.linalg.solve(system, np.random.default_rng(0).normal(size=(count, 64))).std(axis=1)
+    spread = profiles.std(axis=1) + np.median(values.std(axis=1)) * np.r_[np.ones(count), noise]
 
     def strengths(cases):
         labels = np.isin(np.arange(7), cases)
-        return np.abs(np.corrcoef(labels, profiles)[0, 1:]).reshape(2, -1).max(axis=0)
+        gaps = profiles[:, labels].mean(axis=1) - profiles[:, ~labels].mean(axis=1)
+        return (np.abs(gaps) / spread).reshape(2, -1).max(axis=0)
 
     maxima = np.array([strengths(cases).max() for cases in combinations(range(7), 3)])
     expected = [(maxima >= strength - 1e-12).mean() for strength in strengths((0, 1, 2))]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from figure_text import unreadable
 from mstknn import InputError
 from mstknn import subpathways as analysis
 from mstknn.genes.lists import own_list
@@ -212,3 +213,13 @@ def test_mistakes(tmp_path, monkeypatch, mstknn_command, arguments, message):
     status, _, error = mstknn_command(*arguments.split(), "--permutations", 49)
     assert status == 2
     assert message in error
+
+
+@pytest.mark.parametrize("name", ["tumour", "noise"])
+def test_figures_can_be_read_and_agree_with_the_verdict(name):
+    found = analysis.subpathways(
+        EXAMPLE.contrasts[name], pathways=EXAMPLE.pathways, permutations=499
+    )
+    report = found.report()
+    assert [text for figure in report.figures.values() for text in unreadable(figure)] == []
+    assert ("None reaches the dotted line" in report.files()["report.html"]) == (name == "noise")

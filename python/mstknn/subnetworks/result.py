@@ -166,9 +166,9 @@ class Subnetworks(Result, NamesGenes):
         for option, cohort in zip(("adjust", "second_adjust"), self.cohorts, strict=False):
             if cohort.confounders:
                 text = (
-                    f"In {cohort.name}, {cohort.label} goes with {listing(cohort.confounders)}, which "
-                    f"the subnetworks may follow instead. If that is a batch or another confounder, "
-                    f"add it to `{option}`."
+                    f"In {cohort.name}, {cohort.label} goes with {listing(cohort.confounders)}, "
+                    "which the subnetworks may follow instead. If that is a batch or another "
+                    f"confounder, add it to `{option}`."
                 )
                 lines.append(Caution(text))
         for name, genes in self.markers[["marker", "genes"]].head(3).to_numpy():

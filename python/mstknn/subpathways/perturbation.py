@@ -32,6 +32,7 @@ from mstknn.subpathways.settings import PerturbSettings
 
 MAX_STORED_NODES = 16_384  # Their covariances take 1 GiB. Beyond, a search works out its own.
 _COLUMNS_A_SOLVE, _ROWS_A_PRODUCT = 32, 512
+_NOISE_COLUMNS = 64  # They show, to within a tenth, how much the pathways amplify noise at a node.
 
 
 @dataclass(frozen=True, eq=False)
@@ -220,14 +221,19 @@ def _against_shuffled_classes(
     """For each node, the share of shuffles in which any node tracks the classes as well.
 
     A node has two profiles over the samples: its gene's values, and those with all that it
-    receives. The better counts. This is Westfall and Young's maximum statistic.
+    receives. The better counts. As in SAM (Tusher et al. 2001), the spread of a typical gene is
+    added to a profile's own, so that tiny changes cannot set the bar for large ones.
     """
     if contrast.profiles is None or contrast.labellings is None:
         return None
     rows = contrast.genes.index.get_indexer(pd.Index(graph.nodes["id"]))
-    values = np.where(rows[:, None] < 0, 0, contrast.profiles[rows])
-    profiles = _unit_rows(np.vstack([values, propagator.perturbation(values)]))
-    labellings = _unit_rows(contrast.labellings.astype(float))
+    is_measured = rows[:, None] >= 0
+    values = is_measured * contrast.profiles[rows]
+    profiles = np.vstack([values, propagator.perturbation(values)])
+    noise = is_measured * np.random.default_rng(0).normal(size=(len(rows), _NOISE_COLUMNS))
+    amplified = np.r_[np.ones(len(rows)), propagator.perturbation(noise).std(axis=1)]
+    profiles = _scaled(profiles, amplified * np.median(contrast.profiles.std(axis=1)))
+    labellings = _scaled(contrast.labellings, 0)
     maxima = np.zeros(len(labellings) - 1)
     for part in slices(len(profiles), _ROWS_A_PRODUCT):
         maxima = np.maximum(maxima, np.abs(profiles[part] @ labellings[1:].T).max(axis=0))
@@ -235,11 +241,10 @@ def _against_shuffled_classes(
     return permutation_p(observed - ROUNDING, maxima)
 
 
-def _unit_rows(values: np.ndarray) -> np.ndarray:
-    """Centred and of length 1, so that their products are correlations. A flat row becomes 0."""
-    centred = values - values.mean(axis=1, keepdims=True)
-    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
-    return centred / np.where(lengths > ROUNDING, lengths, np.inf)
+def _scaled(values: np.ndarray, added: np.ndarray | float) -> np.ndarray:
+    """Each row centred, and divided by its deviation plus `added`. A flat row becomes 0."""
+    spread = values.std(axis=1) + added
+    return ((values.T - values.mean(axis=1)) / np.where(spread > ROUNDING, spread, np.inf)).T
 
 
 def _given_evidence(matrix: Any, graph: MetaPathway, annotation: Annotation | None) -> np.ndarray:

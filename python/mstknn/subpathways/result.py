@@ -203,13 +203,17 @@ def _describe_disease(disease: DiseaseDistances) -> str:
 def _structures(result: Subpathways) -> Iterator[Part]:
     columns, passing = wording.structure_columns(result.extraction), result.structures
     yield f"{wording.PERTURBATION} {wording.STRUCTURE}"
+    listed = passing if len(passing) else result.extraction.candidates.head(_NEAR_MISSES)
+    if len(listed):
+        nodes = listed["nodes"].tolist()  # A community's thousands would fill pages of paper.
+        short = listed.assign(nodes=[listing(names.split(", "), 12) for names in nodes])
+        caption = "Best first. Many overlap." if len(passing) else "The best, none of which passes."
+        whole = "structures" if len(passing) else None
+        yield Table(None, short, caption, columns, 10, part_of=whole, searched=nodes)
+    yield Table("structures", passing, "Those that pass, with all their nodes:", rows=0)
     if passing.empty:
-        yield Table("structures", passing, "Significant structures.", columns)
-        if len(best := result.extraction.candidates.head(_NEAR_MISSES)):
-            yield Table(None, best, "The best structures, none of which passes.", columns)
-        yield Table("terms", result.terms, "Their enriched terms.", rows=0)
+        yield Table("terms", result.terms, "Their enriched terms:", rows=0)
         return
-    yield Table("structures", passing, "Best first. Many overlap.", columns, 10)
     best, *others = result.leading
     yield from _drawn(result.structure(best), f", the best. {wording.KEY}", is_main=True)
     drawings = (part for name in others for part in _drawn(result.structure(name), "."))

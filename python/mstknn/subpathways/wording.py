@@ -78,13 +78,18 @@ def structure_columns(extraction: Extraction) -> dict[str, Column]:
 
 def describe_search(extraction: Extraction) -> list[Finding]:
     """The verdict first."""
-    query, names = extraction.query, extraction.perturbation.nodes["name"].to_numpy()
+    query, nodes = extraction.query, extraction.perturbation.nodes
     said: list[Finding] = [_verdict(extraction)]
+    if "p_classes" in nodes and nodes["p_classes"].min() > LEVEL:
+        said.append(
+            "No node differs between the classes by more than the best one does when they are "
+            f"shuffled (p = {nodes['p_classes'].min():.2g})."
+        )
     if query.filter != "calibrated":
         real = int((extraction.structures["calibrated_p"] <= 0.05).sum())
         said.append(Caution(f"Noise passes this filter too. By the calibrated p, {real:,} pass."))
     if query.nodes and len(extraction.skipped):
-        skipped = listing(names[extraction.skipped])
+        skipped = listing(nodes["name"][extraction.skipped])
         said.append(f"Skipped, for a p above {query.node_p:g} or for having no edge: {skipped}.")
     return said
 
@@ -108,9 +113,10 @@ def _verdict(extraction: Extraction) -> Verdict:
         f"pathways with {name} of at most {query.largest_p:g}. They hold "
         f"{len(extraction.union()[0]):,} nodes (genes, compounds or miRNAs) in all."
     )
-    if contrast.why_untested:
-        return verdict(True, found="", nothing="", why_untested=contrast.why_untested, best=found)
-    return verdict(True, found=found, nothing="")
+    why = contrast.why_untested
+    if query.filter != "calibrated" and passing["calibrated_p"].min() > LEVEL:
+        why = "this `filter` is no test, and no structure passes the calibrated one"
+    return verdict(True, found=found, nothing="", why_untested=why, best=found if why else "")
 
 
 def _nothing(extraction: Extraction, searched: str, name: str) -> str:
