@@ -36,16 +36,6 @@ void bind(py::module_& module) {
   module.attr("LENGTH") = kLength;
   module.attr("LANES") = kLanes;
 
-  module.def("units", [](Object numbering, Object rows, Object id_array, const std::string& name) {
-    const Nodes nodes = to_nodes(numbering, rows);
-    const Ids ids = to_ids(id_array, nodes.numbering.size());
-    const auto width = int32_t(divide_up(nodes.samples, kLanes) * kLanes);
-    auto units = matrix<int16_t>(std::ssize(ids), width);
-    int16_t* out = units.mutable_data();
-    released(1, [&](Workers&) { write_units(nodes, ids, to_metric(name), width, out); });
-    return units;
-  });
-
   module.def("nearest", [](Object from, Object to, bool absolute, int32_t length, int threads) {
     const Units vectors = to_units(from), centres = to_units(to, vectors.width);
     if (length < 1 || length > centres.count) throw std::invalid_argument("too few centres");

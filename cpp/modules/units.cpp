@@ -4,8 +4,6 @@
 #include <cmath>
 #include <vector>
 
-#include "features/vectoriser.h"
-
 namespace mstknn::modules {
 namespace {
 
@@ -40,25 +38,6 @@ MSTKNN_WITH_AVX2 void multiply_by_fours(const int16_t* vector, const int16_t* co
 void multiply(const int16_t* vector, const int16_t* const* others, int64_t count, int32_t width,
               int32_t* products) {
   multiply_by_fours(vector, others, count, width, products);
-}
-
-void write_units(const Nodes& nodes, Ids ids, Metric metric, int32_t width, int16_t* units) {
-  const int64_t count = std::ssize(ids), batch = rows_per_task(nodes.samples);
-  Vectoriser vectoriser(nodes.samples, {metric});
-  std::vector<int32_t> vectors(batch * nodes.samples);
-  std::vector<double> squares(batch);
-  std::fill_n(units, count * width, 0);
-  for (int64_t first = 0; first < count; first += batch) {
-    const Range range{first, std::min(first + batch, count)};
-    vectoriser.write(nodes, ids, range, vectors.data(), squares.data());
-    for (int64_t row = 0; row < range.size(); ++row) {
-      if (squares[row] == 0) continue;
-      const double scale = kLength / std::sqrt(squares[row]);
-      const int32_t* from = &vectors[row * nodes.samples];
-      int16_t* to = units + (first + row) * width;
-      for (int32_t i = 0; i < nodes.samples; ++i) to[i] = int16_t(round_even(from[i] * scale));
-    }
-  }
 }
 
 void find_nearest(Units vectors, Units centres, bool absolute, int32_t length, int32_t* nearest,

@@ -32,9 +32,6 @@ struct Shortlists {
 void multiply(const int16_t* vector, const int16_t* const* others, int64_t count, int32_t width,
               int32_t* products);
 
-// The nodes' vectors under the metric, as (ids, width). A node that is left out gets zeros.
-void write_units(const Nodes& nodes, Ids ids, Metric metric, int32_t width, int16_t* units);
-
 // Writes (vectors, length): each vector's closest centres, best first and then by number.
 void find_nearest(Units vectors, Units centres, bool absolute, int32_t length, int32_t* nearest,
                   Workers& workers);

@@ -17,6 +17,8 @@ from .clustering.transformer import NeighborsTransformer as NeighborsTransformer
 from .engine.graph.job import knn_graph as knn_graph
 from .io import Study as Study
 from .io import read_study as read_study
+from .joining.join import JoinedStudy as JoinedStudy
+from .joining.join import join as join
 from .modules.annotating import add_modules as add_modules
 from .screening.screen import screen as screen
 

@@ -6,13 +6,8 @@ LANES. `lists` is int32, a row for each vector; a negative entry names nothing.
 
 import numpy as np
 
-from mstknn.engine.nodes.source import Numbering
-
 LENGTH: int
 LANES: int
-
-def units(numbering: Numbering, rows: np.ndarray, ids: np.ndarray, metric: str, /) -> np.ndarray:
-    """The nodes' vectors; zeros for a node that is left out."""
 
 def nearest(
     vectors: np.ndarray, centres: np.ndarray, absolute: bool, length: int, threads: int, /

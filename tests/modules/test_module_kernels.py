@@ -7,26 +7,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import linkage
-from scipy.stats import rankdata
 
 from mstknn import _modules
-from mstknn.engine.nodes.source import Nodes
-from mstknn.io.expression.rows import as_rows
-from mstknn.modules.vectors import Vectors, as_floats, sums_of
+from mstknn.modules.vectors import as_floats, as_units, standardised, sums_of
 
 
-def units(count, samples, seed, metric="pearson"):
+def units(count, samples, seed):
     values = np.random.default_rng(seed).normal(size=(count, samples))
-    source = Vectors(Nodes(as_rows(values)), metric, False, 1)
-    return values, source.of(np.arange(count, dtype=np.int32))
+    return values, as_units(standardised(values))
 
 
-@given(
-    st.integers(3, 70), st.sampled_from(["pearson", "spearman"]), st.booleans(), st.integers(0, 9)
-)
-def test_products_equal_numpy(samples, metric, absolute, seed):
-    values, vectors = units(23, samples, seed, metric)
-    r = np.corrcoef(rankdata(values, axis=1) if metric == "spearman" else values)
+@given(st.integers(3, 70), st.booleans(), st.integers(0, 9))
+def test_products_equal_numpy(samples, absolute, seed):
+    values, vectors = units(23, samples, seed)
+    r = np.corrcoef(values)
     whole = vectors.astype(np.int64) @ vectors[:9].astype(np.int64).T
     lists = _modules.nearest(vectors, vectors[:9], absolute, 4, 2)
     expected = np.argsort(-(np.abs(whole) if absolute else whole), kind="stable")[:, :4]
@@ -35,7 +29,7 @@ def test_products_equal_numpy(samples, metric, absolute, seed):
     np.testing.assert_allclose(found, np.take_along_axis(r, lists, 1), atol=2e-4)
     weights = np.zeros((23, 9))
     np.put_along_axis(weights, lists, found, 1)
-    sums = sums_of(vectors, lists, found, 9, 2)
+    sums = sums_of(vectors, lists, found, 9)
     np.testing.assert_allclose(sums, weights.T @ as_floats(vectors), atol=1e-5)
 
 

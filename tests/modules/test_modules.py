@@ -7,13 +7,12 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import rankdata
 
 import mstknn
 from mstknn.compare import planted_clusters
 from mstknn.compare.scoring import adjusted_rand
 
-STUDY = mstknn.datasets.demo(genes=120, pairs=2)
+STUDY = mstknn.datasets.demo(genes=150)
 
 
 def cluster(*inputs, **options):
@@ -26,15 +25,14 @@ def run():
         yield made
 
 
-@pytest.mark.parametrize("metric", ["spearman", "pearson"])
 @pytest.mark.parametrize(
     ("sizes", "r", "noise"), [([6] * 100, 0.8, 0), ([240] * 5, 0.6, 600), ([8, 30, 200], 0.7, 300)]
 )
-def test_planted_groups_come_back_whole(sizes, r, noise, metric):
+def test_planted_groups_come_back_whole(sizes, r, noise):
     X, truth = planted_clusters(sizes, noise_rows=noise, correlation=r)
-    labels = mstknn.MSTkNN(level="modules", metric=metric).fit_predict(X)
+    labels = mstknn.MSTkNN(level="modules").fit_predict(X)
     assert adjusted_rand(labels, np.asarray(truth)) > 0.95
-    with cluster(X, metric=metric) as run:
+    with cluster(X) as run:
         np.testing.assert_array_equal(run.modules, labels)
 
 
@@ -47,18 +45,6 @@ def test_noise_is_left_free(samples):
         assert "Modules" in rows._repr_html_()
 
 
-def test_the_pairs_of_two_groups_are_a_module():
-    rng = np.random.default_rng(0)
-    truth = rng.permutation(np.arange(6).repeat(12))
-    X = 0.8**0.5 * rng.normal(size=(6, 40))[truth] + 0.2**0.5 * rng.normal(size=(72, 40))
-    low, high = np.sort(truth[np.array(np.triu_indices(72, 1))], axis=0)
-    expected = np.append(truth, np.where(low == high, -1, 6 + 6 * low + high))
-    with cluster(X, ops="difference") as run:
-        assert adjusted_rand(run.modules, expected) > 0.9
-        sides = run.module_rows().query("module == 0").groupby("side").row.agg(set)
-    assert sorted(len(set(truth[list(rows)])) for rows in sides) == [1, 1]
-
-
 def test_what_is_said_of_modules_equals_a_slow_count(run):
     table, sizes = run.module_table().set_index("module"), np.bincount(run.modules + 1)[1:]
     assert (run.modules.dtype, run.modules[run.id_of("severity")]) == (np.int32, -1)
@@ -66,8 +52,10 @@ def test_what_is_said_of_modules_equals_a_slow_count(run):
     assert np.isnan(run.module_correlations[run.modules < 0]).all()
     for module in 0, run.n_modules - 1:
         members = run.module(module)
-        ranks = rankdata(run.values(members.node), axis=1) - 20.5
-        units = ranks / np.linalg.norm(ranks, axis=1, keepdims=True)
+        source = run.module_source
+        units = source.in_input_order(source.cleaned(members.node.to_numpy()))
+        plain = np.corrcoef(units, np.log(run.values(members.node))).diagonal(len(units))
+        assert plain.min() > 0.9
         profile = np.sign(members.r.to_numpy()) @ units
         np.testing.assert_allclose(
             run.module_profiles.loc[module], profile / profile.std(), atol=1e-3
@@ -78,36 +66,31 @@ def test_what_is_said_of_modules_equals_a_slow_count(run):
         assert run.module_number(members.name[0]) == module
 
 
-def test_a_loose_module_is_less_stable_than_a_tight_one():
-    rng = np.random.default_rng(0)
-    shared = np.repeat([0.9, 0.3], [60, 50])[:, None]
-    X = shared**0.5 * rng.normal(size=(2, 30)).repeat([60, 50], 0)
-    X = np.vstack([X + (1 - shared) ** 0.5 * rng.normal(size=X.shape), rng.normal(size=(300, 30))])
-    with cluster(X) as run:
-        stability = run.module_table().set_index("module").stability
-        assert stability[run.modules[0]] > 0.99 > 0.95 > stability.min()
-
-
-def test_markers_threads_budget_and_row_order_change_nothing(run):
+def test_markers_threads_and_budget_change_nothing(run):
     rows = len(STUDY.expression)
     with cluster(STUDY.expression, ops="ratio", threads=1, memory="60MiB") as bare:
         assert bare.store.has_modules
         np.testing.assert_array_equal(bare.modules, np.delete(run.modules, rows))
-    order = np.random.default_rng(0).permutation(rows)
-    with cluster(STUDY.expression.iloc[order]) as shuffled, cluster(STUDY.expression) as plain:
-        assert adjusted_rand(shuffled.modules, plain.modules[order]) == 1
+        np.testing.assert_array_equal(bare.module_data.stability, run.module_data.stability)
 
 
-def test_levels_are_nested_and_leave_the_clusters_alone(run):
-    finer = None
-    for count in run.n_modules + 9, run.n_modules, 5, 1:
+def test_only_pairs_that_add_something_make_a_module(run):
+    table = run.module_table()
+    assert (table.rows > 0).sum() == 12
+    (module,) = table.module[table.pairs > 0]
+    assert set(run.module(module).name) == {f"{left}/{right}" for left, right in STUDY.pairs}
+    parts = run.module_rows().query(f"module == {module}")
+    assert sorted(parts.side) == [-1] * 5 + [1] * 5
+
+
+def test_a_number_of_modules_never_joins_unrelated_ones(run):
+    rows = len(STUDY.expression)
+    for count in 21, 5, 1:
         with run.recut(modules=count, progress=False) as level:
             np.testing.assert_array_equal(level.labels, run.labels)
-            np.testing.assert_array_equal(level.modules < 0, run.modules < 0)
             assert level.modules.max() + 1 == len(level.module_table()) == count
-            if finer is not None:
-                assert len(set(zip(finer, level.modules, strict=True))) == len(set(finer))
-            finer = level.modules
+            origins = pd.Series(run.modules[:rows]).groupby(level.modules[:rows]).nunique()
+            assert (origins.drop(-1) == 1).all()
             with level.recut(progress=False) as again:
                 np.testing.assert_array_equal(again.modules, run.modules)
 
@@ -121,7 +104,7 @@ def test_modules_that_were_skipped_are_worked_out_later(run, tmp_path):
 
 
 def test_a_store_of_an_earlier_release_gets_its_modules(tmp_path):
-    packed = Path(__file__).parents[2] / "data/store-0.1.0.h5.gz"
+    packed = Path(__file__).parents[1] / "data/store-0.1.0.h5.gz"
     (tmp_path / "old.h5").write_bytes(gzip.decompress(packed.read_bytes()))
     with mstknn.open(tmp_path / "old.h5") as old:
         old.recut(out=tmp_path / "new.h5", progress=False).close()

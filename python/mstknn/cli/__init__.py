@@ -23,7 +23,7 @@ from mstknn.cli.commands import Command, command
 # By heading in --help: each verb's function in this package or, for an analysis, its
 # function and the class of its settings.
 VERBS: dict[str, dict[str, str | tuple[str, str]]] = {
-    "Start": {"demo": "demo", "fetch": "fetch", "doctor": "doctor"},
+    "Start": {"demo": "start", "fetch": "start", "doctor": "start", "join": "join"},
     "Pairs and markers": {
         "cluster": "cluster",
         "report": ("markers:analyse", "AnalyseSettings"),
@@ -32,7 +32,7 @@ VERBS: dict[str, dict[str, str | tuple[str, str]]] = {
         "validate": ("validation.run:validate", "ValidateSettings"),
         "compare": ("compare:compare", "CompareSettings"),
     },
-    "Stores": {"info": "stores", "recut": "stores", "export": "stores"},
+    "Stores": {"info": "cluster", "recut": "cluster", "export": "cluster"},
     "Signatures and pathways": {
         "signature": ("signatures:signature", "SignatureSettings"),
         "predict": ("signatures:predict", "PredictSettings"),

@@ -8,7 +8,7 @@ from sklearn.utils.validation import validate_data
 
 from mstknn._support.errors import InputError
 from mstknn._support.options import one_of
-from mstknn._support.progress import Monitor, unobserved
+from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn.engine.budget import Budget
 from mstknn.engine.graph.job import GraphJob, rows_first
@@ -17,8 +17,9 @@ from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import CutSettings, Distance, GraphSettings
 from mstknn.io.expression.arrays import sliceable, to_host
 from mstknn.io.expression.rows import as_rows
-from mstknn.modules.finding import find_modules, working_bytes
-from mstknn.modules.stage import vectors_of
+from mstknn.modules.finding import find_labels, working_bytes
+from mstknn.modules.source import Source
+from mstknn.study.study import Study
 
 
 class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -84,7 +85,7 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         nodes, budget = Nodes(as_rows(X)), Budget.of_call(self.memory)
         check_limits(nodes)
         check_memory(budget, nodes.size, working_bytes(nodes, threads))
-        return find_modules(vectors_of(nodes, vars(distance), threads), budget, unobserved).labels
+        return find_labels(Source(Study(nodes.base), nodes, distance.signed, threads), budget)
 
     def _clusters(self, X: Any, cut: CutSettings, threads: int) -> np.ndarray:
         job = GraphJob(

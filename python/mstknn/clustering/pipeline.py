@@ -31,8 +31,8 @@ from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import CutSettings, GraphSettings, Level
 from mstknn.engine.store.file import Store, destination, size_bound
 from mstknn.io.expression.opening import reading_bytes
-from mstknn.modules.finding import working_bytes
-from mstknn.modules.stage import modules_within, vectors_of
+from mstknn.modules.finding import modules_within, working_bytes
+from mstknn.modules.source import Source
 from mstknn.study.loading import load_study
 from mstknn.study.study import Study
 
@@ -112,8 +112,8 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
         with explaining_full_disk(remedy), target.locked(), ExitStack() as last_stage:
             with target.renaming() as new, Store.create(new, store_bytes, job.threads) as store:
                 folder = _fill(store, study, job, settings, work)
-                source = vectors_of(nodes, vars(settings), job.threads)
-                modules = modules_within(budget, source, settings.modules, monitor, None)
+                source = Source(study, nodes, settings.signed, job.threads)
+                modules = modules_within(budget, source, settings.part(Level), monitor)
                 store.write_modules(modules, settings.part(Level))
                 del modules
                 store.record("seconds", monitor.seconds)

@@ -13,7 +13,7 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.options import positive_int, whole_number
 from mstknn._support.paths import FilePath
-from mstknn._support.progress import Monitor, unobserved
+from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.clustering import summary
@@ -30,10 +30,10 @@ from mstknn.engine.store.file import Store, TemporaryFolder, destination, holds_
 from mstknn.engine.store.lazy import LazyRows
 from mstknn.engine.store.modules import Modules
 from mstknn.io import Annotation
-from mstknn.modules.finding import find_modules, working_bytes
-from mstknn.modules.stage import modules_within, vectors_of
+from mstknn.modules.finding import find_modules, modules_within, working_bytes
+from mstknn.modules.groups import Rules
+from mstknn.modules.source import Source
 from mstknn.modules.table import module_rows, module_table
-from mstknn.modules.vectors import Vectors
 from mstknn.study.study import Study
 
 
@@ -51,8 +51,9 @@ def _recut(settings: RecutSettings) -> "Run":
     cut, source, monitor = settings.part(CutSettings), run.store, Monitor(settings.progress)
     budget, stage = Budget.of_call(settings.memory), monitor.stage
     check_memory(budget, run.n_nodes)
-    is_unchanged = source.has_modules and run.parameters["modules"] is None
-    found = source.modules() if is_unchanged else None
+    level = settings.part(Level)
+    is_default = all(run.parameters.get(name) is None for name in vars(level))
+    found = source.modules() if source.has_modules and is_default and level == Level() else None
     if settings.modules or (settings.modules is None and source.has_modules and not found):
         check_memory(budget, run.n_nodes, working_bytes(run.nodes, run._threads))
     inputs = [run.path, *source.input_files()]
@@ -70,9 +71,9 @@ def _recut(settings: RecutSettings) -> "Run":
                 store.copy(source)
                 store.write_labels(labels, cut)
                 del labels
-            modules = modules_within(budget, run._vectors, settings.modules, monitor, found)
+            modules = modules_within(budget, run.module_source, level, monitor, found)
             last_stage.enter_context(stage("save"))
-            store.write_modules(modules, settings.part(Level))
+            store.write_modules(modules, level)
         return Run(target.path, run._threads, temporary)
 
 
@@ -180,7 +181,7 @@ class Run:
         """All that is known of the modules, for the engine's own use."""
         if self.store.has_modules:
             return self.store.modules()
-        return find_modules(self._vectors, Budget(None), unobserved)
+        return find_modules(self.module_source, Rules(), Budget(None))
 
     @property
     def forest(self) -> pd.DataFrame:
@@ -370,9 +371,10 @@ class Run:
     def _repr_html_(self) -> str:
         return summary.as_html(self.store, self.node_names)
 
-    @property
-    def _vectors(self) -> Vectors:
-        return vectors_of(self.nodes, self.parameters, self._threads)
+    @cached_property
+    def module_source(self) -> Source:
+        """The nodes as modules see them, for the engine's own use."""
+        return Source(self._study, self.nodes, self.parameters["signed"], self._threads)
 
     def _members(self, cluster: int) -> Iterator[np.ndarray]:
         return (ids_of(span)[self.labels[span] == cluster] for span in chunks(self.n_nodes, 32))

@@ -18,8 +18,9 @@ from mstknn.compare.settings import CompareSettings, grid_sides
 from mstknn.engine.budget import Budget
 from mstknn.engine.graph.job import GraphJob, knn_graph
 from mstknn.engine.settings import CutSettings, GraphSettings
-from mstknn.modules.finding import find_modules
-from mstknn.modules.stage import vectors_of
+from mstknn.modules.finding import find_labels
+from mstknn.modules.source import Source
+from mstknn.study.study import Study
 
 OURS, MODULES = "EM-MSTkNN", "EM-MSTkNN modules"
 LEIDEN_NEIGHBOURS = 15  # As in Scanpy.
@@ -111,8 +112,8 @@ def clusters(
 
 
 def modules(rows: Standardised, *, update: Update) -> np.ndarray:
-    distance = {"metric": rows.metric, "signed": rows.signed}
-    return find_modules(vectors_of(rows.nodes, distance, rows.threads), Budget(None), update).labels
+    source = Source(Study(rows.nodes.base), rows.nodes, rows.signed, rows.threads)
+    return find_labels(source, Budget(None), update)
 
 
 def leiden(rows: Standardised, *, seed: int, update: Update) -> np.ndarray:

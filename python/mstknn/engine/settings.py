@@ -106,12 +106,12 @@ class Level(Settings):
 
     modules: int | None = fields.whole(
         None,
-        "Merge or split the modules until there are this many. By default the data decides; 0 "
-        "skips them.",
+        "Make this many modules: merge related ones and drop the smallest, or split the loosest. By "
+        "default the data decides; 0 skips them.",
         0,
     )
     min_module_size: int | None = fields.whole(
-        None, "The fewest rows in a module; by default 5. Near copies count once.", 3
+        None, "The fewest rows in a module; by default 4. Near copies count once.", 3
     )
     min_kme: float | None = fields.real(
         None,
@@ -121,7 +121,8 @@ class Level(Settings):
     )
     merge_at: float | None = fields.real(
         None,
-        "Modules whose profiles correlate at least this well are merged; by default 0.85.",
+        "Modules whose profiles correlate at least this well are merged; by default only those "
+        "that the data does not tell apart.",
         most=1,
     )
 

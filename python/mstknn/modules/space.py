@@ -1,20 +1,33 @@
-"""The space in which modules are found: the samples' own, with their dominant axes evened out.
+"""What a correlation is worth in one study, and the space in which its modules are sought.
 
-Replicates, batches and broad gradients make samples depend on each other. Unrelated rows then
-correlate more than chance would have it, and every sample counts for less than one.
+In real studies, replicates and broad trends make the samples depend on each other. Unrelated rows
+then correlate more than chance would have it, and every sample counts for less than one.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from mstknn import _modules
-from mstknn.modules.vectors import as_floats, as_units, batches, squares_of, sums_of
+from mstknn.engine.budget import Budget
+from mstknn.engine.graph.job import knn_graph
+from mstknn.modules.vectors import (
+    as_floats,
+    as_units,
+    batches,
+    evenly,
+    squares_of,
+    typical_correlation,
+)
 
-MAX_WIDTH = 1024  # More samples are folded into this many, which moves a correlation by about 0.03.
 NEIGHBOURS = 15
+FITTED_ROWS = 2048  # The rows that a space is fitted to, each of which meets every other.
+_MOST_COPIES = 3  # Besides the row itself. More rows that agree so well are a module.
 _NEGLIGIBLE = 1e-6  # A share of variance that the rounding of vectors could account for.
+# The standard deviation of correlations between unrelated rows, beyond chance, from which on a
+# study counts as wholly crowded. Tumours and bacteria have 0.07 to 0.2.
+_CROWDED = 0.055
 
 
 @dataclass(frozen=True)
@@ -24,50 +37,77 @@ class Space:
     samples: int
     signed: bool
     independence: float = 1.0  # The share of the samples that count.
+    crowding: float = 0.0  # From 0, where unrelated rows correlate by chance alone, to 1.
     whitening: np.ndarray | None = None
-    trust: float = 1.0  # The share of a group's likelihood that counts: see `calibrated`.
+
+    @classmethod
+    def fitted(cls, vectors: np.ndarray, samples: int, signed: bool, threads: int) -> "Space":
+        """With independence d, an axis that has x times the median variance keeps x^d times."""
+        vectors = evenly(vectors, FITTED_ROWS)
+        independence = _independence(vectors, samples, threads)
+        if independence == 1:
+            return cls(samples, signed)
+        units = as_floats(vectors)
+        variance = (typical_correlation(units, 0.5) / 0.6745) ** 2 - 1 / (independence * samples)
+        crowding = min(max(variance, 0) ** 0.5 / _CROWDED, (1 - independence) / 0.05, 1)
+        variances, axes = np.linalg.eigh((units.T @ units).astype(float))
+        usual = np.median(variances[variances > _NEGLIGIBLE * variances[-1]])
+        scales = np.maximum(variances / usual, 1) ** ((independence - 1) / 2)
+        whitening = ((axes * scales) @ axes.T).astype(np.float32)
+        return cls(samples, signed, independence, crowding, whitening)
 
     @property
     def counted(self) -> float:
         """The effective number of samples."""
         return max(1 + self.independence * (self.samples - 1), 3)
 
-    @property
-    def ceiling(self) -> float:
-        """Correlations count as no higher, so that agreeing perfectly is no rarer than drawing
-        the same order of the samples, as ranks over few samples often do."""
-        orders = math.lgamma(self.counted + 1) - 1
-        return min(1 - math.exp(-2 * orders / (self.counted - 1)), 0.999)
+    def whitened(self, vectors: np.ndarray) -> np.ndarray:
+        """The vectors with the dominant axes evened out."""
+        if self.whitening is None:
+            return vectors
+        result = np.empty_like(vectors)
+        for span in batches(*vectors.shape):
+            result[span] = as_units(as_floats(vectors[span]) @ self.whitening)
+        return result
 
-    def project(self, vectors: np.ndarray) -> np.ndarray:
-        """Nodes' vectors in this space."""
-        if vectors.shape[1] > MAX_WIDTH:
-            vectors = _folded(vectors)
-        return vectors if self.whitening is None else as_units(as_floats(vectors) @ self.whitening)
-
-
-def plain_space(samples: int, signed: bool) -> Space:
-    """The space that takes the samples for independent."""
-    return Space(min(samples, MAX_WIDTH), signed)
+    def strengths(self, correlations: np.ndarray) -> np.ndarray:
+        """Correlations as they count towards membership."""
+        return np.clip(correlations if self.signed else np.abs(correlations), 0, 0.9995)
 
 
-def fitted_space(plain: Space, vectors: np.ndarray, threads: int) -> Space:
-    """The space for data like these vectors of the plain space.
+def neighbours_of(vectors: np.ndarray, signed: bool, threads: int, budget: Budget) -> np.ndarray:
+    """Each vector's nearest others, by the engine's search."""
+    if len(vectors) <= FITTED_ROWS:  # Quicker than planning a search.
+        return _nearest_others(vectors, signed, threads)
+    return knn_graph(
+        vectors,
+        NEIGHBOURS,
+        metric="pearson",
+        signed=signed,
+        device="cpu",
+        threads=threads,
+        memory=budget,
+    )[0]
 
-    With independence d, an axis that has x times the median variance keeps x^d times.
+
+def first_copies(vectors: np.ndarray, neighbours: np.ndarray, signed: bool) -> np.ndarray:
+    """For each vector, the first of its near copies, which may be itself.
+
+    Near copies, such as the probes of one gene, are four times closer to each other than to their
+    next neighbour. Their agreement is no evidence of a module.
     """
-    independence = _independence(vectors, plain.samples, threads)
-    if independence == 1:
-        return plain
-    variances, axes = np.linalg.eigh(_scatter(vectors))
-    usual = np.median(variances[variances > _NEGLIGIBLE * variances[-1]])
-    scales = np.maximum(variances / usual, 1) ** ((independence - 1) / 2)
-    whitening = ((axes * scales) @ axes.T).astype(np.float32)
-    return replace(plain, independence=independence, whitening=whitening)
+    nearest = np.ascontiguousarray(neighbours[:, : _MOST_COPIES + 1])
+    correlations = _modules.correlate(vectors, vectors, nearest, 1)
+    distances = 1.001 - (correlations if signed else np.abs(correlations))
+    firsts = np.arange(len(vectors))
+    for count in range(1, nearest.shape[1]):
+        rows = np.flatnonzero(4 * distances[:, count - 1] < distances[:, count])
+        firsts[rows] = np.minimum(rows, nearest[rows, :count].min(axis=1))
+    return firsts[firsts]
 
 
-def nearest_others(vectors: np.ndarray, signed: bool, threads: int) -> np.ndarray:
-    """The neighbours of a few thousand vectors, by brute force. A duplicate may list itself."""
+def _nearest_others(vectors: np.ndarray, signed: bool, threads: int) -> np.ndarray:
+    """By brute force. A duplicate may list itself."""
     length = min(NEIGHBOURS + 1, len(vectors))
     return _modules.nearest(vectors, vectors, not signed, length, threads)[:, 1:].copy()
 
@@ -81,43 +121,25 @@ def _independence(vectors: np.ndarray, samples: int, threads: int) -> float:
     count = len(vectors)
     if count <= 2 * NEIGHBOURS:
         return 1.0
-    neighbours = nearest_others(vectors, False, threads)
+    neighbours = _nearest_others(vectors, False, threads)
     weights = _modules.correlate(vectors, vectors, neighbours, threads)
-    residuals = np.empty_like(vectors)
-    for span in batches(count, vectors.shape[1]):
-        places = np.arange(span.stop - span.start, dtype=np.int32)
-        listed = vectors[neighbours[span].ravel()]
-        around = sums_of(listed, places.repeat(NEIGHBOURS), weights[span].ravel(), len(places))
-        rows, around = as_floats(vectors[span]), as_floats(as_units(around))
-        rows -= around * np.einsum("ij,ij->i", rows, around)[:, None]
-        residuals[span] = as_units(rows * (squares_of(rows) > _NEGLIGIBLE)[:, None])
+    rows, around = as_floats(vectors), np.zeros(vectors.shape, np.float32)
+    for column, weight in zip(neighbours.T, weights.T, strict=True):
+        around += weight[:, None] * rows[column]
+    rows -= around * (np.einsum("ij,ij->i", rows, around) / (squares_of(around) + 1e-30))[:, None]
+    kept = squares_of(rows) > _NEGLIGIBLE
+    residuals = as_units(rows * kept[:, None])
 
-    kept = np.asarray(residuals.any(axis=1))
-    rows = np.arange(count)[:, None]
-    keys = np.minimum(rows, neighbours) * count + np.maximum(rows, neighbours)
-    close = kept[rows] & kept[neighbours] & (neighbours != rows)
+    places = np.arange(count)[:, None]
+    keys = np.minimum(places, neighbours) * count + np.maximum(places, neighbours)
+    close = kept[places] & kept[neighbours] & (neighbours != places)
     once = np.unique(keys[close], return_index=True)[1]
     pairs = math.comb(int(kept.sum()), 2) - len(once)
     if pairs < 1:
         return 1.0
     between = _modules.correlate(residuals, residuals, neighbours, threads)[close][once]
-    total = (np.square(_scatter(residuals)).sum() - kept.sum()) / 2 - np.square(between).sum()
+    rows = as_floats(residuals)
+    total = (np.square(rows.T @ rows, dtype=float).sum() - kept.sum()) / 2 - between @ between
     # Within a few standard errors, or a fiftieth, of chance, the samples count as independent.
     excess = float(total) / pairs * (samples - 1)
     return 1.0 if excess < 1.02 + 4 * math.sqrt(2 / pairs) else 1 / excess
-
-
-def _scatter(vectors: np.ndarray) -> np.ndarray:
-    scatter = np.zeros((vectors.shape[1],) * 2)
-    for span in batches(*vectors.shape):
-        rows = as_floats(vectors[span])
-        scatter += rows.T @ rows
-    return scatter
-
-
-def _folded(vectors: np.ndarray) -> np.ndarray:
-    """Add every MAX_WIDTH-th sample together, with fixed signs that look random."""
-    width = vectors.shape[1]
-    signs = np.random.RandomState(0).choice(np.array([-1, 1], np.float32), width)
-    rows = np.pad(vectors * signs, ((0, 0), (0, -width % MAX_WIDTH)))
-    return as_units(rows.reshape(len(rows), rows.shape[1] // MAX_WIDTH, MAX_WIDTH).sum(axis=1))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn.engine.nodes.names import Names
-from mstknn.modules.summary import Modules
+from mstknn.engine.store.modules import Modules
 
 SHOWN_ROWS = 10  # On each side of a module, in its table.
 

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 BY_NODE = ("labels", "correlations")  # These may be larger than memory, and are read when indexed.
+# A row of a module's pairs. On side 1 a higher row makes for a higher profile, and on side -1 for
+# a lower. `pairs` counts the members that have the row there, and `r` is the row's own kME.
+PART = np.dtype([("module", "i4"), ("row", "i4"), ("side", "i4"), ("pairs", "i4"), ("r", "f4")])
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Modules:
     homogeneity: np.ndarray  # (k,): the members' mean absolute correlation with the profile.
     stability: np.ndarray  # (k,): the share of members that stay when samples are resampled.
     central: np.ndarray  # (k, 5): the closest members' ids, then -1.
-    parts: np.ndarray  # Records of the rows that stand out in pairs: see parts.py.
-    restated: np.ndarray  # (k,): the row that a module only restates, or -1.
+    parts: np.ndarray  # Records of PART.
+    restated: np.ndarray  # (k,): the row that a module only restates, or -1. Only 0.3.0 made such.
     tree: np.ndarray  # (k - 1,): average linkage of the profiles, as in cpp/modules/linkage.h.
     spread: np.ndarray | None = None  # (m,): each sample's scatter, over the usual one.

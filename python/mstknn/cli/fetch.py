@@ -1,3 +1,0 @@
-"""Until the table of verbs names its new home."""
-
-from mstknn.cli.start import fetch as fetch
