@@ -44,7 +44,7 @@ def described(matrix, kind):
         "m/z": np.sort(random.uniform(80, 1200, height)).round(4),
         "Unique peptides": np.log2(matrix.median(axis=1) + 2).astype(int),
         "num_taxa": random.integers(1, 12, height),
-        "MS2 scans": random.integers(0, 5, height),
+        "MS2": random.integers(0, 5, height),
         "size (bp)": random.integers(300, 9000, height),
     }[kind]
 
@@ -59,7 +59,7 @@ def following_advice(path):
 @pytest.mark.parametrize("names", NAMES.values(), ids=NAMES)
 @pytest.mark.parametrize("make", [intensities, counts])
 @pytest.mark.parametrize(
-    "kind", ["row retention time", "m/z", "Unique peptides", "num_taxa", "MS2 scans", "size (bp)"]
+    "kind", ["row retention time", "m/z", "Unique peptides", "num_taxa", "MS2", "size (bp)"]
 )
 def test_a_column_that_describes_the_rows_is_never_a_sample(write, names, make, kind):
     table = (clean := make(names)).copy()

@@ -52,6 +52,8 @@ _UNITS = {
     "FPKM": "[fr]pkm",
     "CPM": "cpm",
     "counts": r"(read)?counts?|num ?reads|(un)?stranded",
+    "areas": "area",
+    "heights": "height",
 }
 _KINDS = {kind: re.compile(rf"\b({words})\b") for kind, words in (_STATISTICS | _UNITS).items()}
 _COLUMNS_SEEN = 100  # At each side of a wide table.
@@ -207,15 +209,14 @@ def _numbers(head: Table, places: list[int]) -> pd.DataFrame:
 
 
 def _numbered(names: dict[int, str]) -> list[int]:
-    """The columns whose headings hold a digit and are built like another's, as wt_1 and ko_2."""
-    builds = {
-        place: (shape(re.sub(r"[^\W\d_]+", "a", name)), name[:3])
-        for place, name in names.items()
-        if re.search(r"\d", name)
-    }
-    forms = Counter(form for form, _ in builds.values())
-    starts = Counter(start for _, start in builds.values())
-    return [place for place, (form, start) in builds.items() if forms[form] + starts[start] > 2]
+    """The columns of a series, as wt_1 and wt_2, or of several barcodes that are built alike."""
+    shapes = {place: shape(name) for place, name in names.items() if re.search(r"\d", name)}
+    series = Counter(shapes.values())
+    builds = {single: re.sub(r"[^\W\d_]+", "a", single) for single in series if series[single] == 1}
+    alike = Counter(builds.values())
+    return [
+        place for place, form in shapes.items() if form not in builds or alike[builds[form]] > 2
+    ]
 
 
 def _unlike_samples(head: Table, names: dict[int, str]) -> list[int]:
@@ -240,7 +241,7 @@ def _unlike_samples(head: Table, names: dict[int, str]) -> list[int]:
     usual = values.columns[is_numbered].difference(faint)
     usual = usual if len(usual) > 1 else values.columns
     factors = np.exp(np.abs(np.log(levels / levels[usual].quantile(0.5, "higher"))))
-    if len(values) < 8:  # Too few rows to show anything but a vast difference.
+    if len(values) < (5 if is_numbered.any() else 8):  # Few rows show only a vast difference.
         differs = factors > _OTHER_MAGNITUDE**2
     else:
         differs = (factors > _OTHER_MAGNITUDE) | _differ_in_shape(values, usual)
@@ -266,7 +267,7 @@ def _differ_in_shape(values: pd.DataFrame, usual: pd.Index) -> pd.Series:
     grid = np.nanquantile(values, np.linspace(0, 1, 40))
     shares = pd.DataFrame([(values <= point).sum() / values.count() for point in grid])
     distances = shares.sub(shares[usual].median(axis=1), axis=0).abs().max()
-    is_far = distances > np.clip(2 * distances[usual].median() + 2 * chance, 0.3, 0.9)
+    is_far = distances > np.clip(1.5 * (distances[usual].median() + chance), 0.3, 0.9)
     is_signed = (values < 0).any()  # Log-ratios of one study differ widely in their spread.
     is_log_ratio = is_signed & bool(is_signed[usual].any())
     return is_other_type | strays | (is_far & ~follows & ~is_log_ratio)
@@ -297,12 +298,10 @@ def _refuse_other_than_samples(head: Table, names: dict[int, str]) -> None:
     else:
         return
     described = (f"{kind} ({listing(map(names.get, places), 4)})" for kind, places in found.items())
-    alike = {place: names[place] for place in samples if place not in unlike}
-    numbered = _numbered(alike)
-    is_series = len({shape(alike[place]) for place in numbered}) < len(numbered)
-    if is_series or 2 * len(numbered) > len(alike):
-        alike = {place: alike[place] for place in numbered}
-    choice = _choice(list(alike.values()) or [names[place] for place in samples], head)
+    alike = [names[place] for place in samples if place not in unlike] or list(names.values())
+    numbered = [name for name in alike if re.search(r"\d", name)]
+    is_series = len(set(map(shape, numbered))) < len(numbered)
+    choice = _choice(numbered if is_series or 2 * len(numbered) > len(alike) else alike, head)
     raise InputError(
         f"Not every column of numbers in {head.source} can be a sample: it has "
         f"{' and '.join(described)}. Choose the samples by {mention('columns', choice)}, in "
