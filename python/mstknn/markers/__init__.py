@@ -1,15 +1,9 @@
 """From clusters to findings: what tracks each marker, and whether that is more than chance.
 
-docs/report.md describes the analyses, and docs/select.md the feature-set signature.
-
-stored      a run's input, as the screen's passes take it
-clusters    a marker's own cluster and its tree
-modules     the modules against the markers, and against gene sets
-lists       hits grouped by cluster or shared row, and the rows that several markers share
-strata      what differs between two runs
-analysis    the public calls that put those together
-matching    finding another study's rows in a cohort
-validation  chosen pairs in a second cohort
+analysis   the public calls, and the result of a run, which extends that of a screen
+runs       a run's study, and each marker's own cluster
+strata     what differs between two runs
+page       the sections and figures that only a run has
 """
 
 import lazy_loader

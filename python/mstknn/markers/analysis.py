@@ -1,63 +1,44 @@
-"""The marker analyses of a run, or those of a screen that need no clusters."""
+"""The marker analyses of a run: a screen of its nodes, with its modules and clusters."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once, listing
-from mstknn._support.progress import Monitor
-from mstknn._support.resources import thread_count
-from mstknn._support.settings import called_with, takes
-from mstknn.clustering import run as runs
-from mstknn.clustering.run import Run
-from mstknn.engine.clusters.forest import cluster_sizes
-from mstknn.genes.lists import GeneList, NamesGenes, attach_lists, attached_lists
-from mstknn.io import read_annotation
-from mstknn.io.expression.rows import as_rows
-from mstknn.markers import lists
-from mstknn.markers.clusters import OwnCluster, own_cluster, run_ids
+from mstknn._support.settings import FILE, called_with, takes
+from mstknn.clustering.run import Run, opened
+from mstknn.engine.nodes.names import Names
+from mstknn.genes.lists import attach_lists
+from mstknn.markers import page, runs
+from mstknn.markers.runs import Clustering
 from mstknn.markers.settings import AnalyseSettings
-from mstknn.markers.stored import stored_associations, stored_dataset, whole_dataset
-from mstknn.markers.strata import TwoRuns, compare_sides
+from mstknn.markers.strata import Side, TwoRuns, compare_sides, compared
+from mstknn.modules import report as module_report
 from mstknn.modules.analysis import ModuleAnalysis, analyse_modules
-from mstknn.pages.page import Caution, Report
+from mstknn.pages.figures import plotted
+from mstknn.pages.page import Finding, Report, Section
 from mstknn.pages.result import Result
-from mstknn.screening.job import Screened, ScreenJob, other_columns
-from mstknn.screening.scores import read_scores
-from mstknn.screening.sets import optional_sources
-from mstknn.screening.settings import ScreenSettings
+from mstknn.screening.describing import describe
+from mstknn.screening.job import Screened, ScreenJob, links_of
+from mstknn.screening.page import sections as screen_sections
+from mstknn.screening.screen import Screen, gene_sets_of, left_out_of
 from mstknn.study.loading import load_study
 from mstknn.study.settings import LoadSettings
-from mstknn.study.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_HIT_COLUMNS = ["name", "marker", "rho", "q", "p_family", "left", "right", "cluster"]  # If empty.
+_NO_HITS = pd.DataFrame(columns=["name", "marker", "rho", "q", "p_family", "left", "right"])
 
 
-@dataclass(frozen=True)
-class Clustering:
-    """What only a run has."""
-
-    members: pd.DataFrame  # Of each marker's own cluster, with their place in its ranking.
-    trees: dict[str, pd.DataFrame]
-    features: dict[str, list[str]]  # The rows that occur in each marker's cluster.
-    sizes: pd.DataFrame  # How many clusters there are of each size.
-    parameters: dict[str, Any]  # The run's, with its markers and samples.
-    command: str | None  # That makes the run again, in the store `copy`.
-    copy: str
-
-
-@dataclass(frozen=True)
-class MarkerAnalysis(Result, NamesGenes):
+@dataclass(frozen=True, eq=False)
+class MarkerAnalysis(Screen):
     """What tracks each marker of a run or of a screen.
 
     Attributes
@@ -86,112 +67,74 @@ class MarkerAnalysis(Result, NamesGenes):
     40
     """
 
-    hits: pd.DataFrame
-    markers: list[dict[str, Any]]
-    settings: ScreenSettings | AnalyseSettings
-    genes: Sequence[GeneList]
     clustering: Clustering | None = None
     comparison: TwoRuns | None = None
     modules: ModuleAnalysis | None = None
 
-    @staticmethod
-    def of_screen(hits: pd.DataFrame) -> "MarkerAnalysis":
-        """The analysis of a table that `mstknn.screen` returned, or of some of its rows."""
-        if not {"markers", "settings"} <= hits.attrs.keys():
-            raise InputError("This table has no record of a screen. Give what screen returned.")
-        present, settings = set(hits["marker"]), ScreenSettings(**hits.attrs["settings"])
-        summaries = [summary for summary in hits.attrs["markers"] if summary["marker"] in present]
-        if not summaries:
-            raise InputError("This table has no hits left.")
-        genes = [one for one in attached_lists(hits) if one.marker in present]
-        return MarkerAnalysis(pd.DataFrame(hits), summaries, settings, genes)
+    @property
+    def markers(self) -> list[dict[str, Any]]:
+        """A summary of each marker."""
+        clusters = self.clustering.own if self.clustering else {}
+        summaries = {name: cluster.summary() for name, cluster in clusters.items()}
+        return [result.summary() | summaries.get(result.name, {}) for result in self.results]
 
     @property
     def table(self) -> pd.DataFrame:
         """The hits or, for a run without markers, the modules."""
-        return self.hits if self.markers or self.modules is None else self.modules.table
+        return self.hits if self.results or self.modules is None else self.modules.table
 
     @property
     def has_modules(self) -> bool:
         """Whether this is of a run that has at least one."""
         return self.modules is not None and not self.modules.table.empty
 
-    @property
-    def leading(self) -> dict[str, Any]:
-        """The summary of the first marker that has significant hits, or else of the first."""
-        return max(self.markers, key=lambda summary: bool(summary["significant"]))
-
-    def gene_lists(self) -> Sequence[GeneList]:
-        """For each marker, the rows of its hits with what they were chosen from."""
-        return self.genes
-
-    def findings(self) -> list[str | Caution]:
+    def findings(self) -> list[Finding]:
         """What was found, verdict first."""
-        from mstknn.markers.reporting.findings import findings
+        found = super().findings()
+        if self.modules is not None:
+            verdict, *others = module_report.module_findings(self.modules)
+            found = [verdict, *found, *others] if self.has_modules else [*found, verdict]
+        return [*found, *(compared(self.comparison) if self.comparison else ())]
 
-        return findings(self)
-
-    def summary(self) -> str:
-        """The findings, and then each marker's leading hits, as the command prints them."""
-        from mstknn.markers.reporting.screening import describe_markers, describe_modules
-
-        modules = self.modules and self.has_modules and describe_modules(self.modules)
-        return "\n\n".join(filter(None, [super().summary(), modules or "", describe_markers(self)]))
+    def tables_for_terminal(self) -> list[str]:
+        tables = super().tables_for_terminal()
+        if self.modules is not None and self.has_modules:
+            tables.insert(0, module_report.describe_modules(self.modules))
+        return tables
 
     def report(self) -> Report:
         """The findings with their tables and figures."""
-        from mstknn.markers.reporting.page import analysis_report
+        clustering, settings = self.clustering, self.settings
+        if clustering is None or self.modules is None or not isinstance(settings, AnalyseSettings):
+            return super().report()
+        source = "the run" if settings.run == FILE else Path(settings.run).name
+        sections = [Section("Modules", module_report.module_parts(self.modules))]
+        title = f"The modules of {source}"
+        if self.results:
+            title = f"What tracks the markers in {source}"
+            own_clusters = partial(page.own_cluster_parts, clustering, settings.min_hits)
+            sections += screen_sections(self, not self.has_modules, own_clusters)
+        if self.comparison is not None:
+            sections.append(Section("The two runs", page.two_runs(self.comparison, source)))
+        is_main = not (self.results or self.has_modules)
+        sections.append(Section("Clusters", page.cluster_parts(clustering, is_main), not is_main))
 
-        return analysis_report(self)
+        applied = self.applied() | page.run_settings(clustering)
+        report = Report.of(title, self.findings(), sections, settings, self.left_out, applied)
+        again = replace(settings, run=clustering.copy).command()
+        if clustering.command and again:  # The store itself exists already, so they write another.
+            report = replace(report, commands=[clustering.command, again])
+            if clustering.folder:
+                report = replace(report, working_folder=Path(clustering.folder))
+        return report
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the modules against the markers, their map, or else the leading finding."""
-        from mstknn.markers.reporting.figures import draw_example
-        from mstknn.modules.figures import draw_links, draw_map
-        from mstknn.pages.figures import plotted
-
-        if (modules := self.modules) and self.has_modules:
-            draw = draw_links if len(modules.links.table) else draw_map
-            return plotted(lambda axes: draw(axes, modules), ax)
-        if not self.markers:
+        if self.modules is not None and self.has_modules:
+            return plotted(partial(module_report.draw_main, found=self.modules), ax)
+        if not self.results:
             raise InputError("There is nothing to draw: this run has no markers and no modules.")
-        return plotted(lambda axes: draw_example(axes, self.leading), ax)
-
-    @cached_property
-    def distinct(self) -> pd.DataFrame:
-        """Each marker's best findings that share no row, with the columns of the hits."""
-        tables = [pd.DataFrame(summary["distinct"]) for summary in self.markers]
-        types = self.hits.dtypes.to_dict()
-        typed = [table.astype({n: types[n] for n in table if n in types}) for table in tables]
-        return pd.concat(typed or [self.hits], ignore_index=True)
-
-    @cached_property
-    def groups(self) -> pd.DataFrame:
-        """The hits by cluster or, for a screen, by shared row."""
-        return lists.group_hits(self.hits, "cluster" if self.clustering else "feature")
-
-    @cached_property
-    def features(self) -> dict[str, Counter[str]]:
-        """The rows in each marker's best `min_hits`, with how often they occur there."""
-        best = lists.best_hits(self.hits, self.settings.min_hits)
-        return {marker: lists.features_in(hits) for marker, hits in best.items()}
-
-    @cached_property
-    def robust(self) -> pd.DataFrame:
-        """The rows that occur in the best hits, or in the clusters, of two or more markers."""
-        clusters = None if self.clustering is None else self.clustering.features
-        return lists.robust_features(self.features, clusters)
-
-    @cached_property
-    def associations(self) -> pd.DataFrame:
-        """How each marker goes with the others, and with the other columns of the sample table."""
-        rows = [
-            {"marker": summary["marker"], "marker_coding": summary["coding"], **row}
-            for summary in self.markers
-            for row in summary["associations"]
-        ]
-        columns = ["marker", "column", "samples", "rho", "coding", "marker_coding"]
-        return pd.DataFrame(rows, columns=columns)
+        return super().plot(ax)
 
 
 @takes(AnalyseSettings)
@@ -210,39 +153,61 @@ def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
     ...     mstknn.markers.analyse(run).hits["name"][0] == "/".join(study.pairs[0])
     True
     """
-    against = nullcontext() if settings.against is None else runs.opened(settings.against)
-    with each_note_once(), runs.opened(settings.run) as this, against as other:
-        shared = [name for name in this.markers if other and name in other.markers]
-        if other and not shared:
+    against = nullcontext() if settings.against is None else opened(settings.against)
+    with each_note_once(), opened(settings.run) as run, against as other:
+        settings = runs.with_stored_design(run, settings)
+        study, gene_sets = runs.study_of(run, settings), gene_sets_of(settings)
+        shared = [name for name in study.outcomes if name in run.markers]
+        if other and not (shared := [name for name in shared if name in other.markers]):
             raise InputError(
-                f"{other.path.name} has none of the markers {listing(this.markers)}. "
+                f"{other.path.name} has none of the markers {listing(study.outcomes)}. "
                 "Compare runs that were given the same `markers`."
             )
-        sources = optional_sources(settings.gene_sets, settings.ontology)
-        annotation = None if settings.annotation is None else read_annotation(settings.annotation)
-        job = ScreenJob(settings, (), sources, Monitor(settings.progress))
-        dataset = stored_dataset(this, settings.samples, annotation, settings.needs)
-        found = _screen_run(this, dataset, this.markers, job, settings)
+        # Rows, pairs and modules are one family, so all that is significant shares one 5%.
+        job = ScreenJob(study, run.nodes.numbering.ops, settings)
+        searches, profiles = job.searches(), run.module_profiles
+        screened = list(job.run([*searches, *job.profile_searches(profiles)]))
+        screened, links = screened[: len(searches)], links_of(screened[len(searches) :], profiles)
+        names = Names.of_study(replace(study, markers=run.study().markers), run.nodes.numbering)
         with job.monitor.stage("modules"):
-            modules = analyse_modules(this, dataset, settings, sources)
+            modules = analyse_modules(run, names, study, links, gene_sets)
 
-        comparison = None
-        if other:
-            untested = replace(settings, permutations=0, folds=0, derived=())
-            ranking = replace(job, settings=untested, gene_sets=[])
-            theirs = stored_dataset(other, settings.samples, annotation, settings.needs)
-            others = _screen_run(other, theirs, shared, ranking, untested)
-            a, b = ({s.ranked.outcome.name: (s.ranked, c) for s, c in f} for f in (found, others))
-            comparison = compare_sides(a, b, other.path.name, settings.min_hits)
-        clustering = _clustering(this, dataset.labels(), found)
-        tables = [s.hits.assign(module=this.modules[s.hits["node"]]) for s, _ in found]
-    hits = pd.concat(tables or [pd.DataFrame(columns=_HIT_COLUMNS)], ignore_index=True)
-    summaries = [screened.summary | cluster.summary for screened, cluster in found]
-    genes = [screened.genes for screened, _ in found]
-    attach_lists(hits, genes)
-    return MarkerAnalysis(
-        hits, summaries, settings.recorded(), genes, clustering, comparison, modules
-    )
+        sides, tables, results = _sides(run, screened, settings), [], []
+        for ended in screened:
+            name = ended.search.name
+            stored = runs.stored_associations(run, name) if settings.samples is None else None
+            hits, result = describe(ended, settings, gene_sets, stored)
+            hits["node"] = nodes = runs.run_ids(run, hits.index.to_numpy())
+            hits["cluster"] = run.labels[nodes]
+            if name in sides:
+                hits["in_own_cluster"] = hits["cluster"] == sides[name][1].label
+            tables.append(hits.assign(module=run.modules[nodes]))
+            results.append(result)
+        comparison = _compare(sides, other, shared, settings) if other else None
+        clustering = Clustering.of(run, {name: cluster for name, (_, cluster) in sides.items()})
+    hits = pd.concat(tables or [_NO_HITS], ignore_index=True)
+    attach_lists(hits, [result.genes for result in results])
+    screen = hits, results, settings.recorded(), left_out_of(study), study.scale.spoken
+    return MarkerAnalysis(*screen, clustering, comparison, modules)
+
+
+def _sides(run: Run, screened: Sequence[Screened], settings: AnalyseSettings) -> dict[str, Side]:
+    """The ranking and the own cluster of each marker that was clustered."""
+    return {
+        search.name: (ranked, runs.own_cluster(run, ranked, settings.min_hits, settings.max_hits))
+        for search, ranked, _ in screened
+        if search.name in run.markers
+    }
+
+
+def _compare(
+    sides: dict[str, Side], other: Run, shared: list[str], settings: AnalyseSettings
+) -> TwoRuns:
+    untested = replace(settings, permutations=0, folds=0, derived=(), null="chosen-rows")
+    job = ScreenJob(runs.study_of(other, untested), other.nodes.numbering.ops, untested)
+    screened = list(job.run([search for search in job.searches() if search.name in shared]))
+    others = _sides(other, screened, untested)
+    return compare_sides(sides, others, other.path.name, settings.min_hits)
 
 
 @takes(AnalyseSettings)
@@ -319,7 +284,7 @@ def gene_scores(found: MarkerAnalysis | pd.DataFrame, marker: str | None = None)
     """
     analysis = found if isinstance(found, MarkerAnalysis) else MarkerAnalysis.of_screen(found)
     name = analysis.gene_list(marker).marker
-    return read_scores(next(s for s in analysis.markers if s["marker"] == name)["scores"])
+    return next(result.gene_scores for result in analysis.results if result.name == name).copy()
 
 
 @takes(LoadSettings)
@@ -338,44 +303,3 @@ def jensen_shannon(settings: LoadSettings) -> pd.DataFrame:
     ['jsd_control']
     """
     return load_study(settings).markers
-
-
-def _screen_run(
-    run: Run, stored: Study, markers: list[str], job: ScreenJob, settings: AnalyseSettings
-) -> list[tuple[Screened, OwnCluster]]:
-    if not markers:
-        return []
-    job = replace(job, ops=run.nodes.numbering.ops)
-    dataset = replace(
-        stored, expression=as_rows(job.pairs(stored).rows)
-    )  # One copy for all markers.
-    whole = cache(lambda: whole_dataset(dataset, settings.expression, job.ops))
-    threads, found = thread_count(settings.threads), []
-    for screened in job.run(dict.fromkeys(markers, dataset), lambda _: whole()):
-        ranked, hits, summary = screened.ranked, screened.hits, screened.summary
-        if settings.samples is None:
-            links = stored_associations(run, summary["marker"], summary["associations"])
-            summary["associations"] = other_columns(links, dataset, summary["marker"])
-        hits["node"] = nodes = run_ids(run, ranked.ranking.ids[: len(hits)])
-        hits["cluster"] = run.labels[nodes]
-        cluster = own_cluster(run, ranked, settings.min_hits, settings.max_hits, threads)
-        hits["in_own_cluster"] = hits["cluster"] == cluster.summary["cluster"]
-        found.append((screened, cluster))
-    return found
-
-
-def _clustering(run: Run, names: list[str], found: list[tuple[Screened, OwnCluster]]) -> Clustering:
-    copy = f"{run.path.stem}-again.h5"
-    clusters = {screened.summary["marker"]: cluster for screened, cluster in found}
-    members = [c.members for c in clusters.values()] or [pd.DataFrame(columns=_HIT_COLUMNS)]
-    sizes, counts = np.unique(cluster_sizes(run.labels), return_counts=True)
-    return Clustering(
-        members=pd.concat([m for m in members if len(m)] or members[:1], ignore_index=True),
-        trees={marker: cluster.tree for marker, cluster in clusters.items()},
-        features={marker: [names[row] for row in c.rows] for marker, c in clusters.items()},
-        sizes=pd.DataFrame({"size": sizes, "clusters": counts}),
-        parameters=run.parameters
-        | {"markers": run.markers, "nodes": run.nodes.numbering.describe()},
-        command=run.command(copy),
-        copy=copy,
-    )

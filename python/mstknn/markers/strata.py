@@ -1,16 +1,15 @@
 """What differs between two runs, such as one for each sex."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mstknn.markers.clusters import OwnCluster
+from mstknn._support.notes import counted
+from mstknn.markers.runs import OwnCluster
 from mstknn.screening.hits import Ranked
-from mstknn.stats.samples import shared_samples
-from mstknn.stats.statistics import centred_ranks
 
 Side = tuple[Ranked, OwnCluster]
 Recipe = tuple[str, str, int]  # The ids of two rows, and a place in OPERATORS or else -1.
@@ -55,14 +54,16 @@ def compare_sides(
 
 def _compare(this: Side, other: Side, listed: int) -> tuple[pd.DataFrame, dict[str, Any]]:
     sides = [this[0], other[0]]
-    lists = [_nodes(ranked, ranked.ranking.ids[:listed]) for ranked in sides]
-    clusters = [_nodes(ranked, cluster.ids) for ranked, cluster in (this, other)]
+    lists = [_nodes(ranked, ranked.scan.best.ids[:listed]) for ranked in sides]
+    clusters = [
+        _nodes(ranked, cluster.members.index.to_numpy()) for ranked, cluster in (this, other)
+    ]
     nodes: dict[frozenset, tuple[str, Recipe]] = {}
     for some in (lists[0], clusters[0], lists[1], clusters[1]):
         nodes |= {key: node for key, node in some.items() if key not in nodes}
     recipes = [recipe for _, recipe in nodes.values()]
     rho, rho_other = (_rho(ranked, recipes) for ranked in sides)
-    marker = this[0].outcome.name
+    marker = this[0].statistic.outcome.name
     table = pd.DataFrame(
         {
             "name": [name for name, _ in nodes.values()],
@@ -76,11 +77,12 @@ def _compare(this: Side, other: Side, listed: int) -> tuple[pd.DataFrame, dict[s
     )
     features = [{id_ for _, recipe in some.values() for id_ in recipe[:2]} for some in lists]
     best = table.head(len(lists[0])).dropna(subset="rho_other")
+    here, there = ({id_.casefold() for id_ in ranked.study.sample_ids} for ranked in sides)
     summary = {
         "marker": marker,
-        "samples": len(this[0].outcome.values),
-        "samples_other": len(other[0].outcome.values),
-        "shared_samples": shared_samples(*(ranked.dataset.sample_ids for ranked in sides)),
+        "samples": len(here),
+        "samples_other": len(there),
+        "shared_samples": len(here & there),
         "best": len(lists[0]),
         "shared_best": len(lists[0].keys() & lists[1].keys()),
         "shared_features": len(features[0] & features[1]),
@@ -88,8 +90,8 @@ def _compare(this: Side, other: Side, listed: int) -> tuple[pd.DataFrame, dict[s
         "same_sign": int((best["rho"] * best["rho_other"] > 0).sum()),
         "median_rho": best["rho"].abs().median(),
         "median_rho_other": (np.sign(best["rho"]) * best["rho_other"]).median(),
-        "cluster_members": this[1].summary["cluster_members"],
-        "cluster_members_other": other[1].summary["cluster_members"],
+        "cluster_members": this[1].size,
+        "cluster_members_other": other[1].size,
         "shared_members": len(clusters[0].keys() & clusters[1].keys()),
     }
     return table, summary
@@ -97,7 +99,7 @@ def _compare(this: Side, other: Side, listed: int) -> tuple[pd.DataFrame, dict[s
 
 def _nodes(ranked: Ranked, ids: np.ndarray) -> dict[frozenset, tuple[str, Recipe]]:
     """Names and recipes, under keys that do not depend on the order of a run's rows."""
-    labels = ranked.dataset.labels(annotated=False)
+    labels = ranked.study.ids
     recipes = [(labels[a], labels[b], op) for a, b, op in ranked.pairs.numbering.recipes(ids)]
     named = zip(ranked.names.of(ids), recipes, strict=True)
     return {frozenset(recipe): (name, recipe) for name, recipe in named}
@@ -105,10 +107,27 @@ def _nodes(ranked: Ranked, ids: np.ndarray) -> dict[frozenset, tuple[str, Recipe
 
 def _rho(ranked: Ranked, recipes: Sequence[Recipe]) -> np.ndarray:
     """NaN for a node with a part that this run lacks."""
-    rows = {id_: row for row, id_ in enumerate(ranked.dataset.labels(annotated=False))}
+    rows = {id_: row for row, id_ in enumerate(ranked.study.ids)}
     known = np.array([a in rows and b in rows for a, b, _ in recipes], bool)
     local = [(rows[a], rows[b], op) for a, b, op in recipes if a in rows and b in rows]
     rho = np.full(len(recipes), np.nan)
     if local:
-        rho[known] = ranked.outcome.rho(centred_ranks(ranked.pairs.values_of(np.array(local))))
+        rho[known] = ranked.statistic.rho(ranked.pairs.values_of(np.array(local)))
     return rho
+
+
+def compared(comparison: TwoRuns) -> Iterator[str]:
+    for row in comparison.summary.to_dict("records"):
+        text = f"{row['marker']} in {comparison.other}: "
+        if not row["measured_in_other"]:
+            yield f"{text}that run lacks the rows of all the best {row['best']:,} here."
+            continue
+        text += (
+            f"{row['shared_best']:,} of the best {row['best']:,} here are among the best there. "
+            f"Of the {row['measured_in_other']:,} that it has, {row['same_sign']:,} keep their "
+            f"sign, and their median strength goes from {row['median_rho']:.2f} to "
+            f"{row['median_rho_other']:.2f}."
+        )
+        if row["shared_samples"]:
+            text += f" The runs share {counted(row['shared_samples'], 'sample')}."
+        yield text

@@ -1,15 +1,12 @@
 """Ranking every pair of rows against markers, and asking whether that is more than chance.
 
-outcome      a marker on its samples, and the shuffles that a run's markers share
-nodes        a matrix's rows and pairs, with their fold changes
-passes       the passes over all nodes: the strongest, and the shuffles' tail
-checkpoints  what lets a killed screen go on
-testing      those passes for all markers, and one correction over them
-circular     when p-values would be circular, and are withheld
-hits         what is worth knowing of each hit, and which hits are distinct
-sets         the gene sets that hold both genes of a pair
-scores       a signed score for every gene
-accuracy     cross-validation, for two classes
-job          all of those; the report of a run does the same
-screen       the public call
+screen       the public call, and its result
+job          all markers through the passes, in one family of tests
+statistic    how strongly a node goes with a marker, given the design
+passes       the pass over all nodes, with `checkpoints` from which a killed one goes on
+testing      from the shuffles' maxima to p and q
+nodes        a matrix's rows and pairs
+hits         a marker's tables, with the sizes and directions of `effects`
+describing   from those to the typed `result`
+findings     that result in words; `page` and `figures` show it
 """

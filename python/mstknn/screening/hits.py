@@ -1,117 +1,168 @@
-"""What is worth knowing of each hit, and which hits are distinct findings."""
+"""From a marker's tested rankings to its tables: the hits, its best gene, its distinct findings."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mstknn._support.notes import note
+from mstknn._support.errors import InputError
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import OPERATORS
-from mstknn.io.expression.rows import slices
-from mstknn.screening.nodes import DIFFERENCE, Pairs, Separation
-from mstknn.screening.outcome import Outcome
-from mstknn.screening.passes import Ranking
-from mstknn.screening.sets import SharedSets
-from mstknn.screening.testing import Significance
+from mstknn.genes.matching import genes_of
+from mstknn.io import GeneSets
+from mstknn.io.expression.matrix import given_id
+from mstknn.io.expression.rows import as_rows, per_row
+from mstknn.screening import effects
+from mstknn.screening.nodes import Pairs, Separation
+from mstknn.screening.passes import Scan
+from mstknn.screening.scorer import Scorer
+from mstknn.screening.statistic import Statistic
+from mstknn.screening.testing import Bar
 from mstknn.stats import statistics
-from mstknn.stats.statistics import LEVEL, centred_ranks
-from mstknn.stats.survival import concordance, hazard_ratios
+from mstknn.stats.family import TIE
+from mstknn.stats.statistics import LEVEL
 from mstknn.study.study import Study
 
 COPY_RHO = 0.95  # A pair that follows one of its parts this closely adds nothing to it.
 DISTINCT = 10
-_LEFT_OUT_TOGETHER = 64
+_RANDOM_PAIRS = 5000
 
 
 @dataclass(frozen=True)
 class Ranked:
-    """A marker's ranking and its test. Ids number the rows and pairs alone, with no markers."""
+    """A marker's rankings of all nodes. Ids number the rows and pairs alone, with no markers.
 
-    dataset: Study
-    outcome: Outcome
-    pairs: Pairs
-    ranking: Ranking
-    tested: Significance | None
-    sets: SharedSets | None
+    Gains are measured within blocks, so under `block` they have a scan and a bar of their own.
+    """
+
+    study: Study
+    ops: tuple[str, ...]
+    statistic: Statistic
+    scan: Scan
+    gain_scan: Scan
+    bar: Bar | None  # None if the marker is not tested.
+    gain_bar: Bar | None
+    q: np.ndarray  # Of the nodes of `scan.best`.
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return Pairs.of(self.study, self.ops)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.statistic.scorer(self.pairs)
+
+    @cached_property
+    def gain_scorer(self) -> Scorer:
+        within = self.statistic.within_blocks()
+        return self.scorer if within is self.statistic else within.scorer(self.pairs)
 
     @cached_property
     def names(self) -> Names:
-        return Names(self.pairs.numbering, np.array(self.dataset.labels(), object), [])
+        return Names(self.pairs.numbering, np.array(self.study.names, object), [])
 
     def places(self, ids: np.ndarray) -> np.ndarray:
         """Where nodes stand in the ranking, or -1 beyond it."""
-        return pd.Index(self.ranking.ids).get_indexer(pd.Index(ids))
+        return pd.Index(self.scan.best.ids).get_indexer(pd.Index(ids))
+
+    def strengths(self, ids: np.ndarray) -> np.ndarray:
+        return np.abs(self.scorer.signed(ids))
+
+    def p(self, ids: np.ndarray) -> np.ndarray:
+        return self.bar.p(self.strengths(ids)) if self.bar else np.full(len(ids), np.nan)
+
+    def p_gain(self, ids: np.ndarray) -> np.ndarray:
+        """It is never below the pair's own p, so gains spend none of the 5%."""
+        if self.gain_bar is None:
+            return np.full(len(ids), np.nan)
+        return np.maximum(self.gain_bar.p(self.gain_scorer.gains(ids)), self.p(ids))
+
+    @cached_property
+    def beating(self) -> np.ndarray:
+        """The pairs that beat both of their rows, the largest gain first."""
+        ids = self.gain_scan.by_gain.ids
+        return ids[self.p_gain(ids) <= LEVEL]
+
+    @cached_property
+    def best_row(self) -> int:
+        strengths = self.strengths(np.arange(len(self.pairs.rows)))
+        if np.isnan(strengths).all():
+            raise InputError(
+                f"No row of {self.study.source} varies over the samples that are used."
+            )
+        tied = np.flatnonzero(strengths >= np.nanmax(strengths) - TIE)
+        return int(self.in_order(tied)[0])
+
+    def in_order(self, ids: np.ndarray) -> np.ndarray:
+        """Strongest first. For two classes, equals go by the gap between them."""
+        gaps = np.zeros(len(ids))
+        if (is_case := self.statistic.is_case) is not None:
+            classes = Separation(self.pairs, is_case, self.statistic.cohorts)
+            gaps = classes.gaps(self.pairs.numbering.recipes(ids))
+        return ids[np.lexsort((-gaps, -self.strengths(ids).round(9)))]
+
+    def distinct(self) -> np.ndarray:
+        """The best nodes that share no row; only significant ones, if there are any."""
+        ids = self.scan.best.ids
+        if (is_significant := self.p(ids) <= LEVEL).any():
+            ids = ids[is_significant]
+        found, used = list[int](), set[int]()
+        recipes = self.pairs.numbering.recipes(ids).tolist()
+        for node, (*rows, op) in zip(ids.tolist(), recipes, strict=True):
+            if used.isdisjoint(rows):
+                part = self._part_for(node, rows) if op >= 0 else None
+                found.append(node if part is None else part)
+                used.update(rows if part is None else [part])
+            if len(found) == DISTINCT:
+                break
+        return self.in_order(np.array(found, np.int64))
+
+    def _part_for(self, pair: int, rows: list[int]) -> int | None:
+        """The better part of a pair, if it can stand for the pair."""
+        row = rows[int(np.nan_to_num(self.strengths(np.array(rows))).argmax())]
+        both = np.array([row, pair])
+        p_row, p_pair = self.p(both)
+        if p_pair <= LEVEL:
+            return row if p_row <= LEVEL < self.p_gain(both)[1] else None
+        of_row, of_pair = self.strengths(both)
+        likeness = abs(statistics.cosines(*self.statistic.ranks(self.pairs.values(both))))
+        return row if likeness >= COPY_RHO or of_row >= of_pair - TIE else None
 
     def table(self, ids: np.ndarray) -> pd.DataFrame:
         """A row for each node. Those weaker than all of the ranking have no q."""
-        outcome, recipes = self.outcome, self.pairs.numbering.recipes(ids)
-        values, places = self.pairs.values_of(recipes), self.places(ids)
-        ranks, q, p = centred_ranks(values), *np.full((2, len(ids)), np.nan)
-        rho = outcome.rho(ranks)
-        strengths = np.where(places < 0, outcome.strength(ranks), self.ranking.strengths[places])
-        if not outcome.classes:  # The core's bits, so that equals stay equal.
-            rho = np.copysign(strengths, rho)
-        if self.tested:
-            is_last = np.abs(strengths - self.ranking.strengths[-1]) <= outcome.tolerance
-            q = np.where((places >= 0) | is_last, self.tested.q[places], np.nan)
-            p = self.tested.p(strengths)
-        table = pd.DataFrame(
-            {"name": self.names.of(ids), "marker": outcome.name, "rho": rho, "q": q, "p_family": p}
-        )
-        table["significant"] = pd.Series(p <= LEVEL, dtype="boolean").mask(np.isnan(p))
+        statistic, recipes = self.statistic, self.pairs.numbering.recipes(ids)
+        values, signed = self.pairs.values_of(recipes), self.scorer.signed(ids)
+        ranks, places, p = statistic.ranks(values), self.places(ids), self.p(ids)
+        is_ranking_rho = statistic.is_case is None and not statistic.is_linear
+        rho = signed if is_ranking_rho else statistic.rho_of_ranks(ranks)  # Equals stay equal.
+        has_q = (places >= 0) | (np.abs(np.abs(signed) - self.scan.best.strengths[-1]) <= TIE)
+        table = pd.DataFrame({"name": self.names.of(ids), "marker": statistic.outcome.name})
+        table = table.assign(rho=rho, q=np.where(has_q, self.q[places], np.nan), p_family=p)
+        table["significant"] = _passes(p)
         table = table.join(self._parts(recipes, ranks, rho))
-        table["loo_min"], table["loo_max"] = _leave_one_out(ranks, outcome)
-        table = table.assign(**{"auc": np.nan} | effects(self.pairs, recipes, values, outcome))
-        if self.sets is not None:
-            table["gene_sets"] = [
-                "; ".join(self.sets.of(left, right)) if op >= 0 else ""
-                for left, right, op in recipes.tolist()
-            ]
+        table["loo_min"], table["loo_max"] = effects.leave_one_out(ranks, statistic)
+        sizes = effects.effects(self.pairs, recipes, values, statistic, ranks)
+        table = table.assign(**{"auc": np.nan} | sizes)
+        if statistic.is_linear:
+            direction = effects.directions(statistic.outcome, signed)
+            table = table.assign(moderated_r=signed, direction=direction)
+        is_pair, p_gain = recipes[:, 2] >= 0, self.p_gain(ids)
+        table["partial_gain"] = np.where(is_pair, self.gain_scorer.gains(ids), np.nan)
+        table["p_gain"] = np.where(is_pair, p_gain, np.nan)
+        table["beats_parts"] = _passes(p_gain)
         return table
-
-    def distinct(self) -> np.ndarray:
-        """The best nodes that share no row; only significant ones, if there are any.
-
-        A row takes the place of a pair that does no better, or that merely copies it.
-        """
-        ranking, found = self.ranking, dict[int, float]()
-        count = (self.tested and self.tested.significant) or len(ranking.ids)
-        ids, strengths, used = ranking.ids[:count], ranking.strengths[:count], set[int]()
-        recipes = self.pairs.numbering.recipes(ids).tolist()
-        for node, strength, (*rows, op) in zip(ids.tolist(), strengths, recipes, strict=True):
-            if used.isdisjoint(rows):
-                part = self._as_good(node, rows, strength) if op >= 0 else None
-                found |= dict([part or (node, strength)])
-                used.update(part[:1] if part else rows)
-            if len(found) == DISTINCT:
-                break
-        ids, gaps = np.array(list(found), np.int64), np.zeros(len(found))
-        if (is_case := self.outcome.is_case) is not None:
-            gaps = Separation(self.pairs, is_case).gaps(self.pairs.numbering.recipes(ids))
-        return ids[np.lexsort((-gaps, -np.round(list(found.values()), 9)))]
-
-    def _as_good(self, node: int, rows: list[int], strength: float) -> tuple[int, float] | None:
-        """The better part of a pair with its strength, if that part can stand for the pair."""
-        ranks = centred_ranks(self.pairs.values(np.array([*rows, node])))
-        own = np.nan_to_num(self.outcome.strength(ranks[:2]))
-        best = int(own.argmax())
-        is_copy = bool(abs(statistics.cosines(ranks[best], ranks[2])) >= COPY_RHO)
-        if self.tested and own[best] <= self.tested.chance_threshold < strength:
-            is_copy = False  # Only the pair is significant.
-        stands = is_copy or own[best] >= strength - self.outcome.tolerance
-        return (rows[best], own[best]) if stands else None
 
     def _parts(self, recipes: np.ndarray, ranks: np.ndarray, rho: np.ndarray) -> pd.DataFrame:
         """These columns are empty for a plain row of the matrix."""
         left, right, ops = recipes.T
         rows, sides = np.unique(recipes[:, :2].T, return_inverse=True)
-        parts = centred_ranks(self.pairs.rows[rows])
-        part_rho = self.outcome.rho(parts)[sides := sides.reshape(2, -1)]
+        parts, sides = self.statistic.ranks(self.pairs.rows[rows]), sides.reshape(2, -1)
+        part_rho = self.statistic.rho_of_ranks(parts)[sides]
         likeness = np.fmax(*(np.abs(statistics.cosines(parts[side], ranks)) for side in sides))
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {
                 "left": self.names.of(left),
                 "op": np.array(OPERATORS)[ops],
@@ -121,71 +172,72 @@ class Ranked:
                 "gain": np.abs(rho) - np.nan_to_num(np.fmax(*np.abs(part_rho))),
                 "copies_part": pd.array(likeness >= COPY_RHO, "boolean"),
             }
-        ).where(np.broadcast_to((ops >= 0)[:, None], (len(ops), 7)))
-
-
-def effects(
-    pairs: Pairs, recipes: np.ndarray, values: np.ndarray, outcome: Outcome
-) -> dict[str, Any]:
-    """The columns that say how large an effect is, for two classes or for survival."""
-    if (is_case := outcome.is_case) is not None:
-        auc = statistics.auc(centred_ranks(values), is_case)
-        return {
-            "auc": auc,
-            "log2_fold_change": Separation(pairs, is_case).fold_changes(recipes),
-            "higher_in": np.where(auc == 0.5, "", np.array(outcome.classes)[(auc > 0.5) * 1]),
-        }
-    if outcome.survival is None:
-        return {}
-    timed = outcome.survival["time"], outcome.survival["event"]
-    logs = np.where(recipes[:, 2:] == DIFFERENCE, values, pairs.logs(values))
-    with np.errstate(invalid="ignore"):
-        scaled = np.nan_to_num(logs / logs.std(axis=1, keepdims=True), posinf=0, neginf=0)
-    covariates = statistics.orthonormal_basis(outcome.covariates)
-    ratio, low, high = hazard_ratios(scaled, *timed, covariates, outcome.blocks).T
-    c_index = concordance(centred_ranks(values).astype(np.int32), *timed)
-    return {"hazard_ratio": ratio, "hazard_low": low, "hazard_high": high, "c_index": c_index}
-
-
-def note_assumed_logs(dataset: Study, outcome: Outcome) -> None:
-    """Values show that they are logs, but not their base, on which fold changes rest."""
-    if outcome.classes and not dataset.settings.get("transform") and dataset.is_logged():
-        note(
-            f"Fold changes take the values of {dataset.source} to be log2. If they are other logs, "
-            'give `transform="exp10,log2"`, or `transform="expm1,log2"` with `pseudocount=1`.'
         )
+        return table.where(np.broadcast_to((ops >= 0)[:, None], table.shape))
+
+    def gene_scores(self) -> pd.Series:
+        """Each gene with its own rho, highest first.
+
+        A gene's best pair would not do, since any gene pairs well with one that tracks the marker.
+        Of several rows the brightest counts, which the marker has no part in choosing.
+        """
+        rows, annotation = self.pairs.rows, self.study.annotation
+        rho = per_row(as_rows(rows), self.statistic.rho, float)
+        ids = list(map(given_id, self.study.ids))
+        symbols = annotation.translate(ids) if annotation else {id_: (id_,) for id_ in ids}
+        varying = np.flatnonzero(np.isfinite(rho))
+        scores = {
+            gene: rho[row]
+            for row in varying[np.argsort(rows[varying].mean(axis=1), kind="stable")]
+            for gene in symbols.get(ids[row], ())
+        }
+        return pd.Series(scores, dtype=float).sort_values(ascending=False, kind="stable")
 
 
-def _leave_one_out(ranks: np.ndarray, outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
-    """The least and greatest rho over the samples less one.
+def _passes(p: np.ndarray) -> pd.Series:
+    return pd.Series(p <= LEVEL, dtype="boolean").mask(np.isnan(p))
 
-    A centred rank counts the values below less those above, so without a sample each moves by its
-    sign against that one. Only those signs take time that grows with the square of the samples.
+
+class SharedSets:
+    """The gene sets that hold both genes of a pair.
+
+    Two probes of one gene are in the same sets for that reason alone, so they share none.
     """
-    count, samples = ranks.shape
-    whole, squares = ranks.astype(np.min_scalar_type(-2 * samples)), (ranks**2).sum(axis=1)
-    rough = np.float32 if samples > 256 else float  # The signs then change rho by 1e-10 at most.
-    lowest, highest = np.full((2, count), np.nan)
-    for batch in slices(samples, _LEFT_OUT_TOGETHER):
-        axes = np.zeros((batch.stop - batch.start, samples, 1 + len(outcome.basis)))
-        for own, sample in zip(axes, range(samples)[batch], strict=True):
-            without = outcome.on(others := np.delete(np.arange(samples), sample))
-            rows = np.vstack([without.residual, without.basis])[: axes.shape[2]]
-            own[others, : len(rows)] = rows.T
-        dots, rounded = np.tensordot(ranks, axes, (1, 1)), axes.astype(rough)
-        tied = np.ones((count, len(axes)))
-        has_ties = squares < (samples**3 - samples) / 3
-        for span in slices(count, (1 << 16) // samples + 1):
-            for place, sample in enumerate(range(samples)[batch]):
-                steps = whole[span] - whole[span, sample, None]
-                dots[span, place] -= steps.clip(-1, 1, out=steps).astype(rough) @ rounded[place]
-                if has_ties[span].any():
-                    tied[span, place] = (steps == 0).sum(axis=1, dtype=whole.dtype)
-        # The squares of n centred ranks sum to (n^3 - the cubes of the sizes of their ties) / 3.
-        kept = squares[:, None] - samples * (samples - 1) + tied * (tied - 1)
-        left = kept - (dots[..., 1:] ** 2).sum(axis=2)
-        scale = np.where(left > 1e-9 * kept, left, 0) * (axes[..., 0] ** 2).sum(axis=1)
-        rho = dots[..., 0] / np.sqrt(np.where(scale > 0, scale, np.nan))
-        lowest = np.fmin(lowest, np.fmin.reduce(rho, axis=1))
-        highest = np.fmax(highest, np.fmax.reduce(rho, axis=1))
-    return lowest, highest
+
+    def __init__(self, sources: Sequence[GeneSets], study: Study) -> None:
+        self._rows = len(study.ids)
+        self._sources = []
+        for sets in sources:
+            terms = defaultdict[str, set[str]](set)
+            for term, members in sets.genes.items():
+                for gene in members:
+                    terms[gene].add(term)
+            genes = genes_of(study.ids, study.annotation, terms, sets.source)
+            self._sources.append((sets, terms, genes))
+
+    def of(self, left: int, right: int) -> list[str]:
+        """The sets that two rows share, the smallest first."""
+        found = {
+            (len(sets.genes[term]), _label(term, sets))
+            for sets, terms, genes in self._sources
+            if not set(genes[left]) & set(genes[right])
+            for a in genes[left]
+            for b in genes[right]
+            for term in terms[a] & terms[b]
+        }
+        return list(dict.fromkeys(label for _, label in sorted(found)))
+
+    def column(self, recipes: np.ndarray) -> list[str]:
+        return ["; ".join(self.of(a, b)) if op >= 0 else "" for a, b, op in recipes.tolist()]
+
+    def share_by_chance(self, seed: int) -> float:
+        """The share of random pairs of these rows that have a set in common."""
+        pairs = np.random.default_rng(seed).integers(self._rows, size=(_RANDOM_PAIRS, 2)).tolist()
+        return float(np.mean([bool(self.of(a, b)) for a, b in pairs if a != b] or [False]))
+
+
+def _label(term: str, sets: GeneSets) -> str:
+    """An accession, such as GO:0006412, says little without its name."""
+    description = sets.descriptions.get(term, "")
+    named = term[-1:].isdigit() and description and "://" not in description
+    return f"{term} {description}" if named and description != term else term

@@ -1,9 +1,11 @@
-"""The markers against every row and pair: what `screen` and the report of a run both do."""
+"""A screen of a loaded study: every marker against every node, in one family of tests.
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+The report of a run adds its modules to that family, and `link_profiles` tests modules alone.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,228 +17,269 @@ from mstknn._support.progress import Monitor
 from mstknn._support.resources import available_bytes, format_bytes, thread_count
 from mstknn.engine.graph.backends import choose_screener
 from mstknn.engine.nodes.source import Numbering
-from mstknn.genes.lists import GeneList
-from mstknn.io import GeneSets
-from mstknn.screening import circular
-from mstknn.screening.accuracy import cross_validate
+from mstknn.io.expression.rows import as_rows
 from mstknn.screening.checkpoints import Checkpoints
-from mstknn.screening.hits import Ranked, note_assumed_logs
+from mstknn.screening.hits import Ranked
 from mstknn.screening.nodes import Pairs
-from mstknn.screening.outcome import Outcome
-from mstknn.screening.passes import Passes
-from mstknn.screening.scores import scores_text
-from mstknn.screening.sets import SharedSets
-from mstknn.screening.settings import Screening
-from mstknn.screening.testing import Question, Significance, answers
+from mstknn.screening.passes import Passes, Scan
+from mstknn.screening.settings import Screening, Testing
+from mstknn.screening.statistic import Statistic
+from mstknn.screening.testing import PermutationTest, Significance, bars, q_values
 from mstknn.stats.statistics import LEVEL
-from mstknn.study.covariates import associations, coding
+from mstknn.study.design import Split
 from mstknn.study.study import Study
 
-# The parts of a marker's summary that are for the page, and not for a table of summaries.
-DETAILS = (
-    *("associations", "sample_ids", "other_choosers", "classes", "values", "survival"),
-    *("distinct", "example", "null_counts", "sharing_by_chance", "within_q", "scores"),
-    "paired",
+_CANDIDATES = 2000  # Enough to find five hits that share no row, unless one row fills the list.
+_LINK_COLUMNS = (
+    *("module", "marker", "rho", "p_family", "q", "significant", "direction", "auc", "higher_in"),
+    *("hazard_ratio", "hazard_low", "hazard_high", "c_index"),
 )
 
 
 @dataclass(frozen=True)
-class Screened:
-    """All that was found for one marker."""
+class Search:
+    """One marker against the nodes of one matrix, on the samples that have the marker."""
 
+    study: Study
+    ops: tuple[str, ...]
+    statistic: Statistic
+    why_untested: str | None
+    splits: Sequence[Split] = ()  # Each training set is screened too.
+    all_rows: Study | None = None  # Where shuffles look for their best instead. It gives no q.
+
+    @property
+    def name(self) -> str:
+        return self.statistic.outcome.name
+
+
+class Screened(NamedTuple):
+    """A search that has ended. Its matrix is read again when `ranked` needs it."""
+
+    search: Search
     ranked: Ranked
-    hits: pd.DataFrame
-    summary: dict[str, Any]  # Plain values, since they go into a DataFrame's attrs.
-    genes: GeneList
+    significance: Significance | None
 
 
 @dataclass(frozen=True)
+class Links:
+    """The profiles of modules against markers."""
+
+    table: pd.DataFrame  # By marker, and then strongest first.
+    untested: dict[str, str]  # Why not, by marker.
+    why_powerless: dict[str, str]  # Why not even a perfect module would be significant.
+
+
 class ScreenJob:
-    settings: Screening
-    ops: tuple[str, ...]
-    gene_sets: list[GeneSets]
-    monitor: Monitor
-    checkpoints: Checkpoints = field(default_factory=Checkpoints)
-
-    def run(
-        self, datasets: dict[str, Study], whole: Callable[[str], Study] | None = None
-    ) -> Iterator[Screened]:
-        """Each marker on its dataset. `whole` gives a marker's matrix before rows were chosen."""
-        settings = self.settings
-        for dataset in datasets.values():  # Every marker is checked before the first is screened.
-            circular.check_derived(settings.derived, dataset)
-            self._check_size(dataset)
-        outcomes = [Outcome.of(dataset, name, settings) for name, dataset in datasets.items()]
-        nodes = max(Numbering(d.rows.shape[0], ops=self.ops).size for d in datasets.values())
-        screener = choose_screener(settings.device, thread_count(settings.threads), nodes)
-        passes = Passes(screener, self.checkpoints)
-        questions = [self._question(datasets[o.name], o, passes, whole) for o in outcomes]
-
-        withheld = {name: circular.why_withheld(name, d, settings) for name, d in datasets.items()}
-        tested: dict[str, Significance] = {}
-        asked = [question for question in questions if not withheld[question.outcome.name]]
-        if asked and settings.permutations:
-            found = answers(asked, settings.permutations, settings.seed, passes, self.monitor)
-            tested = {q.outcome.name: answer for q, answer in zip(asked, found, strict=True)}
-        for question in questions:
-            name = question.outcome.name
-            reason = withheld[name] if settings.permutations else None
-            if reason:
-                note(f"No p or q for {name}: {reason}.")
-            yield self._screened(datasets[name], question, tested.get(name), reason, passes)
-
-    def pairs(self, dataset: Study) -> Pairs:
-        self._check_size(dataset)
-        return Pairs(dataset.rows.read(0, dataset.rows.shape[0]), self.ops, dataset.is_logged())
-
-    def _question(
+    def __init__(
         self,
-        dataset: Study,
-        outcome: Outcome,
-        passes: Passes,
-        whole: Callable[[str], Study] | None,
-    ) -> Question:
-        name, pairs = outcome.name, self.pairs(dataset)
+        study: Study,
+        ops: tuple[str, ...],
+        settings: Screening,
+        checkpoints: Checkpoints | None = None,
+    ) -> None:
+        self.study, self.ops, self.settings = study, ops, settings
+        self.monitor = Monitor(settings.progress)
+        self._nodes = Numbering(study.rows.shape[0], ops=ops).size
+        screener = choose_screener(settings.device, thread_count(settings.threads), self._nodes)
+        self._passes = Passes(screener, checkpoints or Checkpoints())
+
+    def searches(self) -> list[Search]:
+        """For the rows and pairs. Every marker is checked before the first is screened."""
+        if self.study.outcomes:
+            self._check_size(self.study)
+        return [self._search(self.study.having(name), name) for name in self.study.outcomes]
+
+    def profile_searches(self, profiles: pd.DataFrame) -> list[Search]:
+        """For rows that were formed without the markers. `profiles` is rows by sample ids."""
+        if profiles.empty:
+            return []
+        names = list(map(str, profiles.index))
+        study = replace(
+            self.study,
+            expression=as_rows(profiles[self.study.sample_ids].to_numpy(float)),
+            feature_names=names,
+            feature_ids=names,
+            settings=self.study.settings | {"transform": None, "scale": "log"},
+        )
+        searches = []
+        for name in study.outcomes:
+            having = study.having(name)
+            statistic = self._statistic(having, name, (), len(profiles))
+            reason = self._why_untested(self.study.having(name).why_circular(name))
+            searches.append(Search(having, (), statistic, reason))
+        return searches
+
+    def run(self, searches: Sequence[Search]) -> Iterator[Screened]:
+        """All that are tested share their shuffles, and one family-wise 5%."""
+        tested = [place for place, search in enumerate(searches) if not search.why_untested]
+        tests = dict(zip(tested, self._tests([searches[place] for place in tested]), strict=True))
+        scans = [self._scan(search, tests.get(place)) for place, search in enumerate(searches)]
+        gain_tests, gain_scans = dict(tests), list(scans)
+        for place, search in enumerate(searches):
+            # A row can cancel another's block effects by luck, which no shuffle would show.
+            if search.ops and (within := search.statistic.within_blocks()) is not search.statistic:
+                if place in tests:
+                    gain_tests[place] = replace(tests[place], statistic=within)
+                within_blocks = replace(search, statistic=within, splits=())
+                gain_scans[place] = self._scan(within_blocks, gain_tests.get(place))
+        bar_of, gain_bar_of = bars(tests, scans), bars(gain_tests, gain_scans)
+
+        for place, (search, scan) in enumerate(zip(searches, scans, strict=True)):
+            q, null_counts = np.full(len(scan.best.ids), np.nan), np.empty((0, 3))
+            if place in tests and search.all_rows is None:
+                q, null_counts = q_values(tests[place], scan)
+            found = scan, gain_scans[place], bar_of.get(place), gain_bar_of.get(place), q
+            ranked, significance = Ranked(search.study, search.ops, search.statistic, *found), None
+            if place in tests:
+                significance = self._significance(ranked, tests[place], len(tests), null_counts)
+            yield Screened(search, ranked, significance)
+
+    def _search(self, study: Study, name: str) -> Search:
+        settings, statistic = self.settings, self._statistic(study, name, self.ops, self._nodes)
+        circular, splits, all_rows = study.why_circular(name), [], None
+        if statistic.is_case is not None and circular is None:
+            splits = _splits(study, settings.folds, settings.seed)
+        if not study.origin.why_derived(name):
+            if settings.null == "all-rows" and study.settings.get("features") and study.whole:
+                all_rows, circular = study.whole.on(study.sample_ids).for_operators(self.ops), None
+                self._check_size(all_rows)
+            elif circular:
+                circular += '; `null="all-rows"` allows for that'
+        if circular and settings.permutations:
+            note(f"No p or q for {name}: {circular}.")
+        return Search(study, self.ops, statistic, self._why_untested(circular), splits, all_rows)
+
+    def _why_untested(self, circular: str | None) -> str | None:
+        return circular if self.settings.permutations else "no permutations were asked for"
+
+    def _statistic(self, study: Study, name: str, ops: tuple[str, ...], nodes: int) -> Statistic:
+        """Ranks cannot succeed if some node of noise too often puts a marker in perfect order."""
+        statistic, asked = Statistic.of(study, name), self.settings.statistic
+        chance = statistic.chance_of_perfect_order
+        saturates = chance <= LEVEL < chance * nodes * len(self.study.outcomes)
+        if asked == "rank" or not (asked or saturates):
+            return statistic
+        if Pairs.of(study, ops).is_additive_in_logs:
+            return replace(statistic, is_linear=True)
+        if asked:
+            raise InputError(
+                '`statistic="linear"` needs ratios or products of values that are not negative, or '
+                f"sums or differences of logs, and {study.source} holds {study.scale.spoken} "
+                "values. Change `ops`, or state the `scale`."
+            )
+        return statistic
+
+    def _tests(self, searches: Sequence[Search]) -> list[PermutationTest]:
+        names = list(dict.fromkeys(search.name for search in searches))
+        values = [self.study.outcomes[name].values for name in names]
+        drawn = self.study.design.shuffles(values, self.settings.permutations, self.settings.seed)
+        return [PermutationTest(s.statistic, drawn[names.index(s.name)]) for s in searches]
+
+    def _scan(self, search: Search, test: PermutationTest | None) -> Scan:
+        statistic, pairs, passes = (
+            search.statistic,
+            Pairs.of(search.study, search.ops),
+            self._passes,
+        )
         self.monitor.say(
-            f"{name}: {pairs.numbering.size:,} nodes ({pairs.numbering.describe()}) on "
-            f"{len(outcome.values):,} samples, with {passes.screener.description}"
+            f"{search.name}: {pairs.numbering.describe()} on {len(statistic.scores):,} samples, "
+            f"with {passes.screener.description}"
         )
-        with self.monitor.stage(f"{name}: rank") as update:
-            ranking = passes.rank(pairs, outcome, self.settings.max_hits, update)
-        if not len(ranking.ids):
-            raise InputError(f"No row of {dataset.source} varies over the samples with {name}.")
-        own = partial(self.pairs, dataset)
-        if whole and circular.takes_all_rows(dataset, self.settings):
-            return Question(outcome, ranking, own, lambda: self.pairs(whole(name)))
-        return Question(outcome, ranking, own)
+        shuffling = {}
+        if test is not None:
+            shuffling = {"shuffled": test.shuffled(), "strata": test.strata()}
+            shuffling["to_reach"] = test.scale.to_reach
+        with self.monitor.stage(f"{search.name}: screen") as update:
+            scan = passes.scan(
+                statistic.scorer(pairs),
+                self.settings.max_hits,
+                update,
+                folds=[statistic.scorer(pairs, train) for train, _ in search.splits],
+                fold_hits=_CANDIDATES,
+                **(shuffling if search.all_rows is None else {}),
+            )
+        if not len(scan.best.ids):
+            source = search.study.source
+            raise InputError(f"No row of {source} varies over the samples with {search.name}.")
+        if test is None or search.all_rows is None:
+            return scan
+        with self.monitor.stage(f"{search.name}: shuffle on all rows") as update:
+            scorer = statistic.scorer(Pairs.of(search.all_rows, search.ops))
+            return replace(scan, maxima=passes.scan(scorer, 0, update, **shuffling).maxima)
 
-    def _screened(
-        self,
-        dataset: Study,
-        question: Question,
-        tested: Significance | None,
-        withheld: str | None,
-        passes: Passes,
-    ) -> Screened:
-        settings, outcome, ranking = self.settings, question.outcome, question.ranking
-        name, pairs, sets = outcome.name, question.pairs(), None
-        if self.gene_sets:
-            sets = SharedSets(self.gene_sets, dataset.labels(annotated=False), dataset.annotation)
-        note_assumed_logs(dataset, outcome)
-        ranked = Ranked(dataset, outcome, pairs, ranking, tested, sets)
-        within_q = int(np.count_nonzero(tested.q <= LEVEL)) if tested else 0
-        ids = ranking.ids[: max(tested.significant if tested else 0, within_q, settings.min_hits)]
-        with self.monitor.stage(f"{name}: describe"):
-            hits = ranked.table(ids)
-        summary = {
-            "marker": name,
-            "samples": len(outcome.values),
-            "nodes": ranking.live_nodes,
-            "permutations": len(tested.null.maxima) if tested else 0,
-            "chance_threshold": tested.chance_threshold if tested else np.nan,
-            "significant": tested and tested.significant,
-            "withheld": withheld,
-        }
-        is_circular = circular.why_derived(name, settings.derived) or circular.why_selected(
-            dataset, settings.independent
+    def _significance(
+        self, ranked: Ranked, test: PermutationTest, tests: int, null_counts: np.ndarray
+    ) -> Significance:
+        bar, gain_bar, best = ranked.bar, ranked.gain_bar, ranked.scan.best
+        assert bar is not None
+        assert gain_bar is not None
+        is_significant = bar.p(best.strengths) <= LEVEL
+        significant, beat_parts = int(is_significant.sum()), len(ranked.beating)
+        if significant == len(best.ids) < best.live_nodes:
+            with self.monitor.stage(f"{test.statistic.outcome.name}: count") as update:
+                significant, beating = self._passes.count(ranked.scorer, bar.threshold, update)
+                if beat_parts == self.settings.max_hits:
+                    if ranked.gain_scorer is not ranked.scorer:
+                        _, beating = self._passes.count(
+                            ranked.gain_scorer, gain_bar.threshold, update
+                        )
+                    beat_parts = min(beating, significant)
+        perfect = np.array(max(test.statistic.ceiling, bar.null.observed))
+        least_p = max(test.least_p, float(bar.p(perfect)))
+        return Significance(
+            shuffles=len(bar.null.maxima),
+            chance_threshold=bar.threshold,
+            significant=significant,
+            beat_parts=beat_parts,
+            leads=int(np.count_nonzero((ranked.q <= LEVEL) & ~is_significant)),
+            least_p=least_p,
+            why_powerless=None if least_p <= LEVEL else test.why_powerless(tests),
+            null_counts=null_counts,
         )
-        if settings.folds and outcome.classes and not is_circular:
-            with self.monitor.stage(f"{name}: cross-validate") as update:
-                summary |= cross_validate(
-                    pairs, outcome, settings.folds, settings.seed, passes, update
-                )
-        summary |= {
-            "least_p": tested.least_p if tested else np.nan,
-            "cannot_succeed": tested and tested.obstacle,
-            "within_q": within_q,
-            "paired": bool(self.ops),
-            "null_counts": tested.curve if tested else [],
-            "sharing_by_chance": sets and sets.share_by_chance(settings.seed),
-            **_details(ranked),
-        }
-        return Screened(ranked, hits, summary, _gene_list(ranked, ids, summary))
 
-    def _check_size(self, dataset: Study) -> None:
-        rows, samples = dataset.rows.shape
+    def _check_size(self, study: Study) -> None:
+        rows, samples = study.rows.shape
         if (self.ops and rows > _core.MAX_PAIRED_ROWS) or samples > _core.MAX_SAMPLES:
             raise InputError(
                 f"A screen pairs at most {_core.MAX_PAIRED_ROWS:,} rows of {_core.MAX_SAMPLES:,} "
-                f"samples, and {dataset.source} is {rows:,} by {samples:,}. Keep fewer with `top`."
+                f"samples, and {study.source} is {rows:,} by {samples:,}. Keep fewer with `top`."
             )
-        # The matrix and a fold of it; the hits with their parts; the permutations and their codes.
-        hits = min(self.settings.max_hits, rows**2 * len(self.ops) + rows)
+        # The matrix and its logs; the hits with their parts; the permutations and their codes.
+        hits = min(self.settings.max_hits, self._nodes)
         needed = 8 * samples * (2 * rows + 8 * hits + 7 * self.settings.permutations)
         if needed > available_bytes():
             raise InputError(
-                f"Ranking {dataset.source} needs {format_bytes(needed)} of memory, more than is "
+                f"Ranking {study.source} needs {format_bytes(needed)} of memory, more than is "
                 "available. Lower `top`, `max_hits` or `permutations`."
             )
 
 
-def other_columns(links: Sequence[dict], dataset: Study, marker: str) -> list[dict]:
-    """A marker's associations, without the columns that it was made from."""
-    timed = dataset.settings.get("survival", {})
-    own = set(timed.values()) if marker == timed.get("marker") else {marker.partition("=")[0]}
-    return [link for link in links if link["column"].partition("=")[0] not in own]
+def link_profiles(profiles: pd.DataFrame, study: Study, settings: Testing) -> Links:
+    """Each module against each of the study's outcomes, with one correction over them all."""
+    screening = replace(settings.part(Screening), device="cpu", threads=1, progress=False)
+    job = ScreenJob(study, (), screening)
+    return links_of(list(job.run(job.profile_searches(profiles))), profiles)
 
 
-def marker_coding(dataset: Study, marker: str) -> str:
-    """What a marker's high values stand for, if it is no plain number."""
-    if marker == (dataset.settings.get("survival") or {}).get("marker"):
-        return "high = an early event"
-    return coding((dataset.settings.get("classes") or {}).get(marker))
+def links_of(screened: Sequence[Screened], profiles: pd.DataFrame) -> Links:
+    """From the ends of a job's `profile_searches`."""
+    tables, untested, why_powerless = [], {}, {}
+    for search, ranked, significance in screened:
+        ids = ranked.scan.best.ids
+        tables.append(ranked.table(ids).assign(module=profiles.index[ids]).filter(_LINK_COLUMNS))
+        if search.why_untested:
+            untested[search.name] = search.why_untested
+        elif significance and significance.why_powerless:
+            why_powerless[search.name] = significance.why_powerless
+    empty = pd.DataFrame(columns=list(_LINK_COLUMNS[:7]))
+    return Links(pd.concat(tables or [empty], ignore_index=True), untested, why_powerless)
 
 
-def plotted_marker(outcome: Outcome, dataset: Study) -> dict[str, Any]:
-    """The part of a summary that figures draw a node against."""
-    survival = None
-    if outcome.survival is not None:
-        survival = outcome.survival.to_dict("list") | {"name": dataset.settings["survival"]["time"]}
-    plotted = {"classes": outcome.classes, "values": outcome.values.tolist(), "survival": survival}
-    return {"marker": outcome.name, **plotted}
-
-
-def _details(ranked: Ranked) -> dict[str, Any]:
-    dataset, outcome, name = ranked.dataset, ranked.outcome, ranked.outcome.name
-    distinct, origin = ranked.distinct(), dataset.origin
-    classes = dataset.settings.get("classes") or {}
-    left, right, op = ranked.pairs.numbering.recipes(distinct[:1])[0]
-    shown = np.array([distinct[0], *((left, right) if op >= 0 else ())])
-    table, values = ranked.table(distinct), ranked.pairs.values(shown)
-    rho = table[["rho", "rho_left", "rho_right"]].to_numpy(float)[0]
-    example = zip(ranked.names.of(shown), rho.tolist(), values.tolist(), strict=False)
-    links = associations(dataset.markers[name], dataset.samples)
-    for link in links:  # A store holds its markers of two classes as numbers.
-        link["coding"] = link["coding"] or coding(classes.get(link["column"]))
-    return plotted_marker(outcome, dataset) | {
-        "coding": marker_coding(dataset, name),
-        "associations": other_columns(links, dataset, name),
-        "sample_ids": dataset.sample_ids,
-        "other_choosers": [*(origin.chosen_with or ()), *origin.profiles.get(name, ())],
-        "scores": scores_text(ranked),
-        "distinct": table.astype(object).where(table.notna(), None).to_dict("list"),
-        "example": [{"name": label, "rho": r, "values": row} for label, r, row in example],
-    }
-
-
-def _gene_list(ranked: Ranked, ids: np.ndarray, summary: dict[str, Any]) -> GeneList:
-    dataset, name = ranked.dataset, summary["marker"]
-    measured = dataset.feature_ids or list(map(str, dataset.input_rows()))
-    rows = pd.unique(ranked.pairs.numbering.recipes(ids)[:, :2].ravel())
-    significant, caution = summary["significant"], f"No hit of {name} is significant."
-    if significant is None:
-        caution = f"The hits of {name} were not tested against chance."
-    elif summary["cannot_succeed"]:
-        caution = f"The hits of {name} are only a ranking, since their test could not succeed."
-    elif significant:
-        caution = f"Only {significant:,} of the {len(ids):,} hits of {name} passed their test."
-    return GeneList(
-        f"the hits of {name}",
-        [measured[row] for row in rows],
-        measured,
-        dataset.annotation,
-        [] if (significant or 0) >= len(ids) else [caution],
-        list(dict.fromkeys([*dataset.sample_ids, *summary["other_choosers"]])),
-        name,
-        scale="logs" if ranked.pairs.is_logged else "linear",
-    )
+def _splits(study: Study, folds: int, seed: int) -> list[Split]:
+    """None if a class is too small to cross-validate."""
+    outcome, design = study.outcome, study.design
+    if (folds := min(folds, design.class_sizes(outcome).min())) < 2:
+        return []
+    splits = design.folds(outcome, folds, seed)
+    usable = all(len(train) >= 3 and np.ptp(outcome.values[train]) for train, _ in splits)
+    return splits if usable else []

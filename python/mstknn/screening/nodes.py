@@ -1,19 +1,22 @@
 """A matrix in memory, the nodes that its rows make, and their fold changes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from mstknn import _core
 from mstknn.engine.nodes.source import OPERATORS, Numbering
 from mstknn.io.expression.rows import slices
+from mstknn.study.scale import Scale
+from mstknn.study.study import Study
 
 RATIO, SUM, DIFFERENCE = map(OPERATORS.index, ("ratio", "sum", "difference"))
+_FUNCTIONS = {"ratio": np.divide, "sum": np.add, "difference": np.subtract, "product": np.multiply}
 # How the log of a node's right part enters its own, by operator. The last is for a plain row.
 _SIGNS = np.array([*(1 if op in ("sum", "product") else -1 for op in OPERATORS), 0])
+_LOG2_OF_BASE = {Scale.LOG10: np.log2(10), Scale.LN: np.log2(np.e)}
 
 
 @dataclass(frozen=True)
@@ -22,30 +25,52 @@ class Pairs:
 
     rows: np.ndarray
     ops: tuple[str, ...]
-    is_logged: bool = False
+    scale: Scale = Scale.LINEAR
+
+    @classmethod
+    def of(cls, study: Study, ops: tuple[str, ...]) -> Self:
+        rows = np.ascontiguousarray(study.rows.read(0, study.rows.shape[0]), float)
+        return cls(rows, ops, study.scale)
 
     @property
     def numbering(self) -> Numbering:
         return Numbering(len(self.rows), ops=self.ops)
 
-    def on(self, samples: np.ndarray) -> "Pairs":
-        return replace(self, rows=np.ascontiguousarray(self.rows[:, samples]))
+    @property
+    def is_linear(self) -> bool:
+        return self.scale in (Scale.COUNTS, Scale.LINEAR)
+
+    @property
+    def is_additive_in_logs(self) -> bool:
+        """Whether every node, on a log scale, is a row or the sum or difference of two."""
+        if self.scale.is_log:
+            return {"sum", "difference"}.issuperset(self.ops)
+        is_positive = self.is_linear and not (self.rows < 0).any()
+        return is_positive and {"ratio", "product"}.issuperset(self.ops)
 
     def values(self, ids: np.ndarray) -> np.ndarray:
         return self.values_of(self.numbering.recipes(ids))
 
     def values_of(self, recipes: np.ndarray) -> np.ndarray:
         """The parts may stand in either order."""
-        values, numbering = np.empty((len(recipes), self.rows.shape[1])), Numbering(2, 0, OPERATORS)
-        for place, (left, right, op) in enumerate(recipes.tolist()):
-            node = range(1) if op < 0 else range(2 + op, 3 + op)
-            _core.values(numbering, self.rows[[left, right]], node, values[place : place + 1], 1)
+        left, right, ops = recipes.T
+        values = self.rows[left]
+        for code in np.unique(ops[ops >= 0]):
+            chosen = ops == code
+            with np.errstate(all="ignore"):
+                values[chosen] = _FUNCTIONS[OPERATORS[code]](
+                    values[chosen], self.rows[right[chosen]]
+                )
         return values
 
+    @cached_property
+    def log_rows(self) -> np.ndarray:
+        return self.logs(self.rows)
+
     def logs(self, values: np.ndarray) -> np.ndarray:
-        """Rows on a log scale. What is not above 0 counts as half the least value that is."""
-        if self.is_logged:
-            return values
+        """Rows as logs, to base 2 if that is known. A zero counts as half the row's least other."""
+        if not self.is_linear:
+            return values * _LOG2_OF_BASE.get(self.scale, 1)
         least = np.where(values > 0, values, np.inf).min(axis=1, keepdims=True)
         return np.log2(np.maximum(values, np.where(np.isfinite(least), least / 2, 1)))
 
@@ -53,15 +78,28 @@ class Pairs:
 class Separation:
     """How far apart two classes lie in some nodes, on a log scale.
 
-    A difference of unlogged rows, which may be negative, is measured by their ratio.
+    A difference of unlogged rows, which may be negative, is measured by their ratio. If the
+    classes are those of some `samples`, only those count.
     """
 
-    def __init__(self, pairs: Pairs, is_case: np.ndarray) -> None:
+    def __init__(
+        self,
+        pairs: Pairs,
+        is_case: np.ndarray,
+        cohorts: np.ndarray | None,
+        samples: np.ndarray | None = None,
+    ) -> None:
         self._pairs, self._is_case = pairs, is_case
-        self._contrast = is_case / is_case.sum() - ~is_case / (~is_case).sum()
+        self._samples = slice(None) if samples is None else samples
+        cohorts = np.zeros(len(is_case), int) if cohorts is None else cohorts
+        shares = np.bincount(cohorts, is_case) / np.bincount(cohorts).clip(1)
+        centred = is_case - shares[cohorts]
+        self._contrast = centred / (centred @ centred)  # The least-squares slope within cohorts.
 
     def fold_changes(self, recipes: np.ndarray) -> np.ndarray:
-        """The mean log2 of the cases, less that of the controls."""
+        """The mean log2 of the cases, less that of the controls. NaN for logs of unknown base."""
+        if not self._pairs.scale.has_base:
+            return np.full(len(recipes), np.nan)
         return self._measured(recipes, lambda logs: self._contrast @ logs)
 
     def gaps(self, recipes: np.ndarray) -> np.ndarray:
@@ -74,18 +112,14 @@ class Separation:
 
         return self._measured(recipes, gap)
 
-    @cached_property
-    def _logs(self) -> np.ndarray:
-        return np.ascontiguousarray(self._pairs.logs(self._pairs.rows).T)
-
     def _measured(self, recipes: np.ndarray, measure: Callable[[np.ndarray], Any]) -> np.ndarray:
         """`measure` takes logs as samples by nodes, of which millions may be equally good."""
         pairs, results = self._pairs, np.empty(len(recipes))
         for span in slices(len(recipes), (1 << 16) // len(self._is_case) + 1):
             left, right, ops = recipes[span].T
             with np.errstate(invalid="ignore", over="ignore"):
-                logs = self._logs.take(left, 1) + _SIGNS[ops] * self._logs.take(right, 1)
-                if not pairs.is_logged and (sums := ops == SUM).any():
-                    logs[:, sums] = pairs.logs(pairs.rows[left[sums]] + pairs.rows[right[sums]]).T
-                results[span] = measure(logs)
+                logs = pairs.log_rows[left] + _SIGNS[ops, None] * pairs.log_rows[right]
+                if pairs.is_linear and (sums := ops == SUM).any():
+                    logs[sums] = pairs.logs(pairs.rows[left[sums]] + pairs.rows[right[sums]])
+                results[span] = measure(np.ascontiguousarray(logs.T[self._samples]))
         return results

@@ -1,25 +1,103 @@
 """`screen`: every row and pair of a matrix against each marker."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once
 from mstknn._support.options import split_names
-from mstknn._support.progress import Monitor
-from mstknn._support.settings import takes
-from mstknn.engine.nodes.ratios import check_ratios
-from mstknn.genes.lists import attach_lists
+from mstknn._support.settings import FILE, takes
+from mstknn.genes.lists import GeneList, NamesGenes, attach_lists
+from mstknn.genes.terms import load_sources
+from mstknn.io import GeneSets
+from mstknn.pages.figures import plotted
+from mstknn.pages.page import Finding, Report
+from mstknn.pages.result import Result
+from mstknn.screening import findings, page
 from mstknn.screening.checkpoints import Checkpoints
+from mstknn.screening.describing import describe
+from mstknn.screening.figures import draw_node
 from mstknn.screening.job import ScreenJob
-from mstknn.screening.sets import optional_sources
+from mstknn.screening.result import ScreenData
 from mstknn.screening.settings import ScreenSettings
-from mstknn.study.loading import load_study, open_input
-from mstknn.study.markers import marker_columns
+from mstknn.study.loading import load_study
+from mstknn.study.settings import Knowledge
 from mstknn.study.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False)
+class Screen(ScreenData, Result, NamesGenes):
+    """What a screen found. The table that `mstknn.screen` returns is a view of one."""
+
+    @classmethod
+    def of_screen(cls, hits: pd.DataFrame) -> Self:
+        """The result behind a table that `mstknn.screen` returned, or behind some of its rows."""
+        if not isinstance(summaries := hits.attrs.get("markers"), _Summaries):
+            raise InputError("This table has no record of a screen. Give what screen returned.")
+        whole, present = summaries.screen, set(hits["marker"])
+        if not (results := [result for result in whole.results if result.name in present]):
+            raise InputError("This table has no hits left.")
+        return cls(pd.DataFrame(hits), results, whole.settings, whole.left_out, whole.scale)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The hits."""
+        return self.hits
+
+    def gene_lists(self) -> Sequence[GeneList]:
+        """For each marker, the rows of its hits with what they were chosen from."""
+        return self.genes
+
+    def findings(self) -> list[Finding]:
+        """What was found: a verdict for each marker, and then what bears on them all."""
+        return [*findings.verdicts(self), *findings.remarks(self)]
+
+    def summary(self) -> str:
+        """The findings, and then each marker's leading hits, as the command prints them."""
+        return "\n\n".join([super().summary(), *self.tables_for_terminal()])
+
+    def tables_for_terminal(self) -> list[str]:
+        return [findings.for_terminal(result, self) for result in self.results]
+
+    def report(self) -> Report:
+        """The findings with their tables and figures."""
+        source = self.settings.as_dict()["expression"]
+        title = (
+            f"What tracks the markers in {'the matrix' if source == FILE else Path(source).name}"
+        )
+        sections = page.sections(self, has_main=True)
+        return Report.of(
+            title, self.findings(), sections, self.settings, self.left_out, self.applied()
+        )
+
+    def applied(self) -> dict[str, Any]:
+        """What the call settled itself, for the page's settings."""
+        ids = (id_ for result in self.results for id_ in result.sample_ids)
+        return {"scale of the values used": self.scale, "samples used": list(dict.fromkeys(ids))}
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the leading finding."""
+        result = self.leading_result
+        shown = {"outcome": result.outcome, "node": result.drawn[0], "time_name": result.time_name}
+        return plotted(partial(draw_node, **shown), ax)
+
+
+class _Summaries(list[dict[str, Any]]):
+    """A table's `attrs["markers"]`, which are fit for JSON, and lead back to their screen."""
+
+    screen: Screen
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # pandas copies a table's attrs at every step.
 
 
 @takes(ScreenSettings)
@@ -41,40 +119,54 @@ def screen(settings: ScreenSettings) -> pd.DataFrame:
     >>> set(hits["name"][:5]) == {f"{a}/{b}" for a, b in study.pairs}
     True
     """
-    ops = tuple(settings.ops or ())
     if not (split_names(settings.markers) or settings.jsd or settings.survival):
         raise InputError("Name columns of the sample table by `markers` or `survival`.")
     scratch = None if settings.scratch is None else Path(settings.scratch).expanduser()
     if scratch is not None and not scratch.is_dir():
         raise InputError(f"The scratch folder {scratch} does not exist. Create it first.")
 
+    ops, checkpoints = tuple(settings.ops or ()), Checkpoints(scratch)
     with each_note_once():
-        sources = optional_sources(settings.gene_sets, settings.ontology)
-        job = ScreenJob(settings, ops, sources, Monitor(settings.progress), Checkpoints(scratch))
-        opened = open_input(settings, settings.needs)
-        plain = replace(settings, expression=opened, markers=(), jsd=(), survival=())
-
-        def loaded(**changes: Any) -> Study:
-            dataset = load_study(replace(plain, **changes), settings.needs)
-            check_ratios(dataset, ops)
-            return dataset
-
-        columns = marker_columns(list(settings.markers or ()), opened.table)
-        wanted: list[dict[str, Any]] = [{"markers": "=".join(filter(None, c))} for c in columns]
-        wanted += [{"survival": settings.survival}] * bool(settings.survival)
-        wanted += [{"jsd": settings.jsd}] * bool(settings.jsd)
-        datasets, asked = {}, {}
-        for changes in wanted:
-            for name in (dataset := loaded(**changes)).markers.columns:
-                datasets[name], asked[name] = dataset, changes
-        screened = job.run(datasets, lambda name: loaded(**asked[name], features=None, top=None))
+        gene_sets = gene_sets_of(settings)
+        study = _load(settings).for_operators(ops)
+        job = ScreenJob(study, ops, settings, checkpoints)
         # Each marker's matrix is let go before the next is read.
-        tables, summaries, lists = zip(
-            *((s.hits, s.summary, s.genes) for s in screened), strict=True
-        )
+        described = [describe(ended, settings, gene_sets) for ended in job.run(job.searches())]
+    checkpoints.remove()
+    tables, results = zip(*described, strict=True)
+    hits = pd.concat(tables, ignore_index=True)
+    found = Screen(hits, results, settings.recorded(), left_out_of(study), study.scale.spoken)
 
-    hits: pd.DataFrame = pd.concat(tables, ignore_index=True)
-    hits.attrs.update(markers=list(summaries), settings=settings.as_dict())
-    attach_lists(hits, lists)
-    job.checkpoints.remove()
-    return hits
+    view, summaries = pd.DataFrame(hits), _Summaries(found.markers)
+    summaries.screen = found
+    view.attrs.update(markers=summaries, settings=settings.as_dict())
+    attach_lists(view, found.genes)
+    return view
+
+
+def gene_sets_of(settings: Knowledge) -> list[GeneSets]:
+    if settings.gene_sets is None and settings.ontology is None:
+        return []
+    return load_sources(settings.gene_sets, settings.ontology)
+
+
+def left_out_of(study: Study) -> dict[str, list[str]]:
+    """The ids of the samples that some marker does not use, by the reason."""
+    left_out = dict(study.left_out)
+    for name, outcome in study.outcomes.items():
+        if len(lacking := study.samples.index[np.isnan(outcome.values)]):
+            why = "formed a profile" if name in study.origin.profiles else "have none"
+            left_out[f"for {name} alone, as they {why}"] = list(lacking)
+    return left_out
+
+
+def _load(settings: ScreenSettings) -> Study:
+    """A sample that lacks one marker, or that forms a profile, stays for the others."""
+    others = len(split_names(settings.markers)) + bool(settings.survival)
+    if not (settings.jsd and others) or settings.keep_profiles:
+        return load_study(settings, keep_incomplete=others + bool(settings.jsd) > 1)
+    study = load_study(replace(settings, keep_profiles=True), keep_incomplete=True)
+    markers, profiles = study.markers.copy(), study.origin.profiles
+    profiled = markers.index.isin([id_ for ids in profiles.values() for id_ in ids])
+    markers.loc[profiled, list(profiles)] = np.nan
+    return replace(study, markers=markers)

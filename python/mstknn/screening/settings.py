@@ -1,4 +1,4 @@
-"""The options of screen, which report and validate share."""
+"""The options of screen, which report, modules and validate share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,41 +6,27 @@ from typing import Any
 
 from mstknn._support import fields
 from mstknn._support.groups import Permutations, Resources
-from mstknn._support.options import split_names
 from mstknn.engine.settings import OPERATORS
 from mstknn.study.settings import (
+    Blocks,
+    Covariates,
+    Independence,
     Knowledge,
     LoadSettings,
+    Subjects,
 )
 
 _LISTS = ("features.txt", "features-*.txt", "measured.txt")
-_SCREEN_FILES = (
-    *("hits.tsv", "distinct.tsv", "summary.tsv", "associations.tsv", "groups.tsv", "robust.tsv"),
-    *("*-pair.svg", "*-null.svg", "overlap.svg", "scores-*.rnk", *_LISTS),
+SCREEN_FILES = (
+    *("hits.tsv", "distinct.tsv", "gains.tsv", "cohorts.tsv", "summary.tsv", "associations.tsv"),
+    *("groups.tsv", "robust.tsv", "scores-*.rnk", *_LISTS),
+    *("*-pair.svg", "*-null.svg", "*-cohorts.svg", "overlap.svg"),
 )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shuffling(Permutations):
-    """What is held fixed while a marker is shuffled."""
-
-    PANEL = "Test"
-
-    adjust: Any = fields.texts(
-        "Columns of the sample table, such as age, whose effect is taken out of the test.", "A,B"
-    )
-    block: str | None = fields.option(
-        None, "Shuffle only among samples with the same value in this column.", "COLUMN"
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "adjust", tuple(dict.fromkeys(split_names(self.adjust))))
-
-    @property
-    def needs(self) -> list[str]:
-        """The columns that a sample must have a value in."""
-        return [*self.adjust, *filter(None, [self.block])]
+class Testing(Independence, Covariates, Blocks, Subjects, Permutations):
+    """How markers are shuffled, and what is held fixed meanwhile."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +36,11 @@ class Listing(Resources):
     PANEL = "Output"
 
     min_hits: int = fields.whole(100, "List at least this many hits for each marker.")
-    max_hits: int = fields.whole(10_000, "List at most this many hits for each marker.")
+    max_hits: int = fields.whole(
+        10_000,
+        "List at most this many of the strongest hits for each marker, and as many of the pairs "
+        "that beat their genes.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,22 +48,22 @@ class Listing(Resources):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Screening(Listing, Knowledge, Shuffling):
+class Screening(Listing, Knowledge, Testing):
     """What a screen and the report of a run share."""
 
     PANEL = "Test"
 
+    statistic: str | None = fields.choice(
+        None,
+        "What hits are ranked and tested by: a rank correlation, or a moderated linear one of "
+        "logs. By default it is rank, unless the samples are too few for ranks to succeed.",
+        ("rank", "linear"),
+    )
     null: str = fields.choice(
         "chosen-rows",
         "Where shuffles look for their best. With all-rows, which is the whole matrix, the test "
         "holds however `features` was chosen.",
         ("chosen-rows", "all-rows"),
-    )
-    independent: bool = fields.switch(
-        "Declare that these samples had no part in choosing the rows of `features`."
-    )
-    derived: Any = fields.texts(
-        "Markers that were computed from the expression values, and so cannot be tested.", "A,B"
     )
     folds: int = fields.whole(
         5, "Folds to cross-validate the best hits of a two-class marker; 0 skips that.", 0
@@ -82,16 +72,12 @@ class Screening(Listing, Knowledge, Shuffling):
         "auto", "What to compute on: auto, cpu, cuda, or one GPU as in cuda:1.", "NAME"
     )
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "derived", tuple(split_names(self.derived)))
-
 
 @dataclass(frozen=True, kw_only=True)
 class ScreenSettings(Screening, LoadSettings):
     """Rank every pair of rows against markers, with significance and no clustering."""
 
-    VERB, WRITES, PANEL = "screen", _SCREEN_FILES, "Markers"
+    VERB, WRITES, PANEL = "screen", SCREEN_FILES, "Markers"
 
     ops: str | Sequence[str] | None = fields.choices(
         ("ratio",),

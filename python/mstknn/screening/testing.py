@@ -1,110 +1,145 @@
-"""All markers against the nodes of their matrices, with one correction over them all.
+"""Permutation tests of markers against nodes, with one correction over them all.
 
-The rows may be anything that was formed without the markers, and `ops` may be empty.
+The rows may be anything that was formed without the markers, such as the profiles of modules.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from mstknn._support.progress import Monitor
-from mstknn.screening.nodes import Pairs
-from mstknn.screening.outcome import Outcome, Shuffles, least_p
-from mstknn.screening.passes import Passes, Ranking
-from mstknn.stats.family import Family, Null, false_discovery_rates
+from mstknn.screening.passes import Scan
+from mstknn.screening.statistic import Statistic, gains
+from mstknn.stats import statistics
+from mstknn.stats.family import TIE, Family, Null, Scale, false_discovery_rates
 from mstknn.stats.statistics import LEVEL
+from mstknn.study.design import Shuffles
 
 CURVE_POINTS = 80
 
 
 @dataclass(frozen=True)
-class Question:
-    """A marker's ranking, to be tested. Matrices are read when needed, and one at a time."""
+class PermutationTest:
+    """A statistic with the shuffles of its marker."""
 
-    outcome: Outcome
-    ranking: Ranking
-    pairs: Callable[[], Pairs]
-    chosen_from: Callable[[], Pairs] | None = None  # Where shuffles look instead. It gives no q.
+    statistic: Statistic
+    shuffles: Shuffles
+
+    def shuffled(self) -> np.ndarray:
+        """(shuffles, samples)."""
+        return self.statistic.shuffled(self.shuffles.indices)
+
+    @property
+    def scale(self) -> Scale:
+        freedom = len(self.statistic.scores) - len(self.statistic.basis) - 2
+        return Scale(max(freedom, 2), self.shuffles.is_exact)
+
+    def strata(self) -> np.ndarray | None:
+        """Groups within which every shuffle is a uniformly random order, if there are such."""
+        statistic = self.statistic
+        if self.shuffles.is_complete or statistic.subjects is not None or len(statistic.covariates):
+            return None
+        return statistic.strata
+
+    @cached_property
+    def least_p(self) -> float:
+        """No p can be lower, since shuffles that repeat or mirror the marker do as well as it."""
+        repeats = self.statistic.rho_of_ranks(self.statistic.scores[self.shuffles.indices])
+        return float((1 + (np.abs(repeats) > 1 - 1e-9).sum()) / (1 + len(repeats)))
+
+    def why_powerless(self, tests: int = 1) -> str:
+        """Why not even a perfect node is significant, among that many tests."""
+        count, statistic = len(self.shuffles.indices), self.statistic
+        if not self.shuffles.is_complete and tests / (count + 1) > LEVEL:
+            return f"{count:,} shuffles are too few; raise `permutations`"
+        if self.least_p > LEVEL:
+            what = "samples" if statistic.subjects is None else "subjects"
+            text = f"the {what} can be shuffled in too few ways"
+            if statistic.strata.any() or len(statistic.covariates):
+                text += " within their blocks or covariates"
+            return f"{text}; more {what} are needed"
+        return (
+            "with so few samples and so many tests, shuffled markers are often matched perfectly "
+            'too; use `statistic="linear"`, test fewer rows or markers, or add samples'
+        )
 
 
 @dataclass(frozen=True)
-class Significance:
+class Bar:
+    """What a marker's strengths are held against: its shuffles' maxima, within their family."""
+
     family: Family
     null: Null
-    q: np.ndarray  # Of the ranking's nodes.
-    chance_threshold: float
-    significant: int  # Among all nodes, whether or not the ranking had room for them.
-    least_p: float  # That a perfect node would get.
-    obstacle: str | None  # Why that is not significant, if so.
-    curve: list[tuple[float, int, float]]  # Strengths, the nodes that reach each, and a shuffle's.
 
     def p(self, strengths: np.ndarray) -> np.ndarray:
         return self.family.p(self.null, strengths)
 
-
-def answers(
-    questions: Sequence[Question], permutations: int, seed: int, passes: Passes, monitor: Monitor
-) -> list[Significance]:
-    """Shuffles are counted only from each ranking's weakest up, which can only raise a q."""
-    shuffles = Shuffles.of([question.outcome for question in questions], permutations, seed)
-    count, found = len(shuffles.orders), []
-    nulls, counts, floors = zip(
-        *(_shuffled(question, shuffles, passes, monitor) for question in questions), strict=True
-    )
-    family = Family(nulls)
-    for question, null, (observed, shuffled), floor in zip(
-        questions, nulls, counts, floors, strict=True
-    ):
-        rates = false_discovery_rates(observed, shuffled, count)
-        outcome, strengths = question.outcome, question.ranking.strengths
-        threshold = family.threshold(null)
-        significant = int(np.count_nonzero(family.p(null, strengths) <= LEVEL))
-        if significant == len(strengths) < question.ranking.live_nodes:
-            with monitor.stage(f"{outcome.name}: count") as update:
-                above = np.nextafter([threshold], 2)
-                tallied = passes.tally(
-                    question.pairs(), outcome, outcome.scores[None], above, update
-                )
-            significant = int(tallied[1][0])
-
-        q, curve = np.full(len(strengths), np.nan), []
-        if len(rates):
-            levels, places = np.unique(strengths, return_inverse=True)
-            q, spaced = rates[places], np.geomspace(1, len(places), CURVE_POINTS).round()
-            columns = levels, observed, shuffled / count
-            shown = np.unique(places[spaced.astype(int) - 1])
-            curve = list(zip(*(column[shown].tolist() for column in columns), strict=True))
-        least = max(floor, float(family.p(null, np.array(max(outcome.ceiling, null.observed)))))
-        why = None if least <= LEVEL else obstacle(shuffles, floor, len(questions))
-        found.append(Significance(family, null, q, threshold, significant, least, why, curve))
-    return found
+    @cached_property
+    def threshold(self) -> float:
+        return self.family.threshold(self.null)
 
 
-def obstacle(shuffles: Shuffles, floor: float, markers: int = 1) -> str:
-    """Why not even a perfect node is significant. `floor` is what `least_p` gives."""
-    count = len(shuffles.orders)
-    if not shuffles.is_complete and markers / (count + 1) > LEVEL:
-        return f"{count:,} shuffles are too few; raise `permutations`"
-    if floor > LEVEL:
-        held = " within their blocks or covariates" * (len(set(shuffles.design.cells)) > 1)
-        return f"the samples can be shuffled in too few ways{held}; more samples are needed"
-    return (
-        "with so few samples and so many tests, shuffled markers are often matched perfectly too; "
-        "test fewer rows or markers, or add samples"
-    )
+@dataclass(frozen=True)
+class Significance:
+    """How one marker's test ended."""
+
+    shuffles: int
+    chance_threshold: float
+    significant: int  # Among all nodes, whether or not the ranking had room for them.
+    beat_parts: int  # Likewise.
+    leads: int  # The ranking's nodes that are not significant, but have a q of at most LEVEL.
+    least_p: float  # That a perfect node would get.
+    why_powerless: str | None  # Why that is not significant, if so.
+    null_counts: np.ndarray  # Rows of a strength, the nodes that reach it, and a shuffle's mean.
 
 
-def _shuffled(
-    question: Question, shuffles: Shuffles, passes: Passes, monitor: Monitor
-) -> tuple[Null, tuple[np.ndarray, np.ndarray], float]:
-    outcome, ranking, strengths = question.outcome, question.ranking, question.ranking.strengths
-    levels = np.unique(strengths[:0] if question.chosen_from else strengths)
-    scale, scores = shuffles.scale(outcome), shuffles.scores(outcome)
-    with monitor.stage(f"{outcome.name}: shuffle") as update:
-        pairs = (question.chosen_from or question.pairs)()
-        maxima, shuffled = passes.tally(pairs, outcome, scores, scale.to_reach(levels), update)
-    observed = len(strengths) - strengths[::-1].searchsorted(levels - scale.tolerance)
-    observed += ranking.tied_beyond * (levels - scale.tolerance <= strengths[-1])
-    counts = observed, shuffled
-    return Null(scale, strengths[0], maxima), counts, least_p(outcome, scores)
+def bars(tests: Mapping[int, PermutationTest], scans: Sequence[Scan]) -> dict[int, Bar]:
+    """One family of all these tests, each under the place of its scan."""
+    nulls = {
+        place: Null(test.scale, scans[place].best.strengths[0], scans[place].maxima)
+        for place, test in tests.items()
+    }
+    if not nulls:
+        return {}
+    family = Family(list(nulls.values()))
+    return {place: Bar(family, null) for place, null in nulls.items()}
+
+
+def q_values(test: PermutationTest, scan: Scan) -> tuple[np.ndarray, np.ndarray]:
+    """The q of each node of the ranking, and `Significance.null_counts`.
+
+    Shuffles are counted only from the ranking's weakest up, which can only raise a q.
+    """
+    strengths, count = scan.best.strengths, len(scan.maxima)
+    levels, places = np.unique(strengths, return_inverse=True)
+    observed = len(strengths) - strengths[::-1].searchsorted(levels - TIE)
+    observed[levels - TIE <= strengths[-1]] += scan.best.tied_beyond
+    to_reach = test.scale.to_reach(levels)
+    shuffled = scan.reaching(to_reach)
+    spaced = np.geomspace(1, len(places), CURVE_POINTS).round().astype(int) - 1
+    shown = np.unique(places[spaced])
+    curve = np.c_[levels, observed, shuffled / count][shown[to_reach[shown] >= scan.counted_from]]
+    return false_discovery_rates(observed, shuffled, count)[places], curve
+
+
+def each_p(
+    statistic: Statistic, shuffles: Shuffles, values: np.ndarray, parts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, str | None]:
+    """Each row of `values` against its own shuffles, with no correction.
+
+    `parts` has the strength of each one's better part, or NaN. The results are its two-sided p,
+    that of its gain, and why none can be significant if that is so.
+    """
+    test = PermutationTest(statistic, shuffles)
+    shuffled = statistics.residuals(test.shuffled(), statistic.basis)
+    ranks = statistic.ranks(values)
+    rho = np.abs(statistic.rho_of_ranks(ranks))
+    gained = rho * gains(strengths := statistic.strength(values), parts) / strengths.clip(TIE)
+    p = np.empty((len(values), 2))
+    for place, row in enumerate(statistics.residuals(ranks, statistic.basis)):
+        null = np.nan_to_num(np.abs(statistics.cosines(shuffled, row)))
+        to_reach = test.scale.to_reach(np.array([rho[place], gained[place]]))
+        p[place] = statistics.permutation_p(to_reach, null)
+    p[np.isnan(parts), 1] = np.nan
+    return p[:, 0], p[:, 1], test.why_powerless() if test.least_p > LEVEL else None

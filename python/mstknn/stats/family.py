@@ -10,13 +10,14 @@ import numpy as np
 
 from mstknn.stats.statistics import LEVEL
 
+TIE = 1e-12  # Strengths this close are equal.
+
 
 @dataclass(frozen=True)
 class Scale:
     """How a marker's strengths, which are sizes of correlations, compare with its shuffles'."""
 
     freedom: int  # The degrees of freedom of the correlation.
-    tolerance: float  # Strengths this close are a tie.
     is_exact: bool
 
     def to_reach(self, strengths: np.ndarray) -> np.ndarray:
@@ -28,7 +29,7 @@ class Scale:
         if not self.is_exact:
             stretched = np.arctanh(np.minimum(strengths, 1 - 1e-15))
             strengths = np.tanh(stretched * np.sqrt(1 - 1 / self.freedom))
-        return strengths - self.tolerance
+        return strengths - TIE
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class Null:
 
         A fraction that grows with its z breaks the ties, of which there are many at the top.
         """
-        # The real best is tied with whatever lies within the tolerance, as a shuffle's best is.
-        observed = self.scale.to_reach(np.array(self.observed)) + self.scale.tolerance
+        # The real best is tied with whatever lies within TIE, as a shuffle's best is.
+        observed = self.scale.to_reach(np.array(self.observed)) + TIE
         maxima = np.sort(np.append(self.maxima, observed))
         z = np.maximum(strengths, 0) * np.sqrt(self.scale.freedom)
         return maxima.searchsorted(to_reach) + z / (1 + z)
@@ -55,7 +56,7 @@ class Family:
     """Westfall and Young's least p over the markers, each of which has its maximum over nodes."""
 
     def __init__(self, nulls: Sequence[Null]) -> None:
-        scores = [null.score(null.maxima - null.scale.tolerance, null.maxima) for null in nulls]
+        scores = [null.score(null.maxima - TIE, null.maxima) for null in nulls]
         self._best = np.sort(np.max(scores, axis=0))
 
     def p(self, null: Null, strengths: np.ndarray) -> np.ndarray:
