@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 import mstknn
-from mstknn._support.progress import Monitor
-from mstknn.engine.graph.backends import choose_screener
+from mstknn.io.expression.rows import as_rows
+from mstknn.screening.effects import cohort_effects
+from mstknn.screening.job import Screened, ScreenJob
 from mstknn.screening.nodes import Pairs
-from mstknn.screening.outcome import Outcome
-from mstknn.screening.passes import Passes
-from mstknn.screening.testing import Question, answers
+from mstknn.screening.settings import Screening
+from mstknn.screening.statistic import Statistic
+from mstknn.study.outcome import Outcome
 from null_studies.shared import QUIET, ROWS, SHUFFLES, TIMED, Rng, Study, demo
 
 LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -22,80 +23,202 @@ LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "a skewed covariate": np.exp,
     "a U-shaped effect": np.square,
 }
+KINDS = ("a number", "two classes", "survival")
 
 
-def screened(values: np.ndarray, markers: np.ndarray, held: pd.DataFrame) -> bool:
-    """Whether any ratio is significant, from the screen's passes: loading would take longer."""
-    pairs, passes = Pairs(np.exp(values), ("ratio",)), Passes(choose_screener("cpu", 1, 1))
-    classes = ["control", "case"] if len(np.unique(markers)) == 2 else None
-    outcomes = [Outcome("y", y, held, held.to_numpy(float).T, None, classes) for y in markers]
-    asked = [Question(o, passes.rank(pairs, o, 1, lambda _: None), lambda: pairs) for o in outcomes]
-    return any(own.significant for own in answers(asked, SHUFFLES, 0, passes, Monitor(False)))
+def study_of(logs: np.ndarray, markers: Any, role: str | None = None, held: Any = None) -> Any:
+    """Made directly, since loading would take longer than the screen.
+
+    `markers` are rows of values, or a table of times and events. `held` is the design's column.
+    """
+    ids = [f"s{place}" for place in range(logs.shape[1])]
+    settings: dict[str, Any] = {"scale": "linear"}
+    survival = None
+    if isinstance(markers, pd.DataFrame):
+        survival = markers.set_axis(ids)
+        markers = [Outcome.of_survival("y0", survival).values]
+        settings["survival"] = {"marker": "y0", "time": "time", "event": "event"}
+    if role:
+        settings["design"] = {role: ["held"] if role == "adjust" else "held"}
+    return mstknn.Study(
+        as_rows(np.exp(logs)),
+        pd.DataFrame({"held": held}, ids),
+        sample_ids=ids,
+        markers=pd.DataFrame({f"y{place}": y for place, y in enumerate(markers)}, ids, dtype=float),
+        survival=survival,
+        settings=settings,
+    )
+
+
+def screened(study: Any, rng: Rng, statistic: str = "rank", max_hits: int = 1) -> list[Screened]:
+    options = {"permutations": SHUFFLES, "max_hits": max_hits, "statistic": statistic}
+    options["seed"] = int(rng.integers(1 << 30))
+    job = ScreenJob(study, ("ratio",), Screening(folds=0, device="cpu", **options | QUIET))
+    return list(job.run(job.searches()))
+
+
+def finds(study: Any, rng: Rng, statistic: str = "rank") -> bool:
+    ends = screened(study, rng, statistic)
+    return any(end.significance and end.significance.significant for end in ends)
+
+
+def outcome_of(kind: str, latent: np.ndarray, rng: Rng) -> Any:
+    if kind == "survival":
+        time, censored = rng.exponential([np.exp(-2 * latent), np.full(len(latent), 3)])
+        return pd.DataFrame({"time": np.minimum(time, censored), "event": 1 * (time < censored)})
+    return [latent > np.median(latent) if kind == "two classes" else latent]
 
 
 def several_markers(count: int, rng: Rng, planted: bool) -> bool:
-    values, markers = rng.normal(size=(ROWS, 24)), rng.normal(size=(count, 24))
-    values[0] += 1.2 * planted * markers[0]
-    return screened(values, markers, pd.DataFrame(index=range(24)))
+    logs, markers = rng.normal(size=(ROWS, 24)), rng.normal(size=(count, 24))
+    logs[0] += 1.2 * planted * markers[0]
+    return finds(study_of(logs, markers), rng)
 
 
-def confounded(link: str, samples: int, rng: Rng, planted: bool, split: bool = False) -> bool:
-    """The covariate drives every row and the marker, which `split` cuts into two classes."""
-    age, own = rng.normal(size=(2, samples))
+def confounded(link: str, samples: int, kind: str, rng: Rng, planted: bool) -> bool:
+    """The covariate drives every row and the marker."""
+    age, signal = rng.normal(size=(2, samples))
     cause = LINKS[link](age)
-    values = rng.normal(size=(ROWS, 1)) * cause + rng.normal(size=(ROWS, samples))
-    values[0] += planted * own * 7 / samples**0.5
-    held = pd.DataFrame({"held": age if link == "a U-shaped effect" else cause})
-    marker = 1.5 * cause + own
-    return screened(values, (1.0 * (marker > np.median(marker)) if split else marker)[None], held)
+    logs = rng.normal(size=(ROWS, 1)) * cause + rng.normal(size=(ROWS, samples))
+    logs[0] += planted * signal * 7 / samples**0.5
+    held = age if link == "a U-shaped effect" else cause
+    return finds(study_of(logs, outcome_of(kind, 1.5 * cause + signal, rng), "adjust", held), rng)
+
+
+def repeated(is_paired: bool, rng: Rng, planted: bool) -> bool:
+    """Twelve subjects who differ more than their samples do. Unpaired, they have one to four."""
+    subjects = np.arange(12).repeat(2 if is_paired else [1, 2, 3, 4] * 3)
+    marker = np.arange(24) % 2 if is_paired else rng.normal(size=12)[subjects]
+    logs = rng.normal(size=(ROWS, 12))[:, subjects] + rng.normal(0, 0.5, (ROWS, len(subjects)))
+    logs[0] += planted * marker * (1.2 if is_paired else 2.5)
+    return finds(study_of(logs, [marker], "subject", subjects), rng)
+
+
+def small(role: str | None, rng: Rng, planted: bool) -> bool:
+    """Twelve samples in two batches, with rows of unequal spread and heavy tails."""
+    batch, marker = np.arange(12) // 6, np.arange(12) % 2
+    logs = rng.lognormal(-1, 0.5, (ROWS, 1)) * rng.standard_t(4, (ROWS, 12))
+    logs += bool(role) * rng.normal(size=(ROWS, 1)) * batch
+    logs[0] += 2 * planted * marker
+    return finds(study_of(logs, [marker], role, batch), rng, "linear")
+
+
+def in_cohorts(kind: str, samples: int, effects: list[float], rng: Rng) -> Any:
+    """Three cohorts, with their own level and spread of each row, and level of the marker.
+
+    The marker follows the first row, by each cohort's effect.
+    """
+    cohorts = np.arange(3).repeat(np.array([1, 2, 3]) * samples // 6)
+    spread, level = rng.lognormal(0, 0.5, (ROWS, 3)), rng.normal(size=(ROWS, 3))
+    noise = rng.normal(size=(ROWS, samples))
+    latent = 0.25 * cohorts + np.array(effects)[cohorts] * noise[0]
+    if kind != "survival":
+        latent += 0.5 * rng.normal(size=samples)
+    logs = level[:, cohorts] + spread[:, cohorts] * noise
+    return study_of(logs, outcome_of(kind, latent, rng), "cohort", cohorts)
+
+
+def cohorts(kind: str, rng: Rng, planted: bool) -> bool:
+    return finds(in_cohorts(kind, 60, [0.4 * planted] * 3, rng), rng)
+
+
+def heterogeneity(kind: str, rng: Rng, planted: bool) -> bool:
+    """A row has the same effect in all cohorts or, if planted, none in the largest."""
+    study = in_cohorts(kind, 180, [0.35, 0.35, 0 if planted else 0.35], rng)
+    statistic, names = Statistic.of(study, "y0"), study.design.cohort_names
+    _, spreads = cohort_effects(Pairs.of(study, ()), np.array([[0, 0, -1]]), statistic, names)
+    return bool(spreads["p_heterogeneity"][0] <= 0.05)
+
+
+def gain(kind: str, role: str | None, rng: Rng, planted: bool, statistic: str = "rank") -> bool:
+    """The marker follows one row or, if planted, a ratio of two that share most of their spread.
+
+    The other rows share three factors, and all differ between the groups of the design.
+    """
+    samples = 60 if statistic == "rank" else 20
+    groups = np.arange(samples) // {"subject": 3, "paired": 2}.get(role or "", samples // 6)
+    spread = rng.lognormal(-0.3, 0.5, (ROWS, 1))
+    logs = 0.4 * rng.normal(size=(ROWS, 3)) @ rng.normal(size=(3, samples))
+    logs[0] = 0  # Or two rows that go with it could truly beat their parts.
+    logs += spread * rng.normal(size=(ROWS, samples))
+    if role == "subject":
+        logs = logs[:, groups * 3] + 0.3 * logs
+    if planted:
+        logs[:2] += (2 if statistic == "rank" else 5) * rng.normal(size=samples)[groups * 3 if role == "subject" else slice(None)]
+    driver = logs[0] - planted * logs[1]
+    latent = driver / driver.std() + rng.choice([0.3, 1]) * rng.normal(size=samples)
+    if role == "subject":
+        latent = latent[groups * 3]
+    elif role is not None:
+        logs += rng.normal(size=(ROWS, samples))[:, groups]
+    marker = outcome_of(kind, latent, rng)
+    if role == "paired":
+        marker, role = [latent > latent[np.arange(samples) ^ 1]], "subject"
+    held = groups.astype(str) if role == "adjust" else groups
+    (found,) = screened(study_of(logs, marker, role, held), rng, statistic)
+    return bool(len(found.ranked.beating))
+
+
+def leads(rng: Rng, planted: bool) -> bool:
+    """Whether a second marker has any q of 0.05 or less, beside one that most rows follow."""
+    markers = rng.normal(size=(2, 40))
+    logs = rng.normal(size=(ROWS, 1)) * markers[0] + rng.normal(size=(ROWS, 40))
+    logs[:4] += 0.8 * planted * markers[1]
+    return bool(screened(study_of(logs, markers), rng, max_hits=1000)[1].ranked.q.min() <= 0.05)
 
 
 def screen(options: dict[str, Any], rng: Rng, planted: bool) -> bool:
     listing: dict[str, Any] = {"min_hits": 1, "max_hits": 1, "folds": 0, "permutations": SHUFFLES}
-    return bool(
-        mstknn.screen(*demo(rng, planted), **options | listing | QUIET)["significant"].any()
-    )
+    hits = mstknn.screen(*demo(rng, planted), **options | listing | QUIET)
+    return bool(hits["significant"].any())
 
 
-def report(what: str, rng: Rng, planted: bool) -> bool:
-    """A weak, broad signal: one of twelve modules has r = 0.5 with the marker."""
-    inputs = demo(rng, planted, genes=150, pairs=0, link=0.5)
-    with mstknn.cluster(*inputs, markers="severity", **QUIET) as run:
-        modules = mstknn.markers.analyse(run, permutations=SHUFFLES, **QUIET).modules
-    assert modules is not None
-    if what == "modules":
-        return bool(modules.links.table["significant"].any())
-    options: dict[str, Any] = {
-        "markers": "severity",
-        "min_hits": 1,
-        "max_hits": 1,
-        "permutations": SHUFFLES,
-    }
-    return bool(mstknn.screen(*inputs, **options | QUIET)["significant"].any())
+def report(rng: Rng, planted: bool) -> bool:
+    """Anything among modules, rows and pairs. One module has r = 0.5 with the marker."""
+    inputs = demo(rng, planted, genes=80, pairs=0, link=0.5)
+    with mstknn.cluster(*inputs, markers="severity", ops="ratio", **QUIET) as run:
+        found = mstknn.markers.analyse(run, permutations=SHUFFLES, max_hits=1, **QUIET)
+    assert found.modules is not None
+    return bool(found.modules.links.table["significant"].any() or found.hits["significant"].any())
 
 
 STUDIES: dict[str, tuple[int, Study]] = {
     "screen, one marker": (2000, partial(several_markers, 1)),
     "screen, three markers": (2000, partial(several_markers, 3)),
     **{
-        f"screen, adjusted for {link}, {samples} samples": (
-            2000,
-            partial(confounded, link, samples),
-        )
+        f"screen, adjusted for {link}, {n} samples": (2000, partial(confounded, link, n, KINDS[0]))
         for link in LINKS
-        for samples in (16, 80)
+        for n in (16, 80)
     },
     "screen, two classes": (1000, partial(screen, {"markers": "group"})),
     **{
-        f"screen, two classes, adjusted for {link}, {samples} samples": (
+        f"screen, two classes, adjusted for {link}, {n} samples": (
             2000,
-            partial(confounded, link, samples, split=True),
+            partial(confounded, link, n, KINDS[1]),
         )
         for link in list(LINKS)[1:]
-        for samples in (16, 80)
+        for n in (16, 80)
     },
     "screen, three classes": (4000, partial(screen, {"markers": "third"})),
     "screen, survival": (1000, partial(screen, TIMED)),
-    "report, modules": (400, partial(report, "modules")),
-    "report, pairs of the same studies": (400, partial(report, "pairs")),
+    "screen, q of a marker beside a strong one": (1000, leads),
+    "screen, repeated samples": (1000, partial(repeated, False)),
+    "screen, paired samples": (1000, partial(repeated, True)),
+    "screen, linear, 12 samples": (1000, partial(small, None)),
+    "screen, linear, 12 samples in two batches": (1000, partial(small, "adjust")),
+    **{f"screen, cohorts, {kind}": (1000, partial(cohorts, kind)) for kind in KINDS},
+    **{f"screen, heterogeneity, {kind}": (1000, partial(heterogeneity, kind)) for kind in KINDS},
+    **{f"screen, gains, {kind}": (500, partial(gain, kind, None)) for kind in KINDS},
+    **{
+        f"screen, gains, {design}": (500, partial(gain, KINDS[0], role))
+        for role, design in {
+            "adjust": "adjusted",
+            "block": "in blocks",
+            "cohort": "in cohorts",
+            "subject": "repeated samples",
+            "paired": "paired samples",
+        }.items()
+    },
+    "screen, gains, linear": (500, partial(gain, KINDS[0], None, statistic="linear")),
+    "report, modules and pairs together": (400, report),
 }

@@ -16,8 +16,8 @@ import generated
 import mstknn
 from mstknn import markers
 from mstknn.io.text.lists import feature_list_text
-from mstknn.markers.clusters import extremes
-from mstknn.markers.lists import group_hits
+from mstknn.markers.runs import extremes
+from mstknn.screening.result import group_hits
 from mstknn.stats import statistics
 
 QUICK = {"permutations": 49, "folds": 0, "progress": False}

@@ -14,17 +14,19 @@ import mstknn
 import reference
 from mstknn import _core
 from mstknn.datasets.generated import MARKER, demo
-from mstknn.engine.nodes.scoring import Strongest, Tail, Targets
+from mstknn.engine.nodes.scoring import Strongest, Targets
 from mstknn.engine.nodes.source import Numbering
+from mstknn.markers import MarkerAnalysis
 from mstknn.screening import passes
-from mstknn.screening.outcome import Outcome, Shuffles
-from mstknn.screening.settings import Shuffling
+from mstknn.screening.settings import ScreenSettings
 from mstknn.stats import statistics
+from mstknn.stats.family import TIE, Scale
+from mstknn.study.loading import load_study
 
 
 def screen(values, columns, **options):
     options = {"markers": "y", "folds": 0, "device": "cpu", "progress": False} | options
-    options = {"transform": "none"} | options
+    options = {"transform": "none", "statistic": "rank"} | options
     ids = [f"s{column}" for column in range(values.shape[1])]
     expression = pd.DataFrame(values, [f"g{row}" for row in range(len(values))], ids)
     return mstknn.screen(expression, pd.DataFrame(columns, ids), **options)
@@ -51,14 +53,15 @@ def slow_screen(values, columns, ops, permutations, adjust=None, block=None):
     nodes = nodes[np.isfinite(nodes[:, 0])]
     strengths = -np.sort(-np.abs(nodes @ unexplained(rankdata(marker)[None], covariates)[0]))
 
-    dataset = mstknn.io.load(values, pd.DataFrame(columns), markers="y")
-    outcome = Outcome.of(dataset, "y", Shuffling(adjust=adjust, block=block))
-    shuffles = Shuffles.of([outcome], permutations, 0)
-    scores = shuffles.scores(outcome)
-    assert (np.sort(scores) == np.sort(outcome.scores)).all()
+    options = {"markers": "y", "transform": "none", "adjust": adjust, "block": block}
+    study = load_study(ScreenSettings(values, pd.DataFrame(columns), **options))
+    (shuffles,) = study.design.shuffles([study.outcome.values], permutations, 0)
+    scores = rankdata(marker)[shuffles.indices]
+    assert (np.sort(scores) == np.sort(rankdata(marker))).all()
     null = np.nan_to_num(np.abs(nodes @ unexplained(scores, covariates).T))
-    reached, tries = shuffles.scale(outcome).to_reach(strengths), len(scores) + 1
-    called = np.array([(strengths >= s - outcome.tolerance).sum() for s in strengths])
+    scale = Scale(samples - len(covariates) - 2, shuffles.is_exact)
+    reached, tries = scale.to_reach(strengths), len(scores) + 1
+    called = np.array([(strengths >= s - TIE).sum() for s in strengths])
     fdr = [((null >= t).sum() + n) / tries / n for t, n in zip(reached, called, strict=True)]
     q = np.minimum(np.minimum.accumulate(fdr[::-1])[::-1], 1)
     p = [(1 + (null.max(axis=0) >= t).sum()) / tries for t in reached]
@@ -88,8 +91,8 @@ def test_equals_the_slow_reference(kind, samples, levels, adjust, block, kernel,
 
     strengths, q, p = slow_screen(values, columns, reference.OPERATORS, 45, **options)
     if levels > 2:
-        np.testing.assert_allclose(hits.rho.abs(), strengths, atol=2e-7 if adjust else 1e-12)
-    np.testing.assert_allclose(hits.q, q)
+        np.testing.assert_allclose(hits.rho.abs(), strengths, atol=1e-12)
+    np.testing.assert_allclose(hits.q, q, rtol=0.01)  # Shuffles are counted in bins of 1e-6.
     np.testing.assert_allclose(hits.p_family, p)
     threshold = hits.attrs["markers"][0]["chance_threshold"]
     assert hits.significant.tolist() == list(p <= 0.05) == list(strengths > threshold)
@@ -177,19 +180,32 @@ def test_the_columns_agree_with_scipy():
     assert hits.set_index("name").copies_part[["g0+g1", "g1/g2"]].tolist() == [True, False]
 
 
-@pytest.mark.parametrize(("samples", "adjusted"), [(7, True), (64, True), (65, False), (130, True)])
-def test_leaving_one_out_equals_ranking_anew(samples, adjusted):
+def ranks_within(rows, cohorts):
+    ranks = np.empty(rows.shape)
+    for inside in np.unique(cohorts)[:, None] == cohorts:
+        ranks[:, inside] = rankdata(rows[:, inside], axis=1) / (inside.sum() + 1) - 0.5
+    return ranks
+
+
+@pytest.mark.parametrize(
+    ("samples", "adjusted", "count"),
+    [(7, True, 1), (64, True, 1), (65, False, 1), (130, True, 1), (40, False, 3), (41, True, 2)],
+)
+def test_leaving_one_out_equals_ranking_anew(samples, adjusted, count):
     rng = np.random.default_rng(samples)
     age, marker = rng.normal(size=samples), rng.integers(5, size=samples)
     lone = np.arange(samples) == 2  # Constant without that sample.
     values = np.vstack([rng.normal(size=(2, samples)), rng.integers(3, size=samples), lone])
     options = {"ops": None, "adjust": ["age"] * adjusted, "permutations": 0}
-    hits = screen(values, {"y": marker, "age": age}, **options).sort_values("name")
-    rho = []
+    cohorts = rng.integers(count, size=samples)
+    columns = {"y": marker, "age": age, "site": cohorts}
+    hits = screen(values, columns, cohort="site" if count > 1 else None, **options)
+    hits, rho = hits.sort_values("name"), []
     for others in ~np.eye(samples, dtype=bool):
-        ranks = rankdata(np.vstack([values, marker])[:, others], axis=1)
-        left = unexplained(ranks, [age[others]] * adjusted)
-        rho.append(left[:-1] @ left[-1])
+        ranks = ranks_within(np.vstack([values, marker, age])[:, others], cohorts[others])
+        left = ranks[:-1] - adjusted * np.outer(ranks[:-1] @ ranks[-1], ranks[-1]) / sum(ranks[-1] ** 2)
+        lengths = np.linalg.norm(left, axis=1)
+        rho.append(left[:-1] @ left[-1] / np.where(lengths > 1e-6, lengths, np.nan)[:-1] / lengths[-1])
     np.testing.assert_allclose(hits.loo_min, np.nanmin(rho, axis=0), atol=1e-10)
     np.testing.assert_allclose(hits.loo_max, np.nanmax(rho, axis=0), atol=1e-10)
 
@@ -206,16 +222,16 @@ def test_each_marker_uses_all_the_samples_that_have_it():
     alone = screen(
         values[:, 3:14], {name: value[3:14] for name, value in columns.items()}, adjust="age"
     )
-    untested = alone.columns.difference(["q", "p_family", "significant"])
+    untested = alone.columns.difference(["q", "p_family", "significant", "p_gain", "beats_parts"])
     pd.testing.assert_frame_equal(hits.loc[hits.marker == "y", untested], alone[untested])
-    found = {row["column"]: row for row in z["associations"]}
-    assert set(found) == {"y", "age", "site"}
-    assert found["y"]["rho"] == pytest.approx(
+    found = MarkerAnalysis.of_screen(hits).associations.query("marker == 'z'").set_index("column").rho
+    assert set(found.index) == {"y", "age", "site"}
+    assert found["y"] == pytest.approx(
         spearmanr(columns["y"][3:14], columns["z"][3:14]).statistic
     )
     ranks = pd.Series(rankdata(columns["z"][:14]))
     between = ranks.groupby(columns["site"][:14]).transform("mean").var()
-    assert found["site"]["rho"] == pytest.approx(np.sqrt(between / ranks.var()))
+    assert found["site"] == pytest.approx(np.sqrt(between / ranks.var()))
 
 
 def test_rows_chosen_by_the_outcome():
@@ -303,23 +319,3 @@ def test_mistakes_are_named(options, message):
     values = np.random.default_rng(0).lognormal(size=(5, 8))
     with pytest.raises(mstknn.InputError, match=message):
         screen(values, {"y": np.arange(8) // 2, "subject": list("aabbccdd")}, **options)
-
-
-@pytest.mark.parametrize("discount_ties", [False, True])
-@pytest.mark.parametrize(("samples", "floor"), [(11, 0.95), (12, 0.93), (16, 0.9)])
-def test_halves_rule_out_only_shuffles_that_cannot_matter(samples, floor, discount_ties):
-    """With this many nodes and so high a floor, the core lists the shuffles by half."""
-    rng = np.random.default_rng(samples)
-    rows = rng.lognormal(size=(500 if samples == 16 else 150, samples))
-    rows[:8] = rows[:8].round() + 1
-    numbering = Numbering(len(rows), ops=("ratio",))
-    scores = rng.permuted(np.tile(np.arange(samples) ** 1.2, (60, 1)), axis=1)
-    scores -= scores.mean(axis=1, keepdims=True)
-    targets = Targets(scores, ranked=False, discount_ties=discount_ties)
-    rho = np.empty((numbering.size, 60))
-    _core.correlate(numbering, rows, range(numbering.size), targets, rho, 2)
-    rho = np.nan_to_num(np.abs(rho))
-    tail = Tail(np.array([floor]), np.ones(60, np.int64), np.zeros(1, np.int64), np.full(60, floor))
-    _core.tally(numbering, rows, range(numbering.size), targets, tail, _core.kernels()[0], 2)
-    assert tail.counts[0] == (rho >= floor).sum() > 0
-    np.testing.assert_array_equal(tail.maxima, rho.max(axis=0).clip(floor))

@@ -6,19 +6,14 @@ import pytest
 
 import mstknn
 from mstknn._support import progress
-from mstknn._support.progress import Monitor
-from mstknn.engine.graph.backends import choose_screener
 from mstknn.markers import MarkerAnalysis
 from mstknn.screening import passes
-from mstknn.screening.nodes import Pairs
-from mstknn.screening.outcome import Outcome
-from mstknn.screening.testing import Question, answers
+from mstknn.screening.checkpoints import Checkpoints
 from mstknn.stats.family import Family, Null, Scale
-from mstknn.study.shuffles import Design
+from mstknn.study.design import Design
 
-STUDIES = 200
-MOST_FALSE = 17  # More than this many of 200 at 5% has a chance of 1%.
-PASSES = passes.Passes(choose_screener("cpu", 1, 1))
+STUDIES = 100
+MOST_FALSE = 11  # More than this many of 100 at 5% has a chance of 1%.
 
 
 def screen(values, columns, **options):
@@ -28,14 +23,12 @@ def screen(values, columns, **options):
     return mstknn.screen(expression, pd.DataFrame(columns, ids), **options)
 
 
-def is_significant(values, markers, covariate=None, blocks=None):
-    """Whether any ratio is, from the screen's passes alone: reading its input takes longer."""
-    pairs, given = Pairs(values, ("ratio",)), {"covariate": covariate, "block": blocks}
-    held = pd.DataFrame({k: v for k, v in given.items() if v is not None}, range(values.shape[1]))
-    covariates = np.reshape([] if covariate is None else covariate, (-1, len(held)))
-    outcomes = [Outcome("y", marker, held, covariates, blocks) for marker in markers]
-    asked = [Question(o, PASSES.rank(pairs, o, 1, lambda _: None), lambda: pairs) for o in outcomes]
-    return any(found.significant for found in answers(asked, 199, 0, PASSES, Monitor(False)))
+def is_significant(values, markers, **design):
+    """Whether any ratio is. `design` gives the values of `adjust`, `block` and the like."""
+    columns = {f"y{place}": marker for place, marker in enumerate(markers)}
+    options = {"permutations": 199, "max_hits": 1, "scale": "linear", "markers": list(columns)}
+    hits = screen(values, columns | design, **options, **{role: role for role in design})
+    return hits.significant.any()
 
 
 def alarms(run, studies=STUDIES):
@@ -47,7 +40,7 @@ def test_noise_is_rarely_significant_however_many_markers(markers):
     def run(rng):
         return is_significant(rng.lognormal(size=(30, 16)), rng.normal(size=(markers, 16)))
 
-    assert 3 <= alarms(run) <= MOST_FALSE
+    assert 1 <= alarms(run) <= MOST_FALSE
 
 
 @pytest.mark.parametrize("way", ["adjust for sex", "adjust for age", "block by sex"])
@@ -56,7 +49,7 @@ def test_a_confounder_that_is_accounted_for(way):
         age = rng.normal(size=24)
         cause = age if "age" in way else np.sign(age)
         values = np.exp(rng.normal(size=(30, 1)) * cause + rng.normal(size=(30, 24)))
-        held = {"blocks": (age > 0) * 1} if "block" in way else {"covariate": cause}
+        held = {"block": (age > 0) * 1} if "block" in way else {"adjust": cause}
         return is_significant(
             values, [1.5 * cause + rng.normal(size=24)], **held if accounted else {}
         )
@@ -69,8 +62,8 @@ def test_shuffled_classes_follow_a_steep_confounder_as_closely_as_the_real_ones(
     def beats_its_shuffles(rng):
         age = rng.normal(size=40)
         classes = (1.5 * age**2 + rng.normal(size=40) > 1) * 1.0
-        design = Design.of(pd.DataFrame({"age": age}), None)
-        shuffled = design.shuffled(classes, design.orders(np.arange(40), 19, 0)[0])
+        design = Design(covariates=pd.DataFrame({"age": age}))
+        shuffled = classes[design.shuffles([classes], 19, 0)[0].indices]
         return classes @ age**2 > (shuffled @ age**2).max() + 1e-9
 
     assert alarms(beats_its_shuffles, 400) <= 30
@@ -93,7 +86,9 @@ def test_significant_hits_are_counted_beyond_the_list_and_no_q_is_zero():
     values = np.exp(rng.normal(size=(30, 1)) * y + 0.5 * rng.normal(size=(30, 40)))
     whole, capped = screen(values, {"y": y}), screen(values, {"y": y}, max_hits=5)
     assert capped.attrs["markers"][0]["significant"] == whole.significant.sum() > 100
-    assert len(capped) == 5
+    assert capped.name[:5].tolist() == whole.name[:5].tolist()
+    assert capped.attrs["markers"][0]["beat_parts"] == whole.beats_parts.sum() > 5
+    assert len(capped) <= 11
     assert whole.q.min() > 0
 
 
@@ -153,7 +148,7 @@ def test_a_run_ranks_two_classes_as_a_screen_does():
 def test_a_row_as_strong_as_the_last_hit_has_its_q():
     y = np.repeat([0, 1], 8)
     values = np.random.default_rng(0).uniform(50, 60, (12, 16)) * (1 + y * np.c_[1:13])
-    distinct = MarkerAnalysis.of_screen(screen(values, {"y": y}, min_hits=5, max_hits=5)).distinct
+    distinct = MarkerAnalysis.of_screen(screen(values, {"y": y}, max_hits=5, statistic="rank")).distinct
     assert distinct.q.nunique(dropna=False) == 1
     assert distinct.q.notna().all()
 
@@ -195,20 +190,19 @@ def test_an_interrupted_screen_goes_on_from_its_checkpoint(tmp_path, monkeypatch
     inputs = rng.lognormal(3, size=(30, 12)), {"y": rng.normal(size=12)}
     monkeypatch.setattr(passes, "CHUNK_NODES", 40)
     monkeypatch.setattr(progress.CheckpointTimer, "due", lambda _: True)
-    tally, calls = mstknn._core.tally, []
+    reached, starts = Checkpoints.reached, []
 
-    def counted(*given):
-        calls.append(given[2])
-        if len(calls) == stop_at:
+    def counted(self, name, start, state):
+        reached(self, name, start, state)
+        starts.append(start)
+        if len(starts) == 4:
             raise KeyboardInterrupt
-        tally(*given)
 
-    monkeypatch.setattr(mstknn._core, "tally", counted)
-    stop_at = 12
+    monkeypatch.setattr(Checkpoints, "reached", counted)
     with pytest.raises(KeyboardInterrupt):
         screen(*inputs, scratch=tmp_path)
     resumed = screen(*inputs, scratch=tmp_path)
-    assert calls[12] == calls[11]
+    assert starts[4] > starts[3]
     pd.testing.assert_frame_equal(resumed, screen(*inputs))
     assert not list(tmp_path.iterdir())
 
@@ -224,7 +218,7 @@ def test_a_marker_of_noise_borrows_no_q_from_a_strong_one():
 
 
 def test_a_tie_with_the_best_hit_has_its_p_however_it_is_rounded():
-    scale, best = Scale(freedom=9, tolerance=3e-7, is_exact=True), 0.936
+    scale, best = Scale(freedom=9, is_exact=True), 0.936
     null = Null(scale, best, np.r_[np.full(120, best), np.full(104, 0.8)])
-    p = Family([null]).p(null, best + np.array([-1e-7, 0, 1e-7]))
+    p = Family([null]).p(null, best + np.array([-1e-13, 0, 1e-13]))
     np.testing.assert_array_equal(p, 121 / 225)

@@ -137,7 +137,9 @@ def _estimate(
     if statistic.outcome.survival is not None:
         with np.errstate(all="ignore"):
             ratio, _, high = np.log(_hazard_ratios(logs, statistic)).T
-        return "hazard ratio", np.exp, ratio, widening * (high - ratio) / _NORMAL_95
+        # The standard deviation that is the ratio's unit has an error too.
+        error = np.hypot((high - ratio) / _NORMAL_95, ratio / np.sqrt(2 * count))
+        return "hazard ratio", np.exp, ratio, widening * error
     if is_case is not None and not len(statistic.basis):
         # Unlike rho, the AUC does not depend on the share of cases. Its variance is Newcombe's.
         comparisons = is_case.sum() * (~is_case).sum()
