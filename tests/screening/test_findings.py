@@ -65,7 +65,7 @@ def test_gains_and_their_p_equal_the_definition():
     assert hits.p_gain[hits.left.isna()].isna().all()
 
 
-@pytest.mark.parametrize("role", ["block", "subject"])
+@pytest.mark.parametrize("role", ["block", "subject", "adjust"])
 def test_cancelling_the_effects_of_groups_by_luck_is_no_gain(role):
     groups, y, found = np.arange(48) // 8, np.arange(48) % 2, 0
     for rng in map(np.random.default_rng, range(10)):

@@ -307,8 +307,8 @@ def test_accuracy_is_high_for_planted_pairs_and_at_chance_for_noise():
         ({"markers": []}, "`markers`"),
         ({"adjust": "weight"}, "no column 'weight'"),
         ({"adjust": "y"}, "leaves nothing"),
-        ({"adjust": "subject"}, "leaves nothing"),
-        ({"block": "subject"}, "never varies"),
+        ({"adjust": "pair"}, "leaves nothing"),
+        ({"block": "pair"}, "never varies"),
         ({"permutations": -1}, "from 0 to 100,000"),
         ({"null": "some"}, "all-rows"),
         ({"derived": "yy"}, "`derived`: the sample table has no column 'yy'"),
@@ -318,4 +318,4 @@ def test_accuracy_is_high_for_planted_pairs_and_at_chance_for_noise():
 def test_mistakes_are_named(options, message):
     values = np.random.default_rng(0).lognormal(size=(5, 8))
     with pytest.raises(mstknn.InputError, match=message):
-        screen(values, {"y": np.arange(8) // 2, "subject": list("aabbccdd")}, **options)
+        screen(values, {"y": np.arange(8) // 2, "pair": list("aabbccdd")}, **options)

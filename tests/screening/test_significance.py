@@ -6,9 +6,12 @@ import pytest
 
 import mstknn
 from mstknn._support import progress
+from mstknn.io.expression.rows import as_rows
 from mstknn.markers import MarkerAnalysis
 from mstknn.screening import passes
 from mstknn.screening.checkpoints import Checkpoints
+from mstknn.screening.job import ScreenJob
+from mstknn.screening.settings import Screening
 from mstknn.stats.family import Family, Null, Scale
 from mstknn.study.design import Design
 
@@ -23,12 +26,15 @@ def screen(values, columns, **options):
     return mstknn.screen(expression, pd.DataFrame(columns, ids), **options)
 
 
-def is_significant(values, markers, **design):
-    """Whether any ratio is. `design` gives the values of `adjust`, `block` and the like."""
-    columns = {f"y{place}": marker for place, marker in enumerate(markers)}
-    options = {"permutations": 199, "max_hits": 1, "scale": "linear", "markers": list(columns)}
-    hits = screen(values, columns | design, **options, **{role: role for role in design})
-    return hits.significant.any()
+def is_significant(values, markers, adjust=None, block=None):
+    """Whether any ratio is, from the screen's job alone: loading and describing take longer."""
+    samples = pd.DataFrame({"held": block if adjust is None else adjust}, range(values.shape[1]))
+    design = {"adjust": [] if adjust is None else ["held"], "block": block is not None and "held"}
+    settings = {"scale": "linear", "design": design}
+    markers = pd.DataFrame(np.transpose(markers)).rename(columns=str)
+    study = mstknn.Study(as_rows(values), samples, markers=markers, settings=settings)
+    job = ScreenJob(study, ("ratio",), Screening(permutations=199, max_hits=1, progress=False))
+    return any(ended.significance.significant for ended in job.run(job.searches()))
 
 
 def alarms(run, studies=STUDIES):

@@ -119,7 +119,7 @@ def study_of(run: Run, settings: AnalyseSettings) -> Study:
         study = replace(study, markers=described.markers, survival=described.survival)
         study = replace(study, settings=study.settings | outcomes)
     for name in settings.derived:  # A mistyped name would leave its outcome tested.
-        find_name(name, [*study.samples, *study.outcomes], "`derived`: the sample table")
+        find_name(name, list({*study.samples, *study.outcomes}), "`derived`: the sample table")
     if settings.subject is None:
         for outcome in study.outcomes.values():
             refuse_repeats(study.samples, outcome, table.source)

@@ -187,7 +187,7 @@ def leave_one_out(ranks: np.ndarray, statistic: Statistic) -> tuple[np.ndarray, 
             kept = squares[:, None] - size * (size - 1) + tied * (tied - 1)
             kept = elsewhere[:, None] + kept * weight**2
             left = kept - (dots[..., 1:] ** 2).sum(axis=2)
-            rho = dots[..., 0] / np.sqrt(np.where(left > 1e-9 * kept, left, np.nan))
+            rho = dots[..., 0] / np.sqrt(np.where(left > 1e-9 * total[:, None], left, np.nan))
             lowest = np.fmin(lowest, np.fmin.reduce(rho, axis=1))
             highest = np.fmax(highest, np.fmax.reduce(rho, axis=1))
     return lowest, highest

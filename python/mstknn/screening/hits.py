@@ -35,7 +35,7 @@ _RANDOM_PAIRS = 5000
 class Ranked:
     """A marker's rankings of all nodes. Ids number the rows and pairs alone, with no markers.
 
-    Gains are measured within blocks, so under `block` they have a scan and a bar of their own.
+    Gains are measured within blocks and the like, and may have a scan and a bar of their own.
     """
 
     study: Study

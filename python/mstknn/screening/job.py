@@ -116,7 +116,6 @@ class ScreenJob:
         scans = [self._scan(search, tests.get(place)) for place, search in enumerate(searches)]
         gain_tests, gain_scans = dict(tests), list(scans)
         for place, search in enumerate(searches):
-            # A row can cancel another's block effects by luck, which no shuffle would show.
             if search.ops and (within := search.statistic.within_blocks()) is not search.statistic:
                 if place in tests:
                     gain_tests[place] = replace(tests[place], statistic=within)

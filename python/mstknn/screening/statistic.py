@@ -16,6 +16,8 @@ from mstknn.stats.statistics import centred_ranks
 from mstknn.study.outcome import Outcome
 from mstknn.study.study import Study
 
+_LEAST_BATCH = 8  # Samples, on average. Ranks within smaller classes of a covariate lose too much.
+
 
 @dataclass(frozen=True)
 class Statistic:
@@ -65,11 +67,23 @@ class Statistic:
         return type(self)(outcome, covariates, subjects, blocks, cohorts, self.is_linear)
 
     def within_blocks(self) -> Self:
-        """With the blocks among the covariates. It is `self` if that changes nothing."""
-        if self.blocks is None or self.is_linear:
+        """What gains are measured by: ranks within blocks, batches and paired subjects.
+
+        Otherwise a second row could cancel or rearrange their effects by luck, and no shuffle
+        within them would show that. It is `self` if that changes nothing.
+        """
+        groups = [self.strata]
+        if self.subjects is not None:
+            groups.append(np.where(_varies_within(self.outcome, self.subjects), self.subjects, -1))
+        for covariate in self.covariates:
+            sizes = np.bincount(_crossed([*groups, covariate]))
+            if len(np.unique(covariate)) == 2 and sizes.mean() >= _LEAST_BATCH:
+                groups.append(covariate)
+        finest = _crossed(groups)
+        if self.is_linear or finest.max() + 1 == len(self.members):
             return self
-        within = replace(self, covariates=np.vstack([self.covariates, _indicators(self.blocks)]))
-        return within if len(within.basis) > len(self.basis) else self
+        within = replace(self, cohorts=finest)
+        return within if within.residual.any() else self
 
     @property
     def is_case(self) -> np.ndarray | None:
@@ -86,8 +100,8 @@ class Statistic:
     @property
     def strata(self) -> np.ndarray:
         """A number for each block within each cohort."""
-        held = [g for g in (self.blocks, self.cohorts) if g is not None] or [self.scores * 0]
-        return np.unique(held, axis=1, return_inverse=True)[1].ravel()
+        held = [groups for groups in (self.blocks, self.cohorts) if groups is not None]
+        return _crossed([np.zeros(len(self.outcome.values)), *held])
 
     @cached_property
     def rank_weights(self) -> np.ndarray:
@@ -199,10 +213,11 @@ class Statistic:
 
     @property
     def chance_of_perfect_order(self) -> float:
-        """That of a node of noise. Samples of one subject with one outcome count once."""
+        """That of a node of noise. A subject whose outcome never varies counts once."""
         values = self.outcome.values
         if self.subjects is not None:
-            values = np.unique(np.c_[self.subjects, values], axis=0)[:, 1]
+            is_first = ~pd.Index(self.subjects).duplicated()
+            values = values[is_first | _varies_within(self.outcome, self.subjects)]
         ties = np.unique(values, return_counts=True)[1]
         return 2 * math.exp(
             sum(math.lgamma(tied + 1) for tied in ties) - math.lgamma(len(values) + 1)
@@ -213,6 +228,11 @@ def gains(strengths: np.ndarray, parts: np.ndarray) -> np.ndarray:
     """The correlation that would explain as much of what a pair's better part leaves."""
     with np.errstate(all="ignore"):
         return np.where(strengths > parts, np.sqrt((strengths**2 - parts**2) / (1 - parts**2)), 0)
+
+
+def _crossed(groupings: list[np.ndarray]) -> np.ndarray:
+    """A number from 0 for each combination of groups that occurs."""
+    return np.unique(groupings, axis=1, return_inverse=True)[1].ravel()
 
 
 def _indicators(groups: np.ndarray) -> np.ndarray:
