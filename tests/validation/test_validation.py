@@ -7,6 +7,7 @@ from scipy.stats import false_discovery_control, spearmanr
 
 import generated
 import mstknn
+from figure_text import unreadable
 from mstknn import markers
 from mstknn.datasets.generated import MARKER, demo
 from mstknn.stats import statistics
@@ -45,11 +46,42 @@ def test_equals_scipy_and_confirms_just_the_planted_pairs(hits):
     assert set(table.name[table.confirmed]) == set(table.name[:3]) == PLANTED
 
 
-def test_pairs_that_one_row_carries_are_counted_apart():
-    expression = STUDY.expression.copy()
-    expression.loc["marker"] = np.exp(SAMPLES[MARKER] / 5)
-    found = validate([min(PLANTED), "marker/G001", "marker"], expression)
-    assert "either part alone: 1 of 2 confirmed pairs" in markers.report(found).summary()
+def test_a_pair_beats_its_parts_only_if_its_gain_is_significant():
+    expression, rng = STUDY.expression.copy(), np.random.default_rng(1)
+    expression.loc["strong"] = np.exp(SAMPLES[MARKER] / 20 + rng.normal(0, 1, 80))
+    for number in range(12):
+        expression.loc[f"faint{number}"] = np.exp(rng.normal(0, 0.1, 80))
+    carried = [f"strong/faint{number}" for number in range(12)]
+    found = validate([*carried, "strong", min(PLANTED)], expression, independent=True)
+    table = found.pairs.set_index("name")
+    assert table.confirmed.all()
+    assert (table.rho[carried] > table.rho_left[carried]).any()
+    assert table.index[table.beats_parts.fillna(False)].tolist() == [min(PLANTED)]
+    assert (table.index[0], table.beats_parts["strong"]) == (min(PLANTED), pd.NA)
+    assert "Of those, 1 significantly beats both of its genes" in found.summary()
+    assert "one gene may carry each" in validate(carried, expression, independent=True).summary()
+
+
+def test_the_p_of_a_gain_equals_its_definition(hits):
+    marker = SAMPLES[MARKER][SECOND].to_numpy()
+    shuffles = marker[statistics.permutations(40, 499, np.random.default_rng(0))]
+    found = validate(hits, best=8)
+    for pair in found.pairs.dropna(subset="p_gain").itertuples():
+        part = max(abs(pair.rho_left), abs(pair.rho_right))
+        gain = np.sqrt(max(pair.rho**2 - part**2, 0) / (1 - part**2))
+        null = spearmanr(np.vstack([found.values.loc[pair.name], shuffles]), axis=1).statistic[
+            0, 1:
+        ]
+        assert pair.p_gain == (1 + (np.abs(null) >= gain - 1e-9).sum()) / 500
+    assert set(found.pairs.name[found.pairs.beats_parts.fillna(False)]) == PLANTED
+
+
+def test_pairs_that_beat_their_parts_are_taken_first(tmp_path):
+    names = ["G001/G002", "G003/G004", "G005/G006", "G007/G008"]
+    offered = pd.DataFrame({"name": names, "beats_parts": [False, None, True, True]})
+    offered.to_csv(tmp_path / "pairs.csv", index=False)
+    for source in offered, tmp_path / "pairs.csv":
+        assert set(validate(source, best=3).pairs.name) == {names[0], *names[2:]}
 
 
 def test_a_marker_that_runs_the_other_way(hits):
@@ -69,12 +101,53 @@ def test_the_samples_that_chose_the_pairs_cannot_confirm_them(hits):
     assert validate(hits, where=None, independent=True).pairs.confirmed.sum() >= 3
 
 
-def test_the_findings_warn_of_pairs_whose_choosers_are_unknown(hits):
-    def warned(pairs, **options):
-        return "do not say which" in markers.report(validate(pairs, best=1, **options)).summary()
+def test_pairs_whose_choosers_are_unknown_are_untested_until_declared_independent(hits):
+    merged = hits.merge(pd.DataFrame({"name": hits.name, "note": "mine"}))
+    for pairs in merged, list(hits.name):
+        found = validate(pairs)
+        assert found.pairs[["p", "confirmed", "p_gain", "beats_parts"]].isna().all(axis=None)
+        assert "Not tested" in found.summary()
+        assert "`independent=True`" in found.summary()
+        assert validate(pairs, independent=True).pairs.confirmed.sum() >= 3
 
-    names = list(hits.name)
-    assert [warned(names), warned(names, independent=True), warned(hits)] == [True, False, False]
+
+def test_samples_that_recur_under_other_ids_confirm_nothing():
+    study = demo(genes=300, samples=60)
+    first = mstknn.screen(
+        study.expression, study.samples[:40], markers=MARKER, top=40, permutations=0
+    )
+    renamed = study.expression.add_prefix("x") * 3, study.samples.add_prefix("x", axis=0)
+    again = markers.validate(first, renamed[0], renamed[1][30:], marker=MARKER)
+    assert again.withheld.startswith("10 of these samples")
+    assert markers.validate(first, renamed[0], renamed[1][40:], marker=MARKER).withheld is None
+
+
+def test_repeated_samples_are_refused_or_shuffled_together():
+    patients = np.repeat(np.arange(10), 6)
+    rng = np.random.default_rng(3)
+    values = np.exp(rng.normal(size=(40, 10))[:, patients] + rng.normal(0, 0.1, (40, 60)))
+    inputs = [f"row{n}/row{n + 20}" for n in range(20)], values
+    table = pd.DataFrame({"patient": patients, "score": rng.normal(size=10)[patients]})
+    options = {"marker": "score", "independent": True, "permutations": 499}
+    with pytest.raises(mstknn.InputError, match='`subject="patient"`'):
+        markers.validate(*inputs, table, **options)
+    assert markers.validate(*inputs, table, subject="sample", **options).pairs.confirmed.any()
+    assert not markers.validate(*inputs, table, subject="patient", **options).pairs.confirmed.any()
+
+
+@pytest.mark.parametrize(
+    "outcome", [{}, {"label": "state", "case": "ill"}, {"survival": "months,died"}]
+)
+def test_the_page_is_readable_and_names_the_samples_left_out(hits, outcome, tmp_path, tab):
+    report = validate(hits, **{"marker": None if outcome else MARKER} | outcome).report()
+    assert unreadable(report.figures["validation"]) == []
+    tab.goto(report.write(tmp_path).as_uri())
+    assert "Confirmed" in tab.inner_text(".verdict")
+    assert tab.inner_text(".left-out").startswith("40 samples were left out")
+
+
+def test_the_manuals_examples(examples):
+    assert "significantly beat" in examples("docs/validate.md").printed
 
 
 def test_another_platform_is_matched_by_probe_and_then_by_its_brightest_of_a_gene():
@@ -124,22 +197,30 @@ def test_mistakes_are_named(pairs, options, message):
         validate(pairs, **options)
 
 
-@pytest.mark.parametrize(("first", "wrong"), [("log2", None), (None, "log2")])
-def test_differences_are_tested_only_on_the_scale_that_chose_them(first, wrong, tmp_path):
-    options = {"markers": MARKER, "ops": "difference", "where": "cohort=first", "permutations": 0}
-    found = mstknn.screen(STUDY.expression, SAMPLES, transform=first, **options)
+@pytest.mark.parametrize(
+    ("op", "transform"), [("difference", "log2"), ("difference", None), ("ratio", None)]
+)
+def test_pairs_measure_the_same_on_any_scale(op, transform, tmp_path):
+    options = {"markers": MARKER, "ops": op, "where": "cohort=first", "permutations": 0}
+    found = mstknn.screen(STUDY.expression, SAMPLES, transform=transform, **options)
     markers.report(found).write(tmp_path)
-    for source in found, tmp_path:
-        with pytest.raises(mstknn.InputError, match="chosen as sums or differences of"):
-            validate(source, transform=wrong)
-        assert validate(source, transform=first).table["confirmed"][0]
+    expected = validate(found, transform=transform).pairs[["name", "rho", "p", "p_gain"]]
+    for source, values, scale in (
+        (found, STUDY.expression * 1000, None),
+        (tmp_path, np.log10(STUDY.expression), "log10"),
+    ):
+        table = validate(source, values, scale=scale).pairs
+        pd.testing.assert_frame_equal(table[list(expected)], expected)
 
 
-def test_fold_changes_say_which_logs_they_assume(caplog):
-    logs, options = np.log10(STUDY.expression), {"label": "state", "case": "ill"}
-    pair = ["-".join(STUDY.pairs[0])]
-    stated = validate(pair, logs, transform="exp10,log2", **options).table["log2_fold_change"]
-    assert "to be log2" not in caplog.text
-    assumed = validate(pair, logs, **options).table["log2_fold_change"]
-    assert "to be log2" in caplog.text
-    assert stated[0] == pytest.approx(assumed[0] * np.log2(10))
+def test_a_ratio_needs_no_base_but_its_fold_change_does():
+    pair, options = [min(PLANTED)], {"label": "state", "case": "ill", "signature": False}
+    linear = validate(pair, **options).pairs
+    logs = np.log10(STUDY.expression)
+    stated, judged = (validate(pair, logs, scale=s, **options).pairs for s in ("log10", None))
+    assert stated.log2_fold_change[0] == pytest.approx(linear.log2_fold_change[0])
+    assert judged.rho[0] == pytest.approx(linear.rho[0])
+    assert np.isnan(judged.log2_fold_change[0])
+    with pytest.raises(mstknn.InputError, match="negative") as refusal:
+        validate(pair, STUDY.expression - STUDY.expression.max(axis=None), scale="linear")
+    assert "`ops" not in str(refusal.value)

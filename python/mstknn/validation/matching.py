@@ -15,14 +15,13 @@ from mstknn._support.notes import listing, note
 from mstknn.engine.nodes.names import SYMBOLS
 from mstknn.engine.nodes.source import OPERATORS
 from mstknn.genes.lists import FEATURES, HITS, GeneList, attached_lists, own_list
-from mstknn.genes.matching import Feature, FeatureFinder, describe
+from mstknn.genes.matching import Feature, describe
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.naming import readings
-from mstknn.io.expression.rows import per_row
 from mstknn.io.knowledge.annotation import split_genes
 from mstknn.io.text.cells import MISSING, as_text, folded, to_numbers, unguarded
 from mstknn.io.text.tables import Table, read_table
-from mstknn.markers.analysis import MarkerAnalysis
+from mstknn.screening.screen import Screen
 from mstknn.study.study import Study
 
 _UNSAID = "?"  # The operator of a name that comes without its parts.
@@ -31,10 +30,13 @@ _SHORT_NUMBER = re.compile(r"\d{1,5}")  # A version or a row number, which any p
 
 
 def read_pairs(pairs: Any, of: str | None, marker: str) -> tuple[pd.DataFrame, list[GeneList]]:
-    """One marker's rows (name, rho, left, op, right), and what is known of their origin."""
+    """One marker's rows (name, rho, left, op, right, beats_parts), and the lists behind them.
+
+    Pairs that beat their parts come first. The order is otherwise kept.
+    """
     origins: list[GeneList] = []
-    if isinstance(pairs, MarkerAnalysis):
-        table, origins = Table(pd.DataFrame(pairs.hits), "the pairs"), list(pairs.genes)
+    if isinstance(pairs, Screen):
+        table, origins = Table(pd.DataFrame(pairs.hits), "the pairs"), list(pairs.gene_lists())
     elif isinstance(pairs, str | os.PathLike):
         path = Path(pairs).expanduser()
         if path.is_dir():
@@ -55,6 +57,7 @@ def read_pairs(pairs: Any, of: str | None, marker: str) -> tuple[pd.DataFrame, l
     found = pd.DataFrame({"name": texts(table.require("pairs", "name", "best", "pair", "feature"))})
     for name in "marker", "left", "op", "right":
         found[name] = texts(table.find(name))
+    found["beats_parts"] = [folded(text) == "true" for text in texts(table.find("beatsparts"))]
     found["rho"] = np.nan
     if (rho := table.find("rho")) is not None:
         found["rho"] = to_numbers(rho.set_axis(found["name"]), table.source, table.decimal)
@@ -77,21 +80,21 @@ def read_pairs(pairs: Any, of: str | None, marker: str) -> tuple[pd.DataFrame, l
         found = found[found["marker"].map(folded) == wanted]
         if others := [name for key, name in markers.items() if key != wanted]:
             note(f"Took the pairs of {markers[wanted]}, and not those of {listing(others)}.")
+    found = found.sort_values("beats_parts", ascending=False, kind="stable")
     return found.drop_duplicates("name"), origins
 
 
 class RowFinder:
     """Finds the row for a name: itself, the probe of SYMBOL.probe, or its gene's brightest."""
 
-    def __init__(self, dataset: Study, origins: Sequence[GeneList] = ()) -> None:
-        names, ids = dataset.labels(), dataset.labels(annotated=False)
-        self.genes = dataset.feature_genes or [split_genes(given_id(id_)) for id_ in ids]
+    def __init__(self, study: Study, origins: Sequence[GeneList] = ()) -> None:
+        names, ids = study.names, study.ids
+        self._genes = study.feature_genes or [split_genes(given_id(id_)) for id_ in ids]
         self._exact = {name: row for labels in (ids, names) for row, name in enumerate(labels)}
         self._folded = {folded(name): row for name, row in self._exact.items()}
-        means = per_row(dataset.rows, lambda block: block.mean(axis=1), float)
-        self.by_gene = FeatureFinder(ids, dataset.annotation, means)
+        self._by_gene = study.finder
         described = (describe(o.measured, o.annotation) for o in origins if o.annotation)
-        self._known = {own.id: own for some in described for own in some if own.symbols}
+        self._known = {row.id: row for rows in described for row in rows if row.symbols}
         self.sought: dict[str, int | None] = {}
 
     def row(self, name: str) -> int | None:
@@ -102,13 +105,13 @@ class RowFinder:
     def _candidates(self, name: str) -> Iterator[int | None]:
         ways = readings(name) if len(name) <= _LONGEST_SPLIT else []
         if known := next((self._known[id_] for _, id_ in ways if id_ in self._known), None):
-            yield from (self._exact.get(name), self.by_gene.find(known))
+            yield from (self._exact.get(name), self._by_gene.find(known))
             return
         for probe in (name, *(id_ for _, id_ in ways if not _SHORT_NUMBER.fullmatch(id_))):
             yield self._exact.get(probe, self._folded.get(folded(probe)))
-        yield self.by_gene.find(Feature(name))
+        yield self._by_gene.find(Feature(name))
         for symbol, _ in reversed(ways):
-            yield self.by_gene.find(Feature(name, [symbol]))
+            yield self._by_gene.find(Feature(name, [symbol]))
 
     def recipe(self, name: str, left: str, op: str, right: str) -> tuple[int, int, int] | None:
         """Two rows and a place in OPERATORS or else -1; None if the cohort lacks a part."""
@@ -128,15 +131,14 @@ class RowFinder:
         if (
             not places
             or folded(name) in self._folded
-            or self.by_gene.find(Feature(name)) is not None
+            or self._by_gene.find(Feature(name)) is not None
         ):
             yield name, -1, name
         for at in places if len(name) <= _LONGEST_SPLIT else ():
             yield name[:at].strip(), SYMBOLS.index(name[at]), name[at + 1 :].strip()
 
-
-def has_gene(rows: Sequence[int], among: Sequence[int], finder: RowFinder) -> list[bool]:
-    """Whether each row, or another of its gene, is among those."""
-    chosen = set(among)
-    genes = {gene for row in chosen for gene in finder.genes[row]}
-    return [row in chosen or not genes.isdisjoint(finder.genes[row]) for row in rows]
+    def has_gene(self, rows: Sequence[int], among: Sequence[int]) -> list[bool]:
+        """Whether each row, or another of its gene, is among those."""
+        chosen = set(among)
+        genes = {gene for row in chosen for gene in self._genes[row]}
+        return [row in chosen or not genes.isdisjoint(self._genes[row]) for row in rows]

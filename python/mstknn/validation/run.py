@@ -1,118 +1,31 @@
-"""Chosen pairs in a second cohort."""
+"""`validate`: finds chosen pairs in a second cohort, and measures and tests them there."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, each_note_once, listing, note
-from mstknn._support.settings import called_with, takes
+from mstknn._support.settings import takes
 from mstknn.engine.nodes.names import SYMBOLS
-from mstknn.engine.nodes.ratios import check_ratios
 from mstknn.engine.nodes.source import OPERATORS
 from mstknn.genes.lists import GeneList
-from mstknn.io.expression.rows import ChosenRows, as_rows
-from mstknn.io.text.tables import find_name
-from mstknn.pages.page import Caution, Report
-from mstknn.pages.result import Result
-from mstknn.screening import circular
-from mstknn.screening.hits import effects, note_assumed_logs
-from mstknn.screening.nodes import DIFFERENCE, RATIO, SUM, Pairs
-from mstknn.screening.outcome import Outcome, Shuffles, least_p
-from mstknn.screening.testing import obstacle
-from mstknn.selection.select import select
-from mstknn.selection.settings import SelectSettings
-from mstknn.stats import statistics
-from mstknn.stats.samples import shared_samples
-from mstknn.stats.statistics import LEVEL
-from mstknn.study.cohort import two_classes
-from mstknn.study.loading import Opened, load_study, open_input
-from mstknn.study.logs import not_logged
-from mstknn.study.settings import LoadSettings
+from mstknn.screening.effects import effects
+from mstknn.screening.nodes import Pairs
+from mstknn.screening.statistic import Statistic
+from mstknn.screening.testing import each_p
+from mstknn.selection.select import feature_set
+from mstknn.stats.statistics import LEVEL, benjamini_hochberg
+from mstknn.study.loading import load_study
 from mstknn.study.study import Study
-from mstknn.validation.matching import RowFinder, has_gene, read_pairs
+from mstknn.validation.matching import RowFinder, read_pairs
+from mstknn.validation.result import Validation
 from mstknn.validation.settings import ValidateSettings
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 SIGNATURE_SECONDS = 10  # For the solver, which would otherwise take most of a validation's time.
-
-
-@dataclass(frozen=True)
-class Validation(Result):
-    """Pairs that were chosen elsewhere, measured and tested in another cohort.
-
-    Attributes
-    ----------
-    pairs : DataFrame
-        Those that could be measured, best first. It is also `table`.
-    values : DataFrame
-        The same pairs by samples.
-    marker : Series
-        What they were tested against.
-    classes : list of str or None
-        What the marker's 0 and 1 stand for.
-    survival : DataFrame or None
-        The `time` and `event` of each sample, if the marker is their log-rank scores.
-    absent : list of str
-        The pairs that were passed over, because this cohort cannot measure them.
-    withheld : str or None
-        Why there are no p-values, if so.
-    cannot_succeed : str or None
-        Why not even a perfect pair would be confirmed, if so.
-    independent : bool
-        Whether other samples are known, or declared, to have chosen the pairs.
-    signature : str or None
-        The cohort's own feature-set signature in words, or why it has none.
-    settings
-        The options of the call.
-
-    Examples
-    --------
-    >>> study = mstknn.datasets.demo()
-    >>> inputs = study.expression, study.samples
-    >>> mstknn.markers.validate(["G001/G002", "G001/TTN"], *inputs, marker="severity").absent
-    ['G001/TTN']
-    """
-
-    pairs: pd.DataFrame
-    values: pd.DataFrame
-    marker: pd.Series
-    classes: list[str] | None
-    survival: pd.DataFrame | None
-    absent: list[str]
-    withheld: str | None
-    cannot_succeed: str | None
-    independent: bool
-    signature: str | None
-    settings: ValidateSettings
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """The pairs."""
-        return self.pairs
-
-    def findings(self) -> list[str | Caution]:
-        """What was confirmed, verdict first."""
-        from mstknn.validation.report import findings
-
-        return list(findings(self))
-
-    def report(self) -> Report:
-        """The findings with their table and figure."""
-        from mstknn.validation.report import validation_report
-
-        return validation_report(self)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the best pair against the marker."""
-        from mstknn.pages.figures import plotted
-        from mstknn.validation.report import draw_pair
-
-        return plotted(lambda axes: draw_pair(axes, self, 0), ax)
+RATIO, SUM, DIFFERENCE, PRODUCT = map(OPERATORS.index, ("ratio", "sum", "difference", "product"))
+_RECIPE = ["left_row", "right_row", "op_code"]  # The code is a place in OPERATORS, or -1 for a row.
 
 
 @takes(ValidateSettings)
@@ -132,215 +45,201 @@ def validate(settings: ValidateSettings) -> Validation:
     >>> found.table["confirmed"][:3].tolist()
     [True, True, True]
     """
-    wanted = str(settings.marker or settings.label or "survival")
-    offered, origins = read_pairs(settings.pairs, settings.of, wanted)
+    settings_of_study = replace(settings, marker=None, markers=settings.marker or settings.markers)
     with each_note_once():
-        opened, dataset, outcome = _cohort(settings)
-        finder = RowFinder(dataset, origins)
-        chosen, recipes, absent = _find(offered, dataset, finder, outcome, settings.best)
-        _check_same_scale(dataset, recipes, origins)
-        note_assumed_logs(dataset, outcome)
-        table, values = _measure(chosen, recipes, dataset, outcome)
+        return _validate_pairs(settings, settings_of_study)
 
-        withheld = circular.why_derived(outcome.name, ())
-        choosers = [id_ for origin in origins for id_ in origin.chosen_with]
-        shared = shared_samples(choosers, dataset.sample_ids)
-        if shared and not settings.independent:
-            withheld = (
-                f"{shared} of these samples had a part in choosing the pairs; leave them out with "
-                "`where`, or use `independent=True` if only their ids are the same"
-            )
-        p, cannot_succeed = np.full(len(table), np.nan), None
-        if settings.permutations and not withheld:
-            p, cannot_succeed = _test(values, outcome, settings)
-        agreement = table["rho"] * np.sign(table["rho_first"]) * (-1 if settings.reverse else 1)
-        same = (agreement > 0).astype("boolean").where(table["rho_first"].notna())
-        q = p if np.isnan(p).any() else statistics.benjamini_hochberg(p)
-        confirmed = (same.fillna(True) & (q <= LEVEL)).where(~np.isnan(q))
-        verdict: dict[str, Any] = {"p": p, "q": q, "same_direction": same, "confirmed": confirmed}
-        for place, (name, column) in enumerate(verdict.items(), 4):
-            table.insert(place, name, column)
 
-        in_words = None
-        if settings.signature and outcome.classes:
-            in_words, rows = _signature(opened, dataset, outcome, settings)
-            for side, parts in zip(("left", "right"), recipes[:, :2].T.tolist(), strict=True):
-                if rows is not None:
-                    table[f"{side}_in_signature"] = has_gene(parts, rows, finder)
+def _validate_pairs(settings: ValidateSettings, settings_of_study: ValidateSettings) -> Validation:
+    if sum(map(bool, (settings_of_study.markers, settings.label, settings.survival))) != 1:
+        raise InputError("Give one of `marker`, `survival`, or `label` with its `case`.")
+    study = load_study(settings_of_study)
+    if len(study.outcomes) > 1:
+        raise InputError(f"Give `marker` just one of {listing(study.outcomes, 10)}.")
+    outcome = study.outcome
+    if outcome.classes:
+        outcome.is_case  # noqa: B018 - Refuses more than two classes.
+    wanted = "survival" if settings.survival else settings.marker or outcome.name
+    offered, origins = read_pairs(settings.pairs, settings.of, wanted)
+    study = study.chosen_by(_choosers(origins), "pairs")
+    statistic, finder = Statistic.of(study, outcome.name), RowFinder(study, origins)
 
-    order = np.argsort(-agreement.fillna(table["rho"].abs()).to_numpy(), kind="stable")
+    scaled, offered = _on_their_scale(study, _matched(offered, study, finder), origins)
+    chosen, absent = _first_measurable(offered, scaled, statistic, settings.best)
+    study.finder.note_renamed()
+    recipes = chosen[_RECIPE].to_numpy(int)
+    pairs, local = _rows_of(scaled, recipes)
+    values = pairs.values_of(local)
+    table = pd.DataFrame({"name": chosen["name"], "measured_as": _names(study, recipes)})
+    table["rho_first"], table["rho"] = chosen["rho"], statistic.rho(values)
+
+    withheld, cannot_succeed = study.why_circular(outcome.name), None
+    p, p_gain = np.full((2, len(table)), np.nan)
+    if settings.permutations and not withheld:
+        p, p_gain, cannot_succeed = _test(pairs, local, study, statistic, settings)
+    agreement = table["rho"] * np.sign(table["rho_first"]) * (-1 if settings.reverse else 1)
+    table = table.join(_judged(p, p_gain, agreement))
+    table = table.assign(**effects(pairs, local, values, statistic))
+    part_rho = np.where(recipes[:, 2:] < 0, np.nan, statistic.rho(pairs.rows)[local[:, :2]])
+    table["rho_left"], table["rho_right"] = part_rho.T
+
+    signature = None
+    if settings.signature and outcome.classes:
+        signature, rows = _signature(study, settings.progress)
+        if rows is not None:
+            table["left_in_signature"] = finder.has_gene(recipes[:, 0].tolist(), rows)
+            table["right_in_signature"] = finder.has_gene(recipes[:, 1].tolist(), rows)
+
+    strength = agreement.fillna(table["rho"].abs())
+    order = np.lexsort((-strength, ~table["beats_parts"].fillna(False).to_numpy(bool)))
     table = table.iloc[order].reset_index(drop=True)
     return Validation(
         pairs=table,
-        values=pd.DataFrame(values[order], pd.Index(table["name"]), pd.Index(dataset.sample_ids)),
-        marker=pd.Series(outcome.values, pd.Index(dataset.sample_ids), name=outcome.name),
-        classes=outcome.classes,
-        survival=outcome.survival,
+        values=pd.DataFrame(values[order], pd.Index(table["name"]), pd.Index(study.sample_ids)),
+        outcome=outcome,
         absent=absent,
         withheld=withheld,
         cannot_succeed=cannot_succeed,
-        independent=settings.independent or (bool(choosers) and not shared),
-        signature=in_words,
+        independent=study.why_circular() is None,
+        signature=signature,
+        left_out=study.left_out,
         settings=settings.recorded(),
     )
 
 
-def _cohort(settings: ValidateSettings) -> tuple[Opened, Study, Outcome]:
-    label, case = settings.label, settings.case
-    needs = [*filter(None, [label]), *settings.needs]
-    loading = replace(settings.part(LoadSettings), markers=settings.marker)
-    opened = open_input(loading, needs)
-    dataset = load_study(replace(loading, expression=opened), needs)
-    if label is not None:
-        column = dataset.samples[find_name(label, dataset.samples.columns, "the sample table")]
-        is_case, names = two_classes(column, case, settings.against_rest)
-        markers = pd.DataFrame({column.name: is_case * 1.0}, column.index)
-        applied = dataset.settings | {"classes": {column.name: list(names)}}
-        dataset = replace(dataset, markers=markers, settings=applied)
-    elif case is not None:
-        raise InputError("Give the column of classes to `label` with its `case`.")
-    if dataset.markers.shape[1] != 1:
-        raise InputError(f"Give `marker` just one of {listing(dataset.markers.columns, 10)}.")
-    return opened, dataset, Outcome.of(dataset, dataset.markers.columns[0], settings)
+def _choosers(origins: list[GeneList]) -> dict[str, list[str]]:
+    """The samples behind any of the lists. Each marker of a screen may have had its own."""
+    record: dict[str, list[str]] = {}
+    for origin in origins:
+        for name, texts in origin.choosers().items():
+            record[name] = list(dict.fromkeys([*record.get(name, ()), *texts]))
+    return record
 
 
-def _find(
-    offered: pd.DataFrame, dataset: Study, finder: RowFinder, outcome: Outcome, best: int
-) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
-    """The first `best` pairs that vary here, their recipes, and the names of those passed over."""
-    found: dict[tuple[int, int, int], int] = {}
-    absent, repeats, flat = [], 0, []
-    for place, (name, *parts) in enumerate(offered[["name", "left", "op", "right"]].to_numpy()):
-        if (recipe := finder.recipe(name, *parts)) is None:
-            absent.append(name)
-        elif recipe in found:  # One measurement is not counted twice.
+def _matched(offered: pd.DataFrame, study: Study, finder: RowFinder) -> pd.DataFrame:
+    """With each pair's recipe in this cohort, or -1 throughout if the cohort lacks a part."""
+    parts = offered[["name", "left", "op", "right"]].to_numpy()
+    recipes = np.array([finder.recipe(*pair) or (-1, -1, -1) for pair in parts])
+    if (recipes < 0).all():
+        lacking = [name for name, row in finder.sought.items() if row is None]
+        text = f"None of the pairs can be measured: {study.source} lacks {listing(lacking)}."
+        if len(lacking) == len(finder.sought) and study.annotation is None:
+            text += (
+                f" Its rows have names such as {listing(study.names, 3)}. If those are another "
+                "platform's probes, give `annotation` to both steps."
+            )
+        raise InputError(text)
+    return offered.assign(**dict(zip(_RECIPE, recipes.T, strict=True)))
+
+
+def _on_their_scale(
+    study: Study, offered: pd.DataFrame, origins: list[GeneList]
+) -> tuple[Study, pd.DataFrame]:
+    """The study and the recipes that measure what the first study did.
+
+    A difference of logs may even have the other sign than that of the values. A ratio orders the
+    samples as the difference of its logs does, whatever their base.
+    """
+    codes, first_scale = offered["op_code"], next((origin.scale for origin in origins), None)
+    if codes.isin([SUM, DIFFERENCE]).any():
+        if first_scale == "logs":
+            study = study.logs()
+        elif first_scale == "linear":
+            study = study.linear("A sum or difference of linear values")
+    if study.scale.is_log:
+        return study, offered.assign(op_code=codes.replace({RATIO: DIFFERENCE, PRODUCT: SUM}))
+    if len(ratios := offered[codes == RATIO]):  # This only refuses values that cannot be divided.
+        divided = study.only_rows(np.unique(ratios[_RECIPE[:2]]))
+        divided.for_operators(["ratio"], may_choose_ops=False)
+    return study, offered
+
+
+def _first_measurable(
+    offered: pd.DataFrame, study: Study, statistic: Statistic, count: int
+) -> tuple[pd.DataFrame, list[str]]:
+    """The first `count` pairs that vary here, and the names of those that were passed over."""
+    places: dict[tuple[int, ...], int] = {}
+    absent, repeats = [], 0
+    for place, (name, left, right, code) in enumerate(offered[["name", *_RECIPE]].to_numpy()):
+        recipe = min(left, right), max(left, right), code
+        if recipe in places:  # One measurement is not counted twice.
             repeats += 1
+        elif left >= 0 and _varies(study, statistic, np.array([[left, right, code]])):
+            places[recipe] = place
         else:
-            pairs, local = _rows_of(dataset, np.array([recipe]))
-            if np.isfinite(outcome.rho(statistics.centred_ranks(pairs.values_of(local)))).all():
-                found[recipe] = place
-            else:
-                absent.append(name)
-                flat.append(recipe)
-        if len(found) == best:
+            absent.append(name)
+        if len(places) == count:
             break
-    if found or flat:
-        _check_scale(dataset, np.array([*found, *flat]))
-    if not found:
-        raise _none_measured(dataset, finder, bool(flat))
-    finder.by_gene.note_renamed()
+    if not places:
+        raise InputError(f"None of the pairs varies in {study.source}, with finite values.")
     if repeats:
         note(f"Left out {counted(repeats, 'pair')} with the same rows here as another.")
-    return offered.iloc[list(found.values())], np.array(list(found)), absent
+    return offered.iloc[list(places.values())].reset_index(drop=True), absent
 
 
-def _none_measured(dataset: Study, finder: RowFinder, is_flat: bool) -> InputError:
-    if is_flat:
-        return InputError(f"None of the pairs varies in {dataset.source}, with finite values.")
-    lacking = [name for name, row in finder.sought.items() if row is None]
-    text = f"None of the pairs can be measured: {dataset.source} lacks {listing(lacking)}."
-    if len(lacking) == len(finder.sought) and dataset.annotation is None:
-        text += (
-            f" Its rows have names such as {listing(dataset.labels(), 3)}. If those are another "
-            "platform's probes, give `annotation` to both steps."
-        )
-    return InputError(text)
+def _varies(study: Study, statistic: Statistic, recipes: np.ndarray) -> bool:
+    pairs, local = _rows_of(study, recipes)
+    return bool(np.isfinite(statistic.rho(pairs.values_of(local))).all())
 
 
-def _rows_of(dataset: Study, recipes: np.ndarray) -> tuple[Pairs, np.ndarray]:
+def _rows_of(study: Study, recipes: np.ndarray) -> tuple[Pairs, np.ndarray]:
     """Just the rows that some recipes use, and the recipes in their numbering."""
     used = np.unique(recipes[:, :2])
-    rows = ChosenRows(dataset.rows, used).read(0, len(used))
-    return Pairs(rows, ()), np.c_[used.searchsorted(recipes[:, :2]), recipes[:, 2]]
+    local = np.c_[used.searchsorted(recipes[:, :2]), recipes[:, 2]]
+    return Pairs.of(study.only_rows(used), ()), local
 
 
-def _check_scale(dataset: Study, recipes: np.ndarray) -> None:
-    ops = {OPERATORS[op] for op in recipes[:, 2] if op >= 0}
-    divided = recipes[recipes[:, 2] == RATIO] if "ratio" in ops else recipes
-    rows = as_rows(_rows_of(dataset, divided)[0].rows)
-    check_ratios(replace(dataset, expression=rows), ops, choosing_ops=False)
-
-
-def _check_same_scale(dataset: Study, recipes: np.ndarray, origins: list[GeneList]) -> None:
-    """A difference of logs is a ratio, and may even have the other sign than that of the values."""
-    first = next((origin.scale for origin in origins), None)
-    if first is None or not np.isin(recipes[:, 2], (SUM, DIFFERENCE)).any():
-        return
-    if first == "logs" and not dataset.is_logged():
-        raise not_logged(dataset, "The pairs were chosen as sums or differences of logs")
-    if first == "linear" and dataset.is_logged():
-        raise InputError(
-            f"The pairs were chosen as sums or differences of linear values, but {dataset.source} "
-            'gives logs. Take no log2, or undo its own by `transform="exp2"`, exp10 or expm1. If '
-            'they are not logs, say so by `transform="none"`.'
-        )
-
-
-def _measure(
-    chosen: pd.DataFrame, recipes: np.ndarray, dataset: Study, outcome: Outcome
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """The table so far, and the pairs' values."""
-    names, (pairs, local) = dataset.labels(), _rows_of(dataset, recipes)
-    values = pairs.values_of(local)
-    part_rho = outcome.rho(statistics.centred_ranks(pairs.rows))[local[:, :2]]
-    part_rho[recipes[:, 2] < 0] = np.nan
-    table = {
-        "name": chosen["name"].tolist(),
-        "measured_as": [
-            names[a] if op < 0 else f"{names[a]}{SYMBOLS[op]}{names[b]}" for a, b, op in recipes
-        ],
-        "rho_first": chosen["rho"].tolist(),
-        "rho": outcome.rho(statistics.centred_ranks(values)),
-        **effects(replace(pairs, is_logged=dataset.is_logged()), local, values, outcome),
-        "rho_left": part_rho[:, 0],
-        "rho_right": part_rho[:, 1],
-    }
-    return pd.DataFrame(table), values
+def _names(study: Study, recipes: np.ndarray) -> list[str]:
+    names = study.names
+    return [names[a] if op < 0 else f"{names[a]}{SYMBOLS[op]}{names[b]}" for a, b, op in recipes]
 
 
 def _test(
-    values: np.ndarray, outcome: Outcome, settings: ValidateSettings
-) -> tuple[np.ndarray, str | None]:
-    """Each pair's two-sided p, and why none can be significant if that is so."""
-    shuffles = Shuffles.of([outcome], settings.permutations, settings.seed)
-    scores, ranks = shuffles.scores(outcome), statistics.centred_ranks(values)
-    shuffled = statistics.residuals(scores, outcome.basis)
-    to_reach = shuffles.scale(outcome).to_reach(np.abs(outcome.rho(ranks)))
-    p = [
-        statistics.permutation_p(own, np.nan_to_num(np.abs(statistics.cosines(shuffled, left))))
-        for own, left in zip(to_reach, statistics.residuals(ranks, outcome.basis), strict=True)
-    ]
-    floor = least_p(outcome, scores)
-    return np.array(p), obstacle(shuffles, floor) if floor > LEVEL else None
+    pairs: Pairs,
+    recipes: np.ndarray,
+    study: Study,
+    statistic: Statistic,
+    settings: ValidateSettings,
+) -> tuple[np.ndarray, np.ndarray, str | None]:
+    """Each pair's p, that of its gain, and why none can be significant if that is so."""
+    values = pairs.values_of(recipes)
+    [shuffles] = study.design.shuffles([study.outcome.values], settings.permutations, settings.seed)
+    # Between blocks a pair may gain for reasons that shuffles within them do not disturb.
+    within = statistic.within_blocks()
+    better_part = np.nan_to_num(within.strength(pairs.rows))[recipes[:, :2]].max(axis=1)
+    better_part[recipes[:, 2] < 0] = np.nan
+    p, p_gain, why_powerless = each_p(within, shuffles, values, better_part)
+    if within is not statistic:
+        p, _, why_powerless = each_p(statistic, shuffles, values, better_part)
+    return p, p_gain, why_powerless
 
 
-def _signature(
-    opened: Opened, dataset: Study, outcome: Outcome, settings: ValidateSettings
-) -> tuple[str, list[int] | None]:
+def _judged(p: np.ndarray, p_gain: np.ndarray, agreement: pd.Series) -> pd.DataFrame:
+    """The columns of the tests. `agreement` is positive where the direction is as before."""
+    table = pd.DataFrame({"p": p, "q": _corrected(p)})
+    table["same_direction"] = (agreement > 0).astype("boolean").mask(agreement.isna())
+    is_confirmed = table["same_direction"].fillna(True) & (table["q"] <= LEVEL)
+    table["confirmed"] = is_confirmed.mask(np.isnan(p))
+    table["p_gain"], table["q_gain"] = p_gain, _corrected(p_gain)
+    table["beats_parts"] = (is_confirmed & (table["q_gain"] <= LEVEL)).mask(np.isnan(p_gain))
+    return table
+
+
+def _corrected(p: np.ndarray) -> np.ndarray:
+    q = p.copy()
+    if (is_tested := ~np.isnan(p)).any():
+        q[is_tested] = benjamini_hochberg(p[is_tested])
+    return q
+
+
+def _signature(study: Study, progress: bool) -> tuple[str, list[int] | None]:
     """The signature in words and its rows, chosen on the very samples that test the pairs."""
-    classes = pd.Series(
-        np.where(outcome.values == outcome.values.max(), "case", "control"),
-        pd.Index(dataset.sample_ids),
-    )
-    cells = classes.reindex(opened.table.cells.index).to_frame("class")
-    labelled = replace(opened, table=replace(opened.table, cells=cells))
-    selecting = replace(
-        settings.part(SelectSettings),
-        expression=labelled,
-        where=None,
-        against_rest=False,
-        label="class",
-        case="case",
-        time_limit=SIGNATURE_SECONDS,
-    )
     try:
-        selection = called_with(select, selecting)
+        passed, _, steps = feature_set(study.varying(), None, SIGNATURE_SECONDS, progress)
     except InputError as error:
         return f"This cohort has no signature. {error}", None
-    ids = pd.Index(dataset.labels(annotated=False))
-    size = f"{selection.k:,} of its {counted(len(ids), 'row')}"
-    unproven = f", as the best found in {SIGNATURE_SECONDS} s" * (not selection.optimal)
-    return (
-        f"This cohort's own signature holds {size}{unproven}.",
-        ids.get_indexer(pd.Index(selection.features["id"])).tolist(),
-    )
+    chosen = pd.Index(passed["id"][passed["selected"]])
+    text = f"This cohort's own signature holds {len(chosen):,} of its {len(study.ids):,} rows"
+    if steps["gap"].any():
+        text += f", as the best found in {SIGNATURE_SECONDS} s"
+    return f"{text}.", pd.Index(study.ids).get_indexer(chosen).tolist()

@@ -8,7 +8,7 @@ from mstknn._support import fields
 from mstknn._support.errors import InputError
 from mstknn._support.groups import Permutations, Resources
 from mstknn.io.settings import Layout
-from mstknn.screening.settings import Shuffling
+from mstknn.screening.settings import Testing
 from mstknn.study.settings import (
     Annotated,
     Classes,
@@ -27,7 +27,7 @@ class _SecondCohort(Cleaning, Annotated, Layout):
 
 
 @dataclass(frozen=True)
-class ValidateSettings(Shuffling, Survival, _SecondCohort):
+class ValidateSettings(Classes, Testing, Survival, _SecondCohort):
     """Test chosen pairs in a second cohort."""
 
     VERB, WRITES, PANEL = "validate", ("validation.tsv", "validation.svg"), "Validation"
@@ -43,9 +43,7 @@ class ValidateSettings(Shuffling, Survival, _SecondCohort):
     marker: str | None = fields.option(
         None, "The column of the sample table to test against: numbers, or two classes.", "COLUMN"
     )
-    label: str | None = fields.like(Classes, "label")
-    case: Any = fields.like(Classes, "case")
-    against_rest: bool = fields.like(Classes, "against_rest")
+    markers: Any = fields.texts("The same as `marker`.", "A,B")
     of: str | None = fields.option(
         None, "The marker whose pairs to test, if the first study had several.", "MARKER"
     )
@@ -54,9 +52,6 @@ class ValidateSettings(Shuffling, Survival, _SecondCohort):
         "The marker here runs against the first one, as a diagnosis does against a memory score."
     )
     permutations: int = fields.like(Permutations, "permutations", 10_000)
-    independent: bool = fields.switch(
-        "Declare that these samples had no part in choosing the pairs, whatever their ids."
-    )
     signature: bool = fields.switch(
         "For two classes, also say whether select would choose each gene in this cohort.", True
     )
@@ -64,5 +59,7 @@ class ValidateSettings(Shuffling, Survival, _SecondCohort):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if sum(map(bool, (self.marker, self.label, self.survival))) != 1:
-            raise InputError("Give one of `marker`, `survival`, or `label` with its `case`.")
+        if self.marker and self.markers:
+            raise InputError("Give `marker` or `markers`, and not both.")
+        if self.case is not None and self.label is None:
+            raise InputError("Give the column of classes to `label` with its `case`.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,35 +9,42 @@ import pandas as pd
 from mstknn._support.notes import counted, listing
 from mstknn._support.options import whole_number
 from mstknn.clustering.run import Run
-from mstknn.io import read_annotation
-from mstknn.markers.reporting.columns import headed
-from mstknn.markers.reporting.figures import pair_figure
-from mstknn.markers.reporting.findings import module_findings
+from mstknn.io.expression.rows import slices
+from mstknn.markers.runs import study_of
 from mstknn.markers.settings import AnalyseSettings
-from mstknn.markers.stored import stored_dataset
 from mstknn.modules import report as parts
 from mstknn.modules.analysis import analyse_modules, caption_of, drawn_members, node_names
-from mstknn.pages.page import Caution, Figure, Part, Report, Section, Table
-from mstknn.screening.job import plotted_marker
-from mstknn.screening.outcome import Outcome
-from mstknn.screening.sets import optional_sources
+from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Table
+from mstknn.screening import page
+from mstknn.screening.figures import pair_figure
+from mstknn.screening.job import link_profiles
+from mstknn.screening.result import Drawn
+from mstknn.screening.screen import gene_sets_of
+from mstknn.screening.statistic import Statistic
 from mstknn.web.runs.search import Search
 
 LISTED_NODES, SHOWN_ROWS = 1000, 15
+_VALUES_AT_ONCE = 1 << 21
+_COLUMNS = {
+    "side": Column("Side", "Up if the row raises the module's profile, and down if it lowers it."),
+    "pairs": Column("Pairs", "How many of the module's pairs have the row."),
+    "distance": Column("Distance", "0 is a perfect correlation."),
+    "members": Column("Members", "How many of its rows and pairs are in this module."),
+    "r": Column("Correlation", "With the module's profile."),
+}
 _MODULE = "/module/{}/"
 _UNTESTED = "This is a ranking and no evidence: mstknn report says which are more than chance."
 
 
 class Views:
     def __init__(self, run: Run, settings: AnalyseSettings) -> None:
-        annotation = None if settings.annotation is None else read_annotation(settings.annotation)
-        sources = optional_sources(settings.gene_sets, settings.ontology)
-        self.run, self._dataset = run, stored_dataset(run, None, annotation, [])
-        self._names, self._settings = node_names(run, self._dataset), settings
-        self._modules = analyse_modules(run, self._dataset, settings, sources)
-        self._outcomes = [Outcome.of(self._dataset, name, settings) for name in run.markers]
-        ids = self._dataset.labels(annotated=False)
-        self.search = Search(run, self._names, ids, self._dataset.annotation)
+        study = study_of(run, settings)
+        self.run, self._settings, self._names = run, settings, node_names(run, study)
+        links = link_profiles(run.module_profiles, study, settings)
+        self._modules = analyse_modules(run, self._names, study, links, gene_sets_of(settings))
+        self._statistics = [Statistic.of(study.having(name), name) for name in run.markers]
+        self._time_name = study.settings.get("survival", {}).get("time", "Time")
+        self.search = Search(run, self._names, study.ids, study.annotation)
 
     def choices(self, text: str, matches: dict[str, str]) -> Report:
         """For a search with several matches, or none."""
@@ -67,7 +73,7 @@ class Views:
         settings = {"store": self.run.path.name, "input": self.run.parameters["source"]}
         settings |= {name: vars(self._settings)[name] for name in ("permutations", "seed")}
         title = f"The modules of {self.run.path.name}"
-        return Report(title, list(module_findings(found)), sections, [], settings)
+        return Report(title, list(parts.module_findings(found)), sections, [], settings)
 
     def module(self, number: int) -> Report:
         run, found, number = self.run, self._modules, self.run.module_number(number)
@@ -77,7 +83,7 @@ class Views:
         rows["side"] = np.where(rows["side"] > 0, "up", "down")
         rows["name"] = self._names.of(rows["node"].to_numpy())
         caption = "The rows that are its members, or are common in its pairs."
-        columns = headed(rows, ["name", "side", "pairs"])
+        columns = _headed(rows, ["name", "side", "pairs"])
         links = {"name": [f"/gene/{row}/" for row in rows["node"]]}
         genes = Table("genes", rows, caption, columns, SHOWN_ROWS, links=links)
         sections = [Section("Genes", [replace(heatmap, main=True), genes])]
@@ -91,7 +97,7 @@ class Views:
         counts = pd.Series(run.labels[run.modules == number]).value_counts().head(LISTED_NODES)
         clusters = pd.DataFrame({"cluster": counts.index, "members": counts.to_numpy()})
         caption = "The clusters that hold most of its members."
-        table = _linked(Table("clusters", clusters, caption, headed(clusters), SHOWN_ROWS))
+        table = _linked(Table("clusters", clusters, caption, _headed(clusters), SHOWN_ROWS))
         sections += [Section("Members", [members]), Section("Clusters", [table])]
         made_of = counted(rows["node"].nunique(), "row")
         verdict = (
@@ -120,7 +126,7 @@ class Views:
         ids = np.array([node, *((left, right) if op >= 0 else ())])
         if marker is not None:
             marker = whole_number("A marker", marker, 0, len(run.markers) - 1)
-        elif self._outcomes:
+        elif self._statistics:
             marker = int(self._strengths(ids, self._rho(ids))[0].argmax())
         parts = self._with_markers(pd.DataFrame({"node": ids}), marker)
         shown: list[Part] = [] if marker is None else [*self._plots(ids, marker)]
@@ -153,7 +159,7 @@ class Views:
             side=np.where(roles["side"] > 0, "up", "down"),
         )
         caption = "The modules that it is a member of, or common in the pairs of."
-        table = _linked(Table("modules", roles, caption, headed(roles)))
+        table = _linked(Table("modules", roles, caption, _headed(roles)))
         sections.append(Section("Modules", [table]))
         if len(pairs := pairs[run.labels[pairs] >= 0]):
             sections.append(Section("Best pairs", [self._best(pairs)]))
@@ -171,7 +177,7 @@ class Views:
     def _best(self, pairs: np.ndarray) -> Table:
         """By their best marker or, with none, by how close they are to their module."""
         table, among = pd.DataFrame({"node": pairs}), f"The best of its {len(pairs):,} pairs"
-        if self._outcomes:
+        if self._statistics:
             table, column = self._with_markers(table), "rho"
             caption = f"{among}, each with the marker that it follows most. {_UNTESTED}"
         else:
@@ -182,9 +188,11 @@ class Views:
 
     def _rho(self, ids: np.ndarray) -> np.ndarray:
         """Nodes by markers."""
-        distinct, places = np.unique(ids.astype(np.int32), return_inverse=True)
-        targets = [replace(outcome, classes=None).target() for outcome in self._outcomes]
-        return np.hstack([self.run.nodes.correlate(distinct, t, 1) for t in targets])[places]
+        rho = np.empty((len(ids), len(self._statistics)))
+        for span in slices(len(ids), max(_VALUES_AT_ONCE // len(self.run.sample_ids), 1)):
+            values = self.run.values(ids[span])
+            rho[span] = np.transpose([statistic.rho(values) for statistic in self._statistics])
+        return rho
 
     def _strengths(self, ids: np.ndarray, rho: np.ndarray) -> np.ndarray:
         """The size of each rho. A marker is a node too, but does not follow itself."""
@@ -193,7 +201,7 @@ class Views:
 
     def _with_markers(self, table: pd.DataFrame, marker: int | None = None) -> pd.DataFrame:
         """With each node's rho for a marker, by default the one that it follows most."""
-        if not self._outcomes:
+        if not self._statistics:
             return table
         ids = table["node"].to_numpy()
         rho = self._rho(ids)
@@ -203,19 +211,16 @@ class Views:
 
     def _plots(self, ids: np.ndarray, marker: int) -> Iterator[Part]:
         """A node and its parts against one marker, and links to the same against the others."""
-        values, names, outcome = self.run.values(ids), self._names.of(ids), self._outcomes[marker]
-        rho = self._rho(ids)
+        outcome, names, rho = self._statistics[marker].outcome, self._names.of(ids), self._rho(ids)
         if outcome.name != names[0]:
-            summary: dict[str, Any] = plotted_marker(outcome, self._dataset)
-            nodes = zip(names, rho[:, marker], values, strict=True)
-            summary["example"] = [{"name": n, "rho": r, "values": v} for n, r, v in nodes]
+            nodes = list(map(Drawn, names, rho[:, marker], self.run.values(ids)))
             caption = f"Against {outcome.name}. {_UNTESTED}"
-            yield Figure("pair", pair_figure(summary), caption, main=True)
-        if len(self._outcomes) > 1:
+            yield Figure("pair", pair_figure(outcome, nodes, self._time_name), caption, main=True)
+        if len(self._statistics) > 1:
             table = pd.DataFrame({"marker": self.run.markers, "rho": rho[0]})
             links = {"marker": [f"/node/{ids[0]}/against/{place}/" for place in table.index]}
             caption = "Choose the marker to plot it against."
-            yield Table(None, table, caption, headed(table), links=links)
+            yield Table(None, table, caption, _headed(table), links=links)
 
     def _table(self, file: str, nodes: pd.DataFrame, caption: str) -> Table:
         """Nodes by their ids, each with its name, module and cluster."""
@@ -223,13 +228,17 @@ class Views:
         table = nodes.reset_index(drop=True).assign(name=self._names.of(ids))
         for name, labels in ("module", run.modules[ids]), ("cluster", run.labels[ids]):
             table[name] = pd.Series(labels, dtype="Int64").mask(labels < 0)
-        columns = headed(table, ["name", "distance", "r", "marker", "rho", "module", "cluster"])
+        columns = _headed(table, ["name", "distance", "r", "marker", "rho", "module", "cluster"])
         addresses = [f"/node/{id_}/" for id_ in ids]
         if "marker" in table:  # A node is plotted against the marker that it is listed for.
             places = map(run.markers.index, table["marker"])
             addresses = [f"/node/{i}/against/{m}/" for i, m in zip(ids, places, strict=True)]
         links = {"name": addresses}
         return _linked(Table(file, table, caption, columns, SHOWN_ROWS, links=links))
+
+
+def _headed(table: pd.DataFrame, names: list[str] | None = None) -> dict[str, Column]:
+    return page.headed(table, names, _COLUMNS)
 
 
 def _linked(table: Table) -> Table:
