@@ -15,7 +15,7 @@ from scipy.stats import spearmanr
 import generated
 import mstknn
 from mstknn import markers
-from mstknn.io.text.lists import feature_list_text
+from mstknn.io.text.lists import CHOSEN_WITH, list_text
 from mstknn.markers.runs import extremes
 from mstknn.screening.result import group_hits
 from mstknn.stats import statistics
@@ -175,7 +175,7 @@ def test_circular_p_values_are_withheld(tmp_path):
     listed, features = tmp_path / "list.txt", list(EXPRESSION.index[:6])
 
     def summary(chosen_with, **options):
-        listed.write_text(feature_list_text(features, chosen_with))
+        listed.write_text(list_text(features, {CHOSEN_WITH: chosen_with}))
         with cluster(features=listed, markers="score", where="sample!=s3") as run:
             listed.unlink()  # The store must know by itself.
             found = markers.analyse(run, **QUICK, **options)

@@ -133,11 +133,11 @@ def test_ties_never_help_and_equals_go_by_their_gap():
 def test_a_tie_never_beats_both_ways_of_breaking_it_under_adjustment():
     y, status = np.repeat([0, 1], 6), np.tile(np.repeat([0, 1, 2], 2), 2)
     values = np.tile(np.arange(1.0, 13), (3, 1))
-    values[:, -2:] = [11, 11], [11, 12], [12, 11]
+    values[:, -2:] = [11, 12], [12, 11], [11, 11]
     columns = {"y": y, "status": np.array(list("abc"))[status]}
     hits = screen(values, columns, ops=None, adjust="status", transform="none", permutations=0)
-    assert hits.name.tolist()[0] != "g0"
-    assert hits.rho.abs().idxmax() == hits.name.tolist().index("g0")
+    assert hits.name.tolist()[0] != "g2"
+    assert hits.rho.abs().idxmax() == hits.name.tolist().index("g2")
 
 
 def test_a_run_ranks_two_classes_as_a_screen_does():
