@@ -11,13 +11,12 @@ from mstknn._support.text import shortened
 from mstknn.clustering.run import Run
 from mstknn.engine.nodes.names import Names
 from mstknn.io import GeneSets
-from mstknn.modules.links import Links, module_links
 from mstknn.modules.table import module_table
 from mstknn.modules.terms import module_terms
 from mstknn.pages.terms import term_labels
-from mstknn.screening.job import marker_coding
-from mstknn.screening.settings import Screening
+from mstknn.screening.job import Links
 from mstknn.stats.statistics import centred_ranks
+from mstknn.study.covariates import coding
 from mstknn.study.study import Study
 
 DRAWN_MODULES = 4
@@ -71,12 +70,11 @@ class ModuleAnalysis:
 
 
 def analyse_modules(
-    run: Run, dataset: Study, settings: Screening, sources: Sequence[GeneSets]
+    run: Run, names: Names, dataset: Study, links: Links, sources: Sequence[GeneSets]
 ) -> ModuleAnalysis:
     """`dataset` is the run's, perhaps on fewer samples or with other names."""
-    names, profiles = node_names(run, dataset), run.module_profiles
+    profiles = run.module_profiles
     table, terms = module_table(run.module_data, names), None
-    links = module_links(profiles, dataset, settings)
     if len(links.table):
         ranked = links.table.assign(weakness=-links.table["rho"].abs())
         best = ranked.sort_values(["p_family", "weakness"]).drop_duplicates("module")
@@ -97,8 +95,8 @@ def analyse_modules(
         links=links,
         terms=terms,
         profiles=profiles,
-        markers=pd.DataFrame(run.nodes.markers, run.markers, run.sample_ids),
-        codings={name: marker_coding(dataset, name) for name in run.markers},
+        markers=dataset.markers.reindex(run.sample_ids).T,
+        codings={name: coding(list(o.classes)) for name, o in dataset.outcomes.items()},
         members={m: drawn_members(run, m, names) for m in table["module"].head(DRAWN_MODULES)},
         nodes=run.n_nodes - run.n_left_out - len(run.markers),
     )

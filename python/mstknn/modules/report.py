@@ -1,19 +1,52 @@
 """The modules of a run, as a section of its report."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
-from mstknn._support.notes import listing
-from mstknn.markers.reporting.columns import EFFECTS, MODULE_COLUMNS, headed
+from mstknn._support.notes import counted, listing
+from mstknn._support.text import format_table
 from mstknn.modules import figures as figures
-from mstknn.modules.analysis import ModuleAnalysis
-from mstknn.pages.page import Figure, Part, Table
+from mstknn.modules.analysis import ModuleAnalysis, caption_of
+from mstknn.pages.page import Caution, Column, Figure, Part, Table, cell_text
 from mstknn.pages.terms import ENRICHMENT_COLUMNS, term_columns
+from mstknn.screening import page
+from mstknn.screening.page import EFFECTS
 
 SHOWN_MODULES = 15
 _STABLE = 0.6
+COLUMNS = {
+    "size": Column("Size", "How many rows and pairs it has."),
+    "term": Column("Gene set", "The one that it is most enriched in."),
+    "up": Column("Up", "The first rows that raise its profile; in pairs, the commonest."),
+    "down": Column("Down", "The same for those that lower it."),
+    "homogeneity": Column("Homogeneity", "Its members' mean correlation with its profile."),
+    "stability": Column(
+        "Stability", "The share of its members that stay when the samples are drawn again."
+    ),
+    "restates": Column("Restates", "The one row that its pairs merely repeat."),
+    "side": Column("Side", "The genes that raise the profile (up), lower it (down), or both."),
+    "pairs": Column("Pairs", "How many of the module's pairs have the row."),
+    "distance": Column("Distance", "0 is a perfect correlation."),
+    "members": Column("Members", "How many of its nodes are in this module."),
+    "role": Column("As"),
+    "central": Column("Closest members"),
+    "r": Column("Correlation", "With the module's profile."),
+}
+MODULE_COLUMNS = (
+    *("module", "size", "marker", "significant", "rho", "p_family", "stability", "term"),
+    *("up", "down", "homogeneity", "restates"),
+)
+
+
+def headed(table: pd.DataFrame, names: Iterable[str]) -> dict[str, Column]:
+    return page.headed(table, names, COLUMNS)
+
+
+def draw_main(axes: Any, found: ModuleAnalysis) -> None:
+    draw = figures.draw_links if len(found.links.table) else figures.draw_map
+    draw(axes, found)
 
 
 def module_parts(found: ModuleAnalysis) -> Iterator[Part]:
@@ -103,3 +136,54 @@ def _codings(found: ModuleAnalysis) -> str:
         "=" in name for name in found.codings
     )
     return f" Signs follow the coding of {listing(coded)}." * bool(coded) + classes
+
+
+def describe_modules(modules: ModuleAnalysis) -> str:
+    """The leading modules."""
+    shown = modules.table.head(10)
+    table = shown.filter(["module", "size", "stability", "marker", "rho", "significant"])
+    if "significant" in table:
+        table = table.assign(significant=list(map(cell_text, table["significant"])))
+    made_of = list(map(caption_of, shown.to_dict("records")))
+    return f"The leading modules\n{format_table(table.assign(about=made_of))}"
+
+
+def module_findings(found: ModuleAnalysis) -> Iterator[str | Caution]:
+    """The verdict comes first."""
+    table, links = found.table, found.links
+    if table.empty:
+        yield "There are no modules: no nodes agree with each other more than chance would have it."
+        return
+    share = table["size"].sum() / found.nodes
+    verb = "holds" if len(table) == 1 else "hold"
+    what = "rows and pairs" if table["pairs"].any() else "rows"
+    held = f"{counted(len(table), 'module')} {verb} {share:.0%} of the {found.nodes:,} {what}."
+    tested = [name for name in links.table["marker"].unique() if name not in links.untested]
+    significant = links.table[links.table["significant"].astype("boolean").fillna(False)]
+    if tested and len(links.why_powerless) == len(tested):
+        yield Caution(
+            f"The test of modules cannot succeed: {links.why_powerless[tested[0]]}. {held}"
+        )
+    elif len(significant):
+        count, lead = significant["module"].nunique(), table[table["significant"].fillna(False)]
+        first = lead.to_dict("records")[0]
+        yield (
+            f"{held} {count:,} of them significantly follow{'s' * (count == 1)} "
+            f"{listing(significant['marker'].unique())}, led by {_named(first)}, with rho = "
+            f"{first['rho']:+.2f} for {found.coded(first['marker'])}."
+        )
+    elif tested:
+        yield f"{held} None of them significantly follows {listing(tested)}."
+    else:
+        yield f"{held} The first is {_named(table.to_dict('records')[0])}."
+    for reason in dict.fromkeys(links.untested.values()):
+        names = [name for name, own in links.untested.items() if own == reason]
+        yield f"The modules are not tested against {listing(names)}: {reason}."
+    if found.terms is not None:
+        count = found.terms["module"].nunique()
+        where = counted(count, "module") if count else "no module"
+        yield f"Gene sets are enriched in {where}, allowing for all that were tried."
+
+
+def _named(module: Mapping[Hashable, Any]) -> str:
+    return f"module {module['module']} ({caption_of(module)})"
