@@ -154,3 +154,16 @@ def test_tumours_that_two_published_cohorts_share(data):
 
 def test_the_manuals_example(examples):
     assert "Joined 80 samples" in examples("docs/cohorts.md").printed
+
+
+def test_the_command_prints_a_remedy_that_works(tmp_path, mstknn_command):
+    a, b = cohort("a", 0), cohort("b", 1)
+    a.to_csv(tmp_path / "a.csv")
+    (2 ** b.assign(b4=a["a2"])).to_csv(tmp_path / "b.csv")
+    command = "join", tmp_path / "a.csv", tmp_path / "b.csv", "-o", tmp_path / "joined"
+    status, _, error = mstknn_command(*command)
+    assert (status, "--where 'sample!=b4'" in error) == (2, True)
+    assert not (tmp_path / "joined").exists()
+    status, printed, _ = mstknn_command(*command, "--where", "sample!=b4")
+    assert (status, "Joined 23 samples on the 200 genes" in printed) == (0, True)
+    assert len(pd.read_table(tmp_path / "joined/samples.tsv")) == 23
