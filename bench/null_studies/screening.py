@@ -144,7 +144,9 @@ def gain(kind: str, role: str | None, rng: Rng, planted: bool, statistic: str = 
     if role == "subject":
         logs = logs[:, groups * 3] + 0.3 * logs
     if planted:
-        logs[:2] += (2 if statistic == "rank" else 5) * rng.normal(size=samples)[groups * 3 if role == "subject" else slice(None)]
+        logs[:2] += (2 if statistic == "rank" else 5) * rng.normal(size=samples)[
+            groups * 3 if role == "subject" else slice(None)
+        ]
     driver = logs[0] - planted * logs[1]
     latent = driver / driver.std() + rng.choice([0.3, 1]) * rng.normal(size=samples)
     if role == "subject":

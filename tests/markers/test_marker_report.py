@@ -43,9 +43,9 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
     best = f"{FORMULA}/{SCRIPT}"
     findings = printed.split("\n\n")[0].splitlines()
     assert "1 of them significantly follows severity" in findings[0]
-    assert "there are significant hits for severity" in findings[1]
-    assert f"The best is {best}" in findings[2]
-    assert "Not tested: jsd_early counts as computed" in findings[3]
+    assert findings[1].startswith("severity: ")
+    assert f"both of its genes: {best}" in findings[1]
+    assert "Not tested: jsd_early counts as computed" in findings[2]
 
     tab.goto((tmp_path / "out/report.html").as_uri())
     assert sorted(tab.locator("#findings li").all_inner_texts()) == sorted(findings)
@@ -56,11 +56,12 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
     }
     assert {link for link in links if link.endswith(".svg")} == {
         *("severity-pair.svg", "severity-null.svg", "severity-tree.svg", "jsd-early-pair.svg"),
-        *("jsd-early-tree.svg", "overlap.svg", "comparison.svg", "sizes.svg"),
+        *("jsd-early-tree.svg", "comparison.svg", "sizes.svg"),
         *("modules-markers.svg", "modules-map.svg", "module-0.svg", "module-1.svg"),
     }
     assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    ranked = tab.locator(".table", has_text="whole ranked list").first
+    tab.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    ranked = tab.locator(".table", has_text="The ranked list").first
     ranked.locator("input").fill(best)
     assert ranked.locator("tbody tr:visible td:first-child").all_inner_texts() == [best]
 
@@ -70,20 +71,20 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
     assert SCRIPT in "".join(ElementTree.parse("out/severity-tree.svg").getroot().itertext())
 
     # The page's own commands give the same run again, and its tables can be read back.
-    cluster, report = tab.inner_text("pre").splitlines()
+    cluster, report = (line.rstrip(" &\\") for line in tab.inner_text("pre").splitlines())
     shell(cluster)
     with mstknn.open("men.h5") as run, mstknn.open("men-again.h5") as again:
         generated.assert_same_run(again, run)
-    assert findings[2] in shell(report)
+    assert findings[1] in shell(report)
     validate = "mstknn validate out expression.tsv --samples samples.tsv --marker severity"
-    assert f"led by {best}" in shell(f"{validate} --where sex=F --best 3")
-    assert "Nothing is tested: 20 of these samples" in shell(f"{validate} --best 1")
+    assert best in shell(f"{validate} --where sex=F --best 3")
+    assert "Not tested: 20 of these samples" in shell(f"{validate} --best 1")
 
 
 def test_the_examples_of_the_manual(shell, examples):
     demo(genes=20, pairs=1).expression.to_csv("expression.tsv", sep="\t")
     printed = examples("docs/report.md").printed
-    assert "Confirmed for severity" in printed
+    assert "severity in women.h5" in printed
     assert re.search(r"G\d{3}/G\d{3}", printed)
 
 

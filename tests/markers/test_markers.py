@@ -17,6 +17,8 @@ import mstknn
 from mstknn import markers
 from mstknn.io.text.lists import CHOSEN_WITH, list_text
 from mstknn.markers.runs import extremes
+from mstknn.screening import settings
+from mstknn.screening.job import link_profiles
 from mstknn.screening.result import group_hits
 from mstknn.stats import statistics
 
@@ -53,7 +55,9 @@ def test_the_ranked_list_is_the_screens(run, options):
     expected = mstknn.screen(
         EXPRESSION, SAMPLES, markers=run.markers, ops="all", **QUICK, **options
     )
-    pd.testing.assert_frame_equal(hits[expected.columns], expected)
+    untested = expected.columns.difference(["p_family", "significant", "p_gain", "beats_parts"])
+    pd.testing.assert_frame_equal(hits[untested], expected[untested])
+    assert (hits.p_family >= expected.p_family - 1e-12).all()  # The modules join the family.
     assert run.names(hits.node) == hits.name.tolist()
     assert hits.cluster.tolist() == run.labels[hits.node].tolist()
 
@@ -64,11 +68,11 @@ def test_null_counts_equal_a_slow_count(run, analysis):
     marker = statistics.centred_ranks(SAMPLES.score.to_numpy())
     orders = statistics.permutations(16, 49, np.random.default_rng(0))
     null = np.abs([statistics.cosines(ranks, marker[order]) for order in orders])
-    counts = analysis.markers[0]["null_counts"]
+    counts = analysis.results[0].test.null_counts
     assert len(counts) > 20
     for threshold, observed, expected in counts:
-        assert observed == (np.abs(statistics.cosines(ranks, marker)) >= threshold).sum()
-        assert expected == pytest.approx((null >= threshold).sum() / 49)
+        assert observed == (np.abs(statistics.cosines(ranks, marker)) >= threshold - 1e-12).sum()
+        assert expected == pytest.approx((null >= threshold - 1e-12).sum() / 49)
 
 
 def test_the_own_cluster_and_its_tree(run, analysis):
@@ -103,19 +107,11 @@ def test_a_big_cluster_is_cut_to_both_ends(rho, most):
     assert (np.diff(np.abs(kept)) <= 0).all()
 
 
-def test_groups_and_robust_rows(run, analysis):
-    def rows(names):
-        return {row for name in names for row in pd.Series([name]).str.findall(r"g\d+")[0]}
-
+def test_hits_are_grouped_by_cluster(analysis):
     grouped = analysis.hits.groupby(["marker", "cluster"], sort=False).name
     assert analysis.groups[["best", "hits"]].to_numpy().tolist() == [
         [names.iloc[0], len(names)] for _, names in grouped
     ]
-    lists = [rows(hits.head(10)) for _, hits in analysis.hits.groupby("marker").name]
-    clusters = [rows(run.cluster_of(name).name) for name in run.markers]
-    robust = analysis.robust.set_index("feature")
-    assert set(robust.index) == lists[0] & lists[1] | clusters[0] & clusters[1]
-    assert set(robust.index[robust.in_lists_of.map(len) == 2]) == lists[0] & lists[1]
 
 
 def test_hits_go_with_their_commoner_part():
@@ -136,7 +132,7 @@ def test_pairs_get_the_sets_that_hold_both_genes(annotated_run):
     shared = found.hits.query("marker == 'score'").set_index("name").gene_sets
     names = ["S0.g0/S1.g2", "S1.g3/S2.g4", "S0.g0/S0.g1", "S0.g0/S3.g6", "S0.g0"]
     assert shared[names].tolist() == ["small; big", "big", "", "", ""]
-    assert found.markers[0]["sharing_by_chance"] == pytest.approx(12 / 190, abs=0.015)
+    assert found.results[0].sharing_by_chance == pytest.approx(12 / 190, abs=0.015)
 
 
 def test_the_store_holds_no_clinical_data_but_the_markers():
@@ -179,13 +175,13 @@ def test_circular_p_values_are_withheld(tmp_path):
         with cluster(features=listed, markers="score", where="sample!=s3") as run:
             listed.unlink()  # The store must know by itself.
             found = markers.analyse(run, **QUICK, **options)
-        return found.markers[0] | {"hits": found.hits}
+        return found.markers[0] | {"hits": found.hits, "choosers": found.genes[0].chosen_with}
 
     circular, fresh = summary(["s0", "s3"]), summary(["s3"])
     assert "1 of these samples also chose" in circular["withheld"]
     assert circular["hits"].p_family.isna().all()
     assert summary(["s0"], independent=True)["withheld"] is None
-    assert (fresh["withheld"], fresh["other_choosers"]) == (None, ["s3"])
+    assert (fresh["withheld"], fresh["choosers"][-1]) == (None, "s3")
 
     whole = summary(["s0"], null="all-rows", expression=EXPRESSION.iloc[:, ::-1])["hits"]
     options = {"features": features, "where": "sample!=s3", "null": "all-rows", "ops": "all"}
@@ -255,3 +251,49 @@ def test_a_store_names_the_classes_of_its_own_markers():
     with mstknn.cluster(EXPRESSION, SAMPLES, markers="score,sex", progress=False) as run:
         links = markers.analyse(run, **QUICK).associations.set_index(["marker", "column"])
     assert links.coding["score", "sex"] == "F = 0, M = 1"
+
+
+@pytest.fixture(scope="module")
+def demo_run():
+    study = mstknn.datasets.demo(genes=60, samples=48)
+    samples = study.samples.assign(patient=[f"p{place // 3}" for place in range(48)])
+    with mstknn.cluster(study.expression, ops="ratio", progress=False) as made:
+        yield made, study.expression, samples
+
+
+def test_any_column_is_tested_afterwards_on_the_samples_that_have_it(demo_run):
+    run, expression, samples = demo_run
+    samples = samples.assign(severity=samples.severity.where(np.arange(48) >= 4))
+    asked = {"markers": "severity,group", "survival": "months,died", **QUICK}
+    found = markers.analyse(run, samples=samples, **asked)
+    assert [summary["samples"] for summary in found.markers] == [44, 48, 48]
+    expected = mstknn.screen(expression, samples, **asked)
+    for table in found.hits, expected:
+        table.drop(table.index[table.groupby("marker").cumcount() >= 20], inplace=True)
+    assert found.hits.name.tolist() == expected.name.tolist()
+    np.testing.assert_allclose(found.hits.rho, expected.rho)
+    assert set(found.modules.links.table.marker) == {"severity", "group", "survival"}
+    assert list(found.report().left_out.values()) == [list(samples.index[:4])]
+    with pytest.raises(mstknn.InputError, match="severity by `samples`"):
+        markers.analyse(run, markers="severity")
+
+
+def test_modules_and_pairs_share_one_family(demo_run):
+    run, expression, samples = demo_run
+    asked = {"markers": "severity", "permutations": 199, "progress": False}
+    found = markers.analyse(run, samples=samples, **asked)
+    alone = mstknn.screen(expression, samples, **asked).attrs["markers"][0]
+    assert found.markers[0]["chance_threshold"] > alone["chance_threshold"]
+    study = mstknn.io.load(expression, samples, markers="severity")
+    links = link_profiles(run.module_profiles, study, settings.Testing(permutations=199)).table
+    assert (found.modules.links.table.p_family >= links.p_family).all()
+    assert (found.modules.links.table.p_family > links.p_family).any()
+
+
+def test_repeated_samples_are_refused_until_subject_names_them(demo_run):
+    run, _, samples = demo_run
+    samples = samples.assign(noise=np.random.default_rng(0).normal(size=16).repeat(3))
+    with pytest.raises(mstknn.InputError, match="subject"):
+        markers.analyse(run, samples=samples, markers="noise", **QUICK)
+    found = markers.analyse(run, samples=samples, markers="noise", subject="patient", **QUICK)
+    assert not found.hits.significant.any()

@@ -35,7 +35,10 @@ def strong_gene_and_weak_pair(rng, samples=240):
 def test_a_pair_that_beats_its_genes_is_found_below_a_full_list(kind, role):
     rng = np.random.default_rng(0)
     signal, logs = strong_gene_and_weak_pair(rng)
-    columns = {"y": signal > 0 if kind == "classes" else signal, "died": 1 * (rng.random(240) < 0.8)}
+    columns = {
+        "y": signal > 0 if kind == "classes" else signal,
+        "died": 1 * (rng.random(240) < 0.8),
+    }
     columns["held"] = np.arange(240) // (2 if role == "subject" else 80)
     options = {role: "held"} if role else {}
     if kind == "survival":

@@ -203,9 +203,13 @@ def test_leaving_one_out_equals_ranking_anew(samples, adjusted, count):
     hits, rho = hits.sort_values("name"), []
     for others in ~np.eye(samples, dtype=bool):
         ranks = ranks_within(np.vstack([values, marker, age])[:, others], cohorts[others])
-        left = ranks[:-1] - adjusted * np.outer(ranks[:-1] @ ranks[-1], ranks[-1]) / sum(ranks[-1] ** 2)
+        left = ranks[:-1] - adjusted * np.outer(ranks[:-1] @ ranks[-1], ranks[-1]) / sum(
+            ranks[-1] ** 2
+        )
         lengths = np.linalg.norm(left, axis=1)
-        rho.append(left[:-1] @ left[-1] / np.where(lengths > 1e-6, lengths, np.nan)[:-1] / lengths[-1])
+        rho.append(
+            left[:-1] @ left[-1] / np.where(lengths > 1e-6, lengths, np.nan)[:-1] / lengths[-1]
+        )
     np.testing.assert_allclose(hits.loo_min, np.nanmin(rho, axis=0), atol=1e-10)
     np.testing.assert_allclose(hits.loo_max, np.nanmax(rho, axis=0), atol=1e-10)
 
@@ -224,11 +228,11 @@ def test_each_marker_uses_all_the_samples_that_have_it():
     )
     untested = alone.columns.difference(["q", "p_family", "significant", "p_gain", "beats_parts"])
     pd.testing.assert_frame_equal(hits.loc[hits.marker == "y", untested], alone[untested])
-    found = MarkerAnalysis.of_screen(hits).associations.query("marker == 'z'").set_index("column").rho
-    assert set(found.index) == {"y", "age", "site"}
-    assert found["y"] == pytest.approx(
-        spearmanr(columns["y"][3:14], columns["z"][3:14]).statistic
+    found = (
+        MarkerAnalysis.of_screen(hits).associations.query("marker == 'z'").set_index("column").rho
     )
+    assert set(found.index) == {"y", "age", "site"}
+    assert found["y"] == pytest.approx(spearmanr(columns["y"][3:14], columns["z"][3:14]).statistic)
     ranks = pd.Series(rankdata(columns["z"][:14]))
     between = ranks.groupby(columns["site"][:14]).transform("mean").var()
     assert found["site"] == pytest.approx(np.sqrt(between / ranks.var()))

@@ -154,7 +154,9 @@ def test_a_run_ranks_two_classes_as_a_screen_does():
 def test_a_row_as_strong_as_the_last_hit_has_its_q():
     y = np.repeat([0, 1], 8)
     values = np.random.default_rng(0).uniform(50, 60, (12, 16)) * (1 + y * np.c_[1:13])
-    distinct = MarkerAnalysis.of_screen(screen(values, {"y": y}, max_hits=5, statistic="rank")).distinct
+    distinct = MarkerAnalysis.of_screen(
+        screen(values, {"y": y}, max_hits=5, statistic="rank")
+    ).distinct
     assert distinct.q.nunique(dropna=False) == 1
     assert distinct.q.notna().all()
 

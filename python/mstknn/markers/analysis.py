@@ -184,10 +184,11 @@ def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
             tables.append(hits.assign(module=run.modules[nodes]))
             results.append(result)
         comparison = _compare(sides, other, shared, settings) if other else None
+        scale = study.scale.spoken
         clustering = Clustering.of(run, {name: cluster for name, (_, cluster) in sides.items()})
     hits = pd.concat(tables or [_NO_HITS], ignore_index=True)
     attach_lists(hits, [result.genes for result in results])
-    screen = hits, results, settings.recorded(), left_out_of(study), study.scale.spoken
+    screen = hits, results, settings.recorded(), left_out_of(study), scale
     return MarkerAnalysis(*screen, clustering, comparison, modules)
 
 

@@ -146,7 +146,7 @@ def _associations(study: Study, marker: str, links: Sequence[dict] | None) -> pd
     rows = [
         link
         | {"marker": marker, "marker_coding": marker_coding or coding(classes.get(marker))}
-        | {"coding": link["coding"] or coding(classes.get(link["column"]))}
+        | {"coding": coding(classes.get(link["column"])) or link["coding"]}
         for link in links
         if own.isdisjoint([link["column"], link["column"].partition("=")[0]])
     ]
