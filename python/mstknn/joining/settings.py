@@ -17,7 +17,7 @@ class JoinSettings(Settings):
     VERB, WRITES, PANEL = "join", ("expression.tsv", "samples.tsv", "lost.tsv"), "Cohorts"
 
     expressions: Any = fields.argument(
-        "Two or more matrices, in any format that the other verbs read.", "EXPR...", repeats=True
+        "Two or more matrices, in any format that the other verbs read.", "EXPR", repeats=True
     )
     samples: Any = fields.data(
         "A sample table for each matrix, in the same order. Write none for one that has none.",

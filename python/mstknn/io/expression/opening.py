@@ -110,7 +110,7 @@ def _from_study(study: Any) -> Matrix:
         matrix = from_frame(study.expression, _IN_MEMORY, Request(), whole=True)
     else:
         matrix = Matrix(study.rows, study.source, Axis(study.feature_ids), Axis(study.sample_ids))
-    features = _described(matrix.features.ids, study.genes)
+    features = _described(matrix.features.ids, getattr(study, "genes", pd.DataFrame()))
     return replace(matrix, features=features, samples=_described(matrix.samples.ids, study.samples))
 
 
