@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import Lasso
 
 from mstknn import InputError, signatures
-from mstknn.io.text.lists import choosing_samples, read_list
+from mstknn.io.text.lists import CHOSEN_WITH, read_list, recorded_texts
 
 
 def test_the_manual_runs_and_no_verb_replaces_the_signature_that_it_reads(
@@ -22,7 +22,9 @@ def test_the_manual_runs_and_no_verb_replaces_the_signature_that_it_reads(
     table = pd.read_csv("found/signature.tsv", sep="\t")
     assert list(table["feature"]) == read_list("found/features.txt") == names["found"].features
     assert read_list("found/measured.txt") == names["found"].measured
-    assert choosing_samples("found/features.txt") == list(names["found"].samples["sample"])
+    assert recorded_texts("found/features.txt", CHOSEN_WITH) == list(
+        names["found"].samples["sample"]
+    )
     assert len(pd.read_csv("calls/predictions.tsv", sep="\t")) == 20
 
     Path("sets.gmt").write_text("first\t\tG0\tG1\tG2\tG3")

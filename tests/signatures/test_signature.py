@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 from mstknn import InputError
 from mstknn.genes.lists import own_list
-from mstknn.io.text.lists import feature_list_text
+from mstknn.io.text.lists import CHOSEN_WITH, list_text
 from mstknn.signatures import L1L2, SRDA, report
 from mstknn.signatures.ranking import seeds
 from mstknn.signatures.training import Training
@@ -169,7 +169,7 @@ def test_threads_and_the_order_of_rows_change_nothing(study, find, options):
 
 def test_features_chosen_by_the_same_samples_get_no_error(study, find, tmp_path):
     (expression, samples), listed = study(), tmp_path / "features.txt"
-    listed.write_text(feature_list_text(sorted(PLANTED), list(samples.index)))
+    listed.write_text(list_text(sorted(PLANTED), {CHOSEN_WITH: list(samples.index)}))
     again = find(expression, samples, folds=3, features=listed, permutations=5)
     assert np.isnan([again.error, again.p]).all()
     assert "score" not in again.samples
