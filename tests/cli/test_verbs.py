@@ -1,6 +1,7 @@
 """The command line, as a user meets it."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -85,6 +86,21 @@ def test_demo_keeps_its_files_on_request(shell):
     ]
     assert pd.read_table("kept/report/summary.tsv").significant.item() >= 5
     assert shell("demo -o kept")[0] == 2
+
+
+def test_the_demo_shows_twelve_modules_of_genes_and_one_of_pairs(shell):
+    printed = shell("demo")[1]
+    assert re.search(r"Modules   12 of rows, .*, and 1 of pairs\n", printed)
+    of_rows, of_pairs = re.findall(r"Modules of \w+\n(.*?)\n\n", printed, re.DOTALL)
+    assert (of_rows.count("\n"), of_pairs.count("\n")) == (12, 1)
+    assert "Found 12 of the 12 planted modules" in printed
+
+
+def test_recut_refuses_more_modules_than_the_rows_make(shell, tmp_path):
+    assert shell("cluster expression.tsv")[0] == 0
+    status, _, message = shell("recut run.h5 --modules 500 -o many.h5")
+    assert (status, "Lower --modules" in message) == (2, True)
+    assert not list(tmp_path.glob("many*"))
 
 
 def test_doctor_checks_every_kernel_and_fails_on_a_wrong_one(shell, monkeypatch):

@@ -70,6 +70,16 @@ def test_rows_that_a_transform_spoils_and_markers_that_look_like_ids_keep_their_
         assert pickle.loads(pickle.dumps(found)).names.of(np.arange(2)) == run.names([0, 1])
 
 
+def test_the_modules_are_found_on_the_scale_that_was_stated():
+    """Whichever scale these values were judged to have, one of the two would go wrong."""
+    base = np.exp(3 * X)
+    base /= base.to_numpy().max() / 30
+    for scale in "linear", "log2":
+        with mstknn.cluster(base, scale=scale, progress=False) as run:
+            found = compare(base, scale=scale, **QUICK)
+            np.testing.assert_array_equal(found.labels["EM-MSTkNN modules"], run.modules)
+
+
 def test_each_fork_gives_the_labels_of_the_plain_call():
     pytest.importorskip("minisom"), pytest.importorskip("igraph")
     sets = {name: list(genes.index) for name, genes in TRUTH[TRUTH >= 0].groupby(TRUTH)}
@@ -80,6 +90,7 @@ def test_each_fork_gives_the_labels_of_the_plain_call():
     assert table["note"]["k-means, k=120"] == "skipped: there are only 85 rows"
     assert table["agreement"][["Leiden", "HDBSCAN", "CLICK"]].tolist() == [1, 1, 1]
     assert table["agreement"]["EM-MSTkNN"] < 0.9
+    assert 0.15 < table["agreement_shuffled"]["CLICK"] < 0.4  # Random thirds share about a fifth.
     assert table["unclustered"]["HDBSCAN"] > table["unclustered"]["Leiden"] == 0
     assert found.findings()[0].startswith("Closest to 3 gene sets: ")
 

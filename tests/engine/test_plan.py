@@ -120,9 +120,9 @@ def test_modules_that_were_asked_for_and_cannot_fit_are_refused(tmp_path, monkey
         for module in "run", "pipeline":
             monkeypatch.setattr(f"mstknn.clustering.{module}.working_bytes", lambda *_: 900 * MIB)
         options = {"memory": "200MiB", "out": tmp_path / "new.h5"}
-        for modules in 3, None:
+        for asked in {"modules": 3}, {"min_kme": 0.5}, {}:
             with pytest.raises(mstknn.InputError, match=r'Give `memory="9\d\dMiB"`'):
-                run.recut(modules=modules, **options)
+                run.recut(**asked, **options)
         with pytest.raises(mstknn.InputError, match="over the budget"):
             mstknn.cluster(expression, modules=3, **options)
     assert not list(tmp_path.iterdir())

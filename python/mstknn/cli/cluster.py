@@ -86,9 +86,8 @@ def print_findings(run: "Run") -> None:
     from mstknn.clustering.summary import SHOWN_ROWS, describe, leading_modules, with_coding
 
     print(describe(run.store, run.node_names), flush=True)
-    if len(modules := leading_modules(run.store, run.node_names)):
-        shown = f", the {SHOWN_ROWS} largest" if run.n_modules > SHOWN_ROWS else ""
-        print(f"\nModules{shown}\n{format_table(modules)}", flush=True)
+    for title, modules in leading_modules(run.store, run.node_names).items():
+        print(f"\n{title}\n{format_table(modules)}", flush=True)
     for marker in run.markers:
         print(f"\nMost correlated with {printable(with_coding(marker, run.study().settings))}")
         print(format_table(run.top(marker, SHOWN_ROWS)), flush=True)

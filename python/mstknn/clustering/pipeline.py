@@ -99,7 +99,7 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
             monitor=monitor,
             client=settings.client,
         )
-        if settings.modules:
+        if settings.asks_for_modules:
             check_memory(budget, nodes.size, working_bytes(nodes, job.threads))
         work = _work_folder(target.path, scratch)
         store_bytes = size_bound(study, nodes, job.plan.q if settings.graph else 0)

@@ -52,9 +52,10 @@ def _recut(settings: RecutSettings) -> "Run":
     budget, stage = Budget.of_call(settings.memory), monitor.stage
     check_memory(budget, run.n_nodes)
     level = settings.part(Level)
-    is_default = all(run.parameters.get(name) is None for name in vars(level))
-    found = source.modules() if source.has_modules and is_default and level == Level() else None
-    if settings.modules or (settings.modules is None and source.has_modules and not found):
+    had_default = all(run.parameters.get(name) is None for name in vars(level))
+    found = source.modules() if source.has_modules and had_default and level == Level() else None
+    would_lose_modules = source.has_modules and level == Level() and not found
+    if level.asks_for_modules or would_lose_modules:
         check_memory(budget, run.n_nodes, working_bytes(run.nodes, run._threads))
     inputs = [run.path, *source.input_files()]
     with destination(settings.out, settings.force, inputs) as (target, temporary):
@@ -72,6 +73,11 @@ def _recut(settings: RecutSettings) -> "Run":
                 store.write_labels(labels, cut)
                 del labels
             modules = modules_within(budget, run.module_source, level, monitor, found)
+            if modules and level.modules and len(modules.sizes) < level.modules:
+                raise InputError(
+                    f"The nodes of {run.path.name} make at most {len(modules.sizes):,} modules, "
+                    f"not {level.modules:,}. Lower `modules`."
+                )
             last_stage.enter_context(stage("save"))
             store.write_modules(modules, level)
         return Run(target.path, run._threads, temporary)

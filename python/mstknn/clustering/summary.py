@@ -2,6 +2,7 @@
 
 from html import escape
 
+import numpy as np
 import pandas as pd
 
 from mstknn._support.notes import counted, listing
@@ -12,7 +13,7 @@ from mstknn.engine.store.file import Store
 from mstknn.modules.table import module_table
 from mstknn.study.study import Study
 
-SHOWN_ROWS, SHOWN_PARTS = 10, 3
+SHOWN_ROWS, SHOWN_MODULES, SHOWN_PARTS = 10, 15, 3
 _SAID_APART = ("classes", "survival", "design", "scale", "judged_scale", "floor")
 
 
@@ -29,20 +30,23 @@ def as_html(store: Store, names: Names) -> str:
         for name, text in {"Store": printable(store.file.filename), **_facts(store, names)}.items()
     )
     table = f"<table>{''.join(rows)}</table>"
-    if len(modules := leading_modules(store, names)):
-        table += modules.to_html(index=False, border=0)
+    for title, modules in leading_modules(store, names).items():
+        table += f"<p>{title}</p>{modules.to_html(index=False, border=0)}"
     return table
 
 
-def leading_modules(store: Store, names: Names) -> pd.DataFrame:
-    """The largest modules, if the store has any, with the first rows on each side."""
+def leading_modules(store: Store, names: Names) -> dict[str, pd.DataFrame]:
+    """The largest modules of rows and those of pairs, with their first rows, by a title."""
     if not store.has_modules:
-        return pd.DataFrame()
-    table = module_table(store.modules(), names, SHOWN_PARTS).head(SHOWN_ROWS)
-    columns = ["module", "size", "homogeneity", "stability", "up", "down"]
-    if any(table["restates"]):
-        columns.append("restates")
-    return table[columns].round(2)
+        return {}
+    table = module_table(store.modules(), names, SHOWN_PARTS)
+    shown = table[["module", "size", "homogeneity", "stability", "up", "down"]].round(2)
+    tables = {}
+    for kind, modules in ("rows", shown[table["rows"] > 0]), ("pairs", shown[table["rows"] == 0]):
+        cut = f", the {SHOWN_MODULES} largest" if len(modules) > SHOWN_MODULES else ""
+        if len(modules):
+            tables[f"Modules of {kind}{cut}"] = modules.head(SHOWN_MODULES)
+    return tables
 
 
 def with_coding(marker: str, settings: dict) -> str:
@@ -74,7 +78,7 @@ def _facts(store: Store, names: Names) -> dict[str, str]:
         "Graph": f"{settings['q']} nearest neighbours by {distance}, {exactness}",
         "Cut": _options({name: settings[name] for name in ("k", "split_above", "min_size")}),
         "Clusters": f"{clusters:,}, the largest of {largest:,} nodes",
-        "Modules": _modules(store, live_nodes - len(names.markers)),
+        "Modules": _modules(store, numbering.base_rows),
         "Time": f"{stages} on {settings['device']}",
     }
     return {name: printable(text) for name, text in lines.items() if text}
@@ -89,13 +93,17 @@ def _left_out(study: Study) -> str:
     return f"{counted(count, 'sample')}: {'; '.join(reasons)}" if count else ""
 
 
-def _modules(store: Store, candidates: int) -> str:
+def _modules(store: Store, rows: int) -> str:
     if not store.has_modules:
         return "not stored; recut adds them"
-    if not len(sizes := store.modules().sizes):
+    modules = store.modules()
+    if not len(modules.sizes):
         return "none: no nodes agree with each other more than chance would have them"
-    share = sizes.sum() / candidates
-    return f"{len(sizes):,}, with {share:.0%} of the nodes; the largest has {sizes[0]:,}"
+    labels = modules.labels[:rows]
+    of_rows = len(np.unique(labels[labels >= 0]))
+    text = f"{of_rows:,} of rows, which hold {np.mean(labels >= 0):.0%} of the rows"
+    of_pairs = len(modules.sizes) - of_rows
+    return f"{text}, and {of_pairs:,} of pairs" if of_pairs else text
 
 
 def _options(settings: dict[str, object]) -> str:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FORMATS = dict.fromkeys(("Havg", "Savg", "Havg_shuffled", "ARI", "agreement"), ".3f")
-_FORMATS["seconds"] = ",.2f"
+_FORMATS |= {"agreement_shuffled": ".3f", "seconds": ",.2f"}
 _TITLES = {
     "ARI": "Match with truth\nhigher is closer",
     "agreement": "Match with sets\nhigher is closer",
@@ -85,8 +85,8 @@ def _draw_bars(axes: "Axes", table: pd.DataFrame, column: str) -> None:
     for place in np.flatnonzero(finished):
         spot = (max(values[place], 0), int(place))
         axes.annotate(cells[place], spot, (3, 0), textcoords="offset points", va="center", size=8)
-    if column == "Havg":
-        axes.vlines(table["Havg_shuffled"], places - 0.35, places + 0.35, "black", lw=1.2)
+    if (by_chance := f"{column}_shuffled") in table:
+        axes.vlines(table[by_chance], places - 0.35, places + 0.35, "black", lw=1.2)
     low, high = min(values.min(), 0), max(values.max(), 0)
     axes.set(xlim=(low, high + 0.55 * (high - low or 1)), xticks=[])
     axes.set_title(_TITLES[column], loc="left", size=9)

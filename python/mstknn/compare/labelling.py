@@ -1,5 +1,6 @@
 """What users know of the nodes, to judge clusters by: their labels, and sets of genes."""
 
+import math
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,6 +28,7 @@ from mstknn.io.text.tables import Table, parse_table
 from mstknn.study.study import Study
 
 ALONE, UNKNOWN = -1, -2  # A node in no cluster, and one that the labels say nothing about.
+_MOST_SHUFFLES, _SHUFFLED_NODES = 20, 50_000  # With many nodes, one shuffle is like the next.
 _NAMES = ("name", "id", "probe", "gene", "feature", "object")
 _LABELS = ("cluster", "label", "class", "module", "group")
 _ACCOUNTING = re.compile(r"\(1([.,]0*)?\)")  # A spreadsheet's way to show -1.
@@ -70,6 +72,14 @@ class SetAgreement:
 
     def of(self, labels: np.ndarray) -> float:
         return self.sets.agreement(self._clusters(labels)).score
+
+    def by_chance(self, labels: np.ndarray, live: np.ndarray, seed: int) -> float:
+        """The mean score of clusters of the same sizes, drawn at random from the live nodes."""
+        rng, shuffled, scores = np.random.default_rng(seed), labels.copy(), []
+        for _ in range(min(math.ceil(_SHUFFLED_NODES / len(live)), _MOST_SHUFFLES)):
+            shuffled[live] = rng.permutation(labels[live])
+            scores.append(self.of(shuffled))
+        return float(np.mean(scores))
 
     def _clusters(self, labels: np.ndarray) -> Iterator[list[str]]:
         width, found = len(self._genes), []

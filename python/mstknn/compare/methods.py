@@ -40,13 +40,13 @@ class Method:
     remark: str = ""
 
 
-def ours(settings: CompareSettings, memory_bytes: int) -> tuple[Method, Method]:
+def ours(settings: CompareSettings, scale: str, memory_bytes: int) -> tuple[Method, Method]:
     """EM-MSTkNN's clusters, and the modules."""
     options = {"device": settings.device, "memory_bytes": memory_bytes}
     options |= vars(settings.part(CutSettings))
     return (
         Method(OURS, f"{_HOME}.methods:clusters", options),
-        Method(MODULES, f"{_HOME}.methods:modules"),
+        Method(MODULES, f"{_HOME}.methods:modules", {"scale": scale}),
     )
 
 
@@ -111,9 +111,9 @@ def clusters(
     return job.clusters(CutSettings(**cut))
 
 
-def modules(rows: Standardised, *, update: Update) -> np.ndarray:
-    source = Source(Study(rows.nodes.base), rows.nodes, rows.signed, rows.threads)
-    return find_labels(source, Budget(None), update)
+def modules(rows: Standardised, *, scale: str, update: Update) -> np.ndarray:
+    study = Study(rows.nodes.base, settings={"scale": scale})
+    return find_labels(Source(study, rows.nodes, rows.signed, rows.threads), Budget(None), update)
 
 
 def leiden(rows: Standardised, *, seed: int, update: Update) -> np.ndarray:

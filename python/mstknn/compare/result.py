@@ -35,6 +35,9 @@ COLUMNS = {
         "From 0 to 1: how well each gene set is matched by some cluster, and each cluster by some "
         "set. On real data even the best methods stay far below 1.",
     ),
+    "agreement_shuffled": Column(
+        "Match by chance", "That of clusters of the same sizes, filled at random."
+    ),
     "clusters": Column("Clusters"),
     "largest": Column("Largest"),
     "unclustered": Column("Left out", "Rows in no cluster. Homogeneity and separation skip them."),
@@ -124,7 +127,7 @@ class Comparison(Result):
         table = self.table
         columns = {name: column for name, column in COLUMNS.items() if name in table}
         order = COLUMNS[leading_score(table)].title.lower()
-        caption = "How each method did. A tick across a bar marks the homogeneity by chance."
+        caption = "How each method did. A tick across a bar marks what chance gives."
         parts: list[Part] = [
             Figure("comparison", draw_comparison(table), caption, main=True),
             Table("comparison", table, f"A row for each method, by {order}.", columns),
@@ -182,8 +185,10 @@ def _closest(rows: dict[str, Any], score: str, known: str, called: str) -> str:
     most = max(row[score] for row in rows.values())
     best = [name for name, row in rows.items() if row[score] > most - _TIE]
     ours = [f"; {n}: {rows[n][score]:.2f}" for n in (MODULES, OURS) if n in rows and n not in best]
+    chance = rows[best[0]].get(f"{score}_shuffled")
+    beside = "" if chance is None else f", where chance gives {chance:.2f}"
     return (
-        f"Closest to {known}: {' and '.join(best)}, with {called} of {most:.2f} out of 1"
+        f"Closest to {known}: {' and '.join(best)}, with {called} of {most:.2f} out of 1{beside}"
         f"{''.join(ours)}."
     )
 

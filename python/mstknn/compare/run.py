@@ -36,8 +36,8 @@ from mstknn.study.settings import LoadSettings
 
 COUNTS = ["clusters", "largest", "unclustered"]
 COLUMNS = [
-    *("method", *COUNTS, "Havg", "Savg", "Havg_shuffled", "ARI", "agreement"),
-    *("seconds", "peak_MiB", "note"),
+    *("method", *COUNTS, "Havg", "Savg", "Havg_shuffled", "ARI"),
+    *("agreement", "agreement_shuffled", "seconds", "peak_MiB", "note"),
 ]
 
 
@@ -76,7 +76,7 @@ def compare(settings: CompareSettings) -> Comparison:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mstknn-")))
         runner = cleanup.enter_context(closing(Runner(limits, rows.threads, folder)))
         trials = _Trials(_shared(source.nodes, folder), rows, runner, Monitor(settings.progress))
-        clusters, modules = ours(settings, limits.memory_bytes)
+        clusters, modules = ours(settings, source.study.scale, limits.memory_bytes)
         if run is None:
             trials.run(clusters)
         else:
@@ -179,13 +179,16 @@ class _Trials:
         with self.monitor.stage("score") as update:
             for done, (name, labels) in enumerate(self.labels.items(), 1):
                 self.entries[name] |= self._scores(labels, known, seed)
-                self.entries[name]["agreement"] = sets.of(labels) if sets else np.nan
+                if sets is not None:
+                    self.entries[name]["agreement"] = sets.of(labels)
+                    by_chance = sets.by_chance(labels, self.rows.ids, seed)
+                    self.entries[name]["agreement_shuffled"] = by_chance
                 update(done / len(self.labels))
         table = pd.DataFrame(list(self.entries.values()), columns=COLUMNS)
         table = table.astype(dict.fromkeys(COUNTS, "Int64"))
         order = ["ARI", "agreement", "Havg", "clusters"]
         table = table.sort_values(order, ascending=False, ignore_index=True)
-        judges = {"ARI": known, "agreement": sets}
+        judges = {"ARI": known, "agreement": sets, "agreement_shuffled": sets}
         return table.drop(columns=[name for name, judge in judges.items() if judge is None])
 
     def _scores(self, labels: np.ndarray, known: np.ndarray | None, seed: int) -> dict[str, Any]:

@@ -106,8 +106,8 @@ class Level(Settings):
 
     modules: int | None = fields.whole(
         None,
-        "Make this many modules: merge related ones and drop the smallest, or split the loosest. By "
-        "default the data decides; 0 skips them.",
+        "Make this many modules: merge related ones and drop the smallest, or split the loosest. "
+        "By default the data decides; 0 skips them.",
         0,
     )
     min_module_size: int | None = fields.whole(
@@ -125,6 +125,12 @@ class Level(Settings):
         "that the data does not tell apart.",
         most=1,
     )
+
+    @property
+    def asks_for_modules(self) -> bool:
+        """Whether any of these options was given, so that modules must not be skipped."""
+        given = self.modules, self.min_module_size, self.min_kme, self.merge_at
+        return self.modules != 0 and any(value is not None for value in given)
 
 
 @dataclass(frozen=True, kw_only=True)
