@@ -136,9 +136,8 @@ def _as_gene_sets(given: Any) -> GeneSets:
         return read_gene_sets(given)
     if not isinstance(given, Mapping) or not given or not all(map(_is_list, given.values())):
         raise InputError("Gene sets are a path, or a dict that gives each term a list of genes.")
-    return GeneSets(
-        Members.of({str(term): genes for term, genes in given.items()}), {}, "gene sets"
-    )
+    members = Members.of({str(term): genes for term, genes in given.items()})
+    return GeneSets(members, {}, "gene sets")
 
 
 def _is_list(genes: object) -> bool:

@@ -94,9 +94,7 @@ def discover(
     Single genes are chosen among those of the first method. `poll` may raise to stop the work.
     """
     profiles = panel.profiles(slice(None), samples).take(samples, axis=1)
-    ratios = LikelihoodRatios.fit(profiles, is_case, settings.standardise, panel.is_adjusted)(
-        profiles
-    )
+    ratios = _fit_ratios(panel, profiles, is_case, settings)(profiles)
     evidence, most = Evidence.of(panel.network, ratios, is_case), settings.max_markers
     found: dict[Method, Markers] = {}
     for method in methods:
@@ -131,13 +129,17 @@ def activity_of(
     profiles = panel.profiles(used, training)
     seen, classes = profiles[:, training], panel.study.is_case if is_case is None else is_case
     if method.type in (SUBNETWORKS, GENE_SETS):
-        # Taking out a batch's mean leaves its spread, which would betray it.
-        ratios = LikelihoodRatios.fit(
-            seen, classes[training], settings.standardise, panel.is_adjusted
-        )
-        return activities(ratios(profiles), places)
+        return activities(_fit_ratios(panel, seen, classes[training], settings)(profiles), places)
     roots = np.sqrt([len(rows) for rows, _ in places])
     return activities(Scaling.fit(seen)(profiles), places) / roots[:, None]
+
+
+def _fit_ratios(
+    panel: Panel, profiles: np.ndarray, is_case: np.ndarray, settings: SearchSettings
+) -> LikelihoodRatios:
+    """Taking out a batch's mean leaves its spread, which would betray it unless it is pooled."""
+    is_adjusted = len(panel.study.design.regressors) > 0
+    return LikelihoodRatios.fit(profiles, is_case, settings.standardise, pooled=is_adjusted)
 
 
 def transferred(markers: Markers, source: Panel, target: Panel) -> Markers:

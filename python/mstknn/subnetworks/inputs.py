@@ -58,10 +58,6 @@ class Panel:
     def values(self) -> np.ndarray:
         return np.ascontiguousarray(self.study.X.T)
 
-    @property
-    def is_adjusted(self) -> bool:
-        return len(self.study.design.regressors) > 0
-
     def profiles(self, rows: np.ndarray | slice, training: np.ndarray | None = None) -> np.ndarray:
         """Those genes in all samples, less the covariates' effects in the training samples."""
         training = np.arange(self.values.shape[1]) if training is None else training

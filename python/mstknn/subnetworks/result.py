@@ -151,13 +151,12 @@ class Subnetworks(Result, NamesGenes):
 
     def gene_lists(self) -> list[GeneList]:
         """The genes of all subnetworks, with what an analysis of them should know."""
-        cautions = ["The genes of a subnetwork interact, so they share functions even by chance."]
+        cautions = []
         if self.cohorts[0].why_untested:
-            cautions.insert(0, "The subnetworks were not tested on held-out samples.")
+            cautions.append("The subnetworks were not tested on held-out samples.")
         elif not _area(self.auc)[1]:
-            cautions.insert(
-                0, "The subnetworks classify no better than chance, as far as is known."
-            )
+            cautions.append("The subnetworks do not clearly classify better than chance.")
+        cautions.append("A subnetwork's genes interact, so they share functions even by chance.")
         return [replace(self.chosen, cautions=cautions)]
 
     def findings(self) -> list[Finding]:
@@ -173,17 +172,13 @@ class Subnetworks(Result, NamesGenes):
                 lines.append(Caution(text))
         for name, genes in self.markers[["marker", "genes"]].head(3).to_numpy():
             lines.append(f"{name}: {listing(genes.split(', '), 8)}.")
-        overlap = _at_main_theta(self.overlap, self).query("genes_in_first > 0 < genes_in_second")
-        if len(overlap):
-            shares = (
-                f"{LABELS[k]} {share:.0%}" for k, share in overlap[["type", "overlap"]].values
-            )
+        overlap = _at_main_theta(self.overlap, self).query("genes_in_first * genes_in_second > 0")
+        shares = [f"{LABELS[k]} {share:.0%}" for k, share in overlap[["type", "overlap"]].values]
+        if shares:
             lines.append(f"Of the genes chosen in either cohort, both chose: {', '.join(shares)}.")
         if self.enrichment is not None:
-            enriched = self.enrichment["marker"].nunique()
-            lines.append(
-                f"{enriched} of {len(self.markers)} subnetworks are enriched in a gene set."
-            )
+            enriched, count = self.enrichment["marker"].nunique(), len(self.markers)
+            lines.append(f"{enriched} of {count} subnetworks are enriched in a gene set.")
         for cohort in self.cohorts:
             lines += _coverage(cohort, self.network)
         return lines
@@ -291,9 +286,7 @@ def _experiments(result: Subnetworks) -> list[pd.DataFrame]:
 
 def _verdicts(result: Subnetworks) -> Iterator[Finding]:
     first, experiments = result.cohorts[0], _experiments(result)
-    found = (
-        f"Found {counted(len(result.markers), 'subnetwork')} of {len(result.genes):,} genes in all"
-    )
+    found = f"Found {counted(len(result.markers), 'subnetwork')}, with {len(result.genes):,} genes"
     control, case = (f"{first.label}={name}" for name in first.classes)
     classes = f"{first.cases:,} samples with {case} from {first.controls:,} with {control}"
     if first.why_untested:
@@ -312,14 +305,9 @@ def _verdicts(result: Subnetworks) -> Iterator[Finding]:
     for table in experiments:
         source, target = table[["found_in", "tested_in"]].iloc[0]
         area, is_clear = _area(table)
-        yield verdict(
-            is_clear,
-            found=f"{area}.",
-            nothing=f"{area}, not clearly above guessing.",
-            about=f"Within {target}"
-            if source == target
-            else f"Found in {source} and tested in {target}",
-        )
+        where = "Within" if source == target else f"Found in {source} and tested in"
+        text = f"{where} {target}: {area}"
+        yield f"{text}." if is_clear else Caution(f"{text}, not clearly above guessing.")
 
 
 def _area(table: pd.DataFrame) -> tuple[str, bool]:
@@ -347,10 +335,10 @@ def _coverage(cohort: CohortSummary, network: str) -> Iterator[Finding]:
             f"{counts.translated:,} of the {counts.names:,} gene names in {cohort.name} "
             f"({counts.translated / counts.names:.0%}) translate to the network's kind of id"
         )
-        well = counts.translated >= _WELL_TRANSLATED * counts.names
-        yield (
-            f"{text}." if well else Caution(f"{text}. The rest may be outdated, and were not used.")
-        )
+        if counts.translated >= _WELL_TRANSLATED * counts.names:
+            yield f"{text}."
+        else:
+            yield Caution(f"{text}. The rest may be outdated, and were not used.")
     yield (
         f"Of the {counts.proteins:,} proteins in {network}, {cohort.name} measures "
         f"{counts.measured:,}. The search had the {counts.connected:,} that are joined by "
