@@ -15,8 +15,7 @@ server = pytest.importorskip("mstknn.web.server")
 
 from werkzeug.test import Client  # noqa: E402
 
-from mstknn.web.runs.app import App  # noqa: E402
-from mstknn.web.runs.views import Views  # noqa: E402
+from mstknn.web.explorer import App, Views  # noqa: E402
 
 STUDY, SCRIPT = mstknn.datasets.demo(genes=80, pairs=1), "<script>alert(1)</script>"
 GENES = STUDY.expression.index

@@ -18,11 +18,10 @@ from mstknn.pages.tables import cell_text
 from mstknn.subpathways import Query, example, extract
 from mstknn.web.settings import ServeSettings
 from mstknn.web.subpathways import workbench
-from mstknn.web.subpathways.address import for_page, query_in
-from mstknn.web.subpathways.views import narrowed
-from mstknn.web.subpathways.workbench import Workbench
+from mstknn.web.subpathways.workbench import Workbench, for_page, query_in
 
 create_app = pytest.importorskip("mstknn.web.subpathways.app").create_app
+narrowed = pytest.importorskip("mstknn.web.subpathways.layout").narrowed
 server = pytest.importorskip("mstknn.web.server")
 EXAMPLE = example()
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -33,8 +33,7 @@ def _store_page(settings: ServeSettings, listener: socket.socket) -> Iterator[st
     from mstknn.clustering.run import opened
     from mstknn.markers.settings import AnalyseSettings
     from mstknn.pages.page import script_hash
-    from mstknn.web.runs.app import App
-    from mstknn.web.runs.views import Views
+    from mstknn.web.explorer import App, Views
     from mstknn.web.server import serving
 
     store, *others = settings.contrasts

@@ -9,17 +9,60 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, milp
-from scipy.sparse import csr_array
 
 from mstknn._support.progress import Update
 from mstknn.io.expression.rows import slices
-from mstknn.selection.pairs import Pairs
 
 MAX_CELLS = 4_000_000  # Pairs times patterns in one program; HiGHS takes about 150 bytes for each.
 PAIRS_PER_ROUND = 100
 _PRUNED_AT_ONCE = 128
 _TOLERANCE = 1e-4
+
+
+class Pairs:
+    """Pairs of samples, and the binary features that cover them.
+
+    A feature covers a pair from different classes if it differs on it, and a pair from one class if
+    it agrees. Features that split the samples alike form one *pattern*, and a set is a count of
+    each. A table of pairs by patterns would take gigabytes, so totals come from a product of the
+    samples with themselves, and rows are made on demand.
+    """
+
+    def __init__(self, high: np.ndarray, is_case: np.ndarray) -> None:
+        """`high` is samples by features."""
+        packed = np.packbits(high ^ high[0], axis=0)
+        _, first, pattern_of, self.available = np.unique(
+            packed, axis=1, return_index=True, return_inverse=True, return_counts=True
+        )
+        self.pattern_of = pattern_of.ravel()
+        self._bits = np.ascontiguousarray(high[:, first])
+        self.first, self.second = np.triu_indices(len(is_case), 1)
+        self.between = is_case[self.first] != is_case[self.second]
+
+        cases, controls = int(is_case.sum()), int((~is_case).sum())
+        a, b = self._bits[is_case].sum(axis=0), self._bits[~is_case].sum(axis=0)
+        differing = a * (controls - b) + b * (cases - a)
+        agreeing = np.count_nonzero(~self.between) - a * (cases - a) - b * (controls - b)
+        self.coverage: np.ndarray = differing + agreeing  # The pairs that each pattern covers.
+
+    def cover(self, counts: np.ndarray) -> np.ndarray:
+        """How many features of the set cover each pair."""
+        used = np.flatnonzero(counts)
+        signs = np.where(self._bits[:, used], 1.0, -1.0)
+        balance = ((signs * counts[used]) @ signs.T)[self.first, self.second]
+        return (counts.sum() + np.where(self.between, -balance, balance)) / 2
+
+    def rows(self, pairs: np.ndarray, patterns: np.ndarray) -> np.ndarray:
+        """Whether each of these patterns covers each of these pairs."""
+        bits = self._bits.take(patterns, axis=1)
+        return (bits[self.first[pairs]] != bits[self.second[pairs]]) == self.between[pairs, None]
+
+    def members(self, counts: np.ndarray) -> np.ndarray:
+        """The features of a set, in their order. Of each pattern, the earliest are taken."""
+        order = np.argsort(self.pattern_of, kind="stable")
+        patterns = self.pattern_of[order]
+        place = np.arange(len(order)) - patterns.searchsorted(patterns)
+        return np.sort(order[place < counts[patterns]])
 
 
 @dataclass(frozen=True)
@@ -100,6 +143,9 @@ class _Search:
 
     def _solve(self, goal: str, whole: bool, seconds: float) -> tuple[np.ndarray | None, float]:
         """The best solution found over the active pairs, and a lower bound on the objective."""
+        from scipy.optimize import Bounds, LinearConstraint, milp  # These load slowly.
+        from scipy.sparse import csr_array
+
         pairs, size = self.pairs, self.value("k")
         weights = {"k": np.ones_like(self.fixed), "beta": 0 * self.fixed}.get(goal, -pairs.coverage)
         rows = np.ones((len(self.active) + 1, len(self.free) + 1), np.int8)

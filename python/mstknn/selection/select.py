@@ -18,8 +18,8 @@ from mstknn.pages.figures import BLUE, GREY, panels, plotted
 from mstknn.pages.page import Column, Figure, File, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
 from mstknn.pages.verdict import Verdict, verdict
+from mstknn.selection.covering import Pairs, best_set
 from mstknn.selection.filtering import best_cuts, count_accepted
-from mstknn.selection.pairs import Pairs
 from mstknn.selection.settings import SelectSettings
 from mstknn.stats.statistics import LEVEL, permutation_p
 from mstknn.study.loading import load_study
@@ -241,8 +241,6 @@ def feature_set(
     study: Study, alpha: int | None, time_limit: float, progress: bool
 ) -> tuple[pd.DataFrame, int, pd.DataFrame]:
     """A Selection's `passed`, `alpha` and `steps`, for a study with no constant rows."""
-    from mstknn.selection.covering import best_set  # SciPy's solvers load slowly.
-
     if (count := len(study.is_case)) > MAX_SAMPLES:
         raise InputError(
             f"select weighs every pair of samples, and takes at most {MAX_SAMPLES:,} samples; "

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 import dash_ag_grid
 import dash_cytoscape
+import numpy as np
 import pandas as pd
 from dash import dcc, html
 
@@ -13,13 +14,18 @@ from mstknn._support.notes import listing
 from mstknn.pages.page import Caution
 from mstknn.pages.tables import Column, cell_text
 from mstknn.subpathways import wording
-from mstknn.subpathways.drawing import excerpt
+from mstknn.subpathways.drawing import EDGE_COLOURS, colours, excerpt, pixels
+from mstknn.subpathways.perturbation import Perturbation
 from mstknn.subpathways.settings import Query
 from mstknn.subpathways.structures import Extraction, Structure
 from mstknn.subpathways.terms import term_titles
-from mstknn.web.subpathways import views
-from mstknn.web.subpathways.address import LABELS, for_page, settings_in
-from mstknn.web.subpathways.workbench import NODE_THRESHOLDS, Workbench
+from mstknn.web.subpathways.workbench import (
+    LABELS,
+    NODE_THRESHOLDS,
+    Workbench,
+    for_page,
+    settings_in,
+)
 
 TITLE = "Perturbed subpathways"
 _POLL_MILLISECONDS = 300
@@ -59,6 +65,10 @@ _STYLESHEET = [
     {"selector": "[weight < 0]", "style": {"target-arrow-shape": "tee"}},
     {"selector": "[weight = 0]", "style": _UNSIGNED},
 ]
+Rows = list[dict[Any, Any]]
+
+DRAWN_NODES = 100
+AT_MOST = "lessThanOrEqual"
 
 
 def page(bench: Workbench, address: str) -> html.Div:
@@ -66,7 +76,7 @@ def page(bench: Workbench, address: str) -> html.Div:
     settings = settings_in(address)
     named = settings["contrast"]
     settings["contrast"] = named if named in bench.contrasts else next(iter(bench.contrasts))
-    nodes = views.node_rows(bench.contrasts[settings["contrast"]])
+    nodes = node_rows(bench.contrasts[settings["contrast"]])
     ticked = [row for row in nodes if row["id"] in settings["nodes"]]
     absent = sorted(set(settings["nodes"]) - {row["id"] for row in ticked})
     absent += [named] * (named not in (None, *bench.contrasts))
@@ -153,7 +163,7 @@ def answer(contrast: str, found: Extraction) -> html.Div:
 def opened(structure: Structure, terms: pd.DataFrame) -> html.Div:
     network = dash_cytoscape.Cytoscape(
         id="network",
-        elements=views.elements(excerpt(structure, views.DRAWN_NODES)),
+        elements=elements(excerpt(structure, DRAWN_NODES)),
         layout={"name": "preset", "padding": 30},
         stylesheet=_STYLESHEET,
         style={"width": "100%", "height": "min(400px, 70vh)"},
@@ -167,7 +177,7 @@ def opened(structure: Structure, terms: pd.DataFrame) -> html.Div:
     shapes = "Circles are genes, squares compounds and diamonds miRNAs."
     parts = [
         html.Header([html.H2("Network"), *buttons, *_download("xgmml", "Download for Cytoscape")]),
-        html.P(wording.describe_structure(structure, views.DRAWN_NODES), id="opened"),
+        html.P(wording.describe_structure(structure, DRAWN_NODES), id="opened"),
         network,
         html.P("Click a node for its values.", id="node", role="status"),
         html.P(f"{wording.KEY} {shapes}", className="hint"),
@@ -192,7 +202,7 @@ def _terms(terms: pd.DataFrame) -> list[Any]:
     ]
 
 
-def _node_list(nodes: views.Rows, ticked: views.Rows) -> list[Any]:
+def _node_list(nodes: Rows, ticked: Rows) -> list[Any]:
     widths = {"p": 84, "perturbation": 104, "log2fc": 94}
     number = {"type": "rightAligned", "valueFormatter": _NUMBER, "getQuickFilterText": _NO_TEXT}
     columns = [
@@ -245,10 +255,8 @@ def _settings_text(contrast: str, found: Extraction) -> str:
 def _structure_column(name: str, column: Column, found: Extraction) -> dict[str, Any]:
     """A filter keeps the texts that hold its word, the p up to its number, or the sizes from it."""
     is_number = found.candidates[name].dtype.kind in "if"
-    test = (
-        "contains" if not is_number else "greaterThanOrEqual" if name == "size" else views.AT_MOST
-    )
-    hint = {"contains": "Filter", views.AT_MOST: "≤"}.get(test, "≥")
+    test = "contains" if not is_number else "greaterThanOrEqual" if name == "size" else AT_MOST
+    hint = {"contains": "Filter", AT_MOST: "≤"}.get(test, "≥")
     return _column(
         name,
         column,
@@ -311,3 +319,58 @@ def _paragraphs(lines: Iterable[str | Caution]) -> list[html.P]:
 
 def _download(id_: str, title: str) -> list[Any]:
     return [html.Button(title, id=id_), dcc.Download(f"{id_}-file")]
+
+
+def node_rows(perturbation: Perturbation) -> Rows:
+    """The nodes that have an edge, smallest p first."""
+    nodes = perturbation.ranked_nodes()
+    nodes = nodes[nodes.index < perturbation.graph.linked]
+    return nodes[["id", "name", "log2fc", "perturbation", "p"]].to_dict("records")
+
+
+def narrowed(table: pd.DataFrame, filters: Mapping[str, Any], order: Rows) -> pd.DataFrame:
+    """The whole table, filtered and sorted as AG Grid's models say."""
+    for name, test in filters.items():
+        column, typed = table[name], test["filter"]
+        if test["filterType"] == "text":
+            table = table[column.str.contains(typed.strip(), case=False, regex=False)]
+        elif test["type"] == AT_MOST:  # A p that was rounded down passes as it is shown.
+            table = table[(column <= typed) | (column.map(cell_text) == cell_text(float(typed)))]
+        else:
+            table = table[column >= typed]
+    for key in reversed(order):
+        table = table.sort_values(key["colId"], ascending=key["sort"] == "asc", kind="stable")
+    return table
+
+
+def structure_rows(structures: pd.DataFrame) -> Rows:
+    return structures.map(cell_text).to_dict("records")
+
+
+def elements(structure: Structure) -> Rows:
+    """Nodes go by number, so that no name is ever read as one of Cytoscape's selectors."""
+    nodes, found = structure.nodes, []
+    numbers = {
+        id_: f"{structure.about['structure']}n{n}"
+        for id_, n in zip(nodes["id"], nodes.index, strict=True)
+    }
+    drawn = zip(nodes.to_dict("records"), pixels(structure), colours(structure), strict=True)
+    for place, (node, (x, y), colour) in enumerate(drawn):
+        data = {"id": numbers[node["id"]], "colour": colour, "root": not place}
+        data |= {"name": node["name"], "kind": node["kind"], "about": _describe_node(node)}
+        found.append({"data": data, "position": {"x": x, "y": y}})
+    for source, target, weight, _ in structure.edges.itertuples(index=False):
+        data = {"source": numbers[source], "target": numbers[target]}
+        data["id"] = f"{data['source']}-{data['target']}"
+        data["colour"] = EDGE_COLOURS[int(np.sign(weight))]
+        found.append({"data": data | {"weight": weight}})
+    return found
+
+
+def _describe_node(node: dict[Any, Any]) -> str:
+    name = node["name"] if node["name"] == node["id"] else f"{node['name']} ({node['id']})"
+    change = cell_text(node["log2fc"])
+    return (
+        f"{name}: {f'log2 fold change {change}' if change else 'not measured'}, "
+        f"perturbation {cell_text(node['perturbation'])}, p {cell_text(node['p'])}"
+    )

@@ -1,4 +1,4 @@
-// What the page does without its server. callbacks.py says when each function is called.
+// What the page does without its server. app.py says when each function is called.
 
 window.dash_clientside = { ...window.dash_clientside };
 window.dash_clientside.page = {

@@ -1,27 +1,42 @@
-"""What each view of a store shows. A view reads only that, and the nodes' labels."""
+"""The pages of a store: its modules, clusters, pairs and genes.
 
-from collections.abc import Iterator
+Each view is a report, which reads only what it shows. Its address is like a result folder: a page,
+with files beside it.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
+from threading import Lock
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 import numpy as np
 import pandas as pd
+from werkzeug import Request, Response
+from werkzeug.exceptions import HTTPException, NotFound
+from werkzeug.routing import Map, Rule
+from werkzeug.utils import redirect
 
+from mstknn._support.errors import InputError
+from mstknn._support.folders import PAGE
 from mstknn._support.notes import counted, listing
 from mstknn._support.options import whole_number
+from mstknn._support.spelling import for_shell
 from mstknn.clustering.run import Run
 from mstknn.io.expression.rows import slices
 from mstknn.markers.runs import study_of
 from mstknn.markers.settings import AnalyseSettings
 from mstknn.modules import report as parts
 from mstknn.modules.analysis import analyse_modules, caption_of, drawn_members, node_names
-from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Table
+from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Served, Table
 from mstknn.screening import page
 from mstknn.screening.figures import pair_figure
 from mstknn.screening.job import link_profiles
 from mstknn.screening.result import Drawn
 from mstknn.screening.screen import gene_sets_of
 from mstknn.screening.statistic import Statistic
-from mstknn.web.runs.search import Search
+from mstknn.web.search import Search
+from mstknn.web.server import CONNECTION_SCRIPT
 
 LISTED_NODES, SHOWN_ROWS = 1000, 15
 _VALUES_AT_ONCE = 1 << 21
@@ -34,6 +49,24 @@ _COLUMNS = {
 }
 _MODULE = "/module/{}/"
 _UNTESTED = "This is a ranking and no evidence: mstknn report says which are more than chance."
+KEPT_VIEWS = 32
+_FOLDERS = {  # The method of Views for each address. It takes the numbers in the address.
+    "/": "overview",
+    "/module/<int:number>/": "module",
+    "/cluster/<int:number>/": "cluster",
+    "/node/<int:node>/": "node",
+    "/node/<int:node>/against/<int:marker>/": "node",
+    "/gene/<int:row>/": "gene",
+    "/gene/<int:row>/<int:place>/": "gene",
+}
+_ROUTES = Map(
+    [
+        Rule("/find", endpoint="find"),
+        *(Rule(folder, endpoint=view) for folder, view in _FOLDERS.items()),
+        *(Rule(f"{folder}<file>", endpoint=view) for folder, view in _FOLDERS.items()),
+    ]
+)
+_TYPES = {"html": "text/html", "svg": "image/svg+xml", "tsv": "text/tab-separated-values"}
 
 
 class Views:
@@ -249,3 +282,48 @@ def _linked(table: Table) -> Table:
         if view in table.frame
     }
     return replace(table, links={**table.links, **links})
+
+
+class App:
+    """A WSGI application. It draws one view at a time, as Matplotlib needs."""
+
+    def __init__(self, views: Views) -> None:
+        self._views, self._turn = views, Lock()
+        self._served = Served(views.run.path.name, CONNECTION_SCRIPT)
+        self.files = lru_cache(KEPT_VIEWS)(self._files)
+
+    def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        with self._turn:
+            try:
+                response = self._answer(Request(environ))
+            except HTTPException as error:
+                return error(environ, start)
+            except InputError as error:
+                response = self._page(Report("Nothing to show", [Caution(str(error))], []), 404)
+        return response(environ, start)
+
+    def _answer(self, request: Request) -> Response:
+        view, parts = _ROUTES.bind_to_environ(request.environ).match()
+        if view == "find":
+            return self._find(request.args.get("q", "").strip())
+        numbers = dict(parts)
+        name = numbers.pop("file", PAGE)
+        files = self.files(view, **numbers)
+        if name not in files:
+            raise NotFound
+        text = files[name].encode(errors="replace")
+        return Response(text, mimetype=_TYPES[name.rpartition(".")[2]])
+
+    def _find(self, text: str) -> Response:
+        matches = self._views.search.matches(text)
+        if len(matches) == 1:
+            return redirect(next(iter(matches.values())))
+        return self._page(self._views.choices(text, matches), 200 if matches else 404)
+
+    def _page(self, report: Report, status: int) -> Response:
+        text = report.respelled(for_shell).files(self._served)[PAGE]
+        return Response(text.encode(errors="replace"), status, mimetype="text/html")
+
+    def _files(self, view: str, **numbers: int) -> dict[str, str]:
+        report: Report = getattr(self._views, view)(**numbers)
+        return report.respelled(for_shell).files(self._served)
