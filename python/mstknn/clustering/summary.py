@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.notes import counted, listing
-from mstknn._support.text import format_table as format_table
 from mstknn._support.text import printable
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.store.file import Store

@@ -203,9 +203,6 @@ class Store:
     def study(self) -> Study:
         return stored_study(self._arrays, self.parameters, Path(self.file.filename).name)
 
-    def source_rows(self) -> np.ndarray | None:
-        return self.study.source_rows
-
     def write(self, name: str, array: Any) -> None:
         """Add a dataset, a chunk at a time. `size_bound` must allow for it."""
         stored = self.file.create_dataset(name, array.shape, array.dtype)
