@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, compress, pairwise
+from itertools import chain, compress
 
 import numpy as np
 import pandas as pd
@@ -161,26 +161,9 @@ def _collected(
 ) -> Matrix:
     """The matrix of the rows that are features, without the columns that prove empty or wordy."""
     spool, all_ids, all_details = Spool(len(columns.values)), list[str](), list[pd.DataFrame]()
-    decoys, labels = list[str](), dict[str, list[str]]()
+    labels: dict[str, list[str]] = {}
     unfilled, wordy, is_censored = set(columns.unsure), set[int](), False
-    for (ids, cells, details), following in pairwise(chain(parts, [None])):  # type: ignore[misc]
-        rows = range(len(ids))
-        top = rows[:END_ROWS] if not all_details else ()
-        ends = sorted({*top, *(rows[-END_ROWS:] if following is None else ())})
-        kept = np.ones(len(ids), bool)
-        kept[ends] = False
-        for row in (ends[at] for at in feature_rows([ids[row] for row in ends], source)):
-            if not whole and describes_samples(ids[row], cells, row):
-                labels[ids[row] or "label"] = as_text(cells.iloc[row])
-            else:
-                kept[row] = True
-        for heading, flags in details.items():
-            if plain_name(heading) in DECOY_FLAGS:
-                is_decoy = kept & (np.array(as_text(flags)) == "+")
-                decoys += compress(ids, is_decoy)
-                kept &= ~is_decoy
-        if not kept.all():
-            ids, cells, details = list(compress(ids, kept)), cells[kept], details[kept]
+    for ids, cells, details in _only_features(iter(parts), source, None if whole else labels):
         wordy |= {place for place in unfilled if is_wordy(as_text(cells.iloc[:, place]))}
         if all(dtype.kind in "fiub" for dtype in set(cells.dtypes)):
             values = cells.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -192,17 +175,42 @@ def _collected(
         all_ids += ids
         all_details.append(details)
 
-    if decoys:
-        count = counted(len(decoys), "row")
-        note(f"Left out {count} that {source} marks as decoy or contaminant: {listing(decoys)}.")
     if labels:
         note(f"These rows of {source} describe its columns, and hold no values: {listing(labels)}.")
     details = all_details[0]
     if len(all_details) > 1:  # One piece's types must not turn another's numbers into text.
         details = pd.concat([table.astype(object) for table in all_details]).infer_objects()
     features, samples = Axis(all_ids, details), Axis(columns.names, pd.DataFrame(labels))
-    values = ArrayRows(spool.finished())
-    return Matrix(values, source, features, samples, frozenset(unfilled), is_censored=is_censored)
+    rows = ArrayRows(spool.finished())
+    return Matrix(rows, source, features, samples, frozenset(unfilled), is_censored=is_censored)
+
+
+def _only_features(
+    parts: Iterator[_Part], source: str, labels: dict[str, list[str]] | None
+) -> Iterator[_Part]:
+    """Without totals and decoys. Rows that describe the samples go to `labels`, if it is given."""
+    decoys, part, is_first = list[str](), next(parts, None), True
+    while part:
+        (ids, cells, details), part = part, next(parts, None)
+        rows = range(len(ids))
+        ends = sorted({*(rows[:END_ROWS] if is_first else ()), *(() if part else rows[-END_ROWS:])})
+        kept, is_first = ~np.isin(np.arange(len(ids)), ends), False
+        for row in (ends[at] for at in feature_rows([ids[row] for row in ends], source)):
+            if labels is not None and describes_samples(ids[row], cells, row):
+                labels[ids[row] or "label"] = as_text(cells.iloc[row])
+            else:
+                kept[row] = True
+        for heading, flags in details.items():
+            if plain_name(heading) in DECOY_FLAGS:
+                is_decoy = kept & (np.array(as_text(flags)) == "+")
+                decoys += compress(ids, is_decoy)
+                kept &= ~is_decoy
+        if not kept.all():
+            ids, cells, details = list(compress(ids, kept)), cells[kept], details[kept]
+        yield ids, cells, details
+    if decoys:
+        count = counted(len(decoys), "row")
+        note(f"Left out {count} that {source} marks as decoy or contaminant: {listing(decoys)}.")
 
 
 def _parsed(cells: pd.DataFrame, wordy: set[int], source: str, decimal: str) -> np.ndarray:

@@ -1,3 +1,0 @@
-"""Moved to `expression.opening`."""
-
-from mstknn.io.expression.opening import reading_bytes as reading_bytes
