@@ -13,7 +13,7 @@ from mstknn.io import read_annotation, read_results
 from mstknn.io.knowledge.genelists import read_ids
 from mstknn.io.knowledge.networks import as_network
 from mstknn.io.text.ids import find_ids
-from mstknn.io.text.lists import choosing_samples, feature_list_text, list_text, read_list
+from mstknn.io.text.lists import CHOSEN_WITH, list_text, read_list, recorded_texts
 from mstknn.io.text.tables import parse_table
 
 TP53, MYC = "ENSG00000141510", "ENSG00000136997"
@@ -104,10 +104,10 @@ NAMES = st.sampled_from(AWKWARD) | st.text(min_size=1) | st.text('a"\\,\t\n\r =-
 @example(["a,b"], None)
 @example(["\udce9"], None)
 def test_our_lists_read_back_any_name_and_hold_no_formula(write, names, samples):
-    text = list_text(names) if samples is None else feature_list_text(names, samples)
+    text = list_text(names, samples and {CHOSEN_WITH: samples})
     path = write(text)
     assert read_list(path) == read_ids(path) == names
-    assert choosing_samples(path) == samples
+    assert recorded_texts(path, CHOSEN_WITH) == samples
     for separator in ",;\t":
         cells = (cell for row in csv.reader(text.split("\n"), delimiter=separator) for cell in row)
         assert not any(cell.lstrip(' "').startswith(tuple("=+-@")) for cell in cells)

@@ -142,13 +142,3 @@ def recorded_texts(path: FilePath, name: str) -> list[str] | None:
         return [str(text) for record in records for text in list.copy(json.loads(record))] or None
     except (ValueError, TypeError, RecursionError):
         return None
-
-
-def feature_list_text(features: Sequence[str], chosen_with: Sequence[str]) -> str:
-    """A list that records which samples' outcome chose it."""
-    return list_text(features, {CHOSEN_WITH: list(chosen_with)})
-
-
-def choosing_samples(path: FilePath) -> list[str] | None:
-    """The samples that chose a list's features, if it records them."""
-    return recorded_texts(path, CHOSEN_WITH)

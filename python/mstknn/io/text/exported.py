@@ -1,3 +1,0 @@
-"""Moved to `cells`."""
-
-from mstknn.io.text.cells import unguarded as unguarded
