@@ -1,73 +1,82 @@
-"""Screens of whole arrays, beside blocked NumPy with SciPy's ranks."""
+"""Whole screens, as a user runs them, with 1,000 permutations and all defaults."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
-import mstknn
-from measuring import Row, Selection, best_seconds, run_command
-from workloads import AD17, DATA
+from measuring import Row, Selection, run_command
+from workloads import DATA, table
 
-GSE1297 = (DATA / "alzheimer/GSE1297.tsv.gz", DATA / "alzheimer/GSE1297.samples.tsv", "mmse")
-RAY = (DATA / "twoclass/ray2007_train_expr.tsv", DATA / "twoclass/ray2007_train_samples.tsv")
-NUMPY_NODES, NUMPY_BLOCK = 200_000, 4096
+BREAST, BREAST_SAMPLES = "cohorts/breast614_expr.tsv.gz", DATA / "cohorts/breast614_samples.tsv"
+VEER = DATA / "breast/vantveer97_expr.tsv.gz", DATA / "breast/vantveer97_samples.tsv"
+GSE1297 = DATA / "alzheimer/GSE1297.tsv.gz", DATA / "alzheimer/GSE1297.samples.tsv"
+SAMPLES = 500
+DIFFERENCES = "--ops", "difference"
 
-
-def numpy_seconds(expression: Path, samples: Path, marker: str, permutations: int) -> float:
-    """Ranks and correlates a slice of the ratios, keeping each target's best, and scales up."""
-    dataset = mstknn.io.load(expression, samples, markers=marker)
-    rows = dataset.rows.read(0, dataset.rows.shape[0])
-    ranks = np.tile(rankdata(dataset.markers[marker]), (permutations + 1, 1))
-    targets = _unit(np.random.default_rng(0).permuted(ranks, axis=1)).T.copy()
-
-    def run() -> None:
-        best = np.zeros(permutations + 1, np.float32)
-        for row in range(NUMPY_NODES // NUMPY_BLOCK):
-            ratios = _unit(rankdata(rows[row] / rows[-NUMPY_BLOCK:], axis=1))
-            np.maximum(best, np.abs(ratios @ targets).max(axis=0), out=best)
-
-    timed = NUMPY_NODES // NUMPY_BLOCK * NUMPY_BLOCK
-    return best_seconds(run) * len(rows) * (len(rows) - 1) / 2 / timed
+Files = Callable[[Path], tuple[Path, Path]]  # Makes a matrix and its sample table in a folder.
 
 
-def _unit(ranks: np.ndarray) -> np.ndarray:
-    centred = (ranks - ranks.mean(axis=1, keepdims=True)).astype(np.float32)
-    return centred / np.linalg.norm(centred, axis=1, keepdims=True)
+def resampled(rows: int, as_counts: bool = False) -> Files:
+    """Rows drawn from a real cohort, with noise, and markers for them.
+
+    `number` is noise, which costs the most shuffles. `tracked` follows a row, so that millions of
+    pairs are significant and must be counted. Counts are zero in about half of all places.
+    """
+
+    def write(folder: Path) -> tuple[Path, Path]:
+        rng, real = np.random.default_rng(0), table(BREAST).iloc[:, :SAMPLES]
+        values = real.to_numpy()[rng.integers(len(real), size=rows)]
+        values += 0.3 * values.std(axis=1, keepdims=True) * rng.normal(size=values.shape)
+        samples = pd.read_csv(BREAST_SAMPLES, sep="\t", index_col=0).loc[real.columns]
+        samples["number"] = rng.normal(size=SAMPLES)
+        samples["tracked"] = values[0] + values[0].std() * rng.normal(size=SAMPLES)
+        samples["group"] = np.where(samples["status"] == 1, "relapse", "none")
+        samples["site"] = rng.choice(["north", "south", "west"], SAMPLES)
+        if as_counts:
+            means = 2 ** (values - values.mean(axis=1, keepdims=True))
+            values = np.log2(1 + rng.poisson(means * rng.lognormal(-0.5, 1.5, (rows, 1))))
+        matrix = pd.DataFrame(values.round(3), [f"row{row}" for row in range(rows)], real.columns)
+        paths = folder / "expression.tsv", folder / "samples.tsv"
+        matrix.to_csv(paths[0], sep="\t")
+        samples.to_csv(paths[1], sep="\t")
+        return paths
+
+    return write
+
+
+WIDE = resampled(20_000)
+SCREENS: dict[str, tuple[Files, tuple[str, ...]]] = {
+    "20,000 rows, 500 samples, a number": (WIDE, ("--markers", "number", *DIFFERENCES)),
+    "20,000 rows, 500 samples, survival": (WIDE, ("--survival", "time,status", *DIFFERENCES)),
+    "20,000 rows, 500 samples, two classes": (WIDE, ("--markers", "group", *DIFFERENCES)),
+    "van 't Veer, 293 million differences, 96 samples": (
+        lambda _: VEER,
+        ("--markers", "class", *DIFFERENCES),
+    ),
+    "GSE1297, 248 million ratios, 16 samples": (lambda _: GSE1297, ("--markers", "mmse")),
+    "800 rows, 500 samples": (resampled(800), ("--markers", "number", *DIFFERENCES)),
+    "Extra: 20,000 rows, millions of hits": (WIDE, ("--markers", "tracked", *DIFFERENCES)),
+    "Extra: 20,000 rows, three cohorts": (
+        WIDE,
+        ("--markers", "number", "--cohort", "site", *DIFFERENCES),
+    ),
+    "Extra: 20,000 rows of sparse counts": (
+        resampled(20_000, as_counts=True),
+        ("--markers", "number", *DIFFERENCES),
+    ),
+}
 
 
 def measure(selection: Selection) -> Iterator[Row]:
-    expression, samples, marker = GSE1297
-    for permutations in 0, 1000:
-        if (name := f"248 million ratios, 16 samples, {permutations:,} permutations") in selection:
-            row = _row(
-                name, expression, samples, "--markers", marker, "--permutations", str(permutations)
-            )
-            peer = numpy_seconds(expression, samples, marker, permutations)
-            yield row | {
-                "NumPy (scaled up), s": peer,
-                "Times faster": peer / float(str(row["Command, s"])),
-            }
-    if (name := "Workload D, one marker, 1,000 permutations") in selection:
-        yield _workload_d(name)
-    if (name := "Survival, 1.4 million differences, 614 samples") in selection:
-        breast = DATA / "cohorts/breast614_expr.tsv.gz", DATA / "cohorts/breast614_samples.tsv"
-        yield _row(name, *breast, "--survival", "time,status", "--ops", "difference")
-    if (name := "Plasma proteins, 7,140 differences, 83 samples, two classes") in selection:
-        yield _row(name, *RAY, "--markers", "class", "--ops", "difference")
-
-
-def _workload_d(name: str) -> Row:
-    """Its own markers are derived, and would not be tested, so one is renamed."""
-    with tempfile.TemporaryDirectory() as folder:
-        samples = Path(folder) / "samples.tsv"
-        samples.write_text(AD17.with_suffix(".samples.tsv").read_text().replace("jsd_", ""))
-        return _row(name, AD17, samples, "--markers", "control", "--ops", "all")
-
-
-def _row(name: str, expression: Path, samples: Path, *options: str) -> Row:
-    source = [expression, "--samples", samples]
-    seconds, peak = run_command("screen", *source, *options, "--device", "cpu")
-    return {"Screen": name, "Command, s": seconds, "Peak, MiB": peak}
+    for name, (files, options) in SCREENS.items():
+        if name not in selection:
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            expression, samples = files(Path(folder))
+            source = expression, "--samples", samples
+            output = "-o", Path(folder) / "screen", "--device", "cpu"
+            seconds, peak = run_command("screen", *source, *options, *output)
+        yield {"Screen": name, "Command, s": seconds, "Peak, MiB": peak}

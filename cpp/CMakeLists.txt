@@ -7,12 +7,10 @@ add_library(mstknn_core STATIC
   features/encode.cpp
   features/vectoriser.cpp
   forest/boruvka.cpp
-  screen/halves.cpp
-  screen/screen.cpp
+  screen/correlate.cpp
   screen/shuffles.cpp
   screen/statistic.cpp
   screen/sweep.cpp
-  screen/targets.cpp
   search/arrange.cpp
   search/candidates.cpp
   search/cells.cpp

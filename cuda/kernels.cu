@@ -26,21 +26,6 @@ void launch(void (*kernel)(Argument), int64_t threads, int block_threads, cudaSt
   check(cudaLaunchKernelEx(&config, kernel, argument), "launching a kernel");
 }
 
-void launch_values_and_ranks(const Encoding& batch, cudaStream_t stream) {
-  launch(generate_values, batch.count, kBlockThreads, stream, batch);
-  if (batch.metric == Metric::kSpearman) {
-    launch(rank_values, int64_t(batch.count) * batch.shape.samples, kBlockThreads, stream, batch);
-  }
-}
-
-void launch_screen(void (*kernel)(Screening), int nodes_each, const Screening& job,
-                   cudaStream_t stream) {
-  launch_values_and_ranks(job.batch, stream);
-  launch(finish_vectors, job.batch.count, kBlockThreads, stream, job);
-  const int64_t runs = (job.batch.count + nodes_each - 1) / nodes_each;
-  launch(kernel, runs * job.targets, kBlockThreads, stream, job);
-}
-
 template <int kWords>
 void launch_narrow(const Sweep& sweep, cudaStream_t stream) {
   const int64_t cells = sweep.queries.cell_count, tiles = (cells + kTileCells - 1) / kTileCells;
@@ -56,16 +41,24 @@ void launch_clear(const Entries& entries, cudaStream_t stream) {
 }
 
 void launch_encode(const Encoding& batch, cudaStream_t stream) {
-  launch_values_and_ranks(batch, stream);
+  launch(generate_values, batch.count, kBlockThreads, stream, batch);
+  if (batch.metric == Metric::kSpearman) {
+    launch(rank_values, int64_t(batch.count) * batch.shape.samples, kBlockThreads, stream, batch);
+  }
   launch(make_codes, batch.count, kBlockThreads, stream, batch);
 }
 
-void launch_correlate(const Screening& job, cudaStream_t stream) {
-  launch_screen(correlate_vectors, 1, job, stream);
-}
-
-void launch_tally(const Screening& job, cudaStream_t stream) {
-  launch_screen(tally_vectors, kTallyNodes, job, stream);
+void launch_screen(const Screening& job, cudaStream_t stream) {
+  constexpr int kWarps = 8;
+  const int64_t threads = int64_t(job.count) * kWarp;
+  if (job.largest_cohort <= kMostRanked / kWarps) {
+    launch(screen_nodes<kWarps>, threads, kWarps * kWarp, stream, job);
+  } else if (job.largest_cohort <= kMostRanked / 4) {
+    launch(screen_nodes<4>, threads, 4 * kWarp, stream, job);
+  } else {
+    launch(screen_nodes<1>, threads, kWarp, stream, job);
+  }
+  if (job.shuffle_count > 0) launch(screen_shuffles, job.count, kBlockThreads, stream, job);
 }
 
 void launch_describe_cells(const BlockView& block, cudaStream_t stream) {

@@ -14,7 +14,8 @@
 #include <cstdint>
 
 #include "features/nodes.h"
-#include "screen/tail.h"
+#include "screen/shuffles.h"
+#include "screen/statistic.h"
 #include "search/block.h"
 #include "search/lists.h"
 
@@ -103,8 +104,7 @@ struct Encoding {
   Metric metric;
   CodeShape shape;
   int32_t count = 0;
-  const int32_t* ids = nullptr;  // if null, the ids run on from first_id
-  int64_t first_id = 0;
+  const int32_t* ids = nullptr;
 
   double* values = nullptr;  // working space: (count, samples)
   float* points = nullptr;   // working space: (2, dims, count)
@@ -115,19 +115,40 @@ struct Encoding {
   float* residuals = nullptr;
 };
 
-// A batch of nodes, which get no codes, against some targets.
-struct Screening {
-  Encoding batch;
-  Basis basis = {};
-  bool discount_ties = false;
-  int64_t targets = 0;
-  const int32_t* target_vectors = nullptr;  // (samples, targets)
-  const double* target_squares = nullptr;
+// The most samples that a screen ranks together, since they are sorted in shared memory.
+constexpr int kMostRanked = 4096;
 
-  double* correlations = nullptr;  // (batch.count, targets), from launch_correlate
-  Tail tail = {};                  // for launch_tally
+// What a screen's bounds say of a node. One that is not for the CPU is live, and changes nothing
+// but the counts that its other bits name.
+enum Verdict : uint8_t { kForCpu = 1, kSurelyStrong = 2, kSurelyGains = 4 };
+
+// A batch of nodes in a screen. The fields are those of cpp/screen/sweep.h and what it includes.
+struct Screening {
+  Nodes nodes;
+  const float* magnitudes;
+  const double* parts;
+  int32_t samples, cohort_count, largest_cohort, axis_count;
+  const int32_t* columns;
+  const Cohort* cohorts;
+  const float* axes;
+  bool is_linear;
+  Denominator denominator;
+
+  int32_t shuffle_count, dims;
+  const int8_t* shuffle_codes;
+  Coding coding;
+  float* floors;  // for each shuffle, and for the padding
+
+  float strength_floor, gain_floor;
+  bool is_counting;
+  int64_t first_id;
+  int32_t count;
+
+  float* vectors;           // working space: (count, samples)
+  int8_t* codes;            // working space: (count, dims)
+  float *slopes, *offsets;  // working space: each node's CodeBar
+  uint8_t* verdicts;
 };
-constexpr int kTallyNodes = 256;
 
 struct Entries {
   Entry* first;
@@ -135,8 +156,7 @@ struct Entries {
 };
 
 void launch_clear(const Entries& entries, cudaStream_t stream);
-void launch_correlate(const Screening& job, cudaStream_t stream);
-void launch_tally(const Screening& job, cudaStream_t stream);
+void launch_screen(const Screening& job, cudaStream_t stream);
 void launch_encode(const Encoding& batch, cudaStream_t stream);
 void launch_describe_cells(const BlockView& block, cudaStream_t stream);
 void launch_sweep(const Sweep& sweep, cudaStream_t stream);

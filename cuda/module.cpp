@@ -1,7 +1,7 @@
 // mstknn._cuda. Its signatures are documented in python/mstknn/_cuda.pyi.
 
 #include "backend.h"
-#include "bindings/support.h"
+#include "bindings/screen.h"
 #include "screen.h"
 
 namespace mstknn::bindings {
@@ -47,24 +47,21 @@ double search_on(const DeviceBlock& first, Object first_entries, const DeviceBlo
                           {done, seconds});
 }
 
-void correlate_on(Device& device, Object numbering, Object rows, Object id_range,
-                  Object target_object, Object out, int64_t working_bytes, int threads) {
-  const Nodes nodes = to_nodes(numbering, rows);
-  const Range ids = to_run(id_range, nodes.numbering.size());
-  const Targets targets = to_targets(target_object, nodes.samples);
-  double* correlations = checked<double>(out, {ids.size(), targets.count}).mutable_data();
+std::unique_ptr<gpu::DeviceSweep> load_sweep(Device& device, Object sweep_object,
+                                             int64_t working_bytes, int threads) {
+  const Sweep sweep = to_sweep(sweep_object);
   const py::gil_scoped_release unlock;
-  gpu::correlate(device, nodes, ids, targets, correlations, working_bytes, threads);
+  return std::make_unique<gpu::DeviceSweep>(device, sweep, working_bytes, threads);
 }
 
-void tally_on(Device& device, Object numbering, Object rows, Object id_range, Object target_object,
-              Object tail_object, int64_t working_bytes, int threads) {
-  const Nodes nodes = to_nodes(numbering, rows);
-  const Range ids = to_run(id_range, nodes.numbering.size());
-  const Targets targets = to_targets(target_object, nodes.samples);
-  const Tail tail = to_tail(tail_object, targets.count);
-  const py::gil_scoped_release unlock;
-  gpu::tally(device, nodes, ids, targets, tail, working_bytes, threads);
+auto judge(gpu::DeviceSweep& sweep, Object request_object) {
+  const Request request = to_request(request_object, sweep.nodes(), 0, sweep.shuffles());
+  std::vector<uint8_t> verdicts(request.ids.size());
+  {
+    const py::gil_scoped_release unlock;
+    sweep.judge(request, verdicts.data());
+  }
+  return to_array(std::move(verdicts));
 }
 
 }  // namespace
@@ -88,11 +85,12 @@ PYBIND11_MODULE(_cuda, module) {
       .def(py::init(&load), py::keep_alive<1, 2>())
       .def("clear_lists", &DeviceBlock::clear_lists, Unlocked())
       .def("upload_lists", &upload_lists);
+  py::class_<gpu::DeviceSweep>(module, "DeviceSweep", py::module_local())
+      .def(py::init(&load_sweep), py::keep_alive<1, 2>())
+      .def("judge", &judge);
 
   module.def("encode", &encode_on);
   module.def("search_pair", &search_on);
-  module.def("correlate", &correlate_on);
-  module.def("tally", &tally_on);
 }
 
 }  // namespace mstknn::bindings

@@ -8,7 +8,7 @@
 #include "bindings/support.h"
 #include "cut/cut.h"
 #include "forest/boruvka.h"
-#include "screen/screen.h"
+#include "screen/correlate.h"
 #include "search/arrange.h"
 #include "search/block_pair.h"
 #include "search/candidates.h"
@@ -65,6 +65,16 @@ void bind_features(py::module_& module) {
   });
 }
 
+// From mstknn.engine.nodes.scoring.Targets.
+Targets to_targets(Object object, int32_t samples) {
+  const auto values = checked<double>(object.attr("values"), {kAny, samples});
+  if (values.shape(0) == 0) throw std::invalid_argument("there are no targets");
+  const Scoring scoring{.metric = to_metric(object.attr("metric").cast<std::string>()),
+                        .rank_targets = object.attr("ranked").cast<bool>(),
+                        .discount_ties = object.attr("discount_ties").cast<bool>()};
+  return Targets(values.data(), values.shape(0), samples, scoring);
+}
+
 void bind_screen(py::module_& module) {
   module.def("correlate", [](Object numbering, Object rows, Object id_object, Object target_object,
                              Object out, int threads) {
@@ -89,13 +99,14 @@ void bind_screen(py::module_& module) {
     return to_array(std::move(strengths));
   });
 
-  module.attr("BINS_TO_ONE") = NullTail::kBinsToOne;
+  module.attr("BINS_TO_ONE") = Tail::kBinsToOne;
   module.attr("SHUFFLE_PANEL") = Shuffles::kPanel;
   py::class_<Sweep>(module, "PackedSweep")
       .def(py::init(&to_sweep), py::keep_alive<1, 2>())
       .def("run", [](const Sweep& sweep, Object request_object, Object marks,
                      const std::string& kernel, int threads) {
-        Request request = to_request(request_object, sweep);
+        Request request = to_request(request_object, sweep.statistic.nodes.numbering.size(),
+                                     sweep.folds.count, sweep.shuffles.count);
         if (!marks.is_none()) request.marks = checked<bool>(marks, {request.ids.size()}).data();
         Findings found = released(threads, [&](Workers& workers) {
           return sweep_nodes(sweep, request, kernel, workers);
@@ -104,17 +115,6 @@ void bind_screen(py::module_& module) {
         for (auto& ids : found.listed) listed.append(to_array(std::move(ids)));
         return py::make_tuple(listed, found.counted, found.live);
       });
-
-  module.def("tally", [](Object numbering, Object rows, Object id_object, Object target_object,
-                         Object tail_object, const std::string& kernel, int threads) {
-    const Nodes nodes = to_nodes(numbering, rows);
-    const IdSequence ids = to_id_sequence(id_object, nodes.numbering.size());
-    const Targets targets = to_targets(target_object, nodes.samples);
-    const Tail tail = to_tail(tail_object, targets.count);
-    released(threads, [&](Workers& workers) {
-      tally(nodes, ids, targets, tail, kernel_named(kernel), workers);
-    });
-  });
 }
 
 void bind_ordering(py::module_& module) {

@@ -58,11 +58,10 @@ inline Sweep to_sweep(py::handle object) {
   return {std::move(statistic), parts, folds, std::move(shuffles)};
 }
 
-inline Request to_request(py::handle object, const Sweep& sweep) {
-  const int64_t shuffles = sweep.shuffles.count;
-  const int64_t bins = shuffles > 0 ? NullTail::kBinsToOne + 1 : kAny;
-  return {to_run(object.attr("ids"), sweep.statistic.nodes.numbering.size()),
-          checked<double>(object.attr("floors"), {kByFold + sweep.folds.count}).data(),
+inline Request to_request(py::handle object, int64_t nodes, int folds, int64_t shuffles) {
+  const int64_t bins = shuffles > 0 ? Tail::kBinsToOne + 1 : kAny;
+  return {to_run(object.attr("ids"), nodes),
+          checked<double>(object.attr("floors"), {kByFold + folds}).data(),
           object.attr("is_counting").cast<bool>(),
           {object.attr("tail_floor").cast<double>(),
            checked<int64_t>(object.attr("counts"), {bins}).mutable_data(),

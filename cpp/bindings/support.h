@@ -14,8 +14,6 @@
 
 #include "common/workers.h"
 #include "features/encode.h"
-#include "screen/tail.h"
-#include "screen/targets.h"
 #include "search/block.h"
 #include "search/lists.h"
 
@@ -121,27 +119,6 @@ inline Lists to_lists(py::handle object, int64_t size) {
   auto entries = checked<Entry>(object, {size, kAny});
   if (entries.shape(1) < 1) throw std::invalid_argument("lists need room for an entry");
   return {entries.mutable_data(), int32_t(entries.shape(1))};
-}
-
-// From mstknn.engine.scoring.Targets.
-inline Targets to_targets(py::handle object, int32_t samples) {
-  const auto values = checked<double>(object.attr("values"), {kAny, samples});
-  const auto basis = checked<double>(object.attr("basis"), {kAny, samples});
-  if (values.shape(0) == 0) throw std::invalid_argument("there are no targets");
-  const Scoring scoring{to_metric(object.attr("metric").cast<std::string>()),
-                        {basis.data(), int32_t(basis.shape(0))},
-                        object.attr("ranked").cast<bool>(),
-                        object.attr("discount_ties").cast<bool>()};
-  return Targets(values.data(), values.shape(0), samples, scoring);
-}
-
-// From mstknn.engine.scoring.Tail.
-inline Tail to_tail(py::handle object, int64_t targets) {
-  const auto thresholds = checked<double>(object.attr("thresholds"), {kAny});
-  return {thresholds.data(), int32_t(thresholds.size()),
-          checked<int64_t>(object.attr("weights"), {targets}).data(),
-          checked<int64_t>(object.attr("counts"), {thresholds.size()}).mutable_data(),
-          checked<double>(object.attr("maxima"), {targets}).mutable_data()};
 }
 
 // Calls work(workers) without the interpreter lock. `progress`, unless None, is called now and

@@ -13,7 +13,6 @@ Shuffles::Shuffles(const double* values, int32_t shuffles, int32_t samples)
       padded_count(int32_t(divide_up(count, kPanel) * kPanel)),
       squares(count),
       dims(int32_t(divide_up(samples, 64) * 64)),
-      largest_code(std::min(127, int32_t(std::sqrt(INT32_MAX / 2 / samples)))),
       codes(int64_t(padded_count) * dims),
       panels(codes.size()),
       totals(padded_count) {
@@ -24,9 +23,10 @@ Shuffles::Shuffles(const double* values, int32_t shuffles, int32_t samples)
     const auto [least, most] = std::minmax_element(row, row + samples);
     peak = std::max(peak, std::max(-*least, *most) / std::sqrt(squares[s]));
   }
-  if (count > 0) scale = largest_code / peak;
+  coding.largest = float(std::min(127, int(std::sqrt(INT32_MAX / 2 / samples))));
+  if (count > 0) coding.scale = float(coding.largest / peak);
   for (int64_t s = 0; s < count; ++s) {
-    const double factor = scale / std::sqrt(squares[s]);
+    const double factor = coding.scale / std::sqrt(squares[s]);
     int8_t* in_panel = &panels[s / kPanel * kPanel * dims + s % kPanel * 4];
     double missed = 0;
     for (int i = 0; i < samples; ++i) {
@@ -35,7 +35,7 @@ Shuffles::Shuffles(const double* values, int32_t shuffles, int32_t samples)
       totals[s] += int32_t(code);
       missed += (value - code) * (value - code);
     }
-    residual = std::max(residual, std::sqrt(missed) / scale);
+    coding.residual = std::max(coding.residual, float(std::sqrt(missed) / coding.scale));
   }
 }
 

@@ -34,6 +34,12 @@ struct Proxies {
   const int16_t* products = nullptr;
 };
 
+struct Coding {
+  float largest;   // of any code, which keeps the product of two within int32
+  float scale;     // from a shuffle at length 1 to its code
+  float residual;  // the furthest that any is from what its code stands for
+};
+
 struct Shuffles {
   static constexpr int kPanel = 64;  // shuffles
 
@@ -50,11 +56,9 @@ struct Shuffles {
   double reach = 1;
   std::array<Proxies, kOperatorCount> proxies;  // by Operator, where there are any
 
-  // The shuffles at length 1, times `scale` and rounded. Padding is zeros.
+  // The shuffles at length 1, as 8-bit codes. Padding is zeros.
   int32_t dims;
-  int32_t largest_code;  // keeps the product of two codes within int32
-  double scale = 0;
-  double residual = 0;      // the furthest that any shuffle is from what its code stands for
+  Coding coding{};
   Aligned<int8_t> codes;    // (padded count, dims)
   Aligned<int8_t> panels;   // the same, as (padded count / kPanel, dims / 4, kPanel, 4)
   Aligned<int32_t> totals;  // the sum of each code

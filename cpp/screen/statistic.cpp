@@ -16,6 +16,11 @@ MSTKNN_WITH_AVX2 double dot(const double* left, const double* right, int samples
   return std::accumulate(sums, sums + kSums, rest);
 }
 
+Denominator Statistic::denominator() const {
+  const double rounding = (samples() + 16) * 0x1p-23 * std::sqrt(1.0 + basis.count);
+  return {float(untied()), float(moderation.value_or(0)), float(rounding), discount_ties};
+}
+
 std::vector<float> Statistic::axes() const {
   const double length = std::sqrt(dot(target, target, samples()));
   std::vector<float> rows(samples());

@@ -18,6 +18,13 @@ struct Cohort {
   double weight;  // of their centred ranks
 };
 
+// What the kernels need of a Statistic to bound a strength.
+struct Denominator {
+  float untied, moderation;
+  float rounding;  // the relative error of a sum over the samples in float32
+  bool discount_ties;
+};
+
 // The strength is the cosine of a node's ranks with a target, once the basis is taken out of both.
 struct Statistic {
   Nodes nodes;
@@ -41,6 +48,8 @@ struct Statistic {
     for (const Cohort& c : cohorts) square += c.weight * c.weight * untied_square(c.end - c.begin);
     return square;
   }
+
+  Denominator denominator() const;
 
   // The target at length 1, and then the basis.
   std::vector<float> axes() const;

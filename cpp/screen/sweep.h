@@ -38,7 +38,7 @@ struct Sweep {
 enum List { kByStrength, kByGain, kByFold };
 
 // The upper tail of the shuffles' strengths.
-struct NullTail {
+struct Tail {
   static constexpr int32_t kBinsToOne = 1 << 20;
 
   double floor;     // weaker ones are not counted
@@ -51,7 +51,7 @@ struct Request {
   Range ids;
   const double* floors;  // what a node must reach, for each list
   bool is_counting;      // then nodes that are surely above a floor are counted, and not listed
-  NullTail tail;
+  Tail tail;
   const bool* marks;  // if not null: for each id, whether to look at it at all
 };
 

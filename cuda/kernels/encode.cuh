@@ -20,7 +20,7 @@ struct Interleaved {
 __global__ void generate_values(const __grid_constant__ Encoding batch) {
   const int64_t node = thread_in_grid();
   if (node >= batch.count) return;
-  const int64_t id = batch.ids ? batch.ids[node] : batch.first_id + node;
+  const int64_t id = batch.ids[node];
   batch.nodes.generate(id, batch.values + node * batch.shape.samples);
 }
 

@@ -1,71 +1,234 @@
 #pragma once
 
-// As cpp/screen, for Spearman's correlation, on the ranks that kernels/encode.cuh leaves.
-// Every product is exact: a screen has few targets, so the tensor cores' filter is not needed.
+// The bounds of cpp/screen, which leave the CPU only the few nodes that may matter.
+//
+// A warp ranks a node exactly, by sorting its values and looking each up. The tensor cores then
+// multiply its code with those of all shuffles, so no bound here can fail.
 
 #include "kernels.h"
-#include "kernels/encode.cuh"
-#include "kernels/warp.cuh"
+#include "kernels/mma.cuh"
 
 namespace mstknn::gpu {
 
-// A thread for each node.
-__global__ void finish_vectors(const __grid_constant__ Screening job) {
-  const Encoding& batch = job.batch;
-  const int64_t node = thread_in_grid();
-  if (node >= batch.count) return;
-  const int samples = batch.shape.samples;
-  double* values = batch.values + node * samples;
-  int32_t* vector = batch.vectors + node * samples;
-  bool live = is_live(values, samples);
-  const double rank_square = job.discount_ties ? double(exact_dot(vector, vector, samples)) : 0;
-  double left = rank_square;
-  if (live && job.basis.count > 0) {
-    for (int i = 0; i < samples; ++i) values[i] = vector[i];
-    left = adjusted_vector(values, samples, job.basis, vector);
-    live = left > 0;
+using Floats = float;
+MSTKNN_DEVICE float larger(float a, float b) { return fmaxf(a, b); }
+MSTKNN_DEVICE float root(float square) { return sqrtf(fmaxf(square, 0)); }
+#define MSTKNN_LANEWISE MSTKNN_DEVICE
+#include "screen/kernels/bounds.h"
+
+// Integers that are ordered as finite values are. Adding 0 makes -0 equal 0.
+MSTKNN_DEVICE long long ordered_bits(double value) {
+  const long long bits = __double_as_longlong(value + 0.0);
+  return bits < 0 ? bits ^ INT64_MAX : bits;
+}
+
+// A bitonic sort by a whole warp. `room` is a power of two, and at least kWarp. Keys that are
+// nearer than that meet in registers.
+MSTKNN_DEVICE void sort_by_warp(long long* keys, int room) {
+  for (int size = kWarp; size <= room; size *= 2) {
+    for (int step = size / 2; step >= kWarp; step /= 2) {
+      for (int pair = lane(); pair < room / 2; pair += kWarp) {
+        const int low = 2 * pair - (pair & (step - 1));
+        const long long a = keys[low], b = keys[low + step];
+        if ((a > b) == ((low & size) == 0)) keys[low] = b, keys[low + step] = a;
+      }
+      __syncwarp();
+    }
+    for (int i = lane(); i < room; i += kWarp) {
+      long long key = keys[i];
+      for (int part = size == kWarp ? 2 : size; part <= size; part *= 2) {
+        for (int step = min(part, kWarp) / 2; step > 0; step /= 2) {
+          const long long other = __shfl_xor_sync(kAllLanes, key, step);
+          key = ((i & step) == 0) == ((i & part) == 0) ? min(key, other) : max(key, other);
+        }
+      }
+      keys[i] = key;
+    }
+    __syncwarp();
   }
-  const double square = live ? double(exact_dot(vector, vector, samples)) : 0;
-  batch.squares[node] =
-      job.discount_ties ? discounted_square(square, left, rank_square, samples) : square;
 }
 
-MSTKNN_DEVICE double dot_with(const Screening& job, int64_t node, int64_t target) {
-  const int samples = job.batch.shape.samples;
-  const Interleaved<const int32_t> vector{job.target_vectors + target, job.targets};
-  return double(exact_dot(job.batch.vectors + node * samples, vector, samples));
+// How many of the sorted keys are below one that is no larger than the last of them.
+MSTKNN_DEVICE int count_below(const long long* keys, int room, long long key) {
+  int below = 0;
+  for (int step = room / 2; step > 0; step /= 2) below += keys[below + step - 1] < key ? step : 0;
+  return below;
 }
 
-// A thread for each node and target.
-__global__ void correlate_vectors(const __grid_constant__ Screening job) {
-  const int64_t i = thread_in_grid(), node = i / job.targets, target = i % job.targets;
-  if (node >= job.batch.count) return;
-  job.correlations[i] = correlation_or_nan(dot_with(job, node, target), job.batch.squares[node],
-                                           job.target_squares[target]);
+// One warp's node.
+class ScreenedNode {
+ public:
+  MSTKNN_DEVICE ScreenedNode(const Screening& job, int64_t place)
+      : job_(job),
+        place_(place),
+        recipe_(job.nodes.numbering.recipe(job.first_id + place)),
+        vector_(job.vectors + place * job.samples) {}
+
+  // Writes its vector. Returns false if it may be constant or not finite.
+  MSTKNN_DEVICE bool write_vector(long long* keys) {
+    const double first = value(0);
+    // Well above what Nodes::generate takes for rounding: see kRoundingSlack.
+    const double size = recipe_.op == Operator::kDifference ? job_.magnitudes[recipe_.left] : 0;
+    const double noise = (fabs(first) + size) * 0x1p-40;
+    bool varies = false, is_finite = true;
+    for (int c = 0; c < job_.cohort_count; ++c) {
+      const Cohort cohort = job_.cohorts[c];
+      const int count = cohort.end - cohort.begin;
+      int room = kWarp;
+      while (room < count) room *= 2;
+      for (int i = lane(); i < room; i += kWarp) {
+        const double own = i < count ? value(cohort.begin + i) : first;
+        varies |= fabs(own - first) > noise;
+        is_finite &= own - own == 0;
+        keys[i] = i < count ? ordered_bits(own) : INT64_MAX;
+        if (job_.is_linear && i < count) vector_[cohort.begin + i] = float(own);
+      }
+      __syncwarp();
+      if (vote(!is_finite)) return false;
+      if (!job_.is_linear) write_ranks(cohort, keys, room);
+    }
+    return vote(varies) != 0;
+  }
+
+  // Holds it against the floors of the lists, and writes its code for the shuffles.
+  MSTKNN_DEVICE uint8_t bound_and_encode() {
+    float square = 0, peak = 0, explained = 0;
+    for (int i = lane(); i < job_.samples; i += kWarp) {
+      square += vector_[i] * vector_[i];
+      peak = larger(peak, fabsf(vector_[i]));
+    }
+    for (int k = 1; k < job_.axis_count; ++k) {
+      const float along = product_with_axis(k);
+      explained += along * along;
+    }
+    const Bounds bounds(job_.denominator, sum_over<kWarp>(square), explained, 0);
+    const float size = fabsf(product_with_axis(0));
+    encode(bounds, warp_max(peak));
+    if (!(bounds.unexplained > 0)) return kForCpu;
+
+    uint8_t verdict = judge(bounds, size, job_.strength_floor, kSurelyStrong);
+    if (recipe_.op != Operator::kNone) {
+      const auto part = float(fmax(job_.parts[recipe_.left], job_.parts[recipe_.right]));
+      verdict |= judge(bounds, size, strength_for_gain(job_.gain_floor, part), kSurelyGains);
+    }
+    return verdict & kForCpu ? uint8_t{kForCpu} : verdict;
+  }
+
+ private:
+  // As Nodes::generate.
+  MSTKNN_DEVICE double value(int sample) const {
+    const double* column = job_.nodes.rows + job_.columns[sample];
+    const double left = column[int64_t(recipe_.left) * job_.nodes.samples];
+    const double right = column[int64_t(recipe_.right) * job_.nodes.samples];
+    if (recipe_.op == Operator::kRatio) return left / right;
+    if (recipe_.op == Operator::kSum) return left + right;
+    if (recipe_.op == Operator::kDifference) return left - right;
+    return recipe_.op == Operator::kProduct ? left * right : left;
+  }
+
+  MSTKNN_DEVICE void write_ranks(const Cohort& cohort, long long* keys, int room) {
+    sort_by_warp(keys, room);
+    const int count = cohort.end - cohort.begin;
+    for (int i = cohort.begin + lane(); i < cohort.end; i += kWarp) {
+      const long long key = ordered_bits(value(i));
+      const int below = count_below(keys, room, key);
+      int up_to = below + 1;
+      if (keys[count - 1] == key) {
+        up_to = count;
+      } else if (keys[up_to] == key) {
+        up_to = count_below(keys, room, key + 1);
+      }
+      vector_[i] = float(below - (count - up_to)) * float(cohort.weight);
+    }
+    __syncwarp();
+  }
+
+  MSTKNN_DEVICE float product_with_axis(int64_t axis) const {
+    const float* row = job_.axes + axis * job_.samples;
+    float product = 0;
+    for (int i = lane(); i < job_.samples; i += kWarp) product += vector_[i] * row[i];
+    return sum_over<kWarp>(product);
+  }
+
+  MSTKNN_DEVICE uint8_t judge(const Bounds& bounds, float size, float floor, Verdict sure) const {
+    if (size < bounds.least_product(floor)) return 0;
+    return job_.is_counting && size > bounds.sure_product(floor) ? sure : kForCpu;
+  }
+
+  MSTKNN_DEVICE void encode(const Bounds& bounds, float peak) {
+    if (job_.shuffle_count == 0) return;
+    const float scale = job_.coding.largest / larger(peak, 1e-20f);
+    float missed = 0;
+    for (int i = lane(); i < job_.dims; i += kWarp) {
+      const float scaled = i < job_.samples ? vector_[i] * scale : 0, code = rintf(scaled);
+      job_.codes[place_ * job_.dims + i] = int8_t(code);
+      missed += (scaled - code) * (scaled - code);
+    }
+    const CodeBar bar(bounds, job_.denominator, job_.coding, scale, sum_over<kWarp>(missed));
+    if (lane() == 0) job_.slopes[place_] = bar.slope, job_.offsets[place_] = bar.offset;
+  }
+
+  const Screening& job_;
+  const int64_t place_;
+  const Recipe recipe_;
+  float* const vector_;
+};
+
+// A warp for each node. A thread block's shared memory holds kWarps of their largest cohort.
+template <int kWarps>
+__global__ void screen_nodes(const __grid_constant__ Screening job) {
+  __shared__ long long keys[kWarps][kMostRanked / kWarps];
+  const int64_t place = thread_in_grid() / kWarp;
+  if (place >= job.count) return;
+  ScreenedNode node(job, place);
+  const bool is_live = node.write_vector(keys[warp_in_block()]);
+  const uint8_t verdict = is_live ? node.bound_and_encode() : uint8_t{kForCpu};
+  if (lane() == 0) job.verdicts[place] = verdict;
 }
 
-// A thread for each run of kTallyNodes nodes and each target, so that a warp shares its nodes.
-__global__ void tally_vectors(const __grid_constant__ Screening job) {
-  const int64_t i = thread_in_grid(), first = i / job.targets * kTallyNodes,
-                target = i % job.targets;
-  const double target_square = job.target_squares[target];
-  if (first >= job.batch.count || target_square == 0) return;
-  // Doubles that are not negative are ordered as their bits are.
-  auto* shared_maximum = reinterpret_cast<unsigned long long*>(job.tail.maxima + target);
-  double maximum = __longlong_as_double((long long)atomicMax(shared_maximum, 0));
+// A warp for each kWarp nodes, which it multiplies with a panel of shuffles at a time.
+__global__ void screen_shuffles(const __grid_constant__ Screening job) {
+  constexpr int kRows = 4;  // A lane sees nodes g, g + 8, g + 16 and g + 24.
+  constexpr int kTiles = Shuffles::kPanel / kMmaColumns;
+  using Quarter = Words<4>;  // of 64 dimensions
+  const int64_t first = thread_in_grid() - lane();
+  if (first >= job.count) return;
+  const int quarters = job.dims / 16;
+  int nodes[kRows];
+  bool matters[kRows] = {};
+#pragma unroll
+  for (int r = 0; r < kRows; ++r) nodes[r] = min(int(first) + 8 * r + mma_node(), job.count - 1);
 
-  for (int64_t node = first; node < first + kTallyNodes && node < job.batch.count; ++node) {
-    const double dot = dot_with(job, node, target), square = job.batch.squares[node];
-    const double floor = fmax(job.tail.floor(maximum), 0.0) * (1 - 1e-9);
-    if (square == 0 || dot * dot < floor * floor * square * target_square) continue;
-    const double strength = fabs(correlation(dot, square, target_square));
-    if (strength > maximum) maximum = strength;
-    if (const int32_t bin = job.tail.bin(strength); bin >= 0) {
-      auto* count = reinterpret_cast<unsigned long long*>(job.tail.counts + bin);
-      atomicAdd(count, (unsigned long long)job.tail.weights[target]);
+  for (int64_t panel = 0; panel < job.shuffle_count; panel += Shuffles::kPanel) {
+    Products products[kRows / 2][kTiles] = {};
+    for (int quarter = mma_quarter(); quarter < quarters; quarter += 4) {
+      Quarter rows[kRows];
+#pragma unroll
+      for (int r = 0; r < kRows; ++r) {
+        rows[r] = load_words<4>(job.codes, int64_t(nodes[r]) * quarters + quarter);
+      }
+#pragma unroll
+      for (int tile = 0; tile < kTiles; ++tile) {
+        const int64_t shuffle = panel + tile * kMmaColumns + mma_node();
+        const Quarter column = load_words<4>(job.shuffle_codes, shuffle * quarters + quarter);
+        multiply(products[0][tile], rows[0], rows[1], column);
+        multiply(products[1][tile], rows[2], rows[3], column);
+      }
+    }
+#pragma unroll
+    for (int r = 0; r < kRows; ++r) {
+      const float slope = job.slopes[nodes[r]], offset = job.offsets[nodes[r]];
+#pragma unroll
+      for (int k = 0; k < 2 * kTiles; ++k) {
+        const float floor = job.floors[panel + k / 2 * kMmaColumns + 2 * mma_quarter() + k % 2];
+        matters[r] |= float(abs(products[r / 2][k / 2][r % 2][k % 2])) >= floor * slope - offset;
+      }
     }
   }
-  atomicMax(shared_maximum, (unsigned long long)__double_as_longlong(maximum));
+#pragma unroll
+  for (int r = 0; r < kRows; ++r) {
+    if (matters[r]) job.verdicts[nodes[r]] = kForCpu;
+  }
 }
 
 }  // namespace mstknn::gpu

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mstknn.engine.graph.blocks import Block, Encoded
-from mstknn.engine.nodes.scoring import Request, Statistic, Sweep, Tail, Targets
+from mstknn.engine.nodes.scoring import Request, Statistic, Sweep, Targets
 from mstknn.engine.nodes.source import Numbering
 
 MAX_SAMPLES: int
@@ -60,16 +60,6 @@ def correlate(
     ids: np.ndarray | range,
     targets: Targets,
     out: np.ndarray,
-    threads: int,
-    /,
-) -> None: ...
-def tally(
-    numbering: Numbering,
-    rows: np.ndarray,
-    ids: np.ndarray | range,
-    targets: Targets,
-    tail: Tail,
-    kernel: str,
     threads: int,
     /,
 ) -> None: ...

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mstknn.engine.graph.blocks import Block, Encoded
-from mstknn.engine.nodes.scoring import Tail, Targets
+from mstknn.engine.nodes.scoring import Request, Sweep
 from mstknn.engine.nodes.source import Numbering
 
 CELL_NODES: int
@@ -64,25 +64,7 @@ def search_pair(
 ) -> float:
     """Improves the lists that the blocks have on the device, and copies them to the entries."""
 
-def correlate(
-    device: Device,
-    numbering: Numbering,
-    rows: np.ndarray,
-    ids: range,
-    targets: Targets,
-    out: np.ndarray,
-    working_bytes: int,
-    threads: int,
-    /,
-) -> None: ...
-def tally(
-    device: Device,
-    numbering: Numbering,
-    rows: np.ndarray,
-    ids: range,
-    targets: Targets,
-    tail: Tail,
-    working_bytes: int,
-    threads: int,
-    /,
-) -> None: ...
+class DeviceSweep:
+    def __init__(self, device: Device, sweep: Sweep, working_bytes: int, threads: int, /): ...
+    def judge(self, request: Request, /) -> np.ndarray:
+        """For each id, the uint8 bits of Verdict in cuda/kernels.h."""

@@ -16,7 +16,7 @@ class Sweeper {
         statistic_(sweep.statistic),
         request_(request),
         findings_(findings),
-        denominator_(statistic_),
+        denominator_(statistic_.denominator()),
         axes_(statistic_.axes()),
         scorer_(statistic_),
         ranks_(statistic_),

@@ -1,18 +1,6 @@
 // What is certain of a node's strengths, given its vector in float32 and with some ranks in doubt.
 // Part of body.h, and of the GPU's kernel, where `Floats` is one float.
 
-// The terms of Statistic, and the relative error of a sum over the samples in float32.
-struct Denominator {
-  float untied, moderation, rounding;
-  bool discount_ties;
-
-  explicit Denominator(const Statistic& statistic)
-      : untied(float(statistic.untied())),
-        moderation(float(statistic.moderation.value_or(0))),
-        rounding(float((statistic.samples() + 16) * 0x1p-23 * sqrt(1.0 + statistic.basis.count))),
-        discount_ties(statistic.discount_ties) {}
-};
-
 // A strength is the size of the vector's product with a target of length 1, over a denominator.
 struct Bounds {
   Floats length;             // of the vector
@@ -47,3 +35,20 @@ struct Bounds {
 MSTKNN_LANEWISE Floats strength_for_gain(float gain, Floats part) {
   return root(part * part + gain * gain * (1 - part * part));
 }
+
+// To reach a floor, the product of a node's code with a shuffle's needs floor * slope - offset.
+struct CodeBar {
+  Floats slope{}, offset{};
+
+  MSTKNN_LANEWISE CodeBar() {}
+
+  // `scale` takes the node's vector to its code, and `missed` is the square of what rounding moved.
+  // If codes are within e and f of vectors u and y, their product is within e|y| + f|u| + ef.
+  MSTKNN_LANEWISE CodeBar(const Bounds& bounds, const Denominator& terms, const Coding& shuffles,
+                          Floats scale, Floats missed) {
+    const Floats e = root(missed) / scale, to_codes = scale * shuffles.scale;
+    const Floats error = e + shuffles.residual * (bounds.length + e);
+    slope = bounds.shortest * to_codes;
+    offset = (bounds.slack + error * (1 + terms.rounding)) * to_codes + 1;
+  }
+};

@@ -51,14 +51,18 @@ MSTKNN_INLINE Ints add_neighbours(Ints a, Ints b) {
 }
 
 // Lane i of the result is the sum of the lanes of registers[i], for each of the kCount.
-template <int kCount>
-MSTKNN_INLINE Ints sums_of_lanes(Ints (&registers)[kCount]) {
-  MSTKNN_UNROLL for (int step = 2; step <= kLanes; step *= 2) {
-    MSTKNN_UNROLL for (int i = 0; i < (kCount + step - 1) / step; ++i) {
-      registers[i] = add_neighbours(registers[2 * i], registers[2 * i + (step <= kCount)]);
+template <int kCount, int kTerms = kLanes>
+MSTKNN_INLINE Ints sums_of_lanes(const Ints (&registers)[kCount]) {
+  if constexpr (kTerms == 1) {
+    return registers[0];
+  } else {
+    constexpr int kHalf = (kCount + 1) / 2;
+    Ints halved[kHalf];
+    MSTKNN_UNROLL for (int i = 0; i < kHalf; ++i) {
+      halved[i] = add_neighbours(registers[2 * i], registers[(2 * i + 1) % kCount]);
     }
+    return sums_of_lanes<kHalf, kTerms / 2>(halved);
   }
-  return registers[0];
 }
 
 // Compilers would gather or scatter whole registers, which is slower than one lane at a time.

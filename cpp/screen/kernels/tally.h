@@ -10,14 +10,14 @@
 
 class Tally {
  public:
-  Tally(const Sweep& sweep, const NullTail& tail, Ranks& ranks, Scorer& scorer)
+  Tally(const Sweep& sweep, const Tail& tail, Ranks& ranks, Scorer& scorer)
       : shuffles_(sweep.shuffles),
         tail_(tail),
         ranks_(ranks),
         scorer_(scorer),
         samples_(sweep.statistic.samples()),
         quads_(int(divide_up(samples_, 4))),
-        rounding_(Denominator(sweep.statistic).rounding),
+        denominator_(sweep.statistic.denominator()),
         right_proxies_(samples_),
         codes_(quads_),
         code_(shuffles_.dims / 4),
@@ -63,9 +63,8 @@ class Tally {
   static constexpr int kAtOnce = kLanes == 4 ? 4 : 8;     // shuffles that passed, for one node
   static constexpr int kSparseCost = 4;  // of one product alone, in products of multiply_all
 
-  // If codes are within e and f of vectors u and y, their product is within e|y| + f|u| + ef.
   MSTKNN_NOINLINE void encode(const Bounds& bounds, Floats peak) {
-    const float largest = float(std::min(Isa::kLargestCode, shuffles_.largest_code));
+    const float largest = std::min<float>(Isa::kLargestCode, shuffles_.coding.largest);
     const Floats scale = largest / larger(peak, splat(1e-20f));
     const Floats* vectors = ranks_.vectors.data();
     Floats missed{};
@@ -83,13 +82,10 @@ class Tally {
       codes_[quad] = packed;
       missed += missed_here;
     }
-    const Floats e = root(missed) / scale, to_codes = scale * float(shuffles_.scale);
-    const auto f = float(shuffles_.residual);
-    slope_ = bounds.shortest * to_codes;
-    offset_ = (bounds.slack + (e + f * bounds.length + e * f) * (1 + rounding_)) * to_codes + 1;
+    bar_ = CodeBar(bounds, denominator_, shuffles_.coding, scale, missed);
     // Less 1, so that a product on the limit's negative side lies beyond it.
-    const Floats limits = lowest_floor_ * slope_ - offset_ - 1;
-    limits_ = to_ints((limits > 0) & (limits < 0x1p30f) ? limits : Floats{});
+    const Floats limits = lowest_floor_ * bar_.slope - bar_.offset - 1;
+    limits_ = to_ints(((limits > 0) & (limits < 0x1p30f)) ? limits : Floats{});
   }
 
   // Step 1: what the size of a proxy's product with a shuffle must reach.
@@ -101,14 +97,15 @@ class Tally {
       square += proxy * proxy;
       product += proxy * ranks_.vectors[i];
     }
+    const float rounding = denominator_.rounding;
     const Floats length = root(square), tiny = splat(1e-30f);
-    const Floats cosine = product / larger(length * bounds.length, tiny) - 2 * rounding_;
+    const Floats cosine = product / larger(length * bounds.length, tiny) - 2 * rounding;
     const Floats f = bounds.least_product(splat(lowest_floor_)) / larger(bounds.length, tiny);
-    const auto reach = float(shuffles_.reach) + rounding_;
+    const auto reach = float(shuffles_.reach) + rounding;
     const Floats bar = f * cosine - root(reach * reach - f * f) * root(1 - cosine * cosine);
-    const Floats least = (bar - rounding_) * length - 1.1f;  // Both rows' products are rounded.
+    const Floats least = (bar - rounding) * length - 1.1f;  // Both rows' products are rounded.
     const Floats bars = least < INT16_MAX ? least : splat(float(INT16_MAX));
-    return to_ints((f > 0) & (cosine > 0) & (least > 0) ? bars : Floats{});
+    return to_ints(((f > 0) & (cosine > 0) & (least > 0)) ? bars : Floats{});
   }
 
   // Lists the shuffles that reach the bar, and returns how many do.
@@ -221,7 +218,7 @@ class Tally {
   MSTKNN_NOINLINE void consider(int lane, int64_t shuffle, int32_t size) {
     if (shuffle >= shuffles_.count) return;
     double& maximum = tail_.maxima[shuffle];
-    if (size < std::min(tail_.floor, maximum) * slope_[lane] - offset_[lane]) return;
+    if (size < std::min(tail_.floor, maximum) * bar_.slope[lane] - bar_.offset[lane]) return;
     if (std::exchange(scored_lane_, lane) != lane) ranks_.hand_over(lane, scorer_);
     const double strength =
         std::abs(scorer_.strength(shuffles_.rows + shuffle * samples_, shuffles_.squares[shuffle]));
@@ -230,17 +227,17 @@ class Tally {
       maximum = strength;
     }
     if (strength >= tail_.floor) {
-      const auto bin = int32_t(std::min(strength, 1.0) * NullTail::kBinsToOne);
+      const auto bin = int32_t(std::min(strength, 1.0) * Tail::kBinsToOne);
       __atomic_fetch_add(tail_.counts + bin, shuffles_.weights[shuffle], __ATOMIC_RELAXED);
     }
   }
 
   const Shuffles& shuffles_;
-  const NullTail tail_;
+  const Tail tail_;
   Ranks& ranks_;
   Scorer& scorer_;
   const int samples_, quads_;
-  const float rounding_;
+  const Denominator denominator_;
 
   Proxies proxies_;
   float sign_ = 0;                 // of the right row in a proxy
@@ -252,7 +249,7 @@ class Tally {
 
   float lowest_floor_ = 0;  // of any shuffle
   bool has_new_maxima_ = true;
-  Floats slope_{}, offset_{};  // to reach a floor, a product of codes needs floor * slope - offset
-  Ints limits_{};              // that, for the lowest floor
-  int scored_lane_ = -1;       // the one that `scorer_` holds
+  CodeBar bar_;
+  Ints limits_{};         // what it asks for the lowest floor
+  int scored_lane_ = -1;  // the one that `scorer_` holds
 };

@@ -1,7 +1,7 @@
 """The passes over all nodes. Each takes constant memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class _Shuffled:
 
     def __init__(self, targets: np.ndarray, n: int) -> None:
         distinct, self._places = np.unique(targets, axis=0, return_inverse=True)
-        self._varies = distinct.any(axis=1)
+        self._varies = np.asarray(distinct.any(axis=1))
         self.targets = distinct[self._varies]
         self.weights = np.bincount(self._places.ravel(), minlength=len(distinct))[self._varies]
         self.maxima = np.zeros(len(self.targets))
@@ -110,8 +110,13 @@ class Passes:
         shuffled = scorer.scores[None][:0] if shuffled is None else shuffled
         null = _Shuffled(scorer.targets(shuffled), n)
         reach = scorer.reach(shuffled, strata) if strata is not None and len(shuffled) else 1.0
-        carried = [fold for fold in folds if scorer.can_carry(fold)][:CARRIED_FOLDS]
-        sweep = scorer.sweep(null.targets, null.weights, reach, carried)
+        carried, proxies = [], {}
+        if self.screener.is_cpu:
+            carried = [fold for fold in folds if scorer.can_carry(fold)][:CARRIED_FOLDS]
+            proxies = scorer.proxies(null.targets)
+        sweep = replace(
+            scorer.sweep(null.targets, null.weights, carried), reach=reach, proxies=proxies
+        )
         run, threads = self.screener.sweeper(sweep), self.screener.threads
         best, by_gain = Strongest(n, scorer.tiebreak), Strongest(n)
         lists = [best, by_gain, *(Strongest(fold_hits, fold.tiebreak) for fold in carried)]
@@ -160,7 +165,7 @@ class Passes:
         self,
         scorer: Scorer,
         sweep: Sweep,
-        given: list[float],
+        given: Sequence[float],
         arrays: list[np.ndarray],
         lists: list[Strongest],
         update: Update,

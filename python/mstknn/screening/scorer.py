@@ -114,7 +114,6 @@ class Scorer:
         self,
         shuffles: np.ndarray,
         weights: np.ndarray,
-        reach: float = 1.0,
         folds: Sequence["Scorer"] = (),
     ) -> Sweep:
         """`shuffles` are targets, none of them all zeros. The folds are such as it can carry."""
@@ -128,10 +127,7 @@ class Scorer:
             for a, b, weight in cohorts:
                 step = weight * np.ptp(target[a:b]) / math.sqrt(untied * (target @ target))
                 fold_weights[number, self._cohort_of[places[a]]] = step
-        proxies = self._proxies(shuffles)
-        return Sweep(
-            self.statistic, self.parts, roles, fold_weights, shuffles, weights, reach, proxies
-        )
+        return Sweep(self.statistic, self.parts, roles, fold_weights, shuffles, weights)
 
     def reach(self, shuffled: np.ndarray, strata: np.ndarray) -> float:
         """What no shuffle's projection on any node's plane exceeds, but with MISS_CHANCE.
@@ -156,7 +152,7 @@ class Scorer:
         longest = scale * (t + 1 / t) + np.linalg.norm(targets - moved, axis=1)
         return float(min((longest / np.linalg.norm(targets, axis=1).clip(1e-300)).max(), 1))
 
-    def _proxies(self, shuffles: np.ndarray) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    def proxies(self, shuffles: np.ndarray) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """Any rows would be right. The closer their differences follow ranks, the faster a pass."""
         count, samples = shuffles.shape
         if samples < LEAST_PROXY_SAMPLES or not 0 < count * len(self.rows) <= MOST_PRODUCTS:

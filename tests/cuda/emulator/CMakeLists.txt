@@ -8,7 +8,8 @@ find_package(pybind11 CONFIG REQUIRED)
 
 set(checked ${root}/cuda/backend.cpp ${root}/cuda/device.cpp ${root}/cuda/kernels.cu
   ${root}/cuda/screen.cpp runtime.cpp)
-set(core common/workers.cpp features/encode.cpp features/vectoriser.cpp screen/targets.cpp)
+set(core common/workers.cpp features/encode.cpp features/vectoriser.cpp screen/shuffles.cpp
+  screen/statistic.cpp)
 list(TRANSFORM core PREPEND ${root}/cpp/)
 pybind11_add_module(_cuda NO_EXTRAS
   ${checked} ${root}/cuda/module.cpp ${core} mma.cpp shared.cpp threads.cpp)

@@ -139,15 +139,6 @@ inline int __ffs(int bits) { return bits ? std::countr_zero(uint32_t(bits)) + 1 
 inline int __float_as_int(float value) { return std::bit_cast<int>(value); }
 inline float __int_as_float(int bits) { return std::bit_cast<float>(bits); }
 inline long long __double_as_longlong(double value) { return std::bit_cast<long long>(value); }
-inline double __longlong_as_double(long long bits) { return std::bit_cast<double>(bits); }
-
-// One thread runs at a time.
-inline unsigned long long atomicAdd(unsigned long long* place, unsigned long long value) {
-  return std::exchange(*place, *place + value);
-}
-inline unsigned long long atomicMax(unsigned long long* place, unsigned long long value) {
-  return std::exchange(*place, max(*place, value));
-}
 
 inline uint32_t __brev(uint32_t bits) {
   uint32_t reversed = 0;

@@ -1,7 +1,7 @@
 """Correlating nodes with a few targets: what the core takes, and keeping the strongest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,37 +10,24 @@ import numpy as np
 class Targets:
     """Rows of values to correlate with, over the nodes' samples.
 
-    With a `basis` of orthonormal, centred covariates, the correlation is Spearman's partial one,
-    and the values are centred ranks or what the covariates leave of them. Values that are not to
-    be `ranked` are centred scores, such as the log-rank test's. With `discount_ties`, a node's
-    ties never raise its correlation, which for two classes then follows the AUC.
+    Values that are not to be `ranked` are centred scores, such as the log-rank test's. With
+    `discount_ties`, a node's ties never raise its correlation, which for two classes then follows
+    the AUC.
     """
 
     def __init__(
         self,
         values: np.ndarray,
         metric: str = "spearman",
-        basis: np.ndarray | None = None,
         *,
         ranked: bool = True,
         discount_ties: bool = False,
     ) -> None:
         self.values, self.metric = np.ascontiguousarray(np.atleast_2d(values), float), metric
-        self.basis = self.values[:0] if basis is None else np.ascontiguousarray(basis, float)
         self.ranked, self.discount_ties = ranked, discount_ties
 
     def __len__(self) -> int:
         return len(self.values)
-
-
-@dataclass
-class Tail:
-    """The upper tail of |correlation| with some targets. cpp/screen/tail.h defines it."""
-
-    thresholds: np.ndarray  # float64, ascending.
-    weights: np.ndarray  # int64, for each target.
-    counts: np.ndarray  # int64, for each threshold.
-    maxima: np.ndarray  # float64, for each target.
 
 
 @dataclass(frozen=True)
@@ -68,8 +55,9 @@ class Sweep:
     fold_weights: np.ndarray
     shuffles: np.ndarray
     weights: np.ndarray  # int64.
-    reach: float
-    proxies: dict[int, tuple[np.ndarray, np.ndarray]]  # By operator: float32 rows, int16 products.
+    reach: float = 1.0
+    # By operator: float32 rows, and their int16 products with the shuffles.
+    proxies: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from mstknn._support.options import one_of
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
 from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
-from mstknn.engine.nodes.scoring import Findings, Request, Sweep, Tail, Targets
+from mstknn.engine.nodes.scoring import Findings, Request, Sweep
 from mstknn.engine.nodes.source import Numbering
 
 BY_ROWS = -3  # See Position.
@@ -60,6 +60,7 @@ class CpuBackend:
 
     exact = True
     needs_audit = False
+    is_cpu = True
 
     @property
     def description(self) -> str:
@@ -112,13 +113,3 @@ class CpuBackend:
     def sweeper(self, sweep: Sweep) -> Callable[[Request], Findings]:
         packed = _core.PackedSweep(sweep)
         return lambda request: Findings(*packed.run(request, None, self.kernel, self.threads))
-
-    def correlate(
-        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray
-    ) -> None:
-        _core.correlate(numbering, rows, ids, targets, out, self.threads)
-
-    def tally(
-        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, tail: Tail
-    ) -> None:
-        _core.tally(numbering, rows, ids, targets, tail, self.kernel, self.threads)

@@ -6,7 +6,7 @@ import math
 import os
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from mstknn._support.progress import Update
 from mstknn._support.resources import format_bytes
 from mstknn.engine.graph.backends.cpu import CpuBackend, chosen_kernel
 from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
-from mstknn.engine.nodes.scoring import Findings, Request, Sweep, Tail, Targets
+from mstknn.engine.nodes.scoring import Findings, Request, Sweep
 from mstknn.engine.nodes.source import Numbering
 
 if TYPE_CHECKING:
@@ -28,8 +28,9 @@ STAGE_BYTES = 8 << 20  # Each of the two page-locked buffers that copies pass th
 ENCODING_BYTES = 128 << 20  # The device memory for one batch of nodes being generated.
 LEAST_FREE_BYTES = 2 * ENCODING_BYTES
 MEMORY_SHARE = 0.85  # Of what is free. The rest is for rounding, code and other programs.
-AUDITED_NODES = 64  # Of each batch of a screen.
-MAX_RANKED_SAMPLES = 4096  # The GPU ranks by counting, in samples^2 steps. The CPU sorts.
+AUDITED_NODES = 256  # Of each run of nodes in a screen.
+FOR_CPU, SURELY_STRONG, SURELY_GAINS = 1, 2, 4  # See Verdict in cuda/kernels.h.
+MAX_RANKED_SAMPLES = 4096  # The GPU ranks by counting, or for a screen in shared memory.
 _ON_CPU = '`device="cpu"`'
 
 
@@ -113,6 +114,7 @@ class CudaBackend:
 
     exact = True
     needs_audit = True
+    is_cpu = False
 
     @property
     def description(self) -> str:
@@ -174,38 +176,36 @@ class CudaBackend:
         return Position(share, SCHEDULE)
 
     def sweeper(self, sweep: Sweep) -> Callable[[Request], Findings]:
-        return self._host.sweeper(sweep)
-
-    def correlate(
-        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray
-    ) -> None:
-        """Some of each call's results are checked against the CPU's."""
-        if not self._can_generate(rows, targets.metric):
-            return self._host.correlate(numbering, rows, ids, targets, out)
+        """The GPU bounds every node, and the CPU scores those that may matter."""
+        if not self._can_generate(sweep.statistic.rows, "spearman"):
+            return CpuBackend(self.threads, chosen_kernel()).sweeper(sweep)
+        packed, kernel = _core.PackedSweep(sweep), chosen_kernel()
         with self.gpu.turn:
-            _compiled().correlate(
-                self.gpu.device, numbering, rows, ids, targets, out, ENCODING_BYTES, self.threads
-            )
-        expected = np.empty_like(out[-AUDITED_NODES:])
-        self._host.correlate(numbering, rows, ids[-AUDITED_NODES:], targets, expected)
-        if not np.array_equal(out[-AUDITED_NODES:], expected, equal_nan=True):
+            loaded = _compiled().DeviceSweep(self.gpu.device, sweep, ENCODING_BYTES, self.threads)
+
+        def run(request: Request) -> Findings:
+            with self.gpu.turn:
+                verdicts = loaded.judge(request)
+            self._audit(sweep, packed, request, verdicts)
+            marks = verdicts == FOR_CPU
+            listed, counted, live = packed.run(request, marks, kernel, self.threads)
+            sure = [int(np.count_nonzero(verdicts & bit)) for bit in (SURELY_STRONG, SURELY_GAINS)]
+            passed_over = len(marks) - int(np.count_nonzero(marks))
+            return Findings(listed, np.add(counted, sure).tolist(), live + passed_over)
+
+        return run
+
+    def _audit(
+        self, sweep: Sweep, packed: _core.PackedSweep, request: Request, verdicts: np.ndarray
+    ) -> None:
+        """Raise unless the last nodes that the GPU passed over are live, and below every floor."""
+        ids, passed_over = request.ids[-AUDITED_NODES:], verdicts[-AUDITED_NODES:] == 0
+        floors = np.minimum(request.maxima, request.tail_floor)
+        trial = replace(request, ids=ids, tail_floor=math.inf, maxima=floors.copy())
+        packed.run(trial, passed_over, chosen_kernel(), 1)
+        strengths = np.abs(_core.score(sweep.statistic, np.array(ids, np.int64)[passed_over], 1))
+        if (trial.maxima > floors).any() or not (strengths < request.floors[0]).all():
             raise RuntimeError(f"{self.gpu} disagrees with the CPU. Use {_ON_CPU}.")
-        return None
-
-    def tally(
-        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, tail: Tail
-    ) -> None:
-        if not self._can_generate(rows, targets.metric):
-            return self._host.tally(numbering, rows, ids, targets, tail)
-        with self.gpu.turn:
-            _compiled().tally(
-                self.gpu.device, numbering, rows, ids, targets, tail, ENCODING_BYTES, self.threads
-            )
-        return None
-
-    @property
-    def _host(self) -> CpuBackend:
-        return CpuBackend(self.threads, chosen_kernel())
 
     def _can_generate(self, rows: np.ndarray, metric: str) -> bool:
         slow = metric == "spearman" and rows.shape[1] > MAX_RANKED_SAMPLES

@@ -8,7 +8,7 @@ import numpy as np
 
 from mstknn._support.progress import Update
 from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
-from mstknn.engine.nodes.scoring import Findings, Request, Sweep, Tail, Targets
+from mstknn.engine.nodes.scoring import Findings, Request, Sweep
 from mstknn.engine.nodes.source import Numbering
 
 
@@ -76,7 +76,7 @@ class Backend(Protocol):
 
 
 class Screener(Protocol):
-    """One device, streaming nodes past targets."""
+    """One device, streaming nodes past a marker and its shuffles."""
 
     @property
     def description(self) -> str: ...
@@ -84,15 +84,9 @@ class Screener(Protocol):
     @property
     def threads(self) -> int: ...
 
+    @property
+    def is_cpu(self) -> bool:
+        """Only the CPU takes a sweep with folds, and gains from proxies."""
+
     def sweeper(self, sweep: Sweep) -> Callable[[Request], Findings]:
         """Prepare a pass, and return what takes it through one run of nodes."""
-
-    def correlate(
-        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, out: np.ndarray
-    ) -> None:
-        """Write (ids, targets) correlations; NaN for a node that is left out."""
-
-    def tally(
-        self, numbering: Numbering, rows: np.ndarray, ids: range, targets: Targets, tail: Tail
-    ) -> None:
-        """Add every pair of a node and a target to the tail."""
