@@ -73,7 +73,9 @@ class JoinedStudy(Study):
         is_known = self.samples.notna().groupby(self.samples["cohort"]).any()
         if len(partial := is_known.columns[is_known.any() & ~is_known.all()]):
             lines.append(f"Only some cohorts have these columns: {listing(partial, 10)}.")
-        lines.append('Genes still differ between platforms, so analyse with `cohort="cohort"`.')
+        lines.append(
+            'Analyse with `scale="log2"`, and with `cohort="cohort"` since platforms differ.'
+        )
         return "\n".join(map(printable, lines))
 
     def write(self, folder: FilePath, force: bool = False) -> None:
