@@ -24,7 +24,7 @@ from mstknn.genes.matching import genes_of
 from mstknn.genes.terms import by_kind_of_id, load_knowledge
 from mstknn.io import GeneSets
 from mstknn.pages.result import report as report
-from mstknn.signatures.model import spoken_class
+from mstknn.study.classes import spoken
 from mstknn.study.loading import load_study
 from mstknn.study.study import Study
 
@@ -89,6 +89,9 @@ def discriminant(settings: DiscriminantSettings) -> Discriminant:
     order = list(found.table)  # Merging no rows can reorder them.
     table = table[[*order[:2], "description", *order[2:], "enrichment_adjusted_p"]]
     control, case = study.classes
+    spoken_control, spoken_case = (
+        name if spoken(name) == name else f"{study.outcome.name} = {name}" for name in study.classes
+    )
     return Discriminant(
         pathways=table,
         degrees=found.degrees,
@@ -104,10 +107,7 @@ def discriminant(settings: DiscriminantSettings) -> Discriminant:
         method=method,
         is_case=study.is_case,
         classes=(control, case),
-        spoken_classes=(
-            spoken_class(control, study.outcome.name),
-            spoken_class(case, study.outcome.name),
-        ),
+        spoken_classes=(spoken_control, spoken_case),
         why_untested=why_untested,
         samples_left_out=study.left_out,
         settings=settings.recorded(),

@@ -40,9 +40,9 @@ class _Ordering(ABC):
     COLUMN: ClassVar[str]  # The measure's name in a table,
     MEASURE: ClassVar[str]  # and in a sentence.
 
-    subjects: np.ndarray | None = None  # The samples of one subject count as one observation.
-    cohorts: np.ndarray | None = None  # Samples are compared only within their cohort.
-    widening: float = 1.0  # Of every interval.
+    subjects: np.ndarray | None = None
+    cohorts: np.ndarray | None = None
+    widening: float = 1.0
 
     @property
     @abstractmethod
@@ -98,6 +98,10 @@ class Accuracy(_Ordering):
         The places in `classes` of each sample's call, which is -1 if withheld, and true class.
     classes : tuple of str
         Of two, the control comes first.
+    subjects, cohorts : array or None
+        The samples of a subject count as one observation, and are compared only in their cohort.
+    widening : float
+        The factor by which `interval` is widened, as it is for cross-validation.
 
     Examples
     --------
@@ -178,6 +182,10 @@ class SurvivalAccuracy(_Ordering):
         1 for high risk, 0 for low, and -1 if the call was withheld.
     survival : DataFrame
         Each sample's `time` and `event`.
+    subjects, cohorts : array or None
+        The samples of a subject count as one observation, and are compared only in their cohort.
+    widening : float
+        The factor by which `interval` is widened, as it is for cross-validation.
 
     Examples
     --------

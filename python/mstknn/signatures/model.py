@@ -35,6 +35,8 @@ class Model:
 
     Attributes
     ----------
+    name : str
+        What it is called, if it is one of another model's `baselines`.
     classes : list of str
         Of two, the control comes first, and a positive score means the other.
     outcome : str
