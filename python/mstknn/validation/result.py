@@ -160,7 +160,7 @@ class Validation(Result):
         if not self.settings.permutations:
             why_untested = why_untested or "no permutations were asked for"
         confirmed = table[table["confirmed"].fillna(False)]
-        among = f"of {counted(len(table), 'pair')}, on {self.outcome.describe()}"
+        among = f"of {counted(len(table), 'pair')}, on {counted(self.values.shape[1], 'sample')}"
         leader = described((confirmed if len(confirmed) else table).to_dict("records")[0])
         return verdict(
             len(confirmed) > 0,
