@@ -12,8 +12,8 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from measuring import Row, Selection, run_command
 from mstknn.markers import select
 from mstknn.selection.filtering import best_cuts
-from mstknn.study.cohort import read_cohort
-from mstknn.study.settings import CohortSettings
+from mstknn.selection.settings import SelectSettings
+from mstknn.study.loading import load_study
 from workloads import DATA
 
 TIME_LIMIT_SECONDS = 20
@@ -81,13 +81,13 @@ def _row(name: str, expression: Path, samples: Path, options: dict) -> Row:
 
 def _plain_seconds(expression: Path, samples: Path, options: dict, alpha: int) -> float | str:
     """A variable for every feature and a constraint for every pair of samples."""
-    cohort = read_cohort(CohortSettings(expression, samples, **options), expects_logs=False)
-    cuts = best_cuts(cohort.X, cohort.is_case, np.empty((0, 0)))
-    high, (a, b) = cuts.high[:, cuts.accepted], np.triu_indices(len(cohort.X), 1)
+    study = load_study(SelectSettings(expression, samples, **options)).varying()
+    cuts = best_cuts(study.X, study.is_case)
+    high, (a, b) = cuts.high[:, cuts.accepted], np.triu_indices(len(study.X), 1)
     if len(a) * high.shape[1] > MOST_PLAIN_CELLS:
         return "too large"
     start = time.perf_counter()
-    between = cohort.is_case[a] != cohort.is_case[b]
+    between = study.is_case[a] != study.is_case[b]
     covers = np.c_[(high[a] != high[b]) == between[:, None], between - 1]
     rules = [LinearConstraint(covers, alpha * between * covers.any(axis=1))]
     beta = np.arange(covers.shape[1]) == high.shape[1]

@@ -206,7 +206,7 @@ def _test(
     [shuffles] = study.design.shuffles([study.outcome.values], settings.permutations, settings.seed)
     # Between blocks a pair may gain for reasons that shuffles within them do not disturb.
     within = statistic.within_blocks()
-    better_part = np.nan_to_num(within.strength(pairs.rows))[recipes[:, :2]].max(axis=1)
+    better_part = np.nan_to_num(np.abs(within.rho(pairs.rows)))[recipes[:, :2]].max(axis=1)
     better_part[recipes[:, 2] < 0] = np.nan
     p, p_gain, why_powerless = each_p(within, shuffles, values, better_part)
     if within is not statistic:
