@@ -67,7 +67,8 @@ def reference(scorer, scores):
 
 def gains(scorer, strengths):
     rows = scorer.numbering.recipes(np.arange(len(strengths)))[:, :2]
-    better = np.nan_to_num(strengths)[rows].max(axis=1)
+    plain = np.abs(reference(replace(scorer, two_classes=False), scorer.scores)[:, 0])
+    better = np.nan_to_num(plain)[rows].max(axis=1)
     return np.sqrt((strengths**2 - better**2).clip(0) / (1 - better**2).clip(1e-12))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -66,8 +66,12 @@ class Scorer:
 
     @cached_property
     def parts(self) -> np.ndarray:
-        """The size of each row's own strength."""
-        return np.asarray(np.nan_to_num(np.abs(self.signed(np.arange(len(self.rows))))))
+        """The size of each row's own correlation.
+
+        Ties do not lower it, or any row that merely broke the ties of another would gain on it.
+        """
+        plain = replace(self.statistic, discount_ties=False)
+        return np.asarray(np.nan_to_num(np.abs(_core.score(plain, np.arange(len(self.rows)), 1))))
 
     @cached_property
     def statistic(self) -> Statistic:
