@@ -51,8 +51,8 @@ def study_of(logs: np.ndarray, markers: Any, role: str | None = None, held: Any 
 
 
 def screened(study: Any, rng: Rng, statistic: str = "rank", max_hits: int = 1) -> list[Screened]:
-    options = {"permutations": SHUFFLES, "max_hits": max_hits, "statistic": statistic}
-    options["seed"] = int(rng.integers(1 << 30))
+    options: dict[str, Any] = {"permutations": SHUFFLES, "seed": int(rng.integers(1 << 30))}
+    options |= {"max_hits": max_hits, "statistic": statistic}
     job = ScreenJob(study, ("ratio",), Screening(folds=0, device="cpu", **options | QUIET))
     return list(job.run(job.searches()))
 
@@ -144,9 +144,8 @@ def gain(kind: str, role: str | None, rng: Rng, planted: bool, statistic: str = 
     if role == "subject":
         logs = logs[:, groups * 3] + 0.3 * logs
     if planted:
-        logs[:2] += (2 if statistic == "rank" else 5) * rng.normal(size=samples)[
-            groups * 3 if role == "subject" else slice(None)
-        ]
+        common = (2 if statistic == "rank" else 5) * rng.normal(size=samples)
+        logs[:2] += common[groups * 3] if role == "subject" else common
     driver = logs[0] - planted * logs[1]
     latent = driver / driver.std() + rng.choice([0.3, 1]) * rng.normal(size=samples)
     if role == "subject":
@@ -158,6 +157,15 @@ def gain(kind: str, role: str | None, rng: Rng, planted: bool, statistic: str = 
         marker, role = [latent > latent[np.arange(samples) ^ 1]], "subject"
     held = groups.astype(str) if role == "adjust" else groups
     (found,) = screened(study_of(logs, marker, role, held), rng, statistic)
+    return bool(len(found.ranked.beating))
+
+
+def gain_over_zeros(rng: Rng, planted: bool) -> bool:
+    """Two classes follow a row that is mostly at its floor, whose ties any other row breaks."""
+    logs = rng.normal(size=(ROWS, 300))
+    logs[0] = (5 * logs[0] - 4).clip(0)
+    latent = logs[0] + rng.normal(size=300) + 0.5 * planted * (logs[1] - logs[2])
+    (found,) = screened(study_of(logs, [latent > 1]), rng)
     return bool(len(found.ranked.beating))
 
 
@@ -221,6 +229,7 @@ STUDIES: dict[str, tuple[int, Study]] = {
             "paired": "paired samples",
         }.items()
     },
+    "screen, gains, a row of mostly zeros": (500, gain_over_zeros),
     "screen, gains, linear": (500, partial(gain, KINDS[0], None, statistic="linear")),
     "report, modules and pairs together": (400, report),
 }

@@ -80,6 +80,13 @@ def test_cancelling_the_effects_of_groups_by_luck_is_no_gain(role):
     assert found <= 1
 
 
+def test_breaking_the_ties_of_a_sparse_gene_is_no_gain():
+    for rng in map(np.random.default_rng, range(3)):
+        logs = rng.normal(size=(60, 400))
+        logs[0] = (5 * logs[0] - 4).clip(0)
+        assert not screen(logs, {"y": logs[0] + rng.normal(size=400) > 1}).beats_parts.any()
+
+
 def test_with_one_strong_gene_the_verdict_says_that_no_pair_beats_it():
     rng = np.random.default_rng(0)
     signal, logs = strong_gene_and_weak_pair(rng)

@@ -10,10 +10,10 @@ from mstknn.screening.settings import ScreenSettings
 
 def screen(settings: ScreenSettings, output: Output) -> None:
     """Rank every pair of rows against markers, with significance and no clustering."""
-    from mstknn import screen as screened
-    from mstknn.markers import MarkerAnalysis
+    from mstknn.screening.screen import Screen
+    from mstknn.screening.screen import screen as screened
 
     if output.out is not None and settings.scratch is None:
         out = output.out.expanduser().resolve()
         settings = replace(settings, scratch=next(p for p in (out, *out.parents) if p.exists()))
-    deliver(lambda: MarkerAnalysis.of_screen(called_with(screened, settings)), settings, output)
+    deliver(lambda: Screen.of_screen(called_with(screened, settings)), settings, output)

@@ -114,7 +114,7 @@ def study_of(run: Run, settings: AnalyseSettings) -> Study:
     )
     if settings.markers or settings.survival:
         classes = {n: c for n, c in stored.settings.get("classes", {}).items() if n in only_stored}
-        outcomes = {"survival": {}} | described.settings
+        outcomes: dict[str, Any] = {"survival": {}} | described.settings
         outcomes["classes"] = classes | outcomes["classes"]
         study = replace(study, markers=described.markers, survival=described.survival)
         study = replace(study, settings=study.settings | outcomes)

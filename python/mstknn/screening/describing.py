@@ -47,13 +47,13 @@ def describe(
     ids = np.r_[strongest, ranked.in_order(np.setdiff1d(findings, strongest))]
     leading = findings[0] if len(findings) else distinct[0]
 
-    described = pd.unique(np.r_[ids, distinct, best_row])
+    described = np.asarray(pd.unique(np.r_[ids, distinct, best_row]))
     recipes = ranked.pairs.numbering.recipes(described)
     table, by_cohort = ranked.table(described), None
     if statistic.cohorts is not None:
         names = study.design.cohort_names
         by_cohort, heterogeneity = cohort_effects(ranked.pairs, recipes, statistic, names)
-        by_cohort = table[["name", "marker"]].join(by_cohort).reset_index(drop=True)
+        by_cohort = table[["name", "marker"]].join(by_cohort)
         table = table.join(heterogeneity)
     sets = SharedSets(gene_sets, study) if gene_sets else None
     if sets is not None:
@@ -93,7 +93,7 @@ def _drawn(ranked: Ranked, node: int) -> list[Drawn]:
     values = ranked.pairs.values(ids)
     rho = statistic.rho(values).tolist()
     if statistic.cohorts is not None:
-        values = 50 + 50 * statistic.ranks(values)
+        values = np.ceil(50 + 50 * statistic.ranks(values))
     return list(map(Drawn, ranked.names.of(ids), rho, values))
 
 

@@ -111,8 +111,8 @@ def cohort_effects(
         )
         tables.append(pd.DataFrame(table))
 
-    effect, error = np.moveaxis(estimates, 1, 0)
-    weights = np.where(np.isfinite(effect + error), 1 / error**2, 0)
+    effect, errors = np.array(estimates).swapaxes(0, 1)
+    weights = np.where(np.isfinite(effect + errors), 1 / errors**2, 0)
     effect, freedom = np.nan_to_num(effect), (weights > 0).sum(axis=0) - 1
     with np.errstate(all="ignore"):
         pooled = (weights * effect).sum(axis=0) / weights.sum(axis=0)

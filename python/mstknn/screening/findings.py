@@ -32,16 +32,18 @@ def kind_of_nodes(result: MarkerResult) -> str:
 def described(hit: Hit) -> str:
     """A hit's name, with which way it goes and the numbers that suit its marker."""
     facts = [hit["direction"]] if hit["direction"] else []
+    label, rho = "rho", [signed(hit[name]) for name in ("rho", "rho_left", "rho_right")]
     if pd.notna(hit.get("auc")):
         facts.append(f"AUC {max(hit['auc'], 1 - hit['auc']):.2f}")
         if pd.notna(change := hit["log2_fold_change"]):
             facts.append(f"log2 fold change {signed(-change if hit['auc'] < 0.5 else change)}")
+        label, rho = "|rho|", [text.lstrip("+-") for text in rho]  # A sign would need a coding.
     elif pd.notna(hit.get("hazard_ratio")):
         facts.append(f"hazard ratio {hit['hazard_ratio']:.2f}")
         facts.append(f"C-index {max(hit['c_index'], 1 - hit['c_index']):.2f}")
-    text = ", ".join([*facts, f"rho = {signed(hit['rho'])}"])
+    text = ", ".join([*facts, f"{label} = {rho[0]}"])
     if pd.notna(hit["rho_left"]):
-        text += f"; its genes alone, {signed(hit['rho_left'])} and {signed(hit['rho_right'])}"
+        text += f"; its genes alone, {rho[1]} and {rho[2]}"
     return f"{hit['name']} ({text})"
 
 
@@ -102,7 +104,7 @@ def remarks(screen: ScreenData) -> Iterator[Finding]:
     """What bears on all the verdicts."""
     tested = [result for result in screen.results if result.test]
     if len(tested) > 1:
-        yield f"One correction covers all {len(tested)} tested markers."
+        yield f"Significance allows for having tested {len(tested)} markers."
     linear = [result.name for result in screen.results if result.is_linear]
     if linear and screen.settings.statistic is None:
         yield (

@@ -19,7 +19,7 @@ from mstknn.screening import effects
 from mstknn.screening.nodes import Pairs, Separation
 from mstknn.screening.passes import Scan
 from mstknn.screening.scorer import Scorer
-from mstknn.screening.statistic import Statistic
+from mstknn.screening.statistic import Statistic, gains
 from mstknn.screening.testing import Bar
 from mstknn.stats import statistics
 from mstknn.stats.family import TIE
@@ -66,10 +66,27 @@ class Ranked:
 
     def places(self, ids: np.ndarray) -> np.ndarray:
         """Where nodes stand in the ranking, or -1 beyond it."""
-        return pd.Index(self.scan.best.ids).get_indexer(pd.Index(ids))
+        return self._ranked_ids.get_indexer(pd.Index(ids))
+
+    @cached_property
+    def _ranked_ids(self) -> pd.Index:
+        return pd.Index(self.scan.best.ids)
+
+    def signed(self, ids: np.ndarray) -> np.ndarray:
+        """Strengths with the sign of the correlation."""
+        places = self.places(ids)
+        signed = self.scan.best.signed[places]
+        signed[places < 0] = self.scorer.signed(ids[places < 0])
+        return signed
 
     def strengths(self, ids: np.ndarray) -> np.ndarray:
-        return np.abs(self.scorer.signed(ids))
+        return np.abs(self.signed(ids))
+
+    def gains(self, ids: np.ndarray) -> np.ndarray:
+        if self.gain_scorer is not self.scorer:
+            return self.gain_scorer.gains(ids)
+        parts = self.scorer.parts[self.pairs.numbering.recipes(ids)[:, :2]]
+        return gains(self.strengths(ids), parts.max(axis=1))
 
     def p(self, ids: np.ndarray) -> np.ndarray:
         return self.bar.p(self.strengths(ids)) if self.bar else np.full(len(ids), np.nan)
@@ -78,13 +95,16 @@ class Ranked:
         """It is never below the pair's own p, so gains spend none of the 5%."""
         if self.gain_bar is None:
             return np.full(len(ids), np.nan)
-        return np.maximum(self.gain_bar.p(self.gain_scorer.gains(ids)), self.p(ids))
+        return np.maximum(self.gain_bar.p(self.gains(ids)), self.p(ids))
 
     @cached_property
     def beating(self) -> np.ndarray:
         """The pairs that beat both of their rows, the largest gain first."""
-        ids = self.gain_scan.by_gain.ids
-        return ids[self.p_gain(ids) <= LEVEL]
+        by_gain = self.gain_scan.by_gain
+        if self.gain_bar is None:
+            return by_gain.ids[:0]
+        ids = by_gain.ids[self.gain_bar.p(by_gain.strengths) <= LEVEL]
+        return ids[self.p(ids) <= LEVEL]
 
     @cached_property
     def best_row(self) -> int:
@@ -134,7 +154,7 @@ class Ranked:
     def table(self, ids: np.ndarray) -> pd.DataFrame:
         """A row for each node. Those weaker than all of the ranking have no q."""
         statistic, recipes = self.statistic, self.pairs.numbering.recipes(ids)
-        values, signed = self.pairs.values_of(recipes), self.scorer.signed(ids)
+        values, signed = self.pairs.values_of(recipes), self.signed(ids)
         ranks, places, p = statistic.ranks(values), self.places(ids), self.p(ids)
         is_ranking_rho = statistic.is_case is None and not statistic.is_linear
         rho = signed if is_ranking_rho else statistic.rho_of_ranks(ranks)  # Equals stay equal.
@@ -150,7 +170,7 @@ class Ranked:
             direction = effects.directions(statistic.outcome, signed)
             table = table.assign(moderated_r=signed, direction=direction)
         is_pair, p_gain = recipes[:, 2] >= 0, self.p_gain(ids)
-        table["partial_gain"] = np.where(is_pair, self.gain_scorer.gains(ids), np.nan)
+        table["partial_gain"] = np.where(is_pair, self.gains(ids), np.nan)
         table["p_gain"] = np.where(is_pair, p_gain, np.nan)
         table["beats_parts"] = _passes(p_gain)
         return table

@@ -5,7 +5,7 @@ The report of a run adds its modules to that family, and `link_profiles` tests m
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -79,8 +79,9 @@ class ScreenJob:
     ) -> None:
         self.study, self.ops, self.settings = study, ops, settings
         self.monitor = Monitor(settings.progress)
-        self._nodes = Numbering(study.rows.shape[0], ops=ops).size
-        screener = choose_screener(settings.device, thread_count(settings.threads), self._nodes)
+        self._numbering = Numbering(study.rows.shape[0], ops=ops)
+        threads = thread_count(settings.threads)
+        screener = choose_screener(settings.device, threads, self._numbering.size)
         self._passes = Passes(screener, checkpoints or Checkpoints())
 
     def searches(self) -> list[Search]:
@@ -134,7 +135,12 @@ class ScreenJob:
             yield Screened(search, ranked, significance)
 
     def _search(self, study: Study, name: str) -> Search:
-        settings, statistic = self.settings, self._statistic(study, name, self.ops, self._nodes)
+        settings = self.settings
+        statistic = self._statistic(study, name, self.ops, self._numbering.size)
+        self.monitor.say(
+            f"{name}: {self._numbering.size:,} nodes ({self._numbering.describe()}) on "
+            f"{len(statistic.scores):,} samples, with {self._passes.screener.description}"
+        )
         circular, splits, all_rows = study.why_circular(name), [], None
         if statistic.is_case is not None and circular is None:
             splits = _splits(study, settings.folds, settings.seed)
@@ -180,11 +186,7 @@ class ScreenJob:
             Pairs.of(search.study, search.ops),
             self._passes,
         )
-        self.monitor.say(
-            f"{search.name}: {pairs.numbering.describe()} on {len(statistic.scores):,} samples, "
-            f"with {passes.screener.description}"
-        )
-        shuffling = {}
+        shuffling: dict[str, Any] = {}
         if test is not None:
             shuffling = {"shuffled": test.shuffled(), "strata": test.strata()}
             shuffling["to_reach"] = test.scale.to_reach
@@ -244,7 +246,7 @@ class ScreenJob:
                 f"samples, and {study.source} is {rows:,} by {samples:,}. Keep fewer with `top`."
             )
         # The matrix and its logs; the hits with their parts; the permutations and their codes.
-        hits = min(self.settings.max_hits, self._nodes)
+        hits = min(self.settings.max_hits, self._numbering.size)
         needed = 8 * samples * (2 * rows + 8 * hits + 7 * self.settings.permutations)
         if needed > available_bytes():
             raise InputError(

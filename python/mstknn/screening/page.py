@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from mstknn._support.notes import counted
@@ -11,6 +12,7 @@ from mstknn.genes.lists import list_files
 from mstknn.pages.figures import panels
 from mstknn.pages.page import Column, Figure, File, Part, Section, Table, file_names
 from mstknn.screening import figures, findings
+from mstknn.screening.effects import directions
 from mstknn.screening.result import MarkerResult, ScreenData, of_marker
 
 _OPEN_MARKERS = 2  # The sections of further markers are folded.
@@ -155,6 +157,8 @@ def _leading(screen: ScreenData, result: MarkerResult, file: str, is_main: bool)
         cut = _cut(result.test.beat_parts - len(gains))
         yield hits_table(gains, caption, "gains", _GAINS, _SHOWN_GAINS, cut)
     caption = "The best that share no row. A row stands for the pairs that add nothing to it."
+    if result.outcome.classes or result.outcome.survival is not None:
+        caption += f" A positive correlation means: {directions(result.outcome, np.ones(1))[0]}."
     yield hits_table(result.distinct, caption, "distinct", _DISTINCT)
     yield from findings.against_chance(result, screen)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -87,8 +86,8 @@ class Screen(ScreenData, Result, NamesGenes):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the leading finding."""
         result = self.leading_result
-        shown = {"outcome": result.outcome, "node": result.drawn[0], "time_name": result.time_name}
-        return plotted(partial(draw_node, **shown), ax)
+        shown = result.outcome, result.drawn[0], result.time_name
+        return plotted(lambda axes: draw_node(axes, *shown), ax)
 
 
 class _Summaries(list[dict[str, Any]]):

@@ -12,6 +12,7 @@ from mstknn._support.errors import InputError
 from mstknn.screening.nodes import Pairs, Separation
 from mstknn.screening.scorer import Scorer
 from mstknn.stats import statistics
+from mstknn.stats.family import TIE
 from mstknn.stats.statistics import centred_ranks
 from mstknn.study.outcome import Outcome
 from mstknn.study.study import Study
@@ -227,7 +228,9 @@ class Statistic:
 def gains(strengths: np.ndarray, parts: np.ndarray) -> np.ndarray:
     """The correlation that would explain as much of what a pair's better part leaves."""
     with np.errstate(all="ignore"):
-        return np.where(strengths > parts, np.sqrt((strengths**2 - parts**2) / (1 - parts**2)), 0)
+        return np.where(
+            strengths > parts + TIE, np.sqrt((strengths**2 - parts**2) / (1 - parts**2)), 0
+        )
 
 
 def _crossed(groupings: list[np.ndarray]) -> np.ndarray:

@@ -128,7 +128,7 @@ def each_p(
 ) -> tuple[np.ndarray, np.ndarray, str | None]:
     """Each row of `values` against its own shuffles, with no correction.
 
-    `parts` has the strength of each one's better part, or NaN. The results are its two-sided p,
+    `parts` has the |rho| of each one's better part, or NaN. The results are its two-sided p,
     that of its gain, and why none can be significant if that is so.
     """
     test = PermutationTest(statistic, shuffles)
