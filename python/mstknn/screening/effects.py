@@ -17,6 +17,7 @@ from mstknn.study.outcome import Outcome
 _NORMAL_95 = 1.959963984540054
 _SPEARMAN_VARIANCE = 1.06  # Of Fisher's z, times the degrees of freedom (Fieller et al. 1957).
 _LEFT_OUT_TOGETHER = 64
+_FIXED_AXES = 8  # Each takes four bytes for every hit and sample.
 _ANSWERS = ("yes", "no", "true", "false", "pos", "neg", "positive", "negative", "high", "low")
 
 
@@ -158,39 +159,76 @@ def leave_one_out(ranks: np.ndarray, statistic: Statistic) -> tuple[np.ndarray, 
     """The least and greatest rho over the samples less one.
 
     A centred rank counts the values below less those above, so without a sample each rank of its
-    cohort moves by its sign against that one. Only those signs take time that grows with the square
-    of the samples.
+    cohort moves by its sign against that one. Those signs take time that grows with the square of
+    the samples, so bounds first rule out the samples that cannot give an extreme.
     """
     weights, lowest, highest = statistic.rank_weights, *np.full((2, len(ranks)), np.nan)
-    whole, total = (ranks / weights).round(), (ranks**2).sum(axis=1)
+    whole, total = np.rint(ranks / weights), np.einsum("ij,ij->i", ranks, ranks)[:, None]
     for members in statistic.members:
-        size, local = len(members), whole[:, members]
-        squares = (local**2).sum(axis=1)
+        size = len(members)
+        local = whole.astype(np.min_scalar_type(-2 * len(weights))).take(members, axis=1)
+        squares = np.einsum("ij,ij->i", local, local, dtype=float)[:, None]
         elsewhere = total - squares * weights[members[0]] ** 2
         weight = 1 if statistic.cohorts is None else 1 / size
-        has_ties = squares < (size**3 - size) / 3
-        local = local.astype(np.min_scalar_type(-2 * size))
+        # The axes without a sample lie close to the span of those with it.
+        fixed = np.vstack([statistic.residual, statistic.basis])[:_FIXED_AXES, members]
+        fixed = np.linalg.qr(fixed.T)[0]
+        shifts, ties = _signed_sums(local, fixed)
         for batch in slices(size, _LEFT_OUT_TOGETHER):
             axes = np.array([_axes_without(statistic, sample) for sample in members[batch]])
-            dots = np.tensordot(whole, axes, (1, 1))
-            # In float32, the signs change rho by 1e-10 at most.
-            rounded = axes[:, members].astype(np.float32 if size > 256 else float)
-            tied = np.ones((len(ranks), len(axes)))
-            for span in slices(len(ranks), (1 << 16) // size + 1):
-                for place, sample in enumerate(range(size)[batch]):
-                    signs = local[span] - local[span, sample, None]
-                    signs.clip(-1, 1, out=signs)
-                    dots[span, place] -= signs.astype(rounded.dtype) @ rounded[place]
-                    if has_ties[span].any():
-                        tied[span, place] = (signs == 0).sum(axis=1, dtype=local.dtype)
+            dots, tied = np.tensordot(whole, axes, (1, 1)), ties[:, batch].astype(float)
             # The squares of n centred ranks sum to (n^3 - the cubes of their ties' sizes) / 3.
-            kept = squares[:, None] - size * (size - 1) + tied * (tied - 1)
-            kept = elsewhere[:, None] + kept * weight**2
-            left = kept - (dots[..., 1:] ** 2).sum(axis=2)
-            rho = dots[..., 0] / np.sqrt(np.where(left > 1e-9 * total[:, None], left, np.nan))
+            kept = elsewhere + (squares - size * (size - 1) + tied * (tied - 1)) * weight**2
+            axes = axes[:, members]
+            multiples = fixed.T @ axes
+            near = dots - (shifts[:, batch].swapaxes(0, 1) @ multiples).swapaxes(0, 1)
+            errors = np.abs(axes - fixed @ multiples).sum(axis=1) + 1e-5
+            least, most = _bounds(near, errors, kept, total)
+            is_inside = least > np.fmin(lowest, np.fmin.reduce(most, axis=1))[:, None]
+            is_inside &= most < np.fmax(highest, np.fmax.reduce(least, axis=1))[:, None]
+            # In float32, the signs change rho by 1e-10 at most.
+            axes = axes.astype(np.float32 if size > 256 else float)
+            for place, sample in enumerate(range(size)[batch]):
+                nodes = np.flatnonzero(~is_inside[:, place])
+                for span in slices(len(nodes), (1 << 16) // size + 1):
+                    signs = local[nodes[span]]
+                    signs = (signs - signs[:, sample, None]).clip(-1, 1).astype(axes.dtype)
+                    dots[nodes[span], place] -= signs @ axes[place]
+            rho = np.where(is_inside, np.nan, dots[..., 0] / _lengths(dots, kept, total))
             lowest = np.fmin(lowest, np.fmin.reduce(rho, axis=1))
             highest = np.fmax(highest, np.fmax.reduce(rho, axis=1))
     return lowest, highest
+
+
+def _lengths(dots: np.ndarray, squares: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """Of what the covariates leave of ranks, from their dots with the axes; NaN for nothing."""
+    left = squares - (dots[..., 1:] ** 2).sum(axis=2)
+    return np.sqrt(np.where(left > 1e-9 * total, left, np.nan))
+
+
+def _bounds(
+    dots: np.ndarray, errors: np.ndarray, squares: np.ndarray, total: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the most that rho can be, if the dots have those errors."""
+    shortest = _lengths(np.abs(dots) + errors, squares, total)
+    longest = _lengths((np.abs(dots) - errors).clip(0), squares, total)
+    low, high = dots[..., 0] - errors[:, 0], dots[..., 0] + errors[:, 0]
+    return np.minimum(low / shortest, low / longest), np.maximum(high / shortest, high / longest)
+
+
+def _signed_sums(ranks: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each whole centred rank: each axis summed above it less below, and its tie's size."""
+    size, ties = ranks.shape[1], np.empty_like(ranks)
+    sums = np.empty((*ranks.shape, axes.shape[1]), np.float32)
+    for span in slices(len(ranks), (1 << 15) // size + 1):
+        count = span.stop - span.start
+        cells = ranks[span] + size + 2 * size * np.arange(count)[:, None]
+        ties[span] = np.bincount(cells.ravel())[cells]
+        for place, axis in enumerate(axes.T):
+            at = np.bincount(cells.ravel(), np.tile(axis, count), 2 * size * count)
+            up_to = at.reshape(count, -1).cumsum(axis=1).ravel()
+            sums[span, :, place] = axis.sum() + at[cells] - 2 * up_to[cells]
+    return sums, ties
 
 
 def _axes_without(statistic: Statistic, sample: int) -> np.ndarray:

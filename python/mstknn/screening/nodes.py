@@ -56,11 +56,9 @@ class Pairs:
         left, right, ops = recipes.T
         values = self.rows[left]
         for code in np.unique(ops[ops >= 0]):
-            chosen = ops == code
             with np.errstate(all="ignore"):
-                values[chosen] = _FUNCTIONS[OPERATORS[code]](
-                    values[chosen], self.rows[right[chosen]]
-                )
+                combine = _FUNCTIONS[OPERATORS[code]]
+                combine(values, self.rows[right], out=values, where=(ops == code)[:, None])
         return values
 
     @cached_property

@@ -143,7 +143,10 @@ class Statistic:
 
     @cached_property
     def basis(self) -> np.ndarray:
-        return statistics.orthonormal_basis(self.ranks(self.regressors))
+        regressors = self.regressors
+        return (
+            statistics.orthonormal_basis(self.ranks(regressors)) if len(regressors) else regressors
+        )
 
     @cached_property
     def residual(self) -> np.ndarray:
