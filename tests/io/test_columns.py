@@ -9,7 +9,7 @@ import pytest
 
 from mstknn import InputError
 from mstknn.io import load
-from mstknn.study.cohort import load_cohort
+from mstknn.signatures import load_cohort
 from mstknn.study.loading import load_study, read_study
 from mstknn.study.settings import LoadSettings
 
