@@ -4,6 +4,7 @@ from . import discriminant as discriminant
 from . import enrichment as enrichment
 from . import io as io
 from . import markers as markers
+from . import modules as modules
 from . import signatures as signatures
 from . import subnetworks as subnetworks
 from . import subpathways as subpathways
@@ -19,7 +20,7 @@ from .io import Study as Study
 from .io import read_study as read_study
 from .joining.join import JoinedStudy as JoinedStudy
 from .joining.join import join as join
-from .modules.annotating import add_modules as add_modules
+from .modules.run import add_modules as add_modules
 from .screening.screen import screen as screen
 
 __version__: str

@@ -95,8 +95,10 @@ def test_rows_beyond_the_most_join_the_modules_of_the_rest(monkeypatch):
 def test_an_outlying_sample_is_named():
     ids = [f"S{number}" for number in range(40)]
     X, truth = planted([25] * 3, 175)
-    assert finding.outlying_samples(described(X), ids) is None
-    sentence = finding.outlying_samples(described(flawed(X, truth, ["outlier"])[0]), ids)
+    assert finding.outlying_samples(pd.Series(described(X).spread, ids)) is None
+    sentence = finding.outlying_samples(
+        pd.Series(described(flawed(X, truth, ["outlier"])[0]).spread, ids)
+    )
     assert sentence.count("times") == 1
     assert "S7 (" in sentence
 

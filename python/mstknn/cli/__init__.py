@@ -24,7 +24,8 @@ from mstknn.cli.commands import Command, command
 # function and the class of its settings.
 VERBS: dict[str, dict[str, str | tuple[str, str]]] = {
     "Start": {"demo": "start", "fetch": "start", "doctor": "start", "join": "join"},
-    "Pairs and markers": {
+    "Modules, pairs and markers": {
+        "modules": ("modules:modules", "ModulesSettings"),
         "cluster": "cluster",
         "report": ("markers:analyse", "AnalyseSettings"),
         "screen": "screen",
@@ -50,7 +51,7 @@ def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
     """With only the verb that the arguments name, if they name one: the rest take time to build."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
-    verbs = [(name, panel, home) for panel, own in VERBS.items() for name, home in own.items()]
+    verbs = [(name, panel, home) for panel, homes in VERBS.items() for name, home in homes.items()]
     for name, panel, home in [verb for verb in verbs if verb[0] in arguments[:1]] or verbs:
         verb = (
             resolve_name(f"mstknn.cli.{home}:{name}")

@@ -1,17 +1,18 @@
-"""Modules: groups of nodes that follow one profile, as large as the data supports.
+"""Modules: groups of rows, or of pairs, that follow one profile. docs/modules.md has the method.
 
-    vectors   generates any node's unit vector, and walks through all nodes but the markers
-    space     measures how far the samples depend on each other, and evens out the dominant axes
-    sampling  picks the rows and members that stand for all
-    model     says which module a vector belongs to, if any
-    groups    finds the modules of some thousands of vectors: a tree, its best cut, and refinement
-    pairs     derives the modules of pairs from those of the rows
-    finding   runs these, and assigns every node
-    summary   describes the modules, in arrays for a store to keep
-    parts     counts the rows in their pairs
-    levels    merges or splits them to a given number
-    stage     does all that within a budget, for `cluster` and `recut`
-    table     shows them by name
+vectors       cleans a study's rows and pairs, and gives them as unit vectors
+space         measures how far the samples depend on each other, and evens out dominant axes
+groups        finds the modules of vectors in memory: a tree, its best cut, and refinement
+members       applies the user's controls to modules
+finding       runs these for rows and pairs, reruns them for stability, and makes the record
+analysis      shows a record by name, with its markers and gene sets
+figures       draws an analysis, and `report` words it
+run           the verb, and `add_modules`
+preservation  saves modules, and tests them in another study
 
-docs/modules.md has the method. The loops over vectors are in cpp/modules.
+The loops over vectors are in cpp/modules.
 """
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

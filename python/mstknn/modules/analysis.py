@@ -1,50 +1,76 @@
-"""A run's modules, with the markers that they follow and the gene sets that they hold."""
+"""A study's modules, with the markers that they follow and the gene sets that they hold."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
+from mstknn._support.notes import listing
 from mstknn._support.text import shortened
-from mstknn.clustering.run import Run
 from mstknn.engine.nodes.names import Names
+from mstknn.engine.store.modules import Modules
+from mstknn.genes.matching import genes_of
+from mstknn.genes.terms import Terms, by_kind_of_id
 from mstknn.io import GeneSets
-from mstknn.modules.table import module_table
-from mstknn.modules.terms import module_terms
-from mstknn.pages.terms import term_labels
+from mstknn.modules.source import Source
+from mstknn.modules.table import members_table, module_rows, module_table, symbols_of
+from mstknn.pages.terms import SMALLEST_P, term_labels
+from mstknn.screening.effects import directions
 from mstknn.screening.job import Links
-from mstknn.stats.statistics import centred_ranks
+from mstknn.stats.statistics import LEVEL
 from mstknn.study.covariates import coding
 from mstknn.study.study import Study
 
-DRAWN_MODULES = 4
-DRAWN_NODES = 30  # Of each.
+Line = Mapping[Hashable, Any]  # Of the table of modules.
+_DRAWN_MODULES = 4
+_DRAWN_NODES = 30  # Of each.
+_MIN_OVERLAP = 3
+_TERM_COLUMNS = (
+    *("module", "side", "term", "source", "description", "size", "overlap", "expected", "fold"),
+    *("p", "adjusted_p", "genes"),
+)
+
+
+class HasModules(Protocol):
+    """A run, or the like."""
+
+    @property
+    def module_data(self) -> Modules: ...
+
+    @property
+    def module_source(self) -> Source: ...
 
 
 @dataclass(frozen=True)
 class ModuleAnalysis:
-    """The modules of a run.
+    """The modules of a study.
 
     Attributes
     ----------
     table : DataFrame
         As `Run.module_table`, with each module's closest `marker` and best `term`. Those that
-        follow a marker significantly come first, with the markers taking turns, and those that
-        only restate a row last.
+        follow a marker significantly come first, with the markers taking turns.
+    membership : DataFrame
+        Every row's `name`, `module` (-1 for none), `kme` and `side`, and then the member pairs.
     links
         Its `table` has every module against every marker.
     terms : DataFrame or None
         The gene sets that each module is enriched in, if any were given.
     profiles, markers : DataFrame
         Modules by samples, and markers by samples.
-    codings : dict
-        What a high value of each marker stands for, if it is no plain number.
+    cohorts : DataFrame or None
+        Modules by cohorts: the members' mean |kME| there.
+    spread : Series
+        Each sample's scatter across the rows, over that of the median sample.
+    codings, directions : dict
+        By marker: what its numbers stand for; the words for a negative and for a positive rho.
     members : dict
         For the leading modules: standardised values of some of their nodes, by samples.
     nodes : int
-        How many rows and pairs could have been in a module.
+        How many rows could have been in a module.
 
     Examples
     --------
@@ -56,85 +82,139 @@ class ModuleAnalysis:
     """
 
     table: pd.DataFrame
+    membership: pd.DataFrame
     links: Links
     terms: pd.DataFrame | None
     profiles: pd.DataFrame
     markers: pd.DataFrame
+    cohorts: pd.DataFrame | None
+    spread: pd.Series
     codings: dict[str, str]
+    directions: dict[str, tuple[str, ...]]
     members: dict[int, pd.DataFrame]
     nodes: int
 
-    def coded(self, marker: str) -> str:
-        """A marker's name, with its coding if it has one."""
-        return marker + f" ({self.codings[marker]})" * bool(self.codings[marker])
-
 
 def analyse_modules(
-    run: Run, names: Names, dataset: Study, links: Links, sources: Sequence[GeneSets]
+    run: HasModules, names: Names, study: Study, links: Links, gene_sets: Sequence[GeneSets]
 ) -> ModuleAnalysis:
-    """`dataset` is the run's, perhaps on fewer samples or with other names."""
-    profiles = run.module_profiles
-    table, terms = module_table(run.module_data, names), None
+    """`study` is the run's, perhaps on fewer samples or with other names and markers."""
+    data, grouped = run.module_data, run.module_source.study
+    table, terms = module_table(data, names), None
+    rows = module_rows(data, names.numbering.base_rows)
+    rows["symbol"] = np.array(symbols_of(study), object)[rows["row"]]
+    for side, column in (1, "top_up"), (-1, "top_down"):
+        symbols = rows[rows["side"] == side].drop_duplicates(["module", "symbol"])
+        listed = symbols.groupby("module").head(5).groupby("module")["symbol"].agg(", ".join)
+        table[column] = [listed.get(module, "") for module in table["module"]]
     if len(links.table):
-        ranked = links.table.assign(weakness=-links.table["rho"].abs())
-        best = ranked.sort_values(["p_family", "weakness"]).drop_duplicates("module")
-        table = table.merge(best[["module", "marker", "rho", "p_family", "significant"]], "left")
-        strength = table["rho"].abs().where(table["significant"].fillna(False))
-        turn = strength.groupby(table["marker"]).rank(ascending=False)  # Or one would fill the top.
-        keys = -strength.fillna(0), turn.fillna(np.inf), table["restates"] != ""
-        table = table.iloc[np.lexsort(keys)]
-    if sources:
-        ids = dataset.labels(annotated=False)
-        terms = module_terms(run.module_rows(), ids, dataset.annotation, sources)
-        first = terms.drop_duplicates("module")
-        labels = dict(zip(first["module"], term_labels(first), strict=True))
-        table["term"] = [labels.get(module, "") for module in table["module"]]
+        table = _by_markers(table, links.table)
+    if gene_sets:
+        terms = _enriched(rows, study, gene_sets)
+        best = terms.drop_duplicates("module")
+        for column, cells in ("term", term_labels(best)), ("term_side", best["side"]):
+            by_module = dict(zip(best["module"], cells, strict=True))
+            table[column] = [by_module.get(module, "") for module in table["module"]]
 
+    profiles = pd.DataFrame(data.profiles, columns=grouped.sample_ids).rename_axis("module")
+    cohorts = None
+    if (numbers := grouped.design.cohorts) is not None:
+        spreads = profiles.T.groupby(np.array(grouped.design.cohort_names)[numbers]).std(ddof=0).T
+        cohorts = spreads.mul(data.homogeneity, axis=0).clip(upper=1)
     return ModuleAnalysis(
-        table=table.reset_index(drop=True),
+        table=table,
+        membership=members_table(data, names, study).reset_index(drop=True),
         links=links,
         terms=terms,
         profiles=profiles,
-        markers=dataset.markers.reindex(run.sample_ids).T,
-        codings={name: coding(list(o.classes)) for name, o in dataset.outcomes.items()},
-        members={m: drawn_members(run, m, names) for m in table["module"].head(DRAWN_MODULES)},
-        nodes=run.n_nodes - run.n_left_out - len(run.markers),
+        markers=study.markers.reindex(grouped.sample_ids).T,
+        cohorts=cohorts,
+        spread=pd.Series(1.0 if data.spread is None else data.spread, grouped.sample_ids),
+        codings={name: coding(list(o.classes)) for name, o in study.outcomes.items()},
+        directions={
+            name: tuple(map(str, directions(outcome, np.array([-1, 1]))))
+            for name, outcome in study.outcomes.items()
+        },
+        members={m: drawn_members(run, m, names) for m in table["module"].head(_DRAWN_MODULES)},
+        nodes=names.numbering.base_rows,
     )
 
 
-def node_names(run: Run, dataset: Study) -> Names:
-    """The run's, with its rows named as the dataset names them."""
-    features, numbering = np.array(dataset.labels(), object), run.nodes.numbering
-    return Names(numbering, features, run.markers, run.node_names.aliases)
-
-
-def drawn_members(run: Run, module: int, names: Names) -> pd.DataFrame:
-    """A module's closest pairs, and then the first of its rows on each side, standardised."""
-    data, parts = run.module_data, run.module_rows().query(f"module == {module}")
-    is_of_rows = (run.modules[: names.numbering.base_rows] == module).sum() >= DRAWN_NODES / 2
-    closest = data.central[module, : 0 if is_of_rows else None]
-    pairs = closest[closest >= names.numbering.base_rows]
-    places = parts.groupby("side").cumcount().to_numpy()
-    shown = parts.iloc[np.sort(np.argsort(places, kind="stable")[: DRAWN_NODES - len(pairs)])]
+def drawn_members(run: HasModules, module: int, names: Names) -> pd.DataFrame:
+    """A module's closest pairs, and then the first of its rows on each side, as it sees them."""
+    data, source, base_rows = run.module_data, run.module_source, names.numbering.base_rows
+    pairs = data.central[module][data.central[module] >= base_rows]
+    rows = module_rows(data, base_rows).query(f"module == {module}")
+    places = rows.groupby("side").cumcount().to_numpy()
+    shown = rows.iloc[np.sort(np.argsort(places, kind="stable")[: _DRAWN_NODES - len(pairs)])]
     ids = np.r_[pairs, shown.sort_values("side", ascending=False, kind="stable")["row"]]
-    values = run.values(ids)
-    values = centred_ranks(values) if run.parameters["metric"] == "spearman" else values
-    values = values - values.mean(axis=1, keepdims=True)
-    values /= values.std(axis=1, keepdims=True).clip(1e-300)
-    return pd.DataFrame(values, names.of(ids), run.sample_ids)
+    values = source.in_input_order(source.cleaned(ids)) * source.nodes.samples**0.5
+    return pd.DataFrame(values, names.of(ids), source.study.sample_ids)
 
 
-def caption_of(module: Any, most: int = 90) -> str:
-    """A line of the table of modules in a few words: its first rows, and its term."""
+def caption_of(module: Line, most: int = 90) -> str:
+    """A module in a few words: the first genes of each side, and its gene set with its side."""
     if module["restates"]:
         return shortened(f"restates {module['restates']}", most)
-    sides = [module[side].split(", ")[:2] for side in ("up", "down") if module[side]]
-    rows = " against ".join(", ".join(dict.fromkeys(map(_symbol, side))) for side in sides)
-    term = f"; rich in {module['term']}" if module.get("term") else ""
-    return shortened((rows or module["central"]) + term, most)
+    if not module["rows"]:
+        return shortened(f"pairs such as {module['central'].split(', ')[0]}", most)
+    sides = [f"{side}: {genes}" for side in ("up", "down") if (genes := genes_on(module, side, 2))]
+    return shortened("; ".join(sides), most)
 
 
-def _symbol(name: str) -> str:
-    """SYMBOL.probe is long for a label. A name such as RP11.3 keeps its end."""
-    symbol, _, probe = name.partition(".")
-    return symbol if len(probe) > 2 and not symbol.isdigit() else name
+def genes_on(module: Line, side: str, count: int) -> str:
+    """The first genes of one side, with the module's gene set if that is on this side."""
+    genes = ", ".join(module[f"top_{side}"].split(", ")[:count])
+    if module.get("term_side") in (side, "both"):
+        return f"{genes} (rich in {module['term']})"
+    return genes
+
+
+def _by_markers(table: pd.DataFrame, links: pd.DataFrame) -> pd.DataFrame:
+    """With each module's closest marker. The markers take turns, or one would fill the top."""
+    ranked = links.assign(weakness=-links["rho"].abs()).sort_values(["p_family", "weakness"])
+    columns = ["module", "marker", "rho", "p_family", "significant", "direction"]
+    table = table.merge(ranked.drop_duplicates("module")[columns], "left")
+    strength = table["rho"].abs().where(table["significant"].astype("boolean").fillna(False))
+    turn = strength.groupby(table["marker"]).rank(ascending=False)
+    order = np.lexsort((-strength.fillna(0), turn.fillna(np.inf), table["restates"] != ""))
+    return table.iloc[order].reset_index(drop=True)
+
+
+def _enriched(rows: pd.DataFrame, study: Study, gene_sets: Sequence[GeneSets]) -> pd.DataFrame:
+    """The enriched terms, by module and then best first. A term counts for both sides together
+    only if neither has it alone.
+
+    Benjamini and Hochberg's rule covers every side of every module with every term. A probe of
+    several genes counts for none, since they would seem to agree with each other.
+    """
+    tables, tests = [], 0
+    for group, known in by_kind_of_id(gene_sets):
+        translated = genes_of(study.ids, study.annotation, known, listing(s.source for s in group))
+        genes = [symbols if len(symbols) == 1 else () for symbols in translated]
+        terms = Terms(group, chain.from_iterable(genes))
+        for module, members in rows.groupby("module"):
+            for side, listed in _sides(members, genes).items():
+                table, tests = terms.test(listed, _MIN_OVERLAP), tests + len(terms)
+                if (is_small := table["p"].to_numpy() <= LEVEL).any():
+                    tables.append(table[is_small].assign(module=module, side=side))
+    if not tables:
+        return pd.DataFrame(columns=list(_TERM_COLUMNS))
+    table = pd.concat(tables, ignore_index=True).sort_values("p", kind="stable")
+    table["p"] = table["p"].clip(SMALLEST_P)
+    rates = table["p"].to_numpy() * tests / np.arange(1, len(table) + 1)
+    table["adjusted_p"] = np.minimum.accumulate(rates[::-1])[::-1]
+    table = table.loc[table["adjusted_p"] <= LEVEL, list(_TERM_COLUMNS)]
+    table = table.sort_values("side", key=lambda sides: sides == "both", kind="stable")
+    table = table.drop_duplicates(["module", "source", "term"])
+    return table.sort_values(["module", "p"], ignore_index=True)
+
+
+def _sides(rows: pd.DataFrame, genes: Sequence[tuple[str, ...]]) -> dict[str, set[str]]:
+    """The genes that raise a module's profile, those that lower it, and both together."""
+    up, down = (
+        {gene for row in rows["row"][rows["side"] == side] for gene in genes[row]}
+        for side in (1, -1)
+    )
+    sides = {"up": up, "down": down, "both": up | down if up and down else set()}
+    return {side: listed for side, listed in sides.items() if len(listed) >= _MIN_OVERLAP}

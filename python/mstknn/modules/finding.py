@@ -93,17 +93,16 @@ def modules_within(
         modules = find_modules(source, rules, budget, update)
     if rules.count and len(modules.sizes) < rules.count:
         note(f"These nodes make only {counted(len(modules.sizes), 'module')}.")
-    if outliers := outlying_samples(modules, source.study.sample_ids):
+    if outliers := outlying_samples(pd.Series(modules.spread, source.study.sample_ids)):
         note(outliers)
     return modules
 
 
-def outlying_samples(modules: Modules, sample_ids: list[str]) -> str | None:
+def outlying_samples(spread: pd.Series) -> str | None:
     """A sentence that names the samples that scatter far more than the rest, if there are any."""
-    if modules.spread is None or not (spread := modules.spread).max() >= OUTLYING:
+    if (worst := spread[spread >= OUTLYING].sort_values(ascending=False)).empty:
         return None
-    worst = np.argsort(-spread, kind="stable")[: np.count_nonzero(spread >= OUTLYING)]
-    named = listing(f"{sample_ids[place]} ({spread[place]:.1f} times)" for place in worst)
+    named = listing(f"{sample} ({times:.1f} times)" for sample, times in worst.items())
     return f"Outlying samples scatter more than the usual one, and count less in modules: {named}."
 
 
@@ -274,11 +273,8 @@ def _members(
     source: Source, ids: np.ndarray, labels: np.ndarray, signs: np.ndarray, rules: Rules
 ) -> Members:
     """Those of the nodes that have a module, once the controls and the cohorts have acted."""
-
-    def vectors(ids: np.ndarray) -> np.ndarray:
-        return as_units(source.cleaned(ids))
-
-    every = Members(ids, labels, signs, vectors, padded(source.nodes.samples), source.threads)
+    width = padded(source.nodes.samples)
+    every = Members(ids, labels, signs, source.vectors, width, source.threads)
     members = every.relabelled(labels).obeying(rules, source.signed)
     cohorts = source.cleaning.cohorts
     return members if cohorts is None else members.shared_by(cohorts)

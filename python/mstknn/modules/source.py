@@ -87,6 +87,10 @@ class Source:
             logs = np.vstack([logs, values])
         return self.cleaning(logs)[places]
 
+    def vectors(self, ids: np.ndarray) -> np.ndarray:
+        """The same as vectors."""
+        return as_units(self.cleaned(ids))
+
     def in_input_order(self, values: np.ndarray) -> np.ndarray:
         """From `sample_order` back to that of the study, on the last axis."""
         return values[..., np.argsort(self.sample_order)]

@@ -1,12 +1,21 @@
-"""Modules by name: the rows that they are made of, and their table."""
+"""Modules by name: their tables, and their network for Cytoscape."""
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
+from mstknn._support.text import printable
+from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.store.modules import Modules
+from mstknn.genes.matching import describe
+from mstknn.modules.source import Source
+from mstknn.modules.vectors import as_floats, batches
+from mstknn.study.study import Study
 
 SHOWN_ROWS = 10  # On each side of a module, in its table.
+_EDGES = 3  # From each node of a network to closer members.
 
 
 def module_rows(modules: Modules, base_rows: int) -> pd.DataFrame:
@@ -51,3 +60,67 @@ def module_table(modules: Modules, names: Names, shown_rows: int = SHOWN_ROWS) -
         }
     )
     return table.iloc[np.argsort(modules.restated >= 0, kind="stable")].reset_index(drop=True)
+
+
+def members_table(modules: Modules, names: Names, study: Study, pairs: bool = True) -> pd.DataFrame:
+    """Every row, in the study's order, and then the pairs that are in a module. By node id.
+
+    A store of release 0.3.0 may have millions of those, and then lists none.
+    """
+    rows, total = names.numbering.base_rows, len(modules.labels)
+    ids = np.arange(rows)
+    if pairs and modules.sizes.sum() <= 2 * rows:
+        members = (ids_of(span)[modules.labels[span] >= 0] for span in chunks(total, 8))
+        ids = np.union1d(ids, np.concatenate(list(members)))
+    features = describe(study.ids, study.annotation)
+    genes = {
+        "id": study.ids,
+        "symbol": [", ".join(feature.symbols) for feature in features],
+        "entrez": [", ".join(feature.entrez) for feature in features],
+    }
+    table = _members(modules, names, ids)
+    return table.join(pd.DataFrame({name: cells for name, cells in genes.items() if any(cells)}))
+
+
+def symbols_of(study: Study) -> list[str]:
+    """Each row's first gene, or else its name."""
+    genes = study.feature_genes or [()] * len(study.names)
+    return [
+        symbols[0] if symbols else name for symbols, name in zip(genes, study.names, strict=True)
+    ]
+
+
+def graphml_text(source: Source, modules: Modules, names: Names, chosen: Iterable[int]) -> str:
+    """Each of some modules as a connected network.
+
+    Every member is joined to those that it correlates with most among the members of higher |kME|.
+    """
+    import networkx as nx
+
+    graph, symbols, labels = nx.Graph(), symbols_of(source.study), modules.labels[:]
+    members = _members(modules, names, np.flatnonzero(np.isin(labels, list(chosen))))
+    members = members.sort_values("kme", key=abs, ascending=False, kind="stable")
+    for node, line in zip(members.index, members.to_dict("records"), strict=True):
+        symbol = symbols[node] if node < len(symbols) else line["name"]
+        graph.add_node(
+            node, **line | {"name": printable(line["name"]), "symbol": printable(symbol)}
+        )
+    for _, module in members.groupby("module"):
+        graph.add_edges_from(_edges(source, module.index.to_numpy()))
+    return "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', *nx.generate_graphml(graph), ""])
+
+
+def _members(modules: Modules, names: Names, ids: np.ndarray) -> pd.DataFrame:
+    kme = np.asarray(modules.correlations[ids], float)
+    sides = np.select([kme < 0, kme >= 0], ["down", "up"], "")
+    columns = {"name": names.of(ids), "module": modules.labels[ids], "kme": kme, "side": sides}
+    return pd.DataFrame(columns, ids)
+
+
+def _edges(source: Source, ids: np.ndarray) -> Iterator[tuple[int, int, dict[str, float]]]:
+    units = as_floats(source.folded(ids))
+    for span in batches(len(ids), len(ids) // 16):
+        for place, r in enumerate(units[span] @ units[: span.stop].T, span.start):
+            for other in np.argsort(-np.abs(r[:place]))[:_EDGES]:
+                edge = {"r": float(r[other]), "distance": max(1 - abs(float(r[other])), 0.0)}
+                yield int(ids[place]), int(ids[other]), edge

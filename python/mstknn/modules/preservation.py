@@ -1,0 +1,285 @@
+"""Saved modules, and whether they hold in another study.
+
+Modules are saved in a store, or in a folder of `modules` as module-members.tsv and modules.json.
+"""
+
+import json
+import os
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from mstknn import _modules
+from mstknn._support.errors import InputError
+from mstknn._support.notes import counted
+from mstknn._support.settings import Settings
+from mstknn.engine.nodes.names import Names
+from mstknn.engine.nodes.source import Nodes, Numbering
+from mstknn.engine.store.file import Store, holds_store
+from mstknn.genes.matching import Feature
+from mstknn.io.text.cells import unguarded
+from mstknn.modules import report
+from mstknn.modules.members import Members
+from mstknn.modules.source import Source
+from mstknn.modules.table import members_table
+from mstknn.modules.vectors import as_units, padded, signs_of, squares_of, standardised, sums_of
+from mstknn.pages.figures import ORANGE, log_scale, panels, plotted
+from mstknn.pages.page import Column, Figure, File, Finding, Part, Report, Section, Table
+from mstknn.pages.result import Result
+from mstknn.pages.verdict import verdict
+from mstknn.screening.job import Links, link_profiles
+from mstknn.screening.screen import left_out_of
+from mstknn.screening.settings import Testing
+from mstknn.stats.statistics import LEVEL
+from mstknn.study.origin import Choosers
+from mstknn.study.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FORMAT = 1
+_RECORD, _MEMBERS = "modules.json", "module-members.tsv"
+_FEWEST = 3  # Measured members, for a module to be tested.
+_COLUMNS = {
+    "module": Column("Module"),
+    "genes": Column("First genes"),
+    "measured": Column("Measured", "How many of its members this study has."),
+    "preserved": Column("Preserved", "The family-wise p is at most 0.05."),
+    "z_summary": Column("Z", "Standard deviations above random lists: the mean of the next two's."),
+    "density": Column("Density", "Its members' mean correlation here, with their saved signs."),
+    "connectivity": Column("Connectivity", "The correlation of their kME here with the saved one."),
+    "p_family": Column("Family-wise p", "The chance that any of as many random lists has that Z."),
+}
+
+
+@dataclass(frozen=True)
+class Preservation(Result):
+    """Saved modules in another study, as `validate` gives them.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Each `module` with its `density`, `connectivity`, `z_summary`, `p` and `preserved`.
+    profiles : DataFrame
+        Modules by the new samples.
+    links
+        Its `table` has every module against every new marker.
+
+    Examples
+    --------
+    >>> expression = mstknn.datasets.demo(samples=80).expression
+    >>> found = mstknn.modules.modules(expression.iloc[:, :40])
+    >>> int(mstknn.markers.validate(found, expression.iloc[:, 40:]).table["preserved"].sum())
+    12
+    """
+
+    table: pd.DataFrame
+    profiles: pd.DataFrame
+    links: Links
+    why_untested: str | None
+    why_powerless: str | None
+    settings: Settings
+    left_out: dict[str, list[str]]
+
+    def findings(self) -> list[Finding]:
+        count, tested = self.table["preserved"].sum(), counted(len(self.profiles), "module")
+        first = verdict(
+            bool(count),
+            found=f"{count:,} of the {tested} {'is' if count == 1 else 'are'} preserved here.",
+            nothing=f"None of the {tested} is preserved here.",
+            why_untested=self.why_untested,
+            why_powerless=self.why_powerless,
+        )
+        found: list[Finding] = [first, *report.link_verdicts(self.links)]
+        if unmeasured := len(self.table) - len(self.profiles):
+            found.append(
+                f"This study measures too few members of {counted(unmeasured, 'other module')}."
+            )
+        return found
+
+    def report(self) -> Report:
+        caption = "How far each module stands above random lists of as many of the saved rows."
+        parts: list[Part] = [
+            Figure("preservation", panels(self._draw, size=(4.6, 3.2)), caption, main=True),
+            Table("preservation", self.table, "The modules in this study.", _COLUMNS, 15),
+            report.profiles_table(self.profiles),
+        ]
+        if len(self.links.table):
+            parts.append(report.links_table(None, self.links.table))
+        title, sections = "Modules in another study", [Section("Preservation", parts)]
+        return Report.of(title, self.findings(), sections, self.settings, self.left_out)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each module's Z against its size."""
+        return plotted(self._draw, ax)
+
+    def _draw(self, axes: "Axes") -> None:
+        from mstknn.pages.labels import label_points
+
+        shown = self.table.dropna(subset="z_summary").sort_values("z_summary", ascending=False)
+        points = shown[["measured", "z_summary"]].to_numpy(float)
+        for is_preserved, colour, label in (True, ORANGE, "Preserved"), (False, "#777777", "Not"):
+            axes.scatter(
+                *points[shown["preserved"].fillna(False) == is_preserved].T, 20, colour, label=label
+            )
+        label_points(axes, points, list(map(str, shown["module"])), 2.5)
+        axes.axhline(0, color="#999999", linewidth=0.8)
+        axes.set(xlabel="Members measured", ylabel="Z")
+        log_scale(axes, "x")
+        if self.why_untested is None:
+            axes.legend()
+
+
+def saved_file(choosers: Choosers) -> File:
+    """What a folder needs besides its table of members."""
+    text = json.dumps({"format": FORMAT, "choosers": choosers}, indent=1)
+    return File(_RECORD, text, "With the table of members, what validate takes to another study.")
+
+
+def holds_modules(given: Any) -> bool:
+    """Whether it is a folder or a result of `modules`, a store, or a run."""
+    if isinstance(given, str | os.PathLike):
+        return Path(given, _RECORD).is_file() or holds_store(Path(given))
+    return hasattr(given, "membership") or hasattr(given, "module_data")
+
+
+def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
+    """Test the modules of rows in something that `holds_modules`, on a loaded study."""
+    members, choosers = _read(saved)
+    features = [
+        Feature(id_, *(cell.split(", ") if cell else () for cell in cells))
+        for id_, *cells in members[["id", "symbol", "entrez"]].itertuples(index=False)
+    ]
+    members["row"] = [-1 if row is None else row for row in study.find_rows(features)]
+    members = members.sort_values("kme", key=abs, ascending=False, kind="stable")
+    labels = (
+        members["symbol"].where(members["symbol"] != "", members["id"]).groupby(members["module"])
+    )
+    table = pd.DataFrame(
+        {"size": labels.size(), "genes": labels.agg(lambda names: ", ".join(names[:4]))}
+    )
+
+    source = Source(study, Nodes(study.rows))
+    measured = members[members["row"] >= 0].drop_duplicates(
+        "row"
+    )  # Its closest probe stands for a gene.
+    vectors = source.folded(measured["row"].to_numpy())
+    measured, vectors = measured[vectors.any(axis=1)], vectors[vectors.any(axis=1)]
+    table["measured"] = measured["module"].value_counts().reindex(table.index, fill_value=0)
+    table = table.drop(index=-1, errors="ignore")
+    if not len(tested := table.index[table["measured"] >= _FEWEST]):
+        raise InputError(
+            f"{study.source} measures {_FEWEST} members of no saved module. If the studies name "
+            "their rows differently, give each its `annotation`."
+        )
+    numbers = tested.get_indexer(pd.Index(measured["module"])).astype(np.int32)
+    kme, ids = (measured[name].to_numpy()[numbers >= 0] for name in ("kme", "row"))
+    scores = _scores(vectors, numbers, kme, settings).set_axis(tested)
+
+    study = study.chosen_by(choosers, "modules")
+    why_untested = (
+        study.why_circular() if settings.permutations else "no permutations were asked for"
+    )
+    table = table.join(scores).assign(preserved=(scores["p_family"] <= LEVEL).astype("boolean"))
+    if why_untested:
+        table = table.assign(
+            p=np.nan, p_family=np.nan, preserved=pd.array([None] * len(table), "boolean")
+        )
+    is_powerless = 1 / (settings.permutations + 1) > LEVEL
+
+    samples = len(study.sample_ids)
+    here = Members(ids, numbers[numbers >= 0], signs_of(kme), source.vectors, padded(samples))
+    values = source.in_input_order(standardised(here.sums[:, :samples])) * samples**0.5
+    profiles = pd.DataFrame(values, tested, study.sample_ids)
+    return Preservation(
+        table.reset_index(),
+        profiles,
+        link_profiles(profiles, study, settings),
+        why_untested,
+        "there are too few `permutations`" if is_powerless else None,
+        settings.recorded(),
+        left_out_of(study),
+    )
+
+
+def _scores(
+    vectors: np.ndarray, numbers: np.ndarray, kme: np.ndarray, settings: Testing
+) -> pd.DataFrame:
+    """Density and connectivity (Langfelder et al. 2011) against lists drawn from all the vectors.
+
+    `numbers` is each vector's module or -1, and `kme` is the saved one of those that have a module.
+    """
+    labels, signs = numbers[numbers >= 0], signs_of(kme)
+    sizes = np.bincount(labels)
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        values = values - (np.bincount(labels, values) / sizes)[labels]
+        return values / np.sqrt(np.bincount(labels, np.square(values)) + 1e-12)[labels]
+
+    def statistics(places: np.ndarray) -> np.ndarray:
+        listed = vectors[places]
+        sums = sums_of(listed, labels, signs, len(sizes))
+        here = _modules.correlate(listed, as_units(sums), labels[:, None], 1)[:, 0]
+        density = (squares_of(sums) - sizes) / (sizes * (sizes - 1))
+        return np.array([density, np.bincount(labels, saved * centred(here))])
+
+    saved, rng = centred(kme), np.random.RandomState(settings.seed)
+    draws = (rng.permutation(len(vectors))[: len(labels)] for _ in range(settings.permutations))
+    found = np.array([statistics(np.flatnonzero(numbers >= 0)), *map(statistics, draws)])
+    null = found[1:] if len(found) > 2 else np.full_like(found, np.nan)
+    z = (found - null.mean(axis=0)) / (null.std(axis=0) + 1e-9)
+    summary = z.mean(axis=1)
+    columns = {"density": found[0, 0], "connectivity": found[0, 1], "z_density": z[0, 0]}
+    columns |= {"z_connectivity": z[0, 1], "z_summary": summary[0]}
+    columns["p"] = np.mean(summary >= summary[0], axis=0)
+    columns["p_family"] = np.mean(summary.max(axis=1, keepdims=True) >= summary[0], axis=0)
+    return pd.DataFrame(columns)
+
+
+def _read(saved: Any) -> tuple[pd.DataFrame, Choosers | None]:
+    """The saved rows, with `id`, `symbol`, `entrez`, `module` and `kme`, and who chose them."""
+    if hasattr(saved, "membership"):
+        members, choosers = saved.membership, saved.choosers
+    elif hasattr(saved, "module_data"):
+        members, choosers = _of_store(saved.module_data, saved.study())
+    elif Path(saved).is_dir():
+        members, choosers = _of_folder(Path(saved))
+    else:
+        with closing(Store.open(Path(saved)).file) as file:
+            if not (store := Store(file)).has_modules:
+                raise InputError(f"{Path(saved).name} has no modules. Add them with recut.")
+            members, choosers = _of_store(store.modules(), store.study())
+    members = members.reindex(columns=["id", "symbol", "entrez", "module", "kme"])
+    members = members.fillna({"id": "", "symbol": "", "entrez": ""})
+    members = members[members["id"] != ""]
+    if not (members["module"] >= 0).any():
+        raise InputError("No module of rows was saved, so there is nothing to test.")
+    return members, choosers
+
+
+def _of_store(data: Any, study: Study) -> tuple[pd.DataFrame, Choosers]:
+    names = Names.of_study(study, Numbering(study.rows.shape[0]))
+    return members_table(data, names, study, pairs=False), study.choosers()
+
+
+def _of_folder(folder: Path) -> tuple[pd.DataFrame, Choosers]:
+    try:
+        record = json.loads((folder / _RECORD).read_text("utf-8"))
+        if record["format"] != FORMAT:
+            raise InputError(f"{folder / _RECORD} is of a later format. Upgrade mstknn.")
+        cells = pd.read_table(folder / _MEMBERS, dtype=str, keep_default_na=False)
+        numbers = {"module": cells["module"].astype(int), "kme": pd.to_numeric(cells["kme"])}
+        members = cells.map(unguarded).assign(**numbers)
+        choosers = {name: list(map(str, ids)) for name, ids in record["choosers"].items()}
+        is_whole = "id" in members and np.isfinite(members["kme"][members["module"] >= 0]).all()
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError):
+        is_whole = False
+    if not is_whole:
+        raise InputError(f"{_RECORD} or {_MEMBERS} in {folder} is damaged. Run modules again.")
+    return members, choosers
