@@ -5,7 +5,6 @@ Modules are saved in a store, or in a folder of `modules` as module-members.tsv 
 
 import json
 import os
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -249,8 +248,9 @@ def _read(saved: Any) -> tuple[pd.DataFrame, Choosers | None]:
     elif Path(saved).is_dir():
         members, choosers = _of_folder(Path(saved))
     else:
-        with closing(Store.open(Path(saved)).file) as file:
-            if not (store := Store(file)).has_modules:
+        store = Store.open(Path(saved))
+        with store.file:
+            if not store.has_modules:
                 raise InputError(f"{Path(saved).name} has no modules. Add them with recut.")
             members, choosers = _of_store(store.modules(), store.study())
     members = members.reindex(columns=["id", "symbol", "entrez", "module", "kme"])

@@ -54,9 +54,7 @@ def module_findings(found: ModuleAnalysis) -> Iterator[Finding]:
         share = of_rows["rows"].sum() / found.nodes
         held = f"{counted(len(of_rows), 'module')} {hold} {share:.0%} of the {found.nodes:,} rows."
         if len(of_pairs := table[table["rows"] == 0]):
-            held += (
-                f" There {'is' if len(of_pairs) == 1 else 'are'} also {len(of_pairs):,} of pairs."
-            )
+            held += f" Pairs form {len(of_pairs):,} more."
         first = table.to_dict("records")[0]
         if found.links.table.empty:
             largest = f"The largest is module {first['module']} ({caption_of(first)})."
@@ -79,10 +77,11 @@ def link_verdicts(links: Links, leader: str = "", before: str = "") -> Iterator[
     count, verdicts = significant["module"].nunique(), []
     if tested:
         follows = f"significantly {'follows' if count == 1 else 'follow'}"
+        markers = listing(significant["marker"].unique())
         is_powerless = len(links.why_powerless) == len(tested)
         ending = verdict(
             count > 0,
-            found=f"{counted(count, 'module')} {follows} {listing(significant['marker'].unique())}{leader}.",
+            found=f"{counted(count, 'module')} {follows} {markers}{leader}.",
             nothing=f"No module significantly follows {listing(tested)}.",
             why_powerless=links.why_powerless[tested[0]] if is_powerless else None,
         )
@@ -190,7 +189,7 @@ def map_part(found: ModuleAnalysis, link: str | None = None) -> Figure:
     caption = (
         f"How {counted(count, 'module')} relate, each labelled by its first up genes. A larger "
         f"circle is a larger module. Lines join each to the {figures.LINES} most like it, if they "
-        f"correlate at {figures.LINKED} or more: orange if they rise together, and blue if one falls."
+        f"correlate at {figures.LINKED} or more: orange if they rise together, blue if not."
     )
     side = 1.8 + 0.6 * float(np.sqrt(count))
     figure = panels(partial(figures.draw_map, found=found, link=link), size=(1.2 * side, side))

@@ -150,12 +150,12 @@ def add_modules(settings: AddModulesSettings) -> pd.DataFrame:
         raise InputError("Give an AnnData. For any other matrix, use mstknn.modules.modules.")
     if not adata.var_names.is_unique:
         raise InputError("Some genes have one name. Call adata.var_names_make_unique() first.")
-    if settings.use_raw and adata.raw is not None:
-        if len(unknown := adata.var_names.difference(adata.raw.var_names)):
-            raise InputError(
-                f"adata.raw has no genes called {listing(unknown, 3)}, so its modules cannot be "
-                "written into adata.var. Give both the same names, or leave out `use_raw`."
-            )
+    raw = adata.raw if settings.use_raw else None
+    if raw is not None and len(unknown := adata.var_names.difference(raw.var_names)):
+        raise InputError(
+            f"adata.raw has no genes called {listing(unknown, 3)}, so its modules cannot be "
+            "written into adata.var. Give both the same names, or leave out `use_raw`."
+        )
     shared = {
         name: vars(settings)[name]
         for name, *_ in ModulesSettings.options()

@@ -6,11 +6,10 @@ them and break ties by it, so the order of the input does not matter.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
-from scipy.stats import rankdata
 
 from mstknn._support.errors import InputError
 from mstknn._support.parallel import each
@@ -18,6 +17,7 @@ from mstknn._support.progress import unobserved
 from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.io.expression.rows import ChosenRows, MappedRows, Rows, blocks, per_row
 from mstknn.modules.vectors import Cleaning, as_units, batches, evenly, padded, standardised
+from mstknn.stats.statistics import centred_ranks
 from mstknn.study.study import Study
 
 MAX_WIDTH = 1024  # More samples are folded into this many, which moves a correlation by about 0.03.
@@ -43,7 +43,7 @@ class Source:
         except InputError:
             if len(self.study.design.regressors):
                 raise
-            return MappedRows(self.study.rows, partial(rankdata, axis=1))
+            return MappedRows(self.study.rows, centred_ranks)
         return logs.adjusted().rows
 
     @cached_property
