@@ -9,10 +9,8 @@ from mstknn._support import fields
 from mstknn._support.errors import InputError
 from mstknn._support.groups import Resources
 from mstknn._support.options import one_of
-from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings
 from mstknn.io.settings import Layers
-from mstknn.study.settings import LoadSettings, Reading
 
 METRICS = ("spearman", "pearson", "cosine")
 OPERATORS = ("ratio", "sum", "difference", "product")  # In the core's order.
@@ -156,44 +154,6 @@ class Hardware(Memory, Resources):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
-class OutputFile(Settings):
-    PANEL = "Output"
-
-    out: FilePath | None = fields.data(
-        "The store to write: an HDF5 file with the graph, the clusters and the modules.",
-        short="-o",
-        recorded=False,
-        python_help="By default it is temporary, and closing the run deletes it.",
-    )
-    force: bool = fields.switch("Replace the output if it exists.", recorded=False)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ClusterSettings(OutputFile, Hardware, Level, CutSettings, GraphSettings, Pairs, LoadSettings):
-    """Cluster rows, markers and pairs of rows. Repeat an interrupted command to resume it."""
-
-    VERB = "cluster"
-    PANEL = "Resources"
-
-    graph: bool = fields.switch(
-        "Keep each node's neighbours. Without them the store is about a fifth of the size, and "
-        "still has the forest, clusters and modules.",
-        True,
-    )
-    scratch: FilePath | None = fields.data(
-        "The folder for working files; by default that of the store.", "DIR", recorded=False
-    )
-    client: Any = fields.python_only(
-        None, "A dask.distributed.Client whose workers do the search.", recorded=False
-    )
-    dry_run: bool = fields.switch(
-        "Only say what memory, disk and device the run would take.",
-        recorded=False,
-        python_help="That text is returned in place of a Run.",
-    )
-
-
 @dataclass(frozen=True)
 class KnnGraphSettings(Hardware, Layers, Distance):
     X: Any = fields.python_only(
@@ -203,13 +163,4 @@ class KnnGraphSettings(Hardware, Layers, Distance):
     )
     q: int | None = fields.like(GraphSettings, "q")
     _: KW_ONLY
-    progress: bool = fields.like(Resources, "progress", False)
-
-
-@dataclass(frozen=True)
-class AddModulesSettings(Hardware, Level, Distance, Layers):
-    adata: Any = fields.python_only(MISSING, "An AnnData, which is samples or cells by genes.")
-    _: KW_ONLY
-    top: int | None = fields.like(Reading, "top")
-    key_added: str = fields.option("module", "The name to write the results under.")
     progress: bool = fields.like(Resources, "progress", False)

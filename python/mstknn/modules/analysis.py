@@ -140,6 +140,12 @@ def analyse_modules(
     )
 
 
+def node_names(run: Any, study: Study) -> Names:
+    """The run's, with its rows named as the study names them."""
+    features = np.array(study.names, object)
+    return Names(run.nodes.numbering, features, run.markers, run.node_names.aliases)
+
+
 def drawn_members(run: HasModules, module: int, names: Names) -> pd.DataFrame:
     """A module's closest pairs, and then the first of its rows on each side, as it sees them."""
     data, source, base_rows = run.module_data, run.module_source, names.numbering.base_rows

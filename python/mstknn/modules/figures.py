@@ -94,7 +94,9 @@ def draw_spread(axes: "Axes", spread: pd.Series) -> None:
 
     points, is_outlying = np.column_stack([np.arange(len(spread)) + 1, spread]), spread >= OUTLYING
     axes.axhline(OUTLYING, color="#999999", linewidth=0.8, linestyle="--")
-    axes.scatter(*points.T, s=14, c=np.where(is_outlying, figures.ORANGE, "#777777"))
+    axes.scatter(
+        points[:, 0], points[:, 1], s=14, c=np.where(is_outlying, figures.ORANGE, "#777777")
+    )
     worst = np.argsort(-spread.to_numpy())[: min(is_outlying.sum(), _NAMED_SAMPLES)]
     label_points(axes, points[worst], [shortened(name, 20) for name in spread.index[worst]], 2)
     axes.set(xlabel="Sample, in the matrix's order", ylabel="Scatter", ylim=(0, 1.2 * spread.max()))

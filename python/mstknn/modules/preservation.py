@@ -122,9 +122,8 @@ class Preservation(Result):
         shown = self.table.dropna(subset="z_summary").sort_values("z_summary", ascending=False)
         points = shown[["measured", "z_summary"]].to_numpy(float)
         for is_preserved, colour, label in (True, ORANGE, "Preserved"), (False, "#777777", "Not"):
-            axes.scatter(
-                *points[shown["preserved"].fillna(False) == is_preserved].T, 20, colour, label=label
-            )
+            x, y = points[shown["preserved"].fillna(False) == is_preserved].T
+            axes.scatter(x, y, s=20, c=colour, label=label)
         label_points(axes, points, list(map(str, shown["module"])), 2.5)
         axes.axhline(0, color="#999999", linewidth=0.8)
         axes.set(xlabel="Members measured", ylabel="Z")
@@ -163,11 +162,10 @@ def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
     )
 
     source = Source(study, Nodes(study.rows))
-    measured = members[members["row"] >= 0].drop_duplicates(
-        "row"
-    )  # Its closest probe stands for a gene.
+    measured = members[members["row"] >= 0].drop_duplicates("row")  # A gene's closest probe stays.
     vectors = source.folded(measured["row"].to_numpy())
-    measured, vectors = measured[vectors.any(axis=1)], vectors[vectors.any(axis=1)]
+    is_usable = np.flatnonzero(vectors.any(axis=1))
+    measured, vectors = measured.iloc[is_usable], vectors[is_usable]
     table["measured"] = measured["module"].value_counts().reindex(table.index, fill_value=0)
     table = table.drop(index=-1, errors="ignore")
     if not len(tested := table.index[table["measured"] >= _FEWEST]):
@@ -252,7 +250,7 @@ def _read(saved: Any) -> tuple[pd.DataFrame, Choosers | None]:
         with store.file:
             if not store.has_modules:
                 raise InputError(f"{Path(saved).name} has no modules. Add them with recut.")
-            members, choosers = _of_store(store.modules(), store.study())
+            members, choosers = _of_store(store.modules(), store.study)
     members = members.reindex(columns=["id", "symbol", "entrez", "module", "kme"])
     members = members.fillna({"id": "", "symbol": "", "entrez": ""})
     members = members[members["id"] != ""]

@@ -159,10 +159,9 @@ def modules_table(table: pd.DataFrame, membership: pd.DataFrame | None = None) -
     order = "Those that follow a marker come first, and then" if "marker" in table else "First come"
     searched = None
     if membership is not None:
-        words = membership.filter(["name", "symbol"]).fillna("").add(" ").sum(axis=1)
-        searched = list(
-            words.groupby(membership["module"]).agg("".join).reindex(table["module"]).fillna("")
-        )
+        names = membership.filter(["name", "symbol"]).fillna("").groupby(membership["module"])
+        words = {module: " ".join(cells.to_numpy().ravel()) for module, cells in names}
+        searched = [words.get(module, "") for module in table["module"]]
     columns = _headed(table, [*_MODULE_COLUMNS, "term", "term_side"])
     caption = f"The modules. {order} the largest."
     return Table("modules", table, caption, columns, SHOWN_MODULES, searched=searched)
@@ -198,7 +197,7 @@ def map_part(found: ModuleAnalysis, link: str | None = None) -> Figure:
 
 def members_part(found: ModuleAnalysis, module: Line, members: pd.DataFrame) -> Figure:
     number = module["module"]
-    figure = figures.members_figure(members, found.profiles.T[number], found.markers)
+    figure = figures.members_figure(members, found.profiles.iloc[number], found.markers)
     shown = "its closest pairs, and their rows" if module["pairs"] else "its closest rows"
     caption = (
         f"Module {number}, of {module['size']:,} members: {shown}, in the order of its profile."

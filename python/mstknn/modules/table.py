@@ -100,11 +100,13 @@ def graphml_text(source: Source, modules: Modules, names: Names, chosen: Iterabl
     graph, symbols, labels = nx.Graph(), symbols_of(source.study), modules.labels[:]
     members = _members(modules, names, np.flatnonzero(np.isin(labels, list(chosen))))
     members = members.sort_values("kme", key=abs, ascending=False, kind="stable")
-    for node, line in zip(members.index, members.to_dict("records"), strict=True):
-        symbol = symbols[node] if node < len(symbols) else line["name"]
-        graph.add_node(
-            node, **line | {"name": printable(line["name"]), "symbol": printable(symbol)}
-        )
+    shown = members["name"].tolist()
+    genes = [
+        symbols[node] if node < len(symbols) else name
+        for node, name in zip(members.index, shown, strict=True)
+    ]
+    members = members.assign(name=list(map(printable, shown)), symbol=list(map(printable, genes)))
+    graph.add_nodes_from(members.to_dict("index").items())
     for _, module in members.groupby("module"):
         graph.add_edges_from(_edges(source, module.index.to_numpy()))
     return "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', *nx.generate_graphml(graph), ""])
