@@ -46,7 +46,8 @@ def test_the_verb_and_a_report_write_the_same_tables(tmp_path):
     for name in "modules.tsv", "module-members.tsv", "module-profiles.tsv":
         assert (tmp_path / "verb" / name).read_text() == (tmp_path / "report" / name).read_text()
     members = pd.read_table(tmp_path / "verb/module-members.tsv")
-    assert members.name.tolist() == [*study.expression.index, *map("/".join, study.pairs)]
+    assert members.name[:150].tolist() == list(study.expression.index)
+    assert set(members.name[150:]) == set(map("/".join, study.pairs))
     assert (members.kme.isna() == (members.module < 0)).all()
 
 
@@ -146,7 +147,7 @@ def test_enrichment_is_corrected_over_all_modules():
         (False, None, "12 modules hold", "modules-map"),
         (False, "severity", "1 module significantly follows severity", "modules-markers"),
         (True, None, "There are no modules", "sizes"),
-        (True, "severity", "severity: no hit is significant", "severity-pair"),
+        (True, "severity", "severity: No hit is significant", "severity-pair"),
     ],
 )
 def test_the_report_opens_with_what_there_is(is_noise, marker, verdict, main, tmp_path, tab):

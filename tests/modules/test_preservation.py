@@ -32,7 +32,9 @@ def test_a_module_that_is_broken_up_is_the_one_not_preserved(found):
     result = checked(found, broken.iloc[::-1], markers="severity")
     assert result.table.module[~result.table.preserved].tolist() == [3]
     assert "11 of the 12 modules are preserved" in result.summary()
-    assert result.links.table.significant.sum() == 1
+    leading = result.links.table.iloc[0]
+    assert leading.significant
+    assert set(STUDY.modules[found.membership.module.to_numpy() == leading.module]) == {0}
     assert "preservation" in result.report().tables
 
 

@@ -18,7 +18,9 @@ from mstknn.engine.graph.plan import check_limits, check_memory
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.store.modules import Modules
+from mstknn.io.knowledge.annotation import gene_columns
 from mstknn.io.text.cells import as_text
+from mstknn.io.text.tables import frame_table
 from mstknn.modules import report
 from mstknn.modules.analysis import ModuleAnalysis, analyse_modules
 from mstknn.modules.finding import find_modules, outlying_samples, working_bytes
@@ -132,6 +134,7 @@ def add_modules(settings: AddModulesSettings) -> pd.DataFrame:
 
     ``var["module"]`` is each gene's module as a category, or -1, and ``var["module_r"]`` its kME.
     ``obsm["module_profiles"]`` is samples by modules, and ``uns["module"]`` has the settings.
+    A column of gene symbols in ``var`` serves as the annotation.
 
     Returns
     -------
@@ -161,6 +164,8 @@ def add_modules(settings: AddModulesSettings) -> pd.DataFrame:
         for name, *_ in ModulesSettings.options()
         if name in vars(settings)
     }
+    if settings.annotation is None:
+        shared["annotation"] = _annotation_in(adata.var if raw is None else raw.var)
     data, source, names = _find(ModulesSettings(adata, **shared))
     study = source.study
     if outliers := outlying_samples(pd.Series(data.spread, study.sample_ids)):
@@ -176,6 +181,12 @@ def add_modules(settings: AddModulesSettings) -> pd.DataFrame:
     given.pop("adata", None)
     adata.uns[key] = {"params": given | {"scale": study.scale.value}, "version": __version__}
     return module_table(data, names)
+
+
+def _annotation_in(var: pd.DataFrame) -> pd.DataFrame | None:
+    """The symbols in a column of `var`. CELLxGENE calls that column feature_name."""
+    symbols, _ = gene_columns(frame_table(var.rename(columns={"feature_name": "symbol"}), "var"))
+    return None if symbols is None else pd.DataFrame({"id": var.index, "symbol": as_text(symbols)})
 
 
 def _find(settings: ModulesSettings) -> _Found:
