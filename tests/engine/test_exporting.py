@@ -73,6 +73,16 @@ def test_graphml(run, tmp_path):
     assert set(tree) == set(run.cluster_of("score").node)
 
 
+def test_a_module_is_one_connected_network(tmp_path):
+    with mstknn.cluster(mstknn.datasets.demo(genes=120).expression, progress=False) as run:
+        for number in 0, 1:
+            path = mstknn.export(run, tmp_path / "module.graphml", module=number, force=True)
+            graph, members = nx.read_graphml(path), run.module(number)
+            assert nx.is_connected(graph)
+            found = {node["symbol"]: node["kme"] for node in graph.nodes.values()}
+            assert found == pytest.approx(dict(zip(members["name"], members["r"], strict=True)))
+
+
 def test_gmt(run, tmp_path):
     lines = [
         line.split("\t") for line in mstknn.export(run, tmp_path / "x.gmt").read_text().splitlines()

@@ -107,3 +107,17 @@ def test_ratios_are_adjusted_as_least_squares_on_their_logs_would():
     with mstknn.cluster(2**logs, samples, adjust=["batch", "age"], ops="ratio", modules=0) as run:
         np.testing.assert_allclose(np.log2(run.values("g0/g25")), expected, atol=1e-9)
         assert run.study().scale == "linear"
+
+
+@pytest.mark.parametrize("options", ["", "--adjust batch", "--cohort batch --ops ratio"])
+def test_a_store_and_the_verb_give_the_same_module_tables(options, tmp_path, mstknn_command):
+    logs, samples, _ = batched()
+    (2**logs).to_csv(tmp_path / "x.csv")
+    samples.to_csv(tmp_path / "s.csv")
+    study = [tmp_path / "x.csv", "--samples", tmp_path / "s.csv", *options.split()]
+    assert mstknn_command("modules", *study, "-o", tmp_path / "verb")[0] == 0
+    assert mstknn_command("cluster", *study, "-o", tmp_path / "run.h5")[0] == 0
+    assert mstknn_command("report", tmp_path / "run.h5", "-o", tmp_path / "store")[0] == 0
+    for name in "modules.tsv", "module-members.tsv", "module-profiles.tsv":
+        verb, store = (pd.read_table(tmp_path / folder / name) for folder in ("verb", "store"))
+        pd.testing.assert_frame_equal(store, verb, atol=1e-4)

@@ -25,9 +25,12 @@ from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
 from mstknn.engine.graph.plan import check_memory
 from mstknn.io.expression.matrix import given_id
+from mstknn.modules.table import graphml_text
 
 FORMATS = (".tsv", ".csv", ".graphml", ".gmt")
 _HEADERS = ("node,name,cluster", "module,size,rows,", "a,b,name_a,", "node,neighbor,distance,")
+_GRAPHML_KEYS = ('<key id="cluster" for="node"', 'for="node" attr.name="kme"')
+_NETWORK_NODES = 30_000  # Joining a module's members takes the square of their number.
 _ROW_BYTES = 512  # A row as Python objects.
 
 Columns = dict[str, list]
@@ -38,8 +41,8 @@ Sets = Iterator[tuple[str, int, list[str]]]  # A name, a count of nodes, and som
 def export(settings: ExportSettings) -> Path:
     """Write a run, given as a Run or by its path, in the format that the name `out` ends with.
 
-    .tsv and .csv hold one `table`. .graphml holds the nodes with their forest, and .gmt one cluster
-    or module a line.
+    .tsv and .csv hold one `table`. .graphml holds the nodes with their forest, or each chosen
+    `module` as a connected network. .gmt holds one cluster or module a line.
 
     Returns
     -------
@@ -85,7 +88,10 @@ def _export(run: Run, settings: ExportSettings) -> Path:
         Monitor(settings.progress).stage("export") as update,
     ):
         source = _Source(run, clusters, modules, update)
-        if suffix == ".graphml":
+        is_network = modules and not clusters and source.chosen.sum() <= _NETWORK_NODES
+        if suffix == ".graphml" and is_network:
+            file.write(graphml_text(run.module_source, run.module_data, run.node_names, modules))
+        elif suffix == ".graphml":
             _write_graphml(file, source)
         elif suffix == ".gmt":
             sets = _gene_sets if settings.genes else _node_sets
@@ -104,7 +110,7 @@ def _is_exported(run: Run, suffix: str, path: Path) -> bool:
     except (OSError, EOFError, zlib.error):
         return False
     if suffix == ".graphml":
-        return '<key id="cluster" for="node" attr.name="cluster" attr.type="int"/>' in start
+        return any(key in start for key in _GRAPHML_KEYS)
     if suffix == ".gmt":
         return re.match(r"(cluster|module)_\d+\t\d+ nodes", start) is not None
     header = next(csv.reader(start.splitlines(), delimiter=_delimiter(suffix)))
