@@ -89,7 +89,8 @@ def greedy_on_noise() -> pd.DataFrame:
     study, counts = read_study(VANTVEER, VANTVEER_OPTIONS["samples"]), []
     for seed in range(10):
         labels = np.random.default_rng(seed).permutation(study.samples["class"])
-        options = VANTVEER_OPTIONS | {"samples": study.samples.assign(**{"class": labels})}
+        options: dict[str, Any] = dict(VANTVEER_OPTIONS)
+        options |= {"samples": study.samples.assign(**{"class": labels})}
         found = subnetworks(
             study.expression, **options, baselines="greedy", folds=0, progress=False
         )

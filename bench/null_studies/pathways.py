@@ -181,6 +181,7 @@ STUDIES: dict[str, tuple[int, Study]] = {
 if (DATA / KIDNEY[0]).exists():
     STUDIES |= {
         "enrich, real lists, shuffled sets": (400, partial(enrich_real, shuffle_sets=True)),
+        "enrich, a user's list of noise": (400, partial(enrich_real, shuffle_sets=False)),
         "integrate, real expression": (200, integrate),
         "subnetworks, real expression": (200, subnetworks_real),
         "subpathways, real expression": (100, subpathways_real),

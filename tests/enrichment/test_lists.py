@@ -1,6 +1,7 @@
 """Our own lists keep their background, annotation and cautions, however they are handed on."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from mstknn import InputError
 from mstknn.enrichment import enrich, integrate
 from mstknn.genes.lists import GeneList, list_files, own_list
 from mstknn.io import read_annotation
+from mstknn.pages.verdict import Status
 
 PROBES = [f"{number}_at" for number in range(200)]
 PLATFORM = pd.DataFrame({"probe": PROBES, "symbol": [f"G{number}" for number in range(200)]})
@@ -105,6 +107,15 @@ def test_a_signature_keeps_its_annotation_and_its_doubt(study, tmp_path):
         assert outcome(source)[1] == 40
         assert enrich(source, SETS).findings()[1].text == doubt
     assert f"signature: {doubt}" in integrate([folder, found], SETS).summary()
+
+
+def test_a_doubted_list_gets_terms_and_no_verdict():
+    sound = GeneList("it", PROBES[:8], PROBES, read_annotation(PLATFORM))
+    doubted = replace(sound, cautions=["It is no better than chance."])
+    for listed, status in (sound, Status.FOUND), (doubted, Status.UNTESTED):
+        assert outcome(listed)[0] == ["a", "variable"]
+        assert enrich(listed, SETS).findings()[0].status is status
+        assert integrate([sound, listed], SETS).findings()[0].status is status
 
 
 def test_a_replaced_folder_gives_the_new_results_list(study, hits, tmp_path):

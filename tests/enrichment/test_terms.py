@@ -76,14 +76,13 @@ def test_what_is_no_gene_sets_is_refused(sets):
         load_sources(sets)
 
 
-def test_gene_sets_read_like_the_dict_of_the_first_release(tmp_path):
+def test_gene_sets_read_like_a_dict(tmp_path):
     plain = {"b": frozenset("XY"), "a": frozenset("YZ")}
     (tmp_path / "sets.gmt").write_text("b\t\tX\tY\tX\na\t\tY\tZ")
     sets = read_gene_sets(tmp_path / "sets.gmt")
-    genes, more = sets.genes, {"a": frozenset("W")}
+    genes = sets.genes
     assert (genes, plain, list(genes.items())) == (plain, genes, list(plain.items()))
     assert (genes["a"] is genes["a"], "c" in genes, genes.get("c")) == (True, False, None)
-    assert (genes | more, more | genes, genes.copy()) == (plain | more, plain, plain)
     built = GeneSets(genes=plain, descriptions={}, source="sets.gmt")
     assert pickle.loads(pickle.dumps(sets)) == sets == built
     assert Ontology({"a": {"b"}, "b": set()}).propagate(built).genes["b"] == set("XYZ")

@@ -17,7 +17,7 @@ from mstknn._support.options import split_names
 from mstknn._support.progress import Monitor
 from mstknn._support.settings import takes
 from mstknn.enrichment.lists import list_to_test
-from mstknn.enrichment.result import NAMED, Enrichment
+from mstknn.enrichment.result import DOUBTED, NAMED, Enrichment
 from mstknn.enrichment.run import enrich_list
 from mstknn.enrichment.settings import GENOME, EnrichSettings, IntegrateSettings, SharedOptions
 from mstknn.genes.terms import hypergeometric_tail, load_knowledge
@@ -118,6 +118,8 @@ class Integration(Result):
         shared = term_labels(terms[terms["enriched_in"] > 1])
         sentence = _naming("term", shared, enriched)
         lines: list[Finding] = [verdict(bool(shared), found=sentence, nothing=sentence)]
+        if shared and any(study.cautions for study in self.studies.values()):
+            lines = [verdict(True, found="", nothing="", why_untested=DOUBTED, best=sentence)]
         for name, study in self.studies.items():
             lines += [Caution(f"{name}: {text}") for text in study.cautions]
         if shared and count > 2:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Genes = dict[str, tuple[str, ...]]  # Those of each feature.
 
 NAMED = 3  # How many terms or genes a sentence names.
+DOUBTED = "a list that comes with the cautions below may hold whole pathways by chance"
 _BARS, _IN_SUBGRAPH = 20, 12
 _GENE_COLUMNS = {
     "feature": Column("In the list as"),
@@ -102,12 +103,13 @@ class Enrichment(Result):
         )
         why_powerless = self._why_powerless()
         verb = "is" if len(enriched) == 1 else "are"
+        found = f"{len(enriched):,} of {counted(len(terms), 'term')} {verb} enriched {scope}"
+        nothing = f"No term of {len(terms):,} is enriched {scope}"
         outcome = verdict(
-            len(enriched) > 0,
-            found=f"{len(enriched):,} of {counted(len(terms), 'term')} {verb} enriched {scope}",
-            nothing=f"No term of {len(terms):,} is enriched {scope}",
-            why_powerless=why_powerless,
+            len(enriched) > 0, found=found, nothing=nothing, why_powerless=why_powerless
         )
+        if len(enriched) and self.cautions:
+            outcome = verdict(True, found=found, nothing="", why_untested=DOUBTED, best=found)
         lines: list[Finding] = [outcome, *map(Caution, self.cautions)]
         lines += _describe(enriched.head(NAMED))
         most = self.settings.max_p
