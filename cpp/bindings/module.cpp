@@ -223,21 +223,22 @@ void bind_search(py::module_& module) {
              });
 
   py::class_<RowIndex>(module, "RowIndex")
-      .def(py::init(
-               [](const PackedBlock& packed, Object numbering_object, Object codes, int threads) {
-                 const Numbering numbering = to_numbering(numbering_object);
-                 const Block& block = packed.block;
-                 const auto rows = checked<int8_t>(codes, {numbering.base_rows, block.shape.dims});
-                 const auto is_known = [&](int32_t id) { return id >= 0 && id < numbering.size(); };
-                 if (numbering.pairs() * numbering.op_count == 0 ||
-                     !std::all_of(block.ids, block.ids + block.size, is_known)) {
-                   throw std::invalid_argument("the block is not of these pairs");
-                 }
-                 return released(threads, [&](Workers& workers) {
-                   return std::make_unique<RowIndex>(packed, numbering, rows.data(), workers);
-                 });
-               }),
-           py::keep_alive<1, 2>());
+      .def(py::init([](const PackedBlock& packed, Object numbering_object, Object rows,
+                       const std::string& metric, int threads) {
+             const Nodes nodes = to_nodes(numbering_object, rows);
+             const Numbering& numbering = nodes.numbering;
+             const Block& block = packed.block;
+             const auto is_known = [&](int32_t id) { return id >= 0 && id < numbering.size(); };
+             if (numbering.pairs() * numbering.op_count == 0 ||
+                 nodes.samples != block.shape.samples ||
+                 !std::all_of(block.ids, block.ids + block.size, is_known)) {
+               throw std::invalid_argument("the block is not of these pairs");
+             }
+             return released(threads, [&](Workers& workers) {
+               return std::make_unique<RowIndex>(packed, nodes, to_metric(metric), workers);
+             });
+           }),
+           py::keep_alive<1, 2>(), py::keep_alive<1, 4>());
 
   module.def("search_by_rows_bytes", [](Object numbering, int32_t samples, int32_t q, int64_t nodes,
                                         int threads) {

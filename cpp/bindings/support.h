@@ -104,12 +104,15 @@ inline Encoded to_encoded(py::handle object, int64_t count, int32_t samples) {
 // From mstknn.engine.blocks.Block.
 inline Block to_block(py::handle object) {
   const auto vectors = checked<int32_t>(object.attr("vectors"), {kAny, kAny});
-  const int64_t size = vectors.shape(0);
+  const int64_t size = checked<int32_t>(object.attr("ids"), {kAny}).shape(0);
+  const bool has_vectors = vectors.shape(0) == size;
+  if (!has_vectors && vectors.shape(0) != 0)
+    throw std::invalid_argument("some vectors are missing");
   const CodeShape shape(int32_t(vectors.shape(1)));
   return {size,
           shape,
           checked<int32_t>(object.attr("ids"), {size}).data(),
-          vectors.data(),
+          has_vectors ? vectors.data() : nullptr,
           checked<double>(object.attr("squares"), {size}).data(),
           checked<int8_t>(object.attr("codes"), {size, shape.dims}).data(),
           checked<float>(object.attr("residuals"), {size}).data()};

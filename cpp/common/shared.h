@@ -17,5 +17,16 @@
 #define MSTKNN_WITH_AVX2
 #endif
 
+// Inlines all that such a function calls, so that it is compiled twice too. Clang refuses that.
+#ifdef __clang__
+#define MSTKNN_FLATTEN
+#else
+#define MSTKNN_FLATTEN __attribute__((flatten))
+#endif
+
 #define MSTKNN_INLINE inline __attribute__((always_inline))
 #define MSTKNN_NOINLINE __attribute__((noinline))
+
+#define MSTKNN_PRAGMA(text) _Pragma(#text)
+#define MSTKNN_UNROLL_BY(count) MSTKNN_PRAGMA(GCC unroll count)
+#define MSTKNN_UNROLL MSTKNN_UNROLL_BY(16)

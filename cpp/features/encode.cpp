@@ -30,12 +30,9 @@ void find_live(const Nodes& nodes, Ids ids, bool* live, Workers& workers) {
 
 namespace {
 
-#ifndef __clang__  // It refuses this beside clones.
-__attribute__((flatten))
-#endif
-MSTKNN_WITH_AVX2 float write_code(const CodeShape shape, const int32_t* vector, double square,
-                                  float* __restrict point, float* __restrict spare,
-                                  int8_t* __restrict code) {
+MSTKNN_FLATTEN MSTKNN_WITH_AVX2 float write_code(const CodeShape shape, const int32_t* vector,
+                                                 double square, float* __restrict point,
+                                                 float* __restrict spare, int8_t* __restrict code) {
   return make_code(shape, vector, square, point, spare, code);
 }
 

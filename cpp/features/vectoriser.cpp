@@ -3,19 +3,24 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <memory>
 #include <utility>
+
+// Registers wider than the default target's are passed only to functions that are inlined.
+#pragma GCC diagnostic ignored "-Wpsabi"
 
 namespace mstknn {
 namespace {
 
-// Ranking by counting takes m^2 steps but no branch. By a count of instructions, it beats sorting
-// up to this many samples: for one node, and for a batch with a node in each vector lane.
-constexpr int kCountOneUpTo = 48, kCountBatchUpTo = 256;
+// Ranking by counting takes m^2 steps but no branch, and beats sorting up to this many samples.
+constexpr int kCountUpTo = 48;
+// A sorting network's keys spend bits on the sample's place. Beyond this, too many would tie.
+constexpr int kNetworkUpTo = 2048;
 constexpr int kBatch = 16;
 
 // centred_rank for all samples at once, in the form that compilers vectorise.
 MSTKNN_WITH_AVX2 void rank_by_counting(const double* values, int samples, int32_t* vector) {
-  double ranks[kCountOneUpTo];
+  double ranks[kCountUpTo];
   std::fill_n(ranks, samples, 0.0);
   for (int j = 0; j < samples; ++j) {
     for (int i = 0; i < samples; ++i) {
@@ -99,6 +104,85 @@ MSTKNN_WITH_AVX2 uint32_t rank_batch(const Nodes nodes, const Recipe* recipes, i
   return doubtful;
 }
 
+// What the screen's sorting network needs, for registers of eight lanes.
+struct Isa {
+  static constexpr int kLanes = 8, kSortLevels = 3;
+};
+typedef int32_t Ints __attribute__((vector_size(4 * Isa::kLanes)));
+MSTKNN_INLINE Ints splat(int32_t value) { return value - Ints{}; }
+MSTKNN_INLINE Ints larger(Ints a, Ints b) { return a > b ? a : b; }
+#include "screen/kernels/sort.h"
+
+// For each of eight nodes, its samples in the order of their values cut short, as keys with the
+// sample's place in the bits of `mask`. `values` and `keys` are (8, padded(samples)).
+MSTKNN_FLATTEN MSTKNN_WITH_AVX2 void sort_keys(const double* __restrict values, int samples,
+                                               int32_t mask, int32_t* __restrict keys,
+                                               int32_t* __restrict lanes) {
+  const int width = padded(samples);
+  for (int lane = 0; lane < Isa::kLanes; ++lane) {
+    const double* node = values + lane * width;
+    for (int i = 0; i < samples; ++i) {
+      // Less the first, so that the bits are spent on what varies. Adding 0 makes -0 equal 0.
+      const auto bits = std::bit_cast<int32_t>(float(node[i] - node[0]) + 0.0f);
+      keys[lane * width + i] = ((bits ^ (bits >> 31 & INT32_MAX)) & ~mask) | i;
+    }
+  }
+  transpose(keys, Isa::kLanes, width, lanes);
+  sort_lanes(reinterpret_cast<Ints*>(lanes), samples);
+  transpose(lanes, width, Isa::kLanes, keys);
+}
+
+MSTKNN_WITH_AVX2 bool generate_live(const Nodes nodes, Recipe recipe, double* __restrict values) {
+  nodes.generate(recipe, values);
+  int64_t finite = 0, same = 0;  // As is_live, in the form that compilers vectorise.
+  for (int i = 0; i < nodes.samples; ++i) {
+    finite += values[i] - values[i] == 0;
+    same += values[i] == values[0];
+  }
+  return finite == nodes.samples && same < nodes.samples;
+}
+
+// Ranks the samples of sorted[first, last), whose keys are equal, by their true values.
+template <class Key, class Place>
+void rank_alike(Key* sorted, int first, int last, Place place, const double* values, int samples,
+                int32_t* vector) {
+  const auto value = [&](Key key) { return values[place(key)]; };
+  const std::span alike(sorted + first, sorted + last);
+  if (!std::ranges::is_sorted(alike, {}, value)) std::ranges::sort(alike, {}, value);
+  for (int begin = first, end = first; begin < last; begin = end) {
+    while (end < last && value(sorted[end]) == value(sorted[begin])) ++end;
+    for (int i = begin; i < end; ++i) vector[place(sorted[i])] = begin - (samples - end);
+  }
+}
+
+// The samples are sorted by keys that hold their rounded values above the bits of `mask`, and their
+// places in those. `tied` is working space of one int for each.
+template <class Key>
+void rank_sorted(Key* sorted, Key mask, const double* values, int samples, int32_t* tied,
+                 int32_t* vector) {
+  const auto place = [mask](Key key) { return key & mask; };
+  int ties = 0;
+  vector[place(sorted[0])] = 1 - samples;
+  for (int i = 1; i < samples; ++i) {
+    vector[place(sorted[i])] = 2 * i + 1 - samples;
+    tied[ties] = i;
+    ties += ((sorted[i] ^ sorted[i - 1]) & ~mask) == 0;
+  }
+  for (int k = 0; k < ties; ++k) {
+    const int first = tied[k] - 1;
+    while (k + 1 < ties && tied[k + 1] == tied[k] + 1) ++k;
+    if (tied[k] > first + 1) {
+      rank_alike(sorted, first, tied[k] + 1, place, values, samples, vector);
+      continue;
+    }
+    // Most are just two, which need no branch.
+    const auto a = place(sorted[first]), b = place(sorted[first + 1]);
+    const int order = int(values[a] < values[b]) - int(values[a] > values[b]);
+    vector[a] = 2 * first + 2 - samples - order;
+    vector[b] = 2 * first + 2 - samples + order;
+  }
+}
+
 // Unsigned integers that are ordered as the values are, once those are rounded to float32.
 MSTKNN_INLINE uint32_t sort_key(double value) {
   const auto bits = std::bit_cast<uint32_t>(float(value) + 0.0f);  // Adding 0 makes -0 equal 0.
@@ -128,8 +212,11 @@ Vectoriser::Vectoriser(int samples, Scoring scoring)
 
 void Vectoriser::write(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors,
                        double* squares) {
-  if (scoring_.metric == Metric::kSpearman && samples_ <= kCountBatchUpTo && !nodes.lifted) {
+  const bool is_ranked = scoring_.metric == Metric::kSpearman && !nodes.lifted;
+  if (is_ranked && samples_ <= kCountUpTo) {
     rank_together(nodes, ids, range, vectors, squares);
+  } else if (is_ranked && samples_ <= kNetworkUpTo) {
+    rank_by_network(nodes, ids, range, vectors, squares);
   } else {
     for (int64_t i = 0; i < range.size(); ++i) {
       nodes.generate(ids[range.begin + i], values_.data());
@@ -164,7 +251,7 @@ double Vectoriser::write_plain(int32_t* vector) {
     std::fill_n(vector, samples_, 0);
   } else if (scoring_.metric == Metric::kPearson) {
     pearson_vector(values_.data(), samples_, vector);
-  } else if (samples_ <= kCountOneUpTo) {
+  } else if (samples_ <= kCountUpTo) {
     rank_by_counting(values_.data(), samples_, vector);
   } else {
     rank_by_sorting(vector);
@@ -195,23 +282,41 @@ void Vectoriser::rank_together(const Nodes& nodes, IdSequence ids, Range range, 
       squares[done + lane] = untied;
       if (doubtful >> lane & 1) {
         nodes.generate(recipes[lane], values_.data());
-        squares[done + lane] = mend_ties(first + lane * samples_);
+        squares[done + lane] = write_plain(first + lane * samples_);
       }
     }
   }
 }
 
-// `vector` has the ranks of rank_batch, in which rounded values that tie all have their lowest.
-double Vectoriser::mend_ties(int32_t* vector) {
-  if (samples_ <= kCountOneUpTo || !is_live(values_.data(), samples_)) return write_plain(vector);
-  sorted_.resize(samples_);
-  spare_.assign(samples_, 0);  // how many have each rank so far
-  for (int i = 0; i < samples_; ++i) {
-    const int below = (vector[i] + samples_ - 1) / 2;
-    sorted_[below + spare_[below]++] = uint64_t(below) << 32 | uint32_t(i);
+void Vectoriser::rank_by_network(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors,
+                                 double* squares) {
+  constexpr int kLanes = Isa::kLanes;
+  const int width = padded(samples_);
+  const auto mask = int32_t(std::bit_ceil(unsigned(samples_)) - 1);
+  values_.resize(kLanes * width);
+  lane_ranks_.resize(kLanes * (width + room_to_sort(samples_) + 1));
+  void* spare = &lane_ranks_[kLanes * width];
+  size_t room = (lane_ranks_.size() - kLanes * width) * sizeof(int32_t);
+  auto* lanes = static_cast<int32_t*>(std::align(sizeof(Ints), 1, spare, room));
+  for (int64_t done = 0; done < range.size(); done += kLanes) {
+    const int count = int(std::min<int64_t>(kLanes, range.size() - done));
+    bool live[kLanes];
+    for (int lane = 0; lane < count; ++lane) {
+      const Recipe recipe = nodes.numbering.recipe(ids[range.begin + done + lane]);
+      live[lane] = generate_live(nodes, recipe, &values_[lane * width]);
+    }
+    sort_keys(values_.data(), samples_, mask, lane_ranks_.data(), lanes);
+    for (int lane = 0; lane < count; ++lane) {
+      int32_t* vector = vectors + (done + lane) * samples_;
+      if (live[lane]) {
+        rank_sorted(&lane_ranks_[lane * width], mask, &values_[lane * width], samples_, lanes,
+                    vector);
+      } else {
+        std::fill_n(vector, samples_, 0);
+      }
+      squares[done + lane] = square_of(vector, samples_);
+    }
   }
-  rank_sorted(vector);
-  return square_of(vector, samples_);
 }
 
 void Vectoriser::rank_by_sorting(int32_t* vector) {
@@ -220,27 +325,9 @@ void Vectoriser::rank_by_sorting(int32_t* vector) {
   for (int i = 0; i < samples_; ++i)
     sorted_[i] = uint64_t(sort_key(values_[i])) << 32 | uint32_t(i);
   radix_sort(sorted_.data(), spare_.data(), samples_);
-  rank_sorted(vector);
-}
-
-// The samples are sorted by their rounded values. Where those are equal, the true ones decide.
-void Vectoriser::rank_sorted(int32_t* vector) {
-  const int samples = samples_;
-  uint64_t* sorted = sorted_.data();
-  const auto value = [values = values_.data()](uint64_t item) { return values[uint32_t(item)]; };
-  for (int first = 0, last = 1; first < samples; first = last++) {
-    while (last < samples && sorted[last] >> 32 == sorted[first] >> 32) ++last;
-    if (last == first + 1) {
-      vector[uint32_t(sorted[first])] = first - (samples - last);
-      continue;
-    }
-    const std::span alike(sorted + first, sorted + last);
-    if (!std::ranges::is_sorted(alike, {}, value)) std::ranges::sort(alike, {}, value);
-    for (int begin = first, end = first; begin < last; begin = end) {
-      while (end < last && value(sorted[end]) == value(sorted[begin])) ++end;
-      for (int i = begin; i < end; ++i) vector[uint32_t(sorted[i])] = begin - (samples - end);
-    }
-  }
+  lane_ranks_.resize(std::max<size_t>(lane_ranks_.size(), samples_));
+  rank_sorted<uint64_t>(sorted_.data(), UINT32_MAX, values_.data(), samples_, lane_ranks_.data(),
+                        vector);
 }
 
 }  // namespace mstknn

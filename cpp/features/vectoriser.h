@@ -31,9 +31,9 @@ class Vectoriser {
   double write_plain(int32_t* vector);
   void rank_together(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors,
                      double* squares);
-  double mend_ties(int32_t* vector);
+  void rank_by_network(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors,
+                       double* squares);
   void rank_by_sorting(int32_t* vector);
-  void rank_sorted(int32_t* vector);
 
   int samples_;
   Scoring scoring_;

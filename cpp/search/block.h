@@ -18,7 +18,7 @@ struct Block {
   int64_t size;
   CodeShape shape;
   const int32_t* ids;
-  const int32_t* vectors;  // (size, shape.samples)
+  const int32_t* vectors;  // (size, shape.samples); the search by rows can do without: null
   const double* squares;
   const int8_t* codes;  // (size, shape.dims); under an absolute distance, of either sign
   const float* residuals;

@@ -98,6 +98,9 @@ double search_pair(const PackedBlock& first, Lists first_lists, const PackedBloc
   if (&first.kernel != &second.kernel || first.block.shape.samples != second.block.shape.samples) {
     throw std::invalid_argument("paired blocks need the same kernel and samples");
   }
+  if (!first.block.vectors || !second.block.vectors) {
+    throw std::invalid_argument("a search by slabs needs the blocks' vectors");
+  }
   const int threads = planned_threads > 0 ? planned_threads : workers.threads();
   const Clumps clumps(first, second, absolute, workers);
   if (part.done == 0) clumps.search(first_lists, second_lists, spare_bytes, workers);

@@ -12,7 +12,7 @@ Excerpt::Excerpt(const Block& source, SharedLists& shared, Ids places)
       to.insert(to.end(), from + place * width, from + (place + 1) * width);
     }
   };
-  copy(nodes.vectors, source.vectors, shape.samples);
+  if (source.vectors) copy(nodes.vectors, source.vectors, shape.samples);
   copy(nodes.squares, source.squares, 1);
   copy(nodes.codes, source.codes, shape.dims);
   copy(nodes.residuals, source.residuals, 1);

@@ -23,7 +23,8 @@ struct SharedLists {
 
 class Excerpt {
  public:
-  // `places` are rows of the block, and must outlive this, as must the lists.
+  // `places` are rows of the block, and must outlive this, as must the lists. If the block has no
+  // vectors, neither has this.
   Excerpt(const Block& source, SharedLists& shared, Ids places);
 
   // About the memory for each node, once it is packed.

@@ -121,7 +121,13 @@ def search_pair(
 
 class RowIndex:
     def __init__(
-        self, block: PackedBlock, numbering: Numbering, row_codes: np.ndarray, threads: int, /
+        self,
+        block: PackedBlock,
+        numbering: Numbering,
+        rows: np.ndarray,
+        metric: str,
+        threads: int,
+        /,
     ): ...
 
 def search_by_rows(

@@ -106,11 +106,8 @@ bool agrees(const Kernel& kernel, const Case& test) {
       search_pair(packed[i], lists[i], packed[j], lists[j], test.absolute, workers);
       continue;
     }
-    OwnedBlock rows(nodes, {0, test.rows}, test, workers);
-    std::ranges::sort(rows.ids);
-    encode(nodes, rows.ids, test.metric, rows.encoded(), workers);
-    const RowIndex indexes[] = {{packed[0], pairs, rows.codes.data(), workers},
-                                {packed[1], pairs, rows.codes.data(), workers}};
+    const RowIndex indexes[] = {{packed[0], nodes, test.metric, workers},
+                                {packed[1], nodes, test.metric, workers}};
     search_by_rows(indexes[i], lists[i], indexes[j], lists[j], test.absolute, workers);
   }
   for (int i = 0; i < 2; ++i) {

@@ -21,6 +21,7 @@ def calls(monkeypatch):
     """Any block of pairs is searched by rows. This lists the shares that the calls reached."""
     monkeypatch.setattr(plan, "ROW_SEARCH_FROM", (0, 0, 0))
     monkeypatch.setenv("MSTKNN_SEARCH", "rows")
+    monkeypatch.setattr(plan, "WIDE_FROM", 30)
     search, shares = _core.search_by_rows, []
     monkeypatch.setattr(_core, "search_by_rows", lambda *a: shares.append(search(*a)) or shares[-1])
     return shares
@@ -94,6 +95,19 @@ def test_it_pauses_after_any_step_and_goes_on(tmp_path, monkeypatch, calls):
     check(BASE, ["ratio"], out=tmp_path / "run.h5")
     assert len(calls) > 20
     assert calls == sorted(set(calls))
+
+
+@pytest.mark.parametrize("search", ["rows", "slabs"])
+@pytest.mark.parametrize("samples", [49, 200, 2049])
+def test_a_block_without_vectors(search, samples, monkeypatch):
+    monkeypatch.setenv("MSTKNN_SEARCH", search)
+    packed, sizes = _core.PackedBlock, []
+    monkeypatch.setattr(
+        _core, "PackedBlock", lambda b, *a: sizes.append(len(b.vectors)) or packed(b, *a)
+    )
+    base = np.exp(generated.matrix(generated.gaussian, 24, samples) / 3).round(2)
+    check(base, ["ratio", "sum"], markers=1)
+    assert sizes[0] == 0
 
 
 def test_a_trial_changes_no_list(monkeypatch, shrink):

@@ -17,7 +17,9 @@ class Scanner {
       : queries_(queries),
         references_(queries.references),
         length_{queries.packed.quads},
-        tables_(tables) {}
+        tables_(tables) {
+    for (auto& vectors : vectors_) vectors.resize(int64_t(kWaiting) * references_.nodes.samples);
+  }
 
   void run(const Workers& workers) {
     if (!queries_.sees_all) {
@@ -209,26 +211,30 @@ class Scanner {
     __builtin_prefetch(end - 1);
   }
 
-  MSTKNN_INLINE void add(int lane, int64_t node) {
-    const Block& theirs = references_.packed.block;
-    const int64_t samples = theirs.shape.samples;
-    fetch(theirs.vectors + node * samples, std::min<int64_t>(4 * samples, 512));
-    __builtin_prefetch(theirs.ids + node), __builtin_prefetch(theirs.squares + node);
-    waiting_[waiting_count_++] = {lane, node};
+  // A node that shares a row with the query was offered with that row.
+  MSTKNN_NOINLINE void add(int lane, int32_t node) {
+    const int64_t query = queries_.cell.first + lane;
+    const int32_t id = queries_.packed.block.ids[query];
+    if (id == references_.packed.block.ids[node]) return;
+    if (!queries_.sees_all && references_.share_row(id, node)) return;
+    waiting_queries_[waiting_count_] = int32_t(query);
+    waiting_nodes_[waiting_count_++] = node;
     if (waiting_count_ == kWaiting) rescore();
   }
 
   MSTKNN_NOINLINE void rescore() {
     const Block &ours = queries_.packed.block, &theirs = references_.packed.block;
     const int samples = ours.shape.samples;
-    for (const auto& [lane, node] : std::span(waiting_, std::exchange(waiting_count_, 0))) {
-      const int64_t query = queries_.cell.first + lane;
-      if (ours.ids[query] == theirs.ids[node]) continue;
-      const auto dot = double(vector_dot<Isa>(ours.vectors + query * samples,
-                                              theirs.vectors + node * samples, samples));
+    const int count = std::exchange(waiting_count_, 0);
+    references_.write_vectors(ours, Ids(waiting_queries_, count), vectors_[0].data());
+    references_.write_vectors(theirs, Ids(waiting_nodes_, count), vectors_[1].data());
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t query = waiting_queries_[i], node = waiting_nodes_[i];
+      const auto dot =
+          double(vector_dot<Isa>(&vectors_[0][i * samples], &vectors_[1][i * samples], samples));
       const float gap = distance(dot, ours.squares[query], theirs.squares[node], queries_.absolute);
       if (offer(queries_.lists.of(query), queries_.lists.q, make_entry(gap, theirs.ids[node]))) {
-        queries_.update_allowance(lane);
+        queries_.update_allowance(int(query - queries_.cell.first));
       }
     }
   }
@@ -241,7 +247,8 @@ class Scanner {
   uint32_t failed_runs_[kFitChunk / kWordFits];  // a bit for each fit of a chunk, and each run
   int32_t nodes_[kCellGroups][kFitChunk + kFitChunk / 8 + 1];
   int counts_[kCellGroups] = {}, waiting_count_ = 0;
-  std::pair<int, int64_t> waiting_[kWaiting];
+  int32_t waiting_queries_[kWaiting], waiting_nodes_[kWaiting];
+  std::vector<int32_t> vectors_[2];  // of the waiting queries and nodes
 };
 
 void scan(Queries& queries, ScanTable* tables, const Workers& workers) {

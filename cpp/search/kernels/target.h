@@ -44,7 +44,6 @@ inline constexpr auto kSetBits = [] {
 
 }  // namespace mstknn
 
-#define MSTKNN_PRAGMA(text) _Pragma(#text)
 #if defined(MSTKNN_EMULATED_TARGET)  // tests supply the intrinsics in software
 #define MSTKNN_BEGIN_TARGET(features)
 #define MSTKNN_END_TARGET
@@ -57,6 +56,3 @@ inline constexpr auto kSetBits = [] {
   MSTKNN_PRAGMA(GCC push_options) MSTKNN_PRAGMA(GCC target(features))
 #define MSTKNN_END_TARGET MSTKNN_PRAGMA(GCC pop_options)
 #endif
-
-#define MSTKNN_UNROLL_BY(count) MSTKNN_PRAGMA(GCC unroll count)
-#define MSTKNN_UNROLL MSTKNN_UNROLL_BY(16)

@@ -38,19 +38,22 @@ bool is_faster_by_rows(const RowIndex& first, Lists first_lists, const RowIndex&
     const int64_t begin = (2 * trial + 1) * cells / (2 * trials) * kCellSize;
     std::vector<int32_t> places(std::min<int64_t>(kCellSize, first.packed.block.size - begin));
     std::iota(places.begin(), places.end(), begin);
-    Excerpt queries(first.packed.block, ours, places);
+    Excerpt queries = excerpt_of(first, ours, places);
     const PackedBlock packed(queries.block(), first.packed.kernel, workers);
     const double share = double(places.size()) / double(first.packed.block.size);
     const double slab_seconds = seconds_of([&] {
+      // Without vectors slabs cannot run, and on so many samples they would rule out nothing.
+      if (!second.packed.block.vectors)
+        return scan_cell(packed, 0, queries.lists(), second, absolute, true, workers);
       search_pair(packed, queries.lists(), second.packed, {closed.data(), 1}, absolute, workers);
     });
-    const double scan_seconds =
-        seconds_of([&] { scan_cell(packed, 0, queries.lists(), second, absolute, workers); });
+    const double scan_seconds = seconds_of(
+        [&] { scan_cell(packed, 0, queries.lists(), second, absolute, false, workers); });
     double isolated = 0;  // The scan passes over these, and each costs as much as it does by slabs.
     for (int64_t node = 0; node < packed.block.size; ++node) {
       isolated += is_isolated(entry_angle(packed.block, queries.lists(), node));
     }
-    const double slab_work = slab_seconds * workers.threads();
+    const double slab_work = slab_seconds * (second.packed.block.vectors ? workers.threads() : 1);
     const double scan_work = scan_seconds + slab_work * isolated / double(places.size());
     const int64_t row = (2 * trial + 1) * rows / (2 * trials);
     const double row_seconds =

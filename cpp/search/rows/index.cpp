@@ -6,6 +6,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "features/vectoriser.h"
 #include "search/kernel.h"
 
 namespace mstknn {
@@ -51,14 +52,15 @@ struct RowIndex::Plane {
   }
 };
 
-RowIndex::RowIndex(const PackedBlock& block, const Numbering& numbers, const int8_t* row_codes,
-                   Workers& workers)
-    : packed(block), numbering(numbers), factor_count(numbers.op_count * numbers.base_rows) {
+RowIndex::RowIndex(const PackedBlock& block, const Nodes& all, Metric chosen, Workers& workers)
+    : packed(block),
+      nodes(all),
+      metric(chosen),
+      numbering(all.numbering),
+      factor_count(numbering.op_count * numbering.base_rows) {
   const int64_t size = packed.block.size, dims = packed.block.shape.dims;
   list_members(workers);
-  for (int op = 0; op < numbering.op_count; ++op) {
-    factors_.insert(factors_.end(), row_codes, row_codes + numbering.base_rows * dims);
-  }
+  start_factors(workers);
   measure_factors();
   for (int round = 0; round < kRounds; ++round) improve_factors(workers);
 
@@ -76,6 +78,37 @@ RowIndex::RowIndex(const PackedBlock& block, const Numbering& numbers, const int
     if (range.size() < 1 << 14) return std::sort(begin, end, before), range.end;
     std::nth_element(begin, begin + range.size() / 2, end, before);
     return range.begin + range.size() / 2;
+  });
+}
+
+void RowIndex::write_vectors(const Block& block, Ids places, int32_t* vectors) const {
+  const int64_t samples = block.shape.samples;
+  if (block.vectors) {
+    for (const int32_t place : places) {
+      vectors = std::copy_n(block.vectors + place * samples, samples, vectors);
+    }
+    return;
+  }
+  std::vector<int32_t> ids(places.size());
+  std::vector<double> squares(places.size());
+  std::ranges::transform(places, ids.begin(), [&](int32_t place) { return block.ids[place]; });
+  Vectoriser(nodes.samples, {metric})
+      .write(nodes, Ids(ids), {0, std::ssize(ids)}, vectors, squares.data());
+}
+
+// A factor starts as its row's own code, which is zeros for a row that is left out.
+void RowIndex::start_factors(Workers& workers) {
+  const CodeShape shape = packed.block.shape;
+  const Range all{0, numbering.base_rows};
+  factors_.resize(factor_count * shape.dims);
+  workers.for_ranges(all.size(), rows_per_task(shape.samples), [&](Range range) {
+    EncodedArrays rows(range.size(), shape);
+    Vectoriser(nodes.samples, {metric})
+        .write(nodes, all, range, rows.vectors.data(), rows.squares.data());
+    write_codes(rows.view(), {0, range.size()}, shape);
+    for (int op = 0; op < numbering.op_count; ++op) {
+      std::ranges::copy(rows.codes, &factors_[(op * all.size() + range.begin) * shape.dims]);
+    }
   });
 }
 

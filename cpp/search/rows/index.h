@@ -44,11 +44,12 @@ constexpr int kFitChunk = 1024;  // Fits that nothing passes fill them up to a m
 
 class RowIndex {
  public:
-  // `row_codes` has a code for each base row, which may be zeros. The block must outlive this.
-  RowIndex(const PackedBlock& packed, const Numbering& numbering, const int8_t* row_codes,
-           Workers& workers);
+  // The block, and the rows of the nodes, must outlive this.
+  RowIndex(const PackedBlock& packed, const Nodes& nodes, Metric metric, Workers& workers);
 
   const PackedBlock& packed;
+  const Nodes nodes;
+  const Metric metric;
   const Numbering numbering;
   const int64_t factor_count;  // one for each operator and base row, by operator
   std::vector<Fit> fits;       // of all nodes, in the order that keeps a scan in cache
@@ -61,6 +62,15 @@ class RowIndex {
 
   Recipe recipe(int64_t node) const { return numbering.recipe(packed.block.ids[node]); }
 
+  // Whether two different nodes, one by its id and one by its place here, have a row in common.
+  bool share_row(int32_t id, int64_t node) const {
+    const Recipe a = numbering.recipe(id), b = recipe(node);
+    return a.left == b.left || a.left == b.right || a.right == b.left || a.right == b.right;
+  }
+
+  // Writes the vectors of some nodes of any block, which are made anew if it keeps none.
+  void write_vectors(const Block& block, Ids places, int32_t* vectors) const;
+
   Row factor(int64_t index) const {
     return {&factors_[index * packed.block.shape.dims], &biases_[index * packed.slices]};
   }
@@ -70,6 +80,7 @@ class RowIndex {
 
   Plane plane_of(int32_t node) const;
   void list_members(Workers& workers);
+  void start_factors(Workers& workers);
   void improve_factors(Workers& workers);
   void measure_factors();
   Fit fit(int32_t node) const;

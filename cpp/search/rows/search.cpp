@@ -14,8 +14,9 @@ namespace {
 constexpr int64_t kIsolatedSpan = 1 << 17;  // Nodes, of which real cohorts isolate a few dozen.
 
 // Each isolated query has to see every node, so they are gathered to do that side by side.
-void scan_isolated(const Block& block, Range span, SharedLists& lists, const RowIndex& references,
-                   bool absolute, const Workers& workers) {
+void scan_isolated(const RowIndex& index, Range span, SharedLists& lists,
+                   const RowIndex& references, bool absolute, const Workers& workers) {
+  const Block& block = index.packed.block;
   std::vector<int32_t> places;
   for (int64_t node = span.begin; node < std::min(span.end, block.size); ++node) {
     if (is_isolated(entry_angle(block, lists.lists, node))) places.push_back(int32_t(node));
@@ -23,10 +24,9 @@ void scan_isolated(const Block& block, Range span, SharedLists& lists, const Row
   Workers alone(1);
   for (size_t i = 0; i < places.size(); i += kCellSize) {
     const size_t count = std::min<size_t>(kCellSize, places.size() - i);
-    Excerpt queries(block, lists, Ids(places).subspan(i, count));
+    Excerpt queries = excerpt_of(index, lists, Ids(places).subspan(i, count));
     const PackedBlock packed(queries.block(), references.packed.kernel, alone);
-    Queries prepared(packed, 0, queries.lists(), references, absolute, true);
-    packed.kernel.scan(prepared, nullptr, workers);
+    scan_cell(packed, 0, queries.lists(), references, absolute, true, workers);
     queries.merge_back();
   }
 }
@@ -74,16 +74,25 @@ void Queries::hide_own_rows(ScanTable* tables) const {
   }
 }
 
+Excerpt excerpt_of(const RowIndex& index, SharedLists& lists, Ids places) {
+  Excerpt excerpt(index.packed.block, lists, places);
+  if (!index.packed.block.vectors) {
+    excerpt.nodes.vectors.resize(places.size() * index.nodes.samples);
+    index.write_vectors(index.packed.block, places, excerpt.nodes.vectors.data());
+  }
+  return excerpt;
+}
+
 void search_row(int64_t row, const RowIndex& first, SharedLists& first_lists,
                 const RowIndex& second, SharedLists& second_lists, bool absolute) {
   if (first.nodes_with(row).empty() || second.nodes_with(row).empty()) return;
   Workers alone(1);
-  Excerpt ours(first.packed.block, first_lists, first.nodes_with(row));
+  Excerpt ours = excerpt_of(first, first_lists, first.nodes_with(row));
   const PackedBlock packed(ours.block(), first.packed.kernel, alone);
   if (&first == &second) {
     search_pair(packed, ours.lists(), packed, ours.lists(), absolute, alone);
   } else {
-    Excerpt theirs(second.packed.block, second_lists, second.nodes_with(row));
+    Excerpt theirs = excerpt_of(second, second_lists, second.nodes_with(row));
     const PackedBlock other(theirs.block(), first.packed.kernel, alone);
     search_pair(packed, ours.lists(), other, theirs.lists(), absolute, alone);
     theirs.merge_back();
@@ -92,9 +101,9 @@ void search_row(int64_t row, const RowIndex& first, SharedLists& first_lists,
 }
 
 void scan_cell(const PackedBlock& queries, int64_t cell, Lists lists, const RowIndex& references,
-               bool absolute, const Workers& workers) {
+               bool absolute, bool sees_all, const Workers& workers) {
   const std::unique_ptr<ScanTable[]> tables(new ScanTable[references.factor_count]);
-  Queries prepared(queries, cell, lists, references, absolute, false);
+  Queries prepared(queries, cell, lists, references, absolute, sees_all);
   queries.kernel.scan(prepared, tables.get(), workers);
 }
 
@@ -128,9 +137,9 @@ double search_by_rows(const RowIndex& first, Lists first_lists, const RowIndex& 
     const PackedBlock& queries = sides[side]->packed;
     if (i < before_cells) {
       const Range span{index * kIsolatedSpan, (index + 1) * kIsolatedSpan};
-      scan_isolated(queries.block, span, *lists[side], *sides[1 - side], absolute, workers);
+      scan_isolated(*sides[side], span, *lists[side], *sides[1 - side], absolute, workers);
     } else if (index < queries.cell_count) {
-      scan_cell(queries, index, lists[side]->lists, *sides[1 - side], absolute, workers);
+      scan_cell(queries, index, lists[side]->lists, *sides[1 - side], absolute, false, workers);
     }
   };
   // A scan takes no locks, so each stage starts only once the one before is done. Lists only ever

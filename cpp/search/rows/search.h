@@ -31,10 +31,14 @@ double search_by_rows(const RowIndex& first, Lists first_lists, const RowIndex& 
 int64_t search_by_rows_bytes(const Numbering& numbering, const CodeShape& shape, int32_t q,
                              int64_t nodes, int threads);
 
-// The steps of its two stages: the nodes of one row, and one cell of queries.
+// Some nodes of an indexed block, with their vectors.
+Excerpt excerpt_of(const RowIndex& index, SharedLists& lists, Ids places);
+
+// The steps of its stages: the nodes of one row, and one cell of queries. With `sees_all` those
+// meet every node, and otherwise those that the bound lets through, unless they are isolated.
 void search_row(int64_t row, const RowIndex& first, SharedLists& first_lists,
                 const RowIndex& second, SharedLists& second_lists, bool absolute);
 void scan_cell(const PackedBlock& queries, int64_t cell, Lists lists, const RowIndex& references,
-               bool absolute, const Workers& workers);
+               bool absolute, bool sees_all, const Workers& workers);
 
 }  // namespace mstknn

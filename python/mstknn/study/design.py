@@ -35,6 +35,7 @@ class Shuffles:
     indices: np.ndarray  # (shuffles, samples). Under subjects of unequal size, no permutations.
     is_complete: bool  # Whether these are all the other arrangements that there are.
     is_exact: bool  # False under covariates that are fitted rather than held equal.
+    strata: np.ndarray | None = None  # Given if each is a uniformly random order within these.
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,9 @@ class Design:
             kept = np.flatnonzero(~np.isnan(unit_values))
             traded = strata.on(kept).following(unit_values[kept], restricted(orders, kept))
             _, first, members = np.unique(units[~np.isnan(outcome)], True, True)
-            found.append(Shuffles(first[traded][:, members], is_complete, strata.is_exact))
+            is_uniform = strata.is_exact and not is_complete and len(first) == len(members)
+            cells = strata.cells[kept][members] if is_uniform else None
+            found.append(Shuffles(first[traded][:, members], is_complete, strata.is_exact, cells))
         return found
 
     def _strata(self, units: np.ndarray) -> Strata:

@@ -36,7 +36,10 @@ class Encoded:
 
 @dataclass
 class Block(Encoded):
-    """Nodes that lie near each other, in spatial order. It never changes once built."""
+    """Nodes that lie near each other, in spatial order. It never changes once built.
+
+    One that is meant for the search by rows may have no vectors, as an array of no rows.
+    """
 
     ids: np.ndarray  # int32
 
@@ -54,13 +57,21 @@ def unpacked(entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return entries.astype(np.int32), (entries >> np.uint64(32)).astype(np.uint32).view(np.float32)
 
 
+class PairSource(NamedTuple):
+    """What makes any node's vector from its id."""
+
+    numbering: Numbering
+    rows: np.ndarray
+    metric: str
+
+
 @dataclass(frozen=True)
 class Hints:
     """What a back end may use to search faster. None of it changes the lists."""
 
     spare_bytes: int = 0  # The memory that the plan leaves unused.
-    numbering: Numbering | None = None  # Given if the plan has room for the search by rows.
-    row_codes: np.ndarray | None = None  # Of the base rows; zeros for one that is left out.
+    tries_rows: bool = False  # Whether the plan has room for the search by rows.
+    pairs: PairSource | None = None  # Then `Checkpoint.open` adds what that needs.
 
 
 NO_HINTS = Hints()

@@ -5,7 +5,7 @@ order while the search goes on, and in order of id once it is over. A block that
 only if its search takes long.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from mstknn import _core
 from mstknn.engine.chunks import chunks
 from mstknn.engine.graph.backends import Backend
-from mstknn.engine.graph.blocks import Block, Encoded, Hints, packed
+from mstknn.engine.graph.blocks import Block, Encoded, Hints, PairSource, packed
 from mstknn.engine.graph.scratch import Arrays, Scratch
 from mstknn.engine.nodes.source import Numbering
 
@@ -69,8 +69,11 @@ class Checkpoint:
     def open(self, index: int, backend: Backend, hints: Hints) -> Opened:
         arrays = self.scratch.load(f"block-{index}")
         self.scratch.release(f"block-{index}")
-        if "vectors" not in arrays:
+        if "vectors" not in arrays or hints.tries_rows:
             rows = self.scratch.load("rows")["rows"]
+        if hints.tries_rows:
+            hints = replace(hints, pairs=PairSource(self.numbering, rows, self.metric))
+        if "vectors" not in arrays:
             encoded = Encoded.empty(len(arrays["ids"]), rows.shape[1] + self.numbering.lifted)
             backend.encode(self.numbering, rows, arrays["ids"], self.metric, encoded)
             encoded.codes *= (arrays.pop("signs") * _signs(encoded.codes))[:, None]

@@ -10,20 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from mstknn import _core
 from mstknn._support.errors import InputError
 from mstknn._support.progress import Monitor, unobserved
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.engine.budget import Budget, format_budget
-from mstknn.engine.chunks import chunks, ids_of
+from mstknn.engine.chunks import ids_of
 from mstknn.engine.clusters.forest import cut_forest, span_forest
 from mstknn.engine.graph.audit import audit
 from mstknn.engine.graph.backends import Backend, choose_backends
 from mstknn.engine.graph.backends.arrays import like
 from mstknn.engine.graph.blocks import Hints, unpacked
 from mstknn.engine.graph.finished import Graph
-from mstknn.engine.graph.order import Orderer, encoded_nodes, saved_block_sizes
+from mstknn.engine.graph.order import Orderer, saved_block_sizes
 from mstknn.engine.graph.plan import MIN_BLOCK_NODES, check_disk, check_limits, make_plan
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.graph.search import LocalWorkers, Workers, search
@@ -108,9 +107,8 @@ class GraphJob:
         with stage("search") as update:
             # A lone block has no file.
             workers = self.workers if checkpoint.count > 1 else self._local
-            search(
-                checkpoint, workers, not self.settings.signed, update, self._start, self._hints()
-            )
+            hints = Hints(self.plan.spare_bytes, self.plan.tries_rows)
+            search(checkpoint, workers, not self.settings.signed, update, self._start, hints)
             self.searched_on = workers.description
         with stage("assemble") as update:
             graph = Graph(checkpoint, self.plan, self.threads, update)
@@ -151,17 +149,6 @@ class GraphJob:
                 backend.search_pair(asking, lists, target, closed, absolute, unobserved)
             entries[span] = lists[slots]
         return unpacked(entries)
-
-    def _hints(self) -> Hints:
-        nodes, spare = self.nodes, self.plan.spare_bytes
-        if not self.plan.tries_rows:
-            return Hints(spare)
-        ids = ids_of(slice(0, nodes.numbering.base_rows))
-        codes = np.zeros((len(ids), _core.code_dims(nodes.samples)), np.int8)
-        for span in chunks(len(ids), 8 * nodes.samples):
-            live = ids[span][nodes.live(ids[span], self.threads)]
-            codes[live] = encoded_nodes(nodes, live, self.settings.metric, self._encoder).codes
-        return Hints(spare, nodes.numbering, codes)
 
     def build_in_memory(self) -> tuple[np.ndarray, np.ndarray]:
         """The graph as two arrays."""

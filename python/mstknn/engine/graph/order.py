@@ -1,21 +1,26 @@
 """Sorting the live nodes into blocks that are compact in space, so that far ones prune well."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mstknn import _core
-from mstknn._support.progress import Update, part_of
+from mstknn._support.progress import Update, part_of, unobserved
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.graph.backends import Backend
+from mstknn.engine.graph.backends.cpu import CpuBackend
 from mstknn.engine.graph.blocks import Block, Encoded
 from mstknn.engine.graph.checkpoint import Checkpoint
 from mstknn.engine.graph.plan import Plan
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.nodes.source import Nodes
-from mstknn.engine.settings import GraphSettings
+from mstknn.engine.settings import OPERATORS, GraphSettings
 from mstknn.io.expression.rows import slices
 
 SAMPLE_PER_REGION = 4096  # Region sizes then vary by about 2%.
 LEFT_OUT = -1
+_TILE_ROWS = 16  # So many rows against as many make one cell of the search.
+_ANTISYMMETRIC = [OPERATORS.index("ratio"), OPERATORS.index("difference")]
 
 
 class Orderer:
@@ -88,8 +93,71 @@ class Orderer:
     def _build(
         self, checkpoint: Checkpoint, index: int, members: np.ndarray, update: Update
     ) -> None:
-        block, slots = self.block_of(members, checkpoint.q, update)
+        built = None
+        if self.plan.is_wide and checkpoint.count == 1 and isinstance(self.backend, CpuBackend):
+            built = self._block_by_rows(members, checkpoint.q, update)
+        block, slots = built or self.block_of(members, checkpoint.q, update)
         checkpoint.add(index, block, members, slots)
+
+    def _block_by_rows(
+        self, members: np.ndarray, q: int, update: Update
+    ) -> tuple[Block, np.ndarray] | None:
+        """As `block_of`, in the order of the rows and without vectors, which take most memory.
+
+        None if there may be duplicates to set aside, which takes their vectors.
+        """
+        order, signs = self._order_by_rows(members)
+        ids, samples = members[order], self.nodes.samples
+        block = Block(
+            np.empty((0, samples), np.int32),
+            np.empty(len(ids)),
+            np.empty((len(ids), _core.code_dims(samples)), np.int8),
+            np.empty(len(ids), np.float32),
+            ids,
+        )
+        spans = list(chunks(len(ids), 4 * samples))
+        vectors = np.empty((spans[0].stop, samples), np.int32)
+        for span in spans:
+            encoded = replace(block[span], vectors=vectors[: len(ids[span])])
+            self.backend.encode(
+                self.nodes.numbering,
+                self.nodes.all_rows(),
+                ids[span],
+                self.settings.metric,
+                encoded,
+            )
+            encoded.codes *= signs[span, None]
+            update(span.stop / len(ids))
+        starts = np.abs(block.codes[:, :8]).view(np.uint64)
+        if np.unique(starts, return_counts=True)[1].max() > q + 1:
+            return None
+        slots = np.empty(len(ids), np.int32)
+        slots[order] = np.arange(len(ids))
+        return block, slots
+
+    def _order_by_rows(self, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The members in tiles of alike rows against alike rows, and then each one's code's sign.
+
+        Under an absolute distance A - B is B - A negated, so a tile's pairs all run one way.
+        """
+        numbering = self.nodes.numbering
+        rows = self._live(ids_of(slice(0, numbering.base_rows)))
+        places = np.arange(numbering.base_rows + numbering.markers) + len(rows)
+        if len(rows):
+            arrange = len(rows), False, self.nodes.size, self.threads, unobserved
+            places[rows] = _core.arrange(self._encode(rows), *arrange)[1]
+        left, right, op = numbering.recipes(members).T
+        first, second = (
+            np.minimum(places[left], places[right]),
+            np.maximum(places[left], places[right]),
+        )
+        is_turned = (places[left] > places[right]) & np.isin(op, _ANTISYMMETRIC)
+        kind = 2 * op + (is_turned & self.settings.signed)
+        tiles = (first // _TILE_ROWS, second // _TILE_ROWS)
+        keys = (kind + 2, *tiles, first % _TILE_ROWS, second % _TILE_ROWS)
+        order = np.ravel_multi_index(keys, [key.max() + 1 for key in keys]).argsort()
+        is_negated = is_turned[order] & (not self.settings.signed)
+        return order, np.where(is_negated, -1, 1).astype(np.int8)
 
     def block_of(self, members: np.ndarray, q: int, update: Update) -> tuple[Block, np.ndarray]:
         """Some live nodes in spatial order, and each one's row there or its representative's."""

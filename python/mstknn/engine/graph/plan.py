@@ -24,6 +24,7 @@ THREAD_BYTES = 512 << 10
 # A block's nodes, their codes' dimensions, and the product of those. With less, slabs take under a
 # second, or prune too well to be beaten.
 ROW_SEARCH_FROM = (20_000, 20, 4_000_000)
+WIDE_FROM = 200  # Samples. With as many, slabs rule out next to nothing among pairs.
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,11 @@ class Plan:
         dims, (nodes, least_dims, values) = _core.code_dims(self.samples), ROW_SEARCH_FROM
         is_large = self.block_nodes >= nodes and self.block_nodes * dims >= values
         return bool(self.numbering.ops and self.numbering.pairs) and dims >= least_dims and is_large
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the one block is best built for the search by rows alone."""
+        return self.tries_rows and self.regions == 1 and self.samples >= WIDE_FROM
 
     @property
     def spare_bytes(self) -> int:

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -40,15 +40,28 @@ def _prefers_rows(*trial: Any) -> bool:
 
 @dataclass(frozen=True)
 class Loaded:
-    packed: _core.PackedBlock
+    block: Block
     hints: Hints
-    threads: int
+    backend: "CpuBackend"
+    packed: _core.PackedBlock
 
     @cached_property
     def index(self) -> _core.RowIndex:
-        numbering, codes = self.hints.numbering, self.hints.row_codes
-        assert numbering is not None and codes is not None  # noqa: PT018
-        return _core.RowIndex(self.packed, numbering, codes, self.threads)
+        assert self.hints.pairs is not None
+        return _core.RowIndex(self.packed, *self.hints.pairs, self.backend.threads)
+
+    @cached_property
+    def for_slabs(self) -> _core.PackedBlock:
+        """The packed block with its vectors, which are made if it came without."""
+        block = self.block
+        if len(block.vectors) == len(block.ids) or self.hints.pairs is None:
+            return self.packed
+        numbering, rows, metric = self.hints.pairs
+        vectors = np.empty((len(block.ids), block.vectors.shape[1]), np.int32)
+        for span in chunks(len(vectors), 8 * vectors.shape[1]):
+            encoded = replace(Encoded.empty(*vectors[span].shape), vectors=vectors[span])
+            self.backend.encode(numbering, rows, block.ids[span], metric, encoded)
+        return self.backend.load(replace(block, vectors=vectors)).packed
 
 
 @dataclass(frozen=True)
@@ -75,7 +88,7 @@ class CpuBackend:
         _core.encode(numbering, rows, ids, metric, out, self.threads)
 
     def load(self, block: Block, hints: Hints = NO_HINTS) -> Loaded:
-        return Loaded(_core.PackedBlock(block, self.kernel, self.threads), hints, self.threads)
+        return Loaded(block, hints, self, _core.PackedBlock(block, self.kernel, self.threads))
 
     def empty_lists(self, loaded: Loaded, shape: tuple[int, int]) -> np.ndarray:
         entries = np.empty(shape, np.uint64)
@@ -96,7 +109,7 @@ class CpuBackend:
         seconds: float = math.inf,
     ) -> Position:
         threads, hints = self.threads, first.hints
-        if hints.numbering and start.schedule <= 0:
+        if hints.pairs and start.schedule <= 0:
             by_rows = first.index, first_entries, second.index, second_entries, absolute
             if start.schedule == BY_ROWS or _prefers_rows(*by_rows, threads):
                 start = start if start.schedule == BY_ROWS else START
@@ -105,7 +118,7 @@ class CpuBackend:
                     _core.search_by_rows(*by_rows, start.share, seconds, threads, progress), BY_ROWS
                 )
         start = start if start.schedule > 0 else Position(0, threads)
-        pair = first.packed, first_entries, second.packed, second_entries, absolute
+        pair = first.for_slabs, first_entries, second.for_slabs, second_entries, absolute
         part = start.share, seconds, start.schedule
         share = _core.search_pair(*pair, *part, hints.spare_bytes, threads, start.of_rest(update))
         return Position(share, start.schedule)
