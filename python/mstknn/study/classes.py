@@ -81,10 +81,12 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     return (classes == np.arange(count)[:, None])[-1 if count <= 2 else 0 :].astype(float)
 
 
-def spoken(name: str) -> str:
+def spoken(name: str, outcome: str = "") -> str:
     """A class as a sentence names it, since "12 1 against 9 0" cannot be read."""
     is_code = len(name) == 1 or to_number(name.split(" or ")[0]) is not None
-    return f"class {name}" if is_code else name
+    if not is_code:
+        return name
+    return f"{outcome} = {name}" if outcome else f"class {name}"
 
 
 def two_classes(

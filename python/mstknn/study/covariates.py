@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn.stats import statistics
-from mstknn.study.classes import as_numbers as as_numbers
-from mstknn.study.classes import class_codes, unnamed
-from mstknn.study.classes import class_numbers as class_numbers
+from mstknn.study.classes import as_numbers, class_codes, unnamed
 from mstknn.study.design import NAMES_A_BATCH, as_covariate
 from mstknn.study.outcome import Outcome
 from mstknn.study.study import Study

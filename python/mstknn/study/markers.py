@@ -17,18 +17,6 @@ from mstknn.study.classes import class_codes, refuse_respelled
 MIN_SAMPLES = 3  # For a correlation, and for a class to be set against the rest.
 
 
-def choose_samples(
-    table: Table,
-    markers: Sequence[str],
-    where: Sequence[str],
-    needs: Sequence[str] = (),
-    profiled: Sequence[str] = (),
-) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, list[str]]]:
-    """`kept_samples` and `coded_markers`; this goes when nothing imports it."""
-    samples, _ = kept_samples(table, markers, where, needs, profiled)
-    return samples, *coded_markers(samples, markers, table)
-
-
 def kept_samples(
     table: Table,
     markers: Sequence[str],

@@ -82,10 +82,10 @@ class Outcome:
         samples = counted(len(self.values), "sample")
         if self.survival is not None:
             return f"{counted(int(self.survival['event'].sum()), 'event')} in {samples}"
-        sizes = [
-            f"{np.count_nonzero(self.values == code):,} {spoken(name)}"
-            for code, name in enumerate(self.classes)
-        ]
+        sizes = []
+        for code, name in enumerate(self.classes):
+            words = name if spoken(name) == name else f"with {spoken(name, self.name)}"
+            sizes.append(f"{np.count_nonzero(self.values == code):,} {words}")
         if len(sizes) == 2:
             return f"{sizes[1]} against {sizes[0]}"
         return listing(sizes, 10) if sizes else f"{self.name} of {samples}"

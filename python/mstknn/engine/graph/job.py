@@ -28,8 +28,7 @@ from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.graph.search import LocalWorkers, Workers, search
 from mstknn.engine.nodes.source import MAX_NODES, Nodes
 from mstknn.engine.settings import CutSettings, GraphSettings, KnnGraphSettings
-from mstknn.io.expression.arrays import sliceable
-from mstknn.io.expression.hdf5 import anndata_values, refuse_layers
+from mstknn.io.expression.arrays import anndata_values, refuse_layers, sliceable
 from mstknn.io.expression.rows import as_rows, slices
 from mstknn.io.settings import Layers
 
