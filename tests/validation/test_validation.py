@@ -224,3 +224,19 @@ def test_a_ratio_needs_no_base_but_its_fold_change_does():
     with pytest.raises(mstknn.InputError, match="negative") as refusal:
         validate(pair, STUDY.expression - STUDY.expression.max(axis=None), scale="linear")
     assert "`ops" not in str(refusal.value)
+
+
+def test_modules_are_taken_from_a_folder_or_a_store(tmp_path, monkeypatch, mstknn_command):
+    monkeypatch.chdir(tmp_path)
+    study = demo(genes=100, samples=80, pairs=0)
+    study.expression.iloc[:, :40].to_csv("old.csv")
+    study.expression.iloc[:, 40:].to_csv("new.csv")
+    study.samples.to_csv("samples.csv")
+    for verb, saved in ("modules", "found"), ("cluster", "run.h5"):
+        assert mstknn_command(verb, "old.csv", "-o", saved)[0] == 0
+        command = "validate", saved, "new.csv", "--samples", "samples.csv", "-o", "out", "--force"
+        assert mstknn_command(*command, "--markers", "severity,group")[0] == 0
+        assert pd.read_table("out/preservation.tsv").preserved.all()
+        assert set(pd.read_table("out/module-markers.tsv").marker) == {"severity", "group"}
+        assert "--reverse is for pairs" in mstknn_command(*command, "--reverse")[2]
+        assert markers.validate(saved, "old.csv").table.preserved.isna().all()

@@ -1,6 +1,7 @@
 """A store's pages, from the map to a pair and a gene."""
 
 import io
+import re
 from contextlib import contextmanager
 
 import pandas as pd
@@ -162,7 +163,7 @@ def test_what_the_run_left_out_is_told_from_what_is_unknown(platform):
 
 
 def test_a_pair_is_plotted_against_the_marker_that_listed_it(find, tab):
-    best = tab.locator("section", has_text="The best of all nodes")
+    best = tab.locator("section", has_text="The best rows and pairs")
     best.locator("input").fill("group")
     best.locator("td:first-child a").nth(3).click()
     assert tab.inner_text("figcaption").startswith("Against group")
@@ -181,4 +182,11 @@ def test_the_genes_of_a_module_carry_its_number_and_agree_with_its_headline(plat
         files = app.files("module", number=number)
         genes = pd.read_table(io.StringIO(files["genes.tsv"]))
         assert set(genes["module"]) == {number}
-        assert f"made of {genes['node'].nunique()} row" in files["report.html"]
+        assert re.search(f"made of (.* with )?{genes['node'].nunique()} row", files["report.html"])
+
+
+def test_the_table_of_modules_finds_any_member(platform, find, tab):
+    members = platform[0].module_rows().query("module == 0")
+    modules = tab.locator("#section-1")
+    modules.locator("input").fill(members["name"].iloc[-1].split(".")[0])
+    assert modules.locator("td:first-child").all_inner_texts() == ["0"]

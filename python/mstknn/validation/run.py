@@ -1,4 +1,4 @@
-"""`validate`: finds chosen pairs in a second cohort, and measures and tests them there."""
+"""`validate`: measures and tests chosen pairs in a second cohort, or hands modules on."""
 
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from mstknn._support.settings import takes
 from mstknn.engine.nodes.names import SYMBOLS
 from mstknn.engine.nodes.source import OPERATORS
 from mstknn.genes.lists import GeneList
+from mstknn.modules.preservation import Preservation, holds_modules, preservation
 from mstknn.screening.effects import effects
 from mstknn.screening.nodes import Pairs
 from mstknn.screening.statistic import Statistic
@@ -29,12 +30,13 @@ _RECIPE = ["left_row", "right_row", "op_code"]  # The code is a place in OPERATO
 
 
 @takes(ValidateSettings)
-def validate(settings: ValidateSettings) -> Validation:
-    """Test pairs that were chosen elsewhere against a marker of this cohort.
+def validate(settings: ValidateSettings) -> Validation | Preservation:
+    """Test pairs or modules that were found elsewhere in this cohort.
 
     Returns
     -------
-    Validation
+    Validation or Preservation
+        For pairs, or for modules.
 
     Examples
     --------
@@ -45,20 +47,25 @@ def validate(settings: ValidateSettings) -> Validation:
     >>> found.table["confirmed"][:3].tolist()
     [True, True, True]
     """
-    settings_of_study = replace(settings, marker=None, markers=settings.marker or settings.markers)
+    is_modules = holds_modules(settings.pairs)
+    if settings.permutations is None:
+        settings = replace(settings, permutations=1000 if is_modules else 10_000)
+    loading = replace(settings, marker=None, markers=settings.marker or settings.markers)
     with each_note_once():
-        return _validate_pairs(settings, settings_of_study)
+        if is_modules:
+            for name in "of", "best", "reverse":
+                if getattr(settings, name) != getattr(ValidateSettings, name):
+                    raise InputError(f"`{name}` is for pairs, and not for modules. Leave it out.")
+            return preservation(settings.pairs, load_study(loading, keep_incomplete=True), settings)
+        if sum(map(bool, (loading.markers, settings.label, settings.survival))) != 1:
+            raise InputError("Give one of `marker`, `survival`, or `label` with its `case`.")
+        return _validate_pairs(load_study(loading), settings)
 
 
-def _validate_pairs(settings: ValidateSettings, settings_of_study: ValidateSettings) -> Validation:
-    if sum(map(bool, (settings_of_study.markers, settings.label, settings.survival))) != 1:
-        raise InputError("Give one of `marker`, `survival`, or `label` with its `case`.")
-    study = load_study(settings_of_study)
+def _validate_pairs(study: Study, settings: ValidateSettings) -> Validation:
     if len(study.outcomes) > 1:
         raise InputError(f"Give `marker` just one of {listing(study.outcomes, 10)}.")
     outcome = study.outcome
-    if outcome.classes:
-        outcome.is_case  # noqa: B018 - Refuses more than two classes.
     wanted = "survival" if settings.survival else settings.marker or outcome.name
     offered, origins = read_pairs(settings.pairs, settings.of, wanted)
     study = study.chosen_by(_choosers(origins), "pairs")

@@ -28,14 +28,16 @@ class _SecondCohort(Cleaning, Annotated, Layout):
 
 @dataclass(frozen=True)
 class ValidateSettings(Classes, Testing, Survival, _SecondCohort):
-    """Test chosen pairs in a second cohort."""
+    """Test chosen pairs, or modules, in a second cohort."""
 
-    VERB, WRITES, PANEL = "validate", ("validation.tsv", "validation.svg"), "Validation"
+    VERB, PANEL = "validate", "Validation"
+    WRITES = ("validation.tsv", "validation.svg", "preservation.*", "module-*.tsv")
 
     pairs: Any = fields.argument(
-        "The folder of a screen or report, its hits.tsv, or any table with a column of names.",
-        "PAIRS",
-        python_help='Or an analysis, a screen\'s hits, or a list of names such as "TTN/NEFL".',
+        "Pairs: the folder of a screen or report, its hits.tsv, or any table with a column of "
+        "names. Modules: the folder of modules, or a store.",
+        "FINDINGS",
+        python_help='Or the results of those calls, or a list of names such as "TTN/NEFL".',
     )
     expression: Any = fields.like(Input, "expression")
     samples: Any = fields.like(Input, "samples")
@@ -43,7 +45,7 @@ class ValidateSettings(Classes, Testing, Survival, _SecondCohort):
     marker: str | None = fields.option(
         None, "The column of the sample table to test against: numbers, or two classes.", "COLUMN"
     )
-    markers: Any = fields.texts("The same as `marker`.", "A,B")
+    markers: Any = fields.texts("For modules: several such columns.", "A,B")
     of: str | None = fields.option(
         None, "The marker whose pairs to test, if the first study had several.", "MARKER"
     )
@@ -51,7 +53,12 @@ class ValidateSettings(Classes, Testing, Survival, _SecondCohort):
     reverse: bool = fields.switch(
         "The marker here runs against the first one, as a diagnosis does against a memory score."
     )
-    permutations: int = fields.like(Permutations, "permutations", 10_000)
+    permutations: int = fields.like(
+        Permutations,
+        "permutations",
+        None,
+        help="How often to shuffle: by default 10,000 for pairs, and 1,000 for modules.",
+    )
     signature: bool = fields.switch(
         "For two classes, also say whether select would choose each gene in this cohort.", True
     )

@@ -23,11 +23,12 @@ from mstknn._support.notes import counted, listing
 from mstknn._support.options import whole_number
 from mstknn._support.spelling import for_shell
 from mstknn.clustering.run import Run
+from mstknn.engine.nodes.names import Names
 from mstknn.io.expression.rows import slices
 from mstknn.markers.runs import study_of
 from mstknn.markers.settings import AnalyseSettings
 from mstknn.modules import report as parts
-from mstknn.modules.analysis import analyse_modules, caption_of, drawn_members, node_names
+from mstknn.modules.analysis import analyse_modules, caption_of, drawn_members
 from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Served, Table
 from mstknn.screening import page
 from mstknn.screening.figures import pair_figure
@@ -39,6 +40,7 @@ from mstknn.web.search import Search
 from mstknn.web.server import CONNECTION_SCRIPT
 
 LISTED_NODES, SHOWN_ROWS = 1000, 15
+_BEST = 100
 _VALUES_AT_ONCE = 1 << 21
 _COLUMNS = {
     "side": Column("Side", "Up if the row raises the module's profile, and down if it lowers it."),
@@ -72,7 +74,8 @@ _TYPES = {"html": "text/html", "svg": "image/svg+xml", "tsv": "text/tab-separate
 class Views:
     def __init__(self, run: Run, settings: AnalyseSettings) -> None:
         study = study_of(run, settings)
-        self.run, self._settings, self._names = run, settings, node_names(run, study)
+        self.run, self._settings = run, settings
+        self._names = Names.of_study(study, run.nodes.numbering)
         links = link_profiles(run.module_profiles, study, settings)
         self._modules = analyse_modules(run, self._names, study, links, gene_sets_of(settings))
         self._statistics = [Statistic.of(study.having(name), name) for name in run.markers]
@@ -96,13 +99,15 @@ class Views:
             shown.append(parts.links_part(found, _MODULE))
         if len(found.table):
             shown.append(parts.map_part(found, _MODULE))
-        sections = [Section("Modules", [*shown, _linked(parts.modules_table(found.table))])]
+        shown.append(_linked(parts.modules_table(found.table, found.membership)))
+        sections = [Section("Modules", shown)]
         if self.run.markers:
             best = pd.concat(
-                self.run.top(name, 100).assign(marker=name) for name in self.run.markers
+                self.run.top(name, _BEST).assign(marker=name) for name in self.run.markers
             )
-            table = self._table("best", best, f"The best of all nodes for each marker. {_UNTESTED}")
-            sections.append(Section("Best pairs", [table]))
+            table = self._table("best", best, f"The best rows and pairs by marker. {_UNTESTED}")
+            cut = f"Only each marker's best {_BEST} are listed. A gene's own page has its pairs."
+            sections.append(Section("Best pairs", [replace(table, cut=cut)]))
         settings = {"store": self.run.path.name, "input": self.run.parameters["source"]}
         settings |= {name: vars(self._settings)[name] for name in ("permutations", "seed")}
         title = f"The modules of {self.run.path.name}"
@@ -115,8 +120,8 @@ class Views:
         rows = run.module_rows().query(f"module == {number}").rename(columns={"row": "node"})
         rows["side"] = np.where(rows["side"] > 0, "up", "down")
         rows["name"] = self._names.of(rows["node"].to_numpy())
-        caption = "The rows that are its members, or are common in its pairs."
-        columns = _headed(rows, ["name", "side", "pairs"])
+        caption = "The rows that are common in its pairs." if line["pairs"] else "Its rows."
+        columns = _headed(rows, ["name", "side", "pairs"] if line["pairs"] else ["name", "side"])
         links = {"name": [f"/gene/{row}/" for row in rows["node"]]}
         genes = Table("genes", rows, caption, columns, SHOWN_ROWS, links=links)
         sections = [Section("Genes", [replace(heatmap, main=True), genes])]
@@ -125,27 +130,32 @@ class Views:
         if found.terms is not None:
             terms = parts.terms_table(found.terms[found.terms["module"] == number])
             sections.append(Section("Gene sets", [terms]))
-        caption = f"Its closest members. export with `module={number}` writes all {line['size']:,}."
-        members = self._table("members", run.module(number, LISTED_NODES), caption)
+        caption = f"Its closest members. export with `module={number}` writes all of them."
+        members = self._table("members", run.module(number, LISTED_NODES), caption, line["size"])
         counts = pd.Series(run.labels[run.modules == number]).value_counts().head(LISTED_NODES)
         clusters = pd.DataFrame({"cluster": counts.index, "members": counts.to_numpy()})
         caption = "The clusters that hold most of its members."
         table = _linked(Table("clusters", clusters, caption, _headed(clusters), SHOWN_ROWS))
         sections += [Section("Members", [members]), Section("Clusters", [table])]
         made_of = counted(rows["node"].nunique(), "row")
-        verdict = (
-            f"Its members are {counted(line['rows'], 'row')} and {counted(line['pairs'], 'pair')}, "
-            f"which correlate with its profile at {line['homogeneity']:.2f} on average. "
-            f"{line['stability']:.0%} of them stay when the samples are drawn again. With the rows "
-            f"that are common in its pairs, it is made of {made_of}."
-        )
-        return Report(f"Module {number}: {caption_of(line)}", [verdict], sections, [], {})
+        if line["pairs"]:
+            made_of = f"{counted(line['pairs'], 'pair')}, with {made_of} common among them"
+        findings = [
+            f"It is made of {made_of}. Its members correlate with its profile at "
+            f"{line['homogeneity']:.2f} on average. On resampled samples it is found again with "
+            f"{line['stability']:.0%} of its members in common."
+        ]
+        for test in tests[tests["significant"].fillna(False)].to_dict("records"):
+            findings.append(
+                f"It significantly follows {test['marker']}. Its up genes: {test['direction']}."
+            )
+        return Report(f"Module {number}: {caption_of(line)}", findings, sections)
 
     def cluster(self, number: int) -> Report:
         ids = self.run.members(number)
         members = self._with_markers(pd.DataFrame({"node": ids[:LISTED_NODES]}))
-        caption = "Its members" + f", the first {LISTED_NODES:,}" * (len(ids) > LISTED_NODES) + "."
-        sections = [Section("Members", [self._table("members", members, caption)])]
+        table = self._table("members", members, "Its members.", len(ids))
+        sections = [Section("Members", [table])]
         finding = (
             "A cluster is a small group of rows or pairs, each among the most correlated with "
             f"another. This one has {len(ids):,}."
@@ -174,7 +184,11 @@ class Views:
         module = run.modules[node]
         where = f"module {module}" if module >= 0 else "no module"
         verdict = f"It is in {where}, and in cluster {run.labels[node]}."
-        return Report(self._names.of(ids)[0], [verdict], sections, [], {})
+        return Report(
+            self._names.of(ids)[0],
+            [verdict],
+            sections,
+        )
 
     def gene(self, row: int, place: int = 0) -> Report:
         """All rows of the gene at that place among a row's genes."""
@@ -217,7 +231,7 @@ class Views:
             table, column = table.assign(r=self.run.module_correlations[pairs]), "r"
             caption = f"{among}, by how closely they follow a module."
         best = table.sort_values(column, key=abs, ascending=False, kind="stable")
-        return self._table("pairs", best.head(LISTED_NODES), caption)
+        return self._table("pairs", best.head(LISTED_NODES), caption, len(pairs))
 
     def _rho(self, ids: np.ndarray) -> np.ndarray:
         """Nodes by markers."""
@@ -255,8 +269,8 @@ class Views:
             caption = "Choose the marker to plot it against."
             yield Table(None, table, caption, _headed(table), links=links)
 
-    def _table(self, file: str, nodes: pd.DataFrame, caption: str) -> Table:
-        """Nodes by their ids, each with its name, module and cluster."""
+    def _table(self, file: str, nodes: pd.DataFrame, caption: str, total: int = 0) -> Table:
+        """Nodes by their ids, each with its name, module and cluster, perhaps out of a `total`."""
         ids, run = nodes["node"].to_numpy(), self.run
         table = nodes.reset_index(drop=True).assign(name=self._names.of(ids))
         for name, labels in ("module", run.modules[ids]), ("cluster", run.labels[ids]):
@@ -267,7 +281,8 @@ class Views:
             places = map(run.markers.index, table["marker"])
             addresses = [f"/node/{i}/against/{m}/" for i, m in zip(ids, places, strict=True)]
         links = {"name": addresses}
-        return _linked(Table(file, table, caption, columns, SHOWN_ROWS, links=links))
+        cut = f"Another {total - len(ids):,} are not listed." if total > len(ids) else ""
+        return _linked(Table(file, table, caption, columns, SHOWN_ROWS, links=links, cut=cut))
 
 
 def _headed(table: pd.DataFrame, names: list[str] | None = None) -> dict[str, Column]:
