@@ -110,7 +110,7 @@ def analyse_modules(
     if len(links.table):
         table = _by_markers(table, links.table)
     if gene_sets:
-        terms = _enriched(rows, study, gene_sets)
+        terms = enriched_terms(rows, study, gene_sets)
         best = terms.drop_duplicates("module")
         for column, cells in ("term", term_labels(best)), ("term_side", best["side"]):
             by_module = dict(zip(best["module"], cells, strict=True))
@@ -187,7 +187,7 @@ def _by_markers(table: pd.DataFrame, links: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[order].reset_index(drop=True)
 
 
-def _enriched(rows: pd.DataFrame, study: Study, gene_sets: Sequence[GeneSets]) -> pd.DataFrame:
+def enriched_terms(rows: pd.DataFrame, study: Study, gene_sets: Sequence[GeneSets]) -> pd.DataFrame:
     """The enriched terms, by module and then best first. A term counts for both sides together
     only if neither has it alone.
 

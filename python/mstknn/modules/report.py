@@ -197,7 +197,7 @@ def map_part(found: ModuleAnalysis, link: str | None = None) -> Figure:
 
 def members_part(found: ModuleAnalysis, module: Line, members: pd.DataFrame) -> Figure:
     number = module["module"]
-    figure = figures.members_figure(members, found.profiles.iloc[number], found.markers)
+    figure = figures.members_figure(members, found.profiles.iloc[int(number)], found.markers)
     shown = "its closest pairs, and their rows" if module["pairs"] else "its closest rows"
     caption = (
         f"Module {number}, of {module['size']:,} members: {shown}, in the order of its profile."
