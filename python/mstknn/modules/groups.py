@@ -13,6 +13,7 @@ from mstknn.modules.space import Space
 from mstknn.modules.vectors import as_floats, as_units, batches, signs_of, squares_of, sums_of
 
 _SAME = 0.85  # A module adds nothing if one or two better ones predict its factor so well.
+_LEAST_GAIN = math.log(20)  # Odds of 20 to 1 against chance, however the members were picked.
 _FEWEST = 3  # Members of a group, before the least size is applied.
 _EXACT_BELOW = 1024  # So few groups are all compared with each other.
 _ROUNDS, _STEPS = 8, 3  # Each round drops modules and makes new shortlists, and then takes steps.
@@ -193,7 +194,7 @@ def _worth_keeping(
     order = np.argsort(-gains, kind="stable")
     kept: list[int] = []
     better = np.empty_like(centres)
-    for group in order[(is_able & (gains > 0))[order]]:
+    for group in order[(is_able & (gains > _LEAST_GAIN))[order]]:
         if kept:
             closest, r, share = explained(centres[group], better[: len(kept)], space.signed)
             if r >= same * purities[group] * purities[kept[closest]]:
