@@ -5,6 +5,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mstknn.compare.scoring import adjusted_rand
 from mstknn.engine.budget import Budget
@@ -149,3 +151,27 @@ def test_only_modules_that_the_cohorts_share_are_kept():
     X[:, 50:] = 3 * X[:, 50:] + 5 * rng.normal(size=(len(X), 1))
     found = labels(X, samples=samples, cohort="cohort")
     assert adjusted_rand(found, np.where(truth == 2, -1, truth)) > 0.95
+
+
+@given(
+    st.integers(1, 60),
+    st.integers(3, 12),
+    st.sampled_from([0, 1, 2, 1e300]),
+    st.sampled_from([(), ("ratio",), ("sum", "difference")]),
+    st.sampled_from([None, 1, 50]),
+    st.integers(0, 99),
+)
+@settings(max_examples=25, deadline=None)
+def test_small_tied_and_broken_matrices_give_a_sound_record(rows, samples, odd, ops, count, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(1, 4, (3, samples))[rng.integers(3, size=rows)] * 10.0
+    X += rng.integers(0, 2, X.shape)
+    X[rng.random(X.shape) < 0.02], X[rng.random(rows) < 0.1] = np.nan, odd
+    study = Study(pd.DataFrame(X), settings={"scale": "linear"})
+    given_nodes = Source(study, Nodes(study.rows, None, ops))
+    found = finding.find_modules(given_nodes, Rules(count=count), Budget(None))
+    np.testing.assert_array_equal(np.bincount(found.labels + 1)[1:], found.sizes)
+    assert (np.isnan(found.correlations) == (found.labels < 0)).all()
+    assert np.isfinite(found.profiles).all()
+    assert ((found.stability >= 0) & (found.stability <= 1)).all()
+    assert (found.labels[:rows][np.isnan(X).any(axis=1)] == -1).all()

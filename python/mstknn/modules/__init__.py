@@ -1,11 +1,11 @@
 """Modules: groups of rows, or of pairs, that follow one profile. docs/modules.md has the method.
 
-vectors       cleans a study's rows and pairs, and gives them as unit vectors
-space         measures how far the samples depend on each other, and evens out dominant axes
+vectors       measures how far the samples depend on each other, and evens out dominant axes
+source        cleans a study's rows and pairs, and gives them as unit vectors
 groups        finds the modules of vectors in memory: a tree, its best cut, and refinement
 members       applies the user's controls to modules
 finding       runs these for rows and pairs, reruns them for stability, and makes the record
-analysis      shows a record by name, with its markers and gene sets
+table         shows a record by name, and `analysis` adds its markers and gene sets
 figures       draws an analysis, and `report` words it
 run           the verb, and `add_modules`
 preservation  saves modules, and tests them in another study

@@ -102,9 +102,11 @@ def analyse_modules(
     data, grouped = run.module_data, run.module_source.study
     table, terms = module_table(data, names), None
     rows = module_rows(data, names.numbering.base_rows)
+    has_gene = np.array(list(map(bool, study.feature_genes or study.ids)))
     rows["symbol"] = np.array(symbols_of(study), object)[rows["row"]]
+    named = rows.sort_values("row", key=lambda numbers: ~has_gene[numbers], kind="stable")
     for side, column in (1, "top_up"), (-1, "top_down"):
-        symbols = rows[rows["side"] == side].drop_duplicates(["module", "symbol"])
+        symbols = named[named["side"] == side].drop_duplicates(["module", "symbol"])
         listed = symbols.groupby("module").head(5).groupby("module")["symbol"].agg(", ".join)
         table[column] = [listed.get(module, "") for module in table["module"]]
     if len(links.table):
@@ -138,12 +140,6 @@ def analyse_modules(
         members={m: drawn_members(run, m, names) for m in table["module"].head(_DRAWN_MODULES)},
         nodes=names.numbering.base_rows,
     )
-
-
-def node_names(run: Any, study: Study) -> Names:
-    """The run's, with its rows named as the study names them."""
-    features = np.array(study.names, object)
-    return Names(run.nodes.numbering, features, run.markers, run.node_names.aliases)
 
 
 def drawn_members(run: HasModules, module: int, names: Names) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mstknn._support.text import shortened
 from mstknn.modules.analysis import ModuleAnalysis, caption_of
-from mstknn.modules.vectors import OUTLYING
+from mstknn.modules.source import OUTLYING
 from mstknn.pages import figures
 
 if TYPE_CHECKING:

@@ -28,14 +28,16 @@ from mstknn.modules.groups import (
     mean_correlation,
 )
 from mstknn.modules.members import Members
-from mstknn.modules.source import MAX_WIDTH, Source
-from mstknn.modules.space import FITTED_ROWS, Space, first_copies, neighbours_of
+from mstknn.modules.source import MAX_WIDTH, OUTLYING, Source
 from mstknn.modules.vectors import (
-    OUTLYING,
+    FITTED_ROWS,
+    Space,
     as_floats,
     as_units,
     batches,
     evenly,
+    first_copies,
+    neighbours_of,
     padded,
     signs_of,
     squares_of,
@@ -144,11 +146,9 @@ class _Search:
         if len(ids) < rules.min_size:
             return None
         neighbours = neighbours_of(vectors, signed, threads, budget)
-        close_pairs = (
-            _close_pairs(ids, vectors, neighbours)
-            if source.nodes.numbering.ops
-            else np.empty((0, 3), int)
-        )
+        close_pairs = np.empty((0, 3), int)
+        if is_of_rows and source.nodes.numbering.ops:
+            close_pairs = _close_pairs(ids, vectors, neighbours)
 
         copied = first_copies(vectors, neighbours, signed).astype(np.int32)
         flips = signs_of(_modules.correlate(vectors, vectors, copied[:, None], threads)[:, 0])

@@ -9,8 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from mstknn import _modules
-from mstknn.modules.space import Space
-from mstknn.modules.vectors import as_floats, as_units, batches, signs_of, squares_of, sums_of
+from mstknn.modules.vectors import (
+    Space,
+    as_floats,
+    as_units,
+    batches,
+    signs_of,
+    squares_of,
+    sums_of,
+)
 
 _SAME = 0.85  # A module adds nothing if one or two better ones predict its factor so well.
 _LEAST_GAIN = math.log(20)  # Odds of 20 to 1 against chance, however the members were picked.

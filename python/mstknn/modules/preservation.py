@@ -67,6 +67,10 @@ class Preservation(Result):
         Modules by the new samples.
     links
         Its `table` has every module against every new marker.
+    why_untested, why_powerless : str or None
+        Why there is no p, or why none could be small enough.
+    settings, left_out
+        The options of the call, and the ids of the samples that are not used, by the reason.
 
     Examples
     --------
@@ -93,7 +97,11 @@ class Preservation(Result):
             why_untested=self.why_untested,
             why_powerless=self.why_powerless,
         )
-        found: list[Finding] = [first, *report.link_verdicts(self.links)]
+        leader = ""
+        if len(links := self.links.table):
+            best = links.loc[links["rho"].abs().idxmax()]
+            leader = f". Closest is module {best['module']}, by its up genes: {best['direction']}"
+        found: list[Finding] = [first, *report.link_verdicts(self.links, leader)]
         if unmeasured := len(self.table) - len(self.profiles):
             found.append(
                 f"This study measures too few members of {counted(unmeasured, 'other module')}."
@@ -108,7 +116,7 @@ class Preservation(Result):
             report.profiles_table(self.profiles),
         ]
         if len(self.links.table):
-            parts.append(report.links_table(None, self.links.table))
+            parts.append(report.markers_table(self.links.table))
         title, sections = "Modules in another study", [Section("Preservation", parts)]
         return Report.of(title, self.findings(), sections, self.settings, self.left_out)
 
@@ -142,7 +150,7 @@ def holds_modules(given: Any) -> bool:
     """Whether it is a folder or a result of `modules`, a store, or a run."""
     if isinstance(given, str | os.PathLike):
         return Path(given, _RECORD).is_file() or holds_store(Path(given))
-    return hasattr(given, "membership") or hasattr(given, "module_data")
+    return hasattr(given, "graphml") or hasattr(given, "module_data")
 
 
 def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
@@ -239,7 +247,7 @@ def _scores(
 
 def _read(saved: Any) -> tuple[pd.DataFrame, Choosers | None]:
     """The saved rows, with `id`, `symbol`, `entrez`, `module` and `kme`, and who chose them."""
-    if hasattr(saved, "membership"):
+    if hasattr(saved, "graphml"):
         members, choosers = saved.membership, saved.choosers
     elif hasattr(saved, "module_data"):
         members, choosers = _of_store(saved.module_data, saved.study())

@@ -142,7 +142,7 @@ def module_parts(found: ModuleAnalysis) -> Iterator[Part]:
     details: list[Part] = []
     if len(links):
         yield links_part(found)
-        details += [map_part(found), links_table(found, links)]
+        details += [map_part(found), markers_table(links)]
     elif len(table):
         yield map_part(found)
     for module in table.head(len(found.members)).to_dict("records"):
@@ -209,6 +209,10 @@ def members_part(found: ModuleAnalysis, module: Line, members: pd.DataFrame) -> 
 
 
 def links_table(found: object, links: pd.DataFrame) -> Table:
+    return markers_table(links)
+
+
+def markers_table(links: pd.DataFrame) -> Table:
     columns = _headed(links, ["module", "marker", "significant", "rho", "p_family", *page.EFFECTS])
     return Table("module-markers", links, "Modules against markers.", columns, SHOWN_MODULES)
 

@@ -42,12 +42,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class StudyModules(ModuleAnalysis, Result):
-    """What `modules` returns. It has the attributes of `mstknn.markers.ModuleAnalysis`.
+    """What `modules` returns.
 
     Attributes
     ----------
-    left_out : dict
-        The ids of the samples that the modules, or one marker, do not use, by the reason.
+    table, membership, links, terms, profiles, markers, cohorts, spread
+        As in `mstknn.markers.ModuleAnalysis`.
+    codings, directions, members, nodes
+        Likewise.
+    settings, left_out
+        The options; the ids of the samples that the modules, or one marker, do not use, by reason.
     scale : str
         What the values were taken for.
     choosers : dict

@@ -1,11 +1,14 @@
-"""A study's rows and pairs as cleaned vectors, made on demand and in an order of their own.
+"""A study's rows and pairs as cleaned vectors, made on demand.
+
+Cleaning takes out what makes unrelated rows agree: a gradient that all rows share, samples that
+scatter more than the rest, and single extreme values.
 
 The order of both rows and samples follows from their values alone. Later steps take samples of
 them and break ties by it, so the order of the input does not matter.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -16,14 +19,82 @@ from mstknn._support.parallel import each
 from mstknn._support.progress import unobserved
 from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.io.expression.rows import ChosenRows, MappedRows, Rows, blocks, per_row
-from mstknn.modules.vectors import Cleaning, as_units, batches, evenly, padded, standardised
+from mstknn.modules.vectors import (
+    as_units,
+    batches,
+    evenly,
+    padded,
+    standardised,
+    typical_correlation,
+)
 from mstknn.stats.statistics import centred_ranks
 from mstknn.study.study import Study
 
 MAX_WIDTH = 1024  # More samples are folded into this many, which moves a correlation by about 0.03.
 _CLEANING_ROWS, _CLEANING_VALUES = 2048, 1 << 20  # The most that a cleaning is fitted to.
 _OF_LOGS = [OPERATORS.index("ratio"), OPERATORS.index("product")]
+_STEPS = 3  # Of cleaning. Each scales the rows anew, which lets the next one see more.
+OUTLYING = 2.0  # A sample that scatters so many times more than the usual one is named.
+_TOLERATED = 1.25  # One that scatters more than this is scaled down to it.
+_FEWEST_ROWS = 30  # Fewer rows cannot tell a flaw of a sample from its biology.
+_LARGEST_SHARE = 0.1  # Of a row's variance that one sample may hold, or 2.5 standard deviations.
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    """What is done to every row of logs before it is correlated."""
+
+    steps: tuple[tuple[np.ndarray, np.ndarray], ...]  # A gradient, and the samples' weights.
+    spread: np.ndarray  # Each sample's scatter across the rows, over that of the median sample.
+    cohorts: np.ndarray | None = None  # Each sample's, if rows are standardised within them.
+
+    @classmethod
+    def fitted(cls, logs: np.ndarray, cohorts: np.ndarray | None = None) -> "Cleaning":
+        """To some rows, which stand for all."""
+        plain = cls((), np.ones(logs.shape[1]), cohorts)
+        is_tied = logs == np.median(logs, axis=1, keepdims=True)
+        rows = plain._centred(logs[is_tied.mean(axis=1) < 0.5])
+        if len(rows) < _FEWEST_ROWS:
+            return plain
+        cleaning = plain._fitted(rows, centre=True)
+        if _is_shared(cleaning.steps[0][0], rows, cleaning.spread):
+            return cleaning
+        return plain._fitted(rows, centre=False)
+
+    def __call__(self, logs: np.ndarray) -> np.ndarray:
+        """Float32 rows of mean 0 and length 1. A row that is set aside becomes zeros."""
+        rows = self._centred(logs)
+        weights = 1 / np.maximum(self.spread, 1, dtype=np.float32)
+        rows[_is_sparse(_weighted(rows, weights))] = 0
+        for gradient, weights in self.steps:
+            rows = _weighted(_less_gradient(rows, gradient, weights), weights)
+        rows = _clipped(standardised(rows))
+        return rows if self.cohorts is None else standardised(self._centred(rows))
+
+    def _fitted(self, rows: np.ndarray, centre: bool) -> "Cleaning":
+        steps, spread, total = [], np.ones(rows.shape[1]), np.ones(rows.shape[1])
+        for _ in range(_STEPS):
+            medians = np.median(rows, axis=0)
+            gradient = medians - medians.mean() if centre else np.zeros_like(medians)
+            deviations = np.median(np.abs(rows - medians), axis=0) + 1e-30
+            weights = np.minimum(_TOLERATED * np.median(deviations) / deviations, 1)
+            spread = deviations / np.median(deviations) / total
+            total = total * weights
+            steps.append((gradient, weights))
+            rows = _weighted(_less_gradient(rows, gradient, weights), weights)
+        return replace(self, steps=tuple(steps), spread=spread)
+
+    def _centred(self, logs: np.ndarray) -> np.ndarray:
+        """As float32. A row that is constant or not finite becomes zeros."""
+        is_live = np.isfinite(logs).all(axis=1) & (logs != logs[:, :1]).any(axis=1)
+        rows = np.where(is_live[:, None], logs, 0)
+        rows -= rows.mean(axis=1, keepdims=True)
+        if self.cohorts is not None:
+            for cohort in np.unique(self.cohorts):
+                inside = self.cohorts == cohort
+                rows[:, inside] = standardised(rows[:, inside]) * np.sqrt(inside.sum())
+        return rows.astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -118,3 +189,51 @@ class Source:
 
     def _read(self, ascending: np.ndarray) -> np.ndarray:
         return ChosenRows(self.logs, ascending).read(0, len(ascending))[:, self.sample_order]
+
+
+def _is_sparse(units: np.ndarray) -> np.ndarray:
+    """Whether a row's variance lies in three samples or fewer, as with a stray count."""
+    samples = units.shape[1]
+    few = min(3, samples // 8)
+    largest = np.partition(np.square(units), -few, axis=1)[:, samples - few :]
+    return np.asarray(largest.sum(axis=1) > 0.95 * (1 - few / samples))
+
+
+def _is_shared(medians: np.ndarray, rows: np.ndarray, spread: np.ndarray) -> bool:
+    """Whether the samples' medians are a gradient of all rows, and no trace of large modules.
+
+    Take the rows that follow them least in half of the samples. If those ignore them in the other
+    half, the medians are a module's. Unrelated rows must also correlate less without them.
+    """
+    weights = np.where(spread < OUTLYING, 1, 1 / spread).astype(np.float32)
+    weighted, gradient = rows * weights, medians * weights
+    halves = np.argsort(np.abs(gradient)).argsort() % 2 == np.array([[0], [1]])
+    slopes = [weighted @ (gradient * half) / (gradient**2 @ half + 1e-30) for half in halves]
+    least = [second[first <= np.quantile(first, 0.2)] for first, second in (slopes, slopes[::-1])]
+    if -0.2 < np.median(np.concatenate(least)) < 0.4:
+        return False
+    kept, removed = (_clipped(_weighted(values, weights)) for values in (rows, rows - medians))
+    return typical_correlation(removed, 0.25) < typical_correlation(kept, 0.25)
+
+
+def _less_gradient(rows: np.ndarray, gradient: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row loses its own share of the gradient: from none to twice that of the median row."""
+    if not gradient.any():
+        return rows
+    weighted = gradient * np.square(weights)
+    slopes = np.einsum("ij,j->i", rows, weighted) / (gradient @ weighted)
+    return rows - slopes.clip(0, 2)[:, None] * gradient
+
+
+def _weighted(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Standardised, with each sample drawn in towards the row's weighted mean."""
+    means = np.einsum("ij,j->i", rows, np.square(weights)) / (weights @ weights)
+    return standardised((rows - means[:, None]) * weights)
+
+
+def _clipped(units: np.ndarray) -> np.ndarray:
+    limit = max(_LARGEST_SHARE, 2.5**2 / units.shape[1]) ** 0.5
+    for _ in range(4):  # Clipping shortens a row, and scaling it back lifts its extremes again.
+        extreme = np.flatnonzero(np.abs(units).max(axis=1) > limit)
+        units[extreme] = standardised(units[extreme].clip(-limit, limit))
+    return units

@@ -1,23 +1,28 @@
-"""Rows as unit vectors in 16 bits, whose products are their correlations.
+"""Unit vectors in 16 bits, whose products are correlations, and what those are worth in a study.
 
-`Cleaning` first takes out what makes unrelated rows agree: a gradient that all rows share, samples
-that scatter more than the rest, and single extreme values.
+In real studies, replicates and broad trends make the samples depend on each other. Unrelated rows
+then correlate more than chance would have it, and every sample counts for less than one.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from mstknn import _modules
+from mstknn.engine.budget import Budget
+from mstknn.engine.graph.job import knn_graph
 from mstknn.io.expression.rows import slices
 
 _BATCH_VALUES = 1 << 17  # Of the vectors that one thread works on at a time.
-_STEPS = 3  # Of cleaning. Each scales the rows anew, which lets the next one see more.
-OUTLYING = 2.0  # A sample that scatters so many times more than the usual one is named.
-_TOLERATED = 1.25  # One that scatters more than this is scaled down to it.
-_FEWEST_ROWS = 30  # Fewer rows cannot tell a flaw of a sample from its biology.
-_LARGEST_SHARE = 0.1  # Of a row's variance that one sample may hold, or 2.5 standard deviations.
+NEIGHBOURS = 15
+FITTED_ROWS = 2048  # The rows that a space is fitted to, each of which meets every other.
+_MOST_COPIES = 3  # Besides the row itself. More rows that agree so well are a module.
+_NEGLIGIBLE = 1e-6  # A share of variance that the rounding of vectors could account for.
+# The standard deviation of correlations between unrelated rows, beyond chance, from which on a
+# study counts as wholly crowded. Tumours and bacteria have 0.07 to 0.2.
+_CROWDED = 0.055
 
 
 def batches(count: int, width: int) -> Iterator[slice]:
@@ -84,104 +89,115 @@ def typical_correlation(units: np.ndarray, quantile: float) -> float:
 
 
 @dataclass(frozen=True)
-class Cleaning:
-    """What is done to every row of logs before it is correlated."""
+class Space:
+    """How vectors are transformed, and what their correlations are then worth."""
 
-    steps: tuple[tuple[np.ndarray, np.ndarray], ...]  # A gradient, and the samples' weights.
-    spread: np.ndarray  # Each sample's scatter across the rows, over that of the median sample.
-    cohorts: np.ndarray | None = None  # Each sample's, if rows are standardised within them.
+    samples: int
+    signed: bool
+    independence: float = 1.0  # The share of the samples that count.
+    crowding: float = 0.0  # From 0, where unrelated rows correlate by chance alone, to 1.
+    whitening: np.ndarray | None = None
 
     @classmethod
-    def fitted(cls, logs: np.ndarray, cohorts: np.ndarray | None = None) -> "Cleaning":
-        """To some rows, which stand for all."""
-        plain = cls((), np.ones(logs.shape[1]), cohorts)
-        is_tied = logs == np.median(logs, axis=1, keepdims=True)
-        rows = plain._centred(logs[is_tied.mean(axis=1) < 0.5])
-        if len(rows) < _FEWEST_ROWS:
-            return plain
-        cleaning = plain._fitted(rows, centre=True)
-        if _is_shared(cleaning.steps[0][0], rows, cleaning.spread):
-            return cleaning
-        return plain._fitted(rows, centre=False)
+    def fitted(cls, vectors: np.ndarray, samples: int, signed: bool, threads: int) -> "Space":
+        """With independence d, an axis that has x times the median variance keeps x^d times."""
+        vectors = evenly(vectors, FITTED_ROWS)
+        independence = _independence(vectors, samples, threads)
+        if independence == 1:
+            return cls(samples, signed)
+        units = as_floats(vectors)
+        variance = (typical_correlation(units, 0.5) / 0.6745) ** 2 - 1 / (independence * samples)
+        crowding = min(max(variance, 0) ** 0.5 / _CROWDED, (1 - independence) / 0.05, 1)
+        variances, axes = np.linalg.eigh((units.T @ units).astype(float))
+        usual = np.median(variances[variances > _NEGLIGIBLE * variances[-1]])
+        scales = np.maximum(variances / usual, 1) ** ((independence - 1) / 2)
+        whitening = ((axes * scales) @ axes.T).astype(np.float32)
+        return cls(samples, signed, independence, crowding, whitening)
 
-    def __call__(self, logs: np.ndarray) -> np.ndarray:
-        """Float32 rows of mean 0 and length 1. A row that is set aside becomes zeros."""
-        rows = self._centred(logs)
-        weights = 1 / np.maximum(self.spread, 1, dtype=np.float32)
-        rows[_is_sparse(_weighted(rows, weights))] = 0
-        for gradient, weights in self.steps:
-            rows = _weighted(_less_gradient(rows, gradient, weights), weights)
-        rows = _clipped(standardised(rows))
-        return rows if self.cohorts is None else standardised(self._centred(rows))
+    @property
+    def counted(self) -> float:
+        """The effective number of samples."""
+        return max(1 + self.independence * (self.samples - 1), 3)
 
-    def _fitted(self, rows: np.ndarray, centre: bool) -> "Cleaning":
-        steps, spread, total = [], np.ones(rows.shape[1]), np.ones(rows.shape[1])
-        for _ in range(_STEPS):
-            medians = np.median(rows, axis=0)
-            gradient = medians - medians.mean() if centre else np.zeros_like(medians)
-            deviations = np.median(np.abs(rows - medians), axis=0) + 1e-30
-            weights = np.minimum(_TOLERATED * np.median(deviations) / deviations, 1)
-            spread = deviations / np.median(deviations) / total
-            total = total * weights
-            steps.append((gradient, weights))
-            rows = _weighted(_less_gradient(rows, gradient, weights), weights)
-        return replace(self, steps=tuple(steps), spread=spread)
+    def whitened(self, vectors: np.ndarray) -> np.ndarray:
+        """The vectors with the dominant axes evened out."""
+        if self.whitening is None:
+            return vectors
+        result = np.empty_like(vectors)
+        for span in batches(*vectors.shape):
+            result[span] = as_units(as_floats(vectors[span]) @ self.whitening)
+        return result
 
-    def _centred(self, logs: np.ndarray) -> np.ndarray:
-        """As float32. A row that is constant or not finite becomes zeros."""
-        is_live = np.isfinite(logs).all(axis=1) & (logs != logs[:, :1]).any(axis=1)
-        rows = np.where(is_live[:, None], logs, 0)
-        rows -= rows.mean(axis=1, keepdims=True)
-        if self.cohorts is not None:
-            for cohort in np.unique(self.cohorts):
-                inside = self.cohorts == cohort
-                rows[:, inside] = standardised(rows[:, inside]) * np.sqrt(inside.sum())
-        return rows.astype(np.float32)
+    def strengths(self, correlations: np.ndarray) -> np.ndarray:
+        """Correlations as they count towards membership."""
+        return np.clip(correlations if self.signed else np.abs(correlations), 0, 0.9995)
 
 
-def _is_sparse(units: np.ndarray) -> np.ndarray:
-    """Whether a row's variance lies in three samples or fewer, as with a stray count."""
-    samples = units.shape[1]
-    few = min(3, samples // 8)
-    largest = np.partition(np.square(units), -few, axis=1)[:, samples - few :]
-    return np.asarray(largest.sum(axis=1) > 0.95 * (1 - few / samples))
+def neighbours_of(vectors: np.ndarray, signed: bool, threads: int, budget: Budget) -> np.ndarray:
+    """Each vector's nearest others, by the engine's search."""
+    if len(vectors) <= FITTED_ROWS:  # Quicker than planning a search.
+        return _nearest_others(vectors, signed, threads)
+    return knn_graph(
+        vectors,
+        NEIGHBOURS,
+        metric="pearson",
+        signed=signed,
+        device="cpu",
+        threads=threads,
+        memory=budget,
+    )[0]
 
 
-def _is_shared(medians: np.ndarray, rows: np.ndarray, spread: np.ndarray) -> bool:
-    """Whether the samples' medians are a gradient of all rows, and no trace of large modules.
+def first_copies(vectors: np.ndarray, neighbours: np.ndarray, signed: bool) -> np.ndarray:
+    """For each vector, the first of its near copies, which may be itself.
 
-    Take the rows that follow them least in half of the samples. If those ignore them in the other
-    half, the medians are a module's. Unrelated rows must also correlate less without them.
+    Near copies, such as the probes of one gene, are four times closer to each other than to their
+    next neighbour. Their agreement is no evidence of a module.
     """
-    weights = np.where(spread < OUTLYING, 1, 1 / spread).astype(np.float32)
-    weighted, gradient = rows * weights, medians * weights
-    halves = np.argsort(np.abs(gradient)).argsort() % 2 == np.array([[0], [1]])
-    slopes = [weighted @ (gradient * half) / (gradient**2 @ half + 1e-30) for half in halves]
-    least = [second[first <= np.quantile(first, 0.2)] for first, second in (slopes, slopes[::-1])]
-    if -0.2 < np.median(np.concatenate(least)) < 0.4:
-        return False
-    kept, removed = (_clipped(_weighted(values, weights)) for values in (rows, rows - medians))
-    return typical_correlation(removed, 0.25) < typical_correlation(kept, 0.25)
+    nearest = np.ascontiguousarray(neighbours[:, : _MOST_COPIES + 1])
+    correlations = _modules.correlate(vectors, vectors, nearest, 1)
+    distances = 1.001 - (correlations if signed else np.abs(correlations))
+    firsts = np.arange(len(vectors))
+    for count in range(1, nearest.shape[1]):
+        rows = np.flatnonzero(4 * distances[:, count - 1] < distances[:, count])
+        firsts[rows] = np.minimum(rows, nearest[rows, :count].min(axis=1))
+    return firsts[firsts]
 
 
-def _less_gradient(rows: np.ndarray, gradient: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each row loses its own share of the gradient: from none to twice that of the median row."""
-    if not gradient.any():
-        return rows
-    weighted = gradient * np.square(weights)
-    slopes = np.einsum("ij,j->i", rows, weighted) / (gradient @ weighted)
-    return rows - slopes.clip(0, 2)[:, None] * gradient
+def _nearest_others(vectors: np.ndarray, signed: bool, threads: int) -> np.ndarray:
+    """By brute force. A duplicate may list itself."""
+    length = min(NEIGHBOURS + 1, len(vectors))
+    return _modules.nearest(vectors, vectors, not signed, length, threads)[:, 1:].copy()
 
 
-def _weighted(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Standardised, with each sample drawn in towards the row's weighted mean."""
-    means = np.einsum("ij,j->i", rows, np.square(weights)) / (weights @ weights)
-    return standardised((rows - means[:, None]) * weights)
+def _independence(vectors: np.ndarray, samples: int, threads: int) -> float:
+    """The mean squared correlation that independent samples would give, over the one there is.
 
+    It is taken between what rows have beyond the mean of their neighbours, so modules as such,
+    however large, do not lower it. Neighbours are not compared with each other.
+    """
+    count = len(vectors)
+    if count <= 2 * NEIGHBOURS:
+        return 1.0
+    neighbours = _nearest_others(vectors, False, threads)
+    weights = _modules.correlate(vectors, vectors, neighbours, threads)
+    rows, around = as_floats(vectors), np.zeros(vectors.shape, np.float32)
+    for column, weight in zip(neighbours.T, weights.T, strict=True):
+        around += weight[:, None] * rows[column]
+    rows -= around * (np.einsum("ij,ij->i", rows, around) / (squares_of(around) + 1e-30))[:, None]
+    kept = squares_of(rows) > _NEGLIGIBLE
+    residuals = as_units(rows * kept[:, None])
 
-def _clipped(units: np.ndarray) -> np.ndarray:
-    limit = max(_LARGEST_SHARE, 2.5**2 / units.shape[1]) ** 0.5
-    for _ in range(4):  # Clipping shortens a row, and scaling it back lifts its extremes again.
-        extreme = np.flatnonzero(np.abs(units).max(axis=1) > limit)
-        units[extreme] = standardised(units[extreme].clip(-limit, limit))
-    return units
+    places = np.arange(count)[:, None]
+    keys = np.minimum(places, neighbours) * count + np.maximum(places, neighbours)
+    close = kept[places] & kept[neighbours] & (neighbours != places)
+    once = np.unique(keys[close], return_index=True)[1]
+    pairs = math.comb(int(kept.sum()), 2) - len(once)
+    if pairs < 1:
+        return 1.0
+    between = _modules.correlate(residuals, residuals, neighbours, threads)[close][once]
+    rows = as_floats(residuals)
+    total = (np.square(rows.T @ rows, dtype=float).sum() - kept.sum()) / 2 - between @ between
+    # Within a few standard errors, or a fiftieth, of chance, the samples count as independent.
+    excess = float(total) / pairs * (samples - 1)
+    return 1.0 if excess < 1.02 + 4 * math.sqrt(2 / pairs) else 1 / excess
