@@ -25,6 +25,7 @@ def matrix(kind, rows, samples, rng):
         values[4, 0], values[5, 1], values[6, 2] = np.nan, np.inf, 1e60
         values[7:11] *= [[1e-60], [1e-42], [1e45], [-1]]
         values[11] += 1e9
+        values[12, 0] = -1e15  # Beside it, as a cohort's first, all other values look alike.
     return values
 
 

@@ -21,7 +21,7 @@ CASES = [
     ("counts", 33, "classes, cohorts"),
     ("smooth", 12, "linear, classes, covariates"),
     ("smooth", 65, "linear, cohorts"),
-    ("flawed", 70, "classes"),
+    ("flawed", 200, "classes"),
     ("decimals", 97, "classes, covariates"),
     ("counts", 130, "covariates, cohorts"),
     ("smooth", 150, "subjects"),

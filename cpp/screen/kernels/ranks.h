@@ -19,7 +19,9 @@ class Ranks {
         starts_(samples_),
         spare_(samples_),
         values_(statistic.nodes.samples),
-        items_(samples_ + 1),
+        sorted_(samples_ + 1),
+        places_(samples_),
+        rises_(samples_),
         exact_(samples_) {}
 
   // For each sample: weighted, centred ranks, or the linear values. Zeros fill the last quad.
@@ -86,20 +88,20 @@ class Ranks {
   }
 
   // As scorer.take(recipe(lane)) for a live node, but without sorting it again.
-  void hand_over(int lane, Scorer& scorer) {
+  MSTKNN_NOINLINE void hand_over(int lane, Scorer& scorer) {
     if (statistic_.moderation) return void(scorer.take(recipe(lane)));
     order_exactly(lane);
-    const Item* items = items_.data();
+    const int32_t *places = places_.data(), *rises = rises_.data();
     int32_t* ranks = exact_.data();
-    const int32_t mask = place_mask_;
     for (const auto [begin, end, weight] : statistic_.cohorts) {
-      for (int i = begin, first = begin; i < end; ++i) {
-        ranks[items[i].key & mask] = first - begin;
-        first = items[i] < items[i + 1] ? i + 1 : first;
+      // Ties come at random, so a product stands in for each branch.
+      for (int i = begin, below = 0; i < end; ++i) {
+        ranks[places[i]] = below;
+        below = std::max(below, rises[i] * (i + 1 - begin));
       }
-      for (int i = end - 1, last = i; i >= begin; --i) {
-        last = items[i] < items[i + 1] ? i : last;
-        ranks[items[i].key & mask] -= end - 1 - last;
+      for (int i = end - 1, above = 0; i >= begin; --i) {
+        above = std::max(above, rises[i] * (end - 1 - i));
+        ranks[places[i]] -= above;
       }
     }
     scorer.take_ranks(ranks);
@@ -111,12 +113,7 @@ class Ranks {
   }
 
  private:
-  struct Item {
-    double value;
-    int32_t key;
-
-    bool operator<(const Item& other) const { return value < other.value; }
-  };
+  static constexpr int kMostMoves = 32;  // for each value, before a proper sort would be faster
 
   const double* row(int64_t index) const {
     return statistic_.nodes.rows + index * statistic_.nodes.samples;
@@ -180,39 +177,52 @@ class Ranks {
     }
   }
 
-  // Writes a lane's true values and keys to `items_`, in their true order.
+  // Writes a lane's `places_` in their true order, and `rises_`.
   MSTKNN_NOINLINE void order_exactly(int lane) {
     statistic_.nodes.generate(recipe(lane), values_.data());
     const auto* keys = reinterpret_cast<const int32_t*>(keys_.data()) + lane;
-    const int32_t mask = place_mask_;
-    Item* items = items_.data();
-    const int32_t* columns = statistic_.columns.data();
+    const int32_t mask = place_mask_, *columns = statistic_.columns.data();
     const double* values = values_.data();
-    for (int64_t i = 0, end = samples_; i < end; ++i) {
-      items[i] = {values[columns[unvectorised(keys[i * kLanes] & mask)]], keys[i * kLanes]};
-    }
+    double* sorted = sorted_.data();
+    int32_t* places = places_.data();
     for (const auto [begin, end, weight] : statistic_.cohorts) {
-      for (int i = begin + 1; i < end; ++i) {
-        if (!(items[i] < items[i - 1])) continue;
-        const int32_t cut = items[i].key & ~mask;
-        int first = i - 1;
-        while (first > begin && (items[first - 1].key & ~mask) == cut) --first;
-        while (i + 1 < end && (items[i + 1].key & ~mask) == cut) ++i;
-        std::sort(items + first, items + i + 1);
+      // An insertion sort, since only values with equal keys can be out of order.
+      double largest = -INFINITY;
+      int64_t moves = 0;
+      for (int64_t i = begin; i < end; ++i) {
+        const int32_t place = keys[i * kLanes] & mask;
+        const double value = values[columns[place]];
+        int64_t j = i;
+        if (value < largest && moves < kMostMoves * int64_t{end - begin}) [[unlikely]] {
+          for (; j > begin && value < sorted[j - 1]; --j, ++moves) {
+            sorted[j] = sorted[j - 1];
+            places[j] = places[j - 1];
+          }
+        }
+        sorted[j] = value;
+        places[j] = place;
+        largest = std::max(largest, value);
+      }
+      if (moves >= kMostMoves * int64_t{end - begin}) {
+        const auto value_at = [&](int32_t place) { return values[columns[place]]; };
+        std::ranges::sort(places + begin, places + end, {}, value_at);
+        std::transform(places + begin, places + end, sorted + begin, value_at);
       }
     }
+    int32_t* rises = rises_.data();
+    for (int64_t i = 0, end = samples_; i < end; ++i) rises[i] = sorted[i] < sorted[i + 1];
   }
 
   // Puts a lane in its true order, with keys that are equal to the next only if the values are.
-  void mend(int lane) {
+  MSTKNN_NOINLINE void mend(int lane) {
     order_exactly(lane);
-    auto* keys = reinterpret_cast<int32_t*>(keys_.data()) + lane;
-    const Item* items = items_.data();
-    const uint32_t mask = place_mask_;
+    auto* keys = reinterpret_cast<uint32_t*>(keys_.data()) + lane;
+    const int32_t *places = places_.data(), *rises = rises_.data();
+    const uint32_t step = place_mask_ + 1;
     uint32_t level = 0;  // It may wrap around.
     for (int64_t i = 0, end = samples_; i < end; ++i) {
-      keys[i * kLanes] = int32_t(level | (items[i].key & mask));
-      level += (mask + 1) * uint32_t(items[i] < items[i + 1]);
+      keys[i * kLanes] = level | places[i];
+      level += step * rises[i];
     }
   }
 
@@ -269,7 +279,9 @@ class Ranks {
   Operator op_ = Operator::kNone;
   Aligned<double> rights_;  // (samples, lanes)
   Aligned<Ints> keys_, starts_, spare_;
-  std::vector<double> values_;
-  std::vector<Item> items_;
-  std::vector<int32_t> exact_;
+
+  // Of one lane: its values by column and in order, the samples in that order, whether the next
+  // value is larger, and its ranks.
+  std::vector<double> values_, sorted_;
+  std::vector<int32_t> places_, rises_, exact_;
 };

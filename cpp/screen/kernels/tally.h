@@ -54,7 +54,7 @@ class Tally {
     }
     while (std::popcount(crowded) > 1) multiply_all<kTogether>(crowded);
     if (crowded) multiply_all<1>(crowded);
-    scored_lane_ = -1;
+    while (suspected_) score_suspects(pop_lowest(suspected_));
   }
 
  private:
@@ -88,7 +88,7 @@ class Tally {
     limits_ = to_ints(((limits > 0) & (limits < 0x1p30f)) ? limits : Floats{});
   }
 
-  // Step 1: what the size of a proxy's product with a shuffle must reach.
+  // Step 1: what the size of a proxy's product with a shuffle must reach, or else 0.
   MSTKNN_NOINLINE Ints bars_for_proxies(const Bounds& bounds) const {
     const float* left = proxies_.rows + int64_t(ranks_.recipe(0).left) * samples_;
     Floats square{}, product{};
@@ -105,7 +105,9 @@ class Tally {
     const Floats bar = f * cosine - root(reach * reach - f * f) * root(1 - cosine * cosine);
     const Floats least = (bar - rounding) * length - 1.1f;  // Both rows' products are rounded.
     const Floats bars = least < INT16_MAX ? least : splat(float(INT16_MAX));
-    return to_ints(((f > 0) & (cosine > 0) & (least > 0)) ? bars : Floats{});
+    // A third of all shuffles would pass a bar of one standard error.
+    const Ints is_useful = (f > 0) & (cosine > 0) & (least * std::sqrt(float(samples_)) > length);
+    return to_ints(is_useful ? bars : Floats{});
   }
 
   // Lists the shuffles that reach the bar, and returns how many do.
@@ -214,22 +216,31 @@ class Tally {
     }
   }
 
-  // Step 3, unless the size of the codes' product falls short of this shuffle's own floor.
+  // Keeps a shuffle for step 3, unless the size of the codes' product is short of its own floor.
   MSTKNN_NOINLINE void consider(int lane, int64_t shuffle, int32_t size) {
     if (shuffle >= shuffles_.count) return;
-    double& maximum = tail_.maxima[shuffle];
-    if (size < std::min(tail_.floor, maximum) * bar_.slope[lane] - bar_.offset[lane]) return;
-    if (std::exchange(scored_lane_, lane) != lane) ranks_.hand_over(lane, scorer_);
-    const double strength =
-        std::abs(scorer_.strength(shuffles_.rows + shuffle * samples_, shuffles_.squares[shuffle]));
-    if (strength > maximum) {
-      has_new_maxima_ |= maximum < tail_.floor;
-      maximum = strength;
+    const double floor = std::min(tail_.floor, tail_.maxima[shuffle]);
+    if (size < floor * bar_.slope[lane] - bar_.offset[lane]) return;
+    suspects_[lane].push_back(shuffle);
+    suspected_ |= 1u << lane;
+  }
+
+  // Step 3.
+  MSTKNN_NOINLINE void score_suspects(int lane) {
+    ranks_.hand_over(lane, scorer_);
+    for (const int64_t shuffle : suspects_[lane]) {
+      const double strength = std::abs(
+          scorer_.strength(shuffles_.rows + shuffle * samples_, shuffles_.squares[shuffle]));
+      if (double& maximum = tail_.maxima[shuffle]; strength > maximum) {
+        has_new_maxima_ |= maximum < tail_.floor;
+        maximum = strength;
+      }
+      if (strength >= tail_.floor) {
+        const auto bin = int32_t(std::min(strength, 1.0) * Tail::kBinsToOne);
+        __atomic_fetch_add(tail_.counts + bin, shuffles_.weights[shuffle], __ATOMIC_RELAXED);
+      }
     }
-    if (strength >= tail_.floor) {
-      const auto bin = int32_t(std::min(strength, 1.0) * Tail::kBinsToOne);
-      __atomic_fetch_add(tail_.counts + bin, shuffles_.weights[shuffle], __ATOMIC_RELAXED);
-    }
+    suspects_[lane].clear();
   }
 
   const Shuffles& shuffles_;
@@ -250,6 +261,7 @@ class Tally {
   float lowest_floor_ = 0;  // of any shuffle
   bool has_new_maxima_ = true;
   CodeBar bar_;
-  Ints limits_{};         // what it asks for the lowest floor
-  int scored_lane_ = -1;  // the one that `scorer_` holds
+  Ints limits_{};                          // what it asks for the lowest floor
+  std::vector<int64_t> suspects_[kLanes];  // the shuffles that passed step 2
+  Lanes suspected_ = 0;                    // those that have any
 };
