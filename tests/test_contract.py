@@ -26,15 +26,20 @@ from mstknn._support.spelling import mentioned
 from mstknn.cli import VERBS
 from mstknn.pages import page
 from mstknn.pages.result import Result
+from mstknn.pages.verdict import Status, Verdict
 
 STUDY = {"expression": "study.tsv", "samples": "samples.tsv"}
 CLASSES = STUDY | {"label": "group", "case": "case", "transform": "log2"}
 SETS = {"gene_sets": "sets.gmt", "background": "study.tsv"}
 CALLS = {
+    "modules": ("modules:modules", STUDY | {"markers": "severity", "permutations": 39}),
     "report": ("markers:analyse", {"run": "run.h5", "permutations": 39}),
     "screen": ("screen", STUDY | {"markers": "severity", "permutations": 39}),
     "select": ("markers:select", CLASSES),
-    "validate": ("markers:validate", STUDY | {"pairs": "pairs.tsv", "marker": "severity"}),
+    "validate": (
+        "markers:validate",
+        STUDY | {"pairs": "pairs.tsv", "marker": "severity", "independent": True},
+    ),
     "compare": ("compare:compare", {"expression": "study.tsv", "methods": "classic"}),
     "signature": ("signatures:signature", CLASSES | {"method": "srda", "repeats": 2}),
     "predict": ("signatures:predict", {"model": "model", "expression": "study.tsv"}),
@@ -135,6 +140,100 @@ def test_the_contract(verb, inputs, tmp_path, monkeypatch, mstknn_command):
     again[name].write_text("mine")
     status, _, errors = mstknn_command(*command, "--force")
     assert (status, f"changed since: {name}." in errors) == (2, True), errors
+
+
+# The verbs that read a matrix, and their options beside it. A report's is that of its run.
+TWO = {"label": "group", "case": "case"}
+SHUFFLED = {"permutations": 39}
+ON_A_MATRIX = {
+    "modules": {"markers": "group", **SHUFFLED},
+    "report": {"markers": "group", **SHUFFLED},
+    "screen": {"markers": "group", "folds": 2, **SHUFFLED},
+    "select": TWO,
+    "validate": {"pairs": "pairs.tsv", "marker": "group", "independent": True},
+    "compare": {"methods": "classic"},
+    "signature": TWO | {"method": "pairs"},
+    "predict": {"model": "model", "label": "group", "recalibrate": True, "independent": True},
+    "discriminant": CALLS["discriminant"][1] | {"transform": None},
+    "subnetworks": CALLS["subnetworks"][1] | {"transform": None},
+    "subpathways": TWO | {"pathways": "edges.tsv", **SHUFFLED},
+}
+TESTING = [verb for verb in ON_A_MATRIX if verb != "compare"]
+
+
+def analysed(verb, expression, samples, **options):
+    options = {
+        name: value for name, value in ON_A_MATRIX[verb].items() if name not in STUDY
+    } | options
+    if verb == "report":
+        chosen = {"features": options.pop("features", None)}
+        with mstknn.cluster(expression, ops="ratio", progress=False, **chosen) as run:
+            return function(verb)(run, samples=samples, **options)
+    matrix = {"data" if verb == "subpathways" else "expression": expression}
+    result = function(verb)(**matrix, samples=samples, **options)
+    return mstknn.markers.MarkerAnalysis.of_screen(result) if verb == "screen" else result
+
+
+def statuses(result):
+    return {finding.status for finding in result.findings() if isinstance(finding, Verdict)}
+
+
+def small_study():
+    return (pd.read_table(name, index_col=0) for name in STUDY.values())
+
+
+def test_every_verb_on_a_matrix_is_held_to_the_rules():
+    assert set(CALLS) - set(ON_A_MATRIX) == {"enrich", "integrate"}
+
+
+@pytest.mark.parametrize("verb", ON_A_MATRIX)
+def test_a_change_of_units_changes_nothing(verb, inputs, monkeypatch):
+    monkeypatch.chdir(inputs)
+    expression, samples = small_study()
+    tables = (analysed(verb, expression * unit, samples).table for unit in (1, 2**-11))
+    # A threshold is in the units of the values, and a linear model's scores are shifted by them.
+    tables = (table.filter(regex="^(?!seconds|peak|threshold|score)") for table in tables)
+    pd.testing.assert_frame_equal(*tables, rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("verb", TESTING)
+def test_rows_that_the_same_samples_chose_give_no_p_and_no_accuracy(
+    verb, inputs, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(inputs)
+    expression, samples = small_study()
+    samples["group"] = np.random.default_rng(0).permutation(samples["group"])
+    analysed("screen", expression, samples).write(tmp_path / "chosen")
+    options = {"features": tmp_path / "chosen/features.txt"}
+    if verb == "validate":
+        options = {"pairs": tmp_path / "chosen", "independent": False}
+    if verb == "predict":
+        options = {"independent": False}
+    renamed = expression.add_prefix("again "), samples.rename(index="again {}".format)
+    for study in (expression, samples), renamed:
+        assert statuses(analysed(verb, *study, **options)) == {Status.UNTESTED}
+
+
+@pytest.mark.parametrize("verb", TESTING)
+def test_repeated_samples_need_their_subject_and_then_hold_the_level(verb, inputs, monkeypatch):
+    monkeypatch.chdir(inputs)
+    expression, _ = small_study()
+    patients, alarms = np.arange(48) // 4, 0
+    samples = pd.DataFrame({"patient": patients}, [f"visit {number}" for number in range(48)])
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        values = expression.to_numpy()[:, rng.permutation(24)[patients]]
+        values = pd.DataFrame(
+            values * rng.lognormal(0, 0.05, values.shape), expression.index, samples.index
+        )
+        samples["group"] = rng.permutation(["case", "control"] * 6)[patients]
+        try:
+            alarms += Status.FOUND in statuses(analysed(verb, values, samples, subject="patient"))
+        except mstknn.InputError as error:
+            assert (verb, "pass the filter" in str(error)) == ("select", True)  # noqa: PT017
+    assert alarms <= 2
+    with pytest.raises(mstknn.InputError, match='subject="patient"'):
+        analysed(verb, values, samples)
 
 
 def test_help_loads_no_heavy_library():

@@ -1,17 +1,29 @@
 """Imports point one way, as docs/architecture.md has it."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "python" / "mstknn"
-BELOW = ["_support", "io", "stats", "genes", "study", "engine", "pages", "datasets"]
+BELOW = [
+    *("_support", "io", "stats", "genes", "study", "engine", "pages", "datasets"),
+    *("screening", "modules", "clustering"),
+]
 ANALYSES = [
-    *("markers", "compare", "signatures", "enrichment"),
+    *("markers", "validation", "selection", "joining", "compare", "signatures", "enrichment"),
     *("discriminant", "subnetworks", "subpathways"),
 ]
 ABOVE = ["web", "cli", "__main__"]
-# The analyses that may use another, and then only by its public names.
-USES = {"discriminant": {"signatures", "enrichment"}}
+# The analyses that may use another, and the one module of it that they may import.
+USES = {"discriminant": {"signatures", "enrichment"}, "validation": {"selection.select"}}
+# These only show users, under the names that the manual gives, what other packages define.
+FACES = {"io/studies", "markers/verbs"}
+
+
+def submodule(module, name):
+    """What `from module import name` imports: a file of that package, or else the module."""
+    file = PACKAGE.parent.joinpath(*module.split("."), f"{name}.py")
+    return f"{module}.{name}" if module == "mstknn" or file.is_file() else module
 
 
 def imports():
@@ -22,11 +34,9 @@ def imports():
             modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
             if isinstance(node, ast.ImportFrom):
                 assert not node.level, f"{file} has a relative import"
-                modules = [node.module]
-                if node.module == "mstknn":
-                    modules = [f"mstknn.{alias.name}" for alias in node.names]
+                modules = [submodule(node.module, alias.name) for alias in node.names]
             for module in modules:
-                if module.startswith("mstknn."):
+                if module.startswith("mstknn.") and str(name) not in FACES:
                     yield str(name), name.parts[0], module.removeprefix("mstknn.")
 
 
@@ -43,6 +53,13 @@ def height(part):
 def test_every_part_has_its_layer():
     parts = {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
     assert parts == {*BELOW, *ANALYSES, *ABOVE} - {"__main__"}
+
+
+def test_no_imports_run_in_a_circle_even_inside_functions():
+    needs = {}
+    for file, _, module in imports():
+        needs.setdefault(file.replace("/", ".").removesuffix(".__init__"), set()).add(module)
+    assert set(TopologicalSorter(needs).static_order()) >= set(needs)
 
 
 def test_no_layer_imports_from_a_later_one():

@@ -150,6 +150,13 @@ def test_numbered_batches_are_classes(coding):
     assert study.adjusted().X.std(axis=0).max() < 0.15
 
 
+def test_many_small_batches_are_classes_and_years_of_age_are_a_number():
+    study = loaded(
+        {"day": np.arange(96) % 16 + 1, "age": np.arange(96) % 31 + 40}, adjust="day,age"
+    )
+    assert len(study.design.regressors) == 16 + 1
+
+
 def batched(**options):
     rng, batch = np.random.default_rng(0), np.arange(80) % 4
     is_case = rng.random(80) < np.array([0.1, 0.3, 0.7, 0.9])[batch]

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from mstknn import InputError
 from mstknn.io import load
+from mstknn.signatures import load_cohort
 from mstknn.study.classes import class_codes
-from mstknn.study.cohort import load_cohort, read_any_cohort
+from mstknn.study.loading import load_study
 from mstknn.study.settings import CohortSettings, LoadSettings
 from mstknn.study.survival import log_rank_scores
 
@@ -136,9 +137,9 @@ def test_cohorts_of_each_outcome():
     samples = table(subtype=SUBTYPES, t=TIMES, e=EVENTS)
     two = load_cohort(MATRIX, samples, label="subtype", case="basal", against_rest=True)
     assert (two.classes, two.is_case.sum()) == (("others", "Basal"), 3)
-    several = read_any_cohort(CohortSettings(MATRIX, samples, label="subtype"))
-    assert [several.classes[label] for label in several.labels] == SUBTYPES
-    timed = read_any_cohort(LoadSettings(MATRIX, samples, survival="t,e"))
+    several = load_study(CohortSettings(MATRIX, samples, label="subtype"))
+    assert [several.classes[label] for label in several.outcome.labels] == SUBTYPES
+    timed = load_study(LoadSettings(MATRIX, samples, survival="t,e"))
     assert timed.describe() == "4 features; 5 events in 10 samples"
 
 

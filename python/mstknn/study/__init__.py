@@ -1,1 +1,11 @@
-"""The one study that every verb takes."""
+"""The one study that every verb takes. `loading` makes it, and `study` holds it.
+
+opening      a matrix beside its sample table
+markers      which samples are used, and their markers as numbers; with `classes` and `survival`
+cleaning     gaps, transforms and the choice of rows; with `transforms`, `choice` and `profiles`
+scale        what the values are; `conversion` gives the scale that an analysis needs
+outcome      a number, classes or a survival time
+design       subjects, blocks, covariates and cohorts, and their shuffles and folds; with `strata`
+origin       whether the samples had a part in choosing what is tested on them
+covariates   the other columns of the sample table that go with an outcome
+"""

@@ -20,7 +20,10 @@ from mstknn.study.transforms import UNEVEN_DEPTH
 
 Split = tuple[np.ndarray, np.ndarray]  # The samples to train on, and those held out.
 
-NAMES_A_BATCH = re.compile(r"batch|plate|chip|lane|site|cent(er|re)|cluster|leiden|(\b|_)run", re.I)
+NAMES_A_BATCH = re.compile(
+    r"batch|plate|chip|lane|site|cent(er|re)|cluster|leiden|flowcell|slide|pool|date|(\b|_)run",
+    re.I,
+)
 _NAMES_A_SUBJECT = re.compile(
     r"patient|subject|donor|participant|individual|person|animal|mouse|infant|child"
     r"|(^|[\W_])(rat|id|pid|pt)($|[\W_])",
@@ -219,14 +222,15 @@ def _holding_out(folds: np.ndarray) -> list[Split]:
 
 
 def as_covariate(column: pd.Series) -> pd.Series:
-    """Whole numbers count as classes if they are few and repeat, or are named like batches.
+    """Whole numbers count as classes if they are few, or are named or numbered like batches.
 
     Indicators take out all that a slope would, so a grade loses little, and a batch needs them.
     """
     if column.dtype.kind != "f" or (column % 1).any() or (levels := column.nunique()) <= 2:
         return column
     is_few = levels <= 12 and 4 * levels <= len(column)
-    is_batch = NAMES_A_BATCH.search(str(column.name)) and 2 * levels <= len(column)
+    is_numbered = column.min() in (0, 1) and column.max() - column.min() + 1 == levels
+    is_batch = (is_numbered or NAMES_A_BATCH.search(str(column.name))) and 2 * levels <= len(column)
     return pd.Series(as_text(column), column.index, object) if is_few or is_batch else column
 
 

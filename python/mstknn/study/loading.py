@@ -18,7 +18,7 @@ from mstknn.study import profiles
 from mstknn.study.cleaning import cleaned_study
 from mstknn.study.design import follows, refuse_repeats
 from mstknn.study.markers import coded_markers, column_name, kept_samples
-from mstknn.study.opening import Opened as Opened
+from mstknn.study.opening import Opened
 from mstknn.study.opening import open_input as open_input
 from mstknn.study.origin import FINGERPRINTS, Origin
 from mstknn.study.outcome import Outcome

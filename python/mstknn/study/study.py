@@ -28,8 +28,7 @@ from mstknn.study.conversion import (
     to_logs,
 )
 from mstknn.study.design import Design
-from mstknn.study.origin import FINGERPRINTS, Choosers
-from mstknn.study.origin import Origin as Origin
+from mstknn.study.origin import FINGERPRINTS, Choosers, Origin
 from mstknn.study.outcome import Outcome
 from mstknn.study.scale import Scale, is_centred
 
