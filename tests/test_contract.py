@@ -156,7 +156,7 @@ ON_A_MATRIX = {
     "predict": {"model": "model", "label": "group", "recalibrate": True, "independent": True},
     "discriminant": CALLS["discriminant"][1] | {"transform": None},
     "subnetworks": CALLS["subnetworks"][1] | {"transform": None},
-    "subpathways": TWO | {"pathways": "edges.tsv", **SHUFFLED},
+    "subpathways": TWO | {"pathways": "edges.tsv", "min_fold": 0.1, "permutations": 99},
 }
 TESTING = [verb for verb in ON_A_MATRIX if verb != "compare"]
 
@@ -192,7 +192,7 @@ def test_a_change_of_units_changes_nothing(verb, inputs, monkeypatch):
     expression, samples = small_study()
     tables = (analysed(verb, expression * unit, samples).table for unit in (1, 2**-11))
     # A threshold is in the units of the values, and a linear model's scores are shifted by them.
-    tables = (table.filter(regex="^(?!seconds|peak|threshold|score)") for table in tables)
+    tables = (table.filter(regex="^(?!seconds|peak|threshold|cut|score)") for table in tables)
     pd.testing.assert_frame_equal(*tables, rtol=1e-6, atol=1e-9)
 
 
@@ -211,7 +211,11 @@ def test_rows_that_the_same_samples_chose_give_no_p_and_no_accuracy(
         options = {"independent": False}
     renamed = expression.add_prefix("again "), samples.rename(index="again {}".format)
     for study in (expression, samples), renamed:
-        assert statuses(analysed(verb, *study, **options)) == {Status.UNTESTED}
+        if verb == "subpathways":  # It has nothing to show but its test.
+            with pytest.raises(mstknn.InputError, match="also chose the features"):
+                analysed(verb, *study, **options)
+        else:
+            assert statuses(analysed(verb, *study, **options)) == {Status.UNTESTED}
 
 
 @pytest.mark.parametrize("verb", TESTING)

@@ -21,7 +21,7 @@ from mstknn.study.transforms import UNEVEN_DEPTH
 Split = tuple[np.ndarray, np.ndarray]  # The samples to train on, and those held out.
 
 NAMES_A_BATCH = re.compile(
-    r"batch|plate|chip|lane|site|cent(er|re)|cluster|leiden|flowcell|slide|pool|date|(\b|_)run",
+    r"batch|plate|chip|lane|flowcell|slide|pool|date|site|cent(er|re)|cluster|leiden|(\b|_)run",
     re.I,
 )
 _NAMES_A_SUBJECT = re.compile(

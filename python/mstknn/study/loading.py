@@ -12,7 +12,7 @@ from mstknn._support.settings import Settings, takes
 from mstknn.io.expression.opening import open_study
 from mstknn.io.settings import Layout
 from mstknn.io.text.cells import folded
-from mstknn.io.text.lists import CHOSEN_WITH, recorded_texts
+from mstknn.io.text.lists import recorded_texts
 from mstknn.io.text.tables import Table, find_name
 from mstknn.study import profiles
 from mstknn.study.cleaning import cleaned_study
@@ -20,7 +20,7 @@ from mstknn.study.design import follows, refuse_repeats
 from mstknn.study.markers import coded_markers, column_name, kept_samples
 from mstknn.study.opening import Opened
 from mstknn.study.opening import open_input as open_input
-from mstknn.study.origin import FINGERPRINTS, Origin
+from mstknn.study.origin import RECORDS, Origin
 from mstknn.study.outcome import Outcome
 from mstknn.study.settings import (
     Blocks,
@@ -114,6 +114,11 @@ def load_study(
         settings=cleaned.settings | study.settings,
         origin=_origin(opened, given, groups),
     )
+    if isinstance(options.features, str | os.PathLike):
+        record = {name: recorded_texts(options.features, name) or () for name in RECORDS}
+        study = study.chosen_by(record, "features")
+    elif options.features is not None:
+        study = study.chosen_by(None, "features")
     if options.jsd:
         profiles.note_profiles(study.origin.profiles, options.keep_profiles)
         linear = cleaned.linear("`jsd`").rows
@@ -205,14 +210,6 @@ def described_samples(
 def _origin(opened: Opened, given: Settings, groups: pd.DataFrame) -> Origin:
     options, declared = given.part(LoadSettings), given.part(Independence)
     origin = opened.earlier.origin if opened.earlier else Origin()
-    if options.features is not None:
-        origin = replace(origin, chosen_with=None, fingerprints=[])
-    if isinstance(options.features, str | os.PathLike):
-        origin = replace(
-            origin,
-            chosen_with=recorded_texts(options.features, CHOSEN_WITH),
-            fingerprints=recorded_texts(options.features, FINGERPRINTS) or [],
-        )
     profiled = {str(name): list(groups.index[members]) for name, members in groups.items()}
     return replace(
         origin,

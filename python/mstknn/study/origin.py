@@ -17,11 +17,12 @@ from mstknn.io.text.lists import CHOSEN_WITH
 from mstknn.study.profiles import PREFIX
 
 FINGERPRINTS = "fingerprints"
+RECORDS = (CHOSEN_WITH, FINGERPRINTS)
 FINGERPRINT_GENES = 512
 MOST_FINGERPRINTS = 2_000  # More samples than this are cells, which no second study holds again.
 _FEWEST_GENES = 64  # To compare across platforms. With 38, unrelated tumours matched.
 
-Choosers = Mapping[str, Sequence[str]]  # Texts under CHOSEN_WITH and FINGERPRINTS.
+Choosers = Mapping[str, Sequence[str]]  # Texts under each of RECORDS.
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Origin:
     chosen_with: list[str] | None = None  # The samples that chose what is tested, if known.
     profiles: dict[str, list[str]] = field(default_factory=dict)  # By Jensen-Shannon marker.
     fingerprints: list[str] = field(default_factory=list)  # One text for each choosing cohort.
-    chosen: str | None = None  # What was chosen, if anything but `features`: "pairs", say.
+    renamed: dict[str, str] = field(default_factory=dict)  # Ids here of those cohorts' samples.
+    chosen: str | None = None  # What was chosen, as in "pairs". Older stores leave this out.
     independent: bool = False  # The user's word that these samples had no part in it.
     derived: list[str] = field(default_factory=list)  # Outcomes computed from the values.
 

@@ -98,7 +98,7 @@ def _sampled(rows: Rows) -> np.ndarray:
 
 def _skew(values: np.ndarray) -> float:
     centred = values - values.mean()
-    return float((centred**3).mean() / max(centred.std() ** 3, 1e-300))
+    return float((centred * centred * centred).mean() / max(centred.std() ** 3, 1e-300))
 
 
 def _growth_of_spread(rows: np.ndarray) -> float:

@@ -345,7 +345,8 @@ class Study:
                 f"{len(shared)} of these samples also chose the {chosen}; leave them out by "
                 "`where`, or give `independent=True` if only their ids are the same"
             )
-        if renamed := self.recurring(origin.fingerprints):
+        renamed = {id_: origin.renamed[id_] for id_ in self.sample_ids if id_ in origin.renamed}
+        if renamed:
             return (
                 f"{len(renamed)} of these samples also chose the {chosen}, under other ids "
                 f"({listing((f'{here} as {there}' for here, there in renamed.items()), 3)}); leave "
@@ -365,16 +366,20 @@ class Study:
     def chosen_by(self, choosers: Choosers | None, chosen: str) -> Self:
         """As a test of something, such as "pairs", that those samples or unknown ones chose."""
         record = choosers or {}
+        fingerprints = list(record.get(FINGERPRINTS) or ())
         origin = replace(
             self.origin,
             chosen=chosen,
             chosen_with=list(record.get(CHOSEN_WITH) or ()) or None,
-            fingerprints=list(record.get(FINGERPRINTS) or ()),
+            fingerprints=fingerprints,
+            renamed=self.recurring(fingerprints),
         )
         return replace(self, origin=origin)
 
     def recurring(self, fingerprints: Sequence[str]) -> dict[str, str]:
         """The samples that those cohorts hold too, by their values: each id, with its id there."""
+        if not fingerprints:
+            return {}
         whole = self._whole()
 
         def values_of(genes: list[Feature]) -> np.ndarray:
