@@ -94,13 +94,15 @@ def repeated(is_paired: bool, rng: Rng, planted: bool) -> bool:
     return finds(study_of(logs, [marker], "subject", subjects), rng)
 
 
-def small(role: str | None, rng: Rng, planted: bool) -> bool:
-    """Twelve samples in two batches, with rows of unequal spread and heavy tails."""
-    batch, marker = np.arange(12) // 6, np.arange(12) % 2
+def small(adjusted: str | None, rng: Rng, planted: bool) -> bool:
+    """Twelve samples, with rows of unequal spread and heavy tails."""
+    marker = np.arange(12) % 2
+    held = marker + rng.normal(size=12) if adjusted == "age" else np.arange(12) // 6
     logs = rng.lognormal(-1, 0.5, (ROWS, 1)) * rng.standard_t(4, (ROWS, 12))
-    logs += bool(role) * rng.normal(size=(ROWS, 1)) * batch
+    if adjusted:
+        logs += rng.normal(size=(ROWS, 1)) * held
     logs[0] += 2 * planted * marker
-    return finds(study_of(logs, [marker], role, batch), rng, "linear")
+    return finds(study_of(logs, [marker], adjusted and "adjust", held), rng, "linear")
 
 
 def in_cohorts(kind: str, samples: int, effects: list[float], rng: Rng) -> Any:
@@ -215,7 +217,8 @@ STUDIES: dict[str, tuple[int, Study]] = {
     "screen, repeated samples": (1000, partial(repeated, False)),
     "screen, paired samples": (1000, partial(repeated, True)),
     "screen, linear, 12 samples": (1000, partial(small, None)),
-    "screen, linear, 12 samples in two batches": (1000, partial(small, "adjust")),
+    "screen, linear, 12 samples in two batches": (1000, partial(small, "batch")),
+    "screen, linear, 12 samples adjusted for age": (1000, partial(small, "age")),
     **{f"screen, cohorts, {kind}": (1000, partial(cohorts, kind)) for kind in KINDS},
     **{f"screen, heterogeneity, {kind}": (1000, partial(heterogeneity, kind)) for kind in KINDS},
     **{f"screen, gains, {kind}": (500, partial(gain, kind, None)) for kind in KINDS},

@@ -189,7 +189,15 @@ def ranks_within(rows, cohorts):
 
 @pytest.mark.parametrize(
     ("samples", "adjusted", "count"),
-    [(7, True, 1), (64, True, 1), (65, False, 1), (130, True, 1), (40, False, 3), (41, True, 2), (300, False, 1)],
+    [
+        (7, True, 1),
+        (64, True, 1),
+        (65, False, 1),
+        (130, True, 1),
+        (40, False, 3),
+        (41, True, 2),
+        (300, False, 1),
+    ],
 )
 def test_leaving_one_out_equals_ranking_anew(samples, adjusted, count):
     rng = np.random.default_rng(samples)

@@ -1,9 +1,9 @@
 """The marker analyses of a run: a screen of its nodes, with its modules and clusters."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,7 @@ from mstknn.pages.figures import plotted
 from mstknn.pages.page import Finding, Report, Section
 from mstknn.pages.result import Result
 from mstknn.screening.describing import describe
-from mstknn.screening.job import Screened, ScreenJob, links_of
+from mstknn.screening.job import ScreenJob, links_of
 from mstknn.screening.page import sections as screen_sections
 from mstknn.screening.screen import Screen, gene_sets_of, left_out_of
 from mstknn.study.loading import load_study
@@ -77,6 +77,11 @@ class MarkerAnalysis(Screen):
         clusters = self.clustering.own if self.clustering else {}
         summaries = {name: cluster.summary() for name, cluster in clusters.items()}
         return [result.summary() | summaries.get(result.name, {}) for result in self.results]
+
+    @property
+    def leading(self) -> dict[str, Any]:
+        """The summary of the first marker that has significant hits, or else of the first."""
+        return max(self.markers, key=lambda summary: bool(summary["significant"]))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -164,50 +169,43 @@ def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
                 "Compare runs that were given the same `markers`."
             )
         # Rows, pairs and modules are one family, so all that is significant shares one 5%.
-        job = ScreenJob(study, run.nodes.numbering.ops, settings)
-        searches, profiles = job.searches(), run.module_profiles
-        screened = list(job.run([*searches, *job.profile_searches(profiles)]))
-        screened, links = screened[: len(searches)], links_of(screened[len(searches) :], profiles)
+        job, profiles = ScreenJob(study, run.nodes.numbering.ops, settings), run.module_profiles
+        of_modules = job.profile_searches(profiles)
+        screened = job.run([*of_modules, *job.searches()])
+        links = links_of(list(islice(screened, len(of_modules))), profiles)
         names = Names.of_study(replace(study, markers=run.study().markers), run.nodes.numbering)
         with job.monitor.stage("modules"):
             modules = analyse_modules(run, names, study, links, gene_sets)
 
-        sides, tables, results = _sides(run, screened, settings), [], []
-        for ended in screened:
+        tables, results, own, sides = [], [], {}, {}
+        for ended in screened:  # Each marker's matrix is let go, unless it is to be compared.
             name = ended.search.name
             stored = runs.stored_associations(run, name) if settings.samples is None else None
             hits, result = describe(ended, settings, gene_sets, stored)
             hits["node"] = nodes = runs.run_ids(run, hits.index.to_numpy())
             hits["cluster"] = run.labels[nodes]
-            if name in sides:
-                hits["in_own_cluster"] = hits["cluster"] == sides[name][1].label
+            if name in run.markers:
+                own[name] = runs.own_cluster(run, ended.ranked, settings)
+                hits["in_own_cluster"] = hits["cluster"] == own[name].label
+            if other and name in shared:
+                sides[name] = ended.ranked, own[name]
             tables.append(hits.assign(module=run.modules[nodes]))
             results.append(result)
-        comparison = _compare(sides, other, shared, settings) if other else None
-        scale = study.scale.spoken
-        clustering = Clustering.of(run, {name: cluster for name, (_, cluster) in sides.items()})
+        comparison = _compare(sides, other, settings) if other else None
+        scale, clustering = study.scale.spoken, Clustering.of(run, own)
     hits = pd.concat(tables or [_NO_HITS], ignore_index=True)
     attach_lists(hits, [result.genes for result in results])
     screen = hits, results, settings.recorded(), left_out_of(study), scale
     return MarkerAnalysis(*screen, clustering, comparison, modules)
 
 
-def _sides(run: Run, screened: Sequence[Screened], settings: AnalyseSettings) -> dict[str, Side]:
-    """The ranking and the own cluster of each marker that was clustered."""
-    return {
-        search.name: (ranked, runs.own_cluster(run, ranked, settings.min_hits, settings.max_hits))
-        for search, ranked, _ in screened
-        if search.name in run.markers
-    }
-
-
-def _compare(
-    sides: dict[str, Side], other: Run, shared: list[str], settings: AnalyseSettings
-) -> TwoRuns:
+def _compare(sides: dict[str, Side], other: Run, settings: AnalyseSettings) -> TwoRuns:
     untested = replace(settings, permutations=0, folds=0, derived=(), null="chosen-rows")
     job = ScreenJob(runs.study_of(other, untested), other.nodes.numbering.ops, untested)
-    screened = list(job.run([search for search in job.searches() if search.name in shared]))
-    others = _sides(other, screened, untested)
+    screened = job.run([search for search in job.searches() if search.name in sides])
+    others = {
+        s.name: (ranked, runs.own_cluster(other, ranked, settings)) for s, ranked, _ in screened
+    }
     return compare_sides(sides, others, other.path.name, settings.min_hits)
 
 

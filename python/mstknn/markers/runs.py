@@ -21,6 +21,7 @@ from mstknn.io.text.cells import folded
 from mstknn.io.text.tables import find_name
 from mstknn.markers.settings import AnalyseSettings
 from mstknn.screening.hits import Ranked
+from mstknn.screening.settings import Listing
 from mstknn.study.design import refuse_repeats
 from mstknn.study.loading import described_samples, load_study, open_input
 from mstknn.study.settings import Cleaning, LoadSettings
@@ -193,15 +194,15 @@ def run_ids(run: Run, ids: np.ndarray) -> np.ndarray:
     return ids + len(run.markers) * (ids >= run.nodes.numbering.base_rows)
 
 
-def own_cluster(run: Run, ranked: Ranked, listed: int, most: int) -> OwnCluster:
-    """Of a cluster of over `most`, the members are its most positive and most negative halves."""
+def own_cluster(run: Run, ranked: Ranked, settings: Listing) -> OwnCluster:
+    """Of a cluster of over `max_hits`, the members are its most positive and most negative."""
     first, count = run.nodes.numbering.base_rows, len(run.markers)
     marker = first + run.markers.index(ranked.statistic.outcome.name)
     label = int(run.labels[marker])
     nodes = run.members(label)
     is_marker = (first <= nodes) & (nodes < first + count)
     ids = np.where(nodes >= first, nodes - count, nodes)[~is_marker].astype(np.int64)
-    kept = ids[extremes(ranked.scorer.signed(ids), most)]
+    kept = ids[extremes(ranked.scorer.signed(ids), settings.max_hits)]
     members, places = ranked.table(kept), ranked.places(kept) + 1
     members["place"] = pd.Series(places, dtype="Int64").where(places > 0)
     members["node"] = run_ids(run, kept)
@@ -216,7 +217,7 @@ def own_cluster(run: Run, ranked: Ranked, listed: int, most: int) -> OwnCluster:
         label=label,
         size=len(ids),
         other_markers=run.names(nodes[is_marker & (nodes != marker)]),
-        among_best=int(np.isin(ranked.scan.best.ids[:listed], ids).sum()),
+        among_best=int(np.isin(ranked.scan.best.ids[: settings.min_hits], ids).sum()),
         members=members.set_axis(kept),
         features=ranked.names.of(run.rows_in(nodes)),
         tree=tree,

@@ -149,7 +149,7 @@ class ScreenJob:
                 all_rows, circular = study.whole.on(study.sample_ids).for_operators(self.ops), None
                 self._check_size(all_rows)
             elif circular:
-                circular += '; `null="all-rows"` allows for that'
+                circular += '; or use `null="all-rows"`'
         if circular and settings.permutations:
             note(f"No p or q for {name}: {circular}.")
         return Search(study, self.ops, statistic, self._why_untested(circular), splits, all_rows)
