@@ -278,6 +278,15 @@ def test_any_column_is_tested_afterwards_on_the_samples_that_have_it(demo_run):
         markers.analyse(run, markers="severity")
 
 
+def test_survival_that_is_named_again_is_the_runs_own(demo_run):
+    _, expression, samples = demo_run
+    with mstknn.cluster(expression[:10], samples, survival="months,died", progress=False) as run:
+        again = markers.analyse(run, samples=samples, survival="months,died", **QUICK)
+        other = markers.analyse(run, samples=samples, survival="age,died", **QUICK)
+    assert list(again.clustering.trees) == [again.markers[0]["marker"]] == ["survival"]
+    assert other.clustering.trees == {}
+
+
 def test_modules_and_pairs_share_one_family(demo_run):
     run, expression, samples = demo_run
     asked = {"markers": "severity", "permutations": 199, "progress": False}

@@ -101,6 +101,9 @@ def study_of(run: Run, settings: AnalyseSettings) -> Study:
         _check_stored_columns(stored, settings, store)
     table = sample_table(stored.sample_ids, store, settings.samples)
     only_stored = stored.samples.loc[:, ~stored.samples.columns.isin(table.cells.columns)]
+    timed = stored.settings.get("survival")
+    if timed and split_names(settings.survival) == [timed["time"], timed["event"]]:
+        only_stored = only_stored.drop(columns=timed["marker"], errors="ignore")  # It is made anew.
     table = replace(table, cells=pd.concat([only_stored, table.cells], axis=1))
     described = described_samples(table, settings, keep_incomplete=True)
 

@@ -95,7 +95,9 @@ def forest_figure(result: MarkerResult, hits: pd.DataFrame) -> Figure:
         names = [f"{shortened(r.cohort, 16)} ({r.samples})" for r in rows.itertuples()]
         axes.set_yticks(lines, names)
         axes.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
-        title = f"{shortened(hit['name'], 32)}\nheterogeneity p = {hit['p_heterogeneity']:.2g}"
+        title = shortened(hit["name"], 32)
+        if pd.notna(p := hit["p_heterogeneity"]):
+            title += f"\nheterogeneity p = {p:.2g}"
         axes.set_title(title, size=9)
 
     draws = [partial(draw, hit=hit) for hit in hits.to_dict("records")]

@@ -154,8 +154,8 @@ def left_out_of(study: Study) -> dict[str, list[str]]:
     left_out = dict(study.left_out)
     for name, outcome in study.outcomes.items():
         if len(lacking := study.samples.index[np.isnan(outcome.values)]):
-            why = "formed a profile" if name in study.origin.profiles else f"no {name}"
-            left_out[f"{why}; left out for {name} only"] = list(lacking)
+            why = f"formed the profile of {name}" if name in study.origin.profiles else f"no {name}"
+            left_out[f"{why}; the other markers use them"] = list(lacking)
     return left_out
 
 
