@@ -43,6 +43,8 @@ class Pathway:
 
     term: str
     source: str
+    description: str
+    enrichment_adjusted_p: float
     features: list[str]
     names: list[str]
     in_signature: np.ndarray
@@ -148,11 +150,11 @@ def _checked_network(infer: Inference, values: np.ndarray) -> np.ndarray:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Ranking:
-    """Everything is in the order of `table`: largest distance first."""
+    """Everything is in the order of `pathways`: largest distance first."""
 
-    table: pd.DataFrame
+    pathways: pd.DataFrame
     members: list[Pathway]
     null: np.ndarray
     curves: pd.DataFrame
@@ -188,6 +190,7 @@ def rank(
     keys = pd.DataFrame([(m.term, m.source) for m in members], columns=["term", "source"])
     details = [_details(m, method.networks(m.values, is_case), grid[place]) for m in members]
     table = keys.assign(
+        description=[m.description for m in members],
         distance=curves[:, place, 0],
         **_test(curves[:, place, 0], null),
         hamming=np.array([share for share, _ in details], float),
@@ -195,6 +198,7 @@ def rank(
         signature_nodes=np.array([m.in_signature.sum() for m in members], int),
         density_control=curves[:, place, 1],
         density_case=curves[:, place, 2],
+        enrichment_adjusted_p=np.array([m.enrichment_adjusted_p for m in members], float),
     )
     rows = [row for _, degrees in details for row in degrees]
     rows.sort(key=lambda row: (-abs(row[-1]), row[:3]))

@@ -1,18 +1,23 @@
 """The ranking beside its null, the threshold search, and each pathway's two networks."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 
 from mstknn.discriminant.comparing import Pair, Pathway
-from mstknn.pages.figures import CASE, CONTROL, GREY, draw_network, shortened, styled
+from mstknn.pages.figures import CASE, CONTROL, GREY, draw_network, panels, shortened
 from mstknn.pages.terms import LONGEST_LABEL, term_labels
+from mstknn.signatures.figures import MARK
 from mstknn.stats.statistics import LEVEL
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 RANKED = 30
 LABELLED = 60  # A network with more nodes names only those of the signature.
@@ -38,46 +43,42 @@ def draw_ranking(pathways: pd.DataFrame, null: np.ndarray, axes: Axes) -> None:
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
 
 
-@styled
 def threshold_search(curves: pd.DataFrame, threshold: float, classes: Sequence[str]) -> Figure:
-    figure = Figure((8, 3))
-    left, right = figure.subplots(1, 2, sharex=True)
-    for _, curve in list(curves.groupby(["source", "term"], sort=False))[:RANKED]:
-        left.plot(curve["threshold"], curve["distance"], color="#d0d4d8", linewidth=0.7)
     means = curves.groupby("threshold").mean(numeric_only=True)
-    left.plot(means["distance"], color="black")
-    left.set_title("Each pathway, and their mean in black")
-    lines = [
-        right.plot(means[column], color=colour)[0]
-        for column, colour in (("density_control", CONTROL), ("density_case", CASE))
-    ]
-    right.legend(lines, [shortened(name) for name in classes])
-    for axes, name in (left, "distance"), (right, "mean density"):
-        axes.axvline(threshold, color="#444444", linestyle="--", linewidth=0.8)
-        axes.set(xlabel="threshold", ylabel=name, xlim=(0, 1))
-    return figure
+
+    def draw_distances(axes: Axes) -> None:
+        for _, curve in list(curves.groupby(["source", "term"], sort=False))[:RANKED]:
+            axes.plot(curve["threshold"], curve["distance"], color="#d0d4d8", linewidth=0.7)
+        axes.plot(means["distance"], color="black")
+        axes.axvline(threshold, **MARK)
+        axes.set_title("Each pathway, and their mean in black")
+        axes.set(xlabel="threshold", ylabel="distance", xlim=(0, 1))
+
+    def draw_densities(axes: Axes) -> None:
+        lines = axes.plot(means[["density_control", "density_case"]])
+        axes.legend(lines, [shortened(name) for name in classes])
+        axes.axvline(threshold, **MARK)
+        axes.set(xlabel="threshold", ylabel="mean density", xlim=(0, 1))
+
+    return panels(draw_distances, draw_densities, size=(4, 3))
 
 
-@styled
 def paired_networks(
     pathway: Pathway, weights: Pair, threshold: float, classes: Sequence[str]
 ) -> Figure:
     """On one circle, with nodes that are correlated in either class side by side."""
+    from matplotlib.collections import LineCollection
     from scipy.cluster.hierarchy import leaves_list, linkage
 
     count = len(pathway.names)
-    order = leaves_list(
-        linkage(1 - np.maximum(*weights)[np.triu_indices(count, 1)].clip(0, 1), "average")
-    )
-    angles = 2 * np.pi * np.argsort(order) / count
+    distances = 1 - np.maximum(*weights)[np.triu_indices(count, 1)].clip(0, 1)
+    angles = 2 * np.pi * np.argsort(leaves_list(linkage(distances, "average"))) / count
     places = np.c_[np.cos(angles), np.sin(angles)]
     kept = [network * (network > threshold) for network in weights]
     largest = max(network.sum(axis=1).max() for network in kept) or 1
     change = np.abs((kept[0] - kept[1]).sum(axis=1))
 
-    figure = Figure((10, 5.4))
-    panels = zip(figure.subplots(1, 2), kept, classes, (CONTROL, CASE), strict=True)
-    for axes, network, name, colour in panels:
+    def draw(network: np.ndarray, name: str, colour: str, axes: Axes) -> None:
         a, b = np.nonzero(np.triu(network))
         strongest = np.argsort(-network[a, b], kind="stable")[:MOST_EDGES]
         strength = (network[a, b][strongest] - threshold) / max(1 - threshold, 1e-9)
@@ -98,7 +99,9 @@ def paired_networks(
         drawn = f", the strongest {MOST_EDGES:,} drawn" if len(a) > MOST_EDGES else ""
         axes.set_title(f"{shortened(name)}: {len(a):,} links{drawn}", color=colour)
         axes.set(xlim=(-1.5, 1.5), ylim=(-1.5, 1.5), aspect="equal")
-    return figure
+
+    controls = partial(draw, kept[0], classes[0], CONTROL)
+    return panels(controls, partial(draw, kept[1], classes[1], CASE), size=(5, 5.4))
 
 
 def _arcs(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

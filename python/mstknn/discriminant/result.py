@@ -10,7 +10,8 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing
-from mstknn.discriminant.comparing import NetworkMethod, Pathway
+from mstknn.discriminant import figures
+from mstknn.discriminant.comparing import NetworkMethod, Ranking
 from mstknn.discriminant.settings import DiscriminantSettings
 from mstknn.enrichment import Enrichment
 from mstknn.genes.lists import GeneList, NamesGenes, list_files
@@ -53,7 +54,7 @@ _PATHWAY_COLUMNS = {
 
 
 @dataclass(frozen=True, repr=False)
-class Discriminant(Result, NamesGenes):
+class Discriminant(Ranking, Result, NamesGenes):
     """Pathways, ranked by how much their co-expression differs between two classes.
 
     Attributes
@@ -107,13 +108,7 @@ class Discriminant(Result, NamesGenes):
     True
     """
 
-    pathways: pd.DataFrame
-    degrees: pd.DataFrame
-    curves: pd.DataFrame
-    threshold: float
-    null: np.ndarray
     relabellings: int
-    members: list[Pathway]
     left_out: pd.DataFrame
     signature: Signature | None
     listed: GeneList
@@ -154,9 +149,7 @@ class Discriminant(Result, NamesGenes):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each pathway's distance beside those of the shuffles."""
-        from mstknn.discriminant.figures import draw_ranking
-
-        return plotted(partial(draw_ranking, self.pathways, self.null), ax)
+        return plotted(partial(figures.draw_ranking, self.pathways, self.null), ax)
 
     def networks(self, term: str | int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The controls' and the cases' weights, 0 where there is no edge, by term or by row."""
@@ -249,8 +242,6 @@ def _origin_of_terms(result: Discriminant) -> Iterator[Finding]:
 
 
 def _pathways(result: Discriminant) -> list[Part]:
-    from mstknn.discriminant import figures
-
     parts: list[Part] = [
         "A pathway has a network in each class, which links the genes whose levels rise and fall "
         "together there. The distance says how much the two networks differ."
@@ -283,8 +274,6 @@ def _degrees(result: Discriminant) -> list[Part]:
 
 
 def _networks(result: Discriminant) -> list[Part]:
-    from mstknn.discriminant import figures
-
     table = result.pathways
     rows = np.argsort(table["adjusted_p"].to_numpy() > LEVEL, kind="stable")[:DRAWN].tolist()
     labels, edges = term_labels(table), []
@@ -307,8 +296,6 @@ def _networks(result: Discriminant) -> list[Part]:
 
 
 def _search(result: Discriminant) -> list[Part]:
-    from mstknn.discriminant import figures
-
     how = "It was given, and not searched for."
     if not isinstance(result.method.threshold, float):
         best = "gives the largest mean distance"

@@ -70,36 +70,26 @@ def discriminant(settings: DiscriminantSettings) -> Discriminant:
     ids, names = np.array(study.ids, object), np.array(study.names, object)
     members = [
         Pathway(
-            term,
-            source,
+            term.term,
+            term.source,
+            term.description,
+            term.adjusted_p,
             list(ids[nodes]),
             list(names[nodes]),
             in_signature[nodes],
             alike_in_level_and_spread(study.X[:, nodes], study.is_case),
         )
-        for term, source, nodes, fit in zip(chosen.term, chosen.source, of_terms, fits, strict=True)
+        for (_, term), nodes, fit in zip(chosen.iterrows(), of_terms, fits, strict=True)
         if fit
     ]
     why_untested = _why_untested(study, members, settings)
     labels = [] if why_untested else _shuffled_classes(study, settings)
     workers, monitor = thread_count(settings.threads), Monitor(settings.progress)
     found = rank(members, study.is_case, labels, method, workers, monitor)
-    described = chosen[["term", "source", "description", "adjusted_p"]]
-    table = found.table.merge(described.rename(columns={"adjusted_p": "enrichment_adjusted_p"}))
-    order = list(found.table)  # Merging no rows can reorder them.
-    table = table[[*order[:2], "description", *order[2:], "enrichment_adjusted_p"]]
     control, case = study.classes
-    spoken_control, spoken_case = (
-        name if spoken(name) == name else f"{study.outcome.name} = {name}" for name in study.classes
-    )
     return Discriminant(
-        pathways=table,
-        degrees=found.degrees,
-        curves=found.curves,
-        threshold=found.threshold,
-        null=found.null,
+        **vars(found),
         relabellings=len({shuffled.tobytes() for shuffled in labels}),
-        members=found.members,
         left_out=chosen.loc[~fits, ["term", "source", "nodes"]].reset_index(drop=True),
         signature=signature if isinstance(signature, signatures.Signature) else None,
         listed=listed,
@@ -107,7 +97,7 @@ def discriminant(settings: DiscriminantSettings) -> Discriminant:
         method=method,
         is_case=study.is_case,
         classes=(control, case),
-        spoken_classes=(spoken_control, spoken_case),
+        spoken_classes=(spoken(control, study.outcome.name), spoken(case, study.outcome.name)),
         why_untested=why_untested,
         samples_left_out=study.left_out,
         settings=settings.recorded(),

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Scored = SignatureData | PredictionData
 
 MOST_ROWS, MOST_NAMED_ROWS, _MOST_NAMED_SAMPLES = 500, 60, 40
-_MARK: dict[str, Any] = {"color": "#444444", "linestyle": "--", "linewidth": 1}
+MARK: dict[str, Any] = {"color": "#444444", "linestyle": "--", "linewidth": 1}
 _PERCENT = "{x:.0%}"
 
 
@@ -77,14 +77,14 @@ def draw_scores(result: Scored, axes: Axes) -> None:
         for label, name in zip(axes.get_yticklabels(), names, strict=True):
             label.set(color=colours.get(name, GREY), weight="bold")
     elif samples["predicted"].notna().any():
-        axes.axvline(0, **_MARK)
+        axes.axvline(0, **MARK)
 
 
 def draw_cohorts(cohorts: pd.DataFrame, column: str, measure: str, axes: Axes) -> None:
     rows = np.arange(len(cohorts))
     axes.hlines(rows, cohorts["low"], cohorts["high"], BLUE)
     axes.scatter(cohorts[column], rows, 30, BLUE)
-    axes.axvline(0.5, **_MARK)
+    axes.axvline(0.5, **MARK)
     axes.set_yticks(rows, map(shortened, cohorts["cohort"]))
     axes.set(xlabel=measure, ylim=(len(rows) - 0.4, -0.6))
 
@@ -105,7 +105,7 @@ def draw_sizes_by_frequency(result: SignatureData, axes: Axes) -> None:
         cuts = np.unique([*shares[shares > 0], 0, 1])
         sizes = [(shares[shares > 0] >= least).sum() for least in cuts]
         axes.step(cuts, sizes, where="pre", label=f"mu = {mu}")
-    axes.axvline(result.settings.frequency or 0, **_MARK)
+    axes.axvline(result.settings.frequency or 0, **MARK)
     axes.xaxis.set_major_formatter(_PERCENT)
     axes.locator_params("y", integer=True, nbins=6)
     axes.set(xlabel="selected in at least this share of the folds", ylabel="features", ylim=0)
@@ -130,7 +130,7 @@ def draw_size_curve(result: SignatureData, column: str, axes: Axes) -> None:
     """A ranking's `balanced_error` or `instability` at each size."""
     curve = result.tuning[result.tuning["penalty"] == result.chosen["penalty"]]
     axes.plot(curve["size"], curve[column], "o-", markersize=4)
-    axes.axvline(result.chosen["size"], **_MARK)
+    axes.axvline(result.chosen["size"], **MARK)
     log_scale(axes, "x")
     axes.set(xlabel="features", ylabel=column, ylim=(0, max(1, axes.get_ylim()[1])))
     if column == "balanced_error":
@@ -147,7 +147,7 @@ def draw_pair_counts(result: SignatureData, axes: Axes) -> None:
         if damping == result.chosen["damping"]:
             label += " (used)"
         axes.plot(curve["size"], curve["correlation"], "o-", markersize=3, label=label)
-    axes.axvline(result.chosen["size"], **_MARK)
+    axes.axvline(result.chosen["size"], **MARK)
     axes.locator_params("x", integer=True)
     axes.set_xlabel("pairs for each class" if len(result.model.classes) > 2 else "pairs")
     axes.set_ylabel("correlation")
@@ -163,7 +163,7 @@ def draw_rule(result: SignatureData, rule: PairRule, axes: Axes) -> None:
         label = shortened(model.spoken(name), 16)
         axes.scatter(x[members], y[members], 12, colour, alpha=0.75, lw=0, label=label)
     axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-    axes.axline((x.mean(), x.mean() + rule.threshold), slope=1, **_MARK)
+    axes.axline((x.mean(), x.mean() + rule.threshold), slope=1, **MARK)
     axes.set_xlabel(shortened(model.gene_name(rule.right), 24))
     axes.set_ylabel(shortened(model.gene_name(rule.left), 24))
     if not axes.figure.legends:
