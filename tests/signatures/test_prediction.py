@@ -112,6 +112,8 @@ def test_values_on_another_scale_are_pointed_out(trained, new):
         ({"rules": [{"left": 0}]}, "damaged.*rules"),
         ({"genes": [{}]}, "damaged.*genes"),
         ({"baselines": [{"features": []}]}, "damaged.*baselines"),
+        ({"floor": True}, "damaged.*floor"),
+        ({"levels": [1.0] * 99}, "damaged.*levels"),
         ({"ranges": [[1]]}, "damaged.*ranges"),
         ({"class_means": [[1]]}, "damaged.*class_means"),
     ],
@@ -231,3 +233,26 @@ def test_repeated_samples_widen_the_interval(trained, new):
     interval = predict(trained, copies, sheet, **options, subject="person").accuracy.interval
     once = predict(trained, new[0], people, **options).accuracy.interval
     assert interval == pytest.approx(once, abs=0.02)
+
+
+@pytest.mark.parametrize("unit", [1e-5, 1e-2, 1e4])
+def test_zeros_follow_a_change_of_units(study, find, unit):
+    def sparse(seed):
+        expression, samples = study(seed, controls=30, cases=30)
+        return (2**expression).where(expression > 7.5, 0), samples
+
+    found, (expression, samples) = find(*sparse(0), method="pairs", folds=3), sparse(1)
+    same, other = (
+        predict(found, values, samples, label="group") for values in (expression, expression * unit)
+    )
+    assert (same.is_far, other.is_far) == (False, True)
+    assert other.accuracy.auc == pytest.approx(same.accuracy.auc, abs=0.01)
+    same, other = (
+        predict(found, values, recalibrate=True) for values in (expression, expression * unit)
+    )
+    pd.testing.assert_frame_equal(other.table, same.table)
+
+
+def test_a_page_says_which_samples_were_left_out(trained, new):
+    left_out = predict(trained, *new, where="group=AD").report().left_out
+    assert left_out == {"not group=AD": list(new[1].index[:14])}

@@ -1,5 +1,7 @@
 """The verdict, covariates, cohorts and baselines."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from mstknn import InputError
 from mstknn.pages.verdict import Status
 from mstknn.signatures import Accuracy, predict, signature
+from mstknn.signatures.pairs import PairMethod
 
 CLASSES, TIMED = {"label": "group", "case": "AD"}, {"survival": "days,event"}
 each_method = pytest.mark.parametrize("method", ["pairs", "l1l2"])
@@ -61,6 +64,21 @@ def test_rows_that_tell_only_together_pass_it(method):
     assert found.signal_p == 2 / 120
     assert found.findings()[0].status is Status.FOUND
     assert "clearly better than that of the best single gene" in found.summary()
+
+
+def test_a_signature_that_may_be_noise_beats_no_baseline():
+    found = fit(*batches(effect=1, shares=(0.5,)), **CLASSES)
+    assert "clearly better than that of" in found.summary()
+    assert "clearly better than that of" not in replace(found, signal_p=0.5).summary()
+
+
+def test_the_searches_of_shuffles_give_up_when_their_stage_ends(monkeypatch):
+    """The stage ends at Ctrl-C as it does at its last shuffle."""
+    fold_models, calls = PairMethod.fold_models, []
+    monkeypatch.setattr(PairMethod, "fold_models", lambda *a: calls.append(a) or fold_models(*a))
+    fit(*batches(), **CLASSES, method="pairs", permutations=1)
+    with pytest.raises(InterruptedError):
+        fold_models(*calls[0])
 
 
 def test_a_study_too_small_to_pass_says_so(study, find):

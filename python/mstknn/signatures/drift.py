@@ -21,7 +21,25 @@ _WILD = 1.5  # A value so far beyond all of training may be a failed measurement
 _USUAL_REACH = 2.5  # From a class's mean to its extremes, for a model that kept no ranges.
 _LEAST_TO_RECALIBRATE = 10  # The mean of ten is still off by a third of a standard deviation.
 _OTHER_ODDS = 3  # A class whose odds differ by less from training's moves the threshold little.
+_OTHER_UNIT = np.log2(10)  # Values ten times off are in another unit, and no mere other cohort.
 _SHRUNKEN = 0.92  # Scores of the same mix on another platform keep about this much spread.
+
+
+def levels(values: np.ndarray, floor: float) -> np.ndarray:
+    """Each feature's mean over the training values that were not zeros."""
+    is_measured = values > np.log2(1.5 * floor)
+    return np.asarray((values * is_measured).sum(axis=0) / is_measured.sum(axis=0).clip(1))
+
+
+def log_of_zero(logs: np.ndarray, model: Model, recalibrate: bool) -> float:
+    """What stands for a zero: the floor of training, in the unit of these values."""
+    if model.floor is None:
+        return -np.inf
+    gaps = logs - model.levels if model.levels else np.zeros(1)
+    shift = np.median(gaps[np.isfinite(gaps)]) if np.isfinite(gaps).any() else 0
+    if recalibrate or abs(shift) > _OTHER_UNIT:
+        return float(np.log2(model.floor) + shift)
+    return float(np.log2(model.floor))
 
 
 def distances(values: np.ndarray, model: Model) -> np.ndarray:
@@ -99,7 +117,7 @@ def recalibrated(values: np.ndarray, model: Model, case_share: float | None = No
             f"{_LEAST_TO_RECALIBRATE}, and there are {len(values)}. Give the whole cohort."
         )
     means, variances = np.array(model.means), np.square(model.spreads)
-    if case_share is not None:
+    if case_share is not None and len(model.class_means) == 2:
         controls, cases = _centres(model)
         trained = training_shares(model)[1]
         means = controls + case_share * (cases - controls)

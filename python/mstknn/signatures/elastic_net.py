@@ -28,13 +28,6 @@ class Tuned:
     lambda_: float
     sums: list[WeightedSum]  # One for each mu.
 
-    @property
-    def columns(self) -> np.ndarray:
-        return self.sums[-1].columns
-
-    def scores(self, X: np.ndarray) -> np.ndarray:
-        return self.sums[-1].scores(X)
-
 
 @dataclass(frozen=True, kw_only=True)
 class ElasticNetMethod:
@@ -49,11 +42,13 @@ class ElasticNetMethod:
     least_frequency: float = LEAST_FREQUENCY
     seed: int
 
-    def fold_models(self, training: Training, splits: list[Split], workers: Workers) -> list[Tuned]:
-        return workers.each("Select", lambda split: self.tuned(training, split[0]), splits)
+    def fold_models(
+        self, training: Training, splits: list[Split], workers: Workers
+    ) -> list[WeightedSum]:
+        return workers.each("Select", lambda split: self.tuned(training, split[0]).sums[-1], splits)
 
     def fit(self, training: Training, splits: list[Split], workers: Workers) -> Fit:
-        folds = self.fold_models(training, splits, workers)
+        folds = workers.each("Select", lambda split: self.tuned(training, split[0]), splits)
         counts = np.zeros((len(self.mus), training.X.shape[1]))
         for fold in folds:
             for count, selected in zip(counts, fold.sums, strict=True):
@@ -70,7 +65,7 @@ class ElasticNetMethod:
         errors = np.ma.masked_invalid([fold.errors.ravel() for fold in folds]).mean(axis=0)
         return Fit(
             final=fit_ridge(training, training.samples, order[kept[-1]], penalty, self.standardise),
-            fold_models=folds,
+            fold_models=[fold.sums[-1] for fold in folds],
             frequencies=pd.DataFrame(shares[::-1].T, order, ["frequency", *names[::-1]]),
             tuning=pd.DataFrame({"squared_error": errors.filled(np.nan)}, grid).reset_index(),
             chosen={"tau": tau, "lambda": lambda_, "mu": float(self.mus[-1])},

@@ -13,8 +13,9 @@ from mstknn.pages.page import Caution, Finding
 from mstknn.pages.verdict import verdict
 from mstknn.signatures.accuracy import AnyAccuracy, SurvivalAccuracy
 from mstknn.signatures.drift import training_shares
-from mstknn.signatures.model import Model, spoken_class
+from mstknn.signatures.model import Model
 from mstknn.signatures.results import PredictionData, SignatureData
+from mstknn.study.classes import spoken
 
 _NAMED, _NAMED_RULES, _NAMED_SAMPLES = 8, 3, 12
 
@@ -39,7 +40,7 @@ def of_signature(result: SignatureData) -> Iterator[Finding]:
                 f"With each cohort left out in turn, the mean {accuracy.MEASURE} is "
                 f"{values.mean():.2f}: {each}."
             )
-        yield from _beside_baselines(result.baselines, accuracy)
+        yield from _beside_baselines(result.baselines, accuracy, result.beats_chance)
         yield from _errors(accuracy, result.model.outcome)
     yield from _members(result)
     yield _scope(result)
@@ -64,7 +65,7 @@ def of_prediction(result: PredictionData) -> Iterator[Finding]:
     yield from map(Caution, _warnings(result))
     yield from (Caution(f"From its training: {caution}") for caution in model.cautions)
     if accuracy:
-        yield from _beside_baselines(result.baselines, accuracy)
+        yield from _beside_baselines(result.baselines, accuracy, accuracy.beats_chance)
         yield from _errors(accuracy, result.settings.label or "")
     if has_calls:
         for name in reversed(model.classes):
@@ -138,10 +139,15 @@ def _doubts(result: SignatureData) -> Iterator[str]:
         )
 
 
-def _beside_baselines(baselines: pd.DataFrame, accuracy: AnyAccuracy) -> Iterator[str]:
-    """A sentence for the simpler models that it clearly beats, loses to, or neither."""
+def _beside_baselines(
+    baselines: pd.DataFrame, accuracy: AnyAccuracy, beats_chance: bool
+) -> Iterator[str]:
+    """A sentence for the simpler models that it clearly beats, loses to, or neither.
+
+    Scores that may be noise beat nothing, though a baseline may do worse than chance by bad luck.
+    """
     others = baselines.iloc[1:].dropna()
-    beaten, ahead = others["difference_low"] > 0, others["difference_high"] < 0
+    beaten, ahead = (others["difference_low"] > 0) & beats_chance, others["difference_high"] < 0
     for rows, relation in (
         (ahead, "clearly worse than"),
         (~beaten & ~ahead, "not clearly different from"),
@@ -164,7 +170,7 @@ def _errors(accuracy: AnyAccuracy, column: str) -> Iterator[str]:
         counts = accuracy.confusion.to_numpy()
         totals = counts.sum(axis=1)
         wrong = totals - counts.diagonal()
-        names = [spoken_class(name, column) for name in accuracy.classes]
+        names = [spoken(name, column) for name in accuracy.classes]
         parts = [
             f"{wrong[label]:,} of {totals[label]:,} with {names[label]}"
             for label in np.flatnonzero(totals)[::-1]
@@ -207,7 +213,10 @@ def _warnings(result: PredictionData) -> Iterator[str]:
     yield from _withheld(result)
     table, model, matches = result.table, result.model, result.matches
     if model.adjusted_for and not result.settings.recalibrate:
-        yield f"Training took {listing(model.adjusted_for)} out of the values. These are as given."
+        yield (
+            f"Training took {listing(model.adjusted_for)} out of the values, and these are as "
+            "given. If they have batches, score each alone, with `where` and `recalibrate=True`."
+        )
     if len(absent := matches[matches["row"].isna()]):
         how = "Their training means stand in"
         if model.rules:
@@ -233,8 +242,8 @@ def _withheld(result: PredictionData) -> Iterator[str]:
         yield (
             "These values lie far from those of training, as another platform's or batch's do. The "
             "scores may still order the samples, but the thresholds do not carry over. "
-            "`recalibrate=True` sets them from this cohort. If only the logs differ, state the "
-            "`scale`."
+            "`recalibrate=True` sets them from this cohort. If only the units differ, convert "
+            "them; if only the logs do, state the `scale`."
         )
         return
     if settings.recalibrate:

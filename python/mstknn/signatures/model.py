@@ -2,11 +2,10 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable
-from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
-from typing import Any, Self
+from types import UnionType
+from typing import Any, Self, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -21,11 +20,10 @@ from mstknn.study.settings import checked_transform
 
 FILE = "model.json"
 FORMAT, VERSION = "mstknn signature model", 3
-_NAMES = ("symbols", "entrez", "aliases", "former")
 _ADDED_IN: dict[int, dict[str, Any]] = {  # By version, with the values that older files stand for.
     2: {"survival": False, "genes": [], "rules": [], "class_means": []},
     3: {"name": "", "outcome": "", "ranges": [], "score_spreads": [], "adjusted_for": []}
-    | {"floor": None, "fingerprints": [], "cautions": [], "baselines": []},
+    | {"floor": None, "levels": [], "fingerprints": [], "cautions": [], "baselines": []},
 }
 
 
@@ -45,6 +43,8 @@ class Model:
         Whether the score is a risk, and the classes are low risk and high.
     transform, pseudocount, floor
         What is done to values before they are scored. `floor` stands for zeros before the log.
+    levels : list
+        With a `floor`, each feature's mean where it was not zero. It shows a change of units.
     features : list of str
         The ids of the rows that it uses.
     genes : list
@@ -91,6 +91,7 @@ class Model:
     transform: str | None
     pseudocount: float | None
     floor: float | None = None
+    levels: list[float] = field(default_factory=list)
     features: list[str]
     genes: list[Feature] = field(default_factory=list)
     intercept: float
@@ -118,7 +119,7 @@ class Model:
 
     def spoken(self, name: str) -> str:
         """One of its classes as a sentence names it."""
-        return spoken_class(name, self.outcome)
+        return spoken(name, self.outcome)
 
     def gene_name(self, feature: int) -> str:
         """The symbol of one of its features, or else the id."""
@@ -163,92 +164,70 @@ class Model:
             )
         for release, additions in _ADDED_IN.items():
             if version < release:
-                fields = deepcopy(additions) | fields
-        if fault := _fault(fields):
+                fields = additions | fields
+        try:
+            model: Self = _typed(fields, cls)
+            _check_sense(model)
+        except _WrongEntryError as entry:
             raise InputError(
-                f"{file} is damaged: check its {fault!r}, or run mstknn signature again."
-            )
-        return cls._of(fields)
-
-    @classmethod
-    def _of(cls, fields: dict[str, Any]) -> Self:
-        """From entries that have been checked."""
-        fields["rules"] = [PairRule(**rule) for rule in fields["rules"]]
-        fields["genes"] = [
-            Feature(gene["id"], **{kind: tuple(gene[kind]) for kind in _NAMES})
-            for gene in fields["genes"]
-        ]
-        fields["baselines"] = list(map(cls._of, fields["baselines"]))
-        return cls(**{name: fields[name] for name in cls.__dataclass_fields__})
+                f"{file} is damaged: check its '{entry}', or run mstknn signature again."
+            ) from None
+        return model
 
 
-def spoken_class(name: str, outcome: str) -> str:
-    """A class such as 1 means nothing without its column, so it becomes "er = 1"."""
-    return f"{outcome} = {name}" if outcome and spoken(name) != name else spoken(name)
+class _WrongEntryError(Exception):
+    """Holds the name of an entry that is absent, or not what a model has there."""
 
 
-def _fault(fields: dict[str, Any]) -> str | None:
-    """The first entry that is absent, or not what a model holds."""
+def _typed(value: Any, kind: Any, entry: str | None = None) -> Any:
+    """A value of JSON as the type that is declared for it. `entry` is where the file has it."""
+    if get_origin(kind) is UnionType:
+        return None if value is None else _typed(value, get_args(kind)[0], entry)
+    if get_origin(kind) and type(value) is list:
+        items = [_typed(item, get_args(kind)[0], entry) for item in value]
+        return items if get_origin(kind) is list else tuple(items)
+    if is_dataclass(kind) and type(value) is dict:
+        if kind is Model and entry and value.get("baselines"):
+            raise _WrongEntryError(entry)  # A baseline has none of its own.
+        parts = {
+            name: _typed(value.get(name, ...), part, entry or name)
+            for name, part in get_type_hints(kind).items()
+        }
+        return kind(**parts)  # type: ignore[operator]
+    if kind is float:
+        if type(value) in (int, float) and abs(value) <= np.finfo(float).max.item():
+            return value
+    elif type(value) is kind:
+        return value
+    raise _WrongEntryError(entry)
 
-    def list_of(fits: Callable[[Any], bool], *lengths: int) -> Callable[[Any], bool]:
-        return lambda v: type(v) is list and len(v) in (lengths or [len(v)]) and all(map(fits, v))
 
-    def is_rule(rule: Any) -> bool:
-        return (
-            type(rule) is dict
-            and rule.keys() == PairRule.__dataclass_fields__.keys()
-            and all(type(rule[key]) is int and 0 <= rule[key] < end for key, end in ends.items())
-            and all(map(_is_number, rule.values()))
-        )
-
-    def is_gene(gene: Any) -> bool:
-        return (
-            type(gene) is dict
-            and gene.keys() == {"id", *_NAMES}
-            and _is_text(gene["id"])
-            and all(texts(gene[kind]) for kind in _NAMES)
-        )
-
-    def is_baseline(model: Any) -> bool:
-        return type(model) is dict and model.get("baselines") == [] and not _fault(model)
-
-    texts = list_of(_is_text)
-    for name, least in ("features", 0), ("classes", 2):
-        if not texts(fields.get(name)) or len(fields[name]) < least:
-            return name
-    count, classes = len(fields["features"]), len(fields["classes"])
-    ends = {"left": count, "right": count, "score": classes if classes > 2 else 1}
-    checks = {
-        "name": _is_text,
-        "outcome": _is_text,
-        "survival": lambda value: type(value) is bool,
-        "transform": _is_transform,
-        "pseudocount": lambda value: value is None or _is_number(value),
-        "floor": lambda value: value is None or (_is_number(value) and value > 0),
-        "genes": list_of(is_gene, 0, count),
-        "intercept": _is_number,
-        "rules": list_of(is_rule),
-        "weights": list_of(_is_number, 0 if fields.get("rules") or classes > 2 else count),
-        "means": list_of(_is_number, count),
-        "spreads": list_of(lambda value: _is_number(value) and value > 0, count),
-        "class_means": list_of(list_of(_is_number, count)),
-        "ranges": list_of(list_of(_is_number, 2), 0, count),
-        "score_spreads": list_of(_is_number, 0, 3),
-        "adjusted_for": texts,
-        "samples": texts,
-        "fingerprints": texts,
-        "cautions": texts,
-        "baselines": list_of(is_baseline),
+def _check_sense(model: Model, entry: str | None = None) -> None:
+    """Its lists must be as long as each other, and its rules must point into them."""
+    count, classes = len(model.features), len(model.classes)
+    columns, scores = range(count), range(classes if classes > 2 else 1)
+    is_right = {
+        "classes": classes >= 2,
+        "transform": _is_transform(model.transform),
+        "floor": model.floor is None or model.floor > 0,
+        "levels": len(model.levels) in (0, count),
+        "genes": len(model.genes) in (0, count),
+        "rules": all(
+            rule.left in columns and rule.right in columns and rule.score in scores
+            for rule in model.rules
+        ),
+        "weights": len(model.weights) == (0 if model.rules or classes > 2 else count),
+        "means": len(model.means) == count,
+        "spreads": len(model.spreads) == count and all(spread > 0 for spread in model.spreads),
+        "class_means": all(len(means) == count for means in model.class_means),
+        "ranges": [len(ends) for ends in model.ranges] in ([], [2] * count),
+        "score_spreads": len(model.score_spreads) in (0, 3),
     }
-    return next((n for n, fits in checks.items() if n not in fields or not fits(fields[n])), None)
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str)
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) <= np.finfo(float).max.item()
+    for name in is_right:
+        if not is_right[name]:
+            raise _WrongEntryError(entry or name)
+    for baseline in model.baselines:
+        _check_sense(baseline, "baselines")
 
 
 def _is_transform(value: Any) -> bool:

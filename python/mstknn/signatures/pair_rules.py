@@ -23,13 +23,6 @@ class PairRule:
     left_slope: float
     right_slope: float
 
-    def points(self, X: np.ndarray) -> np.ndarray:
-        """NaN for a sample that lacks both rows."""
-        left = X[:, self.left] - self.left_threshold
-        right = X[:, self.right] - (self.left_threshold - self.threshold)
-        alone = np.where(np.isnan(right), self.left_slope * left, self.right_slope * right)
-        return self.weight * np.where(np.isnan(left - right), alone, left - right)
-
 
 def fit_rules(training: Training, train: np.ndarray, pairs: np.ndarray) -> list[PairRule]:
     """The rules of these samples, for rows of (score, column, column)."""
@@ -54,6 +47,18 @@ def differences(X: np.ndarray, rules: Sequence[PairRule]) -> np.ndarray:
     return X[:, [rule.left for rule in rules]] - X[:, [rule.right for rule in rules]]
 
 
+def points(X: np.ndarray, rules: Sequence[PairRule]) -> np.ndarray:
+    """Rules by samples, with NaN where a sample lacks both rows."""
+
+    def each(field: str) -> np.ndarray:
+        return np.array([[getattr(rule, field)] for rule in rules])
+
+    left = X.T[each("left")[:, 0]] - each("left_threshold")
+    right = X.T[each("right")[:, 0]] - (each("left_threshold") - each("threshold"))
+    alone = np.where(np.isnan(right), each("left_slope") * left, each("right_slope") * right)
+    return each("weight") * np.where(np.isnan(left - right), alone, left - right)
+
+
 def running_scores(X: np.ndarray, rules: Sequence[PairRule], count: int, most: int) -> np.ndarray:
     """(most, samples, count): each score's mean points, by its first rule, first two, and so on.
 
@@ -61,11 +66,11 @@ def running_scores(X: np.ndarray, rules: Sequence[PairRule], count: int, most: i
     """
     scores = np.zeros((most, len(X), count))
     for score in range(count):
-        points = np.array([rule.points(X) for rule in rules if rule.score == score])
-        if len(points):
+        if of_score := [rule for rule in rules if rule.score == score]:
+            given = points(X, of_score)
             with np.errstate(invalid="ignore"):
-                means = np.nancumsum(points, axis=0) / np.cumsum(~np.isnan(points), axis=0)
-            scores[..., score] = means[np.minimum(np.arange(most), len(points) - 1)]
+                means = np.nancumsum(given, axis=0) / np.cumsum(~np.isnan(given), axis=0)
+            scores[..., score] = means[np.minimum(np.arange(most), len(given) - 1)]
     return scores
 
 

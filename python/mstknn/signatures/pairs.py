@@ -14,7 +14,7 @@ import pandas as pd
 
 from mstknn._signatures import best_pairs
 from mstknn._support.errors import InputError
-from mstknn._support.progress import Monitor, Update, part_of
+from mstknn._support.progress import Update, part_of
 from mstknn._support.resources import available_bytes, format_bytes
 from mstknn.signatures.linear import unit
 from mstknn.signatures.pair_rules import PairRule, fit_rules, pair_scores, running_scores
@@ -74,7 +74,7 @@ class PairMethod:
 
     def _models(self, training: Training, splits: list[Split], workers: Workers) -> list[PairModel]:
         """The model of all samples, and then that of each split's training samples."""
-        with (workers.monitor or Monitor(False)).stage("Pairs") as update:
+        with workers.stage("Pairs") as update:
             if training.design.cohorts is None:
                 # The inner folds are the other outer ones, so that one search serves them all.
                 folds = fold_numbers(splits)

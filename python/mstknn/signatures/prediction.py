@@ -16,7 +16,7 @@ from mstknn._support.spelling import mention
 from mstknn.genes.matching import Feature
 from mstknn.io.expression.rows import MappedRows
 from mstknn.io.text.cells import as_text, folded
-from mstknn.io.text.tables import Table, find_name
+from mstknn.io.text.tables import Table
 from mstknn.pages.figures import plotted
 from mstknn.pages.page import Finding, Report
 from mstknn.pages.result import Result
@@ -34,10 +34,10 @@ from mstknn.signatures.reporting import prediction_sections
 from mstknn.signatures.results import PredictionData, SignatureData
 from mstknn.signatures.settings import PredictSettings
 from mstknn.signatures.validation import BEST_GENE
-from mstknn.study.classes import class_numbers, two_classes
+from mstknn.study.classes import two_classes
 from mstknn.study.design import Design, refuse_repeats
 from mstknn.study.loading import open_input
-from mstknn.study.markers import kept_samples
+from mstknn.study.markers import column_name, kept_samples
 from mstknn.study.outcome import Outcome
 from mstknn.study.scale import Scale
 from mstknn.study.settings import transform_steps
@@ -74,6 +74,8 @@ class Prediction(PredictionData, Result):
         What speaks against the mix of classes that `recalibrate` assumes. No calls are then made.
     wild_values : DataFrame
         The `sample` and `feature` of each value far outside training on which a call would hang.
+    left_out : dict
+        The ids of the samples that `where` left out, by reason.
     model : Model
         The model that was applied.
     source, settings
@@ -96,7 +98,7 @@ class Prediction(PredictionData, Result):
         title, model = f"Predictions for {self.source}", self.model
         applied = {"transform in training": model.transform, "its pseudocount": model.pseudocount}
         sections = prediction_sections(self)
-        return Report.of(title, self.findings(), sections, self.settings, applied=applied)
+        return Report.of(title, self.findings(), sections, self.settings, self.left_out, applied)
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         return plotted(partial(figures.draw_main, self), ax)
@@ -130,15 +132,13 @@ def predict(settings: PredictSettings) -> Prediction:
     if not _is_enough(rows >= 0, model):
         remedy = _remedy(model, settings)
         raise mismatch("the model", model.features, cohort.study.source, cohort.study.ids, remedy)
-    given = cohort.values(rows)
-    values = (
-        drift.recalibrated(given, model, settings.case_share) if settings.recalibrate else given
-    )
+    given = cohort.values(rows, model)
+    values = cohort.calibrated(given, model)
     scores = model.scores(values)
-    _check_gaps(values, scores, rows >= 0, model, cohort, settings)
+    _check_gaps(values, scores, rows >= 0, model, cohort)
 
     is_new = np.ones(len(ids), bool) if settings.independent else ~cohort.trained(model)
-    known = _known(cohort.table, ids, is_new, model, settings)
+    known = _known(cohort, is_new, model)
     is_far = not settings.recalibrate and drift.is_far(values, model)
     why_other_mix = _why_other_mix(given, scores, rows >= 0, known, model, settings)
     distances = drift.distances(values, model)
@@ -147,7 +147,7 @@ def predict(settings: PredictSettings) -> Prediction:
     called = np.where(is_unlike | is_wild.any(axis=1), WITHHELD, calls(scores))
     if is_far or why_other_mix:
         called[:] = WITHHELD
-    accuracy, baselines = _tested(scores, called, known, cohort, model, settings)
+    accuracy, baselines = _tested(scores, called, known, cohort, model)
 
     table = pd.DataFrame(
         {
@@ -178,6 +178,7 @@ def predict(settings: PredictSettings) -> Prediction:
                 "feature": list(map(model.gene_name, wild_features.tolist())),
             }
         ),
+        left_out=cohort.study.left_out,
         model=model,
         source=cohort.study.source,
         settings=settings.recorded(),
@@ -206,7 +207,7 @@ class _NewSamples:
     study: Study
     table: Table
     transform: Transform
-    floor: float | None  # The least log, which zeros took in training.
+    settings: PredictSettings
 
     @classmethod
     def read(cls, model: Model, settings: PredictSettings) -> "_NewSamples":
@@ -221,17 +222,18 @@ class _NewSamples:
             source=matrix.source,
         )
         if settings.where:
-            study = study.on(kept_samples(table, [], list(settings.where))[0].index)
-        chain, pseudocount, floor = model.transform, model.pseudocount, model.floor
+            kept, left_out = kept_samples(table, [], list(settings.where))
+            study = replace(study.on(kept.index), left_out=left_out)
+        chain, pseudocount = model.transform, model.pseudocount
         if settings.transform:
-            chain, pseudocount, floor = settings.transform, None, None
+            chain, pseudocount = settings.transform, None
         elif settings.scale and Scale(settings.scale).is_log:
-            chain, pseudocount, floor = f"{UNDOING[Scale(settings.scale)]},log2", None, None
+            chain, pseudocount = f"{UNDOING[Scale(settings.scale)]},log2", None
         elif settings.scale:
             chain = ",".join([*DEPTH_STEPS.intersection(transform_steps(chain)), "log2"])
         pseudocount = settings.pseudocount or pseudocount
         transform = Transform.fitted(chain, pseudocount, study.rows, study.sample_ids, study.source)
-        return cls(study, table, transform, floor and float(np.log2(floor)))
+        return cls(study, table, transform, settings)
 
     def rows_for(self, model: Model) -> np.ndarray:
         """The row that stands for each of a model's features, or -1."""
@@ -242,14 +244,28 @@ class _NewSamples:
                 rows[[rule.left, rule.right]] = -1
         return rows
 
-    def values(self, rows: np.ndarray) -> np.ndarray:
+    def values(self, rows: np.ndarray, model: Model) -> np.ndarray:
         """Samples by those rows, transformed, and with NaN for what is lacking."""
         values = np.full((len(rows), len(self.study.sample_ids)), np.nan)
         values[rows >= 0] = self.study.only_rows(rows[rows >= 0]).X.T
-        values = self.transform(values)
-        if self.floor is not None:
-            values = np.maximum(values, self.floor)
-        return np.where(np.isfinite(values), values, np.nan).T
+        values = self.transform(values).T
+        if not self.settings.transform and not Scale(self.settings.scale or "linear").is_log:
+            values = np.maximum(values, drift.log_of_zero(values, model, self.settings.recalibrate))
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def calibrated(self, values: np.ndarray, model: Model) -> np.ndarray:
+        if not self.settings.recalibrate:
+            return values
+        return drift.recalibrated(values, model, self.settings.case_share)
+
+    def design(self, is_tested: np.ndarray, outcome: Outcome) -> Design:
+        """The subjects of the samples that an accuracy rests on."""
+        samples, subject = self.study.samples[is_tested], self.settings.subject
+        if subject is None:
+            refuse_repeats(samples, outcome, self.table.source)
+        if subject is None or subject == "sample":
+            return Design()
+        return Design.of(samples, {"subject": column_name(subject, self.table)})
 
     def trained(self, model: Model) -> np.ndarray:
         """Which samples had a part in the model, by their ids or under other ones."""
@@ -286,12 +302,7 @@ def _remedy(model: Model, settings: PredictSettings) -> str:
 
 
 def _check_gaps(
-    values: np.ndarray,
-    scores: np.ndarray,
-    found: np.ndarray,
-    model: Model,
-    cohort: _NewSamples,
-    settings: PredictSettings,
+    values: np.ndarray, scores: np.ndarray, found: np.ndarray, model: Model, cohort: _NewSamples
 ) -> None:
     """Refuse the gaps that `Model.scores` must not fill unasked, and tell of the others."""
     gaps, ids, chain = np.isnan(values), cohort.study.samples.index, cohort.transform.name
@@ -303,11 +314,11 @@ def _check_gaps(
             f"Too much of the signature has no finite value{after} for {listing(worst)}. Leave a "
             f"sample out with {mention('where', f'sample!={worst[0]}')}{remedy}."
         )
-    if model.rules or settings.annotation is not None:
+    if model.rules or cohort.settings.annotation is not None:
         gaps &= found  # The findings tell of genes that the platform lacks.
     if gaps.any():
         features, count = listing(np.array(model.features)[gaps.any(axis=0)]), int(gaps.sum())
-        if not model.rules and settings.missing is None:
+        if not model.rules and cohort.settings.missing is None:
             raise InputError(
                 f"There is no finite value{after} for {features} in "
                 f"{listing(ids[gaps.any(axis=1)])}. Add the values, or take the training means "
@@ -328,9 +339,8 @@ class _Known:
     labels: np.ndarray | None = None  # The model's classes, of all samples that have one.
 
 
-def _known(
-    sheet: Table, ids: pd.Index, is_new: np.ndarray, model: Model, settings: PredictSettings
-) -> _Known:
+def _known(cohort: _NewSamples, is_new: np.ndarray, model: Model) -> _Known:
+    sheet, ids, settings = cohort.table, cohort.study.samples.index, cohort.settings
     if names := survival_columns(settings.survival, sheet):
         if len(model.classes) > 2:
             raise InputError("A model of several classes has no single risk. Leave out `survival`.")
@@ -344,7 +354,7 @@ def _known(
     if settings.label is None:
         return _Known(pd.DataFrame(index=ids), is_new)
 
-    name = find_name(settings.label, sheet.cells.columns, "the sample table")
+    name = column_name(settings.label, sheet)
     column = sheet.cells.loc[ids, name]
     codes, classes = _class_codes(column, settings.case, model)
     is_fair = (codes >= 0) & is_new
@@ -382,16 +392,6 @@ def _class_codes(column: pd.Series, case: Any, model: Model) -> tuple[np.ndarray
     return codes, classes
 
 
-def _design(sheet: Table, ids: pd.Index, outcome: Outcome, settings: PredictSettings) -> Design:
-    samples = sheet.cells.loc[ids]
-    if settings.subject is None:
-        refuse_repeats(samples, outcome, sheet.source)
-    if settings.subject in (None, "sample"):
-        return Design()
-    name = find_name(settings.subject, samples.columns, sheet.source)
-    return Design(subjects=class_numbers(samples[name]))
-
-
 def _why_other_mix(
     given: np.ndarray,
     scores: np.ndarray,
@@ -413,7 +413,7 @@ def _why_other_mix(
     elif not drift.is_far(given, model):
         labels, evidence = calls(model.scores(given)), "by their values as given"
     elif drift.looks_like_one_class(scores, found, model):
-        return "these scores spread as those of a single class do"
+        return "these scores spread no more than one class's do, which a poor transfer also causes"
     else:
         return None
     if not drift.is_other_mix(labels, model):
@@ -424,28 +424,21 @@ def _why_other_mix(
 
 
 def _tested(
-    scores: np.ndarray,
-    called: np.ndarray,
-    known: _Known,
-    cohort: _NewSamples,
-    model: Model,
-    settings: PredictSettings,
+    scores: np.ndarray, called: np.ndarray, known: _Known, cohort: _NewSamples, model: Model
 ) -> tuple[AnyAccuracy | None, pd.DataFrame]:
     """The accuracy, and the table with that of each simpler model whose genes are measured here."""
     if known.outcome is None:
         return None, pd.DataFrame()
     fair = known.is_fair
-    design = _design(cohort.table, cohort.study.samples.index[fair], known.outcome, settings)
+    design = cohort.design(fair, known.outcome)
     accuracy = judged(scores[fair], called[fair], known.outcome, design)
     compared, done = {"the signature": accuracy}, set()
     for baseline in model.baselines:
         if baseline.name in done or not baseline.features:
             continue
         if np.mean((rows := cohort.rows_for(baseline)) >= 0) >= _LEAST_RETAINED:
-            values = cohort.values(rows)
-            if settings.recalibrate:
-                values = drift.recalibrated(values, baseline)
-            simpler = baseline.scores(values)[fair]
+            values = cohort.values(rows, baseline)
+            simpler = baseline.scores(cohort.calibrated(values, baseline))[fair]
             gene = f", {baseline.gene_name(0)}" if baseline.name == BEST_GENE else ""
             compared[baseline.name + gene] = judged(simpler, calls(simpler), known.outcome, design)
             done.add(baseline.name)

@@ -16,7 +16,7 @@ from mstknn._signatures import canberra_sums
 from mstknn._support.errors import InputError
 from mstknn._support.options import whole_number
 from mstknn.signatures.linear import WeightedSum, fit_ridge, ridge, solve_shifted, spreads
-from mstknn.signatures.training import IN_TURN, Fit, Split, Training, Workers
+from mstknn.signatures.training import Fit, Split, Training, Workers
 from mstknn.stats.survival import concordance
 
 SIZES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
@@ -41,7 +41,7 @@ class RankingMethod:
         repeats = math.ceil(self.repeats / OUTER_SAVING)
         return workers.each(
             "Validate",
-            lambda split: self._consensus(training, split[0], sizes, repeats, IN_TURN)[0],
+            lambda split: self._consensus(training, split[0], sizes, repeats, Workers())[0],
             splits,
         )
 

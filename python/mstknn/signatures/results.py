@@ -107,6 +107,7 @@ class PredictionData:
     is_far: bool
     why_other_mix: str | None
     wild_values: pd.DataFrame
+    left_out: Mapping[str, Sequence[str]]
     model: Model
     source: str
     settings: PredictSettings

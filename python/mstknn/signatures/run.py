@@ -22,7 +22,7 @@ from mstknn.pages.result import Result
 from mstknn.pages.result import report as report
 from mstknn.signatures import figures, findings
 from mstknn.signatures.accuracy import AnyAccuracy, calls, score_columns
-from mstknn.signatures.drift import standard_scores
+from mstknn.signatures.drift import levels, standard_scores
 from mstknn.signatures.linear import WeightedSum, find_modules, fit_ridge, spreads
 from mstknn.signatures.model import Model
 from mstknn.signatures.pairs import PairModel
@@ -283,6 +283,8 @@ def _model(study: Study, training: Training, fitted: Predictor) -> Model:
         adjusted_for=[*design.get("adjust", ()), *filter(None, [design.get("cohort")])],
         samples=[],
     )
+    if model.floor:
+        model = replace(model, levels=levels(X, model.floor).tolist())
     if isinstance(fitted, WeightedSum):
         model = replace(model, intercept=fitted.intercept, weights=fitted.weights.tolist())
     elif isinstance(fitted, PairModel):

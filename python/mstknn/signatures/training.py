@@ -1,8 +1,10 @@
 """What every method takes and gives: a `Training`, and a `Fit`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from threading import Event
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -10,7 +12,7 @@ import pandas as pd
 
 from mstknn._support import parallel
 from mstknn._support.errors import InputError
-from mstknn._support.progress import Monitor
+from mstknn._support.progress import Monitor, Update
 from mstknn.stats.statistics import orthonormal_basis, residuals
 from mstknn.study.design import Design
 from mstknn.study.design import Split as Split
@@ -139,19 +141,44 @@ def fold_numbers(splits: list[Split]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Workers:
-    """The threads that a method may use, and where it shows its progress."""
+    """The threads that a method may use, and where it shows its progress.
 
-    threads: int
+    Work that is itself one of several parallel pieces has no monitor, and gives up at `stop`.
+    """
+
+    threads: int = 1
     monitor: Monitor | None = None
+    stop: Event | None = None
 
-    def each(self, stage: str, work: Callable[[Item], Done], items: Sequence[Item]) -> list[Done]:
+    @contextmanager
+    def stage(self, name: str) -> Iterator[Update]:
         if self.monitor is None:
-            return list(map(work, items))
-        with self.monitor.stage(stage) as update:
-            return parallel.each(work, items, self.threads, update)
+            self._check_stop()
+            yield self._check_stop
+        else:
+            with self.monitor.stage(name) as update:
+                yield update
 
+    def each(
+        self,
+        stage: str,
+        work: Callable[[Item], Done],
+        items: Sequence[Item],
+        stop: Event | None = None,
+    ) -> list[Done]:
+        """`stop` is set after Ctrl-C or an error, for the workers within the pieces."""
+        if self.monitor is not None:
+            with self.monitor.stage(stage) as update:
+                return parallel.each(work, items, self.threads, update, stop)
+        done = []
+        for item in items:
+            self._check_stop()
+            done.append(work(item))
+        return done
 
-IN_TURN = Workers(1)  # For work that is itself one of several parallel pieces.
+    def _check_stop(self, share: float = 0) -> None:
+        if self.stop and self.stop.is_set():
+            raise InterruptedError
 
 
 class Predictor(Protocol):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from threading import Event
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,11 @@ from mstknn.signatures.linear import WeightedSum, fit_ridge, ridge, unit
 from mstknn.signatures.pairs import PairMethod, best_correlations
 from mstknn.signatures.ranking import top_list
 from mstknn.signatures.results import Judgement
-from mstknn.signatures.training import IN_TURN, Fit, Method, Predictor, Split, Training, Workers
+from mstknn.signatures.training import Fit, Method, Predictor, Split, Training, Workers
 from mstknn.stats.statistics import LEVEL, orthonormal_basis, residuals
+from mstknn.study.classes import as_numbers
 from mstknn.study.covariates import p_of_terms
-from mstknn.study.design import NAMES_A_BATCH, Design
+from mstknn.study.design import NAMES_A_BATCH, Design, as_covariate
 
 BEST_GENE, GENE_MODEL = "the best single gene", "a model of genes"
 COVARIATES = "the covariates alone"
@@ -88,15 +90,16 @@ class CrossValidation:
 
     def null_errors(self, count: int) -> np.ndarray:
         """The balanced error of the whole cross-validation, for each of some shuffled outcomes."""
+        stop = Event()
 
         def error(shuffle: np.ndarray) -> float:
             training = replace(self.training, outcome=self.training.outcome.on(shuffle))
             shuffled = replace(self, training=training)
             splits = shuffled.splits()
-            models = self.method.fold_models(training, splits, IN_TURN)
+            models = self.method.fold_models(training, splits, Workers(stop=stop))
             return shuffled.accuracy(shuffled.held_out_scores(splits, models)).balanced_error
 
-        return np.array(self.workers.each("Shuffle", error, list(self.shuffles(count))))
+        return np.array(self.workers.each("Shuffle", error, list(self.shuffles(count)), stop))
 
     def signal_p(self) -> float:
         """A permutation test of whether the rows follow the outcome, which refits no model.
@@ -146,15 +149,14 @@ class CrossValidation:
 
     def confounders(self, scores: np.ndarray, columns: pd.DataFrame) -> dict[str, float]:
         """The columns that explain the scores' success, each with the AUC or C-index without it."""
-        found = {}
+        found, without_rows = {}, replace(self.training, X=self.training.X[:, :0])
         for name, column in columns.items():
-            known = np.flatnonzero(column.notna() & ~column.isin([np.inf, -np.inf]))
-            if len(known) < 10 or column.nunique() < 2:
+            is_number, levels = column.dtype.kind in "fiu", column.nunique()
+            known = np.flatnonzero(np.isfinite(column) if is_number else column.notna())
+            if len(known) < 10 or levels < 2 or (not is_number and 3 * levels > len(known)):
                 continue
-            if column.dtype.kind not in "fiu" and 3 * column.nunique() > len(known):
-                continue
-            regressors = Design.of(columns.iloc[known], {"adjust": [name]}).regressors
-            part = replace(self.training, X=self.training.X[:, :0]).on(known)
+            regressors = as_numbers(as_covariate(column.iloc[known]))
+            part = without_rows if len(known) == len(column) else without_rows.on(known)
             left = _without_confounder(np.atleast_2d(scores[known].T), regressors, part, str(name))
             if left is not None:
                 left = left.T.reshape(scores[known].shape)
@@ -222,8 +224,10 @@ def _without_confounder(
     after = (unit(left) * unit(residuals(targets, basis))).sum(axis=1).mean()
     if before * np.sqrt(len(samples)) < 2 or after > _CONFOUNDED * before:
         return None
+    if NAMES_A_BATCH.search(name):
+        return left
     held = [training.design.regressors.reshape(-1, len(samples)), targets]
     if training.outcome.survival is not None:
         held.append(unit(training.outcome.survival.T.to_numpy(float)))
     is_followed = len(scores) * p_of_terms(scores, column, np.vstack(held)).min() < 0.005
-    return left if is_followed or NAMES_A_BATCH.search(name) else None
+    return left if is_followed else None
