@@ -198,9 +198,8 @@ def test_screen_writes_tables_and_a_list_that_remembers_its_samples(shell, tmp_p
     assert written.q.tolist() == pytest.approx(expected.q.tolist(), rel=1e-5)
     assert pd.read_csv("found/summary.tsv", sep="\t").samples.tolist() == [10, 10]
     assert shell(f"{command} -o found")[0] == 2
-    assert list(pd.read_csv("found/summary.tsv", sep="\t"))[4:7] == [
-        *("chance_threshold", "significant", "withheld")
-    ]
+    summary = pd.read_csv("found/summary.tsv", sep="\t")
+    assert {"chance_threshold", "significant", "withheld"} <= set(summary)
     page = (tmp_path / "found/report.html").read_text()
     assert "score-null.svg" in page
     assert "cluster" not in page

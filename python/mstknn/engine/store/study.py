@@ -87,7 +87,7 @@ def stored_study(arrays: Mapping[str, StoredArray], parameters: dict[str, Any], 
     names, ids, genes = texts("feature_names"), texts("feature_ids"), texts("feature_genes")
     if names and not ids and settings.get("annotation"):
         ids, genes = _split_names(names)
-    symbols = genes and [tuple(filter(None, text.split(_GENE_SEPARATOR))) for text in genes]
+    symbols = [tuple(filter(None, text.split(_GENE_SEPARATOR))) for text in genes or ()]
     return Study(
         as_rows(arrays["input/matrix"]),
         samples,
