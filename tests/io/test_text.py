@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 from mstknn import InputError
 from mstknn.io.text.cells import typed
 from mstknn.io.text.files import read_pieces, read_text
-from mstknn.io.text.layout import find_layout
-from mstknn.io.text.tables import parse_rows, read_table
+from mstknn.io.text.tables import read_table
 from mstknn.study.loading import read_study
 
 CLEAN = "gene\tZoë\tS2\tS3\nNA\t1.5\t2\t-3.25\n007\t4\t0.125\t6\nTP53\t7.5\t8\t900.5\n"
@@ -232,10 +231,9 @@ def test_a_stated_header_and_sheet_decide(write, tmp_path):
             read_table(path, **options)
 
 
-def test_columns_that_are_not_asked_for_cause_no_refusal():
-    text = "id,p,a,p,b,\nx,950,1,28;1,2,note\ny,1.200,3,5,4,\n"
-    cells = parse_rows(text.encode(), find_layout(text, "t"), "t", [0], [0, 2, 4]).cells
-    assert cells.to_dict("list") == {"id": ["x", "y"], "a": [1, 3], "b": [2, 4]}
+def test_columns_that_are_not_asked_for_cause_no_refusal(write):
+    path = write("id,p,a,p,b,\nx,950,1,28;1,2,note\ny,1.200,3,5,4,\n")
+    assert read_study(path, columns="a,b").expression.to_dict("list") == {"a": [1, 3], "b": [2, 4]}
 
 
 def test_absent_file(tmp_path):

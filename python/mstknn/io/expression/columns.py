@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.notes import listing
 from mstknn._support.options import split_names
 from mstknn._support.spelling import mention
 from mstknn.io.expression.samples import SampleTables, names_samples
@@ -32,6 +32,7 @@ from mstknn.io.text.cells import (
     to_number,
 )
 from mstknn.io.text.ids import ROWS_SEEN, are_measurements, names_a_counter, names_ids, names_rows
+from mstknn.io.text.rows import note_left_out
 from mstknn.io.text.tables import Table, plain_name
 
 # These three are compared with the `plain_name` of a heading.
@@ -62,11 +63,19 @@ _OTHER_MAGNITUDE = 30  # Samples of one study seldom differ by this factor in th
 
 @dataclass(frozen=True)
 class Request:
-    """What the user has stated about a matrix, and whether its details are of any use."""
+    """What the user, or the file's format, has stated about a matrix."""
 
     layout: Layout = field(default_factory=Layout)
     samples: SampleTables = field(default_factory=SampleTables)
-    details: bool = False
+    details: bool = False  # Whether the columns that describe the rows are of any use.
+    described: int = 0  # How many such columns follow the ids.
+    whole: bool = False  # Whether all the other columns hold values.
+    gap: float | None = None  # A number that stands for a missing value.
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the format puts the ids first, and a feature in every row."""
+        return self.whole or self.described > 0
 
 
 @dataclass(frozen=True)
@@ -80,13 +89,8 @@ class Columns:
     unsure: set[int]  # Places in `values` of columns that start empty, and may prove to be no data.
 
 
-def choose_columns(
-    head: Table, ids: int, request: Request, described: int = 0, whole: bool = False
-) -> Columns:
-    """From a table's first rows. The `described` columns after the ids are details.
-
-    With `whole`, the format says that all others hold values.
-    """
+def choose_columns(head: Table, ids: int, request: Request) -> Columns:
+    """From a table's first rows, and the place of its ids."""
     layout, tables, source = request.layout, request.samples, head.source
     head = Table(head.cells.iloc[:ROWS_SEEN], source, head.decimal)
     cells, headings = head.cells, as_text(head.cells.columns)
@@ -99,10 +103,10 @@ def choose_columns(
         and (heading or place not in empty)
         and not (place < ids and names_rows(heading))
     ]
-    names = {place: headings[place] for place in others[described:]}
+    names = {place: headings[place] for place in others[request.described :]}
     if layout.columns:
         names = matching(names, layout.columns, tables, source)
-    is_stated = whole or bool(layout.columns)
+    is_stated = request.whole or bool(layout.columns)
 
     turned, listed = layout.transpose, set[str]()
     if tables and not turned:
@@ -126,15 +130,14 @@ def choose_columns(
         )
 
     rest = [place for place in others if place not in chosen]
-    if left_out := [headings[place] for place in rest if place not in others[:described]]:
-        why = f"{tables.source} does not list" if listed else "cannot be measurements"
-        if layout.columns and len(chosen) == len(names):
-            why = "`columns` does not name"
-        count = counted(len(left_out), "column")
-        note(f"Left out {count} of {source} that {why}: {listing(left_out)}.")
+    why = f"that {tables.source} does not list" if listed else "that cannot be measurements"
+    if layout.columns and len(chosen) == len(names):
+        why = "that `columns` does not name"
+    left_out = [headings[place] for place in rest if place not in others[: request.described]]
+    note_left_out(left_out, "column", source, why)
     if not (request.details or turned):
         rest = [place for place in rest if plain_name(headings[place]) in DECOY_FLAGS]
-    unsure = set() if whole else {at for at, place in enumerate(chosen) if place in empty}
+    unsure = set() if request.whole else {at for at, place in enumerate(chosen) if place in empty}
     return Columns(ids, list(chosen), list(chosen.values()), rest, unsure)
 
 

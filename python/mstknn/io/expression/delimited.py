@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.notes import listing, note
 from mstknn.io.expression.arrays import Spool
 from mstknn.io.expression.columns import DECOY_FLAGS, Columns, Request, check_edges, choose_columns
 from mstknn.io.expression.matrix import BEYOND_LIMIT, Axis, Matrix
@@ -17,7 +17,7 @@ from mstknn.io.expression.rows import ArrayRows
 from mstknn.io.text.cells import as_text, censoring, is_wordy, to_numbers
 from mstknn.io.text.ids import ROWS_SEEN, are_measurements, find_ids, names_ids
 from mstknn.io.text.layout import Layout, find_layout
-from mstknn.io.text.rows import END_ROWS, describes_samples, feature_rows
+from mstknn.io.text.rows import END_ROWS, describes_samples, feature_rows, note_left_out
 from mstknn.io.text.tables import Table, parse_rows, plain_name
 
 PIECE_BYTES = 1 << 21
@@ -26,16 +26,9 @@ FEWEST_LINES = 12  # In a piece: enough to find a header, and to hold the summar
 WIDE = 50
 
 
-def from_text(
-    pieces: Iterable[str],
-    source: str,
-    request: Request,
-    described: int = 0,
-    whole: bool = False,
-    gap: float | None = None,
-) -> Matrix:
-    """From pieces of whole lines. `gap` is a number that the format writes for a missing value."""
-    pieces = resized(pieces)
+def from_text(pieces: Iterable[str], source: str, request: Request) -> Matrix:
+    """From pieces of whole lines."""
+    pieces = _resized(pieces)
     text = next(pieces, "")
     if "OlinkID" in text and re.search(r'^"?OlinkID"?[;,\t]+"?OID\d', text, re.MULTILINE):
         raise InputError(
@@ -43,8 +36,7 @@ def from_text(
             "checks. Save only the Assay row, the samples' rows and the assays' columns."
         )
     layout = find_layout(text, source, header_row=request.layout.header_row)
-    margin, places = layout.margin, range(layout.margin, len(layout.names))
-    head = parse_rows(text.encode(), layout, source, [margin], places)
+    head = parse_rows(text.encode(), layout, source)
     if head.cells.empty:
         raise InputError(f"{source} has a header but no rows. Check that it is the right file.")
     if layout.is_header_short:
@@ -54,18 +46,17 @@ def from_text(
                 f"The header of {source} is one name short, and {layout.names[1]!r} would stand "
                 "above measurements. Give each column a heading."
             )
-    ids = find_ids(head, request.layout.id_column or ("1" if whole or described else None))
+    ids = find_ids(head, request.layout.id_column or ("1" if request.is_fixed else None))
     if ids:
-        head = parse_rows(text.encode(), layout, source, [margin + ids], places)
-    columns = choose_columns(head, ids, request, described, whole)
-    if not (whole or described or request.samples.listed(columns.names)):
+        head = parse_rows(text.encode(), layout, source, ids)
+    columns = choose_columns(head, ids, request)
+    if not (request.is_fixed or request.samples.listed(columns.names)):
         check_edges(head, columns, request.layout, layout.lines_above + 1)
     rest = _later_parts(pieces, replace(layout, start=0), text.count("\n"), columns, source)
-    parts = chain([_part(head, columns)], rest)
-    return _collected(parts, columns, source, head.decimal, whole or bool(described), gap)
+    return _collected(chain([_part(head, columns)], rest), columns, head, request)
 
 
-def from_frame(frame: pd.DataFrame, source: str, request: Request, whole: bool = False) -> Matrix:
+def from_frame(frame: pd.DataFrame, source: str, request: Request) -> Matrix:
     """Ids are the index unless, as in a file, it only numbers the rows and a column has them."""
     frame, index = frame.copy(deep=False), as_text(frame.index)
     frame.columns = pd.Index(as_text(frame.columns))
@@ -73,18 +64,18 @@ def from_frame(frame: pd.DataFrame, source: str, request: Request, whole: bool =
     name = "" if frame.index.name is None else str(frame.index.name)
     first.insert(0, name, pd.Series(index[:ROWS_SEEN], dtype=object), allow_duplicates=True)
     head, stated = Table(first, source), request.layout.id_column
-    is_numbered = frame.index.dtype.kind in "iu" and not whole and not frame.empty
+    is_numbered = frame.index.dtype.kind in "iu" and not request.whole and not frame.empty
     ids = find_ids(head, stated) if is_numbered or stated else 0
     if ids:  # The index then only numbers the rows, or names them in another way.
         first.columns = pd.Index(["", *first.columns[1:]])
-    columns = choose_columns(head, ids, request, whole=whole)
+    columns = choose_columns(head, ids, request)
     values = frame.iloc[:, _span([place - 1 for place in columns.values])]
     details = frame.iloc[:, _span([place - 1 for place in columns.details])]
     part = as_text(frame.iloc[:, ids - 1]) if ids else index, values, details
-    return _collected([part], columns, source, ".", whole)
+    return _collected([part], columns, head, request)
 
 
-def resized(pieces: Iterable[str]) -> Iterator[str]:
+def _resized(pieces: Iterable[str]) -> Iterator[str]:
     """The same text, joined so that no piece has too few lines."""
     held = text = ""
     for piece in pieces:
@@ -112,13 +103,11 @@ def _span(places: list[int]) -> slice | list[int]:
 def _later_parts(
     pieces: Iterator[str], layout: Layout, lines_above: int, columns: Columns, source: str
 ) -> Iterator[_Part]:
-    margin, places = layout.margin, range(layout.margin, len(layout.names))
     for text in pieces:
         here = replace(layout, lines_above=lines_above)
         lines_above += text.count("\n")
-        yield _wide_part(text, here, columns, source) or _part(
-            parse_rows(text.encode(), here, source, [margin + columns.ids], places), columns
-        )
+        part = _wide_part(text, here, columns, source)
+        yield part or _part(parse_rows(text.encode(), here, source, columns.ids), columns)
 
 
 def _wide_part(text: str, layout: Layout, columns: Columns, source: str) -> _Part | None:
@@ -136,9 +125,9 @@ def _wide_part(text: str, layout: Layout, columns: Columns, source: str) -> _Par
     numbers[np.flatnonzero(numbers == ord(separator))[WIDE - 1 :: WIDE]] = ord("\n")
     try:
         narrow = replace(layout, names=["x"] * WIDE, margin=0)
-        cut = parse_rows(numbers.tobytes(), narrow, source, [])
-        named, places = replace(layout, names=layout.names[:leading]), range(margin, leading)
-        cells = parse_rows(starts, named, source, [margin + columns.ids], places).cells
+        cut = parse_rows(numbers.tobytes(), narrow, source, ids=None)
+        named = replace(layout, names=layout.names[:leading])
+        cells = parse_rows(starts, named, source, columns.ids).cells
     except InputError:
         return None  # The other way names the row and the column.
     count = len(rows) * (width - leading)
@@ -151,24 +140,18 @@ def _wide_part(text: str, layout: Layout, columns: Columns, source: str) -> _Par
     return as_text(cells.iloc[:, columns.ids]), chosen, cells.iloc[:, columns.details]
 
 
-def _collected(
-    parts: Iterable[_Part],
-    columns: Columns,
-    source: str,
-    decimal: str,
-    whole: bool,
-    gap: float | None = None,
-) -> Matrix:
+def _collected(parts: Iterable[_Part], columns: Columns, head: Table, request: Request) -> Matrix:
     """The matrix of the rows that are features, without the columns that prove empty or wordy."""
     spool, all_ids, all_details = Spool(len(columns.values)), list[str](), list[pd.DataFrame]()
-    labels: dict[str, list[str]] = {}
+    source, gap, labels = head.source, request.gap, dict[str, list[str]]()
     unfilled, wordy, is_censored = set(columns.unsure), set[int](), False
-    for ids, cells, details in _only_features(iter(parts), source, None if whole else labels):
+    features_only = _only_features(iter(parts), source, None if request.is_fixed else labels)
+    for ids, cells, details in features_only:
         wordy |= {place for place in unfilled if is_wordy(as_text(cells.iloc[:, place]))}
         if all(dtype.kind in "fiub" for dtype in set(cells.dtypes)):
             values = cells.to_numpy(dtype=np.float64, na_value=np.nan)
         else:
-            values = _parsed(cells.set_axis(pd.Index(ids), axis=0), wordy, source, decimal)
+            values = _parsed(cells.set_axis(pd.Index(ids), axis=0), wordy, source, head.decimal)
             is_censored |= bool((np.abs(values) == BEYOND_LIMIT).any())
         unfilled = {place for place in unfilled if np.isnan(values[:, place]).all()}
         spool.append(values if gap is None else np.where(values == gap, np.nan, values))
@@ -208,9 +191,7 @@ def _only_features(
         if not kept.all():
             ids, cells, details = list(compress(ids, kept)), cells[kept], details[kept]
         yield ids, cells, details
-    if decoys:
-        count = counted(len(decoys), "row")
-        note(f"Left out {count} that {source} marks as decoy or contaminant: {listing(decoys)}.")
+    note_left_out(decoys, "row", source, "that it marks as decoy or contaminant")
 
 
 def _parsed(cells: pd.DataFrame, wordy: set[int], source: str, decimal: str) -> np.ndarray:

@@ -22,9 +22,9 @@ def read_distances(given: Any) -> np.ndarray:
     source, decimal = "the distance matrix", "."
     if isinstance(given, str | os.PathLike):
         text, source = read_text(given), Path(given).name
-        layout = find_layout(text, source)
-        table, decimal = parse_rows(text.encode(), layout, source, [layout.margin]), layout.decimal
-        given = table.cells.iloc[:, 1:].set_axis(pd.Index(table.cells.iloc[:, 0]), axis=0)
+        table = parse_rows(text.encode(), find_layout(text, source), source)
+        values, decimal = table.cells.iloc[:, 1:], table.decimal
+        given = values.loc[:, values.columns != ""].set_axis(pd.Index(table.cells.iloc[:, 0]))
     if np.ndim(given) != 2 or len(set(np.shape(given))) != 1 or len(given) < 2:
         raise InputError(
             f"Distances must form a square of at least 2 rows; {source} has {np.shape(given)}."

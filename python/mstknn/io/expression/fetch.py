@@ -3,7 +3,6 @@
 import gzip
 import os
 import re
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,10 +19,6 @@ _FILE_SITE = "https://ftp.ncbi.nlm.nih.gov"
 _QUERY_SITE = "https://www.ncbi.nlm.nih.gov"
 _TIMEOUT_SECONDS = 60
 _RETRIES = 3
-
-
-class _NoRecordError(Exception):
-    """A reply that trying again would not change."""
 
 
 @dataclass(frozen=True)
@@ -118,13 +113,11 @@ def _download(url: str, target: Path) -> bool:
         Path(partial).unlink()  # pooch made it private. Made anew, it gets the usual permissions.
         try:
             pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(url, partial, None)
-            _check_whole(Path(partial), target.name)
         except requests.HTTPError as error:
             if getattr(error.response, "status_code", None) == requests.codes.not_found:
                 raise FileNotFoundError(url) from error
             raise
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(error) from error  # pooch tries again after this kind.
+        _check_whole(Path(partial), target.name)
 
     name = target.name
     cache = pooch.Pooch(target.parent, "", {name: None}, {name: url}, retry_if_failed=_RETRIES)
@@ -132,7 +125,7 @@ def _download(url: str, target: Path) -> bool:
         cache.fetch(name, downloader=whole)
     except FileNotFoundError:
         return False
-    except (ValueError, requests.RequestException, _NoRecordError) as error:
+    except (ValueError, requests.RequestException) as error:
         raise InputError(
             f"Could not download {url} ({error}). Check the connection and try again."
         ) from error
@@ -140,20 +133,16 @@ def _download(url: str, target: Path) -> bool:
 
 
 def _check_whole(path: Path, name: str) -> None:
-    """Check a download before it takes its name, so that nothing in the cache is ever deleted."""
+    """Check a download before it takes its name. After a ValueError, pooch tries again."""
     if name.endswith(".index") and not _matrix_names(path, name.removesuffix(".index")):
         raise FileNotFoundError(name)
     if name.endswith(".gz"):
-        with gzip.open(path) as stream:
-            if "_series_matrix" in name and not any(
-                b"!Sample_platform_id" in row for row in stream
-            ):
-                raise _NoRecordError("it is no series matrix")
+        with reading(name), gzip.open(path) as stream:
             if not stream.seek(0, os.SEEK_END):  # Reads it all, which checks its checksum.
-                raise EOFError("the file is empty")
+                raise ValueError("the file is empty")
     elif name.endswith(".soft"):
         text = path.read_bytes()
         if not text.lstrip().startswith(b"^PLATFORM"):
-            raise _NoRecordError("GEO sent a web page instead, as when it asks for a CAPTCHA")
+            raise ValueError("GEO sent a web page instead, as when it asks for a CAPTCHA")
         if b"!platform_table_begin" in text and b"!platform_table_end" not in text:
-            raise EOFError("the table is cut short")
+            raise ValueError("the table is cut short")

@@ -17,16 +17,28 @@ from mstknn.io.text.layout import find_separator, split
 
 _Fields = defaultdict[str, dict[str, str]]  # Column name -> sample id -> value.
 _GAP = -666  # GCT 1.3 writes it for a missing value.
+_GEO_START = re.compile(
+    r'\s*"?(!series_|!sample_|\^(database|dataset|series|platform|annotation))', re.IGNORECASE
+)
 _GCT_PREAMBLE = re.compile(r'\s*"?#1\.([23])[^\w\n]*\n(\W*\d+[ \t,;"]+\d.*)\n\s*')
 
 
-def is_geo(text: str) -> bool:
-    """Whether the text opens as GEO's files do."""
-    pattern = r'\s*"?(!series_|!sample_|\^(database|dataset|series|platform|annotation))'
-    return bool(re.match(pattern, text, re.IGNORECASE))
+def read_text_matrix(pieces: Iterator[str], source: str, request: Request) -> Matrix:
+    """A matrix in one of these formats, or a plain table, from pieces of whole lines."""
+    text = next(pieces, "")
+    if not is_geo_or_gct(text):
+        return from_text(chain([text], pieces), source, request)
+    layout = replace(request.layout, header_row=None)  # These formats say where their header is.
+    parse = _parse_geo if _GEO_START.match(text) else _parse_gct
+    return parse(text, pieces, source, replace(request, layout=layout))
 
 
-def parse_geo(text: str, pieces: Iterator[str], source: str, request: Request) -> Matrix:
+def is_geo_or_gct(text: str) -> bool:
+    """Whether the text opens as GEO's files do, or with a GCT version and its dimensions."""
+    return bool(_GEO_START.match(text) or _GCT_PREAMBLE.match(text))
+
+
+def _parse_geo(text: str, pieces: Iterator[str], source: str, request: Request) -> Matrix:
     """A series matrix or GDS SOFT file, from its start and its later pieces."""
     above = [text]
     while not (begin := re.search("!(series_matrix|dataset)_table_begin.*\n?", above[-1])):
@@ -47,7 +59,8 @@ def parse_geo(text: str, pieces: Iterator[str], source: str, request: Request) -
         )
     is_series = begin[1] == "series_matrix"
     fields = _series_fields(header, source) if is_series else _subset_fields(header)
-    matrix = from_text(chain([start], table), source, request, int(not is_series), is_series)
+    request = replace(request, whole=True) if is_series else replace(request, described=1)
+    matrix = from_text(chain([start], table), source, request)
     ids = matrix.sample_ids()
     return replace(matrix, samples=Axis(ids, typed(pd.DataFrame(fields, index=pd.Index(ids)))))
 
@@ -115,12 +128,7 @@ def _subset_fields(header: str) -> _Fields:
     return fields
 
 
-def is_gct(text: str) -> bool:
-    """Whether the text opens with a GCT version and its dimensions."""
-    return bool(_GCT_PREAMBLE.match(text))
-
-
-def parse_gct(text: str, pieces: Iterator[str], source: str, request: Request) -> Matrix:
+def _parse_gct(text: str, pieces: Iterator[str], source: str, request: Request) -> Matrix:
     """From the start of a file and its later pieces, with what it says of features and samples."""
     _, version, sizes, body = _GCT_PREAMBLE.split(text, maxsplit=1)
     if re.search(r"\d{11}", sizes):
@@ -131,8 +139,8 @@ def parse_gct(text: str, pieces: Iterator[str], source: str, request: Request) -
     while body.count("\n") <= sample_fields and (piece := next(pieces, None)):
         body += piece
     *lines, rest = body.split("\n", sample_fields + 1)
-    start = "\n".join([*lines[:1], rest])
-    matrix = from_text(chain([start], pieces), source, request, described, whole=True, gap=gap)
+    request = replace(request, described=described, whole=True, gap=gap)
+    matrix = from_text(chain(["\n".join([*lines[:1], rest])], pieces), source, request)
     separator = find_separator(lines)
     header, *rows = (split(line, separator) for line in lines if line.strip())
     ids = header[1 + described :]

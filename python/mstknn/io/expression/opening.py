@@ -5,7 +5,6 @@ import os
 from collections import Counter
 from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,8 @@ from mstknn._support.paths import FilePath, split_hdf5
 from mstknn._support.paths import source_file as source_file
 from mstknn.io.expression import arrays
 from mstknn.io.expression.columns import Request, matching
-from mstknn.io.expression.delimited import FEWEST_LINES, PIECE_BYTES, from_frame, from_text, resized
-from mstknn.io.expression.formats import is_gct, is_geo, parse_gct, parse_geo
+from mstknn.io.expression.delimited import FEWEST_LINES, PIECE_BYTES, from_frame
+from mstknn.io.expression.formats import read_text_matrix
 from mstknn.io.expression.matrix import Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows, check_array
 from mstknn.io.expression.samples import SampleSource, SampleTables, match_samples
@@ -62,7 +61,8 @@ def open_matrix(expression: Any, request: Request | None = None) -> Matrix:
     if not (extension(expression) == ".h5ad" if is_path else hasattr(expression, "obs_names")):
         arrays.refuse_layers(layout)
     if is_text:
-        matrix = _from_text(expression, request)
+        pieces = read_pieces(expression, layout.sheet, size=PIECE_BYTES, alone=True)
+        matrix = read_text_matrix(pieces, Path(expression).name, request)
     elif is_table:
         matrix = from_frame(expression, _IN_MEMORY, request)
     else:
@@ -75,17 +75,6 @@ def open_matrix(expression: Any, request: Request | None = None) -> Matrix:
         chosen = matching(names, layout.columns, request.samples, matrix.source)
         return matrix.only(list(chosen), list(chosen.values()))
     return matrix
-
-
-def _from_text(path: Any, request: Request) -> Matrix:
-    pieces = resized(read_pieces(path, request.layout.sheet, size=PIECE_BYTES, alone=True))
-    source = Path(path).name
-    text = next(pieces, "")
-    parse = parse_geo if is_geo(text) else parse_gct if is_gct(text) else None
-    if parse is None:
-        return from_text(chain([text], pieces), source, request)
-    layout = replace(request.layout, header_row=None)  # These formats say where their header is.
-    return parse(text, pieces, source, replace(request, layout=layout))
 
 
 def _from_array(given: Any, layout: Layout) -> Matrix:
@@ -107,7 +96,7 @@ def _from_array(given: Any, layout: Layout) -> Matrix:
 def _from_study(study: Any) -> Matrix:
     """A study as it was read holds a DataFrame. A loaded one holds rows, which are not copied."""
     if isinstance(study.expression, pd.DataFrame):
-        matrix = from_frame(study.expression, _IN_MEMORY, Request(), whole=True)
+        matrix = from_frame(study.expression, _IN_MEMORY, Request(whole=True))
     else:
         matrix = Matrix(study.rows, study.source, Axis(study.feature_ids), Axis(study.sample_ids))
     features = _described(matrix.features.ids, getattr(study, "genes", pd.DataFrame()))
@@ -154,7 +143,7 @@ def reading_bytes(expression: Any, transpose: bool = False) -> int:
             return _hdf5_bytes(hdf5[0] if hdf5 else expression, not hdf5, transpose)
         path = Path(expression).expanduser()
         if kind == ".npy":
-            return _ID_COST * arrays.NpyFile(path).shape[not transpose]
+            return _ID_COST * arrays.NpyFile(path).shape[0 if transpose else 1]
         if kind in WORKBOOKS:
             return _LIBRARY_BYTES + _WORKBOOK_COST * path.stat().st_size
         return _text_bytes(path)
@@ -168,9 +157,7 @@ def _text_bytes(path: Path) -> int:
     lines = [line for line in start.split("\n")[-100:] if line] or [""]
     length = max(sum(map(len, lines)) // len(lines), 1)
     width = max(line.count(separator) for line in lines[-3:] for separator in "\t,; ") + 1
-    piece = min(
-        max(PIECE_BYTES + length, 2 * FEWEST_LINES * length, len(start)), max(size, len(start))
-    )
+    piece = max(len(start), min(size, max(PIECE_BYTES + length, 2 * FEWEST_LINES * length)))
     values = min(4 * size, arrays.SPOOL_BYTES)
     names = _ID_COST * (size // length) + _TEXT_COLUMN_COST * width
     return _TEXT_COST * piece + 2 * values + names
@@ -181,15 +168,13 @@ def _hdf5_bytes(path: FilePath, is_anndata: bool, transpose: bool) -> int:
     with open_hdf5(Path(path).expanduser()) as file:
         shapes = arrays.dataset_shapes(file)
     if not is_anndata:
-        counts = [
-            shape[not transpose] if len(shape) == 2 else shape[0] for shape in shapes.values()
-        ]
+        axis = 0 if transpose else 1
+        counts = [shape[axis] if len(shape) == 2 else shape[0] for shape in shapes.values()]
         return _ID_COST * sum(sorted(counts)[-3:])
     sizes = Counter[str]()
     for name, shape in shapes.items():
         sizes[name.partition("/")[0]] += math.prod(shape)
     values = max(sizes["X"], sizes["raw"], sizes["layers"])
-    parts = _STORED_VALUE_COST * min(values, arrays.PART_VALUES) + 2 * min(
-        16 * values, arrays.SPOOL_BYTES
-    )
-    return 2 * _LIBRARY_BYTES + parts + _ID_COST * (sizes["obs"] + sizes["var"])
+    part = _STORED_VALUE_COST * min(values, arrays.PART_VALUES)
+    spooled = 2 * min(16 * values, arrays.SPOOL_BYTES)
+    return 2 * _LIBRARY_BYTES + part + spooled + _ID_COST * (sizes["obs"] + sizes["var"])

@@ -16,6 +16,7 @@ from mstknn.io.expression.matrix import Matrix, check_distinct
 from mstknn.io.text.cells import as_text, composed, folded, typed
 from mstknn.io.text.files import WORKBOOKS, extension, read_sheets, read_text, reading
 from mstknn.io.text.ids import names_a_counter
+from mstknn.io.text.rows import note_left_out
 from mstknn.io.text.tables import Table, parse_table, plain_name, read_table
 
 SampleSource = FilePath | pd.DataFrame | None
@@ -108,15 +109,11 @@ def match_samples(matrix: Matrix, samples: SampleTables) -> tuple[Matrix, Table]
         note(f"The samples of {matrix.source} are its rows, so it is read transposed.")
         matrix = matrix.transposed()
     source, names = matrix.source, matrix.samples.ids or []
-    unlisted = {place for place, id_ in enumerate(names) if listed and folded(id_) not in listed}
-    if unlisted:
-        note(
-            f"Left out {counted(len(unlisted), 'sample')} of {source} that {samples.source} does "
-            f"not list: {listing(names[place] for place in sorted(unlisted))}."
-        )
-    if empty := [names[place] for place in sorted(matrix.empty) if names[place]]:
-        note(f"Left out the columns of {source} that hold no numbers: {listing(empty)}.")
-    if dropped := unlisted | matrix.empty:
+    unlisted = {at: id_ for at, id_ in enumerate(names) if listed and folded(id_) not in listed}
+    note_left_out(unlisted.values(), "sample", source, f"that {samples.source} does not list")
+    empty = [names[place] for place in sorted(matrix.empty) if names[place]]
+    note_left_out(empty, "column", source, "with no numbers")
+    if dropped := unlisted.keys() | matrix.empty:
         if len(dropped) == len(names):
             raise InputError(f"There are no values in {source}. Give features by samples.")
         matrix = matrix.only([place for place in range(len(names)) if place not in dropped])

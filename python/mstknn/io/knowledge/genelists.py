@@ -11,14 +11,14 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing, note
 from mstknn._support.paths import FilePath, split_hdf5
-from mstknn.io.expression.formats import is_gct, is_geo
+from mstknn.io.expression.formats import is_geo_or_gct
 from mstknn.io.expression.matrix import kept_apart
 from mstknn.io.expression.opening import open_matrix
 from mstknn.io.knowledge.annotation import gene_columns
 from mstknn.io.text.cells import as_text, to_number, to_numbers
 from mstknn.io.text.files import extension, read_text
 from mstknn.io.text.ids import FOLD_CHANGE, find_ids
-from mstknn.io.text.lists import parse_list
+from mstknn.io.text.lists import ids_in, list_table, single_column
 from mstknn.io.text.rows import chosen_rows, feature_rows
 from mstknn.io.text.tables import Table, frame_table, parse_table, plain_name
 
@@ -43,17 +43,18 @@ def read_ids(
     if split_hdf5(path) or extension(path) in (".h5ad", ".npy"):
         return row_ids(path)
     text = read_text(path, sheet, alone=not background)
-    if is_geo(text) or is_gct(text):
+    if is_geo_or_gct(text):
         return row_ids(path)
-    return parse_list(
-        text,
-        Path(path).name,
-        genes=True,
-        id_column=id_column,
-        header_row=header_row,
-        where=where,
-        pooled=background,
-    )
+    source = Path(path).name
+    is_stated = id_column is not None or header_row is not None or where
+    if not is_stated and (ids := single_column(text, source, genes=True)) is not None:
+        return ids
+    if header_row is not None or where or (id_column and not str(id_column).isdecimal()):
+        table = parse_table(text, source, header_row=header_row)
+    else:
+        table = list_table(text, source)
+    place = find_ids(table, id_column, by_heading=True, advise=not background)
+    return ids_in(table if background else chosen_rows(table, place, where), place)
 
 
 def row_ids(expression: object) -> list[str]:

@@ -3,8 +3,8 @@
 import graphlib
 import io
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -15,18 +15,20 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError, import_extra
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.notes import counted, listing
 from mstknn._support.paths import FilePath
 from mstknn.io.expression.matrix import kept_apart
 from mstknn.io.knowledge.annotation import IdKind, gene_columns
-from mstknn.io.text.cells import folded
+from mstknn.io.text.cells import in_one_spelling
 from mstknn.io.text.files import check_text, extension, read_text, reading
 from mstknn.io.text.ids import IDS, SPECIES, numbers_rows, plain_id
 from mstknn.io.text.layout import split
-from mstknn.io.text.tables import parse_table, plain_name, read_table
+from mstknn.io.text.rows import note_left_out
+from mstknn.io.text.tables import Table, parse_table, plain_name, read_table
 
 _TERM = ("termid", "goid", "go", "gotermaccession", "term", "geneset", "pathway", "set", "gsname")
 _ID_AFTER_NAME = re.compile(r"(.*)\((\w+:\d+)\)")  # Enrichr's "cell cycle (GO:0007049)".
+_DENIAL = re.compile(r"(^|\|)NOT", re.IGNORECASE)
 _WEIGHT = re.compile(r",[\d.]+$")  # Enrichr writes one after each gene, as in "TP53,1.0".
 
 
@@ -167,9 +169,7 @@ class Ontology:
                 f"No term of {sets.source} ({listing(gathered, 3)}) is in the ontology "
                 f"({listing(self.parents, 3)}). Use the ontology that those terms come from."
             )
-        if unknown:
-            count = counted(len(unknown), "term")
-            note(f"Left out {count} that the ontology lacks: {listing(unknown, 3)}.")
+        note_left_out(unknown, "term", sets.source, "that the ontology lacks")
         try:
             parents_first = list(graphlib.TopologicalSorter(self.parents).static_order())
         except graphlib.CycleError as error:
@@ -215,9 +215,9 @@ def read_gene_sets(path: FilePath, ids: IdKind = "symbol") -> GeneSets:
     if extension(path) == ".gmt":
         sets = _parse_gmt(text, source)
     elif extension(path) == ".gaf" or text.startswith("!gaf-version"):
-        sets = _collect(_gaf_pairs(text, source), source)
+        sets = _of_links(_gaf_table(text, source), ids)
     else:
-        sets = _collect(_table_pairs(text, source, ids), source)
+        sets = _of_links(parse_table(text, source), ids)
     if not sets.genes:
         raise InputError(
             f"{source} holds no gene sets. In GMT, each line is a name, a description and "
@@ -234,8 +234,7 @@ def _parse_gmt(text: str, source: str) -> GeneSets:
     rows = [split(line, "\t") if '"' in line else line.split("\t") for line in _lines(text, "#")]
     filled = [row for row in rows if any(map(str.strip, row[2:]))]
     bare = [row[0] for row in rows if row[0].strip() and not any(map(str.strip, row[2:]))]
-    if filled and bare:
-        note(f"Left out {counted(len(bare), 'line')} of {source} with no genes: {listing(bare)}.")
+    note_left_out(bare, "line", source, "with no genes")
     names = kept_apart([row[0].strip() for row in filled], source)
     sets = Members.of({name: row[2:] for name, row in zip(names, filled, strict=True)}, _gene)
     texts = zip(names, (row[1].strip() for row in filled), strict=True)
@@ -248,17 +247,8 @@ def _gene(cell: str) -> str:
     return plain_id(cell) if cell[:1].isdigit() else cell
 
 
-def _check_species(taxa: Iterable[str], source: str) -> None:
-    """A species' own file may have a few rows for its strains and viruses."""
-    counts = Counter(filter(None, taxa))
-    if 10 * max(counts.values(), default=0) < 9 * counts.total():
-        raise InputError(
-            f"{source} holds several species ({listing(counts)}). Save the rows of one species."
-        )
-
-
-def _gaf_pairs(text: str, source: str) -> Iterable[tuple[str, str, str]]:
-    taxa = []
+def _gaf_table(text: str, source: str) -> Table:
+    rows = []
     for line in _lines(text, "!"):
         cells = line.split("\t")
         if len(cells) < 15:
@@ -266,38 +256,31 @@ def _gaf_pairs(text: str, source: str) -> Iterable[tuple[str, str, str]]:
                 f"{source}: the line {line[:40]!r} has {counted(len(cells), 'cell')} where GAF "
                 "has 15 or more, with tabs between. Download the file again."
             )
-        taxa.append(cells[12].partition("|")[0].partition(":")[2])
-        yield cells[4].strip(), cells[2].strip(), cells[3]
-    _check_species(taxa, source)
+        taxon = cells[12].partition("|")[0].partition(":")[2]
+        rows.append((cells[2], cells[3], cells[4].strip(), taxon))
+    return Table(pd.DataFrame(rows, columns=["gene", "qualifier", "term", "taxon"]), source)
 
 
-def _table_pairs(text: str, source: str, ids: IdKind) -> Iterable[tuple[str, str, str]]:
-    table = parse_table(text, source)
-    terms = table.require("terms", *_TERM)
+def _of_links(table: Table, ids: IdKind) -> GeneSets:
+    """From a row for each gene of each term. The qualifier NOT denies a link."""
+    terms = in_one_spelling(table.require("terms", *_TERM))
     columns = gene_columns(table)[:: 1 if ids == "symbol" else -1]
     named = next((column for column in columns if column is not None), None)
-    cells = table.require("genes", "gene", *IDS) if named is None else named
-    genes = cells.map({cell: _gene(cell) for cell in cells.unique()}).tolist()
+    genes = table.require("genes", "gene", *IDS) if named is None else named
     if (taxa := table.find(*SPECIES)) is not None:
-        _check_species(taxa, source)
-    spellings = {folded(term): term for term in sorted(terms.unique())}
-    spelled = {term: spellings[folded(term)] for term in terms.unique()}
-    qualifiers = table.find("qualifier")
-    return zip(
-        terms.map(spelled).tolist(),
-        genes,
-        [""] * len(genes) if qualifiers is None else qualifiers,
-        strict=True,
-    )
-
-
-def _collect(pairs: Iterable[tuple[str, str, str]], source: str) -> GeneSets:
-    """Group (term, gene, qualifier) by term. The qualifier NOT denies the link."""
-    genes = defaultdict[str, set[str]](set)
-    for term, gene, qualifier in pairs:
-        if {term, gene}.isdisjoint(("", "NA")) and not qualifier.upper().startswith("NOT"):
-            genes[term].add(gene)
-    return GeneSets({term: frozenset(members) for term, members in genes.items()}, {}, source)
+        counts = taxa[taxa != ""].value_counts()
+        if 10 * counts.max() < 9 * counts.sum():  # A few rows may be of its strains and viruses.
+            raise InputError(
+                f"{table.source} holds several species ({listing(counts.index)}). "
+                "Save the rows of one species."
+            )
+    is_link = ~terms.isin(["", "NA"]) & ~genes.isin(["", "NA"])
+    if (qualifiers := table.find("qualifier")) is not None:
+        is_link &= ~qualifiers.isin(list(filter(_DENIAL.search, qualifiers.unique())))
+    sets = defaultdict[str, list[str]](list)
+    for term, gene in zip(terms[is_link].tolist(), genes[is_link].tolist(), strict=True):
+        sets[term].append(gene)
+    return GeneSets(dict(Members.of(sets, _gene)), {}, table.source)
 
 
 def read_ontology(path: FilePath, names: FilePath | None = None) -> Ontology:

@@ -7,13 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, note
 from mstknn._support.paths import FilePath
-from mstknn.io.knowledge.interactions import SUBTYPES, subtype_of, table_with
-from mstknn.io.knowledge.networks import of_other_species
+from mstknn.io.knowledge.interactions import SUBTYPES, link_table, of_other_species, subtype_of
 from mstknn.io.text.cells import MISSING, as_text, to_number
 from mstknn.io.text.files import read_text
 from mstknn.io.text.ids import ENTREZ, SYMBOL, plain_id
+from mstknn.io.text.rows import note_left_out
 from mstknn.io.text.tables import Table, frame_table, parse_table
 
 _MIRNA = ("mirna", "mirnaname", "maturemirna", "maturemirnaid", "mirnaid", "microrna")
@@ -89,12 +88,10 @@ def read_mirna(given: FilePath | pd.DataFrame, species: str | None = None) -> pd
     if (support := table.find("supporttype")) is not None:
         unusable["found not to be functional"] = _filled(support).str.match("(?i)non-")
     for reason, rows in unusable.items():
-        if len(lost := links[rows[links.index]]):
-            first = lost[["mirna", "symbol", "entrez"]][:3].to_numpy()
-            shown = listing(f"{mirna} with {symbol or entrez}" for mirna, symbol, entrez in first)
-            count = counted(len(lost), "row")
-            note(f"Left out {count} of {table.source} {reason}, such as {shown}.")
-            links = links.drop(index=lost.index)
+        lost = links[rows[links.index]]
+        pairs = lost["mirna"] + " with " + lost["symbol"].mask(lost["symbol"] == "", lost["entrez"])
+        note_left_out(pairs, "row", table.source, reason)
+        links = links.drop(index=lost.index)
     if links.empty:
         raise InputError(f"{table.source} has no usable row. Check its columns.")
     return links.drop_duplicates(ignore_index=True)
@@ -105,9 +102,9 @@ def _table(path: FilePath | pd.DataFrame) -> Table:
     if isinstance(path, pd.DataFrame):
         return frame_table(path, "the miRNA table")
     text, source = read_text(path), Path(path).name
-    if named := table_with(text, source, *_MIRNA):
-        return named
-    table = parse_table(text, source, header=False)
+    table = link_table(text, source, _MIRNA)
+    if any(table.cells.columns):
+        return table
     first, width = table.cells.iloc[0].tolist(), table.cells.shape[1]
     # TransmiR's action comes fifth, or sooner where the columns before it are empty.
     words = [

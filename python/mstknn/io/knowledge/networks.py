@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,41 +10,28 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.notes import listing
 from mstknn._support.paths import FilePath
 from mstknn.io.knowledge.annotation import Annotation, IdKind
-from mstknn.io.text.cells import as_text, is_wordy, to_number, to_numbers
+from mstknn.io.knowledge.interactions import (
+    ENDS,
+    link_table,
+    of_other_species,
+    plain_entrez,
+    without_row_numbers,
+)
+from mstknn.io.text.cells import is_wordy, to_number, to_numbers
 from mstknn.io.text.files import check_text, extension, read_text
-from mstknn.io.text.ids import ROWS_SEEN, SPECIES, numbers_rows, plain_id
+from mstknn.io.text.ids import SPECIES
 from mstknn.io.text.layout import split
-from mstknn.io.text.tables import Table, frame_table, parse_table, plain_name
+from mstknn.io.text.rows import note_left_out
+from mstknn.io.text.tables import Table, frame_table, plain_name
 
 _BIOGRID = {"symbol": "officialsymbolinteractor", "entrez": "entrezgeneinteractor"}
-_ENDS = [
-    *((f"{stem}1", f"{stem}2") for stem in ("node", "gene", "protein", "symbol", "v", "x", "var")),
-    *((f"{stem}a", f"{stem}b") for stem in ("preferredname", "gene", "protein", "interactor")),
-    *(("symbola", "symbolb"), ("source", "target"), ("from", "to"), ("start", "end")),
-    *(("bait", "prey"), ("regulator", "target"), ("tf", "target"), ("x", "y"), ("a", "b")),
-]
-_END_NAME = re.compile(r"(node|gene|protein|interactor|symbol|entrez|source|target)\D*[12]?")
+_NO_NAME = ["", "-", "NA"]
 _SCORE = r"-?(\d*[.,]\d+|[\d.,]+[eE]-\d+)"
 _STRING_ID = r"\d+\.\w*[A-Za-z]"  # A taxon id and a protein's id.
 _CODED = re.compile(rf"{_STRING_ID}|ENS[A-Z]+\d")
-# The code of miRBase and KEGG, then NCBI's taxon ids, then names.
-_SPECIES = (
-    "hsa 9606 human homosapiens",
-    "mmu 10090 mouse musmusculus",
-    "rno 10116 rat rattusnorvegicus",
-    "dre 7955 zebrafish daniorerio",
-    "dme 7227 fly drosophilamelanogaster",
-    "cel 6239 worm caenorhabditiselegans",
-    "sce 559292 4932 yeast saccharomycescerevisiae",
-    "ath 3702 arabidopsis arabidopsisthaliana",
-    "gga 9031 chicken gallusgallus",
-    "bta 9913 cow bostaurus",
-    "ssc 9823 pig susscrofa",
-)
-_CODES = {name: names.split()[0] for names in _SPECIES for name in names.split()}
 
 
 def read_network(
@@ -80,7 +66,7 @@ def read_network(
     check_text(text, source)
     if extension(path) == ".sif":
         return _undirected(_sif_edges(text, source), source)
-    return _undirected(_ends(_edge_table(text, source), ids, species), source)
+    return _undirected(_ends(link_table(text, source), ids, species), source)
 
 
 def as_network(
@@ -136,9 +122,10 @@ def _given_table(network: Any, source: str) -> Table:
 
 
 def _undirected(edges: pd.DataFrame, source: str) -> pd.DataFrame:
-    unnamed = edges[["a", "b"]].isin(["", "-", "NA"]).any(axis=1)
-    _note_left_out(edges[unnamed], f"of {source} with an unnamed end")
-    edges = edges[~unnamed & (edges["a"] != edges["b"])]
+    edges = _without(
+        edges, edges[["a", "b"]].isin(_NO_NAME).any(axis=1), source, "with an unnamed end"
+    )
+    edges = edges[edges["a"] != edges["b"]]
     if edges.empty:
         raise InputError(f"{source} holds no edges. Give a line with two genes for each.")
     a, b = edges["a"], edges["b"]
@@ -146,10 +133,10 @@ def _undirected(edges: pd.DataFrame, source: str) -> pd.DataFrame:
     return edges.groupby(["a", "b"], as_index=False)[["score"]].max()
 
 
-def _note_left_out(edges: pd.DataFrame, which: str) -> None:
-    if len(edges):
-        first = listing(f"{a or '?'} with {b or '?'}" for a, b in edges[["a", "b"]][:3].to_numpy())
-        note(f"Left out {counted(len(edges), 'edge')} {which}, such as {first}.")
+def _without(edges: pd.DataFrame, unwanted: pd.Series, source: str, why: str) -> pd.DataFrame:
+    lost = edges[unwanted].replace("", "?")
+    note_left_out(lost["a"] + " with " + lost["b"], "edge", source, why)
+    return edges[~unwanted]
 
 
 def _sif_edges(text: str, source: str) -> pd.DataFrame:
@@ -172,19 +159,12 @@ def _sif_edges(text: str, source: str) -> pd.DataFrame:
     return pd.DataFrame(pairs, columns=["a", "b"]).apply(plain_entrez).assign(score=np.nan)
 
 
-def _edge_table(text: str, source: str) -> Table:
-    table = parse_table(text, source, header=False)
-    if table.cells.shape[1] < 2:
-        raise InputError(f"{source} has one column. Give a line with two genes for each edge.")
-    if not any(table.cells.columns) and _is_header(table):
-        table = parse_table(text, source)
-    if _starts_with_ends(table):  # A header of two rows.
-        table = replace(table, cells=table.cells[1:].set_axis(table.cells.iloc[0].tolist(), axis=1))
-    return table
-
-
 def _ends(table: Table, ids: IdKind, species: str | None) -> pd.DataFrame:
-    for headings in [(f"{_BIOGRID[ids]}a", f"{_BIOGRID[ids]}b"), *_ENDS]:
+    if table.cells.shape[1] < 2:
+        raise InputError(
+            f"{table.source} has one column. Give a line with two genes for each edge."
+        )
+    for headings in [(f"{_BIOGRID[ids]}a", f"{_BIOGRID[ids]}b"), *ENDS]:
         if len(named := list(table.find_all(*headings))) == 2:
             a, b = named
             break
@@ -226,24 +206,6 @@ def _unnamed_ends(table: Table) -> tuple[pd.Series, pd.Series]:
     return first, second
 
 
-def without_row_numbers(table: Table) -> Table:
-    """A table of edges without a first column that merely numbers them."""
-    cells = table.cells[:ROWS_SEEN]
-    if cells.shape[1] < 3 or cells.empty:
-        return table
-    first, second, third = (as_text(cells.iloc[:, place]) for place in range(3))
-    is_headed = any(cells.columns) and numbers_rows(cells.iloc[:, 0])
-    counts = all(map(str.isdecimal, first)) and len(set(first)) == len(first)
-    if is_headed or (counts and is_wordy(second) and is_wordy(third)):
-        return replace(table, cells=table.cells.iloc[:, 1:])
-    return table
-
-
-def plain_entrez(column: pd.Series) -> pd.Series:
-    """A column of genes, without the .0 if they are Entrez ids that were saved as floats."""
-    return column.map(plain_id) if column[:100].str.fullmatch(r"\d+[.,]0+").any() else column
-
-
 def _usable(edges: pd.DataFrame, table: Table, species: str | None) -> pd.DataFrame:
     """The edges of one species and, from BioGRID, only those that are physical."""
     if (kinds := table.find("experimentalsystemtype")) is not None:
@@ -251,47 +213,17 @@ def _usable(edges: pd.DataFrame, table: Table, species: str | None) -> pd.DataFr
             table.require("species", f"organisminteractor{end}", f"organismidinteractor{end}")
             for end in "ab"
         )
-        keep = (kinds.str.lower() == "physical") & (taxa == others)
-        _note_left_out(edges[~keep], f"of {table.source} that are genetic or join two species")
-        edges, taxa = edges[keep], taxa[keep]
+        unwanted = (kinds.str.lower() != "physical") | (taxa != others)
+        edges = _without(edges, unwanted, table.source, "that are genetic or join two species")
+        taxa = taxa[~unwanted]
     elif (column := table.find(*SPECIES)) is not None:
-        taxa = column.mask(column.isin(["", "-", "NA"]))
+        taxa = column.mask(column.isin(_NO_NAME))
     elif edges["a"][:100].str.match(_STRING_ID).all():
         taxa = edges["a"].map({node: node.partition(".")[0] for node in edges["a"].unique()})
     else:
         return edges
     foreign = of_other_species(taxa, species, table.source)
-    _note_left_out(edges[foreign], f"of {table.source} in other species")
-    return edges[~foreign]
-
-
-def _is_header(table: Table) -> bool:
-    """Whether the first row names columns: by its words, or as text above numbers."""
-    first, rest = table.cells.iloc[0].tolist(), table.cells[1:100]
-    if (is_named := _starts_with_ends(table)) or rest.empty:
-        return is_named
-    # R and pandas give row numbers no heading, or leave the header one short.
-    if "" in (first[0], first[-1]) and not first[0].isdecimal() and numbers_rows(rest.iloc[:, 0]):
-        return True
-    if first == list(map(str, range(len(first)))):  # The headings that pandas makes up.
-        return is_wordy(rest.iloc[:, 0].tolist())
-    return any(
-        to_number(top, table.decimal) is None
-        and not is_wordy(column.tolist())
-        and column.str.contains(r"\d").any()
-        for top, (_, column) in zip(first, rest.items(), strict=True)
-    )
-
-
-def _starts_with_ends(table: Table) -> bool:
-    """Whether the first row names two ends. Nodes may be called gene1 too, but those recur."""
-    rows = table.cells[:ROWS_SEEN].to_numpy().tolist()
-    below = {cell for row in rows if row != rows[0] for cell in row}
-    names = {plain_name(cell) for row in rows[:1] for cell in row if cell not in below}
-    return (
-        any(set(pair) <= names for pair in _ENDS[:-2])
-        or sum(bool(_END_NAME.fullmatch(name)) for name in names) >= 2
-    )
+    return _without(edges, foreign, table.source, "in other species")
 
 
 def _are_relations(column: pd.Series, nodes: pd.Series) -> bool:
@@ -311,26 +243,3 @@ def _scores(table: Table, targets: pd.Series) -> np.ndarray | float:
     scores = to_numbers(column.set_axis(pd.Index(targets)), table.source, table.decimal)
     per_mille = plain_name(column.name) == "combinedscore" and (scores > 1).any()
     return scores / 1000 if per_mille else scores
-
-
-def _species_code(name: object) -> str:
-    """The code of a common species. Any other stays as it is."""
-    return _CODES.get(plain_name(name), plain_name(name))
-
-
-def of_other_species(marks: pd.Series, species: str | None, source: str) -> pd.Series:
-    """Which rows are marked as another species'. If none is chosen, there must be only one."""
-    codes = {mark: _species_code(mark) for mark in marks.value_counts().index}
-    present = list(dict.fromkeys(codes.values()))
-    if not species and len(present) > 1:
-        raise InputError(
-            f"{source} holds several species ({listing(present)}). "
-            f"Choose one, as by `species={present[0]!r}`."
-        )
-    wanted = _species_code(species) if species else next(iter(present), "")
-    if present and wanted not in present:
-        raise InputError(
-            f"{source} has no usable row: none is of the species {species}. "
-            f"Choose `species` from: {listing(present, 12)}."
-        )
-    return marks.isin([mark for mark, code in codes.items() if code != wanted])

@@ -19,14 +19,15 @@ from mstknn.io.knowledge.interactions import (
     COMPOUND_PREFIXES,
     Edge,
     Pathway,
+    link_table,
+    plain_entrez,
     subtype_of,
-    subtypes_of,
-    table_with,
+    without_row_numbers,
 )
-from mstknn.io.knowledge.networks import plain_entrez, without_row_numbers
-from mstknn.io.text.cells import MISSING, as_text, folded
+from mstknn.io.text.cells import MISSING, folded, in_one_spelling
 from mstknn.io.text.files import ARCHIVES, extension, read_members, read_text
-from mstknn.io.text.tables import Table, frame_table, parse_table, plain_name
+from mstknn.io.text.rows import note_left_out
+from mstknn.io.text.tables import Table, frame_table
 
 _SOURCE = ("source", "from", "start", "regulator", "tf", "node1", "gene1")
 _TARGET = ("target", "to", "end", "node2", "gene2")
@@ -94,13 +95,12 @@ def _edge_table(path: FilePath) -> Table:
     text, source = read_text(path), Path(path).name
     if text.lstrip().startswith("<"):
         raise InputError(f"{source} looks like XML. If it is KGML, end its name in .xml.")
-    # TF and TO are also genes, so they alone do not make a header.
-    if named := table_with(text, source, *({*_SOURCE, *_TARGET} - {"tf", "to"})):
-        return named
-    table = parse_table(text, source)
-    if (unnumbered := without_row_numbers(table)) is table or table.cells.columns[0]:
-        unnumbered = parse_table(text, source, header=False)
-    table = unnumbered
+    # TF and TO are also genes, and regulation is also a sign.
+    table = link_table(text, source, {*_SOURCE, *_TARGET, *_SIGN} - {"tf", "to", "regulation"})
+    if table.find(*_SOURCE, *_TARGET) is not None:
+        return table
+    if table.cells.shape[1] == 4:
+        table = without_row_numbers(table)
     if table.cells.shape[1] != 3:
         raise InputError(
             f"{source} has {counted(table.cells.shape[1], 'column')}, and none called source and "
@@ -111,9 +111,7 @@ def _edge_table(path: FilePath) -> Table:
         all(map(subtype_of, middle)) and not all(map(str.isdigit, middle))  # Entrez ids are digits.
     )
     names = ["source", "sign", "target"] if is_sif else ["source", "target", "sign"]
-    cells = table.cells.set_axis(names, axis=1)
-    has_header = plain_name(cells["sign"].iloc[0]) in _SIGN
-    return replace(table, cells=cells[int(has_header) :])
+    return replace(table, cells=table.cells.set_axis(names, axis=1))
 
 
 def _edge_list(table: Table, default_name: str) -> list[Pathway]:
@@ -122,30 +120,32 @@ def _edge_list(table: Table, default_name: str) -> list[Pathway]:
     if len(sources) > MAX_EDGES:
         raise InputError(f"{table.source} has more than {MAX_EDGES:,} edges. Keep fewer.")
     signs = table.require("signs", *_SIGN)
-    subtypes = subtypes_of(signs, sources, table.source, table.decimal)
-    pairs = zip(sources, targets, signs, strict=True)
-    if unsigned := [f"{a} to {b}" for a, b, sign in pairs if sign.lower() in MISSING]:
-        count = counted(len(unsigned), "edge")
-        note(f"Gave no weight to {count} of {table.source} without a sign: {listing(unsigned, 3)}.")
+    subtypes = {sign: subtype_of(sign, table.decimal) for sign in signs.unique()}
     column = table.find("pathway", "pathwayid", "pathwayname")
-    names = [""] * len(sources) if column is None else as_text(column)
-    spellings = {folded(name): name for name in sorted(set(names))}
-    names = [spellings[folded(name)] for name in names]
+    names = [""] * len(sources) if column is None else in_one_spelling(column).tolist()
     ids = pd.Series(sorted({*sources, *targets}), dtype=object)
     if len(alike := ids[ids.map(folded).duplicated(keep=False)]):
         note(f"These ids of {table.source} differ only in case, and stay apart: {listing(alike)}.")
 
-    edges, unnamed = defaultdict[str, set[Edge]](set), []
-    for name, source, target, subtype in zip(names, sources, targets, subtypes, strict=True):
+    edges, unnamed, unsigned = defaultdict[str, set[Edge]](set), [], []
+    for name, source, target, sign in zip(names, sources, targets, signs, strict=True):
+        if (subtype := subtypes[sign]) is None:
+            raise InputError(
+                f"{table.source}, the row of {source}: {sign!r} is no sign. Write "
+                "1, -1 or 0, activation or inhibition, or the name of a KGML subtype."
+            )
+        if sign.lower() in MISSING:
+            unsigned.append(f"{source} to {target}")
         if source.lower() in MISSING or target.lower() in MISSING:
             unnamed.append(f"{source or '?'} to {target or '?'}")
         elif source != target:
             edges[name or default_name].add((source, target, subtype))
     if not edges:
         raise InputError(f"{table.source} holds no edges. Give a source, a target and a sign each.")
-    if unnamed:
-        count = counted(len(unnamed), "edge")
-        note(f"Left out {count} of {table.source} with an unnamed end: {listing(unnamed, 3)}.")
+    if unsigned:
+        count = counted(len(unsigned), "edge")
+        note(f"Gave no weight to {count} of {table.source} without a sign: {listing(unsigned, 3)}.")
+    note_left_out(unnamed, "edge", table.source, "with an unnamed end")
     return [
         Pathway(name, name, frozenset(end for edge in links for end in edge[:2]), frozenset(links))
         for name, links in edges.items()

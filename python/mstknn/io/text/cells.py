@@ -91,6 +91,13 @@ def folded(text: str) -> str:
     return composed(text).casefold().replace("\n", " ")
 
 
+def in_one_spelling(column: pd.Series) -> pd.Series:
+    """The names of a column, with those that differ only in letter case spelled alike."""
+    names = sorted(column.unique())
+    spellings = {folded(name): name for name in names}
+    return column.map({name: spellings[folded(name)] for name in names})
+
+
 def shape(name: str) -> str:
     """What the names of a numbered series have in common: S0 for S1 and S12."""
     return re.sub(r"\d+", "0", name)
@@ -132,10 +139,8 @@ def to_numbers(column: pd.Series, source: str, decimal: str = ".", advice: str =
             fault = "not a plain number"
             remedy = "Save plain numbers, with one kind of decimal mark and no thousands separator."
         else:
-            fault, remedy = (
-                "not a plain number",
-                f"Correct it, or write NA if it is unknown{advice}.",
-            )
+            fault = "not a plain number"
+            remedy = f"Correct it, or write NA if it is unknown{advice}."
         where = f"{source}, row {column.index[row]}, column {column.name}"
         raise InputError(f"{where}: {cells[row]!r} is {fault}. {remedy}")
     return np.array(values, dtype=np.float64)

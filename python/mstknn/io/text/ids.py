@@ -71,11 +71,6 @@ def names_ids(heading: object) -> bool:
     return bool(_ID.fullmatch(plain_name(heading)))
 
 
-def names_genes(heading: object) -> bool:
-    """Whether a heading is one of probes, symbols or Entrez ids, which gene sets usually match."""
-    return bool(_GENE.fullmatch(plain_name(heading)))
-
-
 def names_a_counter(heading: object) -> bool:
     """Whether a column has no heading, or one that programs and people give to row numbers."""
     name = plain_name(heading)
@@ -98,7 +93,10 @@ def find_ids(
     Refusals `advise` `id_column` only for a file to which that option applies.
     """
     if id_column is not None:
-        return stated_column(table, id_column)
+        names, wanted = as_text(table.cells.columns), str(id_column).strip()
+        if wanted not in names and wanted in map(str, range(1, len(names) + 1)):
+            return int(wanted) - 1
+        return names.index(find_name(wanted, names, table.source))
     cells = table.cells.iloc[:ROWS_SEEN]
     place = _inferred(replace(table, cells=cells), by_heading, advise)
     if place and as_text(cells.iloc[:, place]) != as_text(cells.iloc[:, 0]):
@@ -116,14 +114,6 @@ def plain_id(id_: str) -> str:
 def id_key(id_: str) -> str:
     """The form in which gene ids are compared."""
     return plain_id(id_).casefold()
-
-
-def stated_column(table: Table, wanted: str) -> int:
-    """The place of the column that the user gives by its heading, or by its number from 1."""
-    names, wanted = as_text(table.cells.columns), str(wanted).strip()
-    if wanted not in names and wanted in map(str, range(1, len(names) + 1)):
-        return int(wanted) - 1
-    return names.index(find_name(wanted, names, table.source))
 
 
 def numbers_rows(column: pd.Series) -> bool:
@@ -159,8 +149,8 @@ def _inferred(table: Table, by_heading: bool, advise: bool) -> int:
         for place, name in enumerate(names)
         if names_ids(name) and _could_be_ids(as_text(cells.iloc[:, place]), table.decimal)
     ]
-    if by_heading:
-        named.sort(key=lambda place: not names_genes(names[place]))
+    if by_heading:  # Gene sets usually hold probes, symbols or Entrez ids.
+        named.sort(key=lambda place: not _GENE.fullmatch(plain_name(names[place])))
     if names_ids(names[0]):
         is_serial = plain_name(names[0]) == "id" and are_row_numbers(first)
         return next((place for place in named if place or not is_serial), 0)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from mstknn._support.errors import InputError
@@ -11,7 +11,7 @@ from mstknn.io.text.cells import as_text, to_number, unguarded
 from mstknn.io.text.files import check_text, read_text
 from mstknn.io.text.ids import FOLD_CHANGE, find_ids, names_ids, names_rows
 from mstknn.io.text.layout import find_layout, find_separator, split
-from mstknn.io.text.rows import chosen_rows, feature_rows
+from mstknn.io.text.rows import feature_rows
 from mstknn.io.text.tables import Table, parse_table, plain_name
 
 CHOSEN_WITH = "chosen with samples"
@@ -25,42 +25,26 @@ _TITLE_LINES = 5
 
 def read_list(path: FilePath) -> list[str]:
     """Ids, one a line, all on one line or in a column of a table. `#` starts a comment."""
-    return parse_list(read_text(path), Path(path).name)
+    text, source = read_text(path), Path(path).name
+    if (ids := single_column(text, source)) is not None:
+        return ids
+    table = list_table(text, source)
+    return ids_in(table, find_ids(table, advise=False))
 
 
-def parse_list(
-    text: str,
-    source: str,
-    *,
-    genes: bool = False,
-    id_column: str | None = None,
-    header_row: int | None = None,
-    where: str | Sequence[str] | None = None,
-    pooled: bool = False,
-) -> list[str]:
-    """The ids in a text, without their heading.
-
-    If they are `genes`, a column with a heading for ids beats the first. If `pooled`, the rows
-    may be of several contrasts.
-    """
-    check_text(text, source)
-    lines = [line for line in text.split("\n") if line.strip() and line[0] != "#"]
-    if id_column is None and header_row is None and not where:
-        if text.startswith(_ESCAPED):
-            return [_unescaped(line, source) for line in lines]
-        if (ids := _single_column(text, lines, source, genes)) is not None:
-            return ids
-    table = parse_table(text, source, header_row=header_row)
-    if header_row is None and not where and not _has_header(table, id_column):
-        table = parse_table(text, source, header=False)
-    place = find_ids(table, id_column, by_heading=genes, advise=genes and not pooled)
-    ids = as_text((table if pooled else chosen_rows(table, place, where)).cells.iloc[:, place])
-    kept = (ids[row] for row in feature_rows(ids, source))
+def ids_in(table: Table, place: int) -> list[str]:
+    """The ids in a column, without gaps, comments and totals."""
+    ids = as_text(table.cells.iloc[:, place])
+    kept = (ids[row] for row in feature_rows(ids, table.source))
     return [unguarded(id_) for id_ in kept if id_[:1] not in ("", "#")]
 
 
-def _single_column(text: str, lines: list[str], source: str, genes: bool) -> list[str] | None:
-    """The ids of a text that is no table."""
+def single_column(text: str, source: str, genes: bool = False) -> list[str] | None:
+    """The ids of a text that is no table, without their heading. `genes` hold no spaces."""
+    check_text(text, source)
+    lines = [line for line in text.split("\n") if line.strip() and line[0] != "#"]
+    if text.startswith(_ESCAPED):
+        return [_unescaped(line, source) for line in lines]
     if all(map(_QUOTED.fullmatch, lines)):
         ids = [line[1:-1].replace('""', '"').strip() for line in lines]
         if text.startswith(f"# {CHOSEN_WITH}:"):
@@ -88,18 +72,17 @@ def _is_table(text: str, source: str) -> bool:
     return any(names[1:])
 
 
-def _has_header(table: Table, id_column: str | None) -> bool:
+def list_table(text: str, source: str) -> Table:
+    """A table whose first row is a header only if it names ids, or has a word above a number."""
+    table = parse_table(text, source)
     names = list(table.cells.columns)
-    if id_column is not None and not str(id_column).isdecimal():
-        return True
     if table.cells.empty or any(map(names_ids, names)) or names_rows(names[0]):
-        return True
-    return any(
-        to_number(name, table.decimal) is None
-        and cell
-        and to_number(cell, table.decimal) is not None
-        for name, cell in zip(names, table.cells.iloc[0], strict=True)
-    )
+        return table
+    for name, cell in zip(names, table.cells.iloc[0], strict=True):
+        is_number = cell and to_number(cell, table.decimal) is not None
+        if is_number and to_number(name, table.decimal) is None:
+            return table
+    return parse_table(text, source, header=False)
 
 
 def _unescaped(line: str, source: str) -> str:

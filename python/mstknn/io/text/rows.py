@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,12 +32,17 @@ _CONTRAST = ("contrast*", "comparison*", "coef")
 _CELL_GROUP = ("cluster*", "group", "celltype", "condition")
 
 
+def note_left_out(names: Collection[str], noun: str, source: str, why: str) -> None:
+    """Say which rows, columns or edges of a file are not used, if any."""
+    if len(names):
+        note(f"Left out {counted(len(names), noun)} of {source} {why}: {listing(names)}.")
+
+
 def feature_rows(ids: Sequence[str], source: str) -> list[int]:
     """The rows other than the totals, units and Markdown rules at the ends of a table."""
     ends = (*ids[:END_ROWS], *ids[-END_ROWS:])
     summaries = {id_ for id_ in ends if _SUMMARY.fullmatch(id_)}
-    if summaries:
-        note(f"Left out the rows of {source} that are not features: {listing(sorted(summaries))}.")
+    note_left_out(sorted(summaries), "row", source, "that cannot be a feature")
     return [row for row, id_ in enumerate(ids) if id_ not in summaries]
 
 

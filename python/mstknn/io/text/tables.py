@@ -4,9 +4,10 @@ import fnmatch
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -89,35 +90,40 @@ def frame_table(frame: pd.DataFrame, source: str) -> Table:
 
 
 def parse_table(
-    text: str, source: str, header: bool = True, header_row: int | None = None
-) -> Table:
-    """Split text into a table of stripped strings."""
-    layout = find_layout(text, source, header, header_row)
-    return _tidy(_parse(text.encode(), layout, source, dtype=object), layout, source)
-
-
-def parse_rows(
-    data: bytes,
-    layout: Layout,
+    text: str,
     source: str,
-    texts: Sequence[int],
-    columns: Sequence[int] | None = None,
+    header: bool = True,
+    header_row: int | None = None,
+    rows: int | None = None,
 ) -> Table:
+    """Split text, or only its first `rows`, into a table of stripped strings."""
+    layout = find_layout(text, source, header, header_row)
+    cells = _tidy(_parse(text.encode(), layout, source, dtype=object, nrows=rows), layout, source)
+    unnamed = [at for at, name in enumerate(layout.names) if not name and at != layout.margin]
+    cells = cells.drop(columns=list(compress(unnamed, _blanks(cells[unnamed]).all(axis=0))))
+    first, last = int(cells.columns[0]), int(cells.columns[-1])
+    _check_within_header(cells, first if first < layout.margin else last, layout, source)
+    return _named(cells, layout, source)
+
+
+def parse_rows(data: bytes, layout: Layout, source: str, ids: int | None = 0) -> Table:
     """The rows from `layout.start` on. A column of only numbers and missing values is numeric.
 
-    `data` is UTF-8. `texts` and `columns` are places in `layout.names`. The former stay text,
-    which keeps 007 and a gene called NA. The latter, if given, are the only columns returned, and
-    nothing that the others hold is a fault. For a later piece of a long file, give whole rows and
-    `replace(layout, start=0, lines_above=...)`.
+    `data` is UTF-8. The column at `ids` stays text, which keeps 007 and a gene called NA. Blank
+    columns stay too, so that all pieces of a long file have the same. For a later piece, give
+    whole rows and `replace(layout, start=0, lines_above=...)`.
     """
-    converters = dict.fromkeys(texts, str)
-    cells = _parse_exactly(data, layout, source, converters=converters, na_values=_COMMON_MISSING)
+    texts = {} if ids is None else {layout.margin + ids: str}
+    cells = _parse_exactly(data, layout, source, converters=texts, na_values=_COMMON_MISSING)
     for place in texts:
         if cells[place].hasnans:  # pandas 3.1 finds missing values even in a converter's results.
             cells[place] = _parse(data, layout, source, dtype=object, usecols=[place])[place]
     if not layout.is_decimal_proven:
         _restore_doubtful(cells, data, layout, source)
-    return _tidy(cells, layout, source, columns)
+    cells = _tidy(cells, layout, source)
+    if len(layout.names) > layout.header_cells:  # A cell out there means that a row has shifted.
+        _check_within_header(cells, len(layout.names) - 1, layout, source)
+    return _named(cells.iloc[:, layout.margin :], layout, source)
 
 
 def _restore_doubtful(cells: pd.DataFrame, data: bytes, layout: Layout, source: str) -> None:
@@ -197,10 +203,8 @@ def _parse(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataF
     return cells
 
 
-def _tidy(
-    cells: pd.DataFrame, layout: Layout, source: str, columns: Sequence[int] | None = None
-) -> Table:
-    """Strip the text, name the columns, and drop blank rows and unnamed blank columns."""
+def _tidy(cells: pd.DataFrame, layout: Layout, source: str) -> pd.DataFrame:
+    """With the text stripped, and without blank rows."""
     for place, dtype in enumerate(cells.dtypes):
         if dtype.kind not in "fiu":
             strings = as_text(cells[place])
@@ -209,28 +213,25 @@ def _tidy(
             # Setting a column takes time in proportion to the table's width.
             if dtype != np.dtype(object) or strings != cells[place].tolist():
                 cells[place] = pd.Series(strings, cells.index, object)
-    unnamed = [i for i, name in enumerate(layout.names) if not name and i != layout.margin]
-    if columns is not None:
-        unnamed = sorted(set(unnamed) - set(columns))
-    if unnamed:
-        cells = cells.drop(columns=np.array(unnamed)[_blanks(cells[unnamed]).all(axis=0)].tolist())
-    kept = list(map(int, cells.columns))
-    first = cells[layout.margin].to_numpy(dtype=object)
-    if len(nameless := np.flatnonzero(pd.isna(first) | (first == ""))):
-        blank = nameless[_blanks(cells.iloc[nameless]).all(axis=1)]
-        cells = cells.drop(index=blank.tolist()).reset_index(drop=True)
-    edge = kept[0] if kept[0] < layout.margin else kept[-1]
-    matters = columns is None or edge >= layout.header_cells  # The latter: a row has shifted.
-    filled = ~_blanks(cells[[edge]])
-    if any(layout.names) and not layout.names[edge] and matters and filled.any():
+    nameless = np.flatnonzero(_blanks(cells[[layout.margin]]))
+    blank = nameless[_blanks(cells.iloc[nameless]).all(axis=1)].tolist()
+    return cells.drop(index=blank).reset_index(drop=True) if blank else cells
+
+
+def _check_within_header(cells: pd.DataFrame, place: int, layout: Layout, source: str) -> None:
+    """Refuse a filled cell in an outer column that has no heading."""
+    filled = ~_blanks(cells[[place]])
+    if any(layout.names) and not layout.names[place] and filled.any():
         row = cells.iloc[filled.argmax()]
         raise InputError(
-            f"{source}, row {row[layout.margin]}: {str(row[edge])!r} lies beyond the header. "
+            f"{source}, row {row[layout.margin]}: {str(row[place])!r} lies beyond the header. "
             "Name that column or empty it, and quote any text that holds the separator."
         )
-    if columns is not None and kept != list(columns):
-        cells, kept = cells[list(columns)], list(columns)
-    cells.columns = pd.Index([layout.names[place] for place in kept])
+
+
+def _named(cells: pd.DataFrame, layout: Layout, source: str) -> Table:
+    """The table, with headings in place of the columns' numbers."""
+    cells.columns = pd.Index([layout.names[int(place)] for place in cells.columns])
     return Table(cells, source, layout.decimal)
 
 
