@@ -50,6 +50,7 @@ NETWORKS = {
     "named.csv": "Source,Target\nB,A\nB,C\n",
     "reordered.csv": "kind,gene2,gene1\nx,B,A\nx,B,C\n",
     "grouped.csv": "Pair,,Evidence\nnode1,node2,score\nB,A,1\nB,C,2\n",
+    "two headers.csv": "Link,Link\nsource,target\nB,A\nB,C\n",
     "commented.txt": "# From a screen\nB A\nB C\n",
     "spaces.sif": "B pp A C\nD\n",
     "tabs.sif": "B\tinteracts with\tA\r\nB\tinteracts with\tC\r\n",
@@ -77,6 +78,7 @@ def test_gmt(write):
 
 def test_gaf_is_propagated_over_is_a_and_part_of_only(write):
     text = gaf(("A", "", "T:9"), ("B", "involved_in", "T:3"), ("C", "NOT|enables", "T:2"))
+    text += gaf(("D", "contributes_to|NOT", "T:2"))
     sets = read_ontology(write(OBO, "a.obo")).propagate(read_gene_sets(write(text, "a.gaf")))
     assert sets.genes == {"T:1": {"A", "B"}, "T:2": {"A"}, "T:3": {"B"}}
     assert sets.descriptions["T:2"] == "part"

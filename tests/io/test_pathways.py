@@ -158,6 +158,9 @@ def test_no_maps_or_mixed_organisms(tmp_path):
         "My network\n\nWeight;To;From\n0,5;8;7\n\n-2,5;9;8\n",
         "Edge,Edge,Value\nsource,target,sign\n7,8,1\n8,9,-1\n",
         "7,8,+\n8,9,-\n",
+        "TF,gene,mor\n7,8,1\n8,9,-1\n",
+        "gene,TF,mor\n8,7,1\n9,8,-1\n",
+        "Target gene,Source gene,effect\n8,7,activates\n9,8,inhibits\n",
         "7\t8\t1\n8\t9\t-1\n",
         "7 activates 8\n8 inhibits 9\n",
         "a\tb\tkind\n7\t8\tActivation\n8\t9\tINHIBITION\n9\t9\tactivation\n",
@@ -168,6 +171,11 @@ def test_edge_lists_as_people_save_them(tmp_path, text):
     (pathway,) = read_pathways(written(tmp_path, "net.txt", text))
     assert pathway.id == "net"
     assert pathway.edges == {("7", "8", "activation"), ("8", "9", "inhibition")}
+
+
+def test_a_first_sign_that_is_also_a_heading_keeps_its_edge(tmp_path):
+    (pathway,) = read_pathways(written(tmp_path, "a.sif", "A regulation B\nB inhibits C\n"))
+    assert pathway.edges == {("A", "B", "unknown"), ("B", "C", "inhibition")}
 
 
 def test_an_edge_list_may_hold_several_pathways():

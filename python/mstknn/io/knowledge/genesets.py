@@ -264,9 +264,11 @@ def _gaf_table(text: str, source: str) -> Table:
 def _of_links(table: Table, ids: IdKind) -> GeneSets:
     """From a row for each gene of each term. The qualifier NOT denies a link."""
     terms = in_one_spelling(table.require("terms", *_TERM))
-    columns = gene_columns(table)[:: 1 if ids == "symbol" else -1]
+    symbols, entrez = gene_columns(table)
+    columns = (symbols, entrez) if ids == "symbol" else (entrez, symbols)
     named = next((column for column in columns if column is not None), None)
-    genes = table.require("genes", "gene", *IDS) if named is None else named
+    cells = table.require("genes", "gene", *IDS) if named is None else named
+    genes = cells.map({cell: _gene(cell) for cell in cells.unique()})
     if (taxa := table.find(*SPECIES)) is not None:
         counts = taxa[taxa != ""].value_counts()
         if 10 * counts.max() < 9 * counts.sum():  # A few rows may be of its strains and viruses.
@@ -280,7 +282,7 @@ def _of_links(table: Table, ids: IdKind) -> GeneSets:
     sets = defaultdict[str, list[str]](list)
     for term, gene in zip(terms[is_link].tolist(), genes[is_link].tolist(), strict=True):
         sets[term].append(gene)
-    return GeneSets(dict(Members.of(sets, _gene)), {}, table.source)
+    return GeneSets({term: frozenset(members) for term, members in sets.items()}, {}, table.source)
 
 
 def read_ontology(path: FilePath, names: FilePath | None = None) -> Ontology:

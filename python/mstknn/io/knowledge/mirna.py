@@ -103,7 +103,7 @@ def _table(path: FilePath | pd.DataFrame) -> Table:
         return frame_table(path, "the miRNA table")
     text, source = read_text(path), Path(path).name
     table = link_table(text, source, _MIRNA)
-    if any(table.cells.columns):
+    if table.find(*_MIRNA) is not None or table.cells.empty:
         return table
     first, width = table.cells.iloc[0].tolist(), table.cells.shape[1]
     # TransmiR's action comes fifth, or sooner where the columns before it are empty.

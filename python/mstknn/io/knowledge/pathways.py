@@ -29,8 +29,8 @@ from mstknn.io.text.files import ARCHIVES, extension, read_members, read_text
 from mstknn.io.text.rows import note_left_out
 from mstknn.io.text.tables import Table, frame_table
 
-_SOURCE = ("source", "from", "start", "regulator", "tf", "node1", "gene1")
-_TARGET = ("target", "to", "end", "node2", "gene2")
+_SOURCE = ("source", "from", "start", "regulator", "tf", "node1", "gene1", "source*")
+_TARGET = ("target", "to", "end", "node2", "gene2", "target*")
 _SIGN = (
     *("sign", "effect", "subtype", "mor", "weight"),
     *("interaction", "relation", "regulation", "mode", "kind", "type"),
@@ -116,7 +116,7 @@ def _edge_table(path: FilePath) -> Table:
 
 def _edge_list(table: Table, default_name: str) -> list[Pathway]:
     sources = plain_entrez(table.require("sources", *_SOURCE)).tolist()
-    targets = plain_entrez(table.require("targets", *_TARGET)).tolist()
+    targets = plain_entrez(table.require("targets", *_TARGET, "gene")).tolist()
     if len(sources) > MAX_EDGES:
         raise InputError(f"{table.source} has more than {MAX_EDGES:,} edges. Keep fewer.")
     signs = table.require("signs", *_SIGN)
