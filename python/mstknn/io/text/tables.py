@@ -99,7 +99,7 @@ def parse_table(
     layout = find_layout(text, source, header, header_row)
     cells = _tidy(_parse(text.encode(), layout, source, dtype=object, nrows=rows), layout, source)
     unnamed = [at for at, name in enumerate(layout.names) if not name and at != layout.margin]
-    cells = cells.drop(columns=cells[unnamed].columns[_blanks(cells[unnamed]).all(axis=0)])
+    cells = cells.drop(columns=np.array(unnamed)[_blanks(cells[unnamed]).all(axis=0)].tolist())
     first, last = int(cells.columns[0]), int(cells.columns[-1])
     _check_within_header(cells, first if first < layout.margin else last, layout, source)
     return _named(cells, layout, source)
