@@ -190,3 +190,12 @@ def test_the_table_of_modules_finds_any_member(platform, find, tab):
     modules = tab.locator("#section-1")
     modules.locator("input").fill(members["name"].iloc[-1].split(".")[0])
     assert modules.locator("td:first-child").all_inner_texts() == ["0"]
+
+
+def test_subjects_are_honoured_and_samples_without_one_are_named(platform):
+    run, samples = platform[0], STUDY.samples.assign(patient=[None, *range(39)])
+    app = App(Views(run, AnalyseSettings(run, samples=samples, subject="patient", permutations=99)))
+    assert "1 sample was left out" in app.files("overview")["report.html"]
+    rho = pd.read_table(io.StringIO(app.files("node", node=5, marker=0)["parts.tsv"])).rho[0]
+    expected = spearmanr(run.values(5)[1:], run.values("severity")[1:]).statistic
+    assert rho == pytest.approx(expected, abs=1e-5)

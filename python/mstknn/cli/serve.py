@@ -8,7 +8,10 @@ from time import sleep
 from mstknn._support.errors import InputError, import_extra
 from mstknn.web.settings import ServeSettings
 
-_FOR_A_STORE = ("annotation", "gene_sets", "ontology", "permutations", "seed", "threads")
+_FOR_A_STORE = (
+    *("annotation", "gene_sets", "ontology", "samples", "subject", "independent"),
+    *("permutations", "seed", "threads"),
+)
 
 
 def serve(settings: ServeSettings) -> None:
@@ -45,9 +48,8 @@ def _store_page(settings: ServeSettings, listener: socket.socket) -> Iterator[st
     if unfit := [n for n in given if n not in (*_FOR_A_STORE, "contrasts", "port", "progress")]:
         raise InputError(f"`{unfit[0]}` is for subpathways, and not for a store. Leave it out.")
     with opened(store) as run:
-        app = App(
-            Views(run, AnalyseSettings(run, **{n: given[n] for n in _FOR_A_STORE if n in given}))
-        )
+        options = {name: given[name] for name in _FOR_A_STORE if name in given}
+        app = App(Views(run, AnalyseSettings(run, **options)))
         app.files("overview")
         with serving(app, listener, [script_hash()]) as address:
             yield address

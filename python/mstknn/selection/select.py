@@ -36,7 +36,7 @@ _COLUMNS = {
     "name": Column("Row"),
     "gain": Column("Information", "What the row's best cut tells about the class, in bits."),
     "cut": Column("Cut", "The value that parts high from low."),
-    "higher_in": Column("Higher in"),
+    "higher_in": Column("Higher in", "The class that is more often above the cut."),
 }
 
 
@@ -171,7 +171,9 @@ class Selection(Result, NamesGenes):
             axes.hist(self.passed["gain"], color=BLUE)
             axes.set(xlabel="Information, in bits", ylabel="Rows")
             return
-        axes.hist(self.passed_by_chance, color=GREY, label="Shuffled classes")
+        most = max(len(self.passed), self.passed_by_chance.max())
+        bins = np.linspace(0, most, min(most, 30) + 1).tolist()
+        axes.hist(self.passed_by_chance, bins, color=GREY, label="Shuffled classes")
         axes.axvline(len(self.passed), color=BLUE, label="Real classes")
         axes.set(xlabel="Rows that pass the filter", ylabel="Shuffles")
         axes.legend()

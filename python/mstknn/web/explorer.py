@@ -30,6 +30,7 @@ from mstknn.markers.settings import AnalyseSettings
 from mstknn.modules import report as parts
 from mstknn.modules.analysis import analyse_modules, caption_of, drawn_members
 from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Served, Table
+from mstknn.pages.verdict import Status, Verdict
 from mstknn.screening import page
 from mstknn.screening.figures import pair_figure
 from mstknn.screening.job import link_profiles
@@ -80,6 +81,8 @@ class Views:
         self._modules = analyse_modules(run, self._names, study, links, gene_sets_of(settings))
         self._statistics = [Statistic.of(study.having(name), name) for name in run.markers]
         self._time_name = study.settings.get("survival", {}).get("time", "Time")
+        self._samples = pd.Index(run.sample_ids).get_indexer(pd.Index(study.sample_ids))
+        self._left_out = study.left_out
         self.search = Search(run, self._names, study.ids, study.annotation)
 
     def choices(self, text: str, matches: dict[str, str]) -> Report:
@@ -111,7 +114,8 @@ class Views:
         settings = {"store": self.run.path.name, "input": self.run.parameters["source"]}
         settings |= {name: vars(self._settings)[name] for name in ("permutations", "seed")}
         title = f"The modules of {self.run.path.name}"
-        return Report(title, list(parts.module_findings(found)), sections, [], settings)
+        findings = list(parts.module_findings(found))
+        return Report(title, findings, sections, [], settings, self._left_out)
 
     def module(self, number: int) -> Report:
         run, found, number = self.run, self._modules, self.run.module_number(number)
@@ -126,7 +130,7 @@ class Views:
         genes = Table("genes", rows, caption, columns, SHOWN_ROWS, links=links)
         sections = [Section("Genes", [replace(heatmap, main=True), genes])]
         if len(tests := found.links.table[found.links.table["module"] == number]):
-            sections.append(Section("Markers", [parts.links_table(found, tests)]))
+            sections.append(Section("Markers", [parts.markers_table(tests)]))
         if found.terms is not None:
             terms = parts.terms_table(found.terms[found.terms["module"] == number])
             sections.append(Section("Gene sets", [terms]))
@@ -146,10 +150,9 @@ class Views:
             f"{line['stability']:.0%} of its members in common."
         ]
         for test in tests[tests["significant"].fillna(False)].to_dict("records"):
-            findings.append(
-                f"It significantly follows {test['marker']}. Its up genes: {test['direction']}."
-            )
-        return Report(f"Module {number}: {caption_of(line)}", findings, sections)
+            text = f"It significantly follows {test['marker']}. Up genes: {test['direction']}."
+            findings.append(Verdict(text, Status.FOUND))
+        return Report(f"Module {number} ({caption_of(line)})", findings, sections)
 
     def cluster(self, number: int) -> Report:
         ids = self.run.members(number)
@@ -237,7 +240,7 @@ class Views:
         """Nodes by markers."""
         rho = np.empty((len(ids), len(self._statistics)))
         for span in slices(len(ids), max(_VALUES_AT_ONCE // len(self.run.sample_ids), 1)):
-            values = self.run.values(ids[span])
+            values = self.run.values(ids[span])[:, self._samples]
             rho[span] = np.transpose([statistic.rho(values) for statistic in self._statistics])
         return rho
 
@@ -260,7 +263,7 @@ class Views:
         """A node and its parts against one marker, and links to the same against the others."""
         outcome, names, rho = self._statistics[marker].outcome, self._names.of(ids), self._rho(ids)
         if outcome.name != names[0]:
-            nodes = list(map(Drawn, names, rho[:, marker], self.run.values(ids)))
+            nodes = list(map(Drawn, names, rho[:, marker], self.run.values(ids)[:, self._samples]))
             caption = f"Against {outcome.name}. {_UNTESTED}"
             yield Figure("pair", pair_figure(outcome, nodes, self._time_name), caption, main=True)
         if len(self._statistics) > 1:
