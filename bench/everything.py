@@ -53,8 +53,8 @@ JOBS = {
     ),
     "validate": (
         "study.csv",
-        f"pairs.csv study.csv {MARKER.replace('markers', 'marker')} -o validate",
-        "markers.validate('pairs.csv', 'study.csv', 'samples.csv', marker='score')",
+        f"pairs.csv study.csv {MARKER.replace('markers', 'marker')} --independent -o validate",
+        "markers.validate('pairs.csv', 'study.csv', 'samples.csv', marker='score', independent=True)",
     ),
     "signature": (
         "study.csv",

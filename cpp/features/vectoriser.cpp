@@ -110,7 +110,7 @@ struct Isa {
 };
 typedef int32_t Ints __attribute__((vector_size(4 * Isa::kLanes)));
 MSTKNN_INLINE Ints splat(int32_t value) { return value - Ints{}; }
-MSTKNN_INLINE Ints larger(Ints a, Ints b) { return a > b ? a : b; }
+MSTKNN_INLINE Ints larger(const Ints& a, const Ints& b) { return a > b ? a : b; }
 #include "screen/kernels/sort.h"
 
 // For each of eight nodes, its samples in the order of their values cut short, as keys with the
@@ -132,14 +132,17 @@ MSTKNN_FLATTEN MSTKNN_WITH_AVX2 void sort_keys(const double* __restrict values, 
   transpose(lanes, width, Isa::kLanes, keys);
 }
 
-MSTKNN_WITH_AVX2 bool generate_live(const Nodes nodes, Recipe recipe, double* __restrict values) {
+MSTKNN_FLATTEN MSTKNN_WITH_AVX2 bool generate_live(const Nodes nodes, Recipe recipe,
+                                                   double* __restrict values) {
   nodes.generate(recipe, values);
-  int64_t finite = 0, same = 0;  // As is_live, in the form that compilers vectorise.
+  // As is_live, in the form that compilers vectorise: both differences are zero bits, or not.
+  uint64_t not_finite = 0, varies = 0;
+  const double first = values[0];
   for (int i = 0; i < nodes.samples; ++i) {
-    finite += values[i] - values[i] == 0;
-    same += values[i] == values[0];
+    not_finite |= std::bit_cast<uint64_t>(values[i] - values[i]);
+    varies |= std::bit_cast<uint64_t>(values[i] - first) << 1;
   }
-  return finite == nodes.samples && same < nodes.samples;
+  return !not_finite && varies;
 }
 
 // Ranks the samples of sorted[first, last), whose keys are equal, by their true values.
@@ -155,18 +158,28 @@ void rank_alike(Key* sorted, int first, int last, Place place, const double* val
   }
 }
 
+// A bit for each of up to 32 keys that equals the one before it, but for the bits of `mask`.
+template <class Key>
+MSTKNN_INLINE uint32_t ties_among(const Key* keys, int count, Key mask) {
+  uint32_t bits = 0;
+  for (int i = 0; i < count; ++i) bits |= uint32_t(((keys[i] ^ keys[i - 1]) & ~mask) == 0) << i;
+  return bits;
+}
+
 // The samples are sorted by keys that hold their rounded values above the bits of `mask`, and their
 // places in those. `tied` is working space of one int for each.
 template <class Key>
-void rank_sorted(Key* sorted, Key mask, const double* values, int samples, int32_t* tied,
-                 int32_t* vector) {
+MSTKNN_INLINE void rank_sorted(Key* __restrict sorted, Key mask, const double* values, int samples,
+                               int32_t* __restrict tied, int32_t* __restrict vector) {
   const auto place = [mask](Key key) { return key & mask; };
+  MSTKNN_UNROLL_BY(4)
+  for (int i = 0; i < samples; ++i) vector[place(sorted[i])] = 2 * i + 1 - samples;
   int ties = 0;
-  vector[place(sorted[0])] = 1 - samples;
-  for (int i = 1; i < samples; ++i) {
-    vector[place(sorted[i])] = 2 * i + 1 - samples;
-    tied[ties] = i;
-    ties += ((sorted[i] ^ sorted[i - 1]) & ~mask) == 0;
+  for (int begin = 1; begin < samples; begin += 32) {
+    for (uint32_t bits = ties_among(sorted + begin, std::min(32, samples - begin), mask); bits;
+         bits &= bits - 1) {
+      tied[ties++] = begin + std::countr_zero(bits);
+    }
   }
   for (int k = 0; k < ties; ++k) {
     const int first = tied[k] - 1;
@@ -181,6 +194,11 @@ void rank_sorted(Key* sorted, Key mask, const double* values, int samples, int32
     vector[a] = 2 * first + 2 - samples - order;
     vector[b] = 2 * first + 2 - samples + order;
   }
+}
+
+MSTKNN_WITH_AVX2 void rank_lane(int32_t* sorted, int32_t mask, const double* values, int samples,
+                                int32_t* tied, int32_t* vector) {
+  rank_sorted(sorted, mask, values, samples, tied, vector);
 }
 
 // Unsigned integers that are ordered as the values are, once those are rounded to float32.
@@ -223,26 +241,16 @@ void Vectoriser::write(const Nodes& nodes, IdSequence ids, Range range, int32_t*
       squares[i] = write_plain(vectors + i * samples_);
     }
   }
-  if (scoring_.basis.count == 0 && !scoring_.discount_ties) return;
+  if (!scoring_.discount_ties) return;
   for (int64_t i = 0; i < range.size(); ++i) {
-    const double rank_square = squares[i];
-    double left = rank_square;
-    if (rank_square > 0 && scoring_.basis.count > 0) {
-      int32_t* vector = vectors + i * samples_;
-      std::copy_n(vector, samples_, values_.begin());
-      left = adjusted_vector(values_.data(), samples_, scoring_.basis, vector);
-      squares[i] = left > 0 ? square_of(vector, samples_) : 0;
-    }
-    if (scoring_.discount_ties) {
-      squares[i] = discounted_square(squares[i], left, rank_square, samples_);
-    }
+    if (squares[i] > 0) squares[i] = untied_square(samples_);
   }
 }
 
 double Vectoriser::write_target(const double* values, int32_t* vector) {
   std::copy_n(values, samples_, values_.begin());
-  if (scoring_.basis.count == 0 && scoring_.rank_targets) return write_plain(vector);
-  if (adjusted_vector(values_.data(), samples_, scoring_.basis, vector) == 0) return 0;
+  if (scoring_.rank_targets || !is_live(values, samples_)) return write_plain(vector);
+  pearson_vector(values_.data(), samples_, vector);
   return square_of(vector, samples_);
 }
 
@@ -309,8 +317,8 @@ void Vectoriser::rank_by_network(const Nodes& nodes, IdSequence ids, Range range
     for (int lane = 0; lane < count; ++lane) {
       int32_t* vector = vectors + (done + lane) * samples_;
       if (live[lane]) {
-        rank_sorted(&lane_ranks_[lane * width], mask, &values_[lane * width], samples_, lanes,
-                    vector);
+        rank_lane(&lane_ranks_[lane * width], mask, &values_[lane * width], samples_, lanes,
+                  vector);
       } else {
         std::fill_n(vector, samples_, 0);
       }

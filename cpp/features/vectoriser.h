@@ -7,12 +7,13 @@
 
 namespace mstknn {
 
-// Which correlation: plain, or, for Spearman's with a basis, partial.
+// Which correlation.
 struct Scoring {
   Metric metric;
-  Basis basis = {};
-  bool rank_targets = true;    // false for scores, which count as they are
-  bool discount_ties = false;  // of the nodes: see discounted_square
+  bool rank_targets = true;  // false for scores, which count as they are
+  // Ties shorten a node's ranks, and so raise its correlations. With the square of untied ranks
+  // they do not, and its correlation with two classes is proportional to AUC - 1/2.
+  bool discount_ties = false;
 };
 
 // One thread's working space for turning nodes into integer vectors.
@@ -24,7 +25,7 @@ class Vectoriser {
   // a square of 0.
   void write(const Nodes& nodes, IdSequence ids, Range range, int32_t* vectors, double* squares);
 
-  // The same for given values. With a basis they are never ranked.
+  // The same for given values.
   double write_target(const double* values, int32_t* vector);
 
  private:

@@ -63,35 +63,9 @@ struct Basis {
   int32_t count = 0;
 };
 
-// The Pearson vector of what the covariates leave of some centred values, which are overwritten.
-// Returns the square of what they leave, or 0 if that is next to nothing.
-template <class Values, class Vector>
-MSTKNN_SHARED double adjusted_vector(Values values, int samples, Basis basis, Vector vector) {
-  double before = 0, after = 0;
-  for (int i = 0; i < samples; ++i) before += values[i] * values[i];
-  for (int64_t k = 0; k < basis.count; ++k) {
-    const double* row = basis.rows + k * samples;
-    double along = 0;
-    for (int i = 0; i < samples; ++i) along += values[i] * row[i];
-    for (int i = 0; i < samples; ++i) values[i] -= along * row[i];
-  }
-  for (int i = 0; i < samples; ++i) after += values[i] * values[i];
-  if (!(after > 1e-12 * before)) return 0;
-  pearson_vector(values, samples, vector);
-  return after;
-}
-
 // The square that some centred ranks would have if none were tied.
 MSTKNN_SHARED double untied_square(int64_t samples) {
   return double(samples * (samples * samples - 1) / 3);
-}
-
-// Ties shorten a vector of ranks, and so raise its correlations. With this square in place of its
-// own they do not, and its correlation with two classes is proportional to AUC - 1/2.
-// `left` is what the covariates leave of `rank_square`. It gets back all that the ties took.
-MSTKNN_SHARED double discounted_square(double square, double left, double rank_square,
-                                       int samples) {
-  return square > 0 ? (left + (untied_square(samples) - rank_square)) * (square / left) : 0;
 }
 
 // A `square` is a vector's dot product with itself.

@@ -8,17 +8,9 @@
 
 namespace mstknn {
 
-class PackedBlock;
 struct Queries;
-struct Row;
 struct ScanTable;
 struct Tile;
-
-// A row, and the lanes of a group that it passed with.
-struct Match {
-  int32_t row;
-  uint32_t lanes;
-};
 
 // The search's inner loops, compiled for one instruction set. All kernels give the same lists.
 struct Kernel {
@@ -28,10 +20,6 @@ struct Kernel {
   int32_t (*bias)(int32_t first_half, int32_t second_half);
   // Offers every pair of nodes, one from each tile, to both lists. The tiles may be the same.
   void (*search_tiles)(Tile& first, Tile& second, bool absolute, const Workers& workers);
-  // Finds the rows whose product with a node of a group reaches that node's limit in magnitude,
-  // and returns how many there are. `count` is a multiple of kSiftRows.
-  int (*sift)(const Row* rows, int count, const PackedBlock& block, int64_t group,
-              const int32_t* limits, Match* matches);
   // Offers each query every node that the bound of rows/search.h lets through. `tables` is
   // working space: one for each factor.
   void (*scan)(Queries& queries, ScanTable* tables, const Workers& workers);
@@ -39,8 +27,6 @@ struct Kernel {
   // A code's bias for each slice.
   void write_biases(const int8_t* code, int dims, int32_t* biases) const;
 };
-
-constexpr int kSiftRows = 4;
 
 // Each is null where this processor cannot run it.
 const Kernel* avx512_kernel();

@@ -42,7 +42,7 @@ MSTKNN_END_TARGET
 
 const mstknn::Kernel* mstknn::arm_kernel() {
 #ifdef __aarch64__
-  [[maybe_unused]] static constexpr Kernel kernel{"arm-dotprod", nullptr, search_tiles, sift, scan};
+  [[maybe_unused]] static constexpr Kernel kernel{"arm-dotprod", nullptr, search_tiles, scan};
 #if defined(__ARM_FEATURE_DOTPROD)  // the compiler's baseline has it, as on Apple silicon
   return &kernel;
 #elif defined(__linux__)

@@ -57,7 +57,7 @@ MSTKNN_END_TARGET
 
 const mstknn::Kernel* mstknn::avx2_kernel() {
 #ifdef __x86_64__
-  static constexpr Kernel kernel{"avx2", bias, search_tiles, sift, scan};
+  static constexpr Kernel kernel{"avx2", bias, search_tiles, scan};
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) return &kernel;
 #endif
   return nullptr;

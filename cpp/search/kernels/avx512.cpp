@@ -50,7 +50,7 @@ MSTKNN_END_TARGET
 
 const mstknn::Kernel* mstknn::avx512_kernel() {
 #ifdef __x86_64__
-  static constexpr Kernel kernel{"avx512-vnni", bias, search_tiles, sift, scan};
+  static constexpr Kernel kernel{"avx512-vnni", bias, search_tiles, scan};
 #ifdef MSTKNN_EMULATED_TARGET
   return &kernel;
 #endif

@@ -6,7 +6,6 @@
 #include "search/kernels/tile_slabs.h"
 #include "search/kernels/rescore.h"
 #include "search/kernels/filter.h"
-#include "search/kernels/sift.h"
 #include "search/kernels/scan.h"
 // clang-format on
 

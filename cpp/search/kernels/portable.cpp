@@ -29,7 +29,7 @@ struct Isa {
 }  // namespace
 
 const Kernel* portable_kernel() {
-  static constexpr Kernel kernel{"portable", nullptr, search_tiles, sift, scan};
+  static constexpr Kernel kernel{"portable", nullptr, search_tiles, scan};
   return &kernel;
 }
 
