@@ -1,5 +1,7 @@
 """A screen on the GPU gives the CPU's results, and leaves the CPU little to do."""
 
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ import generated
 import mstknn
 import screened
 from mstknn import _core
-from mstknn.engine.graph.backends import cuda
+from mstknn.engine.graph.backends import choice, cpu, cuda
 from mstknn.engine.nodes.scoring import Request
 from mstknn.screening import passes
 
@@ -51,10 +53,10 @@ def test_the_tensor_cores_leave_the_nodes_that_reach_a_floor_and_few_others(requ
     assert verdicts[margins < -0.02].mean() < (0.3 if case[0] == "flawed" else 0.1)
 
 
-def screen(device, **options):
-    expression, columns = generated.study(rows=10, samples=20)
+def screen(device):
+    expression, columns = generated.study(rows=14, samples=20)
     expression = (expression / 100).round() + 1  # With ties.
-    options = {"markers": "group", "permutations": 37, "min_hits": 9, "max_hits": 9} | options
+    options = {"markers": "group", "permutations": 37, "min_hits": 9, "max_hits": 9}
     return mstknn.screen(expression, columns, device=device, progress=False, **options)
 
 
@@ -62,10 +64,34 @@ def test_the_same_table(gpu):
     pd.testing.assert_frame_equal(screen("cuda"), screen("cpu"), check_exact=True)
 
 
-def test_a_wrong_answer_is_noticed(gpu, monkeypatch):
-    def pass_over_all(sweep, request):
+@pytest.mark.parametrize("fault", ["disagrees with the CPU", "CUDA failed"])
+def test_a_fault_is_an_error_unless_the_device_is_auto(gpu, monkeypatch, caplog, fault):
+    judge = cuda._compiled().DeviceSweep.judge
+
+    def faulty(sweep, request):
+        if request.ids.start == 0:
+            return judge(sweep, request)
+        if fault == "CUDA failed":
+            raise cuda._compiled().CudaError(fault)
         return np.zeros(len(request.ids), np.uint8)
 
-    monkeypatch.setattr(cuda._compiled().DeviceSweep, "judge", pass_over_all)
-    with pytest.raises(RuntimeError, match="disagrees with the CPU"):
+    monkeypatch.setattr(cuda._compiled().DeviceSweep, "judge", faulty)
+    monkeypatch.setattr(choice, "LEAST_GPU_SCREEN", 0)
+    with pytest.raises(RuntimeError, match=fault):
         screen("cuda")
+    pd.testing.assert_frame_equal(screen("auto"), screen("cpu"), check_exact=True)
+    assert "so the CPU takes over" in caplog.text
+
+
+@pytest.mark.parametrize("slowed", [cpu.CpuBackend, cuda.CudaBackend])
+def test_auto_goes_on_with_the_faster_device(gpu, monkeypatch, slowed):
+    def sweeper(backend, sweep, prepare=slowed.sweeper):
+        run = prepare(backend, sweep)
+        return lambda request: time.sleep(1) or run(request)
+
+    monkeypatch.setattr(slowed, "sweeper", sweeper)
+    monkeypatch.setattr(choice, "LEAST_TRIAL_NODES", 1)
+    monkeypatch.setattr(passes, "FIRST_PAIRS", 16 * 20)
+    screener = choice.choose_screener("auto", 1, 10**9)
+    passes.Passes(screener).scan(screened.study("smooth", 9, "number", 5)[0], 3, screened.quiet)
+    assert screener.is_cpu == (slowed is cuda.CudaBackend)

@@ -4,6 +4,7 @@ import functools
 import importlib
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -49,6 +50,12 @@ class Gpu:
     def __str__(self) -> str:
         return f"cuda:{self.ordinal} ({self.device.name})"
 
+    def free_bytes(self) -> int:
+        """PyTorch keeps what its tensors once took, so it is first asked to give that back."""
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
+        return self.device.free_bytes()
+
 
 def gpu_count() -> int:
     """How many GPUs the driver shows. Raises UnusableError if there are none."""
@@ -64,7 +71,7 @@ def open_gpu(ordinal: int) -> Gpu:
         raise UnusableError(f"the last GPU is cuda:{count - 1}")
     try:
         gpu = _probed(ordinal, os.getpid())
-        free = gpu.device.free_bytes()
+        free = gpu.free_bytes()
     except _compiled().CudaError as error:
         raise UnusableError(_explained(error)) from error
     if free < LEAST_FREE_BYTES:
@@ -121,7 +128,7 @@ class CudaBackend:
         return str(self.gpu)
 
     def block_limit(self, samples: int, q: int, blocks: int) -> int | None:
-        free = self.gpu.device.free_bytes()
+        free = self.gpu.free_bytes()
         nodes = MEMORY_SHARE * free / _compiled().node_bytes(samples, q)
         limit = int(nodes / blocks) - int(_compiled().CELL_NODES)
         if limit < 1:
@@ -209,5 +216,5 @@ class CudaBackend:
 
     def _can_generate(self, rows: np.ndarray, metric: str) -> bool:
         slow = metric == "spearman" and rows.shape[1] > MAX_RANKED_SAMPLES
-        room = MEMORY_SHARE * self.gpu.device.free_bytes()
+        room = MEMORY_SHARE * self.gpu.free_bytes()
         return not slow and rows.nbytes + ENCODING_BYTES <= room
