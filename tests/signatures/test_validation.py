@@ -81,6 +81,21 @@ def test_the_searches_of_shuffles_give_up_when_their_stage_ends(monkeypatch):
         fold_models(*calls[0])
 
 
+@each_method
+def test_paired_samples_share_a_fold_unasked(method, caplog):
+    expression, samples = batches(count=40, shares=(0, 1), offset=0)
+    patients = np.arange(40) // 2
+    expression += np.random.default_rng(1).normal(0, 3, (60, 20))[:, patients]
+    samples = samples[["group"]].assign(patient=patients)
+    found, stated, unrelated = (
+        fit(expression, samples, **CLASSES, method=method, subject=subject)
+        for subject in (None, "patient", "sample")
+    )
+    pd.testing.assert_frame_equal(found.samples, stated.samples)
+    assert unrelated.auc < 0.25 < found.auc < 0.75  # Noise, which a partner turns upside down.
+    assert caplog.text.count("Samples with the same patient share a fold") == 1
+
+
 def test_a_study_too_small_to_pass_says_so(study, find):
     found = find(*study(controls=3, cases=3, shift=9))
     assert (found.auc, found.findings()[0].status) == (1, Status.CANNOT_SUCCEED)

@@ -1,6 +1,5 @@
 """All that needs scikit-learn: the methods as its estimators, and its estimators as rankers."""
 
-import math
 from collections.abc import Sequence
 from inspect import cleandoc
 from typing import Any, Self
@@ -29,7 +28,7 @@ from mstknn.signatures.linear import WeightedSum, fit_ridge, spreads
 from mstknn.signatures.pair_rules import differences, pair_scores
 from mstknn.signatures.pairs import PairMethod
 from mstknn.signatures.ranking import Ranker, top_list
-from mstknn.signatures.settings import MOST_PAIRS
+from mstknn.signatures.settings import MOST_PAIRS, positive_numbers
 from mstknn.signatures.training import Training, fold_numbers
 
 
@@ -85,17 +84,6 @@ class LinearSelector(ClassifierMixin, SelectorMixin, BaseEstimator):  # type: ig
         tags.classifier_tags.multi_class = False
         tags.input_tags.sparse = True
         return tags
-
-
-def _positive_grid(name: str, values: Any) -> np.ndarray:
-    """One positive number or several, distinct and ascending."""
-    try:
-        grid = np.unique(np.array(values, float))
-    except (TypeError, ValueError):
-        grid = np.array([])
-    if not len(grid) or not 0 < grid[0] <= grid[-1] < math.inf:
-        raise InputError(f"{name} must be one or more positive numbers, not {values!r}.")
-    return grid
 
 
 class L1L2(LinearSelector):
@@ -168,11 +156,14 @@ class L1L2(LinearSelector):
     def as_method(self, grid: str | None = None) -> ElasticNetMethod:
         """Its checked parameters, as `signature` takes them."""
         grid = one_of("`grid`", grid or self.grid, TAUS)
+        taus = positive_numbers("`taus`", TAUS[grid] if self.taus is None else self.taus)
+        mus = positive_numbers("`mus`", MUS if self.mus is None else self.mus)
+        lambdas = positive_numbers("`lambdas`", LAMBDAS if self.lambdas is None else self.lambdas)
         return ElasticNetMethod(
             grid=grid,
-            taus=_positive_grid("`taus`", TAUS[grid] if self.taus is None else self.taus),
-            mus=_positive_grid("`mus`", MUS if self.mus is None else self.mus),
-            lambdas=_positive_grid("`lambdas`", LAMBDAS if self.lambdas is None else self.lambdas),
+            taus=np.array(taus),
+            mus=np.array(mus),
+            lambdas=np.array(lambdas),
             standardise=self.scale,
             inner_folds=whole_number("`folds`", self.folds, 2),
             seed=self.random_state,
@@ -210,7 +201,7 @@ class SRDA(LinearSelector):
     def fit(self, X: Any, y: Any) -> Self:
         """X is samples by features."""
         size = positive_int("`size`", self.size)
-        alpha, *others = _positive_grid("alpha", self.alpha)
+        alpha, *others = positive_numbers("alpha", self.alpha)
         if others:
             raise InputError("SRDA takes one alpha. To choose among several, call signature.")
         training = self._read(X, y)

@@ -29,11 +29,11 @@ _OWN_OPTIONS = {
 _MOST_REPEATS = 1000  # Stability compares every two lists, and each repeat adds five.
 
 
-def _penalties(name: str, given: Any) -> tuple[float, ...]:
+def positive_numbers(name: str, given: Any) -> tuple[float, ...]:
+    """One or several, distinct and ascending."""
     is_several = isinstance(given, Iterable) and not isinstance(given, str)
-    if not (
-        values := {positive_number(name, v, 1e300) for v in (given if is_several else [given])}
-    ):
+    values = {positive_number(name, value, 1e300) for value in (given if is_several else [given])}
+    if not values:
         raise InputError(f"{name} must be one or more positive numbers.")
     return tuple(sorted(values))
 
@@ -69,7 +69,7 @@ class Method(Settings):
         None,
         "For srda: how strongly weights are shrunk; by default 1. Give several to choose among.",
         "X",
-        check=_penalties,
+        check=positive_numbers,
         shell_type=float,
         repeats=True,
     )

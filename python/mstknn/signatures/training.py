@@ -52,6 +52,11 @@ class Training:
         """Each sample's class number, or for survival 1 if it had the event."""
         return self.outcome.labels
 
+    @cached_property
+    def squares(self) -> np.ndarray:
+        """Each column's sum of squares."""
+        return np.einsum("ij,ij->j", self.X, self.X)
+
     @property
     def is_survival(self) -> bool:
         return self.outcome.survival is not None

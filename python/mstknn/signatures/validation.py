@@ -169,11 +169,12 @@ def best_genes(training: Training, samples: np.ndarray, count: int = _GENES) -> 
 
     It needs no tuning, and beat l1l2 with its defaults in six of seven real studies.
     """
-    X, (is_used, y) = training.X, np.zeros((2, len(training.X)))
+    X, y, is_used = training.X, np.zeros(len(training.X)), np.zeros(len(training.X))
     is_used[samples], y[samples] = 1, training.targets(samples)[0]
-    squares = np.einsum("i,ij,ij->j", is_used, X, X)
-    spread = np.maximum(squares - (is_used @ X) ** 2 / len(samples), 1e-12 * squares + 1e-300)
-    columns = top_list((y @ X) ** 2 / spread, count)
+    unused = X[is_used == 0]
+    squares = training.squares - np.einsum("ij,ij->j", unused, unused)
+    spread = np.maximum(squares - (is_used @ X) ** 2 / len(samples), 1e-12 * training.squares)
+    columns = top_list((y @ X) ** 2 / (spread + 1e-300), count)
     return fit_ridge(training, samples, columns, 3 * len(samples), True)
 
 
