@@ -179,6 +179,8 @@ class Statistic:
         if self.subjects is None:
             return self.target[indices]
         # Subjects of unequal size trade their outcomes, which changes the ranks.
+        if self.outcome.survival is None and not self.is_linear:
+            return self.ranks(self.outcome.values[indices])
         return np.array([replace(self, outcome=self.outcome.on(row)).target for row in indices])
 
     def scorer(self, pairs: Pairs, samples: np.ndarray | None = None) -> Scorer:
