@@ -1,5 +1,6 @@
 """The neighbour stage from end to end, and `knn_graph`, which is that stage on its own."""
 
+import math
 import tempfile
 import time
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from mstknn.engine.clusters.forest import cut_forest, span_forest
 from mstknn.engine.graph.audit import audit
 from mstknn.engine.graph.backends import Backend, choose_backends
 from mstknn.engine.graph.backends.arrays import like
+from mstknn.engine.graph.backends.choice import note_takeover
 from mstknn.engine.graph.blocks import Hints, unpacked
 from mstknn.engine.graph.finished import Graph
 from mstknn.engine.graph.order import Orderer, saved_block_sizes
@@ -33,6 +35,8 @@ from mstknn.io.expression.rows import as_rows, slices
 from mstknn.io.settings import Layers
 
 CUDA_BYTES = 1 << 30  # Starting CUDA takes hundreds of MiB, which a smaller budget cannot spare.
+# The trial of a GPU takes this share of the nodes, and at most so many.
+TRIAL_SHARE, MOST_TRIAL_NODES = 1 / 16, 500_000
 
 
 class GraphJob:
@@ -50,6 +54,7 @@ class GraphJob:
         client: Any = None,
         in_memory: bool = False,
     ) -> None:
+        as_given = nodes, settings, budget
         nodes, metric = nodes.correlated(settings.metric)
         check_limits(nodes)
         self.nodes, self.settings, self.monitor = nodes, replace(settings, metric=metric), monitor
@@ -61,6 +66,11 @@ class GraphJob:
             tight = device == "auto" and (budget.limit or CUDA_BYTES) < CUDA_BYTES
             here = "cpu" if tight or client is not None else device
             backends = choose_backends(here, self.threads, nodes)
+        # A GPU that was not asked for must be faster than the CPU, and gives way if it fails.
+        self._is_optional = device == "auto" and backends[0].needs_audit
+        if self._is_optional and not _wins_trial(backends[0], *as_given):
+            backends, self._is_optional = choose_backends("cpu", self.threads), False
+        self._budget, self._in_memory = budget, in_memory
         self._encoder = backends[0]
         self._local = LocalWorkers(backends, nodes.samples, q)
         self.workers: Workers = self._local
@@ -97,6 +107,33 @@ class GraphJob:
 
     def build(self, scratch: Scratch) -> Graph:
         """Order, search and sort. The graph is read from the scratch."""
+        if not self._is_optional:
+            return self._build(scratch)
+        try:
+            return self._build(scratch)
+        except RuntimeError as error:
+            note_takeover(self.workers.description, error)
+        self._move_to_cpu(scratch)
+        try:
+            return self._build(scratch)
+        except RuntimeError:  # The GPU's saved lists failed the audit, which discarded them.
+            return self._build(scratch)
+
+    def _move_to_cpu(self, scratch: Scratch) -> None:
+        """The blocks stay as they are if they fit, so that their saved lists are kept."""
+        nodes, backends = self.nodes, choose_backends("cpu", self.threads)
+        q, block_nodes = self.plan.q, self.plan.block_nodes
+        self._encoder, self._is_optional = backends[0], False
+        self.workers = self._local = LocalWorkers(backends, nodes.samples, q)
+        capacity = self.workers.capacity
+        self.plan = make_plan(nodes, q, self._budget, self.threads, capacity, self._in_memory)
+        kept = self.plan.resized(block_nodes)
+        if scratch.folder is None or kept.fits(kept.most_bytes):
+            self.plan = kept
+        else:
+            scratch.clear()
+
+    def _build(self, scratch: Scratch) -> Graph:
         nodes, stage = self.nodes, self.monitor.stage
         if scratch.folder is not None:
             self.workers.check_access(scratch)
@@ -170,6 +207,27 @@ class GraphJob:
         with tempfile.TemporaryDirectory(prefix="mstknn-") as folder:
             check_disk([(Path(folder), self.plan.scratch_bytes)])
             yield Scratch(Path(folder))
+
+
+def _wins_trial(gpu: Backend, nodes: Nodes, settings: GraphSettings, budget: Budget) -> bool:
+    """Whether it searches the nodes of the first few rows rightly, and faster than the CPU."""
+    share, ops = min(TRIAL_SHARE, MOST_TRIAL_NODES / nodes.size), nodes.numbering.ops
+    rows = math.ceil(nodes.numbering.base_rows * (math.sqrt(share) if ops else share))
+    few = Nodes(as_rows(nodes.base.read(0, rows)), ops=ops)
+
+    def seconds(device: str | Backend) -> float:
+        monitor = Monitor(visible=False)
+        options: dict[str, Any] = {"threads": gpu.threads, "budget": budget, "in_memory": True}
+        GraphJob(few, settings, device=device, monitor=monitor, **options).build_in_memory()
+        return monitor.seconds["search"]
+
+    try:
+        return seconds(gpu) < seconds("cpu")
+    except InputError:  # Those rows make no graph.
+        return False
+    except RuntimeError as error:
+        note_takeover(gpu.description, error)
+        return False
 
 
 def rows_first(X: Any, layout: Layers | None = None) -> Any:
