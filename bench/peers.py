@@ -53,11 +53,27 @@ def pynndescent_seconds(workload: Workload) -> tuple[float, float]:
     NNDescent(rows[:5000], n_neighbors=count, n_jobs=threads())
     start = time.perf_counter()
     found = NNDescent(rows, n_neighbors=count, n_jobs=threads()).neighbor_graph[0]
-    seconds = time.perf_counter() - start
+    return time.perf_counter() - start, _recall(rows, found)
+
+
+def pipnn_seconds(workload: Workload) -> tuple[float, float]:
+    """The same for pipnn, which is approximate too."""
+    from pipnn import self_knn_graph
+
+    rows = unit_rows(workload)
+    count = workload.settings.list_length(len(rows))
+    start = time.perf_counter()
+    found = self_knn_graph(rows, count, n_jobs=threads())[0]
+    return time.perf_counter() - start, _recall(rows, found)
+
+
+def _recall(rows: np.ndarray, found: np.ndarray) -> float:
+    """The share of 200 seeded rows' true neighbours that their lists hold."""
+    count = found.shape[1]
     drawn = np.random.default_rng(0).permutation(len(rows))[:200]
     exact = np.argpartition(rows[drawn] @ rows.T, -count)[:, -count:]
     hits = (exact[:, :, None] == found[drawn, None, :]).any(axis=2).sum(axis=1)
-    return seconds, float((hits - 1).mean() / (count - 1))  # Each row finds itself.
+    return float((hits - 1).mean() / (count - 1))  # Each row finds itself.
 
 
 def sklearn_seconds(workload: Workload) -> float:
