@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, mismatch, note
+from mstknn._support.notes import counted, each_note_once, listing, mismatch, note
 from mstknn._support.options import split_names
 from mstknn._support.settings import takes
 from mstknn._support.spelling import mention
@@ -108,6 +108,7 @@ class Prediction(PredictionData, Result):
 
 
 @takes(PredictSettings)
+@each_note_once()  # The baselines are matched as the model is.
 def predict(settings: PredictSettings) -> Prediction:
     """Score new samples with a signature, and call their classes where that can be trusted.
 
@@ -269,7 +270,7 @@ class _NewSamples:
 
     def trained(self, model: Model) -> np.ndarray:
         """Which samples had a part in the model, by their ids or under other ones."""
-        study = self.study
+        study = replace(self.study)  # A copy, whose matches of other genes get into no note.
         if self.transform.totals is not None:
             study = replace(study, expression=MappedRows(study.rows, self.transform))
         seen = set(map(folded, [*model.samples, *study.recurring(model.fingerprints)]))
