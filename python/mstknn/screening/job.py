@@ -188,7 +188,7 @@ class ScreenJob:
         )
         shuffling: dict[str, Any] = {}
         if test is not None:
-            shuffling = {"shuffled": test.shuffled(), "strata": test.strata()}
+            shuffling = {"shuffled": test.shuffled(), "strata": test.shuffles.strata}
             shuffling["to_reach"] = test.scale.to_reach
         with self.monitor.stage(f"{search.name}: screen") as update:
             scan = passes.scan(

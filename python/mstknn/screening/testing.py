@@ -35,13 +35,6 @@ class PermutationTest:
         freedom = len(self.statistic.scores) - len(self.statistic.basis) - 2
         return Scale(max(freedom, 2), self.shuffles.is_exact)
 
-    def strata(self) -> np.ndarray | None:
-        """Groups within which every shuffle is a uniformly random order, if there are such."""
-        statistic = self.statistic
-        if self.shuffles.is_complete or statistic.subjects is not None or len(statistic.covariates):
-            return None
-        return statistic.strata
-
     @cached_property
     def least_p(self) -> float:
         """No p can be lower, since shuffles that repeat or mirror the marker do as well as it."""
