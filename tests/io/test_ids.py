@@ -63,6 +63,7 @@ def test_doubtful_ids_are_refused_until_they_are_stated(write):
         "A B",
         "A\t1\nB\t2\n",
         "gene logFC\nA 1\nB 2\n",
+        "Details,Details\ngene,logFC\nA,1\nB,2\n",
         "ID,Symbol\n1,A\n2,B\n",
         "ensembl_gene_id,hgnc_symbol\nE1,A\nE2,B\n",
         "Gene name,Symbol\na kinase,A\na receptor,B\n",

@@ -113,6 +113,7 @@ def test_entities_are_refused(tmp_path):
         ("a.tar.gz", "no archive", "cannot be read"),
         ("a.tsv", "A\tB\nB\tC\n", "source, target and sign"),
         ("a.csv", "target,sign,pathway\nA,1,x\nB,-1,x\n", "no column of sources"),
+        ("a.csv", ",a,b\n0,7157,4193\n1,4193,472\n", "source, target and sign"),
         ("a.tsv", "source\ttarget\nA\tB\n", "no column of signs"),
         ("a.tsv", "source\ttarget\tsign\nA\tB\t1\nB\tC\tmaybe\n", "row of B: 'maybe' is no sign"),
         ("a.tsv", "A\tB\tactivatse\nB\tC\tinhibits\n", "row of A: 'activatse' is no sign"),
@@ -216,6 +217,13 @@ def test_factors_need_a_sign(tmp_path, text):
     links = read_mirna(written(tmp_path, "f.txt", text))
     assert links["is_factor"].all()
     assert dict(links[["symbol", "subtype"]].values) == {"MYC": "expression", "TP53": "repression"}
+
+
+@pytest.mark.parametrize("header", ["", ",one,other\n"])
+def test_row_numbers_are_not_taken_for_factors(tmp_path, header):
+    path = written(tmp_path, "m.csv", f"{header}1,hsa-miR-1,7157\n2,hsa-miR-9,4193\n")
+    with pytest.raises(InputError, match="no column of miRNAs"):
+        read_mirna(path)
 
 
 def test_gene_symbols_are_not_taken_for_mirnas():

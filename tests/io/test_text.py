@@ -53,6 +53,7 @@ FORMS = {
     "Excel's Unicode text": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "old Mac lines": CLEAN.replace("\n", "\r"),
     "a row of groups": "Feature,Controls,,Case\n" + CSV,
+    "a row of repeated groups": "Feature,Control,Control,Case\n" + CSV,
     "a comment from a spreadsheet": "#batch 2,,,\n" + CSV,
     "quotes": each_line(lambda line: '"' + line.replace("\t", '","') + '"'),
     "spaces around cells": each_line(lambda line: " " + line.replace("\t", " , ") + " "),

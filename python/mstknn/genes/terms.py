@@ -102,6 +102,7 @@ def load_sources(gene_sets: Any, ontology: Any = None) -> list[GeneSets]:
 def load_knowledge(
     gene_sets: Any, ontology: Any, term_names: Any
 ) -> tuple[list[GeneSets], Ontology | None]:
+    """As `load_sources`, from a verb's options, and with the ontology that was read."""
     if ontology is None and term_names is not None:
         raise InputError("`term_names` names the terms of an ontology. Give `ontology` too.")
     files = ontology if term_names is None else (ontology, term_names)

@@ -73,9 +73,7 @@ class JoinedStudy(Study):
         is_known = self.samples.notna().groupby(self.samples["cohort"]).any()
         if len(partial := is_known.columns[is_known.any() & ~is_known.all()]):
             lines.append(f"Only some cohorts have these columns: {listing(partial, 10)}.")
-        lines.append(
-            'Analyse with `scale="log2"`, and with `cohort="cohort"` since platforms differ.'
-        )
+        lines.append('Analyse with `scale="log2"` and, since platforms differ, `cohort="cohort"`.')
         return "\n".join(map(printable, lines))
 
     def write(self, folder: FilePath, force: bool = False) -> None:
@@ -116,12 +114,10 @@ def join(settings: JoinSettings) -> JoinedStudy:
         for (name, cohort), scale in zip(opened.items(), scales, strict=True)
     }
     rows, lost = _shared_genes(studies, opened)
-    logs = {
-        name: pd.DataFrame(
-            study.logs().only_rows(list(rows[name])).X.T, rows.index, study.sample_ids
-        )
-        for name, study in studies.items()
-    }
+    logs = {}
+    for name, study in studies.items():
+        shared = study.logs().only_rows(list(rows[name]))
+        logs[name] = pd.DataFrame(shared.X.T, rows.index, study.sample_ids)
     if not settings.independent:
         _refuse_recurring(logs)
     values, cohorts = _to_one_scale(logs, {name: study.scale for name, study in studies.items()})
@@ -136,9 +132,7 @@ def join(settings: JoinSettings) -> JoinedStudy:
 def _as_list(given: Any) -> list[Any]:
     """The values of an option that may be repeated, with None for the word none."""
     items = given if isinstance(given, list | tuple) else [] if given is None else [given]
-    return [
-        None if isinstance(item, str | Path) and str(item) == "none" else item for item in items
-    ]
+    return [None if isinstance(x, str | Path) and str(x) == "none" else x for x in items]
 
 
 def _for_each(given: Any, count: int, option: str, may_share: bool = False) -> list[Any]:
@@ -332,10 +326,8 @@ def _to_one_scale(
     has_ratios = any(is_centred(as_rows(values.to_numpy())) for values in logs.values())
     if has_ratios or not judge_scale(as_rows(centred.to_numpy() + level)).is_log:
         level = 0.0
-    changes = pd.DataFrame(
-        {"scale": scales, "factor": factors, "shift": level - medians}, list(logs)
-    )
-    return centred + level, changes
+    changes = {"scale": scales, "factor": factors, "shift": level - medians}
+    return centred + level, pd.DataFrame(changes, list(logs))
 
 
 def _cell(value: object) -> str:

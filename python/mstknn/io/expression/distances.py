@@ -24,7 +24,8 @@ def read_distances(given: Any) -> np.ndarray:
         text, source = read_text(given), Path(given).name
         table = parse_rows(text.encode(), find_layout(text, source), source)
         values, decimal = table.cells.iloc[:, 1:], table.decimal
-        given = values.loc[:, values.columns != ""].set_axis(pd.Index(table.cells.iloc[:, 0]))
+        is_used = (values.columns != "") | values.notna().any().to_numpy()
+        given = values.loc[:, is_used].set_axis(pd.Index(table.cells.iloc[:, 0]))
     if np.ndim(given) != 2 or len(set(np.shape(given))) != 1 or len(given) < 2:
         raise InputError(
             f"Distances must form a square of at least 2 rows; {source} has {np.shape(given)}."

@@ -98,10 +98,8 @@ class Annotation:
             if len(best) == len(wanted):
                 break
         if name == "symbol" and to == "entrez" and "species" in self.table:
-            species = set(
-                self.table["species"].iloc[[row for found in best.values() for row in found]]
-            )
-            if len(species := species - _NO_GENE) > 1:
+            matched = [row for found in best.values() for row in found]
+            if len(species := set(self.table["species"].iloc[matched]) - _NO_GENE) > 1:
                 raise InputError(
                     f"These symbols belong to several species in {self.source} "
                     f"({listing(sorted(species))}). Save the rows of one species."
@@ -121,7 +119,7 @@ class Annotation:
         for name in "entrez", "symbol":
             # "A /// B" beside "1 /// 2" does not say which is which, so only a probe leads there.
             pairs = zip(self.table[name], self.table[to], strict=True)
-            yield name, [ids[0] if len(ids) == 1 >= len(genes) else "" for ids, genes in pairs]
+            yield name, [ids[0] if len(ids) == 1 and len(got) < 2 else "" for ids, got in pairs]
         yield from (("other", as_text(column)) for _, column in self.other_ids.items())
 
     def _platform(self, ids: Sequence[str]) -> list[int]:

@@ -9,7 +9,7 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.paths import FilePath
 from mstknn.io.knowledge.interactions import SUBTYPES, link_table, of_other_species, subtype_of
-from mstknn.io.text.cells import MISSING, as_text, to_number
+from mstknn.io.text.cells import MISSING, are_row_numbers, as_text, to_number
 from mstknn.io.text.files import read_text
 from mstknn.io.text.ids import ENTREZ, SYMBOL, plain_id
 from mstknn.io.text.rows import note_left_out
@@ -103,7 +103,7 @@ def _table(path: FilePath | pd.DataFrame) -> Table:
         return frame_table(path, "the miRNA table")
     text, source = read_text(path), Path(path).name
     table = link_table(text, source, _MIRNA)
-    if table.find(*_MIRNA) is not None or table.cells.empty:
+    if any(table.cells.columns):
         return table
     first, width = table.cells.iloc[0].tolist(), table.cells.shape[1]
     # TransmiR's action comes fifth, or sooner where the columns before it are empty.
@@ -112,9 +112,10 @@ def _table(path: FilePath | pd.DataFrame) -> Table:
         for place in range(2, min(width, 5))
         if any(to_number(c) is None and subtype_of(c) for c in table.cells.iloc[:100, place])
     ]
+    is_numbered = are_row_numbers(as_text(table.cells.iloc[:, 0]))
     if width == 2 and is_mirna(first[0]):
         columns = {"mirna": 0, "target": 1}
-    elif (width == 3 or words) and is_mirna(first[1]):
+    elif (width == 3 or words) and is_mirna(first[1]) and not is_numbered:
         columns = {"factor": 0, "mirna": 1, "sign": (words or [2])[0]}
     else:
         return parse_table(text, source)  # So that the error lists its columns.

@@ -99,7 +99,7 @@ def _edge_table(path: FilePath) -> Table:
     table = link_table(text, source, {*_SOURCE, *_TARGET, *_SIGN} - {"tf", "to", "regulation"})
     if table.find(*_SOURCE, *_TARGET) is not None:
         return table
-    if table.cells.shape[1] == 4:
+    if any(table.cells.columns) or table.cells.shape[1] == 4:
         table = without_row_numbers(table)
     if table.cells.shape[1] != 3:
         raise InputError(

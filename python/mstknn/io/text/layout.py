@@ -177,25 +177,31 @@ def _spans(row: list[str], width: int) -> bool:
 
 def _is_title(lines: list[str], rows: list[list[str]], separator: str) -> bool:
     """Whether a line as wide as the table is prose, with spaced commas, above the real header."""
-    if len(rows) < 3 or separator not in ",;" or [f"{separator} " in x for x in lines] != [1, 0]:
+    if len(rows) < 3 or separator not in ",;":
+        return False
+    if f"{separator} " not in lines[0] or f"{separator} " in lines[1]:
         return False
     title, header, data = (any(to_number(c) is not None for c in row[1:]) for row in rows[:3])
     return (title or data) and not header and not _is_data(rows[1:])
 
 
 def _groups_columns(rows: list[list[str]]) -> bool:
-    """Whether the first row, with its gaps, only labels groups of the second row's headings."""
-    if len(rows) < 3:
+    """Whether the first row, with gaps or repeats, only labels groups of the second's headings."""
+    if len(rows) < 3 or "" in rows[1][1:] or _has_number(rows[1]) or not _has_number(rows[2]):
         return False
-    above, header, data = (row[1:] for row in rows)
-    has_numbers = [any(c and to_number(c) is not None for c in row) for row in (header, data)]
-    return "" in above and "" not in header and has_numbers == [False, True]
+    above, header, _ = rows
+    return "" in above[1:] or (len(set(above)) < len(above) and len(set(header)) == len(header))
+
+
+def _has_number(row: list[str]) -> bool:
+    """Whether a cell after the first is a number, or says that one is missing."""
+    return any(cell and to_number(cell) is not None for cell in row[1:])
 
 
 def _is_data(rows: list[list[str]]) -> bool:
     """Whether the first row is no header, since it has numbers or cells like those below it."""
     first, *below = rows
-    if any(cell and to_number(cell) is not None for cell in first[1:]):
+    if _has_number(first):
         return True
     if below and re.search(r"\d", first[0]) and shape(first[0]) == shape(below[0][0]):
         return True

@@ -48,18 +48,19 @@ def feature_rows(ids: Sequence[str], source: str) -> list[int]:
 
 def describes_samples(id_: str, cells: pd.DataFrame, row: int) -> bool:
     """Whether a row at an end of the table holds classes: by its name, its words or its codes."""
+    width = cells.shape[1]
     if _LABEL.fullmatch(plain_name(id_)):
         return True
     if cells.iloc[row].dtype.kind == "O":
         filled = [cell for cell in as_text(cells.iloc[row]) if cell.lower() not in MISSING]
         words = [cell for cell in filled if is_word(cell) and to_number(cell) is None]
-        if words == filled and 2 * len(words) > cells.shape[1]:
+        if words == filled and 2 * len(words) > width:
             return not words[0].startswith("#")  # A spreadsheet's error.
     # Codes such as 0 and 1 are told from a rare gene's counts by being the only such row.
     if row != 0 or re.search(r"\d", id_) or len(cells) <= 10:
         return False
     is_coded = cells.iloc[:ROWS_SEEN].isin([*range(10), *"0123456789"]).all(axis=1).to_numpy()
-    return bool(is_coded[0] and is_coded.sum() == 1 < cells.iloc[0].nunique() <= cells.shape[1] / 3)
+    return bool(is_coded[0] and is_coded.sum() == 1 and 1 < cells.iloc[0].nunique() <= width / 3)
 
 
 def meets(table: Table, condition: str, option: str = "where", noun: str = "row") -> np.ndarray:

@@ -212,9 +212,10 @@ def _tidy(cells: pd.DataFrame, layout: Layout, source: str) -> pd.DataFrame:
             # Setting a column takes time in proportion to the table's width.
             if dtype != np.dtype(object) or strings != cells[place].tolist():
                 cells[place] = pd.Series(strings, cells.index, object)
-    nameless = np.flatnonzero(_blanks(cells[[layout.margin]]))
-    blank = nameless[_blanks(cells.iloc[nameless]).all(axis=1)].tolist()
-    return cells.drop(index=blank).reset_index(drop=True) if blank else cells
+    if len(nameless := np.flatnonzero(_blanks(cells[[layout.margin]]))):
+        blank = nameless[_blanks(cells.iloc[nameless]).all(axis=1)]
+        cells = cells.drop(index=blank.tolist()).reset_index(drop=True)
+    return cells
 
 
 def _check_within_header(cells: pd.DataFrame, place: int, layout: Layout, source: str) -> None:
@@ -230,7 +231,7 @@ def _check_within_header(cells: pd.DataFrame, place: int, layout: Layout, source
 
 def _named(cells: pd.DataFrame, layout: Layout, source: str) -> Table:
     """The table, with headings in place of the columns' numbers."""
-    cells.columns = pd.Index([layout.names[int(place)] for place in cells.columns])
+    cells.columns = pd.Index([layout.names[place] for place in map(int, cells.columns)])
     return Table(cells, source, layout.decimal)
 
 
