@@ -82,7 +82,8 @@ def _resized(pieces: Iterable[str]) -> Iterator[str]:
         if re.match(f"(.*\n){{{FEWEST_LINES}}}", text := text + piece):
             yield from filter(None, [held])
             held, text = text, ""
-    yield held + text
+    held += text  # Joined in place, so that the last piece is not in memory twice.
+    yield held
 
 
 _Part = tuple[list[str], pd.DataFrame, pd.DataFrame]  # Some rows' ids, values and details.
