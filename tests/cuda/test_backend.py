@@ -1,13 +1,17 @@
 """The CUDA back end within the pipeline: choosing it, streaming through it, and its failures."""
 
+import sys
+import time
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import mstknn
 import reference
 from mstknn._support.errors import InputError
-from mstknn.engine.graph import plan
-from mstknn.engine.graph.backends import choice, choose_backends, cuda
+from mstknn.engine.graph import job, plan
+from mstknn.engine.graph.backends import choice, choose_backends, cpu, cuda
 from mstknn.engine.graph.blocks import Block, Encoded, Position
 from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.io.expression.rows import as_rows
@@ -78,6 +82,71 @@ def test_auto_takes_the_gpu_unless_the_job_is_small(gpu):
         nodes = Nodes(as_rows(np.ones((1000, 17))), ops=ops)
         (backend,) = choose_backends("auto", 2, nodes)
         assert backend.description.startswith(expected)
+
+
+@pytest.fixture
+def auto(gpu, monkeypatch):
+    """Clusters a small job with a GPU on offer, checks the lists, and names the device."""
+    monkeypatch.setattr(choice, "LEAST_GPU_WORK", 0)
+
+    def device_used():
+        with mstknn.cluster(BASE, ops="all", progress=False) as run:
+            graph = run.neighbors[:], run.distances[:]
+            reference.assert_same_graph(graph, reference.graph(VALUES))
+            return run.parameters["device"]
+
+    return device_used
+
+
+def intercept(monkeypatch, kind, before):
+    """Calls `before` with the number of each search on a kind of back end, and returns those."""
+    numbers, search_pair = [], kind.search_pair
+
+    def search(*arguments):
+        numbers.append(len(numbers))
+        return before(numbers[-1], arguments) or search_pair(*arguments)
+
+    monkeypatch.setattr(kind, "search_pair", search)
+    return numbers
+
+
+@pytest.mark.parametrize("slowed", [cpu.CpuBackend, cuda.CudaBackend])
+def test_auto_takes_the_winner_of_a_trial(auto, monkeypatch, slowed):
+    intercept(monkeypatch, slowed, lambda *_: time.sleep(1))
+    assert auto().startswith("cuda" if slowed is cpu.CpuBackend else "cpu")
+
+
+def test_auto_passes_over_a_gpu_that_fails_its_trial(auto, monkeypatch, caplog):
+    intercept(monkeypatch, cuda.CudaBackend, lambda _, given: given[2].fill(0) or Position(1))
+    assert auto().startswith("cpu")
+    assert "so the CPU takes over" in caplog.text
+
+
+@pytest.mark.parametrize("block_limit", [None, 300])
+@pytest.mark.parametrize("fault", ["error", "wrong", "wrong, then error"])
+def test_the_cpu_takes_over_from_a_gpu_that_fails(auto, monkeypatch, caplog, fault, block_limit):
+    monkeypatch.setattr(job, "_wins_trial", lambda *_: True)
+    monkeypatch.setattr(cuda.CudaBackend, "block_limit", lambda *_: block_limit or 10**6)
+
+    def spoil(number, given):
+        if "error" in fault and number == (3 if block_limit else 0):
+            raise cuda._compiled().CudaError("CUDA failed while running a kernel")
+        return "wrong" in fault and (given[2].fill(0) or Position(1))
+
+    intercept(monkeypatch, cuda.CudaBackend, spoil)
+    on_cpu = intercept(monkeypatch, cpu.CpuBackend, lambda *_: None)
+    assert auto().startswith("cpu")
+    assert "so the CPU takes over" in caplog.text
+    if block_limit and fault == "error":
+        assert len(on_cpu) == 3  # Of the six pairs of three blocks.
+
+
+def test_what_pytorch_keeps_unused_counts_as_free(emulator, gpu, monkeypatch):
+    free, cached = gpu.free_bytes(), [cuda.CudaBackend(gpu, 1).load(blank_block(1024, 70))]
+    assert gpu.free_bytes() < free
+    allocator = SimpleNamespace(is_initialized=lambda: True, empty_cache=cached.clear)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=allocator))
+    assert gpu.free_bytes() == free
 
 
 def test_the_plan_names_the_gpu(gpu):

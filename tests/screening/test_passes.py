@@ -1,5 +1,7 @@
 """One pass over the nodes, on every kernel, against the definition."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -98,3 +100,24 @@ def test_a_pass_goes_on_from_its_checkpoint(tmp_path, monkeypatch):
     assert shares[0] > 0.5
     with np.printoptions(threshold=10**6, precision=17):
         assert repr(resumed) == repr(whole)
+
+
+@pytest.mark.parametrize(("rows", "samples"), [(2, 3), (3, 70_000)])
+def test_the_fewest_samples_and_more_than_the_keys_have_room_for(rows, samples):
+    scorer, shuffled, strata, _ = study("decimals", samples, "survival", rows, shuffles=3)
+    found = PASSES.scan(scorer, 2, quiet, shuffled, strata)
+    every = np.arange(scorer.numbering.size)
+    for scores, best in zip(
+        [scorer.scores, *shuffled], [found.best.strengths[0], *found.maxima], strict=True
+    ):
+        assert best == pytest.approx(
+            np.nanmax(np.abs(replace(scorer, scores=scores).signed(every)))
+        )
+
+
+@pytest.mark.parametrize("linear", [False, True])
+def test_rows_that_never_vary_give_no_hits(linear):
+    scorer, shuffled, strata, _ = study("smooth", 50, "number", rows=3)
+    scorer = replace(scorer, rows=np.full((3, 50), 0.1), linear=linear)
+    found = PASSES.scan(scorer, 5, quiet, shuffled, strata)
+    assert found.best.live_nodes == len(found.best.ids) == found.maxima.max() == 0
