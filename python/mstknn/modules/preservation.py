@@ -26,7 +26,7 @@ from mstknn.modules.members import Members
 from mstknn.modules.source import Source
 from mstknn.modules.table import members_table
 from mstknn.modules.vectors import as_units, padded, signs_of, squares_of, standardised, sums_of
-from mstknn.pages.figures import ORANGE, log_scale, panels, plotted
+from mstknn.pages.figures import ORANGE, panels, plotted
 from mstknn.pages.page import Column, Figure, File, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
 from mstknn.pages.verdict import verdict
@@ -99,7 +99,7 @@ class Preservation(Result):
         )
         leader = ""
         if len(links := self.links.table):
-            best = links.loc[links["rho"].abs().idxmax()]
+            best = links.sort_values("rho", key=abs, ascending=False).iloc[0]
             leader = f". Closest is module {best['module']}, by its up genes: {best['direction']}"
         found: list[Finding] = [first, *report.link_verdicts(self.links, leader)]
         if unmeasured := len(self.table) - len(self.profiles):
@@ -135,7 +135,6 @@ class Preservation(Result):
         label_points(axes, points, list(map(str, shown["module"])), 2.5)
         axes.axhline(0, color="#999999", linewidth=0.8)
         axes.set(xlabel="Members measured", ylabel="Z")
-        log_scale(axes, "x")
         if self.why_untested is None:
             axes.legend()
 
@@ -166,7 +165,7 @@ def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
         members["symbol"].where(members["symbol"] != "", members["id"]).groupby(members["module"])
     )
     table = pd.DataFrame(
-        {"size": labels.size(), "genes": labels.agg(lambda names: ", ".join(names[:4]))}
+        {"size": labels.size(), "genes": labels.agg(lambda names: ", ".join(names.unique()[:4]))}
     )
 
     source = Source(study, Nodes(study.rows))
@@ -237,9 +236,10 @@ def _scores(
     found = np.array([statistics(np.flatnonzero(numbers >= 0)), *map(statistics, draws)])
     null = found[1:] if len(found) > 2 else np.full_like(found, np.nan)
     z = (found - null.mean(axis=0)) / (null.std(axis=0) + 1e-9)
-    summary = z.mean(axis=1)
+    # For an exact p, the real lists are scaled just as the random ones are: among them all.
+    summary = np.mean((found - found.mean(axis=0)) / (found.std(axis=0) + 1e-9), axis=1)
     columns = {"density": found[0, 0], "connectivity": found[0, 1], "z_density": z[0, 0]}
-    columns |= {"z_connectivity": z[0, 1], "z_summary": summary[0]}
+    columns |= {"z_connectivity": z[0, 1], "z_summary": z[0].mean(axis=0)}
     columns["p"] = np.mean(summary >= summary[0], axis=0)
     columns["p_family"] = np.mean(summary.max(axis=1, keepdims=True) >= summary[0], axis=0)
     return pd.DataFrame(columns)

@@ -208,10 +208,6 @@ def members_part(found: ModuleAnalysis, module: Line, members: pd.DataFrame) -> 
     return Figure(f"module-{number}", figure, caption)
 
 
-def links_table(found: object, links: pd.DataFrame) -> Table:
-    return markers_table(links)
-
-
 def markers_table(links: pd.DataFrame) -> Table:
     columns = _headed(links, ["module", "marker", "significant", "rho", "p_family", *page.EFFECTS])
     return Table("module-markers", links, "Modules against markers.", columns, SHOWN_MODULES)
