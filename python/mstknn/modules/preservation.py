@@ -50,7 +50,9 @@ _COLUMNS = {
     "preserved": Column("Preserved", "The family-wise p is at most 0.05."),
     "z_summary": Column("Z", "Standard deviations above random lists: the mean of the next two's."),
     "density": Column("Density", "Its members' mean correlation here, with their saved signs."),
-    "connectivity": Column("Connectivity", "The correlation of their kME here with the saved one."),
+    "connectivity": Column(
+        "Connectivity", "Whether the same members follow its profile most closely, from -1 to 1."
+    ),
     "p_family": Column("Family-wise p", "The chance that any of as many random lists has that Z."),
 }
 
@@ -112,7 +114,14 @@ class Preservation(Result):
         caption = "How far each module stands above random lists of as many of the saved rows."
         parts: list[Part] = [
             Figure("preservation", panels(self._draw, size=(4.6, 3.2)), caption, main=True),
-            Table("preservation", self.table, "The modules in this study.", _COLUMNS, 15),
+            Table(
+                "preservation",
+                self.table,
+                "The modules.",
+                _COLUMNS,
+                15,
+                searched=list(self.table["members"]),
+            ),
             report.profiles_table(self.profiles),
         ]
         if len(self.links.table):
@@ -164,9 +173,8 @@ def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
     labels = (
         members["symbol"].where(members["symbol"] != "", members["id"]).groupby(members["module"])
     )
-    table = pd.DataFrame(
-        {"size": labels.size(), "genes": labels.agg(lambda names: ", ".join(names.unique()[:4]))}
-    )
+    genes = labels.unique()
+    table = pd.DataFrame({"size": labels.size(), "genes": genes.str[:4].map(", ".join)})
 
     source = Source(study, Nodes(study.rows))
     measured = members[members["row"] >= 0].drop_duplicates("row")  # A gene's closest probe stays.
@@ -200,7 +208,7 @@ def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
     values = source.in_input_order(standardised(here.sums[:, :samples])) * samples**0.5
     profiles = pd.DataFrame(values, tested, study.sample_ids)
     return Preservation(
-        table.reset_index(),
+        table.assign(members=genes.map(", ".join)).reset_index(),
         profiles,
         link_profiles(profiles, study, settings),
         why_untested,

@@ -17,6 +17,7 @@ from mstknn.pages.page import Caution, Column, Figure, Finding, Part, Section, T
 from mstknn.pages.terms import ENRICHMENT_COLUMNS, term_columns
 from mstknn.pages.verdict import Status, Verdict, verdict
 from mstknn.screening import page
+from mstknn.screening.findings import turned
 from mstknn.screening.job import Links
 
 if TYPE_CHECKING:
@@ -38,9 +39,12 @@ COLUMNS = {
     "term_side": Column("Set's side", "Whether that is among its up genes, down genes or both."),
     "side": Column("Side", "The genes that rise with the profile (up), fall (down), or both."),
     "central": Column("Closest pairs"),
-    "kme": Column("kME", "The correlation with its module's profile."),
+    "auc_higher": page.COLUMNS["auc"],
 }
-_MODULE_COLUMNS = ("module", "size", "stability", "top_up", "top_down", "direction", "significant")
+_MODULE_COLUMNS = (
+    *("module", "size", "stability", "top_up", "top_down", "marker", "significant", "direction"),
+    *("term", "term_side"),
+)
 
 
 def module_findings(found: ModuleAnalysis) -> Iterator[Finding]:
@@ -77,7 +81,10 @@ def link_verdicts(links: Links, leader: str = "", before: str = "") -> Iterator[
     count, verdicts = significant["module"].nunique(), []
     if tested:
         follows = f"significantly {'follows' if count == 1 else 'follow'}"
-        markers = listing(significant["marker"].unique())
+        markers, counts = tested[0], significant["marker"].value_counts()
+        if len(tested) > 1:
+            each = (f"{name}: {counts.get(name, 'none')}" for name in tested)
+            markers = f"a marker ({', '.join(each)})"
         is_powerless = len(links.why_powerless) == len(tested)
         ending = verdict(
             count > 0,
@@ -162,7 +169,7 @@ def modules_table(table: pd.DataFrame, membership: pd.DataFrame | None = None) -
         names = membership.filter(["name", "symbol"]).fillna("").groupby(membership["module"])
         words = {module: " ".join(cells.to_numpy().ravel()) for module, cells in names}
         searched = [words.get(module, "") for module in table["module"]]
-    columns = _headed(table, [*_MODULE_COLUMNS, "term", "term_side"])
+    columns = _headed(table, _MODULE_COLUMNS)
     caption = f"The modules. {order} the largest."
     return Table("modules", table, caption, columns, SHOWN_MODULES, searched=searched)
 
@@ -177,7 +184,7 @@ def links_part(found: ModuleAnalysis, link: str | None = None) -> Figure:
     caption = "Spearman's rho of each marker with the leading modules, whose sizes are in brackets."
     if found.links.table["significant"].notna().any():
         caption += " A star marks what is significant."
-    red = "; ".join(found.directions[name][1] for name in markers)
+    red = "; ".join(f"under {name}, {found.directions[name][1]}" for name in markers)
     caption += f" Red, for a module's up genes, means: {red}. Its down genes go the other way."
     figure = panels(partial(figures.draw_links, found=found, link=link), size=size)
     return Figure("modules-markers", figure, caption, main=True)
@@ -209,7 +216,11 @@ def members_part(found: ModuleAnalysis, module: Line, members: pd.DataFrame) -> 
 
 
 def markers_table(links: pd.DataFrame) -> Table:
-    columns = _headed(links, ["module", "marker", "significant", "rho", "p_family", *page.EFFECTS])
+    """The page gives each AUC towards the class in which the module is higher."""
+    if "auc" in links:
+        links = links.assign(auc_higher=turned(links)["auc"])
+    effects = ["auc_higher" if name == "auc" else name for name in page.EFFECTS]
+    columns = _headed(links, ["module", "marker", "significant", "rho", "p_family", *effects])
     return Table("module-markers", links, "Modules against markers.", columns, SHOWN_MODULES)
 
 
