@@ -21,6 +21,7 @@ class Tally {
         right_proxies_(samples_),
         codes_(quads_),
         code_(shuffles_.dims / 4),
+        heights_(shuffles_.padded_count),
         words_(shuffles_.padded_count / 64),
         passed_(shuffles_.padded_count + kAtOnce) {}
 
@@ -35,18 +36,14 @@ class Tally {
 
   // `peak` is the largest magnitude in each vector.
   void add(Lanes live, const Bounds& bounds, Floats peak) {
-    if (has_new_maxima_) {
-      const double least = *std::min_element(tail_.maxima, tail_.maxima + shuffles_.count);
-      lowest_floor_ = float(std::min(tail_.floor, least));
-      has_new_maxima_ = false;
-    }
+    if (std::exchange(has_new_maxima_, false)) find_floors();
     encode(bounds, peak);
     Lanes crowded = live;
     if (proxies_.rows) {
-      const Ints bars = bars_for_proxies(bounds);
+      const auto [bars, steps] = bars_for_proxies(bounds);
       for (Lanes rest = live & lanes_where(bars > 0); rest;) {
         const int lane = pop_lowest(rest);
-        const int passed = pass_by_proxy(lane, int16_t(bars[lane]));
+        const int passed = pass_by_proxy(lane, int16_t(bars[lane]), int16_t(steps[lane]));
         if (passed > shuffles_.count / kSparseCost) continue;
         if (passed > 0) multiply_passed(lane, passed);
         crowded &= ~(1u << lane);
@@ -62,6 +59,23 @@ class Tally {
   static constexpr int kWide = 4;                         // registers of shuffles, for each
   static constexpr int kAtOnce = kLanes == 4 ? 4 : 8;     // shuffles that passed, for one node
   static constexpr int kSparseCost = 4;  // of one product alone, in products of multiply_all
+
+  static constexpr int kMostHeight = 127;
+
+  // A step between floors is a small part of the standard error of a correlation.
+  float floor_step() const { return 1 / (32 * std::sqrt(float(samples_))); }
+
+  // A shuffle's floor is its maximum so far, or the tail's floor if that is lower.
+  MSTKNN_NOINLINE void find_floors() {
+    const double least = *std::min_element(tail_.maxima, tail_.maxima + shuffles_.count);
+    lowest_floor_ = float(std::min(tail_.floor, least));
+    const double steps_to_one = 1 / floor_step();
+    for (int s = 0; s < shuffles_.count; ++s) {
+      const double height = (std::min(tail_.floor, tail_.maxima[s]) - lowest_floor_) * steps_to_one;
+      heights_[s] = int16_t(std::min<double>(height, kMostHeight));
+    }
+    mean_height_ = float(std::accumulate(heights_.begin(), heights_.end(), 0.0) / shuffles_.count);
+  }
 
   MSTKNN_NOINLINE void encode(const Bounds& bounds, Floats peak) {
     const float largest = std::min<float>(Isa::kLargestCode, shuffles_.coding.largest);
@@ -88,8 +102,13 @@ class Tally {
     limits_ = to_ints(((limits > 0) & (limits < 0x1p30f)) ? limits : Floats{});
   }
 
-  // Step 1: what the size of a proxy's product with a shuffle must reach, or else 0.
-  MSTKNN_NOINLINE Ints bars_for_proxies(const Bounds& bounds) const {
+  // What the size of a proxy's product with a shuffle must reach.
+  struct Bars {
+    Ints lowest;  // for the lowest floor; 0 where step 1 is of no use
+    Ints step;    // at least what each step to a higher floor adds
+  };
+
+  MSTKNN_NOINLINE Bars bars_for_proxies(const Bounds& bounds) const {
     const float* left = proxies_.rows + int64_t(ranks_.recipe(0).left) * samples_;
     Floats square{}, product{};
     for (int i = 0; i < samples_; ++i) {
@@ -105,25 +124,32 @@ class Tally {
     const Floats bar = f * cosine - root(reach * reach - f * f) * root(1 - cosine * cosine);
     const Floats least = (bar - rounding) * length - 1.1f;  // Both rows' products are rounded.
     const Floats bars = least < INT16_MAX ? least : splat(float(INT16_MAX));
+    const Floats rise =
+        floor_step() * bounds.shortest / larger(bounds.length, tiny) * cosine * length;
+    const Floats room = (float(INT16_MAX) - bars) / float(kMostHeight);
+    const Floats step = rise < room ? rise : room;
     // A third of all shuffles would pass a bar of one standard error.
-    const Ints is_useful = (f > 0) & (cosine > 0) & (least * std::sqrt(float(samples_)) > length);
-    return to_ints(is_useful ? bars : Floats{});
+    const Floats usual = (least + mean_height_ * step) * std::sqrt(float(samples_));
+    const Ints is_useful = (f > 0) & (cosine > 0) & (least > 0) & (usual > length);
+    return {to_ints(is_useful ? bars : Floats{}), to_ints(is_useful ? step : Floats{})};
   }
 
   // Lists the shuffles that reach the bar, and returns how many do.
-  MSTKNN_NOINLINE int pass_by_proxy(int lane, int16_t bar) {
+  MSTKNN_NOINLINE int pass_by_proxy(int lane, int16_t bar, int16_t step) {
     const Recipe recipe = ranks_.recipe(lane);
     const int count = shuffles_.padded_count;
     const int16_t* left = proxies_.products + int64_t(recipe.left) * count;
     const int16_t* right = proxies_.products + int64_t(recipe.right) * count;
     const auto sign = int16_t(sign_), below = int16_t(bar - 1);
+    const int16_t* heights = heights_.data();
     uint64_t* words = words_.data();
     for (int first = 0; first < count; first += 64) {
       uint64_t bits = 0;
       MSTKNN_UNROLL for (int bit = 0; bit < 64; bit += 2 * kLanes) {
         const Shorts sum =
             load<Shorts>(left + first + bit) + sign * load<Shorts>(right + first + bit);
-        bits |= uint64_t(Isa::signs(Shorts(below - (sum < 0 ? -sum : sum)))) << bit;
+        const Shorts own = below + step * load<Shorts>(heights + first + bit);
+        bits |= uint64_t(Isa::signs(Shorts(own - (sum < 0 ? -sum : sum)))) << bit;
       }
       *words++ = bits;
     }
@@ -255,10 +281,12 @@ class Tally {
   Aligned<Floats> right_proxies_;  // for each sample, with that sign
   Aligned<Ints> codes_;            // four samples in each lane
   Aligned<int32_t> code_;          // those of one lane
+  Aligned<int16_t> heights_;       // of each shuffle's floor above the lowest, in whole steps
   std::vector<uint64_t> words_;    // a bit for each shuffle that passed step 1
   std::vector<int32_t> passed_;    // those, as a list
 
   float lowest_floor_ = 0;  // of any shuffle
+  float mean_height_ = 0;
   bool has_new_maxima_ = true;
   CodeBar bar_;
   Ints limits_{};                          // what it asks for the lowest floor
