@@ -241,3 +241,12 @@ def test_no_gene_runs_as_a_formula_in_the_ranked_list():
     hits = mstknn.screen(expression, pd.DataFrame({"y": range(9)}), markers="y", permutations=0)
     assert "'=1+1\t" in mstknn.markers.report(hits).files()["scores-y.rnk"]
     assert set(mstknn.markers.gene_scores(hits).index) == {"=1+1", "A"}
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_training_set_with_no_mixed_cohort_is_not_cross_validated():
+    logs = np.random.default_rng(0).normal(8, 1, (30, 40))
+    samples = pd.DataFrame({"ill": 1.0 * (np.arange(40) < 21), "site": np.repeat(["a", "b"], 20)})
+    options = {"ops": "difference", "scale": "log2", "permutations": 99, "progress": False}
+    hits = mstknn.screen(logs, samples, markers="ill", cohort="site", **options)
+    assert not hits["significant"].any()

@@ -231,5 +231,4 @@ def _aligned(hits: pd.DataFrame, last: list[str]) -> str:
 def _link(link: Hit) -> str:
     if not link["coding"]:
         return f"{link['column']} {signed(link['rho'])}"
-    rho = signed(link["rho"]) if " = " in link["coding"] else f"{link['rho']:.2f}"
-    return f"{link['column']} {rho} ({link['coding']})"
+    return f"{link['column']} {abs(link['rho']):.2f}"  # Classes have no sign without a coding.

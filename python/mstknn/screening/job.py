@@ -143,7 +143,7 @@ class ScreenJob:
         )
         circular, splits, all_rows = study.why_circular(name), [], None
         if statistic.is_case is not None and circular is None:
-            splits = _splits(study, settings.folds, settings.seed)
+            splits = _splits(study, statistic, settings.folds, settings.seed)
         if not study.origin.why_derived(name):
             if settings.null == "all-rows" and study.settings.get("features") and study.whole:
                 all_rows, circular = study.whole.on(study.sample_ids).for_operators(self.ops), None
@@ -220,7 +220,10 @@ class ScreenJob:
             with self.monitor.stage(f"{test.statistic.outcome.name}: count") as update:
                 significant, beating = self._passes.count(ranked.scorer, bar.threshold, update)
                 if beat_parts == self.settings.max_hits:
-                    if ranked.gain_scorer is not ranked.scorer:
+                    if (
+                        ranked.gain_scorer is not ranked.scorer
+                        or gain_bar.threshold != bar.threshold
+                    ):
                         _, beating = self._passes.count(
                             ranked.gain_scorer, gain_bar.threshold, update
                         )
@@ -276,11 +279,11 @@ def links_of(screened: Sequence[Screened], profiles: pd.DataFrame) -> Links:
     return Links(pd.concat(tables or [empty], ignore_index=True), untested, why_powerless)
 
 
-def _splits(study: Study, folds: int, seed: int) -> list[Split]:
-    """None if a class is too small to cross-validate."""
+def _splits(study: Study, statistic: Statistic, folds: int, seed: int) -> list[Split]:
+    """None if a training set would have nothing to learn from, as when a class is too small."""
     outcome, design = study.outcome, study.design
     if (folds := min(folds, design.class_sizes(outcome).min())) < 2:
         return []
     splits = design.folds(outcome, folds, seed)
-    usable = all(len(train) >= 3 and np.ptp(outcome.values[train]) for train, _ in splits)
+    usable = all(len(train) >= 3 and statistic.on(train).residual.any() for train, _ in splits)
     return splits if usable else []

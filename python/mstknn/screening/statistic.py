@@ -91,6 +91,14 @@ class Statistic:
         """Which samples are of the second class, if the marker is two classes."""
         return self.outcome.is_case if self.outcome.classes else None
 
+    @property
+    def independent_units(self) -> int:
+        """How many values a shuffle deals out: a subject whose marker never varies has one."""
+        if self.subjects is None:
+            return len(self.outcome.values)
+        varies = _varies_within(self.outcome, self.subjects)
+        return int(varies.sum()) + len(np.unique(self.subjects[~varies]))
+
     @cached_property
     def members(self) -> list[np.ndarray]:
         """The samples of each cohort. Without cohorts, all samples are one."""

@@ -32,7 +32,7 @@ class PermutationTest:
 
     @property
     def scale(self) -> Scale:
-        freedom = len(self.statistic.scores) - len(self.statistic.basis) - 2
+        freedom = self.statistic.independent_units - len(self.statistic.basis) - 2
         return Scale(max(freedom, 2), self.shuffles.is_exact)
 
     @cached_property
