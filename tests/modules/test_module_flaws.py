@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from mstknn.compare.scoring import adjusted_rand
 from mstknn.engine.budget import Budget
 from mstknn.engine.nodes.source import Nodes
+from mstknn.genes.agreement import KnownSets
+from mstknn.io import read_gene_sets
 from mstknn.modules import finding
 from mstknn.modules.groups import Rules
 from mstknn.modules.source import Source
@@ -175,3 +177,11 @@ def test_small_tied_and_broken_matrices_give_a_sound_record(rows, samples, odd, 
     assert np.isfinite(found.profiles).all()
     assert ((found.stability >= 0) & (found.stability <= 1)).all()
     assert (found.labels[:rows][np.isnan(X).any(axis=1)] == -1).all()
+
+
+def test_modules_agree_with_the_regulons_of_e_coli(data):
+    table = pd.read_table(data / "modules/ecoli278_expr.tsv.gz", index_col=0)
+    regulons = read_gene_sets(data / "modules/ecoli_regulons.gmt").genes.values()
+    found = labels(table.to_numpy())
+    groups = (table.index[found == number] for number in range(found.max() + 1))
+    assert KnownSets(regulons, list(table.index)).agreement(groups).score >= 0.35
