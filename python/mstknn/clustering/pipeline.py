@@ -67,7 +67,7 @@ def cluster(settings: ClusterSettings) -> Run | str:
 
     Examples
     --------
-    >>> study = mstknn.studys.demo(genes=60)
+    >>> study = mstknn.datasets.demo(genes=60)
     >>> run = mstknn.cluster(study.expression, study.samples, markers="severity", ops="ratio")
     >>> best = run.top("severity", 1).name[0]
     >>> tuple(best.split("/")) in study.pairs
