@@ -240,3 +240,17 @@ def test_modules_are_taken_from_a_folder_or_a_store(tmp_path, monkeypatch, mstkn
         assert set(pd.read_table("out/module-markers.tsv").marker) == {"severity", "group"}
         assert "--reverse is for pairs" in mstknn_command(*command, "--reverse")[2]
         assert markers.validate(saved, "old.csv").table.preserved.isna().all()
+
+
+def test_a_report_s_gene_is_not_measured_by_another_that_has_its_name_as_a_synonym(tmp_path):
+    ids = STUDY.expression.index
+    first = pd.DataFrame({"probe": ids, "symbol": "GENE" + ids, "entrez": range(1, 31)})
+    second = first.assign(probe="other" + ids, synonyms="")
+    lacking = ids.get_loc(STUDY.pairs[0][0])
+    second.loc[lacking, ["symbol", "entrez", "synonyms"]] = "ELSE", 99, first.symbol[lacking]
+    options = {"markers": MARKER, "where": "cohort=first", "ops": "ratio", "annotation": first}
+    with mstknn.cluster(STUDY.expression, SAMPLES, progress=False, **options) as run:
+        markers.analyse(run, permutations=0, progress=False).write(tmp_path)
+    found = validate(tmp_path, STUDY.expression.set_axis(second.probe), annotation=second)
+    assert not found.pairs["measured_as"].str.contains("ELSE").any()
+    assert first.symbol[lacking] in found.absent[0]

@@ -26,7 +26,7 @@ from mstknn.validation.settings import ValidateSettings
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-DRAWN_PAIRS = 6
+DRAWN_PAIRS = 4
 _COLUMNS = {
     "confirmed": Column("Confirmed", "q is at most 0.05, and the direction is as before."),
     "beats_parts": Column("Beats its genes", "It is confirmed, and so is its gain over both."),
@@ -39,9 +39,9 @@ _COLUMNS = {
     "left_in_signature": Column("First in signature", "Whether select chooses that gene here."),
     "right_in_signature": Column("Second in signature"),
 }
-_MAIN = ("name", "confirmed", "beats_parts", "rho", "rho_first", "q", "rho_left", "rho_right")
+_MAIN = ("name", "confirmed", "beats_parts", "direction", "rho", "rho_first", "q")
 _DETAILS = (
-    *("name", *EFFECTS, "c_index", "p", "p_gain", "q_gain"),
+    *("name", *EFFECTS, "c_index", "p", "rho_left", "rho_right", "p_gain", "q_gain"),
     *("measured_as", "left_in_signature", "right_in_signature"),
 )
 
@@ -132,7 +132,7 @@ class Validation(Result):
         if is_timed:
             caption = "Kaplan-Meier curves below and above the median of the leading pairs here."
         draws = [partial(self._draw, place=n) for n in range(min(len(shown), DRAWN_PAIRS))]
-        figure = panels(*draws, size=(3.6, 3.3 if is_timed else 2.7))
+        figure = panels(*draws, size=(3.6, 3.3 if is_timed else 2.7), columns=2)
         details = Table(None, shown, "The same pairs.", headed(shown, _DETAILS, _COLUMNS))
         parts: list[Part] = [
             Figure("validation", figure, caption, main=True),

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn.engine.store.checksums import StoredArray
+from mstknn.genes.matching import describe
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.rows import as_rows
 from mstknn.io.knowledge.annotation import Annotation, read_annotation
@@ -41,6 +42,9 @@ def study_arrays(study: Study) -> dict[str, np.ndarray]:
     if study.feature_ids is not None and study.feature_genes is not None:
         arrays["feature_ids"] = _strings(study.feature_ids)
         arrays["feature_genes"] = _strings(list(map(_GENE_SEPARATOR.join, study.feature_genes)))
+        entrez = [row.entrez for row in describe(study.feature_ids, study.annotation)]
+        if any(entrez):
+            arrays["feature_entrez"] = _strings(map(_GENE_SEPARATOR.join, entrez))
     for place, name in enumerate(_covariate_names(study.settings)):
         column = study.samples[name]
         is_number = column.dtype.kind in "fiu"
@@ -88,6 +92,9 @@ def stored_study(arrays: Mapping[str, StoredArray], parameters: dict[str, Any], 
     if names and not ids and settings.get("annotation"):
         ids, genes = _split_names(names)
     symbols = [tuple(filter(None, text.split(_GENE_SEPARATOR))) for text in genes or ()]
+    annotation = None
+    if ids and genes and any(genes):
+        annotation = _annotation(ids, genes, texts("feature_entrez"), file)
     return Study(
         as_rows(arrays["input/matrix"]),
         samples,
@@ -96,7 +103,7 @@ def stored_study(arrays: Mapping[str, StoredArray], parameters: dict[str, Any], 
         feature_ids=ids or names,
         feature_genes=symbols or None,
         source_rows=read("source_rows"),
-        annotation=_annotation(ids, genes, file) if ids and genes and any(genes) else None,
+        annotation=annotation,
         markers=markers,
         survival=survival,
         source=parameters["source"],
@@ -134,6 +141,10 @@ def _split_names(names: list[str]) -> tuple[list[str] | None, list[str] | None]:
     return ids, [symbol for symbol, _, _ in parts]
 
 
-def _annotation(ids: list[str], genes: list[str], source: str) -> Annotation:
+def _annotation(
+    ids: list[str], genes: list[str], entrez: list[str] | None, source: str
+) -> Annotation:
     table = pd.DataFrame({"probe": list(map(given_id, ids)), "symbol": genes})
+    if entrez:
+        table["entrez"] = entrez
     return replace(read_annotation(table), source=source)
