@@ -107,3 +107,13 @@ def test_a_run_by_cosine():
         expected = mstknn.knn_graph(run.values(range(run.n_nodes)), metric="cosine")
         np.testing.assert_array_equal(run.neighbors[:], expected[0])
         assert mstknn.markers.analyse(run, progress=False).hits.significant.any()
+
+
+def test_estimators_take_the_sparse_matrix_of_a_backed_anndata(tmp_path):
+    anndata = pytest.importorskip("anndata")
+    cells = csr_matrix(CELLS[:60])
+    anndata.AnnData(cells).write_h5ad(tmp_path / "cells.h5ad")
+    backed = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r").X
+    graphs = [NeighborsTransformer().fit_transform(X).toarray() for X in (backed, cells)]
+    np.testing.assert_array_equal(*graphs)
+    np.testing.assert_array_equal(*(mstknn.MSTkNN().fit_predict(X) for X in (backed, cells)))

@@ -108,6 +108,8 @@ def validated(estimator: BaseEstimator, X: Any, **checks: Any) -> Any:
     """X on the host, once it has passed scikit-learn's checks. By default it may hold NaN."""
     if hasattr(X, "__cuda_array_interface__") or isinstance(X, np.ma.MaskedArray):
         X = to_host(X)
+    elif hasattr(X, "to_memory"):  # The sparse matrix of a backed AnnData.
+        X = sliceable(X)
     try:
         checks = {"accept_sparse": "csr", "ensure_all_finite": False} | checks
         return validate_data(estimator, X, **checks)
