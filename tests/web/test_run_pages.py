@@ -111,6 +111,7 @@ def platform(tmp_path_factory):
     symbols = ["ALPHA /// BETA", "BETA", "HLA-A", *GENES[3:].str.replace("G", "S")]
     entrez = ["1 /// 2", *map(str, range(2, 81))]
     table = pd.DataFrame({"probe": GENES, "symbol": symbols, "entrez": entrez})
+    table["synonyms"] = ["", "", "", "HER2", *[""] * 76]
     table.to_csv(folder / "probes.csv", index=False)
     STUDY.expression.to_csv(folder / "expression.csv")
     options = {"markers": "severity,group", "ops": "ratio", "features": list(GENES[:70])}
@@ -147,19 +148,53 @@ def test_a_gene_that_shares_a_probe_has_its_page_and_all_its_rows(find, tab):
 def test_a_pair_is_found_however_it_is_typed(find, tab):
     for text in "HLA-A/S005", "hla-a / s005", "S005 \N{MINUS SIGN} HLA-A", "S005 HLA-A", "3*5":
         assert find(text) == "HLA-A.G003/S005.G005"
+    for text in "HLA-A:S005", "HLA-A, S005", "HLA-A \N{DIVISION SIGN} S005":
+        assert find(text) == "HLA-A.G003/S005.G005"
     find("BETA/S005")
     assert tab.locator("td a").count() == 2
 
 
 def test_what_the_run_left_out_is_told_from_what_is_unknown(platform):
     get = lambda text: Client(platform[1]).get("/find", query_string={"q": text})  # noqa: E731
-    for text in "S075", "G075", "75", "S005/S075":
+    for text in "S075", "G075", "75", "S005/S075", "HLA-A/S075", "S075 - HLA-A":
         assert "but this run left it out" in get(text).text
     for text in "BETTA", "4711", "", SCRIPT, "a/" * 5000:
         page = get(text)
         assert (page.status_code, SCRIPT in page.text) == (404, False)
         assert "Nothing is called" in page.text
     assert "/gene/0/1/" in get("BETTA").text
+    assert "/gene/3/0/" in get("her2").text
+    assert get("Module 1").location == "/module/1/"
+
+
+def test_entrez_ids_are_found_without_the_annotation_file():
+    probes = pd.DataFrame({"probe": GENES, "symbol": "S" + GENES, "entrez": range(501, 581)})
+    with mstknn.cluster(STUDY.expression, annotation=probes) as run:
+        assert Views(run, AnalyseSettings(run)).search.matches("503") == {"SG003": "/gene/2/0/"}
+
+
+def test_every_link_to_a_marker_has_its_direction_in_words(platform):
+    run, app = platform
+    best = pd.read_table(io.StringIO(app.files("overview")["best.tsv"]))
+    best = best[best["marker"] == "severity"]
+    words = {True: "rises with severity", False: "falls with severity"}
+    assert list(best["direction"]) == list((best["rho"] > 0).map(words))
+    page = app.files("node", node=best["node"][0], marker=0)["report.html"]
+    assert f"Against severity: {best['direction'][0]}" in page
+    page = app.files("module", number=0)["report.html"]
+    assert re.findall(r">(\w+): Not tested", page) == list(run.markers)  # Its rows were listed.
+
+
+def test_a_module_s_page_has_a_verdict_on_each_marker():
+    with explored(markers="severity") as (run, app):
+        files = [app.files("module", number=number) for number in range(run.n_modules)]
+    is_significant = [
+        pd.read_table(io.StringIO(f["module-markers.tsv"])).significant[0] for f in files
+    ]
+    assert set(is_significant) == {True, False}
+    for module, expected in zip(files, is_significant, strict=True):
+        words = "significant. Up genes" if expected else "not significant"
+        assert f"severity: The link is {words}" in module["report.html"]
 
 
 def test_a_pair_is_plotted_against_the_marker_that_listed_it(find, tab):

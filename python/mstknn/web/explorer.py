@@ -30,8 +30,9 @@ from mstknn.markers.settings import AnalyseSettings
 from mstknn.modules import report as parts
 from mstknn.modules.analysis import analyse_modules, caption_of, drawn_members
 from mstknn.pages.page import Caution, Column, Figure, Part, Report, Section, Served, Table
-from mstknn.pages.verdict import Status, Verdict
+from mstknn.pages.verdict import verdict
 from mstknn.screening import page
+from mstknn.screening.effects import directions
 from mstknn.screening.figures import pair_figure
 from mstknn.screening.job import link_profiles
 from mstknn.screening.result import Drawn
@@ -50,8 +51,10 @@ _COLUMNS = {
     "members": Column("Members", "How many of its rows and pairs are in this module."),
     "r": Column("Correlation", "With the module's profile."),
 }
+_NODE_COLUMNS = ["name", "distance", "r", "marker", "rho", "direction", "module", "cluster"]
 _MODULE = "/module/{}/"
 _UNTESTED = "This is a ranking and no evidence: mstknn report says which are more than chance."
+_CLUSTER = "A cluster is a small group of rows or pairs, each very like another in it."
 KEPT_VIEWS = 32
 _FOLDERS = {  # The method of Views for each address. It takes the numbers in the address.
     "/": "overview",
@@ -106,7 +109,8 @@ class Views:
         sections = [Section("Modules", shown)]
         if self.run.markers:
             best = pd.concat(
-                self.run.top(name, _BEST).assign(marker=name) for name in self.run.markers
+                self._with_markers(self.run.top(name, _BEST), place)
+                for place, name in enumerate(self.run.markers)
             )
             table = self._table("best", best, f"The best rows and pairs by marker. {_UNTESTED}")
             cut = f"Only each marker's best {_BEST} are listed. A gene's own page has its pairs."
@@ -149,9 +153,17 @@ class Views:
             f"{line['homogeneity']:.2f} on average. On resampled samples it is found again with "
             f"{line['stability']:.0%} of its members in common."
         ]
-        for test in tests[tests["significant"].fillna(False)].to_dict("records"):
-            text = f"It significantly follows {test['marker']}. Up genes: {test['direction']}."
-            findings.append(Verdict(text, Status.FOUND))
+        for test in tests.to_dict("records"):
+            marker = test["marker"]
+            ending = verdict(
+                bool(pd.notna(test["significant"]) and test["significant"]),
+                found=f"The link is significant. Up genes: {test['direction']}.",
+                nothing="The link is not significant.",
+                why_untested=found.links.untested.get(marker),
+                why_powerless=found.links.why_powerless.get(marker),
+                about=marker,
+            )
+            findings.append(ending)
         return Report(f"Module {number} ({caption_of(line)})", findings, sections)
 
     def cluster(self, number: int) -> Report:
@@ -159,11 +171,7 @@ class Views:
         members = self._with_markers(pd.DataFrame({"node": ids[:LISTED_NODES]}))
         table = self._table("members", members, "Its members.", len(ids))
         sections = [Section("Members", [table])]
-        finding = (
-            "A cluster is a small group of rows or pairs, each among the most correlated with "
-            f"another. This one has {len(ids):,}."
-        )
-        return Report(f"Cluster {number}", [finding], sections)
+        return Report(f"Cluster {number}", [f"{_CLUSTER} This one has {len(ids):,}."], sections)
 
     def node(self, node: int, marker: int | None = None) -> Report:
         """Against the marker with that place among the run's, or the one that it follows most."""
@@ -174,9 +182,9 @@ class Views:
             marker = whole_number("A marker", marker, 0, len(run.markers) - 1)
         elif self._statistics:
             marker = int(self._strengths(ids, self._rho(ids))[0].argmax())
-        parts = self._with_markers(pd.DataFrame({"node": ids}), marker)
+        itself = self._with_markers(pd.DataFrame({"node": ids}), marker)
         shown: list[Part] = [] if marker is None else [*self._plots(ids, marker)]
-        shown.append(self._table("parts", parts, "It, and the rows that it is made of."))
+        shown.append(self._table("parts", itself, "It, and the rows that it is made of."))
         sections = [Section("Itself", shown)]
         if run.store.has_graph:
             near = pd.DataFrame({"node": run.neighbors[node], "distance": run.distances[node]})
@@ -186,12 +194,12 @@ class Views:
             sections.append(Section("Neighbours", [table]))
         module = run.modules[node]
         where = f"module {module}" if module >= 0 else "no module"
-        verdict = f"It is in {where}, and in cluster {run.labels[node]}."
-        return Report(
-            self._names.of(ids)[0],
-            [verdict],
-            sections,
-        )
+        findings = [f"It is in {where}, and in cluster {run.labels[node]}. {_CLUSTER}"]
+        name, line = self._names.of(ids)[0], itself.to_dict("records")[0]
+        if line.get("direction") and line["marker"] != name:
+            link = f"{line['direction']} (rho = {line['rho']:+.2f})"
+            findings.insert(0, f"Against {line['marker']}: {link}.")
+        return Report(name, findings, sections)
 
     def gene(self, row: int, place: int = 0) -> Report:
         """All rows of the gene at that place among a row's genes."""
@@ -256,8 +264,14 @@ class Views:
         ids = table["node"].to_numpy()
         rho = self._rho(ids)
         best = self._strengths(ids, rho).argmax(axis=1) if marker is None else [marker] * len(ids)
+        chosen = np.arange(len(rho)), best
         markers = np.array(self.run.markers)[best]
-        return table.assign(marker=markers, rho=rho[np.arange(len(rho)), best])
+        return table.assign(marker=markers, rho=rho[chosen], direction=self._in_words(rho)[chosen])
+
+    def _in_words(self, rho: np.ndarray) -> np.ndarray:
+        """The direction of each rho of nodes by markers."""
+        each = zip(self._statistics, rho.T, strict=True)
+        return np.transpose([directions(statistic.outcome, column) for statistic, column in each])
 
     def _plots(self, ids: np.ndarray, marker: int) -> Iterator[Part]:
         """A node and its parts against one marker, and links to the same against the others."""
@@ -265,9 +279,14 @@ class Views:
         if outcome.name != names[0]:
             nodes = list(map(Drawn, names, rho[:, marker], self.run.values(ids)[:, self._samples]))
             caption = f"Against {outcome.name}. {_UNTESTED}"
-            yield Figure("pair", pair_figure(outcome, nodes, self._time_name), caption, main=True)
+            figure = pair_figure(outcome, nodes[:1], self._time_name)
+            yield Figure("pair", figure, caption, main=True)
+            if len(nodes) > 1:
+                figure = pair_figure(outcome, nodes[1:], self._time_name)
+                yield Figure("parts", figure, "Its two rows, each alone.")
         if len(self._statistics) > 1:
             table = pd.DataFrame({"marker": self.run.markers, "rho": rho[0]})
+            table["direction"] = self._in_words(rho)[0]
             links = {"marker": [f"/node/{ids[0]}/against/{place}/" for place in table.index]}
             caption = "Choose the marker to plot it against."
             yield Table(None, table, caption, _headed(table), links=links)
@@ -278,7 +297,7 @@ class Views:
         table = nodes.reset_index(drop=True).assign(name=self._names.of(ids))
         for name, labels in ("module", run.modules[ids]), ("cluster", run.labels[ids]):
             table[name] = pd.Series(labels, dtype="Int64").mask(labels < 0)
-        columns = _headed(table, ["name", "distance", "r", "marker", "rho", "module", "cluster"])
+        columns = _headed(table, _NODE_COLUMNS)
         addresses = [f"/node/{id_}/" for id_ in ids]
         if "marker" in table:  # A node is plotted against the marker that it is listed for.
             places = map(run.markers.index, table["marker"])

@@ -24,8 +24,11 @@ from mstknn.io.text.ids import id_key
 
 NEAR_NAMES = 12
 _LONGEST_NAME = 300  # Trying every split of a longer text would be slow.
-_JOINT = re.compile(r"\s*[-/+*]\s*|\s+")
-_TYPESET = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}", "--*")
+_JOINT = re.compile(r"\s*[-/+*:,]\s*|\s+")
+_TYPESET = str.maketrans(
+    "\N{MINUS SIGN}\N{EN DASH}\N{MULTIPLICATION SIGN}\N{DIVISION SIGN}", "--*/"
+)
+_NUMBERED = re.compile(r"(module|cluster)[ _]?([0-9]{1,10})")
 
 
 class Search:
@@ -58,13 +61,16 @@ class Search:
             found |= self._nodes([len(self._ids) + markers.index(text.casefold())])
         if rows := self.rows_of(text):
             found |= self._gene(rows[0], self._symbol(text))
-        return found or self._nodes(self._pairs(text.translate(_TYPESET)))
+        if numbered := _NUMBERED.fullmatch(text.lower()):
+            found[text] = f"/{numbered[1]}/{numbered[2]}/"
+        return found or self._nodes(self._pairs(text))
 
     def near(self, text: str) -> dict[str, str]:
-        """The genes that are part of a text, start with it, or are spelled much like it."""
+        """The genes that a text is a synonym of, holds, starts, or is spelled much like."""
         key = id_key(text[:_LONGEST_NAME])
         known = self._rows_of_gene
-        keys = [part for part in map(id_key, _JOINT.split(key)) if part in known]
+        keys = [id_key(name) for name in (*self._also_called(key), *_JOINT.split(key))]
+        keys = [gene for gene in keys if gene in known]
         keys += sorted(gene for gene in known if key and gene.startswith(key))
         keys += get_close_matches(key, known, NEAR_NAMES)
         found: dict[str, str] = {}
@@ -75,16 +81,18 @@ class Search:
     def why_absent(self, text: str) -> str:
         """For a text with no match."""
         source = self._run.parameters["source"]
-        if len(parts := _JOINT.split(text)) == 2 and any(map(self.rows_of, parts)):
-            if lacking := [part for part in parts if not self.rows_of(part)]:
-                return self.why_absent(lacking[0])
-            return f"This run has no pair of {parts[0]} and {parts[1]}."
+        is_left_out = id_key(self._symbol(text)) in (self._input_names or ())
+        for left, _, right in [] if is_left_out else _splits(text):
+            if self.rows_of(left) and self.rows_of(right):
+                return f"This run has no pair of {left} and {right}."
+            if self.rows_of(left) or self.rows_of(right):
+                return self.why_absent(right if self.rows_of(left) else left)
         if self._input_names is None:
             return (
                 f"This run has nothing called {text}. Whether it left such a row out cannot be "
                 f"told, since {source} is not where it was read from."
             )
-        if id_key(self._symbol(text)) in self._input_names:
+        if is_left_out:
             return (
                 f"{text} is in {source}, but this run left it out. It kept {len(self._ids):,} "
                 "rows: `top`, `features`, `min_count` and `missing` of mstknn cluster decide which."
@@ -101,16 +109,12 @@ class Search:
         return {name: f"/node/{id_}/" for name, id_ in zip(names, ids, strict=True)}
 
     def _pairs(self, text: str) -> list[int]:
-        """In either order, and by the run's operators if it lacks the typed one.
-
-        Names may hold operators too, as HLA-A does, so every split is tried.
-        """
+        """In either order, and by the run's operators if it lacks the typed one."""
         numbering, found = self._names.numbering, set()
-        for joint in _JOINT.finditer(text[:_LONGEST_NAME]):
-            typed = dict(zip(SYMBOLS, OPERATORS, strict=True)).get(joint[0].strip())
+        for left, joint, right in _splits(text):
+            typed = dict(zip(SYMBOLS, OPERATORS, strict=True)).get(joint)
             ops = [op for op in numbering.ops if op == typed] or numbering.ops
-            sides = self.rows_of(text[: joint.start()]), self.rows_of(text[joint.end() :])
-            for op, a, b in product(ops, *sides):
+            for op, a, b in product(ops, self.rows_of(left), self.rows_of(right)):
                 if a != b:
                     found.add(numbering.pair_id(op, min(a, b), max(a, b)))
         return sorted(found)
@@ -125,15 +129,24 @@ class Search:
                 return str(symbols[entrez.index(name)])
         return name
 
+    def _also_called(self, key: str) -> list[str]:
+        """The symbols of the run's genes that have this synonym, or had this symbol."""
+        return [
+            symbol
+            for row in describe(self._ids, self._platform)
+            if key in map(id_key, (*row.aliases, *row.former))
+            for symbol in row.symbols
+        ]
+
     @cached_property
     def _platform(self) -> Annotation | None:
-        """An annotation with Entrez ids and the rows that were left out. A store has neither."""
+        """If it can still be read, the whole annotation: a store has only that of its own rows."""
         if self._annotation is None or self._annotation.source != self._run.path.name:
             return self._annotation
         with suppress(InputError):
             if path := self._input_file("annotation"):
                 return read_annotation(path)
-        return None
+        return self._annotation
 
     @cached_property
     def _input_names(self) -> set[str] | None:
@@ -151,6 +164,13 @@ class Search:
         given = Path(self._run.store.given.get(option) or "").expanduser()
         path = Path(self._run.folder or "", given)
         return path if path.is_file() else None
+
+
+def _splits(text: str) -> list[tuple[str, str, str]]:
+    """Every reading as two names and an operator, since names such as HLA-A hold operators too."""
+    text = text.translate(_TYPESET)
+    joints = _JOINT.finditer(text) if len(text) <= _LONGEST_NAME else ()
+    return [(text[: at.start()], at[0].strip(), text[at.end() :]) for at in joints]
 
 
 def _genes_of(ids: list[str], annotation: Annotation | None) -> list[tuple[str, ...]]:
