@@ -277,3 +277,13 @@ def test_the_labels_of_a_network_keep_clear_of_each_other(count, least_shown):
     figure = figures.panels(lambda axes: figures.draw_network(axes, places, [(0, 1)], labels))
     assert unreadable(figure) == []
     assert figures.svg_text(figure).count(">GENE") >= least_shown
+
+
+def test_a_table_says_when_the_screen_hides_some_of_its_columns(tmp_path, tab):
+    table = Table("wide", pd.DataFrame({f"column {n}": [n] for n in range(9)}), "")
+    tab.goto(Report("Wide", [], [Section("Table", [table])]).write(tmp_path).as_uri())
+    hint = "getComputedStyle(document.querySelector('.meanings'), '::before').content"
+    assert tab.evaluate(hint) == "none"
+    tab.set_viewport_size({"width": 390, "height": 800})
+    tab.wait_for_selector(".overflowing")
+    assert "sideways" in tab.evaluate(hint)

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from mstknn.discriminant.comparing import Pair, Pathway
-from mstknn.pages.figures import CASE, CONTROL, GREY, draw_network, panels, shortened
+from mstknn.pages.figures import CASE, CONTROL, GREY, MARK, draw_network, panels, shortened
 from mstknn.pages.terms import LONGEST_LABEL, term_labels
-from mstknn.signatures.figures import MARK
 from mstknn.stats.statistics import LEVEL
 
 if TYPE_CHECKING:

@@ -30,6 +30,8 @@ PURPLE, SKY, YELLOW, GREY = "#cc79a7", "#56b4e9", "#f0e442", "#8c8c8c"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW, GREY)
 CONTROL, CASE = BLUE, VERMILION
 DIVERGING, SEQUENTIAL = "RdBu_r", "viridis"
+# The style of a line that marks a threshold or a chosen value.
+MARK: dict[str, Any] = {"color": "#444444", "linestyle": "--", "linewidth": 1}
 
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=PALETTE),

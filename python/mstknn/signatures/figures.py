@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.options import split_names
 from mstknn.io.text.cells import as_text
-from mstknn.pages.figures import BLUE, CASE, GREY, PALETTE, log_scale, shortened
+from mstknn.pages.figures import BLUE, CASE, GREY, MARK, PALETTE, log_scale, shortened
 from mstknn.pages.survival import draw_curves
 from mstknn.signatures.accuracy import WITHHELD, SurvivalAccuracy, calls
 from mstknn.signatures.pair_rules import PairRule, differences
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 Scored = SignatureData | PredictionData
 
 MOST_ROWS, MOST_NAMED_ROWS, _MOST_NAMED_SAMPLES = 500, 60, 40
-MARK: dict[str, Any] = {"color": "#444444", "linestyle": "--", "linewidth": 1}
 _PERCENT = "{x:.0%}"
 
 

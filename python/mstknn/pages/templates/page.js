@@ -116,6 +116,11 @@ document.querySelectorAll(".table:has(table)").forEach(enliven);
 document.querySelectorAll('nav a[href^="#section"]').forEach((link) => {
   link.addEventListener("click", () => unfold(document.querySelector(`${link.hash} h2`)));
 });
+// A table that is cut at a column's edge looks whole, and phones show no scroll bar.
+const widths = new ResizeObserver((entries) => entries.forEach(({ target }) => {
+  target.closest(".table").classList.toggle("overflowing", target.scrollWidth > target.clientWidth + 1);
+}));
+document.querySelectorAll(".rows").forEach((rows) => widths.observe(rows));
 document.querySelectorAll(".picture").forEach((picture) => {
   picture.addEventListener("click", (event) => event.target.closest("a") || picture.classList.toggle("enlarged"));
 });
