@@ -3,8 +3,10 @@
 #include <numeric>
 
 namespace mstknn {
+namespace {
 
-MSTKNN_WITH_AVX2 double dot(const double* left, const double* right, int samples) {
+// Apart from dot, since Clang makes no clones of a function that a header declares without them.
+MSTKNN_WITH_AVX2 double sum_of_products(const double* left, const double* right, int samples) {
   constexpr int kSums = 8;
   double sums[kSums] = {};
   int i = 0;
@@ -14,6 +16,12 @@ MSTKNN_WITH_AVX2 double dot(const double* left, const double* right, int samples
   double rest = 0;
   for (; i < samples; ++i) rest += left[i] * right[i];
   return std::accumulate(sums, sums + kSums, rest);
+}
+
+}  // namespace
+
+double dot(const double* left, const double* right, int samples) {
+  return sum_of_products(left, right, samples);
 }
 
 Denominator Statistic::denominator() const {

@@ -11,6 +11,7 @@ from mstknn.screening import passes
 from mstknn.screening.checkpoints import Checkpoints
 from mstknn.screening.passes import Passes
 from mstknn.screening.scorer import Scorer
+from mstknn.stats.statistics import permutations
 from screened import assert_right, quiet, reference, study
 
 PASSES = Passes(CpuBackend(2, _core.kernels()[0]))
@@ -70,6 +71,17 @@ def test_the_tail_is_counted_only_as_deep_as_q_needs(monkeypatch):
     counts = found.reaching(found.counted_from - np.array([0, 1e-3]))
     assert 2500 < counts[0] < 10_000
     assert counts[1] == scorer.numbering.size * len(shuffled)
+
+
+def test_rows_in_order_of_variance_do_not_cut_the_tail_short():
+    """The first pairs then copy a few rows, and so have the same strong shuffles."""
+    rng = np.random.default_rng(6)
+    rows = rng.normal(size=(3000, 48)) * rng.lognormal(0, 0.5, (3000, 1))
+    scorer = Scorer(
+        rows[np.argsort(-rows.std(axis=1))], ("difference",), rng.permutation(48) - 23.5
+    )
+    found = PASSES.scan(scorer, 10_000, quiet, scorer.scores[permutations(48, 1000, rng)])
+    assert found.reaching(np.array(found.counted_from)) > 900 * 1000
 
 
 def test_with_no_hits_only_the_maxima_are_found():

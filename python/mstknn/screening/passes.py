@@ -75,7 +75,8 @@ class _Shuffled:
             return
         coarse = self.counts[:-1].reshape(-1, _FLOOR_BINS).sum(axis=1)
         reaching = coarse[::-1].cumsum()[::-1] + self.counts[-1]
-        enough = np.count_nonzero(reaching >= max(self._wanted * share, self._wanted / 500))
+        # The root is a margin: the floor never falls, and the first nodes may all share a row.
+        enough = np.count_nonzero(reaching >= self._wanted * max(np.sqrt(share), 0.05))
         steps = max(np.floor(needed * len(coarse)), enough - 1)
         self.floor[...] = max(float(self.floor), steps / len(coarse))
 

@@ -112,7 +112,7 @@ class Scorer:
         ours = self._cohort_of[self._places(fold)]
         sizes = [len(np.unique(fold.statistic.target[a:b])) for a, b in fold._spans]
         joined = np.unique(np.column_stack([ours, fold._cohort_of]), axis=0)
-        return max(sizes) <= 2 and len(joined) == len(set(ours)) == len(fold._spans)
+        return max(sizes) == 2 and len(joined) == len(set(ours)) == len(fold._spans)
 
     def sweep(
         self,
