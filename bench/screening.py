@@ -54,7 +54,7 @@ SCREENS: dict[str, tuple[Files, tuple[str, ...]]] = {
     "20,000 rows, 500 samples, two classes": (WIDE, ("--markers", "group", *DIFFERENCES)),
     "van 't Veer, 293 million differences, 96 samples": (
         lambda _: VEER,
-        ("--markers", "class", *DIFFERENCES),
+        ("--markers", "class", "--where", "sample!=X54", "--missing", "impute", *DIFFERENCES),
     ),
     "GSE1297, 248 million ratios, 16 samples": (lambda _: GSE1297, ("--markers", "mmse")),
     "800 rows, 500 samples": (resampled(800), ("--markers", "number", *DIFFERENCES)),
