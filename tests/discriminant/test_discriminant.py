@@ -172,7 +172,7 @@ def test_nothing_to_compare_is_a_valid_result(listed, why, found, tmp_path):
     empty = report(run(signature=listed))
     assert "no pathway to compare" in empty.summary()
     assert why in empty.summary()
-    empty.write(tmp_path)
+    assert "Blue ones" not in empty.write(tmp_path).read_text()
     written = pd.read_csv(tmp_path / "pathways.tsv", sep="\t")
     assert (len(written), list(written)) == (0, list(found.pathways))
 

@@ -12,6 +12,7 @@ import pypdf
 import pytest
 
 from figure_text import unreadable
+from mstknn._support.spelling import for_shell
 from mstknn.pages import figures, tables
 from mstknn.pages.page import Caution, Column, Figure, Report, Section, Table, cell_text, file_names
 from mstknn.pages.verdict import Status, verdict
@@ -287,3 +288,18 @@ def test_a_table_says_when_the_screen_hides_some_of_its_columns(tmp_path, tab):
     tab.set_viewport_size({"width": 390, "height": 800})
     tab.wait_for_selector(".overflowing")
     assert "sideways" in tab.evaluate(hint)
+
+
+def test_the_remedy_for_a_cut_table_is_spelled_for_the_shell():
+    table = Table("hits", pd.DataFrame({"name": ["A"]}), "", cut="`max_hits` lists more.")
+    page = Report("Cut", [], [Section("Hits", [table])]).respelled(for_shell).files()["report.html"]
+    assert "--max-hits lists more" in page
+    assert "`max_hits`" not in page
+
+
+def test_a_heading_is_printed_on_the_page_of_its_wide_table(tmp_path, tab):
+    table = Table("wide", pd.DataFrame({f"column_{n}": ["x" * 20] for n in range(9)}), "Caption")
+    tab.goto(Report("Wide", ["Found"], [Section("Heading", [table])]).write(tmp_path).as_uri())
+    pages = pypdf.PdfReader(io.BytesIO(tab.pdf(prefer_css_page_size=True))).pages
+    [text] = [page.extract_text() for page in pages if "Caption" in page.extract_text()]
+    assert "Heading" in text

@@ -317,8 +317,9 @@ def _search(result: Discriminant) -> list[Part]:
 def _signature(result: Discriminant) -> list[Part]:
     terms, parts = result.enrichment.terms, list[Part]()
     if terms["overlap"].any():
-        caption = (
-            "The terms that hold most of the signature, beyond chance. Blue ones are enriched."
+        caption = "The terms that hold most of the signature for their size."
+        caption += (
+            " Blue ones are enriched." if len(result.enrichment.enriched) else " None is enriched."
         )
         figure = panels(result.enrichment.plot, size=(8, 5))
         figure.set_figheight(0.9 + 0.24 * len(figure.axes[0].get_yticks()))

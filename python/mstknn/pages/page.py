@@ -151,6 +151,8 @@ class Report:
             if isinstance(part, Table) and isinstance(part.columns, Mapping):
                 columns = {n: Column(c.title, spell(c.meaning)) for n, c in part.columns.items()}
                 part = replace(part, columns=columns)
+            if isinstance(part, Table):
+                part = replace(part, cut=spell(part.cut))
             return replace(part, caption=spell(part.caption))
 
         return replace(
