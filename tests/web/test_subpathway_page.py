@@ -72,6 +72,13 @@ def test_filters_and_sorting_apply_to_the_whole_table():
     assert narrowed(table, filters, [{"colId": "size", "sort": "asc"}]).index.tolist() == [3, 1]
 
 
+def test_the_filter_of_nodes_matches_a_gene_and_not_its_letters():
+    table = pd.DataFrame({"nodes": ["PARP1, ARAF", "ESR1, AR", "AR", "RARA"]})
+    filters = {"nodes": {"filterType": "text", "type": "contains", "filter": "ar"}}
+    assert narrowed(table, filters, []).index.tolist() == [1, 2]
+    assert narrowed(table[:0], filters, []).columns.tolist() == ["nodes"]
+
+
 def test_a_request_cannot_name_a_file(app, tmp_path):
     client = app.server.test_client()
     EXAMPLE.contrasts["tumour"].to_csv(file := tmp_path / "unloaded.csv")

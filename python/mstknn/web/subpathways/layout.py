@@ -1,5 +1,6 @@
 """The parts of the page: the controls, the table of an answer, and one structure."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 from uuid import uuid4
@@ -332,7 +333,10 @@ def narrowed(table: pd.DataFrame, filters: Mapping[str, Any], order: Rows) -> pd
     """The whole table, filtered and sorted as AG Grid's models say."""
     for name, test in filters.items():
         column, typed = table[name], test["filter"]
-        if test["filterType"] == "text":
+        if name == "nodes":  # AR is a gene, and is not found in PARP1.
+            whole_name = rf"(?<!\w){re.escape(typed.strip())}(?!\w)"
+            table = table.loc[[bool(re.search(whole_name, text, re.I)) for text in column]]
+        elif test["filterType"] == "text":
             table = table[column.str.contains(typed.strip(), case=False, regex=False)]
         elif test["type"] == AT_MOST:  # A p that was rounded down passes as it is shown.
             table = table[(column <= typed) | (column.map(cell_text) == cell_text(float(typed)))]
