@@ -303,3 +303,10 @@ def test_a_heading_is_printed_on_the_page_of_its_wide_table(tmp_path, tab):
     pages = pypdf.PdfReader(io.BytesIO(tab.pdf(prefer_css_page_size=True))).pages
     [text] = [page.extract_text() for page in pages if "Caption" in page.extract_text()]
     assert "Heading" in text
+
+
+def test_samples_that_were_left_out_for_two_reasons_are_counted_once():
+    left_out = {"no time": ["A", "B"], "no event": ["A", "B"], "no age": []}
+    page = Report("Gaps", [], [], left_out=left_out).files()["report.html"]
+    assert page.count("left out") == 1
+    assert "2 samples were left out (no time; no event): A, B." in page

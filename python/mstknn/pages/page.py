@@ -202,6 +202,7 @@ class Report:
             inline=lambda name: _inline(texts[f"{name}.svg"]),
             image=lambda name: _base64(texts[f"{name}.svg"].encode()),
             displayed=displayed,
+            left_out=_merged(self.left_out),
             main=next((p for p in self._parts() if isinstance(p, Figure) and p.main), None),
         )
 
@@ -216,6 +217,14 @@ def file_names(names: Iterable[str]) -> list[str]:
 def script_hash() -> str:
     """The page's one script, as a Content-Security-Policy names it."""
     return f"'sha256-{_base64(hashlib.sha256(_script().encode()).digest())}'"
+
+
+def _merged(left_out: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """Reasons that hold for the same samples as one, so that those do not seem to count twice."""
+    reasons: dict[tuple[str, ...], list[str]] = {}
+    for reason, ids in left_out.items():
+        reasons.setdefault(tuple(ids), []).append(reason)
+    return {"; ".join(some): list(ids) for ids, some in reasons.items() if ids}
 
 
 def _script() -> str:

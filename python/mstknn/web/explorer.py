@@ -198,7 +198,7 @@ class Views:
         name, line = self._names.of(ids)[0], itself.to_dict("records")[0]
         if line.get("direction") and line["marker"] != name:
             link = f"{line['direction']} (rho = {line['rho']:+.2f})"
-            findings.insert(0, f"Against {line['marker']}: {link}.")
+            findings.insert(0, f"Against {line['marker']}: {link}. That is not tested here.")
         return Report(name, findings, sections)
 
     def gene(self, row: int, place: int = 0) -> Report:
