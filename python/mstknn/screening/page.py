@@ -124,7 +124,7 @@ def sections(screen: ScreenData, has_main: bool, more: MoreParts | None = None) 
         details = [*_details(screen, result, file), *(more(result, file) if more else ())]
         parts = [*_leading(screen, result, file, is_main), Section("Details", details, folded=True)]
         found.append(Section(result.name, parts, folded=all(result is not r for r in opened)))
-    across = Section("Across markers", _across(screen), folded=True)
+    across = Section("Summary and other columns", _across(screen), folded=True)
     return [*found, across, Section("Files", _files(screen, names), folded=True)]
 
 

@@ -232,6 +232,8 @@ def _wins_trial(gpu: Backend, nodes: Nodes, settings: GraphSettings, budget: Bud
 
 def rows_first(X: Any, layout: Layers | None = None) -> Any:
     """The matrix whose rows are clustered. An AnnData is samples by features."""
+    if isinstance(X, str | Path):
+        raise InputError("Give a matrix, not a path: `mstknn.read_study` reads one from a file.")
     if hasattr(X, "obs_names"):
         return anndata_values(X, layout or Layers(), "the matrix")[0].T
     refuse_layers(layout or Layers())
