@@ -212,3 +212,67 @@ def test_times_in_two_columns_are_refused_alone_and_taken_together(time):
         loaded(columns, survival=f"{time},status")
     survival = loaded(columns, survival=f"{time},{other},status").survival
     assert (survival["time"].tolist(), survival["event"].tolist()) == (list(days), list(died))
+
+
+def test_a_second_time_is_no_other_column_and_unused_samples_may_lack_both():
+    rng, is_tumour = np.random.default_rng(0), np.arange(90) < 40
+    days, died = np.where(is_tumour, rng.integers(1, 900, 90), np.nan), np.arange(90) < 25
+    columns = {"death": np.where(died, days, np.nan), "contact": np.where(died, np.nan, days)}
+    columns |= {"status": 1.0 * died, "tissue": np.where(is_tumour, "tumour", "normal")}
+    study = loaded(columns, survival="death,contact,status", where="tissue=tumour")
+    assert study.outcome.describe() == "25 events in 40 samples"
+    assert "contact" not in study.samples
+
+
+UNEQUAL = np.repeat(np.arange(12), [1, 4, 2, 3, 1, 2, 4, 3, 2, 1, 3, 2])
+THREES = np.arange(30) // 3
+SCORES = np.random.default_rng(0).normal(size=12)
+
+
+@pytest.mark.parametrize(
+    ("name", "ids", "outcome"),
+    [
+        ("who", [f"M{id_}" for id_ in THREES[:18]], THREES[:18] < 3),
+        ("who", [f"M{id_ // 8}" for id_ in range(80)], np.arange(80) < 40),
+        ("who", [f"M{id_}" for id_ in UNEQUAL], SCORES[UNEQUAL]),
+        ("record", UNEQUAL + 1, UNEQUAL < 6),
+        ("record", 7 * UNEQUAL + 100, UNEQUAL % 2),
+        ("patient", THREES, (THREES < 5) & (np.arange(30) > 0)),
+        ("patient", THREES, SCORES[THREES] + np.arange(30) % 3 / 20),
+    ],
+    ids=["few", "large", "unequal", "numbered", "numbers", "one changes", "all drift"],
+)
+def test_repeats_are_noticed_however_they_are_laid_out(name, ids, outcome):
+    with pytest.raises(InputError, match=f'subject="{name}"'):
+        loaded({name: ids, "y": 1.0 * outcome}, markers="y")
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "outcome"),
+    [
+        ("visit", [f"T{5 * step}" for step in THREES], 2.0**THREES),
+        ("molar", 2.0**THREES, THREES),
+        ("patient_age", 40 + UNEQUAL, UNEQUAL > 5),
+        ("Condition", [f"drug{step}" for step in THREES], THREES % 2),
+        ("patient", THREES, np.arange(30) % 3),
+        ("arm", [f"{diet}_{age}" for diet in "ABC" for age in "024"] * 9, np.arange(81) % 3),
+        ("bmi", 20.5 + UNEQUAL, UNEQUAL % 2),
+    ],
+)
+def test_replicated_conditions_and_traits_are_no_repeats(name, column, outcome):
+    assert loaded({name: column, "y": 1.0 * outcome}, markers="y").design.subjects is None
+
+
+def test_a_column_called_sample_that_repeats_is_the_subject():
+    columns = {"run": 1.0 * np.arange(30), "sample": [f"s{id_}" for id_ in THREES]}
+    samples = pd.DataFrame(columns | {"y": 1.0 * (THREES < 5)}).rename(index="c{}".format)
+    values = pd.DataFrame(np.random.default_rng(0).lognormal(5, 1, (9, 30)), columns=samples.index)
+    with pytest.raises(InputError, match=r'subject="sample".*rename the column'):
+        load_study(Testing(values, samples, markers="y"))
+    study = load_study(Testing(values, samples, markers="y", subject="sample"))
+    assert study.design.subjects.tolist() == THREES.tolist()
+
+
+def test_platelets_are_no_plates():
+    columns = {"platelets": np.arange(96) % 40 + 150, "plate": np.arange(96) % 16 + 150}
+    assert len(loaded(columns, adjust="platelets,plate").design.regressors) == 1 + 16

@@ -8,7 +8,7 @@ import pytest
 
 import mstknn
 from mstknn.io import load
-from mstknn.io.text.lists import list_text
+from mstknn.io.text.lists import CHOSEN_WITH, list_text
 
 FIRST, SECOND = (mstknn.datasets.demo(seed).expression for seed in (0, 1))
 RENAMED = SECOND.add_prefix("other ")
@@ -60,3 +60,9 @@ def test_the_tumours_that_two_real_cohorts_share(data):
     for other in nki, veer:
         assert vdx.recurring(other.choosers()["fingerprints"]) == {}
         assert other.recurring(vdx.choosers()["fingerprints"]) == {}
+
+
+def test_a_later_fair_choice_does_not_undo_a_circular_one():
+    study = load(FIRST)
+    twice = study.chosen_by(study.choosers(), "features").chosen_by({CHOSEN_WITH: ["x"]}, "pairs")
+    assert "also chose the features" in twice.why_circular()

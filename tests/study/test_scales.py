@@ -215,3 +215,63 @@ def test_a_loaded_study_keeps_its_scale_when_it_is_loaded_again():
     again = load(logs, where="sample!=S01")
     assert (again.scale, again.ids) == ("log2", logs.ids)
     np.testing.assert_allclose(again.linear().X, 2 ** logs.X[1:])
+
+
+GROUPS = pd.DataFrame({"group": ["control", "case"] * 20, "patient": np.arange(40) // 2})
+QUICK = {"markers": "group", "folds": 0, "progress": False, "permutations": 99}
+SHALLOW = counts_at(np.tile([0.2, 1], 20))
+_NOISE = np.random.default_rng(1).normal(size=40)
+
+
+def estimated(counts):
+    """As RSEM gives them: the counts of some genes are not whole."""
+    return counts * np.where(np.arange(len(counts)) % 3, 1, 1.013)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("counts", "options"),
+    [
+        (estimated(SHALLOW), {}),
+        (SHALLOW[:24], {}),
+        (SHALLOW, {"scale": "counts", "transform": "none"}),
+        (counts_at(np.tile([1, 1.2], 20) * np.exp(_NOISE / 20)), {}),
+        (counts_at(np.tile([0.5, 1], 20) * np.exp(1.5 * _NOISE[:20]).repeat(2)), {"paired": True}),
+    ],
+    ids=["estimated", "few rows", "as they are", "slightly", "within subjects"],
+)
+def test_depth_is_noticed_in_all_kinds_of_counts(counts, options):
+    options = {"subject": "patient"} if "paired" in options else options
+    with pytest.raises(InputError, match='`transform="rarefy"`'):
+        mstknn.screen(counts, GROUPS, pseudocount=1, **QUICK, **options)
+    options = options | {"transform": "rarefy", "pseudocount": 1}
+    assert not mstknn.screen(counts, GROUPS, **QUICK, **options)["significant"].any()
+
+
+def test_a_loaded_study_remembers_its_depths():
+    with pytest.raises(InputError, match="depth of the matrix goes with group"):
+        mstknn.screen(load(SHALLOW, GROUPS, pseudocount=1), **QUICK)
+
+
+@pytest.mark.parametrize(("scale", "log"), [("log2", np.log2), ("ln", np.log), ("log10", np.log10)])
+def test_logs_of_counts_of_uneven_depth_are_refused_unless_stated(scale, log):
+    with pytest.raises(InputError, match=f'logs of counts.*`scale="{scale}"`'):
+        load(log(SHALLOW + 1).round(3))
+    assert load(log(SHALLOW + 1), scale=scale).scale == scale
+    assert load(log(counts_at(np.ones(8)) + 1)).scale.is_log
+
+
+def test_only_counts_are_thinned_and_a_failed_sample_is_named(caplog):
+    for values in np.log2(LINEAR), CPM:
+        with pytest.raises(InputError, match="Only counts can be thinned"):
+            load(values, transform="rarefy")
+    load(counts_at(np.r_[1, 1, 0.01, 1, 1]), transform="rarefy")
+    assert "sample!=2" in caplog.text
+
+
+@pytest.mark.parametrize("transform", [None, "log2"])
+def test_the_advised_pseudocount_suits_the_units(transform):
+    shares = SHALLOW / SHALLOW.sum(axis=0)
+    with pytest.raises(InputError, match="pseudocount") as refusal:
+        load(shares, transform=transform).for_operators(["ratio"])
+    advised = float(re.search(r"pseudocount=(.*?)`", str(refusal.value))[1])
+    assert shares[shares > 0].min() / 10 < advised < np.median(shares[shares > 0])

@@ -26,7 +26,8 @@ from mstknn.io.knowledge.annotation import Annotation
 from mstknn.io.settings import Layout
 from mstknn.study.choice import counted_rows, listed_rows, top_rows
 from mstknn.study.opening import Opened
-from mstknn.study.scale import Scale, is_centred, judge_scale
+from mstknn.study.origin import Origin
+from mstknn.study.scale import Scale, is_centred, judge_scale, log_of_two, small_value
 from mstknn.study.settings import (
     Cleaning,
     LoadSettings,
@@ -44,13 +45,8 @@ from mstknn.study.transforms import (
 TOLERATED_SHARE = 0.1  # Of the rows: losing more needs the user's say.
 
 
-def cleaned_study(
-    opened: Opened, options: LoadSettings, ids: pd.Index
-) -> tuple[Study, pd.Series | None]:
-    """The matrix on those samples: imputed, transformed, and with the rows that were asked for.
-
-    Second come the samples' totals, if the values are counts whose depth is uneven.
-    """
+def cleaned_study(opened: Opened, options: LoadSettings, ids: pd.Index) -> Study:
+    """The matrix on those samples: imputed, transformed, and with the rows that were asked for."""
     names, source, earlier = opened.names, opened.matrix.source, opened.earlier
     study = Study(
         opened.matrix.rows,
@@ -62,6 +58,7 @@ def cleaned_study(
         annotation=names.annotation,
         sample_ids=list(opened.table.cells.index),
         source=source,
+        origin=earlier.origin if earlier else Origin(),
     ).on(ids)
     rows, sample_ids = study.rows, study.sample_ids
     measured = np.ones(rows.shape[0], bool)
@@ -75,7 +72,10 @@ def cleaned_study(
     is_ratios = bool(options.top) and scale.is_log and is_centred(_some(rows, measured))
     transform = settings["transform"]
     if "rarefy" in transform_steps(transform):
-        rows, depths = rarefied(rows, _some(rows, measured), sample_ids, source), None
+        rows = rarefied(rows, _some(rows, measured), sample_ids, source)
+    elif depths is not None:
+        by_id = dict(zip(sample_ids, depths.tolist(), strict=True))
+        study = replace(study, origin=replace(study.origin, depths=by_id))
     rows, usable = handle_missing(
         rows, wanted, options.missing, sample_ids, source, names.first_few
     )
@@ -113,7 +113,7 @@ def cleaned_study(
         study = replace(study.only_rows(row_numbers(wanted)), whole=whole)
     if earlier is not None:
         study = replace(study, settings=_after(earlier.settings, settings))
-    return study, None if depths is None else pd.Series(depths, ids)
+    return study
 
 
 def _settle_scale(
@@ -129,6 +129,8 @@ def _settle_scale(
         settings["judged_scale"] = scale.value
     is_known = stated is not None or (earlier is not None and scale.has_base)
     settings["transform"] = checked_chain(settings["transform"], scale, is_known, source)
+    if "judged_scale" in settings and scale.is_log:
+        _refuse_logged_counts(rows, source)
     if "judged_scale" in settings and scale != Scale.UNCLEAR:
         note(f"Took the values of {source} as {scale.spoken}. If they are not, give `scale`.")
 
@@ -141,6 +143,20 @@ def _settle_scale(
             f'a sample, so they were evened out as by `transform="{settings["transform"]}"`.'
         )
     return scale, depths
+
+
+def _refuse_logged_counts(logs: Rows, source: str) -> None:
+    """Stop at log(1 + count) of uneven depth, in which every row follows the depth."""
+    if (unit := log_of_two(logs)) is None:
+        return
+    depths = uneven_depths(MappedRows(logs, lambda block: np.exp2(block / unit) - 1))
+    if depths is not None:
+        stated = Scale.LOG2 if unit > 0.85 else Scale.LN if unit > 0.5 else Scale.LOG10
+        raise InputError(
+            f"The values of {source} are logs of counts that add up to between {depths.min():,.0f} "
+            f"and {depths.max():,.0f} a sample, so every row follows the depth. Give the counts "
+            f'themselves, or take the logs as they are by `scale="{stated}"`.'
+        )
 
 
 def _recorded(options: LoadSettings, annotation: Annotation | None) -> dict[str, Any]:
@@ -237,7 +253,8 @@ def check_finite(
     steps = transform_steps(settings["transform"])
     fault, remedy = "infinite values", "Replace those by numbers or by NA."
     if "log2" in steps:
-        fault, remedy = "zero or negative values, which have no log2", "Add `pseudocount=1`."
+        fault = "zero or negative values, which have no log2"
+        remedy = f"Add `pseudocount={small_value(MappedRows(rows, np.exp2)):g}`."
         if settings["pseudocount"] or any(np.isnan(block).any() for _, block in blocks(rows)):
             remedy = "If the values are logs already, leave `transform` out."
     elif steps and steps[0].startswith("exp"):

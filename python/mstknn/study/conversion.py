@@ -9,7 +9,7 @@ import numpy as np
 from mstknn._support.errors import InputError
 from mstknn._support.notes import note
 from mstknn.io.expression.rows import MappedRows, Rows, blocks, per_row
-from mstknn.study.scale import Scale, judge_scale
+from mstknn.study.scale import Scale, judge_scale, small_value
 from mstknn.study.settings import transform_steps
 from mstknn.study.transforms import UNDOING, Transform
 
@@ -114,7 +114,7 @@ def check_divisors(
         raise InputError(
             f"{np.count_nonzero(~divides):,} rows of {source} hold a zero, which would cost "
             f"{1 - kept / pairs:.0%} of the ratios. Add a small value to all, by "
-            f"`pseudocount=1`{other_way}."
+            f"`pseudocount={small_value(rows):g}`{other_way}."
         )
 
 

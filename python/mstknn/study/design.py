@@ -21,12 +21,18 @@ from mstknn.study.transforms import UNEVEN_DEPTH
 Split = tuple[np.ndarray, np.ndarray]  # The samples to train on, and those held out.
 
 NAMES_A_BATCH = re.compile(
-    r"batch|plate|chip|lane|flowcell|slide|pool|date|site|cent(er|re)|cluster|leiden|(\b|_)run",
+    r"batch|plate(?!let)|chip|lane|flowcell|slide|pool|date|(?<!para)(?<!compo)site|cent(er|re)"
+    r"|cluster|leiden|(\b|_)run",
     re.I,
 )
 _NAMES_A_SUBJECT = re.compile(
     r"patient|subject|donor|participant|individual|person|animal|mouse|infant|child"
     r"|(^|[\W_])(rat|id|pid|pt)($|[\W_])",
+    re.I,
+)
+_NAMES_A_TRAIT = re.compile(
+    r"(?<![a-z])(age|group|condition|treatment|dose|time(point)?|hour|day|week|month|stage|grade"
+    r"|score|status|(sub|cell|geno)?type)s?$",
     re.I,
 )
 
@@ -235,12 +241,21 @@ def as_covariate(column: pd.Series) -> pd.Series:
 
 
 def follows(depths: np.ndarray, outcome: Outcome, design: Design) -> bool:
-    """Whether depth differs with the outcome, by much and beyond chance, after the covariates."""
+    """Whether depth differs with the outcome, beyond chance and by much or closely.
+
+    What a test holds equal is taken out first: covariates, blocks, and subjects that are paired.
+    """
     from scipy.special import stdtr
 
     known = np.flatnonzero(~np.isnan(outcome.values))
-    values = outcome.values[known]
-    basis = statistics.orthonormal_basis(design.on(known).regressors).reshape(-1, len(known))
+    values, design = outcome.values[known], design.on(known)
+    held = [design.regressors.reshape(-1, len(known))]
+    if design.blocks is not None:
+        held.append(design.blocks == np.unique(design.blocks)[:, None])
+    if design.subjects is not None:
+        is_paired = pd.Series(values).groupby(design.subjects).transform("nunique") > 1
+        held.append(design.subjects == np.unique(design.subjects[is_paired])[:, None])
+    basis = statistics.orthonormal_basis(np.vstack(held))
     logs = np.log(depths[known].clip(1))
     logs = statistics.residuals(logs - logs.mean(), basis)
     freedom = max(len(known) - len(basis) - 2, 1)
@@ -251,13 +266,20 @@ def follows(depths: np.ndarray, outcome: Outcome, design: Design) -> bool:
         r = min(abs(float(statistics.cosines(logs, ranks))), 1 - 1e-12)
         p = 2 * stdtr(freedom, -r * np.sqrt(freedom / (1 - r**2)))
         gap = abs(logs[ranks > 0].mean() - logs[ranks <= 0].mean())
-        if p < 0.01 and gap > np.log(UNEVEN_DEPTH):
+        if p < 0.01 and (gap > np.log(UNEVEN_DEPTH) or r > 0.5):
             return True
     return False
 
 
+def subject_column(subject: str | None, samples: pd.DataFrame) -> str | None:
+    """The column that `subject` names. The word sample names none, unless such a column repeats."""
+    if subject == "sample" and not (subject in samples and samples[subject].duplicated().any()):
+        return None
+    return subject
+
+
 def refuse_repeats(samples: pd.DataFrame, outcome: Outcome, source: str) -> None:
-    """Stop if a column of ids forms small groups in which the outcome never varies."""
+    """Stop if a column of ids forms groups within which the outcome hardly varies."""
     known = ~np.isnan(outcome.values)
     for name, column in samples[known].items():
         ids = column.reset_index(drop=True).dropna()
@@ -265,25 +287,54 @@ def refuse_repeats(samples: pd.DataFrame, outcome: Outcome, source: str) -> None
         if groups < 4 or len(ids) - groups < 2 or name == outcome.name.partition("=")[0]:
             continue
         values = pd.Series(outcome.values[known])[ids.index]
-        is_constant = (values.groupby(ids.to_numpy()).nunique() == 1).all()
-        if is_constant and _are_subjects(ids, values):
-            raise InputError(
-                f"In {source}, the {len(ids):,} samples have only {groups:,} values of {name}, and "
-                f"{outcome.name} never varies within one. Samples of one individual are no "
-                f"independent evidence: give {mention('subject', str(name))}. If every sample is "
-                'from another individual, say so by `subject="sample"`.'
-            )
+        if not _are_subjects(ids, values):
+            continue
+        how_often = "never" if values.groupby(ids.to_numpy()).nunique().max() == 1 else "hardly"
+        denial = 'say so by `subject="sample"`'
+        if subject_column("sample", samples):
+            denial = 'rename the column sample, and give `subject="sample"`'
+        raise InputError(
+            f"In {source}, the {len(ids):,} samples have only {groups:,} values of {name}, and "
+            f"{outcome.name} {how_often} varies within one. Samples of one individual are no "
+            f"independent evidence: give {mention('subject', str(name))}. If every sample is "
+            f"from another individual, {denial}."
+        )
 
 
 def _are_subjects(ids: pd.Series, outcome: pd.Series) -> bool:
-    """By the column's name, or by many small groups that neither chance nor a recoding explains."""
-    if _NAMES_A_SUBJECT.search(str(ids.name)) and (ids.dtype.kind != "f" or not (ids % 1).any()):
-        return True
-    sizes = ids.astype(object).value_counts()
-    is_balanced = sizes.nunique() == 1
-    if len(sizes) < 8 or sizes.mean() > 6:
+    """Whether a column marks repeats that share their outcome, by its name or by its groups."""
+    name, is_number = str(ids.name), ids.dtype.kind == "f"
+    if _NAMES_A_TRAIT.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)):
         return False
-    if not is_balanced and (ids.dtype.kind == "f" or len(sizes) == outcome.nunique()):
-        return False
+    ranks = outcome.rank()
+    by_id = ranks.groupby(ids.to_numpy())
+    sizes = by_id.size()
+    within = ((ranks - by_id.transform("mean")) ** 2).sum() / (len(ids) - len(sizes))
+    if _NAMES_A_SUBJECT.search(name) and not (is_number and (ids % 1).any()):
+        return bool(within <= ranks.var() / 4)
+
     agreeing = (outcome.value_counts(normalize=True) ** 2).sum()
-    return bool(agreeing ** (len(ids) - len(sizes)) < 1e-3)
+    if within > 0 or agreeing ** (len(ids) - len(sizes)) >= 1e-3:  # Chance could explain it.
+        return False
+    stems = {re.sub(r"\d+$", "#", str(id_)) for id_ in sizes.index}  # As M# for M1 and M2.
+    are_serial = not is_number and len(sizes) >= 6 and len(stems) == 1
+    are_small = len(sizes) >= 8 and sizes.mean() <= 6
+    return (are_serial or are_small) and not _restates(by_id.first(), sizes, is_number)
+
+
+def _restates(outcome: pd.Series, sizes: pd.Series, is_number: bool) -> bool:
+    """Whether a column is the outcome in other words, or a measurement that gives it away.
+
+    `outcome` and `sizes` have an entry for each of the column's values, in rising order.
+    """
+    if not is_number:  # So that T2 comes before T10.
+        outcome = outcome.rename(lambda id_: re.sub(r"\d+", lambda m: m[0].zfill(20), str(id_)))
+        outcome = outcome.sort_index()
+    is_ordered = outcome.is_monotonic_increasing or outcome.is_monotonic_decreasing
+    if is_ordered and outcome.is_unique:
+        return True
+    if not is_number or sizes.nunique() == 1:
+        return False
+    is_measured = sizes.mean() < 1.5 or (sizes.index.to_numpy() % 1).any()
+    is_numbered = np.array_equal(sizes.index, np.arange(len(sizes)) + (sizes.index[0] == 1))
+    return bool(is_measured or (is_ordered and not is_numbered))

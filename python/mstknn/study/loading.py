@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.settings import Settings, takes
+from mstknn._support.spelling import mention
 from mstknn.io.expression.opening import open_study
 from mstknn.io.settings import Layout
 from mstknn.io.text.cells import folded
@@ -16,9 +18,8 @@ from mstknn.io.text.lists import recorded_texts
 from mstknn.io.text.tables import Table, find_name
 from mstknn.study import profiles
 from mstknn.study.cleaning import cleaned_study
-from mstknn.study.design import follows, refuse_repeats
+from mstknn.study.design import follows, refuse_repeats, subject_column
 from mstknn.study.markers import coded_markers, column_name, kept_samples
-from mstknn.study.opening import Opened
 from mstknn.study.opening import open_input as open_input
 from mstknn.study.origin import RECORDS, Origin
 from mstknn.study.outcome import Outcome
@@ -34,9 +35,6 @@ from mstknn.study.settings import (
 )
 from mstknn.study.study import Study
 from mstknn.study.survival import read_survival, refuse_censored, survival_columns, with_one_time
-from mstknn.study.transforms import (
-    DEPTH_STEPS,
-)
 
 
 @takes(StudySettings)
@@ -92,7 +90,7 @@ def load_study(
     sample that lacks a marker or survival stays, and has NaN for it.
     """
     options = given.part(LoadSettings)
-    opened = open_input(options, [*needs, *_needed_columns(given)])
+    opened = open_input(options, [*needs, *_needed_columns(given, given.part(Subjects).subject)])
     groups = profiles.profile_groups(
         opened.table, list(options.jsd or ()), list(options.where or ())
     )
@@ -102,7 +100,7 @@ def load_study(
 
     # Profiles and the samples measured against them must have the same rows, cleaned alike.
     is_read = groups.index.isin([*study.sample_ids, *profiled])
-    cleaned, depths = cleaned_study(opened, options, groups.index[is_read])
+    cleaned = cleaned_study(opened, options, groups.index[is_read])
     used = cleaned.on(study.sample_ids)
     study = replace(
         used,
@@ -112,7 +110,7 @@ def load_study(
         label=study.label,
         left_out=earlier_left_out | study.left_out,
         settings=cleaned.settings | study.settings,
-        origin=_origin(opened, given, groups),
+        origin=_origin(cleaned.origin, opened.table, given, groups),
     )
     if isinstance(options.features, str | os.PathLike):
         record = {name: recorded_texts(options.features, name) or () for name in RECORDS}
@@ -129,24 +127,15 @@ def load_study(
             samples=pd.concat([study.samples, distances], axis=1),
             markers=pd.concat([study.markers, distances], axis=1),
         )
-    for name in study.origin.derived:  # A mistyped name would leave its outcome tested.
-        if not name.casefold().startswith(profiles.PREFIX):
-            find_name(name, {*study.samples, *study.outcomes}, "`derived`: the sample table")
-    if isinstance(given, Subjects):
-        _refuse_unfair_tests(study, given, depths, opened.table.source)
+    refuse_unfair_tests(study, given, opened.table.source)
     return study
 
 
-def _needed_columns(given: Settings) -> list[str]:
+def _needed_columns(given: Settings, subject: str | None) -> list[str]:
     """Those of the label and the design, in which every sample that is used has a value."""
-    covariates, subject = given.part(Covariates), given.part(Subjects).subject
-    names = [
-        given.part(Classes).label,
-        *covariates.adjust,
-        covariates.cohort,
-        given.part(Blocks).block,
-    ]
-    return [name for name in (*names, None if subject == "sample" else subject) if name]
+    label, block = given.part(Classes).label, given.part(Blocks).block
+    covariates = given.part(Covariates)
+    return [name for name in (label, *covariates.adjust, covariates.cohort, block, subject) if name]
 
 
 def described_samples(
@@ -158,10 +147,11 @@ def described_samples(
 ) -> Study:
     """The samples that are used, with their outcomes and design, and as yet no rows."""
     options, classes = given.part(LoadSettings), given.part(Classes)
-    needs = [*needs, *_needed_columns(given)]
+    subject = subject_column(classes.subject, table.cells)
+    needs = [*needs, *_needed_columns(given, subject)]
     markers, where = list(options.markers or ()), list(options.where or ())
     if timed := survival_columns(options.survival, table):
-        table, timed = with_one_time(table, timed)
+        table, timed = with_one_time(table, timed, where)
     samples, left_out = kept_samples(
         table,
         [] if keep_incomplete else markers,
@@ -186,10 +176,9 @@ def described_samples(
         label = Outcome.of_label(samples[column_name(classes.label, table)], classes)
 
     covariates = given.part(Covariates)
-    roles = {"subject": classes.subject, "block": given.part(Blocks).block}
-    roles["cohort"] = covariates.cohort
+    roles = {"subject": subject, "block": given.part(Blocks).block, "cohort": covariates.cohort}
     design: dict[str, Any] = {
-        role: column_name(name, table) for role, name in roles.items() if name in needs and name
+        role: column_name(name, table) for role, name in roles.items() if name
     }
     if covariates.adjust:
         design["adjust"] = [column_name(name, table) for name in covariates.adjust]
@@ -207,35 +196,39 @@ def described_samples(
     )
 
 
-def _origin(opened: Opened, given: Settings, groups: pd.DataFrame) -> Origin:
+def _origin(origin: Origin, table: Table, given: Settings, groups: pd.DataFrame) -> Origin:
     options, declared = given.part(LoadSettings), given.part(Independence)
-    origin = opened.earlier.origin if opened.earlier else Origin()
     profiled = {str(name): list(groups.index[members]) for name, members in groups.items()}
     return replace(
         origin,
-        samples=origin.samples if options.samples is None else opened.table.source,
+        samples=origin.samples if options.samples is None else table.source,
         profiles=origin.profiles | profiled,
         independent=origin.independent or declared.independent,
         derived=[*origin.derived, *declared.derived],
     )
 
 
-def _refuse_unfair_tests(
-    study: Study, given: Subjects, depths: pd.Series | None, source: str
-) -> None:
-    """Stop at what would make noise significant: repeats, and depth that follows an outcome."""
+def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:
+    """Stop at what would make noise significant, if the settings are those of a verb that tests.
+
+    That is a mistyped name in `derived`, repeated samples, and depth that follows an outcome.
+    `source` names the sample table.
+    """
+    for name in given.part(Independence).derived:
+        if not name.casefold().startswith(profiles.PREFIX):
+            find_name(name, {*study.samples, *study.outcomes}, "`derived`: the sample table")
+    if not isinstance(given, Subjects):
+        return
+    depths = np.array([study.origin.depths.get(id_, np.nan) for id_ in study.sample_ids])
     for outcome in study.outcomes.values():
         if given.subject is None:
             refuse_repeats(study.samples, outcome, source)
-        if depths is not None and follows(
-            depths[study.sample_ids].to_numpy(), outcome, study.design
-        ):
-            steps = [
-                "rarefy" if s in DEPTH_STEPS else s
-                for s in transform_steps(study.settings["transform"])
-            ]
+        if study.origin.depths and follows(depths, outcome, study.design):
+            is_logged = "log2" in transform_steps(study.settings["transform"])
+            thinning = mention("transform", "rarefy,log2" if is_logged else "rarefy")
             raise InputError(
                 f"The depth of {study.source} goes with {outcome.name}. Shallow samples have more "
                 "zeros and more noise however they are scaled, and that would pass for a finding. "
-                f'Thin all samples to equal depth by `transform="{",".join(steps)}"`.'
+                f"Read the counts with {thinning}, which thins all samples to equal depth. If "
+                'they are no counts, read them with `scale="linear"`.'
             )

@@ -37,6 +37,7 @@ class Origin:
     chosen: str | None = None  # What was chosen, as in "pairs". Older stores leave this out.
     independent: bool = False  # The user's word that these samples had no part in it.
     derived: list[str] = field(default_factory=list)  # Outcomes computed from the values.
+    depths: dict[str, float] = field(default_factory=dict)  # By id, for counts of uneven depth.
 
     def why_derived(self, outcome: str) -> str | None:
         name = folded(outcome)

@@ -57,6 +57,8 @@ def judge_scale(rows: Rows) -> Scale:
         return Scale.COUNTS if is_counts else Scale.LINEAR
     if _is_centred(values):
         return logs
+    if _are_estimated_counts(values):
+        return Scale.COUNTS
     if values.max() > _LARGEST_LOG or (values.min() >= 0 and values.max() <= 1):
         return Scale.LINEAR
 
@@ -83,6 +85,30 @@ def is_centred(rows: Rows) -> bool:
 
 def _is_centred(values: np.ndarray) -> bool:
     return bool(np.count_nonzero(values < 0) > _CENTRED_SHARE * values.size)
+
+
+def _are_estimated_counts(values: np.ndarray) -> bool:
+    """RSEM and Salmon split only the reads that fit several genes, so many counts stay whole."""
+    small = values[(values > 1) & (values < 10)]
+    whole = small[small % 1 == 0]
+    is_wide = values.min() == 0 and values.max() > _LARGEST_LOG
+    return bool(is_wide and len(np.unique(whole)) >= 4 and len(whole) > 0.3 * len(small))
+
+
+def log_of_two(rows: Rows) -> float | None:
+    """If the values are log(1 + count), to any base and never scaled: that for a count of 1."""
+    least = np.unique(_sampled(rows))[:4]
+    if len(least) == 4 and np.allclose(least, least[1] * np.log2([1, 2, 3, 4]), 0.02, 0):
+        return float(least[1])
+    return None
+
+
+def small_value(rows: Rows) -> float:
+    """A pseudocount to advise: 1, or a lower power of ten for values in small units."""
+    values = _sampled(rows)
+    positive = values[np.isfinite(values) & (values > 0)]
+    low = np.quantile(positive, 0.1) if len(positive) else 1
+    return float(min(1, 10 ** np.floor(np.log10(low))))
 
 
 def _sampled(rows: Rows) -> np.ndarray:

@@ -19,10 +19,11 @@ TRANSFORMS = ("log2", "exp2", "exp10", "exp", "expm1", "cpm", "tmm", "rarefy", "
 def checked_transform(name: str, value: Any) -> str | None:
     """A transform or a chain of them as one text, such as "cpm,log2", which is how it is kept."""
     chain = ",".join(one_of(name, step, TRANSFORMS) for step in split_names(value))
-    if chain and not re.fullmatch(r"none,|(exp\w*,)?(cpm,|tmm,|rarefy,)?(log2,)?", chain + ","):
+    if chain and not re.fullmatch(r"none,|((exp\w*,)?(cpm,|tmm,)?|rarefy,)(log2,)?", chain + ","):
         raise InputError(
             f"{name} cannot be {chain}. A chain undoes a log (exp2, exp10, exp or expm1), then "
-            "evens out depth (cpm, tmm or rarefy), then takes log2. Each step may be left out."
+            "evens out depth (cpm or tmm), then takes log2. Each step may be left out, and "
+            "rarefy may stand for the first two."
         )
     return chain or None
 

@@ -365,6 +365,8 @@ class Study:
 
     def chosen_by(self, choosers: Choosers | None, chosen: str) -> Self:
         """As a test of something, such as "pairs", that those samples or unknown ones chose."""
+        if self.origin.chosen and self._why_chosen:
+            return self  # A later, fair choice does not undo a circular one.
         record = choosers or {}
         fingerprints = list(record.get(FINGERPRINTS) or ())
         origin = replace(

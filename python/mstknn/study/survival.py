@@ -13,6 +13,7 @@ from mstknn._support.options import split_names
 from mstknn._support.spelling import mention
 from mstknn.io.text.cells import as_text, folded, to_numbers
 from mstknn.io.text.tables import Table, find_name
+from mstknn.study.markers import samples_meeting
 
 # Words that say by themselves whether the event happened. cBioPortal writes "1:DECEASED".
 _HAPPENED = re.compile(
@@ -47,10 +48,13 @@ def survival_columns(given: str | Sequence[str] | None, table: Table) -> list[st
     return [find_name(name, table.cells.columns, table.source) for name in names]
 
 
-def with_one_time(table: Table, columns: list[str]) -> tuple[Table, list[str]]:
+def with_one_time(
+    table: Table, columns: list[str], where: Sequence[str] = ()
+) -> tuple[Table, list[str]]:
     """The table ready for `read_survival`, and its names for the time and the event.
 
-    Of two times, the later that a sample has goes in the first. An "unknown" event is a gap.
+    Of two times, the later that a sample has goes in the first, and the second is dropped. An
+    "unknown" event is a gap. Only the gaps of samples that meet `where` can be a fault.
     """
     *times, event = columns
     cells = table.cells.copy()
@@ -59,7 +63,11 @@ def with_one_time(table: Table, columns: list[str]) -> tuple[Table, list[str]]:
     if len(times) == 2:
         first, second = (to_numbers(cells[time], table.source, table.decimal) for time in times)
         cells[times[0]] = np.fmax(first, second)
-    _refuse_telling_gaps(cells, times[0], event, table.source)
+        cells = cells.drop(columns=list({times[1]} - {times[0]}))
+    is_used = np.ones(len(cells), bool)
+    for condition in where:
+        is_used &= samples_meeting(table, condition)[0]
+    _refuse_telling_gaps(cells[is_used], times[0], event, table.source)
     return replace(table, cells=cells), [times[0], event]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mstknn._support.errors import InputError
+from mstknn._support.notes import note
 from mstknn._support.spelling import mention
 from mstknn.io.expression.rows import BLOCK_VALUES, ArrayRows, Rows, blocks, slices
 from mstknn.study.scale import Scale
@@ -14,7 +15,7 @@ from mstknn.study.settings import transform_steps
 DEPTH_STEPS = frozenset({"cpm", "tmm", "rarefy"})
 UNDOING = {Scale.LOG2: "exp2", Scale.LOG10: "exp10", Scale.LN: "exp"}
 UNEVEN_DEPTH = 1.25  # Depths that differ by less move a row less than its noise usually does.
-_LIBRARY_ROWS = 50  # The totals of fewer rows say little of depth.
+_LIBRARY_ROWS = 20  # The totals of fewer rows say little of depth.
 _TMM_VALUES = 16 * BLOCK_VALUES  # TMM ranks whole samples, and holds this many values of them.
 _UNLOGGING: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "exp2": np.exp2,
@@ -33,6 +34,11 @@ def declared_scale(transform: str | None) -> Scale | None:
 
 def checked_chain(transform: str | None, scale: Scale, is_stated: bool, source: str) -> str | None:
     """The chain for values on that scale: logs are undone before they are scaled or logged."""
+    if "rarefy" in transform_steps(transform) and scale != Scale.COUNTS:
+        raise InputError(
+            f"Only counts can be thinned by rarefy, and the values of {source} are taken as "
+            f'{scale.spoken}. Give the counts, and `scale="counts"` if some are not whole.'
+        )
     declared = declared_scale(transform)
     if declared and declared != scale and (declared.is_log or scale.is_log):
         raise InputError(
@@ -54,14 +60,15 @@ def uneven_depths(counts: Rows) -> np.ndarray | None:
     """Each sample's total, if the totals differ and the rows rise and fall with them together."""
     if counts.shape[0] < _LIBRARY_ROWS:
         return None
-    halves = np.zeros((2, counts.shape[1]))
+    totals, halves = np.zeros(counts.shape[1]), np.zeros((2, counts.shape[1]))
     for _, block in blocks(counts):
-        known = np.nan_to_num(block, posinf=0, neginf=0)
-        halves += known[::2].sum(axis=0), known[1::2].sum(axis=0)
-    totals = halves.sum(axis=0)
+        known = np.nan_to_num(block, posinf=0, neginf=0).clip(0)
+        logs = np.log1p(known)  # Or one abundant row would speak for its half.
+        totals += known.sum(axis=0)
+        halves += logs[::2].sum(axis=0), logs[1::2].sum(axis=0)
     if totals.max() <= UNEVEN_DEPTH * totals.min() or not halves.std(axis=1).all():
         return None
-    return totals if np.corrcoef(np.log1p(halves.clip(0)))[0, 1] > 0.7 else None
+    return totals if np.corrcoef(halves)[0, 1] > 0.7 else None
 
 
 def rarefied(rows: Rows, counts: Rows, sample_ids: list[str], source: str) -> Rows:
@@ -70,6 +77,12 @@ def rarefied(rows: Rows, counts: Rows, sample_ids: list[str], source: str) -> Ro
     Scaling leaves more zeros and more noise in a shallow sample, and thinning does not.
     """
     totals = _library_sizes(_Counts(counts, ""), sample_ids, source)
+    if 4 * totals.min() < np.median(totals):
+        id_ = sample_ids[totals.argmin()]
+        note(
+            f"Thinned every sample to the {totals.min():,.0f} counts of {id_}, far below most. To "
+            f"keep more, leave it out with {mention('where', f'sample!={id_}')}."
+        )
     values = rows.read(0, rows.shape[0])
     reads = np.nan_to_num(values).clip(0).round().astype(np.int64)
     thinned = np.random.default_rng(0).binomial(reads, totals.min() / totals)
