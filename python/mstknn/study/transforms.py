@@ -60,15 +60,19 @@ def uneven_depths(counts: Rows) -> np.ndarray | None:
     """Each sample's total, if the totals differ and the rows rise and fall with them together."""
     if counts.shape[0] < _LIBRARY_ROWS:
         return None
-    totals, halves = np.zeros(counts.shape[1]), np.zeros((2, counts.shape[1]))
+    sums, logs = np.zeros((2, counts.shape[1])), np.zeros((2, counts.shape[1]))  # By half of rows.
     for _, block in blocks(counts):
         known = np.nan_to_num(block, posinf=0, neginf=0).clip(0)
-        logs = np.log1p(known)  # Or one abundant row would speak for its half.
-        totals += known.sum(axis=0)
-        halves += logs[::2].sum(axis=0), logs[1::2].sum(axis=0)
-    if totals.max() <= UNEVEN_DEPTH * totals.min() or not halves.std(axis=1).all():
+        halves = known[::2], known[1::2]
+        sums += [half.sum(axis=0) for half in halves]
+        logs += [np.log1p(half).sum(axis=0) for half in halves]
+    totals = sums.sum(axis=0)
+    if totals.max() <= UNEVEN_DEPTH * totals.min():
         return None
-    return totals if np.corrcoef(halves)[0, 1] > 0.7 else None
+    # Sums show a slight difference best, and logs one that a few abundant rows would hide.
+    with np.errstate(invalid="ignore", divide="ignore"):
+        agree = any(np.corrcoef(pair)[0, 1] > 0.7 for pair in (np.log1p(sums), logs))
+    return totals if agree else None
 
 
 def rarefied(rows: Rows, counts: Rows, sample_ids: list[str], source: str) -> Rows:
