@@ -55,8 +55,8 @@ def test_profiles_can_stay_and_obey_where():
 def test_a_screen_parses_once_and_tests_no_derived_marker(tmp_path, monkeypatch):
     expression, samples = staged()
     expression.to_csv(tmp_path / "e.tsv", sep="\t")
-    parsed, parse = [], study.from_text
-    monkeypatch.setattr(study, "from_text", lambda *given: parsed.append(1) or parse(*given))
+    parsed, parse = [], study.read_text_matrix
+    monkeypatch.setattr(study, "read_text_matrix", lambda *given: parsed.append(1) or parse(*given))
     options = {"markers": "score,group", "jsd": "stage=Late", "folds": 0, "progress": False}
     hits = mstknn.screen(tmp_path / "e.tsv", samples, **options)
     assert parsed == [1]

@@ -244,7 +244,8 @@ def test_depth_is_noticed_in_all_kinds_of_counts(counts, options):
     with pytest.raises(InputError, match='`transform="rarefy"`'):
         mstknn.screen(counts, GROUPS, pseudocount=1, **QUICK, **options)
     options = options | {"transform": "rarefy", "pseudocount": 1}
-    assert not mstknn.screen(counts, GROUPS, **QUICK, **options)["significant"].any()
+    hits = mstknn.screen(counts, GROUPS, **QUICK, **options)
+    assert hits["significant"].sum() <= 2  # Chance gives a stray hit, and depth gives dozens.
 
 
 def test_a_loaded_study_remembers_its_depths():

@@ -71,7 +71,7 @@ def uneven_depths(counts: Rows) -> np.ndarray | None:
         return None
     # Sums show a slight difference best, and logs one that a few abundant rows would hide.
     with np.errstate(invalid="ignore", divide="ignore"):
-        agree = any(np.corrcoef(pair)[0, 1] > 0.7 for pair in (np.log1p(sums), logs))
+        agree = any(np.asarray(np.corrcoef(pair))[0, 1] > 0.7 for pair in (np.log1p(sums), logs))
     return totals if agree else None
 
 
