@@ -54,7 +54,8 @@ JOBS = {
     "validate": (
         "study.csv",
         f"pairs.csv study.csv {MARKER.replace('markers', 'marker')} --independent -o validate",
-        "markers.validate('pairs.csv', 'study.csv', 'samples.csv', marker='score', independent=True)",
+        "markers.validate('pairs.csv', 'study.csv', 'samples.csv', marker='score', "
+        "independent=True)",
     ),
     "signature": (
         "study.csv",

@@ -84,7 +84,9 @@ def study(kind, samples, design, rows=31, shuffles=70):
     """A scorer, its shuffles, their strata and its folds."""
     rng = np.random.default_rng(samples)
     values, strata = matrix(kind, rows, samples, rng), np.zeros(samples, int)
-    scores = 2 * rankdata(np.log1p(values[-1]) + rng.normal(size=samples)) - samples - 1
+    scores = (
+        2 * rankdata(np.arcsinh(np.nan_to_num(values[-1])) + rng.normal(size=samples)) - samples - 1
+    )
     options = {"two_classes": "classes" in design, "linear": "linear" in design}
     if "classes" in design:
         scores = (scores > samples / 4).astype(float)

@@ -46,7 +46,10 @@ def test_a_public_name_is_documented(name, run_examples):
     assert vars(value).get("__doc__") or (inspect.isfunction(value) and value.__doc__)
     if not (inspect.isclass(value) and issubclass(value, Exception)):
         parameters = {p for p in inspect.signature(value).parameters if not p.startswith("_")}
-        assert parameters - described(value, "Parameters", "Attributes") == set()
+        for documented in value.__mro__ if inspect.isclass(value) else [value]:
+            if documented is value or documented in PUBLIC.values():
+                parameters -= described(documented, "Parameters", "Attributes")
+        assert parameters == set()
     if inspect.isclass(value):
         members = {n: m for n, m in vars(value).items() if not n.startswith("_")}
         methods = [

@@ -49,6 +49,13 @@ class JoinedStudy(Study):
         `factor` for logs whose base is unknown, and the `shift` that was added to its logs.
     lost
         The `cohort`, `id` and `reason` of each row that is not in the joined matrix.
+
+    Examples
+    --------
+    >>> cohorts = [mstknn.datasets.demo(seed=seed) for seed in (1, 2)]
+    >>> joined = mstknn.join(cohorts, names="early,late", prefix=True)
+    >>> joined.cohorts["samples"].tolist()
+    [40, 40]
     """
 
     cohorts: pd.DataFrame

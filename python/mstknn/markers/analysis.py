@@ -47,8 +47,14 @@ class MarkerAnalysis(Screen):
         Each marker's ranked list. It is also `table`, unless there are no markers.
     markers : list of dict
         A summary of each marker.
+    results
+        For each marker, its test, its leading hits and what its figures show.
     settings
         The options of the call.
+    left_out
+        The ids of the samples that were not used, by the reason.
+    scale
+        What the values were taken to be.
     genes
         For each marker, the rows of its hits with what they were chosen from.
     clustering
@@ -102,6 +108,7 @@ class MarkerAnalysis(Screen):
         return [*found, *(compared(self.comparison) if self.comparison else ())]
 
     def tables_for_terminal(self) -> list[str]:
+        """The short tables that the command prints below the findings, the modules first."""
         tables = super().tables_for_terminal()
         if self.modules is not None and self.has_modules:
             tables.insert(0, module_report.describe_modules(self.modules))
