@@ -10,7 +10,7 @@ import numpy as np
 from measuring import Row, Selection, threads
 from mstknn._support.progress import Monitor
 from mstknn.engine.chunks import chunks, ids_of
-from mstknn.engine.clusters.forest import cut_forest, parts_of, span_forest
+from mstknn.engine.forest import cut_forest, parts_of, span_forest
 from mstknn.engine.graph.plan import check_disk
 from mstknn.engine.settings import CutSettings
 

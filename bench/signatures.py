@@ -12,7 +12,7 @@ from sklearn.linear_model import ElasticNet, Ridge, RidgeClassifier
 from sklearn.model_selection import StratifiedKFold
 
 from measuring import Row, Selection, threads
-from mstknn._support.parallel import each
+from mstknn._support.progress import each
 from mstknn.signatures import find_signature, load_cohort
 from mstknn.signatures.elastic_net import LAMBDAS, MUS, TAUS
 from mstknn.signatures.ranking import OUTER_SAVING, SIZES, seeds

@@ -46,7 +46,7 @@ def preservation(rng: Rng, planted: bool) -> bool:
 
 @cache
 def _tumours() -> tuple[pd.DataFrame, mstknn.Study, dict[str, Any]]:
-    files = {"annotation": DATA / "breast/vdx150_probes.tsv"}
+    files: dict[str, Any] = {"annotation": DATA / "breast/vdx150_probes.tsv"}
     with mstknn.cluster(DATA / "breast/vdx150_expr.tsv.gz", **files, **QUIET) as run:
         rows = run.module_rows()
     study = mstknn.io.load(DATA / "breast/vdx150_expr.tsv.gz", **files)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import generated
 import reference
 from mstknn import _core
-from mstknn.engine.clusters.forest import cluster_sizes, cut_forest, parts_of, span_forest
+from mstknn.engine.forest import cluster_sizes, cut_forest, parts_of, span_forest
 from mstknn.engine.settings import CutSettings
 
 RULES = st.one_of(

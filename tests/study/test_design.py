@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 from mstknn import InputError
 from mstknn.study.covariates import confounders
 from mstknn.study.design import Design
-from mstknn.study.loading import load_study
+from mstknn.study.loading import load_study, with_subjects
 from mstknn.study.outcome import Outcome
 from mstknn.study.settings import Blocks, Covariates, LoadSettings, Subjects
 
@@ -276,3 +276,15 @@ def test_a_column_called_sample_that_repeats_is_the_subject():
 def test_platelets_are_no_plates():
     columns = {"platelets": np.arange(96) % 40 + 150, "plate": np.arange(96) % 16 + 150}
     assert len(loaded(columns, adjust="platelets,plate").design.regressors) == 1 + 16
+
+
+def test_paired_samples_share_a_fold_unasked():
+    columns = {"patient": np.arange(24) // 2, "tumour": np.arange(24) % 2}
+    study = loaded(columns, markers="tumour")
+    assert with_subjects(study, Subjects()).design.subjects.tolist() == list(columns["patient"])
+    assert with_subjects(study, Subjects(subject="sample")).design.subjects is None
+
+
+def test_one_of_two_classes_is_set_against_the_other_by_name():
+    study = loaded({"class": ["Primary", "Normal"] * 4}, markers="class=Primary")
+    assert study.outcome.classes == ("Normal", "Primary")

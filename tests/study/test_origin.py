@@ -46,6 +46,13 @@ def test_samples_are_known_again_on_a_noisy_platform_in_other_units(seed):
     assert load(mixed, where=where).chosen_by(record, "pairs").why_circular() is None
 
 
+def test_halves_of_a_real_cohort_share_no_sample(data):
+    study = load(data / "breast/nki150_expr.tsv.gz", missing="impute")
+    for seed in range(6):
+        first, second = np.split(np.random.default_rng(seed).permutation(study.sample_ids), 2)
+        assert study.on(second).recurring(study.on(first).choosers()["fingerprints"]) == {}
+
+
 def test_a_damaged_fingerprint_finds_nothing():
     assert load(FIRST).recurring(["{", "[]", '{"genes": [1], "samples": [], "bits": "!"}']) == {}
 

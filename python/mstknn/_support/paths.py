@@ -1,4 +1,4 @@
-"""The files that a user's arguments stand for."""
+"""The files that a user's arguments stand for, and opening one in HDF5."""
 
 import os
 import re
@@ -45,3 +45,17 @@ def source_file(expression: Any) -> Path | None:
     if isinstance(expression, np.memmap) or hasattr(type(expression), "isbacked"):
         return Path(expression.filename) if expression.filename else None
     return None
+
+
+def open_hdf5(path: FilePath, **options: Any) -> Any:
+    """An h5py.File, beside any other handle on that file, and on file systems without locks.
+
+    HDF5 refuses a second handle whose locking differs from the first's, so h5py's default comes
+    first: it is what a user's own code has.
+    """
+    import h5py
+
+    try:
+        return h5py.File(path, "r", **options)
+    except OSError:
+        return h5py.File(path, "r", locking=False, **options)

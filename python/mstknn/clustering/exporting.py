@@ -22,7 +22,7 @@ from mstknn.clustering.run import Run, opened
 from mstknn.clustering.settings import TABLES, ExportSettings
 from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import chunks, ids_of
-from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
+from mstknn.engine.forest import COLUMNS, cluster_sizes
 from mstknn.engine.graph.plan import check_memory
 from mstknn.io.expression.matrix import given_id
 from mstknn.modules.table import graphml_text

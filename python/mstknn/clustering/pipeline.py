@@ -23,7 +23,7 @@ from mstknn.clustering.run import Run
 from mstknn.clustering.settings import ClusterSettings
 from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import chunks, ids_of
-from mstknn.engine.clusters.forest import cut_forest, span_forest
+from mstknn.engine.forest import cut_forest, span_forest
 from mstknn.engine.graph.job import GraphJob
 from mstknn.engine.graph.plan import check_disk, check_memory, check_reading
 from mstknn.engine.graph.scratch import Scratch

@@ -20,7 +20,7 @@ from mstknn.clustering import summary
 from mstknn.clustering.settings import ClusterSettings, RecutSettings
 from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import chunks, ids_of
-from mstknn.engine.clusters.forest import cut_forest
+from mstknn.engine.forest import cut_forest
 from mstknn.engine.graph.plan import check_disk, check_memory
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.scoring import Strongest, Targets

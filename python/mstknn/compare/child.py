@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from mstknn._support.errors import InputError
-from mstknn._support.hdf5 import open_hdf5
+from mstknn._support.paths import open_hdf5
 from mstknn._support.progress import Update
 from mstknn._support.resources import peak_bytes
 from mstknn.compare.limits import JOB, LABELS, PACE, RESULT

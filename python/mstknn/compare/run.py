@@ -24,7 +24,7 @@ from mstknn.compare.scoring import adjusted_rand, scores
 from mstknn.compare.settings import Clustering, CompareSettings
 from mstknn.engine.budget import DEFAULT_SHARE, Budget
 from mstknn.engine.chunks import chunks
-from mstknn.engine.clusters.forest import cluster_sizes
+from mstknn.engine.forest import cluster_sizes
 from mstknn.engine.graph.backends import choose_backends
 from mstknn.engine.graph.plan import check_disk, check_limits, check_memory
 from mstknn.engine.nodes.source import Nodes

@@ -13,7 +13,7 @@ from mstknn import _comparison
 from mstknn._support.errors import InputError
 from mstknn.compare.rows import Standardised, standardised, with_common_parameters
 from mstknn.engine.chunks import chunks
-from mstknn.engine.clusters.forest import cluster_sizes
+from mstknn.engine.forest import cluster_sizes
 from mstknn.io.expression.rows import slices
 
 GROUP_BYTES = 128 << 20  # Of sums at a time. More clusters than that take further passes.

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support import parallel
 from mstknn._support.errors import InputError
-from mstknn._support.progress import Monitor
+from mstknn._support.progress import Monitor, each
 from mstknn.discriminant.networks import (
     Inference,
     aracne,
@@ -176,7 +175,7 @@ def rank(
         return method.curves(method.networks(pathway.values, is_case), grid, True)
 
     with monitor.stage("Networks") as update:
-        curves = np.reshape(parallel.each(observe, members, threads, update), (-1, len(grid), 3))
+        curves = np.reshape(each(observe, members, threads, update), (-1, len(grid), 3))
     place = _chosen_place(method, grid, curves) if members else 0
     distances = curves[:, place, 0].round(9)
     order = sorted(range(len(members)), key=lambda row: (-distances[row], members[row].term))
@@ -184,7 +183,7 @@ def rank(
 
     with monitor.stage("Shuffle") as update:
         shuffled = partial(method.distances, [pathway.values for pathway in members])
-        nulls = parallel.each(shuffled, shuffles, threads, update)
+        nulls = each(shuffled, shuffles, threads, update)
     null = np.reshape(nulls, (len(shuffles), len(members)))
 
     keys = pd.DataFrame([(m.term, m.source) for m in members], columns=["term", "source"])

@@ -117,7 +117,12 @@ class Integration(Result):
         enriched = f"enriched in {two_or_more} ({self.settings.describe()})"
         shared = term_labels(terms[terms["enriched_in"] > 1])
         sentence = _naming("term", shared, enriched)
-        lines: list[Finding] = [verdict(bool(shared), found=sentence, nothing=sentence)]
+        reasons = {name: study.why_powerless() for name, study in self.studies.items()}
+        powerless = [f"in {name}, {reason}" for name, reason in reasons.items() if reason]
+        why = powerless[0] if count - len(powerless) < 2 else None
+        lines: list[Finding] = [
+            verdict(bool(shared), found=sentence, nothing=sentence, why_powerless=why)
+        ]
         if shared and any(study.cautions for study in self.studies.values()):
             lines = [verdict(True, found="", nothing="", why_untested=DOUBTED, best=sentence)]
         for name, study in self.studies.items():

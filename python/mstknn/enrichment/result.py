@@ -101,7 +101,7 @@ class Enrichment(Result):
             f"{counted(terms['list_size'].max(), 'gene')} with the "
             f"{terms['background_size'].max():,} {among}."
         )
-        why_powerless = self._why_powerless()
+        why_powerless = self.why_powerless()
         verb = "is" if len(enriched) == 1 else "are"
         found = f"{len(enriched):,} of {counted(len(terms), 'term')} {verb} enriched {scope}"
         nothing = f"No term of {len(terms):,} is enriched {scope}"
@@ -172,7 +172,8 @@ class Enrichment(Result):
     def __repr__(self) -> str:
         return f"<Enrichment of {self.name}: {len(self.enriched):,} of {len(self.terms):,} terms>"
 
-    def _why_powerless(self) -> str | None:
+    def why_powerless(self) -> str | None:
+        """Why no term could be enriched in this list, if so."""
         if not self.features:
             return f"{self.name} is empty"
         N, M, n = (self.terms[name].to_numpy() for name in ("background_size", "size", "list_size"))

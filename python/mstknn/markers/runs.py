@@ -11,19 +11,17 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn._support.options import split_names
 from mstknn.clustering.run import Run
-from mstknn.engine.clusters.forest import cluster_sizes
+from mstknn.engine.forest import cluster_sizes
 from mstknn.io import read_annotation
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.naming import with_symbols
 from mstknn.io.expression.samples import sample_table
 from mstknn.io.settings import Layout
 from mstknn.io.text.cells import folded
-from mstknn.io.text.tables import find_name
 from mstknn.markers.settings import AnalyseSettings
 from mstknn.screening.hits import Ranked
 from mstknn.screening.settings import Listing
-from mstknn.study.design import refuse_repeats
-from mstknn.study.loading import described_samples, load_study, open_input
+from mstknn.study.loading import described_samples, load_study, open_input, refuse_unfair_tests
 from mstknn.study.settings import Cleaning, LoadSettings
 from mstknn.study.study import Study
 
@@ -122,11 +120,7 @@ def study_of(run: Run, settings: AnalyseSettings) -> Study:
         outcomes["classes"] = classes | outcomes["classes"]
         study = replace(study, markers=described.markers, survival=described.survival)
         study = replace(study, settings=study.settings | outcomes)
-    for name in settings.derived:  # A mistyped name would leave its outcome tested.
-        find_name(name, list({*study.samples, *study.outcomes}), "`derived`: the sample table")
-    if settings.subject is None:
-        for outcome in study.outcomes.values():
-            refuse_repeats(study.samples, outcome, table.source)
+    refuse_unfair_tests(study, settings, table.source)
     if settings.null == "all-rows" and stored.settings.get("features"):
         study = replace(study, whole=_whole(study, settings.expression))
     return study if settings.annotation is None else _renamed(study, settings.annotation)

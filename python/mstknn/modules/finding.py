@@ -12,8 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from mstknn import _modules
 from mstknn._support.notes import counted, listing, note
-from mstknn._support.parallel import each
-from mstknn._support.progress import Monitor, Update, part_of, unobserved
+from mstknn._support.progress import Monitor, Update, each, part_of, unobserved
 from mstknn.engine.budget import Budget, format_budget
 from mstknn.engine.graph.plan import OVERHEAD_BYTES
 from mstknn.engine.nodes.source import OPERATORS, Nodes, Numbering

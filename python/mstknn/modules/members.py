@@ -8,8 +8,7 @@ from threading import Lock
 import numpy as np
 
 from mstknn import _modules
-from mstknn._support.parallel import each
-from mstknn._support.progress import unobserved
+from mstknn._support.progress import each, unobserved
 from mstknn.modules.groups import Rules, mean_correlation
 from mstknn.modules.vectors import as_floats, as_units, batches, evenly, squares_of
 

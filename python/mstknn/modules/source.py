@@ -15,8 +15,7 @@ from typing import TypeVar
 import numpy as np
 
 from mstknn._support.errors import InputError
-from mstknn._support.parallel import each
-from mstknn._support.progress import unobserved
+from mstknn._support.progress import each, unobserved
 from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.io.expression.rows import ChosenRows, MappedRows, Rows, blocks, per_row
 from mstknn.modules.vectors import (

@@ -27,6 +27,7 @@ from mstknn.screening.statistic import Statistic
 from mstknn.screening.testing import PermutationTest, Significance, bars, q_values
 from mstknn.stats.statistics import LEVEL
 from mstknn.study.design import Split
+from mstknn.study.loading import with_subjects
 from mstknn.study.study import Study
 
 _CANDIDATES = 2000  # Enough to find five hits that share no row, unless one row fills the list.
@@ -143,7 +144,8 @@ class ScreenJob:
         )
         circular, splits, all_rows = study.why_circular(name), [], None
         if statistic.is_case is not None and circular is None:
-            splits = _splits(study, statistic, settings.folds, settings.seed)
+            folded = with_subjects(study, settings) if settings.folds else study
+            splits = _splits(folded, statistic, settings.folds, settings.seed)
         if not study.origin.why_derived(name):
             if settings.null == "all-rows" and study.settings.get("features") and study.whole:
                 all_rows, circular = study.whole.on(study.sample_ids).for_operators(self.ops), None

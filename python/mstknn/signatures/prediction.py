@@ -35,7 +35,7 @@ from mstknn.signatures.results import PredictionData, SignatureData
 from mstknn.signatures.settings import PredictSettings
 from mstknn.signatures.validation import BEST_GENE
 from mstknn.study.classes import two_classes
-from mstknn.study.design import Design, refuse_repeats
+from mstknn.study.design import Design, refuse_repeats, subject_column
 from mstknn.study.loading import open_input
 from mstknn.study.markers import column_name, kept_samples
 from mstknn.study.outcome import Outcome
@@ -264,7 +264,7 @@ class _NewSamples:
         samples, subject = self.study.samples[is_tested], self.settings.subject
         if subject is None:
             refuse_repeats(samples, outcome, self.table.source)
-        if subject is None or subject == "sample":
+        if (subject := subject_column(subject, samples)) is None:
             return Design()
         return Design.of(samples, {"subject": column_name(subject, self.table)})
 

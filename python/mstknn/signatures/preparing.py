@@ -7,44 +7,18 @@ import numpy as np
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing, mismatch, note
-from mstknn._support.spelling import mention
 from mstknn.genes.matching import describe, match_features
 from mstknn.io import read_annotation
 from mstknn.signatures.elastic_net import LEAST_FREQUENCY, TAUS, ElasticNetMethod
 from mstknn.signatures.pairs import PairMethod
 from mstknn.signatures.ranking import RankingMethod, srda_rankers
-from mstknn.signatures.settings import LoadCohortSettings, Search
+from mstknn.signatures.settings import Search
 from mstknn.signatures.training import Method, Training
-from mstknn.study.design import _NAMES_A_SUBJECT
-from mstknn.study.loading import load_study
 from mstknn.study.study import Study
 
 FOLDS = 10
 _LEAST_IN_CLASS = 3  # One to hold out, and two for the inner folds.
 _MOST_CLASSES = 20
-_FEWEST_SUBJECTS, _MOST_PER_SUBJECT = 5, 6  # Of a column that is taken for subjects unasked.
-
-
-def with_subjects(settings: LoadCohortSettings) -> Study:
-    """The study, in which a column that names individuals is `subject` unless that was given.
-
-    A held-out sample whose partner trains with the other outcome is called wrongly for that alone.
-    """
-    study = load_study(settings)
-    if settings.subject is not None:
-        return study
-    for name, ids in study.samples.items():
-        if not _NAMES_A_SUBJECT.search(str(name)) or name == study.outcome.name or ids.hasnans:
-            continue
-        subjects = ids.nunique()
-        if _FEWEST_SUBJECTS <= subjects < len(ids) <= _MOST_PER_SUBJECT * subjects:
-            note(
-                f"Samples with the same {name} share a fold, as with "
-                f'{mention("subject", str(name))}. If they are unrelated, add `subject="sample"`.'
-            )
-            design = study.settings.get("design", {}) | {"subject": name}
-            return replace(study, settings=study.settings | {"design": design})
-    return study
 
 
 def prepared(study: Study, settings: Search) -> tuple[Study, list[str]]:

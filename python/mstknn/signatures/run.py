@@ -26,12 +26,13 @@ from mstknn.signatures.drift import levels, standard_scores
 from mstknn.signatures.linear import WeightedSum, find_modules, fit_ridge, spreads
 from mstknn.signatures.model import Model
 from mstknn.signatures.pairs import PairModel
-from mstknn.signatures.preparing import chosen_method, fold_count, prepared, with_subjects
+from mstknn.signatures.preparing import chosen_method, fold_count, prepared
 from mstknn.signatures.reporting import signature_sections
 from mstknn.signatures.results import Judgement, SignatureData
 from mstknn.signatures.settings import FindSettings, LoadCohortSettings, Search, SignatureSettings
 from mstknn.signatures.training import Fit, Predictor, Split, Training, Workers, fold_numbers
 from mstknn.signatures.validation import BEST_GENE, GENE_MODEL, CrossValidation, best_genes
+from mstknn.study.loading import load_study, with_subjects
 from mstknn.study.origin import FINGERPRINTS
 from mstknn.study.settings import transform_steps
 from mstknn.study.study import Study
@@ -133,7 +134,7 @@ def signature(settings: SignatureSettings) -> Signature:
     >>> found.balanced_error < 0.2
     True
     """
-    return _search(with_subjects(settings), settings)
+    return _search(with_subjects(load_study(settings), settings), settings)
 
 
 @takes(LoadCohortSettings)
@@ -154,7 +155,7 @@ def load_cohort(settings: LoadCohortSettings) -> Study:
     >>> cohort.X.shape[1], cohort.classes
     (10, ('control', 'case'))
     """
-    study = with_subjects(settings)
+    study = with_subjects(load_study(settings), settings)
     study.outcome  # noqa: B018 (It refuses a call that names no outcome.)
     return study.varying()
 

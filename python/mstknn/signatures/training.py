@@ -10,9 +10,8 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from mstknn._support import parallel
 from mstknn._support.errors import InputError
-from mstknn._support.progress import Monitor, Update
+from mstknn._support.progress import Monitor, Update, each
 from mstknn.stats.statistics import orthonormal_basis, residuals
 from mstknn.study.design import Design
 from mstknn.study.design import Split as Split
@@ -174,7 +173,7 @@ class Workers:
         """`stop` is set after Ctrl-C or an error, for the workers within the pieces."""
         if self.monitor is not None:
             with self.monitor.stage(stage) as update:
-                return parallel.each(work, items, self.threads, update, stop)
+                return each(work, items, self.threads, update, stop)
         done = []
         for item in items:
             self._check_stop()

@@ -25,7 +25,7 @@ NAMES_A_BATCH = re.compile(
     r"|cluster|leiden|(\b|_)run",
     re.I,
 )
-_NAMES_A_SUBJECT = re.compile(
+NAMES_A_SUBJECT = re.compile(
     r"patient|subject|donor|participant|individual|person|animal|mouse|infant|child"
     r"|(^|[\W_])(rat|id|pid|pt)($|[\W_])",
     re.I,
@@ -310,7 +310,7 @@ def _are_subjects(ids: pd.Series, outcome: pd.Series) -> bool:
     by_id = ranks.groupby(ids.to_numpy())
     sizes = by_id.size()
     within = ((ranks - by_id.transform("mean")) ** 2).sum() / (len(ids) - len(sizes))
-    if _NAMES_A_SUBJECT.search(name) and not (is_number and (ids % 1).any()):
+    if NAMES_A_SUBJECT.search(name) and not (is_number and (ids % 1).any()):
         return bool(within <= ranks.var() / 4)
 
     agreeing = (outcome.value_counts(normalize=True) ** 2).sum()

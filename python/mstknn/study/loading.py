@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
+from mstknn._support.notes import note
 from mstknn._support.settings import Settings, takes
 from mstknn._support.spelling import mention
 from mstknn.io.expression.opening import open_study
@@ -18,7 +19,7 @@ from mstknn.io.text.lists import recorded_texts
 from mstknn.io.text.tables import Table, find_name
 from mstknn.study import profiles
 from mstknn.study.cleaning import cleaned_study
-from mstknn.study.design import follows, refuse_repeats, subject_column
+from mstknn.study.design import NAMES_A_SUBJECT, follows, refuse_repeats, subject_column
 from mstknn.study.markers import coded_markers, column_name, kept_samples
 from mstknn.study.opening import open_input as open_input
 from mstknn.study.origin import RECORDS, Origin
@@ -35,6 +36,8 @@ from mstknn.study.settings import (
 )
 from mstknn.study.study import Study
 from mstknn.study.survival import read_survival, refuse_censored, survival_columns, with_one_time
+
+_FEWEST_SUBJECTS, _MOST_PER_SUBJECT = 5, 6  # Of a column that is taken for subjects unasked.
 
 
 @takes(StudySettings)
@@ -206,6 +209,27 @@ def _origin(origin: Origin, table: Table, given: Settings, groups: pd.DataFrame)
         independent=origin.independent or declared.independent,
         derived=[*origin.derived, *declared.derived],
     )
+
+
+def with_subjects(study: Study, given: Subjects) -> Study:
+    """For cross-validation: a column that names individuals is `subject`, unless that was given.
+
+    A held-out sample whose partner trains with the other outcome is called wrongly for that alone.
+    """
+    if given.subject is not None:
+        return study
+    for name, ids in study.samples.items():
+        if not NAMES_A_SUBJECT.search(str(name)) or name in study.outcomes or ids.hasnans:
+            continue
+        subjects = ids.nunique()
+        if _FEWEST_SUBJECTS <= subjects < len(ids) <= _MOST_PER_SUBJECT * subjects:
+            note(
+                f"Samples with the same {name} share a fold, as with "
+                f'{mention("subject", str(name))}. If they are unrelated, add `subject="sample"`.'
+            )
+            design = study.settings.get("design", {}) | {"subject": name}
+            return replace(study, settings=study.settings | {"design": design})
+    return study
 
 
 def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:

@@ -202,4 +202,9 @@ def _markers(
     tested = [label for label in members if label not in small]
     if class_ is None:
         note(f"Each class of {name} counts as 1 against the rest as 0: {listing(tested, 10)}.")
-    return {f"{name}={label}": (members[label] * 1.0, [f"not {label}", label]) for label in tested}
+    found = {}
+    for label in tested:
+        others = [other for other in classes if other != label]
+        rest = others[0] if len(others) == 1 else f"not {label}"
+        found[f"{name}={label}"] = members[label] * 1.0, [rest, label]
+    return found

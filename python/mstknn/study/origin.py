@@ -84,6 +84,10 @@ def recurring(
     next_here = np.partition(distance, 1, axis=0)[1:2]
     beyond_chance = 1 - np.clip(6.5 / np.sqrt(shared.sum()), 0.5, 0.99)
     is_same = (distance < 0.6 * np.minimum(next_there, next_here)) & (distance < beyond_chance)
+    # Real cohorts hold a few tumours that are just alike, and one of those proves nothing.
+    are_many = is_same.sum() >= max(3, 0.03 * min(is_same.shape))
+    if not (are_many or (distance[is_same] < 0.1).any()):
+        return {}
     return {sample_ids[here]: other_ids[there] for here, there in np.argwhere(is_same)}
 
 

@@ -383,9 +383,10 @@ class Study:
         if not fingerprints:
             return {}
         whole = self._whole()
+        finder = FeatureFinder(whole.ids, whole.annotation, whole.levels)
 
         def values_of(genes: list[Feature]) -> np.ndarray:
-            rows = np.array([-1 if row is None else row for row in map(whole.finder.find, genes)])
+            rows = np.array([-1 if row is None else row for row in map(finder.find, genes)])
             values = np.full((len(genes), len(self.sample_ids)), np.nan)
             values[rows >= 0] = whole.only_rows(rows[rows >= 0]).X.T
             return values

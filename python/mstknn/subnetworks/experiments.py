@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mstknn._support.parallel import each
-from mstknn._support.progress import Monitor, Update
+from mstknn._support.progress import Monitor, Update, each
 from mstknn._support.resources import available_bytes, thread_count
 from mstknn.subnetworks.evaluation import Fold
 from mstknn.subnetworks.greedy import greedy_markers

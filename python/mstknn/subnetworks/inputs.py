@@ -19,7 +19,7 @@ from mstknn.io.expression.matrix import given_id
 from mstknn.io.knowledge.annotation import IdKind, split_genes
 from mstknn.io.knowledge.networks import as_network
 from mstknn.io.settings import Layout
-from mstknn.study.loading import load_study
+from mstknn.study.loading import load_study, with_subjects
 from mstknn.study.origin import FINGERPRINTS
 from mstknn.study.study import Study
 from mstknn.subnetworks.search import Network
@@ -131,7 +131,7 @@ def read_inputs(settings: SubnetworksSettings) -> tuple[list[Panel], list[GeneSe
 
 def _load(settings: CohortSettings) -> Study:
     """Each gene is modelled as a Gaussian, which suits logs."""
-    study = load_study(settings)
+    study = with_subjects(load_study(settings), settings)
     study = (study if settings.transform == "none" else study.logs()).varying()
     unit = "sample" if study.design.subjects is None else "subject"
     sizes = study.design.class_sizes(replace(study.outcome, values=study.is_case))

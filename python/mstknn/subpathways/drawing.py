@@ -165,7 +165,7 @@ def draw_pathways(axes: Axes, pathways: pd.DataFrame, largest_p: float) -> None:
     axes.axvline(-np.log10(largest_p), color="#444444", linestyle=":", linewidth=1)
     axes.set(xlabel="-log10 of the adjusted p-value", xlim=(0, None))
     keys = [Line2D([], [], color=shades[s], lw=6, label=s) for s in shades]
-    axes.legend(handles=keys, loc="lower right")
+    axes.legend(handles=keys, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
 
 
 def draw_chance(axes: Axes, scores: np.ndarray, title: str) -> None:

@@ -17,8 +17,7 @@ from mstknn import _subpathways
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn._support.options import as_list, split_names
-from mstknn._support.parallel import each
-from mstknn._support.progress import Monitor, Update
+from mstknn._support.progress import Monitor, Update, each
 from mstknn._support.resources import available_bytes, format_bytes, thread_count
 from mstknn._support.settings import takes
 from mstknn.io import Annotation, read_annotation

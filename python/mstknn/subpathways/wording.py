@@ -137,7 +137,12 @@ def _nothing(extraction: Extraction, searched: str, name: str) -> str:
             f"Nothing is significant: none of the {len(best):,} pathways has an adjusted p of at "
             f"most {query.pathway_p:g}. The smallest is {best.min():.2g}."
         )
-    return f"No structure is significant: no node to start from has a p up to {query.node_p:g}."
+    text = f"No structure is significant: no node to start from has a p up to {query.node_p:g}."
+    if passing := int((best <= query.pathway_p).sum()):
+        text += (
+            f" Yet {passing:,} of the pathways may be perturbed as a whole; the figure has them."
+        )
+    return text
 
 
 def describe_structure(structure: Structure, drawn: int | None = None) -> str:

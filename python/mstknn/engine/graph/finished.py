@@ -7,7 +7,7 @@ import numpy as np
 
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
-from mstknn.engine.clusters.forest import Part
+from mstknn.engine.forest import Part
 from mstknn.engine.graph.checkpoint import Checkpoint
 from mstknn.engine.graph.plan import Plan
 from mstknn.io.expression.rows import slices

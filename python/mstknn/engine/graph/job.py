@@ -17,7 +17,7 @@ from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.engine.budget import Budget, format_budget
 from mstknn.engine.chunks import ids_of
-from mstknn.engine.clusters.forest import cut_forest, span_forest
+from mstknn.engine.forest import cut_forest, span_forest
 from mstknn.engine.graph.audit import audit
 from mstknn.engine.graph.backends import Backend, choose_backends
 from mstknn.engine.graph.backends.arrays import like

@@ -20,12 +20,11 @@ import numpy as np
 
 from mstknn import __version__
 from mstknn._support.errors import InputError
-from mstknn._support.hdf5 import open_hdf5
 from mstknn._support.output import FileKind, Target
-from mstknn._support.paths import FilePath, source_file
+from mstknn._support.paths import FilePath, open_hdf5, source_file
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
-from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
+from mstknn.engine.forest import COLUMNS, cluster_sizes
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import CutSettings, Level
 from mstknn.engine.store.checksums import (

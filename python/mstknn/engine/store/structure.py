@@ -16,7 +16,7 @@ import h5py
 import numpy as np
 
 from mstknn.engine.chunks import chunks
-from mstknn.engine.clusters.forest import COLUMNS, cluster_sizes
+from mstknn.engine.forest import COLUMNS, cluster_sizes
 from mstknn.engine.nodes.source import Numbering
 from mstknn.engine.store.checksums import Check, damaged, datasets
 

@@ -15,9 +15,8 @@ import pandas as pd
 from numpy.lib import format as npy
 
 from mstknn._support.errors import InputError, import_extra
-from mstknn._support.hdf5 import open_hdf5
 from mstknn._support.notes import listing
-from mstknn._support.paths import FilePath
+from mstknn._support.paths import FilePath, open_hdf5
 from mstknn.io.expression.matrix import Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows, check_array
 from mstknn.io.settings import Layers

@@ -11,8 +11,7 @@ from typing import Any
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.hdf5 import open_hdf5
-from mstknn._support.paths import FilePath, split_hdf5
+from mstknn._support.paths import FilePath, open_hdf5, split_hdf5
 from mstknn._support.paths import source_file as source_file
 from mstknn.io.expression import arrays
 from mstknn.io.expression.columns import Request, matching

@@ -1,1 +1,0 @@
-"""From the graph to groups of nodes."""
