@@ -165,7 +165,7 @@ def _programmes() -> Iterator[Row]:
     whole, fewer = _of_all(table.to_numpy()), _of_all(table.drop(columns="X53").to_numpy())
     homes = {method: programme_modules(labels, symbols) for method, labels in whole.items()}
     both = {method: (whole[method] >= 0) & (fewer[method] >= 0) for method in whole}
-    scores = {
+    scores: dict[str, dict[str, Any]] = {
         "modules": {m: len(set(whole[m]) - {-1}) for m in whole},
         "whole programmes, of 7": {m: len(homes[m]) for m in whole},
         "modules that those are in": {m: len(set(homes[m])) for m in whole},

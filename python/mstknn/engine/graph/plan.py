@@ -24,7 +24,8 @@ THREAD_BYTES = 512 << 10
 # A block's nodes, their codes' dimensions, and the product of those. With less, slabs take under a
 # second, or prune too well to be beaten.
 ROW_SEARCH_FROM = (20_000, 20, 4_000_000)
-WIDE_FROM = 200  # Samples. With as many, slabs rule out next to nothing among pairs.
+# Samples. With 278, making ranks again cost more time than holding them; with 614, less.
+WIDE_FROM = 400
 
 
 @dataclass(frozen=True)
