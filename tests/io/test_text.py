@@ -166,7 +166,10 @@ def test_faults_are_named(write, message, text):
 
 @pytest.mark.parametrize(
     ("name", "content", "kind"),
-    [("a.gctx", b"\x89HDF\r\n\x1a\n\0", "GCTX"), ("a.rds", gzip.compress(b"X\n"), "an R object")],
+    [
+        ("a.gctx", b"\x89HDF\r\n\x1a\n\0", "GCTX"),
+        ("a.rds", gzip.compress(b"X\n", mtime=0), "an R object"),
+    ],
 )
 def test_binary_formats_are_named(write, name, content, kind):
     with pytest.raises(InputError, match=kind):
