@@ -83,10 +83,11 @@ def recurring(
     next_there = np.partition(distance, 1, axis=1)[:, 1:2]
     next_here = np.partition(distance, 1, axis=0)[1:2]
     beyond_chance = 1 - np.clip(6.5 / np.sqrt(shared.sum()), 0.5, 0.99)
-    is_same = (distance < 0.6 * np.minimum(next_there, next_here)) & (distance < beyond_chance)
-    # Real cohorts hold a few tumours that are just alike, and one of those proves nothing.
+    to_third = np.minimum(next_there, next_here)
+    is_same = (distance < 0.6 * to_third) & (distance < beyond_chance)
+    # Real cohorts hold a few tumours that are just alike, so one or two must match more clearly.
     are_many = is_same.sum() >= max(3, 0.03 * min(is_same.shape))
-    if not (are_many or (distance[is_same] < 0.1).any()):
+    if not (are_many or (is_same & (distance < 0.4 * to_third)).any()):
         return {}
     return {sample_ids[here]: other_ids[there] for here, there in np.argwhere(is_same)}
 
