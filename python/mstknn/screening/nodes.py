@@ -16,7 +16,7 @@ RATIO, SUM, DIFFERENCE = map(OPERATORS.index, ("ratio", "sum", "difference"))
 _FUNCTIONS = {"ratio": np.divide, "sum": np.add, "difference": np.subtract, "product": np.multiply}
 # How the log of a node's right part enters its own, by operator. The last is for a plain row.
 _SIGNS = np.array([*(1 if op in ("sum", "product") else -1 for op in OPERATORS), 0])
-_LOG2_OF_BASE = {Scale.LOG10: np.log2(10), Scale.LN: np.log2(np.e)}
+_LOG2_OF_BASE = {Scale.LOG10: np.log2(10), Scale.LN: 1 / np.log(2)}
 
 
 @dataclass(frozen=True)
