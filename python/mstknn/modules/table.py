@@ -1,6 +1,7 @@
 """Modules by name: their tables, and their network for Cytoscape."""
 
 from collections.abc import Iterable, Iterator
+from html import escape
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,16 @@ from mstknn.study.study import Study
 
 SHOWN_ROWS = 10  # On each side of a module, in its table.
 _EDGES = 3  # From each node of a network to closer members.
+_GRAPHML_START = """<?xml version="1.0" encoding="UTF-8"?>
+<graphml xmlns="http://graphml.graphdrawing.org/xmlns">
+<key id="name" for="node" attr.name="name" attr.type="string"/>
+<key id="symbol" for="node" attr.name="symbol" attr.type="string"/>
+<key id="module" for="node" attr.name="module" attr.type="long"/>
+<key id="side" for="node" attr.name="side" attr.type="string"/>
+<key id="kme" for="node" attr.name="kme" attr.type="double"/>
+<key id="r" for="edge" attr.name="r" attr.type="double"/>
+<key id="distance" for="edge" attr.name="distance" attr.type="double"/>
+<graph edgedefault="undirected">"""
 
 
 def module_rows(modules: Modules, base_rows: int) -> pd.DataFrame:
@@ -94,10 +105,9 @@ def graphml_text(source: Source, modules: Modules, names: Names, chosen: Iterabl
     """Each of some modules as a connected network.
 
     Every member is joined to those that it correlates with most among the members of higher |kME|.
+    The text is written here because NetworkX takes two seconds over 20,000 genes.
     """
-    import networkx as nx
-
-    graph, symbols, labels = nx.Graph(), symbols_of(source.study), modules.labels[:]
+    symbols, labels = symbols_of(source.study), modules.labels[:]
     members = _members(modules, names, np.flatnonzero(np.isin(labels, list(chosen))))
     members = members.sort_values("kme", key=abs, ascending=False, kind="stable")
     shown = members["name"].tolist()
@@ -105,11 +115,20 @@ def graphml_text(source: Source, modules: Modules, names: Names, chosen: Iterabl
         symbols[node] if node < len(symbols) else name
         for node, name in zip(members.index, shown, strict=True)
     ]
-    members = members.assign(name=list(map(printable, shown)), symbol=list(map(printable, genes)))
-    graph.add_nodes_from(members.to_dict("index").items())
+    members = members.assign(symbol=genes)
+    lines = [_GRAPHML_START]
+    for node, member in members.to_dict("index").items():
+        lines.append(f'<node id="{node}">{_graphml_data(member)}</node>')
     for _, module in members.groupby("module"):
-        graph.add_edges_from(_edges(source, module.index.to_numpy()))
-    return "\n".join(['<?xml version="1.0" encoding="UTF-8"?>', *nx.generate_graphml(graph), ""])
+        for node, other, r in _edges(source, module.index.to_numpy()):
+            data = f'<data key="r">{r}</data><data key="distance">{max(1 - abs(r), 0.0)}</data>'
+            lines.append(f'<edge source="{node}" target="{other}">{data}</edge>')
+    return "\n".join([*lines, "</graph>", "</graphml>", ""])
+
+
+def _graphml_data(values: dict) -> str:
+    texts = {key: escape(printable(str(value))) for key, value in values.items()}
+    return "".join(f'<data key="{key}">{text}</data>' for key, text in texts.items())
 
 
 def _members(modules: Modules, names: Names, ids: np.ndarray) -> pd.DataFrame:
@@ -119,10 +138,9 @@ def _members(modules: Modules, names: Names, ids: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(columns, ids)
 
 
-def _edges(source: Source, ids: np.ndarray) -> Iterator[tuple[int, int, dict[str, float]]]:
+def _edges(source: Source, ids: np.ndarray) -> Iterator[tuple[int, int, float]]:
     units = as_floats(source.folded(ids))
     for span in batches(len(ids), len(ids) // 16):
         for place, r in enumerate(units[span] @ units[: span.stop].T, span.start):
             for other in np.argsort(-np.abs(r[:place]))[:_EDGES]:
-                edge = {"r": float(r[other]), "distance": max(1 - abs(float(r[other])), 0.0)}
-                yield int(ids[place]), int(ids[other]), edge
+                yield int(ids[place]), int(ids[other]), float(r[other])
