@@ -26,7 +26,6 @@ from mstknn.signatures.training import Fit, Split, Training, Workers, fold_numbe
 DAMPINGS = (1.0, 0.0)
 NEARLY = 0.95  # The fewest pairs that reach this share of the best correlation are kept.
 FEWEST = 3  # So that a model survives the loss of a gene.
-FEWEST_ACROSS_COHORTS = 10  # Each platform measures other rows poorly (bench/pair_models.py).
 _FOLDS_WITHIN_COHORTS = 5
 _MOST_FOLDS = 20  # The work grows with their square.
 MOST_ROWS = 100_000  # Five billion pairs.
@@ -132,9 +131,10 @@ class PairMethod:
         most = 25 if training.score_count == 1 else max(40 // training.score_count, FEWEST)
         if training.design.cohorts is None:
             return FEWEST, most
-        # In a small panel, ten pairs would be mostly leftovers.
-        afforded = training.X.shape[1] // (10 * training.score_count)
-        return max(FEWEST, min(FEWEST_ACROSS_COHORTS, afforded, most)), most
+        # Each platform measures other rows poorly, so more rules carry over better; but in a small
+        # panel they would be mostly leftovers. The root suits both studies of bench/pair_models.py.
+        afforded = round(training.X.shape[1] ** 0.5 / 2) // training.score_count
+        return max(FEWEST, min(afforded, most)), most
 
     def _check(self, training: Training, folds: int) -> None:
         scores, rows = training.score_count, training.X.shape[1]
