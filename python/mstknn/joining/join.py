@@ -34,7 +34,7 @@ from mstknn.study.scale import Scale, is_centred, judge_scale
 from mstknn.study.settings import LoadSettings
 from mstknn.study.study import Study
 
-_TO_LOG2 = np.array([1, 1 / np.log(2), np.log2(10)])  # What turns log2, ln and log10 into log2.
+_TO_LOG2 = np.array([scale.to_log2 for scale in (Scale.LOG2, Scale.LN, Scale.LOG10)])
 _GAPS = "with missing values"
 
 

@@ -16,7 +16,6 @@ RATIO, SUM, DIFFERENCE = map(OPERATORS.index, ("ratio", "sum", "difference"))
 _FUNCTIONS = {"ratio": np.divide, "sum": np.add, "difference": np.subtract, "product": np.multiply}
 # How the log of a node's right part enters its own, by operator. The last is for a plain row.
 _SIGNS = np.array([*(1 if op in ("sum", "product") else -1 for op in OPERATORS), 0])
-_LOG2_OF_BASE = {Scale.LOG10: np.log2(10), Scale.LN: 1 / np.log(2)}
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Pairs:
     def logs(self, values: np.ndarray) -> np.ndarray:
         """Rows as logs, to base 2 if that is known. A zero counts as half the row's least other."""
         if not self.is_linear:
-            return values * _LOG2_OF_BASE.get(self.scale, 1)
+            return values * self.scale.to_log2
         least = np.where(values > 0, values, np.inf).min(axis=1, keepdims=True)
         return np.log2(np.maximum(values, np.where(np.isfinite(least), least / 2, 1)))
 

@@ -75,13 +75,12 @@ def top_rows(
     lowest = float(level.min(where=eligible, initial=np.inf))
     lowest_positive = float(level.min(where=eligible & (level > 0), initial=np.inf))
     del level
-    to_log2 = {Scale.LOG10: np.log2(10), Scale.LN: 1 / np.log(2)}.get(scale, 1.0)
 
     def spread(block: np.ndarray) -> np.ndarray:
         if is_centred:
             return block.var(axis=1)
         if scale.is_log:
-            return np.logaddexp2(to_log2 * block, to_log2 * lowest).var(axis=1)
+            return np.logaddexp2(scale.to_log2 * block, scale.to_log2 * lowest).var(axis=1)
         return np.log1p(block.clip(0) / lowest_positive).var(axis=1)
 
     return _largest(per_row(rows, spread, np.float32), eligible, count)

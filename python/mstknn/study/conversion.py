@@ -36,8 +36,7 @@ def to_logs(rows: Rows, scale: Scale, settings: Mapping[str, Any], source: str) 
     if scale in (Scale.LOG2, Scale.LOG):
         return None
     if scale.is_log:
-        factor = np.log2(10) if scale == Scale.LOG10 else 1 / np.log(2)
-        rescaled = MappedRows(rows, partial(np.multiply, factor))
+        rescaled = MappedRows(rows, partial(np.multiply, scale.to_log2))
         return Converted(rescaled, {"transform": f"{UNDOING[scale]},log2"})
     if scale == Scale.UNCLEAR:
         raise _unknown(scale, source, "This analysis")

@@ -33,6 +33,11 @@ class Scale(StrEnum):
         return self not in (Scale.LOG, Scale.UNCLEAR)
 
     @property
+    def to_log2(self) -> float:
+        """The factor that turns decimal or natural logs into log2, and 1 for any other scale."""
+        return {Scale.LOG10: np.log2(10), Scale.LN: 1 / np.log(2)}.get(self, 1.0)
+
+    @property
     def spoken(self) -> str:
         words = {
             Scale.LN: "natural logs",
