@@ -310,3 +310,14 @@ def test_samples_that_were_left_out_for_two_reasons_are_counted_once():
     page = Report("Gaps", [], [], left_out=left_out).files()["report.html"]
     assert page.count("left out") == 1
     assert "2 samples were left out (no time; no event): A, B." in page
+
+
+def test_pages_from_python_show_options_as_code_and_never_in_backticks():
+    columns = {"name": Column("Name", "See `top`."), "a": Column("Absent"), "b": Column("Blank")}
+    frame = pd.DataFrame({"name": ["A"], "b": [np.nan]})
+    table = Table("hits", frame, "By `top`.", columns, cut="`top` cuts.")
+    findings = ['Try `label="<b>"`.', Caution("Or `top`.")]
+    report = Report("Title", findings, [Section("Hits", [table, "`top`"])], left_out={"`top`": "a"})
+    page = report.files()["report.html"].partition("<script>")[0]
+    assert [text for text in ("`", "<b>", "Absent", "Blank") if text in page] == []
+    assert "Try <code>label=&#34;&lt;b&gt;&#34;</code>." in page

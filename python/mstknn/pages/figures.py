@@ -4,25 +4,28 @@ Figures are made without pyplot, so no window opens and no global setting change
 loads slowly, so it is imported only when something is drawn.
 """
 
-from __future__ import annotations
-
 import io
 import math
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 from cycler import cycler
+from numpy.typing import ArrayLike
 
 from mstknn._support.text import printable
 from mstknn._support.text import shortened as shortened
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+    import matplotlib.axes
+    import matplotlib.figure
+
+# For annotations, which then need not load Matplotlib.
+Axes: TypeAlias = "matplotlib.axes.Axes"
+Drawing: TypeAlias = "matplotlib.figure.Figure"
 
 # Okabe and Ito's palette.
 BLUE, VERMILION, GREEN, ORANGE = "#0072b2", "#d55e00", "#009e73", "#e69f00"
@@ -61,11 +64,11 @@ def _style() -> Iterator[None]:
         yield
 
 
-def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+def styled(draw: Callable[P, Drawing]) -> Callable[P, Drawing]:
     """For a function that makes a Figure: it draws in our style, and names in it stay text."""
 
     @wraps(draw)
-    def drawn(*arguments: P.args, **options: P.kwargs) -> Figure:
+    def drawn(*arguments: P.args, **options: P.kwargs) -> Drawing:
         with _style():
             figure = draw(*arguments, **options)
             figure.findobj()  # Tick labels are made on first use, and must get the style too.
@@ -77,7 +80,7 @@ def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
 @styled
 def panels(
     *draws: Callable[[Axes], object], size: tuple[float, float] = (6.2, 3.2), columns: int = 3
-) -> Figure:
+) -> Drawing:
     """A figure with a panel for each function that draws. `size` is a panel's, in inches."""
     from matplotlib.figure import Figure
 
@@ -89,7 +92,7 @@ def panels(
     return figure
 
 
-def plotted(draw: Callable[[Axes], object], ax: Axes | None) -> Axes:
+def plotted(draw: Callable[[Axes], object], ax: "Axes | None") -> Axes:
     """For a result's `plot`. New axes come from pyplot, so that a notebook shows them."""
     with _style():
         if ax is None:
@@ -101,7 +104,7 @@ def plotted(draw: Callable[[Axes], object], ax: Axes | None) -> Axes:
     return ax
 
 
-def svg_text(figure: Figure) -> str:
+def svg_text(figure: Drawing) -> str:
     """The same text for the same figure, whenever it is made."""
     text = io.StringIO()
     with _style():
@@ -116,6 +119,50 @@ def log_scale(axes: Axes, which: str) -> None:
         axis = getattr(axes, f"{name}axis")
         axis.set_major_formatter(lambda value, _: f"{value:,.7g}")
         axis.set_minor_formatter("")
+
+
+def name_rows(axes: Axes, names: Iterable[str]) -> np.ndarray:
+    """Give each name a row of the axes, the first at the top, and return the rows' heights."""
+    labels = list(names)
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    return np.arange(len(labels))
+
+
+def draw_bars(
+    axes: Axes, names: Iterable[str], lengths: ArrayLike, colours: Any, texts: Iterable[str] = ()
+) -> None:
+    """A horizontal bar for each name, with its text at its end."""
+    bars = axes.barh(name_rows(axes, names), lengths, 0.7, color=colours)
+    if labels := list(texts):
+        axes.bar_label(bars, labels, padding=3, size=8, bbox={"fc": "white", "lw": 0, "pad": 0.5})
+        axes.margins(x=0.2)
+
+
+def draw_intervals(
+    axes: Axes, names: Iterable[str], points: ArrayLike, no_effect: float, colours: Any = BLUE
+) -> None:
+    """A forest plot. `points` has a row for each name: its estimate, low end and high end."""
+    rows, (estimates, lows, highs) = name_rows(axes, names), np.asarray(points, float).T
+    axes.axvline(no_effect, **MARK)
+    axes.hlines(rows, lows, highs, colours)
+    axes.scatter(estimates, rows, 30, colours, zorder=3)
+
+
+def on_bricks(places: ArrayLike, columns: int, rows: int) -> np.ndarray:
+    """Move each (x, y) to a near place of its own in a brick pattern, where names do not collide.
+
+    The pattern fills the unit square.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    wanted = np.asarray(places, float)
+    wanted = (wanted - wanted.min(axis=0)) / np.maximum(np.ptp(wanted, axis=0), 0.5)
+    y, x = np.divmod(np.arange(rows * columns), columns)
+    bricks = np.column_stack([(x + y % 2 / 2) / (columns - 0.5), y / (rows - 1)])
+    chosen = bricks[linear_sum_assignment(np.square(wanted[:, None] - bricks).sum(axis=2))[1]]
+    slack = np.array([0.1 / columns, 0.12 / rows])  # Without it, edges would run through nodes.
+    return np.asarray(chosen + np.clip(wanted - chosen, -slack, slack))
 
 
 def draw_network(

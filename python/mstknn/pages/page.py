@@ -9,9 +9,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from markupsafe import Markup, escape
 
 from mstknn import __version__
 from mstknn._support.folders import PAGE, replacing
@@ -20,17 +20,15 @@ from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings
 from mstknn._support.text import printable
 from mstknn.engine.store.file import with_their_inputs
-from mstknn.pages.figures import svg_text
+from mstknn.genes.lists import GeneList, list_files
+from mstknn.pages.figures import Drawing, svg_text
 from mstknn.pages.tables import Column as Column
 from mstknn.pages.tables import Table as Table
 from mstknn.pages.tables import cell_text as cell_text
 from mstknn.pages.tables import displayed, tsv_text
-from mstknn.pages.verdict import Verdict
-
-if TYPE_CHECKING:
-    import matplotlib.figure
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_PARAMETER = re.compile(r"`([a-z][a-z0-9_]*(?:=.+?)?)`(?!\w)")
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Figure:
     """Written as `name`.svg, and copied into the page."""
 
     name: str
-    figure: "matplotlib.figure.Figure"
+    figure: Drawing
     caption: str
     main: bool = False  # It stands at the top of the page, under the verdict.
 
@@ -102,6 +100,7 @@ class Report:
     settings: Mapping[str, object] = field(default_factory=dict)
     left_out: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Sample ids, by reason.
     working_folder: Path = field(default_factory=Path.cwd)  # Where the commands' paths start.
+    spell: Callable[[str], str] = str  # Rewrites the parameters that its prose names.
 
     @classmethod
     def of(
@@ -129,38 +128,16 @@ class Report:
         return {p.name: p.frame for p in self._parts() if isinstance(p, Table) and p.name}
 
     @property
-    def figures(self) -> dict[str, "matplotlib.figure.Figure"]:
+    def figures(self) -> dict[str, Drawing]:
         return {p.name: p.figure for p in self._parts() if isinstance(p, Figure)}
 
     def summary(self) -> str:
         """The findings, a line each."""
-        return "\n".join(printable(str(line)) for line in self.findings)
+        return "\n".join(printable(self.spell(str(line))) for line in self.findings)
 
     def respelled(self, spell: Callable[[str], str]) -> "Report":
         """With the parameters in its prose spelled another way, as for the shell."""
-
-        def changed(part: Any) -> Any:
-            if isinstance(part, Caution):
-                return Caution(spell(part.text))
-            if isinstance(part, Verdict):
-                return Verdict(spell(part), part.status)
-            if isinstance(part, str):
-                return spell(part)
-            if isinstance(part, Section):
-                return Section(part.title, map(changed, part.parts), part.folded)
-            if isinstance(part, Table) and isinstance(part.columns, Mapping):
-                columns = {n: Column(c.title, spell(c.meaning)) for n, c in part.columns.items()}
-                part = replace(part, columns=columns)
-            if isinstance(part, Table):
-                part = replace(part, cut=spell(part.cut))
-            return replace(part, caption=spell(part.caption))
-
-        return replace(
-            self,
-            findings=list(map(changed, self.findings)),
-            sections=list(map(changed, self.sections)),
-            left_out={spell(reason): ids for reason, ids in self.left_out.items()},
-        )
+        return replace(self, spell=spell)
 
     def write(self, out: FilePath, force: bool = False, inputs: Sequence[Path] = ()) -> Path:
         """Write everything into a folder, and return the page. `inputs` are never replaced."""
@@ -192,6 +169,7 @@ class Report:
             lstrip_blocks=True,
         )
         environment.filters |= {"cell": cell_text, "listing": listing}
+        environment.filters["prose"] = lambda text: Markup(prose(self.spell(str(text))))
         environment.tests["a"] = lambda part, kind: type(part).__name__ == kind
         return environment.get_template("page.html").render(
             report=self,
@@ -205,6 +183,16 @@ class Report:
             left_out=_merged(self.left_out),
             main=next((p for p in self._parts() if isinstance(p, Figure) and p.main), None),
         )
+
+
+def prose(text: str) -> str:
+    """A sentence as HTML, in which the parameters that it names in backticks are code."""
+    return _PARAMETER.sub(r"<code>\1</code>", str(escape(text)))
+
+
+def gene_files(lists: Sequence[GeneList]) -> list[File]:
+    """The files by which `enrich` and `features` take a result's genes from its folder."""
+    return [File(*file) for file in list_files(lists)]
 
 
 def file_names(names: Iterable[str]) -> list[str]:

@@ -1,12 +1,11 @@
 """What every analysis returns.
 
-A result's class holds its own `findings`, `report` and `plot`. What those call takes tables and
+A result's class holds its own `findings`, `report` and `_draw`. What those call takes tables and
 values, or a plain data class that the result extends, and so never imports the result.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,10 +14,8 @@ import pandas as pd
 from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings
 from mstknn._support.text import printable
-from mstknn.pages.page import Finding, Report
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from mstknn.pages.figures import Axes, plotted
+from mstknn.pages.page import Finding, Report, prose
 
 _DISPLAYED_ROWS = 10
 
@@ -44,9 +41,13 @@ class Result(ABC):
     def report(self) -> Report:
         """The findings with their tables and figures, ready to be written."""
 
-    @abstractmethod
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the main figure on `ax`, or on new axes, and return those."""
+    def _draw(self, axes: Axes) -> None:
+        """Draw the main figure."""
+        raise NotImplementedError
+
+    def plot(self, ax: "Axes | None" = None) -> Axes:
+        """Draw the main figure of the page on `ax`, or on new axes, and return those."""
+        return plotted(self._draw, ax)
 
     def summary(self) -> str:
         """The findings, a line each, as the command prints them."""
@@ -60,7 +61,7 @@ class Result(ABC):
         return self.report().write(folder, force, self.settings.files())
 
     def _repr_html_(self) -> str:
-        lines = "".join(f"<p>{escape(str(line))}</p>" for line in self.findings())
+        lines = "".join(f"<p>{prose(str(line))}</p>" for line in self.findings())
         return lines + self.table.head(_DISPLAYED_ROWS).to_html(index=False, border=0)
 
 

@@ -1,17 +1,14 @@
 """Kaplan-Meier curves, with the numbers at risk below them."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mstknn._support.text import shortened
-from mstknn.pages.figures import BLUE, GREEN, ORANGE, PURPLE, VERMILION
+from mstknn.pages.figures import BLUE, GREEN, ORANGE, PURPLE, VERMILION, Axes
 from mstknn.stats.survival import kaplan_meier
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE)
 _LINE_POINTS = 11  # The height of a line of numbers at risk.
@@ -25,7 +22,7 @@ def halves(values: np.ndarray, names: tuple[str, str] = ("Low", "High")) -> dict
 
 
 def draw_curves(
-    axes: "Axes",
+    axes: Axes,
     time: ArrayLike,
     event: ArrayLike,
     groups: Mapping[str, np.ndarray],

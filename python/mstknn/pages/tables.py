@@ -35,7 +35,8 @@ class Table:
     name: str | None
     frame: pd.DataFrame
     caption: str
-    # Those that the page shows, by default all. Put the name first, then what decides.
+    # Those that the page shows, by default all. Put the name first, then what decides. Any that
+    # the frame lacks, or that is blank in every row, is passed over.
     columns: Mapping[str, Column] | Sequence[str] | None = None
     rows: int = 100  # 0 only links to the file.
     part_of: str | None = None  # For a table with no name: that of the one whose file holds it.
@@ -65,12 +66,14 @@ class DisplayedColumn:
 def displayed(table: Table) -> tuple[list[DisplayedColumn], list[str]]:
     """The columns of the page, and each row's text in the others, which a search sees too."""
     frame = pd.DataFrame(table.frame).head(SEARCHED_ROWS)
-    names = list(frame.columns if table.columns is None else table.columns)
+    names = [name for name in table.columns or frame.columns if name in frame]
     described = table.columns if isinstance(table.columns, Mapping) else {}
     columns = []
-    for name, values in (frame if table.columns is None else frame[names]).items():
+    for name, values in (frame[names] if table.columns else frame).items():
         column = described.get(str(name), Column(str(name).replace("_", " ")))
         texts, numbers = list(map(cell_text, values.tolist())), None
+        if table.columns and not any(texts):
+            continue
         if values.dtype.kind in "iuf":
             finite = values.to_numpy(float, na_value=np.nan).clip(-1e308, 1e308).tolist()
             numbers = [None if math.isnan(x) else float(f"{x:.7g}") for x in finite]

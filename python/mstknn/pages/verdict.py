@@ -24,6 +24,11 @@ class Verdict(str):
         return self
 
 
+def untested(why: str, best: str = "", about: str = "") -> Verdict:
+    """The verdict where there was no test. The parameters are those of `verdict`."""
+    return verdict(False, found="", nothing="", why_untested=why, about=about, best=best)
+
+
 def verdict(
     is_found: bool,
     *,
