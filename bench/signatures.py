@@ -16,7 +16,7 @@ from mstknn._support.progress import each
 from mstknn.signatures import find_signature, load_cohort
 from mstknn.signatures.elastic_net import LAMBDAS, MUS, TAUS
 from mstknn.signatures.ranking import OUTER_SAVING, SIZES, seeds
-from mstknn.signatures.training import Split
+from mstknn.study.design import Split
 from mstknn.study.study import Study
 from workloads import DATA
 
@@ -71,7 +71,7 @@ def peer_l1l2(study: Study, folds: int) -> set[str]:
         X, is_case = study.X[split[0]], study.is_case[split[0]]
         y = 2.0 * is_case - 1
         tau_max = 2 * np.abs((y - y.mean()) @ X).max() / len(y)
-        taus, mus = TAUS["sparse"][::-1] * tau_max, MUS * tau_max
+        taus, mus = TAUS["sparse"][::-1] * tau_max, np.array(MUS) * tau_max
         errors = np.zeros((len(taus), len(LAMBDAS)))
         for a, b in stratified_folds(is_case, 3, 0):
             path = selections(X[a], y[a], [(tau, mus[0]) for tau in taus])
@@ -79,7 +79,9 @@ def peer_l1l2(study: Study, folds: int) -> set[str]:
                 if not len(kept):
                     row += np.inf
                     continue
-                fit = Ridge(len(a) * LAMBDAS).fit(X[:, kept][a], np.tile(y[a, None], len(LAMBDAS)))
+                fit = Ridge(len(a) * np.array(LAMBDAS)).fit(
+                    X[:, kept][a], np.tile(y[a, None], len(LAMBDAS))
+                )
                 row += ((fit.predict(X[:, kept][b]) - y[b, None]) ** 2).mean(axis=0)
         tau, lambda_ = np.unravel_index(errors.argmin(), errors.shape)
         for kept in selections(X, y, [(taus[tau], mu) for mu in mus]):

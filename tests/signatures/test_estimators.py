@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from mstknn import InputError, _signatures
 from mstknn.signatures import L1L2, SRDA
 from mstknn.signatures.elastic_net import _best
-from mstknn.signatures.ranking import srda_rankers
+from mstknn.signatures.ranking import srda_ranker
 from mstknn.signatures.training import Training
 
 
@@ -142,7 +142,7 @@ def test_srda_is_its_formula(features):
 def test_the_shared_gram_matrix_forgets_the_held_out_samples():
     X, y = problem(5, 24, 200)
     X[18:] *= 10
-    ranked = srda_rankers(X, [1.0], False)[1.0](Training.of_labels(X, 1 * (y > 0)), np.arange(18))
+    ranked = srda_ranker(X, False)(Training.of_labels(X, 1 * (y > 0)), np.arange(18), 1)
     np.testing.assert_allclose(ranked, SRDA().fit(X[:18], y[:18]).feature_importances_)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mstknn import InputError
 from mstknn.signatures.pairs import MOST_ROWS, best_correlations, choose_pairs
-from mstknn.signatures.training import Training
+from mstknn.signatures.training import Training, Workers
 
 
 def slowly(X, targets, damping, size):
@@ -46,7 +46,8 @@ def test_every_training_set_gets_its_best_pairs(seed, columns, classes, size, th
     folds, training = np.arange(24) // 6, Training.of_labels(X, labels)
     lacking = [(), (2,), *combinations([0, 1, 3], 2)]
     sets = {own: np.flatnonzero(~np.isin(folds, own)) for own in lacking}
-    found = choose_pairs(X, folds, sets, training.targets, [0, 1], size, threads)
+    targets = {own: training.targets(samples) for own, samples in sets.items()}
+    found = choose_pairs(X, folds, targets, [0, 1], size, Workers(threads))
     assert len(found) == 10
     for (own, damping), pairs in found.items():
         assert pairs.tolist() == slowly(X[sets[own]], training.targets(sets[own]), damping, size)
@@ -58,13 +59,9 @@ def test_each_target_gets_the_correlation_of_its_best_pair(seed, columns):
     X, targets = rng.normal(size=(20, columns)), rng.normal(size=(5, 20))
     first, second = np.triu_indices(columns, 1)
     every = np.corrcoef(targets, (X[:, first] - X[:, second]).T)[:5, 5:]
-    np.testing.assert_allclose(best_correlations(X, targets, 2), abs(every).max(axis=1))
+    np.testing.assert_allclose(best_correlations(X, targets, Workers(2)), abs(every).max(axis=1))
 
 
 def test_too_many_rows_are_refused_at_once():
-    samples = np.arange(4)
-    training = Training.of_labels(np.zeros((4, 1)), samples % 2)
     with pytest.raises(InputError, match="at most 100,000 rows"):
-        choose_pairs(
-            np.zeros((4, MOST_ROWS + 1)), samples, {(): samples}, training.targets, [0], 1, 1
-        )
+        best_correlations(np.zeros((4, MOST_ROWS + 1)), np.eye(1, 4), Workers())

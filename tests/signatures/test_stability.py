@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from mstknn import InputError
 from mstknn.signatures import canberra_stability
-from mstknn.signatures.linear import find_modules
 from mstknn.signatures.ranking import choose, consensus, instabilities, top_list
+from mstknn.signatures.training import find_modules
 
 
 def test_the_check_value():

@@ -5,10 +5,10 @@ from .estimators import SRDA as SRDA
 from .estimators import PairClassifier as PairClassifier
 from .estimators import PairFeatures as PairFeatures
 from .model import Model as Model
-from .prediction import Prediction as Prediction
 from .prediction import predict as predict
+from .prediction_result import Prediction as Prediction
 from .ranking import canberra_stability as canberra_stability
-from .run import Signature as Signature
+from .result import Signature as Signature
 from .run import find_signature as find_signature
 from .run import load_cohort as load_cohort
 from .run import report as report

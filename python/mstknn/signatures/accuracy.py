@@ -68,6 +68,14 @@ class _Ordering(ABC):
         margin = math.sqrt(pull * value * (1 - value) + pull**2 / 4)
         return (value + pull / 2 - margin) / (1 + pull), (value + pull / 2 + margin) / (1 + pull)
 
+    def describe(self) -> str:
+        """As in "an AUC of 0.81 (95% interval 0.70 to 0.89; guessing gives 0.5)"."""
+        article, (low, high) = "an" if self.MEASURE == "AUC" else "a", self.interval
+        return (
+            f"{article} {self.MEASURE} of {self.concordance.value:.2f} (95% interval "
+            f"{low:.2f} to {high:.2f}; guessing gives 0.5)"
+        )
+
     @property
     def beats_chance(self) -> bool:
         """Whether the whole interval lies above 0.5."""
@@ -245,8 +253,7 @@ def judged(
     shared: dict[str, Any] = {"subjects": design.subjects, "cohorts": design.cohorts}
     if truth.survival is not None:
         return SurvivalAccuracy(scores, called, truth.survival, widening=widening, **shared)
-    labels, classes = truth.values.astype(int), tuple(truth.classes)
-    return Accuracy(scores, called, labels, classes, widening=widening, **shared)
+    return Accuracy(scores, called, truth.labels, truth.classes, widening=widening, **shared)
 
 
 def comparison(models: dict[str, AnyAccuracy]) -> pd.DataFrame:

@@ -12,7 +12,8 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn.signatures.accuracy import calls
 from mstknn.signatures.model import Model
-from mstknn.signatures.pair_rules import differences
+from mstknn.signatures.pairs import differences
+from mstknn.study.outcome import Outcome
 
 FAR_SAMPLE = 3  # The median value of a like sample lies within 0.7.
 _FAR_COHORT = 0.4  # Between very large cohorts. Smaller ones also differ by chance:
@@ -123,10 +124,10 @@ def recalibrated(values: np.ndarray, model: Model, case_share: float | None = No
         means = controls + case_share * (cases - controls)
         change = case_share * (1 - case_share) - trained * (1 - trained)
         variances = np.maximum(variances + change * (cases - controls) ** 2, 0)
-    return standard_scores(values) * np.sqrt(variances) + means
+    return _standard_scores(values) * np.sqrt(variances) + means
 
 
-def standard_scores(values: np.ndarray) -> np.ndarray:
+def _standard_scores(values: np.ndarray) -> np.ndarray:
     """Each column with mean 0 and standard deviation 1. A constant one becomes gaps."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All may be absent.
         varies = np.nanmax(values, axis=0) > np.nanmin(values, axis=0)
@@ -134,17 +135,48 @@ def standard_scores(values: np.ndarray) -> np.ndarray:
         return np.asarray((values - np.nanmean(values, axis=0)) / spreads)
 
 
-def is_other_mix(labels: np.ndarray, model: Model) -> bool:
+def why_other_mix(
+    given: np.ndarray, scores: np.ndarray, found: np.ndarray, known: Outcome | None, model: Model
+) -> str | None:
+    """What speaks against the mix of training, by the best evidence that there is.
+
+    `given` are the values before recalibration, `scores` those after it, and `found` marks the
+    features that are measured. A risk is high or low within its cohort, so survival has no mix.
+    """
+    if model.survival or not model.class_means:
+        return None
+    if known is not None and known.classes and np.isnan(known.values).mean() <= 0.5:
+        labels, evidence = known.values[~np.isnan(known.values)].astype(int), f"by {known.name}"
+    elif not is_far(given, model):
+        labels, evidence = calls(model.scores(given)), "by their values as given"
+    elif _looks_like_one_class(scores, found, model):
+        return "these scores spread no more than one class's do, which a poor transfer also causes"
+    else:
+        return None
+    counts = np.bincount(labels, minlength=len(model.classes))
+    if not _is_other_mix(counts, model):
+        return None
+    mix = (f"{counts[label]:,} with {model.spoken(n)}" for label, n in enumerate(model.classes))
+    return f"{evidence} there are {', '.join(mix)}"
+
+
+def _is_other_mix(counts: np.ndarray, model: Model) -> bool:
     """Whether some class is much rarer or commoner among these than in training, beyond chance."""
     expected = training_shares(model).clip(0.01, 0.99)
-    shares = np.bincount(labels, minlength=len(expected)) / len(labels)
-    errors = np.sqrt(expected * (1 - expected) / len(labels))
+    shares = counts / counts.sum()
+    errors = np.sqrt(expected * (1 - expected) / counts.sum())
     rises, falls = shares * (1 - expected), expected * (1 - shares)
     is_large = np.maximum(rises, falls) > _OTHER_ODDS * np.minimum(rises, falls)
     return bool((is_large & (abs(shares - expected) > _CHANCE * errors)).any())
 
 
-def looks_like_one_class(scores: np.ndarray, found: np.ndarray, model: Model) -> bool:
+def score_spreads(groups: list[np.ndarray], model: Model) -> list[float]:
+    """The standard deviation of each group's scores, were it recalibrated by itself."""
+    moved = (_standard_scores(values) * model.spreads + model.means for values in groups)
+    return [float(np.nan_to_num(model.scores(values)).std()) for values in moved]
+
+
+def _looks_like_one_class(scores: np.ndarray, found: np.ndarray, model: Model) -> bool:
     """Whether recalibrated scores spread as those of one training class did, and not of both.
 
     Classes make their features rise and fall together, which recalibration does not undo.

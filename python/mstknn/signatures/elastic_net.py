@@ -3,20 +3,19 @@
 The signature is the features that enough outer folds select (Squillario and Barla 2011).
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from mstknn._signatures import ElasticNet
-from mstknn.signatures.linear import WeightedSum, fit_ridge, spreads
-from mstknn.signatures.training import Fit, Split, Training, Workers
+from mstknn.signatures.training import Fit, Training, WeightedSum, Workers, fit_ridge, spreads
+from mstknn.study.design import Split
 
 TAUS = {"sparse": np.geomspace(0.2, 0.8, 20), "reference": np.geomspace(1e-3, 0.5, 20)}
-MUS = np.geomspace(1e-3, 1, 3)
-LAMBDAS = np.geomspace(1, 1e4, 10)
-INNER_FOLDS = 3
-LEAST_FREQUENCY = 0.4
+MUS = tuple(np.geomspace(1e-3, 1, 3))
+LAMBDAS = tuple(np.geomspace(1, 1e4, 10))
 
 
 @dataclass(frozen=True)
@@ -31,24 +30,28 @@ class Tuned:
 
 @dataclass(frozen=True, kw_only=True)
 class ElasticNetMethod:
-    """The checked parameters of `L1L2`, with its grids ascending."""
+    """`L1L2` describes the fields. The grids of penalties are ascending."""
 
-    grid: str = "sparse"
-    taus: np.ndarray = field(default_factory=TAUS["sparse"].copy)
-    mus: np.ndarray = field(default_factory=MUS.copy)
-    lambdas: np.ndarray = field(default_factory=LAMBDAS.copy)
-    standardise: bool = False
-    inner_folds: int = INNER_FOLDS
-    least_frequency: float = LEAST_FREQUENCY
+    grid: str
+    standardise: bool
+    inner_folds: int
     seed: int
+    frequency: float = 0  # The share of the outer folds that must select a feature.
+    given_taus: Sequence[float] | None = None
+    mus: Sequence[float] = MUS
+    lambdas: Sequence[float] = LAMBDAS
+
+    @property
+    def taus(self) -> np.ndarray:
+        return np.array(self.given_taus or TAUS[self.grid])
 
     def fold_models(
         self, training: Training, splits: list[Split], workers: Workers
     ) -> list[WeightedSum]:
-        return workers.each("Select", lambda split: self.tuned(training, split[0]).sums[-1], splits)
+        return workers.each(lambda split: self.tuned(training, split[0]).sums[-1], splits)
 
     def fit(self, training: Training, splits: list[Split], workers: Workers) -> Fit:
-        folds = workers.each("Select", lambda split: self.tuned(training, split[0]), splits)
+        folds = workers.each(lambda split: self.tuned(training, split[0]), splits)
         counts = np.zeros((len(self.mus), training.X.shape[1]))
         for fold in folds:
             for count, selected in zip(counts, fold.sums, strict=True):
@@ -57,7 +60,7 @@ class ElasticNetMethod:
         order = order[counts[:, order].any(axis=0)]
         shares = counts[:, order] / len(folds)
         names = [f"frequency_mu_{mu:.3g}" for mu in self.mus[:-1]]
-        kept = shares >= self.least_frequency
+        kept = shares >= self.frequency
 
         tau, lambda_ = np.median([(fold.tau, fold.lambda_) for fold in folds], axis=0).tolist()
         penalty = len(training.X) * lambda_
@@ -80,7 +83,7 @@ class ElasticNetMethod:
         tau_max = mu_unit = net.tau_max or 1.0  # At 0, no tau selects anything.
         if self.grid == "reference" and net.tau_max:
             mu_unit = _largest_eigenvalue(values[train]) / (2 * len(train))
-        taus, mus = self.taus * tau_max, self.mus * mu_unit
+        taus, mus = self.taus * tau_max, np.array(self.mus) * mu_unit
 
         inner = training.splits(self.inner_folds, self.seed, train)
         errors = np.mean([self._errors(training.X, y, split, taus, mus[0]) for split in inner], 0)
@@ -101,7 +104,7 @@ class ElasticNetMethod:
         """The held-out squared error for each tau and lambda."""
         train, held_out = (samples.astype(np.int32) for samples in split)
         net = ElasticNet(self._scaled(X, train), y, train, held_out)
-        return net.path_errors([(tau, mu) for tau in taus[::-1]], self.lambdas.tolist())[::-1]
+        return net.path_errors([(tau, mu) for tau in taus[::-1]], self.lambdas)[::-1]
 
 
 def _best(errors: np.ndarray) -> tuple[int, int]:

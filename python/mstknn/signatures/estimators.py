@@ -23,13 +23,18 @@ from mstknn._support.options import MAX_SEED, one_of, positive_int, whole_number
 from mstknn._support.resources import thread_count
 from mstknn.io.expression.arrays import dense
 from mstknn.signatures.accuracy import calls
-from mstknn.signatures.elastic_net import INNER_FOLDS, LAMBDAS, MUS, TAUS, ElasticNetMethod
-from mstknn.signatures.linear import WeightedSum, fit_ridge, spreads
-from mstknn.signatures.pair_rules import differences, pair_scores
-from mstknn.signatures.pairs import PairMethod
+from mstknn.signatures.elastic_net import TAUS, ElasticNetMethod
+from mstknn.signatures.pairs import PairMethod, differences, pair_scores
 from mstknn.signatures.ranking import Ranker, top_list
 from mstknn.signatures.settings import MOST_PAIRS, positive_numbers
-from mstknn.signatures.training import Training, fold_numbers
+from mstknn.signatures.training import (
+    Training,
+    WeightedSum,
+    Workers,
+    fit_ridge,
+    fold_numbers,
+    spreads,
+)
 
 
 def _training(estimator: Any, X: Any, y: Any, groups: Any, **checks: Any) -> Training:
@@ -137,7 +142,7 @@ class L1L2(LinearSelector):
         mus: Sequence[float] | None = None,
         lambdas: Sequence[float] | None = None,
         scale: bool = False,
-        folds: int = INNER_FOLDS,
+        folds: int = 3,
         random_state: int = 0,
     ) -> None:
         self.grid, self.taus, self.mus, self.lambdas = grid, taus, mus, lambdas
@@ -145,29 +150,24 @@ class L1L2(LinearSelector):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """X is samples by features. Samples with equal `groups` share an inner fold."""
-        training, method = self._read(X, y, groups), self.as_method()
+        training, method = self._read(X, y, groups), ElasticNetMethod(**self.method_fields())
         tuned = method.tuned(training, training.samples)
-        self.taus_, self.mus_, self.lambdas_ = method.taus, method.mus, method.lambdas
+        self.taus_ = method.taus
+        self.mus_, self.lambdas_ = np.array(method.mus), np.array(method.lambdas)
         self.errors_, self.rules_ = tuned.errors, tuned.sums
         self.tau_, self.lambda_ = tuned.tau, tuned.lambda_
         self._adopt(tuned.sums[-1], self.n_features_in_)
         return self
 
-    def as_method(self, grid: str | None = None) -> ElasticNetMethod:
+    def method_fields(self) -> dict[str, Any]:
         """Its checked parameters, as `signature` takes them."""
-        grid = one_of("`grid`", grid or self.grid, TAUS)
-        taus = positive_numbers("`taus`", TAUS[grid] if self.taus is None else self.taus)
-        mus = positive_numbers("`mus`", MUS if self.mus is None else self.mus)
-        lambdas = positive_numbers("`lambdas`", LAMBDAS if self.lambdas is None else self.lambdas)
-        return ElasticNetMethod(
-            grid=grid,
-            taus=np.array(taus),
-            mus=np.array(mus),
-            lambdas=np.array(lambdas),
-            standardise=self.scale,
-            inner_folds=whole_number("`folds`", self.folds, 2),
-            seed=self.random_state,
-        )
+        fields: dict[str, Any] = {"standardise": self.scale, "seed": self.random_state}
+        fields["grid"] = one_of("`grid`", self.grid, TAUS)
+        fields["inner_folds"] = whole_number("`folds`", self.folds, 2)
+        for name, field in ("taus", "given_taus"), ("mus", "mus"), ("lambdas", "lambdas"):
+            if (given := getattr(self, name)) is not None:
+                fields[field] = positive_numbers(f"`{name}`", given)
+        return fields
 
 
 class SRDA(LinearSelector):
@@ -265,7 +265,7 @@ class _Pairs(BaseEstimator):  # type: ignore[misc]
             seed = check_random_state(seed).randint(MAX_SEED)
         folds = fold_numbers(training.design.folds(training.outcome, count, int(seed)))
         threads = thread_count(None if (self.n_jobs or 1) < 0 else self.n_jobs or 1)
-        (model,) = PairMethod(size, int(seed)).tuned(training, folds, [()], threads)
+        (model,) = PairMethod(size, int(seed)).tuned(training, folds, [()], Workers(threads))
         self.rules_ = rules = model.rules
         self.pairs_ = model.columns.reshape(-1, 2)
         self.pair_classes_ = self.classes_[training.scored_classes[[rule.score for rule in rules]]]
@@ -337,7 +337,16 @@ class PairFeatures(TransformerMixin, _Pairs):  # type: ignore[misc]
         return np.array([f"{left} - {right}" for left, right in names[self.pairs_]], object)
 
 
-def estimator_ranker(estimator: Any, seed: int) -> Ranker:
+def method_fields(estimator: Any, seed: int) -> dict[str, Any]:
+    """What an estimator that is given as `method` sets of an ElasticNetMethod or RankingMethod."""
+    if isinstance(estimator, L1L2):
+        return estimator.method_fields()
+    if type(estimator) is SRDA:
+        return {"size": estimator.size, "penalty": estimator.alpha, "standardise": estimator.scale}
+    return {"ranker": _ranker(estimator, seed), "repeats": 10}
+
+
+def _ranker(estimator: Any, seed: int) -> Ranker:
     """Fits a copy of the estimator to each training set.
 
     Its y is 1 for cases and 0 for controls, or for survival the log-rank scores.
@@ -353,7 +362,7 @@ def estimator_ranker(estimator: Any, seed: int) -> Ranker:
         if name.endswith("random_state") and value is None:
             estimator.set_params(**{name: seed})
 
-    def rank(training: Training, train: np.ndarray) -> np.ndarray:
+    def rank(training: Training, train: np.ndarray, _penalty: float) -> np.ndarray:
         X, subjects, fitted = training.X, training.design.subjects, clone(estimator, safe=False)
         y = training.targets(train)[0] if training.is_survival else training.labels[train]
         if subjects is not None and has_fit_parameter(fitted, "groups"):

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import MISSING, asdict, dataclass, field, fields, is_dataclass
 from pathlib import Path
 from types import UnionType
 from typing import Any, Self, get_args, get_origin, get_type_hints
@@ -11,20 +11,16 @@ import numpy as np
 
 from mstknn._support.errors import InputError
 from mstknn._support.folders import result_files
+from mstknn._support.notes import counted
 from mstknn._support.paths import FilePath
 from mstknn.genes.matching import Feature
 from mstknn.io.text.files import read_text
-from mstknn.signatures.pair_rules import PairRule, pair_scores
+from mstknn.signatures.pairs import PairRule, pair_scores
 from mstknn.study.classes import spoken
 from mstknn.study.settings import checked_transform
 
 FILE = "model.json"
 FORMAT, VERSION = "mstknn signature model", 3
-_ADDED_IN: dict[int, dict[str, Any]] = {  # By version, with the values that older files stand for.
-    2: {"survival": False, "genes": [], "rules": [], "class_means": []},
-    3: {"name": "", "outcome": "", "ranges": [], "score_spreads": [], "adjusted_for": []}
-    | {"floor": None, "levels": [], "fingerprints": [], "cautions": [], "baselines": []},
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +117,20 @@ class Model:
         """One of its classes as a sentence names it."""
         return spoken(name, self.outcome)
 
+    def predicts(self) -> str:
+        """Its outcome as a title or a sentence names it."""
+        if self.survival:
+            return f"the time to {self.outcome}" if self.outcome else "survival"
+        if len(self.classes) > 2:
+            return f"the {len(self.classes)} classes of {self.outcome or 'its outcome'}"
+        return f"{self.spoken(self.classes[1])} against {self.spoken(self.classes[0])}"
+
+    def size(self) -> str:
+        """As in "5 pairs" or "20 features"."""
+        if self.rules:
+            return counted(len(self.rules), "pair")
+        return counted(len(self.features), "feature")
+
     def gene_name(self, feature: int) -> str:
         """The symbol of one of its features, or else the id."""
         symbols = self.genes[feature].symbols if self.genes else ()
@@ -152,21 +162,18 @@ class Model:
             file = files[FILE]
         text = read_text(file)
         try:
-            fields = json.loads(text)
+            entries = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{file} is not JSON ({error}). {remedy}") from error
-        if not isinstance(fields, dict) or fields.pop("format", None) != FORMAT:
+        if not isinstance(entries, dict) or entries.get("format") != FORMAT:
             raise InputError(f"{file} is no model. {remedy}")
-        if (version := fields.pop("version", None)) not in (1, 2, VERSION):
+        if (version := entries.get("version")) not in (1, 2, VERSION):
             raise InputError(
                 f"{file} has format version {version!r}, and this mstknn reads up to version "
                 f"{VERSION}. Upgrade mstknn, or run mstknn signature again."
             )
-        for release, additions in _ADDED_IN.items():
-            if version < release:
-                fields = additions | fields
         try:
-            model: Self = _typed(fields, cls)
+            model: Self = _typed(entries, cls)
             _check_sense(model)
         except _WrongEntryError as entry:
             raise InputError(
@@ -189,10 +196,11 @@ def _typed(value: Any, kind: Any, entry: str | None = None) -> Any:
     if is_dataclass(kind) and type(value) is dict:
         if kind is Model and entry and value.get("baselines"):
             raise _WrongEntryError(entry)  # A baseline has none of its own.
-        parts = {
-            name: _typed(value.get(name, ...), part, entry or name)
-            for name, part in get_type_hints(kind).items()
-        }
+        hints = get_type_hints(kind)
+        parts = {n: _typed(value[n], hints[n], entry or n) for n in hints if n in value}
+        for part in fields(kind):  # What an earlier version lacks has a default.
+            if part.name not in parts and part.default is part.default_factory is MISSING:
+                raise _WrongEntryError(entry or part.name)
         return kind(**parts)  # type: ignore[operator]
     if kind is float:
         if type(value) in (int, float) and abs(value) <= np.finfo(float).max.item():
@@ -223,9 +231,8 @@ def _check_sense(model: Model, entry: str | None = None) -> None:
         "ranges": [len(ends) for ends in model.ranges] in ([], [2] * count),
         "score_spreads": len(model.score_spreads) in (0, 3),
     }
-    for name in is_right:
-        if not is_right[name]:
-            raise _WrongEntryError(entry or name)
+    if wrong := [name for name in is_right if not is_right[name]]:
+        raise _WrongEntryError(entry or wrong[0])
     for baseline in model.baselines:
         _check_sense(baseline, "baselines")
 

@@ -1,11 +1,11 @@
 """`method="pairs"`: the best pairs that share no row, and how many of them to keep.
 
 One search over all pairs serves every training set of a nested cross-validation. The folds of each
-set then choose its size and damping. `pair_rules` turns the pairs into scores.
+set then choose its size and damping. Each pair becomes a rule, and a score is their mean points.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -14,12 +14,10 @@ import pandas as pd
 
 from mstknn._signatures import best_pairs
 from mstknn._support.errors import InputError
-from mstknn._support.progress import Update, part_of
 from mstknn._support.resources import available_bytes, format_bytes
-from mstknn.signatures.linear import unit
-from mstknn.signatures.pair_rules import PairRule, fit_rules, pair_scores, running_scores
 from mstknn.signatures.settings import MOST_PAIRS
-from mstknn.signatures.training import Fit, Split, Training, Workers, fold_numbers
+from mstknn.signatures.training import Fit, Training, Workers, fold_numbers, unit
+from mstknn.study.design import Split
 
 # Undamped, the search finds pairs whose shared variation cancels. Damped, it prefers wide gaps,
 # as the fudge factor of SAM does for single genes. Neither wins in every study.
@@ -32,16 +30,33 @@ MOST_ROWS = 100_000  # Five billion pairs.
 _LEAST_DAMPING = 1e-9  # Keeps a constant difference from being divided by zero.
 
 LeftOut = tuple[int, ...]  # The folds that a training set lacks: none, one or two.
-Targets = Callable[[np.ndarray], np.ndarray]  # From some samples, to (targets, those samples).
+Targets = Mapping[LeftOut, np.ndarray]  # For each training set, (targets, its samples).
+
+
+@dataclass(frozen=True)
+class PairRule:
+    """It gives a sample weight * (left - right - threshold) points towards one of the scores."""
+
+    left: int  # Columns. Their difference is the higher where the score should be.
+    right: int
+    threshold: float
+    weight: float  # One over the difference's standard deviation in training.
+    score: int  # Which score: 0 if there is but one, and else the number of a class.
+    # Where one row is lacking, the other stands in as far as it predicted the difference.
+    left_threshold: float  # That of the right row is this less `threshold`.
+    left_slope: float
+    right_slope: float
 
 
 @dataclass(frozen=True)
 class PairModel:
+    """The rules of one training set, and how they were tuned."""
+
     rules: list[PairRule]
     classes: int
     size: int  # Rules for each score, if there were rows enough.
     damping: float
-    tuning: pd.DataFrame  # For each damping and size, the held-out correlation with the outcome.
+    correlations: np.ndarray  # (dampings, sizes): of the held-out scores with the outcome.
 
     @property
     def columns(self) -> np.ndarray:
@@ -68,32 +83,27 @@ class PairMethod:
         used = Counter(column for fold in folds for column in fold.columns.tolist())
         counts = pd.DataFrame(used.most_common(), columns=["column", "frequency"])
         frequencies = counts.set_index("column") / len(folds)
+        sizes = range(1, final.correlations.shape[1] + 1)
+        grid = pd.MultiIndex.from_product([DAMPINGS, sizes], names=["damping", "size"])
+        tuning = pd.DataFrame({"correlation": final.correlations.ravel()}, grid).reset_index()
         chosen = {"size": final.size, "damping": final.damping}
-        return Fit(final, folds, frequencies, final.tuning, chosen)
+        return Fit(final, folds, frequencies, tuning, chosen)
 
     def _models(self, training: Training, splits: list[Split], workers: Workers) -> list[PairModel]:
         """The model of all samples, and then that of each split's training samples."""
-        with workers.stage("Pairs") as update:
-            if training.design.cohorts is None:
-                # The inner folds are the other outer ones, so that one search serves them all.
-                folds = fold_numbers(splits)
-                wanted: list[LeftOut] = [(), *((fold,) for fold in range(len(splits)))]
-                return self.tuned(training, folds, wanted, workers.threads, update)
-            models, share = list[PairModel](), 1 / (1 + len(splits))
-            for samples in training.samples, *(train for train, _ in splits):
-                part = training.on(samples)
-                folds = fold_numbers(part.splits(_FOLDS_WITHIN_COHORTS, self.seed))
-                progress = part_of(update, share * len(models), share)
-                models += self.tuned(part, folds, [()], workers.threads, progress)
-            return models
+        if training.design.cohorts is None:
+            # The inner folds are the other outer ones, so that one search serves them all.
+            wanted: list[LeftOut] = [(), *((fold,) for fold in range(len(splits)))]
+            return self.tuned(training, fold_numbers(splits), wanted, workers)
+        models, sets = [], [training.samples, *(train for train, _ in splits)]
+        for number, samples in enumerate(sets):
+            part = training.on(samples)
+            folds = fold_numbers(part.splits(_FOLDS_WITHIN_COHORTS, self.seed))
+            models += self.tuned(part, folds, [()], workers.part(number, len(sets)))
+        return models
 
     def tuned(
-        self,
-        training: Training,
-        folds: np.ndarray,
-        wanted: list[LeftOut],
-        threads: int,
-        update: Update | None = None,
+        self, training: Training, folds: np.ndarray, wanted: list[LeftOut], workers: Workers
     ) -> list[PairModel]:
         """A model for each wanted set of folds to do without, tuned in the folds that it has."""
         X, count, numbers = training.X, training.score_count, range(folds.max() + 1)
@@ -104,23 +114,22 @@ class PairMethod:
             for lacking in range(most_lacking + 1)
             for left_out in combinations(numbers, lacking)
         }
-        pairs = choose_pairs(X, folds, sets, training.targets, DAMPINGS, most, threads, update)
-        rules = {key: fit_rules(training, sets[key[0]], pairs[key]) for key in pairs}
-        grid = pd.MultiIndex.from_product([DAMPINGS, range(1, most + 1)], names=["damping", "size"])
-        by_size = {key: running_scores(X, rules[key], count, most) for key in rules}
+        targets = {left_out: training.targets(train) for left_out, train in sets.items()}
+        pairs = choose_pairs(X, folds, targets, DAMPINGS, most, workers)
+        rules = {key: _fit_rules(training, sets[key[0]], pairs[key]) for key in pairs}
+        by_size = {key: _running_scores(X, rules[key], count, most) for key in rules}
 
         def model(left_out: LeftOut) -> PairModel:
             scores = np.zeros((len(DAMPINGS), most, len(X), count))
             for fold in set(numbers) - set(left_out):
                 inner, held_out = tuple(sorted((*left_out, fold))), folds == fold
                 scores[:, :, held_out] = [by_size[inner, d][:, held_out] for d in DAMPINGS]
-            train = sets[left_out]
-            products = unit(scores[:, :, train].swapaxes(2, 3)) * unit(training.targets(train))
+            products = unit(scores[:, :, sets[left_out]].swapaxes(2, 3)) * unit(targets[left_out])
             correlations = products.sum(axis=3).mean(axis=2)
             damping, size = _choice(correlations, fewest)
-            tuning = pd.DataFrame({"correlation": correlations.ravel()}, grid).reset_index()
-            kept = _first(rules[left_out, damping], size)
-            return PairModel(kept, len(training.classes), size, damping, tuning)
+            by_score = _by_score(rules[left_out, damping], count)
+            kept = [rule for of_score in by_score for rule in of_score[:size]]
+            return PairModel(kept, len(training.classes), size, damping, correlations)
 
         return list(map(model, wanted))
 
@@ -160,25 +169,13 @@ def _choice(correlations: np.ndarray, fewest: int) -> tuple[float, int]:
     return DAMPINGS[row], fewest + int(is_near.argmax())
 
 
-def _first(rules: list[PairRule], size: int) -> list[PairRule]:
-    """That many rules of each score."""
-    seen, kept = Counter[int](), []
-    for rule in rules:
-        seen[rule.score] += 1
-        if seen[rule.score] <= size:
-            kept.append(rule)
-    return sorted(kept, key=lambda rule: rule.score)
-
-
 def choose_pairs(
     X: np.ndarray,
     folds: np.ndarray,
-    sets: Mapping[LeftOut, np.ndarray],
     targets: Targets,
     dampings: Sequence[float],
     size: int,
-    threads: int,
-    update: Update | None = None,
+    workers: Workers,
 ) -> dict[tuple[LeftOut, float], np.ndarray]:
     """For each training set and damping, (pairs, 3): a target's number and two columns of X.
 
@@ -186,19 +183,18 @@ def choose_pairs(
     pair's score is the correlation of its difference with the target in the training set, after the
     damping times the columns' median variance there has been added to the difference's variance.
     """
-    count = len(targets(np.arange(len(X))))
-    lists = iter(_shortlists(X, folds, sets, targets, dampings, size * count, threads, update))
+    count = len(targets[()])
+    lists = iter(_shortlists(X, folds, targets, dampings, size * count, workers))
     return {
-        (left_out, damping): _in_turns([next(lists) for _ in range(count)], size, X.shape[1])
-        for left_out in sets
+        (left_out, damping): _in_turns([next(lists) for _ in range(count)], size)
+        for left_out in targets
         for damping in dampings
     }
 
 
-def best_correlations(X: np.ndarray, targets: np.ndarray, threads: int) -> np.ndarray:
+def best_correlations(X: np.ndarray, targets: np.ndarray, workers: Workers) -> np.ndarray:
     """For each target, the size of the best correlation that any pair's difference has with it."""
-    one_fold, whole = np.zeros(len(X), int), np.arange(len(X))
-    lists = _shortlists(X, one_fold, {(): whole}, lambda _: targets, [0], 1, threads, None)
+    lists = _shortlists(X, np.zeros(len(X), int), {(): targets}, [0], 1, workers)
     left, right = np.transpose([pairs[:2] if len(pairs) else (0, 0) for pairs in lists])
     return np.abs((unit(X.T[left] - X.T[right]) * unit(targets)).sum(axis=1))
 
@@ -206,24 +202,23 @@ def best_correlations(X: np.ndarray, targets: np.ndarray, threads: int) -> np.nd
 def _shortlists(
     X: np.ndarray,
     folds: np.ndarray,
-    sets: Mapping[LeftOut, np.ndarray],
     targets: Targets,
     dampings: Sequence[float],
     wanted: int,
-    threads: int,
-    update: Update | None,
+    workers: Workers,
 ) -> list[np.ndarray]:
     """By set, damping and target: pairs of columns, best first, among which are the `wanted`."""
-    count = len(targets(np.arange(len(X))))
-    _check_size(X.shape[1], len(sets) * (1 + count * len(dampings)))
+    sets, count = len(targets), len(targets[()])
+    _check_size(X.shape[1], sets * (1 + count * len(dampings)))
     by_fold = np.argsort(folds, kind="stable")
     centred = X - X.mean(axis=0)
-    sums = np.empty((X.shape[1], len(sets)))
-    products = np.empty((X.shape[1], len(sets), len(dampings), count))
+    sums = np.empty((X.shape[1], sets))
+    products = np.empty((X.shape[1], sets, len(dampings), count))
     ridges = np.empty(products.shape[1:])
     strength = np.zeros(X.shape[1])
-    for place, train in enumerate(sets.values()):
-        values = centred[train]
+    for place, left_out in enumerate(targets):
+        workers.update(0)  # Lets the caller stop it.
+        values = centred[~np.isin(folds, left_out)]
         sums[:, place] = values.sum(axis=0) / np.sqrt(len(values))
         values -= values.mean(axis=0)
         squares = np.einsum("ij,ij->j", values, values)
@@ -231,13 +226,13 @@ def _shortlists(
         typical = np.median(squares[varies]) if varies.any() else 1
         ridges[place] = typical * np.maximum(dampings, _LEAST_DAMPING)[:, None]
         # Not BLAS, whose rounding depends on a column's place, so that equal columns stay equal.
-        with_targets = np.einsum("ij,ti->jt", values, unit(targets(train)))
+        with_targets = np.einsum("ij,ti->jt", values, unit(targets[left_out]))
         products[:, place] = with_targets[:, None]
         strength += (with_targets**2).max(axis=1) / (squares + typical)
 
     # The core leaves two folds out of every set, so an empty fold makes up the number.
     empty = int(folds.max()) + 1
-    padded = [(*left_out, empty, empty) for left_out in sets]
+    padded = [(*left_out, empty, empty) for left_out in targets]
     return best_pairs(
         np.ascontiguousarray(centred[by_fold].T),
         np.argsort(-strength).astype(np.int32),
@@ -247,20 +242,19 @@ def _shortlists(
         products.reshape(len(products), -1),
         ridges.ravel().tolist(),
         wanted,
-        threads,
-        update,
+        workers.threads,
+        workers.update,
     )
 
 
-def _in_turns(lists: list[np.ndarray], size: int, columns: int) -> np.ndarray:
-    taken, chosen = np.zeros(columns, bool), []
-    candidates = [rows.reshape(-1, 2) for rows in lists]
+def _in_turns(lists: list[np.ndarray], size: int) -> np.ndarray:
+    candidates = [zip(pairs[::2].tolist(), pairs[1::2].tolist(), strict=True) for pairs in lists]
+    taken, chosen = set[int](), []
     for _ in range(size):
         for target, pairs in enumerate(candidates):
-            candidates[target] = free = pairs[~(taken[pairs[:, 0]] | taken[pairs[:, 1]])]
-            if len(free):
-                taken[free[0]] = True
-                chosen.append((target, *free[0]))
+            if free := next(filter(taken.isdisjoint, pairs), None):
+                taken.update(free)
+                chosen.append((target, *free))
     return np.array(chosen, int).reshape(-1, 3)
 
 
@@ -275,3 +269,63 @@ def _check_size(columns: int, targets: int) -> None:
             f"The search for pairs needs {format_bytes(needed)} of memory, more than is available. "
             "Keep fewer rows with `top`, or lower `folds`."
         )
+
+
+def _fit_rules(training: Training, train: np.ndarray, pairs: np.ndarray) -> list[PairRule]:
+    """The rules of these samples, for rows of (score, column, column)."""
+    scores, columns = pairs[:, 0], pairs[:, 1:].T
+    rows = training.X[train[None, None], columns[..., None]]  # (2, pairs, samples)
+    rises = (unit(rows[0] - rows[1]) * training.targets(train)[scores]).sum(axis=1) > 0
+    columns = np.where(rises, columns, columns[::-1])
+    rows = np.where(rises[:, None], rows, rows[::-1])
+
+    middles = (rows * training.threshold_weights(train)[scores]).sum(axis=2)
+    centred = rows - rows.mean(axis=2, keepdims=True)
+    difference = centred[0] - centred[1]
+    squares = (centred**2).sum(axis=2)
+    slopes = (centred * difference).sum(axis=2) / np.where(squares, squares, 1)
+    weights = 1 / difference.std(axis=1)
+    fields = *columns, middles[0] - middles[1], weights, scores, middles[0], *slopes
+    return [PairRule(*rule) for rule in zip(*(field.tolist() for field in fields), strict=True)]
+
+
+def differences(X: np.ndarray, rules: Sequence[PairRule]) -> np.ndarray:
+    """Samples by rules."""
+    return X[:, [rule.left for rule in rules]] - X[:, [rule.right for rule in rules]]
+
+
+def pair_scores(X: np.ndarray, rules: Sequence[PairRule], classes: int) -> np.ndarray:
+    """One for each sample, or for several classes samples by classes."""
+    scores = _running_scores(X, rules, classes if classes > 2 else 1, max(len(rules), 1))[-1]
+    return scores if classes > 2 else scores[:, 0]
+
+
+def _running_scores(X: np.ndarray, rules: Sequence[PairRule], count: int, most: int) -> np.ndarray:
+    """(most, samples, count): each score's mean points, by its first rule, first two, and so on.
+
+    A score without any rule is 0, and one whose rules all lack their rows is NaN.
+    """
+    scores = np.zeros((most, len(X), count))
+    for score, of_score in enumerate(_by_score(rules, count)):
+        if of_score:
+            points = _points(X, of_score)
+            with np.errstate(invalid="ignore"):
+                means = np.nancumsum(points, axis=0) / np.cumsum(~np.isnan(points), axis=0)
+            scores[..., score] = means[np.minimum(np.arange(most), len(points) - 1)]
+    return scores
+
+
+def _by_score(rules: Sequence[PairRule], count: int) -> list[list[PairRule]]:
+    return [[rule for rule in rules if rule.score == score] for score in range(count)]
+
+
+def _points(X: np.ndarray, rules: Sequence[PairRule]) -> np.ndarray:
+    """Rules by samples, with NaN where a sample lacks both rows."""
+
+    def each(field: str) -> np.ndarray:
+        return np.array([[getattr(rule, field)] for rule in rules])
+
+    left = X.T[each("left")[:, 0]] - each("left_threshold")
+    right = X.T[each("right")[:, 0]] - (each("left_threshold") - each("threshold"))
+    alone = np.where(np.isnan(right), each("left_slope") * left, each("right_slope") * right)
+    return each("weight") * np.where(np.isnan(left - right), alone, left - right)

@@ -2,8 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,21 +16,11 @@ from mstknn.genes.matching import Feature
 from mstknn.io.expression.rows import MappedRows
 from mstknn.io.text.cells import as_text, folded
 from mstknn.io.text.tables import Table
-from mstknn.pages.figures import plotted
-from mstknn.pages.page import Finding, Report
-from mstknn.pages.result import Result
-from mstknn.signatures import drift, figures, findings
-from mstknn.signatures.accuracy import (
-    WITHHELD,
-    AnyAccuracy,
-    calls,
-    comparison,
-    judged,
-    score_columns,
-)
+from mstknn.signatures import drift
+from mstknn.signatures.accuracy import WITHHELD, calls, comparison, judged, score_columns
 from mstknn.signatures.model import Model
-from mstknn.signatures.reporting import prediction_sections
-from mstknn.signatures.results import PredictionData, SignatureData
+from mstknn.signatures.prediction_result import Prediction
+from mstknn.signatures.scored import Scored
 from mstknn.signatures.settings import PredictSettings
 from mstknn.signatures.validation import BEST_GENE
 from mstknn.study.classes import two_classes
@@ -45,66 +34,7 @@ from mstknn.study.study import Study
 from mstknn.study.survival import read_survival, survival_columns, with_one_time
 from mstknn.study.transforms import DEPTH_STEPS, UNDOING, Transform
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _LEAST_RETAINED = 0.2
-
-
-@dataclass(frozen=True, repr=False)
-class Prediction(PredictionData, Result):
-    """A saved signature's scores and calls for new samples.
-
-    Attributes
-    ----------
-    table : DataFrame
-        Each sample's call as `predicted`, which is missing if withheld, its `score`, its `distance`
-        from training, whether it was `trained_on`, and its outcome if that was given.
-    accuracy : Accuracy, SurvivalAccuracy or None
-        Over the samples that have an outcome and were not trained on.
-    baselines : DataFrame
-        Its `auc` or `c_index` beside that of the simpler models of its training, with intervals.
-    why_untested : str or None
-        Why an outcome that was given yields no accuracy.
-    matches : DataFrame
-        For each `feature` of the model, the `row` that stood for it; that is missing if none did.
-    is_far : bool
-        Whether the cohort as a whole lies so far from training that every call was withheld.
-    why_other_mix : str or None
-        What speaks against the mix of classes that `recalibrate` assumes. No calls are then made.
-    wild_values : DataFrame
-        The `sample` and `feature` of each value far outside training on which a call would hang.
-    left_out : dict
-        The ids of the samples that `where` left out, by reason.
-    model : Model
-        The model that was applied.
-    source, settings
-        The name of the matrix, and the options of the call.
-
-    Examples
-    --------
-    >>> study = mstknn.datasets.demo()
-    >>> found = mstknn.signatures.signature(
-    ...     study.expression, study.samples, label="group", case="case", method="pairs"
-    ... )
-    >>> mstknn.signatures.predict(found, study.expression).is_far
-    False
-    """
-
-    def findings(self) -> list[Finding]:
-        return list(findings.of_prediction(self))
-
-    def report(self) -> Report:
-        title, model = f"Predictions for {self.source}", self.model
-        applied = {"transform in training": model.transform, "its pseudocount": model.pseudocount}
-        sections = prediction_sections(self)
-        return Report.of(title, self.findings(), sections, self.settings, self.left_out, applied)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        return plotted(partial(figures.draw_main, self), ax)
-
-    def __repr__(self) -> str:
-        return f"<Prediction: {len(self.table):,} samples, {len(self.unlike):,} without a call>"
 
 
 @takes(PredictSettings)
@@ -126,69 +56,60 @@ def predict(settings: PredictSettings) -> Prediction:
     >>> mstknn.signatures.predict(found, new, study.samples, label="group").accuracy.auc > 0.8
     True
     """
-    model = _model(settings.model, settings)
+    model = _model(settings)
     cohort = _NewSamples.read(model, settings)
-    ids = cohort.study.samples.index
-    rows = cohort.rows_for(model)
-    if not _is_enough(rows >= 0, model):
-        remedy = _remedy(model, settings)
-        raise mismatch("the model", model.features, cohort.study.source, cohort.study.ids, remedy)
+    ids, rows = cohort.study.samples.index, cohort.rows_for(model)
+    _check_matches(rows >= 0, model, cohort)
     given = cohort.values(rows, model)
     values = cohort.calibrated(given, model)
     scores = model.scores(values)
     _check_gaps(values, scores, rows >= 0, model, cohort)
+    known, outcome = _known_outcome(cohort, model)
 
-    is_new = np.ones(len(ids), bool) if settings.independent else ~cohort.trained(model)
-    known = _known(cohort, is_new, model)
     is_far = not settings.recalibrate and drift.is_far(values, model)
-    why_other_mix = _why_other_mix(given, scores, rows >= 0, known, model, settings)
+    why_other_mix = None
+    if settings.recalibrate and settings.case_share is None:
+        why_other_mix = drift.why_other_mix(given, scores, rows >= 0, outcome, model)
     distances = drift.distances(values, model)
     is_unlike = distances > drift.FAR_SAMPLE
     is_wild = drift.decisive_wild_values(values, model) & ~is_unlike[:, None]
     called = np.where(is_unlike | is_wild.any(axis=1), WITHHELD, calls(scores))
     if is_far or why_other_mix:
         called[:] = WITHHELD
-    accuracy, baselines = _tested(scores, called, known, cohort, model)
 
-    table = pd.DataFrame(
-        {
-            "sample": list(ids),
-            "predicted": np.array([*model.classes, None], object)[called],
-            **score_columns(scores, model.classes),
-            "distance": distances,
-            "trained_on": ~is_new,
-        }
-    )
-    wild_samples, wild_features = np.nonzero(is_wild)
+    table = {
+        "sample": list(ids),
+        "predicted": np.array([*model.classes, None], object)[called],
+        **score_columns(scores, model.classes),
+        "distance": distances,
+        "trained_on": False if settings.independent else cohort.trained(model),
+    }
     matches = {
         "feature": model.features,
         "gene": [", ".join(gene.symbols or gene.entrez) for gene in _wanted(model)],
         "row": [cohort.study.ids[row] if row >= 0 else None for row in rows],
     }
-    return Prediction(
-        table=table.join(known.columns, on="sample"),
-        accuracy=accuracy,
-        baselines=baselines,
-        why_untested=known.why_untested,
+    wild = [(ids[sample], model.gene_name(feature)) for sample, feature in np.argwhere(is_wild)]
+    result = Prediction(
+        table=pd.DataFrame(table).join(known, on="sample"),
         matches=pd.DataFrame(matches),
         is_far=is_far,
         why_other_mix=why_other_mix,
-        wild_values=pd.DataFrame(
-            {
-                "sample": ids[wild_samples],
-                "feature": list(map(model.gene_name, wild_features.tolist())),
-            }
-        ),
+        wild_values=pd.DataFrame(wild, columns=["sample", "feature"]),
         left_out=cohort.study.left_out,
         model=model,
         source=cohort.study.source,
         settings=settings.recorded(),
     )
+    return result if outcome is None else _tested(result, scores, called, outcome, cohort)
 
 
-def _model(given: Any, settings: PredictSettings) -> Model:
-    model = Model.read(given) if isinstance(given, str | os.PathLike) else given
-    model = model.model if isinstance(model, SignatureData) else model
+def _model(settings: PredictSettings) -> Model:
+    model = settings.model
+    if isinstance(model, str | os.PathLike):
+        model = Model.read(model)
+    elif isinstance(model, Scored):
+        model = model.model
     if not isinstance(model, Model):
         raise InputError(f"The model must be a Signature or a path, not {type(model).__name__}.")
     if not model.features:
@@ -259,9 +180,9 @@ class _NewSamples:
             return values
         return drift.recalibrated(values, model, self.settings.case_share)
 
-    def design(self, is_tested: np.ndarray, outcome: Outcome) -> Design:
+    def design(self, tested: np.ndarray, outcome: Outcome) -> Design:
         """The subjects of the samples that an accuracy rests on."""
-        samples, subject = self.study.samples[is_tested], self.settings.subject
+        samples, subject = self.study.samples.iloc[tested], self.settings.subject
         if subject is None:
             refuse_repeats(samples, outcome, self.table.source)
         if (subject := subject_column(subject, samples)) is None:
@@ -281,25 +202,25 @@ def _wanted(model: Model) -> list[Feature]:
     return model.genes or list(map(Feature, model.features))
 
 
-def _is_enough(found: np.ndarray, model: Model) -> bool:
-    if model.rules:
-        return model.retained(found) >= _LEAST_RETAINED
-    return bool(2 * found.sum() >= len(found))
-
-
-def _remedy(model: Model, settings: PredictSettings) -> str:
-    if settings.annotation is None:
+def _check_matches(found: np.ndarray, model: Model, cohort: _NewSamples) -> None:
+    """Refuse a matrix that has too few of the model's features."""
+    is_enough = model.retained(found) >= _LEAST_RETAINED if model.rules else found.mean() >= 0.5
+    if is_enough:
+        return
+    if cohort.settings.annotation is None:
         both = "" if model.genes else " to signature, and then"
-        return (
+        remedy = (
             f"To match another platform by its genes, give `annotation`{both} to predict. If the "
             "samples are the rows, add `transpose=True`."
         )
-    if not model.genes:
-        return "The model does not know the genes of its rows. Train it again with `annotation`."
-    return (
-        "Too few of the model's genes are measured here. Train it again on the genes that both "
-        "platforms have: give this annotation to signature as `shared_with`."
-    )
+    elif not model.genes:
+        remedy = "The model does not know the genes of its rows. Train it again with `annotation`."
+    else:
+        remedy = (
+            "Too few of the model's genes are measured here. Train it again on the genes that both "
+            "platforms have: give this annotation to signature as `shared_with`."
+        )
+    raise mismatch("the model", model.features, cohort.study.source, cohort.study.ids, remedy)
 
 
 def _check_gaps(
@@ -329,41 +250,21 @@ def _check_gaps(
         note(f"{how} for {counted(count, 'missing value')} of {features}.")
 
 
-@dataclass(frozen=True)
-class _Known:
-    """What the sample table says of the outcome."""
-
-    columns: pd.DataFrame
-    is_fair: np.ndarray  # Which samples have it, and were not trained on.
-    outcome: Outcome | None = None  # Of those, if they allow an accuracy.
-    why_untested: str | None = None
-    labels: np.ndarray | None = None  # The model's classes, of all samples that have one.
-
-
-def _known(cohort: _NewSamples, is_new: np.ndarray, model: Model) -> _Known:
+def _known_outcome(cohort: _NewSamples, model: Model) -> tuple[pd.DataFrame, Outcome | None]:
+    """The outcome's columns for the table, and the outcome, with NaN for a sample that has none."""
     sheet, ids, settings = cohort.table, cohort.study.samples.index, cohort.settings
     if names := survival_columns(settings.survival, sheet):
         if len(model.classes) > 2:
             raise InputError("A model of several classes has no single risk. Leave out `survival`.")
         sheet, names = with_one_time(sheet, names)
-        has_both = sheet.cells.loc[ids, names].notna().all(axis=1).to_numpy()
-        survival, is_fair = read_survival(sheet, ids[has_both], *names), has_both & is_new
-        if (tested := survival.loc[ids[is_fair]])["event"].any() and len(tested) > 1:
-            return _Known(survival, is_fair, Outcome.of_survival("survival", tested))
-        why = "a C-index needs events among samples that the model was not trained on"
-        return _Known(survival, is_fair, why_untested=why)
+        survival = read_survival(sheet, sheet.cells.loc[ids, names].dropna().index, *names)
+        return survival, Outcome.of_survival("survival", survival.reindex(ids))
     if settings.label is None:
-        return _Known(pd.DataFrame(index=ids), is_new)
-
+        return pd.DataFrame(index=ids), None
     name = column_name(settings.label, sheet)
     column = sheet.cells.loc[ids, name]
     codes, classes = _class_codes(column, settings.case, model)
-    is_fair = (codes >= 0) & is_new
-    known = _Known(column.to_frame("class"), is_fair, labels=codes[codes >= 0])
-    if len(set(codes[is_fair])) < 2:
-        why = "an accuracy needs samples of two classes that the model was not trained on"
-        return replace(known, why_untested=why)
-    return replace(known, outcome=Outcome(name, codes[is_fair].astype(float), classes))
+    return column.to_frame("class"), Outcome(name, np.where(codes < 0, np.nan, codes), classes)
 
 
 def _class_codes(column: pd.Series, case: Any, model: Model) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -393,54 +294,26 @@ def _class_codes(column: pd.Series, case: Any, model: Model) -> tuple[np.ndarray
     return codes, classes
 
 
-def _why_other_mix(
-    given: np.ndarray,
-    scores: np.ndarray,
-    found: np.ndarray,
-    known: _Known,
-    model: Model,
-    settings: PredictSettings,
-) -> str | None:
-    """What speaks against the mix of training, by the best evidence that there is.
-
-    A risk is high or low beside that of the rest of its cohort, so survival has no mix.
-    """
-    if not settings.recalibrate or settings.case_share is not None:
-        return None
-    if model.survival or not model.class_means:
-        return None
-    if known.labels is not None and 2 * len(known.labels) >= len(scores):
-        labels, evidence = known.labels, f"by {settings.label}"
-    elif not drift.is_far(given, model):
-        labels, evidence = calls(model.scores(given)), "by their values as given"
-    elif drift.looks_like_one_class(scores, found, model):
-        return "these scores spread no more than one class's do, which a poor transfer also causes"
-    else:
-        return None
-    if not drift.is_other_mix(labels, model):
-        return None
-    counts = enumerate(np.bincount(labels, minlength=len(model.classes)))
-    mix = ", ".join(f"{count:,} with {model.spoken(model.classes[c])}" for c, count in counts)
-    return f"{evidence} there are {mix}"
-
-
 def _tested(
-    scores: np.ndarray, called: np.ndarray, known: _Known, cohort: _NewSamples, model: Model
-) -> tuple[AnyAccuracy | None, pd.DataFrame]:
-    """The accuracy, and the table with that of each simpler model whose genes are measured here."""
-    if known.outcome is None:
-        return None, pd.DataFrame()
-    fair = known.is_fair
-    design = cohort.design(fair, known.outcome)
-    accuracy = judged(scores[fair], called[fair], known.outcome, design)
+    result: Prediction, scores: np.ndarray, called: np.ndarray, known: Outcome, cohort: _NewSamples
+) -> Prediction:
+    """With its accuracy, and that of each simpler model whose genes are measured here."""
+    fair = np.flatnonzero(~np.isnan(known.values) & ~result.table["trained_on"])
+    outcome, new = known.on(fair), "that the model was not trained on"
+    if outcome.survival is None and len(set(outcome.labels)) < 2:
+        return replace(result, why_untested=f"an accuracy needs samples of two classes {new}")
+    if len(fair) < 2 or not outcome.labels.any():
+        return replace(result, why_untested=f"a C-index needs events among samples {new}")
+    design = cohort.design(fair, outcome)
+    accuracy = judged(scores[fair], called[fair], outcome, design)
     compared, done = {"the signature": accuracy}, set()
-    for baseline in model.baselines:
+    for baseline in result.model.baselines:
         if baseline.name in done or not baseline.features:
             continue
         if np.mean((rows := cohort.rows_for(baseline)) >= 0) >= _LEAST_RETAINED:
             values = cohort.values(rows, baseline)
             simpler = baseline.scores(cohort.calibrated(values, baseline))[fair]
             gene = f", {baseline.gene_name(0)}" if baseline.name == BEST_GENE else ""
-            compared[baseline.name + gene] = judged(simpler, calls(simpler), known.outcome, design)
+            compared[baseline.name + gene] = judged(simpler, calls(simpler), outcome, design)
             done.add(baseline.name)
-    return accuracy, comparison(compared)
+    return replace(result, accuracy=accuracy, baselines=comparison(compared))

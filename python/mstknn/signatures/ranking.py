@@ -6,7 +6,7 @@ much lists differ is measured as by Jurman et al. (2008).
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,61 +15,66 @@ import pandas as pd
 from mstknn._signatures import canberra_sums
 from mstknn._support.errors import InputError
 from mstknn._support.options import whole_number
-from mstknn.signatures.linear import WeightedSum, fit_ridge, ridge, solve_shifted, spreads
-from mstknn.signatures.training import Fit, Split, Training, Workers
+from mstknn.signatures.training import (
+    Fit,
+    Training,
+    WeightedSum,
+    Workers,
+    fit_ridge,
+    ridge,
+    solve_shifted,
+    spreads,
+)
 from mstknn.stats.survival import concordance
+from mstknn.study.design import Split
 
 SIZES = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 OUTER_SAVING = 10  # Within an outer fold, the repeats are this many times fewer.
 
-Ranker = Callable[[Training, np.ndarray], np.ndarray]  # Each feature's importance in some samples.
+# Each feature's importance in some samples, given their numbers and the penalty of the ridge.
+Ranker = Callable[[Training, np.ndarray, float], np.ndarray]
 
 
 @dataclass(frozen=True, kw_only=True)
 class RankingMethod:
-    rankers: dict[float, Ranker]  # By the penalty of the ridge that is fitted to its lists.
     size: int | None
+    penalty: Sequence[float]  # Of the ridge that is fitted to the lists. One of them is chosen.
+    repeats: int
     standardise: bool
     inner_folds: int
-    repeats: int
     seed: int
+    ranker: Ranker
 
     def fold_models(
         self, training: Training, splits: list[Split], workers: Workers
     ) -> list[WeightedSum]:
         sizes = [self.size] if self.size else self._sizes(training)
-        repeats = math.ceil(self.repeats / OUTER_SAVING)
+        quicker = replace(self, repeats=math.ceil(self.repeats / OUTER_SAVING))
         return workers.each(
-            "Validate",
-            lambda split: self._consensus(training, split[0], sizes, repeats, Workers())[0],
-            splits,
+            lambda split: quicker._consensus(training, split[0], sizes, Workers())[0], splits
         )
 
     def fit(self, training: Training, splits: list[Split], workers: Workers) -> Fit:
         final, frequencies, tuning, chosen = self._consensus(
-            training, training.samples, self._sizes(training), self.repeats, workers
+            training, training.samples, self._sizes(training), workers.part(0, 2)
         )
         modules = min(round(math.sqrt(chosen["size"] / 2)), 8)
-        folds = self.fold_models(training, splits, workers)
+        folds = self.fold_models(training, splits, workers.part(1, 2))
         return Fit(final, folds, frequencies, tuning, chosen, modules)
 
     def _sizes(self, training: Training) -> list[int]:
         return sorted({min(size, training.X.shape[1]) for size in (*SIZES, self.size or 1)})
 
     def _consensus(
-        self,
-        training: Training,
-        train: np.ndarray,
-        sizes: list[int],
-        repeats: int,
-        workers: Workers,
+        self, training: Training, train: np.ndarray, sizes: list[int], workers: Workers
     ) -> tuple[WeightedSum, pd.DataFrame, pd.DataFrame, dict[str, float]]:
         """The model of these samples, with the `frequencies`, `tuning` and `chosen` of a Fit."""
         features, subjects = training.X.shape[1], training.class_sizes(train)[:, None]
         lists, curves = {}, []
-        for penalty in self.rankers:
+        for number, penalty in enumerate(self.penalty):
             repeat = partial(self._repeat, training, train, penalty, sizes)
-            results = workers.each("Rank", repeat, seeds(self.seed, repeats))
+            step = workers.part(number, len(self.penalty))
+            results = step.each(repeat, seeds(self.seed, self.repeats))
             lists[penalty] = [ranked for fold_lists, _ in results for ranked in fold_lists]
             errors = np.mean([class_errors for _, class_errors in results], axis=0)
             variances = errors * (1 - errors) / subjects  # As if each subject were one trial.
@@ -94,7 +99,7 @@ class RankingMethod:
         """One cross-validation: each fold's list, and each class's error at each size."""
         lists, scores = [], np.zeros((len(sizes), len(training.X)))
         for train, held_out in training.splits(self.inner_folds, seed, samples):
-            ranked = top_list(self.rankers[penalty](training, train), sizes[-1])
+            ranked = top_list(self.ranker(training, train, penalty), sizes[-1])
             lists.append(ranked)
             values = training.X.take(ranked, axis=1)
             values -= values[train].mean(axis=0)
@@ -131,24 +136,24 @@ def choose(tuning: pd.DataFrame) -> tuple[float, int]:
     return float(best["penalty"]), int(near["size"].iloc[near["instability"].argmin()])
 
 
-def srda_rankers(X: np.ndarray, alphas: list[float], standardise: bool) -> dict[float, Ranker]:
-    """SRDA's |w| for each alpha, where it can from one Gram matrix for all training sets.
+def srda_ranker(X: np.ndarray, standardise: bool) -> Ranker:
+    """SRDA's |w|, where it can from one Gram matrix for all training sets.
 
     Centring a set's block of that matrix takes out every trace of the other samples.
     """
 
-    def afresh(alpha: float, training: Training, train: np.ndarray) -> np.ndarray:
+    def afresh(training: Training, train: np.ndarray, alpha: float) -> np.ndarray:
         centred = X[train] - X[train].mean(axis=0)
         if standardise:
             centred /= spreads(centred)
         return np.abs(ridge(centred, training.targets(train)[0], alpha))
 
     if standardise or X.shape[1] <= len(X):
-        return {alpha: partial(afresh, alpha) for alpha in alphas}
+        return afresh
     shifted = X - X.mean(axis=0)
     gram = shifted @ shifted.T
 
-    def from_gram(alpha: float, training: Training, train: np.ndarray) -> np.ndarray:
+    def from_gram(training: Training, train: np.ndarray, alpha: float) -> np.ndarray:
         block = gram[np.ix_(train, train)]
         block -= block.mean(axis=0)
         block -= block.mean(axis=1, keepdims=True)
@@ -157,7 +162,7 @@ def srda_rankers(X: np.ndarray, alphas: list[float], standardise: bool) -> dict[
         dual[train] -= dual[train].mean()
         return np.abs(dual @ shifted)
 
-    return {alpha: partial(from_gram, alpha) for alpha in alphas}
+    return from_gram
 
 
 def top_list(importances: np.ndarray, size: int) -> np.ndarray:
@@ -187,16 +192,12 @@ def canberra_stability(positions: Sequence[Sequence[int]] | np.ndarray, size: in
     0.0
     """
     places = np.asarray(positions)
-    if (
-        places.ndim != 2
-        or len(places) < 2
-        or (np.sort(places) != np.indices(places.shape)[1] + 1).any()
-    ):
+    is_table = places.ndim == 2 and len(places) >= 2
+    if not is_table or (np.sort(places) != np.arange(1, places.shape[1] + 1)).any():
         raise InputError("positions needs two or more rows, each with every place from 1 once.")
     size = whole_number("`size`", size, 1, places.shape[1])
-    return float(
-        instabilities(list(np.argsort(places).astype(np.int32)), places.shape[1], [size])[0]
-    )
+    lists = list(np.argsort(places).astype(np.int32))
+    return float(instabilities(lists, places.shape[1], [size])[0])
 
 
 def instabilities(lists: list[np.ndarray], features: int, sizes: Sequence[int]) -> np.ndarray:

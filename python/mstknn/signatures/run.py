@@ -2,119 +2,55 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from mstknn._support.errors import InputError
+from mstknn._support.notes import listing, mismatch, note
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
-from mstknn.genes.matching import describe
+from mstknn.genes.matching import describe, match_features
+from mstknn.io import read_annotation
 from mstknn.io.text.lists import CHOSEN_WITH
-from mstknn.pages.figures import plotted
-from mstknn.pages.page import Finding, Report
-from mstknn.pages.result import Result
 from mstknn.pages.result import report as report
-from mstknn.signatures import figures, findings
-from mstknn.signatures.accuracy import AnyAccuracy, calls, score_columns
-from mstknn.signatures.drift import levels, standard_scores
-from mstknn.signatures.linear import WeightedSum, find_modules, fit_ridge, spreads
+from mstknn.signatures.accuracy import calls, comparison, score_columns
+from mstknn.signatures.drift import levels, score_spreads
+from mstknn.signatures.elastic_net import ElasticNetMethod
 from mstknn.signatures.model import Model
-from mstknn.signatures.pairs import PairModel
-from mstknn.signatures.preparing import chosen_method, fold_count, prepared
-from mstknn.signatures.reporting import signature_sections
-from mstknn.signatures.results import Judgement, SignatureData
-from mstknn.signatures.settings import FindSettings, LoadCohortSettings, Search, SignatureSettings
-from mstknn.signatures.training import Fit, Predictor, Split, Training, Workers, fold_numbers
-from mstknn.signatures.validation import BEST_GENE, GENE_MODEL, CrossValidation, best_genes
+from mstknn.signatures.pairs import PairMethod, PairModel
+from mstknn.signatures.ranking import RankingMethod, srda_ranker
+from mstknn.signatures.result import Signature
+from mstknn.signatures.settings import (
+    METHOD_OPTIONS,
+    FindSettings,
+    LoadCohortSettings,
+    Search,
+    SignatureSettings,
+)
+from mstknn.signatures.training import (
+    Fit,
+    Method,
+    Predictor,
+    Training,
+    WeightedSum,
+    Workers,
+    find_modules,
+    fold_numbers,
+    spreads,
+)
+from mstknn.signatures.validation import LEAST_IN_CLASS, CrossValidation, fold_count
+from mstknn.study.design import Split
 from mstknn.study.loading import load_study, with_subjects
 from mstknn.study.origin import FINGERPRINTS
 from mstknn.study.settings import transform_steps
 from mstknn.study.study import Study
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_BEST_GENES = 5  # That a model keeps, since another platform may lack the very best.
-
-
-@dataclass(frozen=True, repr=False)
-class Signature(SignatureData, Result):
-    """The features, or pairs, that predict an outcome.
-
-    Attributes
-    ----------
-    table : DataFrame
-        A row for each feature, or for each pair, best first.
-    measured : list of str
-        The ids of all the features that it was chosen from.
-    frequencies : DataFrame
-        Every feature that some fold selected, and how often.
-    tuning, chosen
-        How well each setting did in the inner folds, and the values that were taken.
-    accuracy : Accuracy, SurvivalAccuracy or None
-        In the outer folds. None if the same samples may have preselected the features.
-    baselines : DataFrame
-        The signature's `auc` or `c_index` beside that of simpler models in the same folds, with
-        intervals, and its lead over each as `difference`.
-    cohorts : DataFrame
-        With `cohort`: the `auc` or `c_index` of each, by the model of the others.
-    confounders : dict
-        The columns of the sample table that explain the scores' success, each with the AUC or
-        C-index that is left without it.
-    signal_p : float
-        The default test, of whether the rows follow the outcome more closely than shuffled ones.
-        It is NaN unless the interval of `accuracy` lies above 0.5, or if `permutations` decide.
-    why_untested, why_powerless : str or None
-        Why there is no accuracy, or why no accuracy could be told from chance.
-    guessing_spread : float
-        The standard deviation that the balanced error has under guessing.
-    null_errors : array
-        The balanced errors with shuffled outcomes.
-    samples : DataFrame
-        Each sample's outcome and, with `accuracy`, its fold, and its score and call when held out.
-    left_out : dict
-        The ids of the samples that were not used, by reason.
-    expression : DataFrame
-        The signature's features by samples, as analysed.
-    model : Model
-        What `predict` applies.
-    source, annotation
-        The name of the matrix, and the annotation of its rows if one was given.
-    settings
-        The options of the call, with the method's defaults filled in.
-
-    Examples
-    --------
-    >>> study = mstknn.datasets.demo()
-    >>> found = mstknn.signatures.signature(
-    ...     study.expression, study.samples, label="group", case="case", method="pairs"
-    ... )
-    >>> list(found.table)[:3]
-    ['name', 'above', 'class']
-    """
-
-    def findings(self) -> list[Finding]:
-        return list(findings.of_signature(self))
-
-    def report(self) -> Report:
-        title, sections = f"Signature of {findings.predicted(self.model)}", signature_sections(self)
-        applied = {"transform applied": self.model.transform}
-        return Report.of(title, self.findings(), sections, self.settings, self.left_out, applied)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        return plotted(partial(figures.draw_main, self), ax)
-
-    def __repr__(self) -> str:
-        return (
-            f"<Signature: {len(self.features):,} of {len(self.measured):,} features by "
-            f"{self.settings.method}, balanced error {self.balanced_error:.3f}>"
-        )
+_MOST_CLASSES = 20
 
 
 @takes(SignatureSettings)
@@ -188,46 +124,131 @@ def find_signature(settings: FindSettings) -> Signature:
 
 def _search(given: Study, settings: Search) -> Signature:
     """Fit the method within the outer folds and on all samples, and then judge it."""
-    study, measured = prepared(given, settings)
+    study = _prepared(given, settings)
+    measured = study.ids
+    # Ties go to the earlier column, and the order of the rows in the file must not decide that.
+    study = study.only_rows(sorted(range(len(measured)), key=measured.__getitem__))
     training = Training(study.X, study.outcome, study.design)
     folds = fold_count(training, settings.folds)
-    method, settings = chosen_method(training, settings)
+    method, settings = _method(settings, training.X)
     if training.design.cohorts is None:
         settings = replace(settings, folds=folds)
-    workers = Workers(thread_count(settings.threads), Monitor(settings.progress))
-    validation = CrossValidation(training, method, folds, settings.seed, workers)
-    with threadpool_limits(1):  # So that no result depends on `threads`.
-        splits = validation.splits()
-        fit = method.fit(training, splits, workers)
-        if why_untested := given.why_circular(study.outcome.name):
-            judgement = Judgement(why_untested=why_untested)
-        else:
-            judgement = validation.judge(splits, fit, settings.permutations, _other_columns(study))
-        choosers = given.on(study.sample_ids).choosers()
-        model = replace(
-            _model(study, training, fit.final),
-            samples=choosers[CHOSEN_WITH],
-            fingerprints=choosers[FINGERPRINTS],
-            cautions=judgement.cautions,
-            baselines=_baseline_models(study, training, validation.is_of_pairs),
-        )
+    validation = CrossValidation(training, method, folds, settings.seed)
+    splits, monitor = validation.splits(), Monitor(settings.progress)
 
+    with threadpool_limits(1):  # So that no result depends on `threads`.
+        with monitor.stage("Fit") as update:
+            fit = method.fit(training, splits, Workers(thread_count(settings.threads), update))
+        found = _unjudged(study, training, fit, settings, measured)
+        if why_untested := given.why_circular(study.outcome.name):
+            found = replace(found, why_untested=why_untested)
+        else:
+            with monitor.stage("Test") as update:
+                workers = Workers(thread_count(settings.threads), update)
+                found = _judged(found, study, validation, splits, fit, workers)
+        baselines = [_model(study, training, *named) for named in validation.final_baselines()]
+    choosers = given.on(study.sample_ids).choosers()
+    model = replace(
+        found.model,
+        samples=choosers[CHOSEN_WITH],
+        fingerprints=choosers[FINGERPRINTS],
+        cautions=found.cautions,
+        baselines=baselines,
+    )
+    return replace(found, model=model)
+
+
+def _prepared(study: Study, settings: Search) -> Study:
+    """As logs without its covariates, and with only the samples and rows that can be used."""
+    if len(study.outcome.classes) > 2:
+        study = _without_small_classes(study, settings)
+    study = study.adjusted().varying()
+    if settings.shared_with is None:
+        return study
+    other = read_annotation(settings.shared_with)
+    probes = list(other.table["probe"])
+    matched = match_features(describe(study.ids, study.annotation), probes, other)
+    if not (kept := [row for row, match in enumerate(matched) if match is not None]):
+        remedy = "Give this matrix's own `annotation`, so that they are matched by their genes."
+        raise mismatch(study.source, study.ids, other.source, probes, remedy)
+    note(f"Kept the {len(kept):,} of {len(matched):,} rows whose genes {other.source} also has.")
+    return study.only_rows(kept)
+
+
+def _without_small_classes(study: Study, settings: Search) -> Study:
+    outcome, names = study.outcome, np.array(study.outcome.classes, object)
+    if settings.family != "pairs":
+        raise InputError(
+            f"This method takes two classes, and there are {len(names)}: {listing(names, 10)}. "
+            'Name one by `case` and add `against_rest=True`, or model all by `method="pairs"`.'
+        )
+    is_large = study.design.class_sizes(outcome) >= LEAST_IN_CLASS
+    if not 2 <= is_large.sum() <= _MOST_CLASSES:
+        raise InputError(
+            f"A model needs from 2 to {_MOST_CLASSES} classes of at least {LEAST_IN_CLASS} "
+            f"samples, and `label` has {is_large.sum()} among {listing(names)}. Check the column."
+        )
+    if is_large.all():
+        return study
+    note(
+        f"Left out the classes of fewer than {LEAST_IN_CLASS} samples or subjects, which the "
+        f"model can never call: {listing(names[~is_large], 20)}."
+    )
+    numbers = (np.cumsum(is_large) - 1.0)[outcome.labels]
+    study = replace(study, label=replace(outcome, values=numbers, classes=tuple(names[is_large])))
+    return study.on(study.samples.index[is_large[outcome.labels]], f"too rare a {outcome.name}")
+
+
+def _method(given: Search, X: np.ndarray) -> tuple[Method, Search]:
+    """The method, and the settings with what was left out taken from its estimator or defaults."""
+    fields: dict[str, Any] = {**METHOD_OPTIONS[given.family], "seed": given.seed}
+    if not isinstance(given.method, str):
+        from mstknn.signatures.estimators import method_fields
+
+        fields |= method_fields(given.method, given.seed)
+    options = METHOD_OPTIONS[given.family]
+    settings = replace(given, **{name: getattr(given, name) or fields[name] for name in options})
+    if given.family == "srda" and settings.size and settings.size > X.shape[1]:
+        note(f"`size={settings.size}` keeps all {X.shape[1]:,} features.")
+        settings = replace(settings, size=X.shape[1])
+    fields |= {name: getattr(settings, name) for name in options}
+    if given.family == "pairs":
+        return PairMethod(**fields), settings
+    if given.family == "l1l2":
+        return ElasticNetMethod(**fields), settings
+    if "ranker" not in fields:
+        fields["ranker"] = srda_ranker(X, settings.standardise)
+    return RankingMethod(**fields), settings
+
+
+def _unjudged(
+    study: Study, training: Training, fit: Fit, settings: Search, measured: list[str]
+) -> Signature:
+    """The model of all samples, with its tables."""
+    model, values = _model(study, training, "", fit.final), training.X[:, fit.final.columns]
     names = pd.DataFrame({"feature": study.ids, "name": study.names})
     frequencies = names.iloc[fit.frequencies.index].join(fit.frequencies).reset_index(drop=True)
-    values = training.X[:, fit.final.columns]
     if isinstance(fit.final, PairModel):
         table = _pair_table(study, training, fit.final, fit)
     else:
-        table = _feature_table(frequencies, values, training, model, fit.modules, settings.seed)
+        table = frequencies.head(len(model.features)).assign(
+            difference=np.subtract(model.class_means[-1], model.class_means[0]),
+            weight=np.array(model.weights),
+            module=find_modules(values.T, fit.modules, settings.seed),
+        )
+    samples = pd.DataFrame({"sample": study.sample_ids})
+    if study.survival is None:
+        samples["class"] = np.array(model.classes, object)[training.labels]
+    else:
+        samples = samples.join(study.survival.reset_index(drop=True))
     return Signature(
-        **vars(judgement),
         table=table,
         measured=measured,
         frequencies=frequencies,
         tuning=fit.tuning,
         chosen=fit.chosen,
         guessing_spread=_guessing_spread(training),
-        samples=_sample_table(study, judgement.accuracy, splits, model.classes),
+        samples=samples,
         left_out=study.left_out,
         expression=pd.DataFrame(
             values.T, pd.Index(model.features, name="feature"), study.sample_ids
@@ -239,34 +260,46 @@ def _search(given: Study, settings: Search) -> Signature:
     )
 
 
-def _sample_table(
-    study: Study, accuracy: AnyAccuracy | None, splits: list[Split], classes: list[str]
-) -> pd.DataFrame:
-    """Each sample's outcome and, if there was a fair test, what it got when held out."""
-    table, names = pd.DataFrame({"sample": study.sample_ids}), np.array(classes, object)
-    if study.survival is None:
-        table["class"] = names[study.outcome.labels]
-    else:
-        table = table.join(study.survival.reset_index(drop=True))
-    if accuracy is None:
-        return table
-    scores = score_columns(accuracy.scores, classes)
-    return table.assign(fold=fold_numbers(splits) + 1, **scores, predicted=names[accuracy.called])
-
-
-def _other_columns(study: Study) -> pd.DataFrame:
-    """The sample table without the columns of the outcome and of the design."""
+def _judged(
+    found: Signature,
+    study: Study,
+    validation: CrossValidation,
+    splits: list[Split],
+    fit: Fit,
+    workers: Workers,
+) -> Signature:
+    """With all that the held-out samples say of the method."""
+    accuracy = validation.accuracy(validation.held_out_scores(splits, fit.fold_models))
     design = dict(study.settings.get("design", {}))
     used = [study.outcome.name, *design.pop("adjust", ()), *design.values()]
     used += study.settings.get("survival", {}).values()
-    return study.samples.drop(columns=used, errors="ignore")
+    other_columns = study.samples.drop(columns=used, errors="ignore")
+    found = replace(
+        found,
+        accuracy=accuracy,
+        samples=found.samples.assign(
+            fold=fold_numbers(splits) + 1,
+            **score_columns(accuracy.scores, found.model.classes),
+            predicted=np.array(found.model.classes, object)[accuracy.called],
+        ),
+        baselines=comparison({"the signature": accuracy} | validation.baselines(splits)),
+        cohorts=validation.by_cohort(accuracy),
+        confounders=validation.confounders(accuracy.scores, other_columns),
+        why_powerless=validation.why_powerless(),
+    )
+    if count := found.settings.permutations:
+        found = replace(found, null_errors=validation.null_errors(count, workers))
+    if accuracy.beats_chance and not found.is_tested:
+        found = replace(found, signal_p=validation.signal_p(workers))
+    return found
 
 
-def _model(study: Study, training: Training, fitted: Predictor) -> Model:
+def _model(study: Study, training: Training, name: str, fitted: Predictor) -> Model:
     """All but its samples, cautions and baselines."""
     X, ids = training.X[:, fitted.columns], [study.ids[column] for column in fitted.columns]
     design, survival = study.settings.get("design", {}), study.settings.get("survival")
     model = Model(
+        name=name,
         classes=list(training.classes),
         outcome=survival["event"] if survival else study.outcome.name,
         survival=training.is_survival,
@@ -296,42 +329,7 @@ def _model(study: Study, training: Training, fitted: Predictor) -> Model:
     model = replace(model, class_means=[values.mean(axis=0).tolist() for values in classes])
     if model.survival or len(classes) > 2:
         return model
-    recalibrated = (standard_scores(rows) * model.spreads + model.means for rows in (X, *classes))
-    return replace(model, score_spreads=[_spread(model.scores(rows)) for rows in recalibrated])
-
-
-def _spread(scores: np.ndarray) -> float:
-    return float(np.nan_to_num(scores).std())
-
-
-def _baseline_models(study: Study, training: Training, is_of_pairs: bool) -> list[Model]:
-    """The simpler models that `predict` sets beside a signature of one score."""
-    if training.score_count > 1:
-        return []
-    samples, genes = training.samples, best_genes(training, training.samples)
-    fitted = [
-        (BEST_GENE, fit_ridge(training, samples, column[None], 1, True))
-        for column in genes.columns[:_BEST_GENES]
-    ]
-    if is_of_pairs:
-        fitted.append((GENE_MODEL, genes))
-    return [replace(_model(study, training, one), name=name) for name, one in fitted]
-
-
-def _feature_table(
-    frequencies: pd.DataFrame,
-    X: np.ndarray,
-    training: Training,
-    model: Model,
-    modules: int,
-    seed: int,
-) -> pd.DataFrame:
-    is_high = model.scores(X) > 0 if training.is_survival else training.labels == 1
-    return frequencies.head(X.shape[1]).assign(
-        difference=X[is_high].mean(axis=0) - X[~is_high].mean(axis=0) if X.size else 0.0,
-        weight=np.array(model.weights),
-        module=find_modules(X.T, modules, seed),
-    )
+    return replace(model, score_spreads=score_spreads([X, *classes], model))
 
 
 def _pair_table(study: Study, training: Training, final: PairModel, fit: Fit) -> pd.DataFrame:

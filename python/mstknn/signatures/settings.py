@@ -21,10 +21,10 @@ from mstknn.study.settings import (
 )
 
 MOST_PAIRS = 100
-_OWN_OPTIONS = {
-    "l1l2": ("frequency", "grid", "standardise", "inner_folds"),
-    "srda": ("size", "penalty", "repeats", "standardise", "inner_folds"),
-    "pairs": ("size",),
+METHOD_OPTIONS: dict[str, dict[str, Any]] = {  # The options that apply to each, with defaults.
+    "l1l2": {"frequency": 0.4, "grid": "sparse", "standardise": False, "inner_folds": 3},
+    "srda": {"size": None, "penalty": 1, "repeats": 100, "standardise": False, "inner_folds": 5},
+    "pairs": {"size": None},
 }
 _MOST_REPEATS = 1000  # Stability compares every two lists, and each repeat adds five.
 
@@ -49,7 +49,7 @@ class Method(Settings):
         "l1l2 finds a short list of features, and srda ranks them all; both take two classes or "
         "survival. pairs makes a few rules that each compare two rows, and also takes several "
         "classes.",
-        tuple(_OWN_OPTIONS),
+        tuple(METHOD_OPTIONS),
         python_help="Or an L1L2, an SRDA, or any scikit-learn estimator that ranks features.",
     )
     size: int | None = fields.whole(
@@ -92,7 +92,7 @@ class Method(Settings):
         """The method whose options apply. Any ranking takes those of srda."""
         if isinstance(self.method, str):
             return self.method
-        return "l1l2" if hasattr(self.method, "as_method") else "srda"  # Only L1L2 has that.
+        return "l1l2" if hasattr(self.method, "method_fields") else "srda"  # Only L1L2 has that.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,9 +118,9 @@ class Search(Method, Resources, Seeded):
         if isinstance(scale := vars(self).get("scale"), bool):  # Estimators call it that.
             vars(self).update(standardise=self.standardise or scale, scale=None)
         super().__post_init__()
-        for owner, options in _OWN_OPTIONS.items():
+        for owner, options in METHOD_OPTIONS.items():
             for option in options:
-                if getattr(self, option) and option not in _OWN_OPTIONS[self.family]:
+                if getattr(self, option) and option not in METHOD_OPTIONS[self.family]:
                     raise InputError(
                         f"`{option}` does not apply to this method. Leave it out, or use "
                         f'`method="{owner}"`.'

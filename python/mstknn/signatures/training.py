@@ -1,24 +1,27 @@
-"""What every method takes and gives: a `Training`, and a `Fit`."""
+"""What the methods share.
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+Each takes a `Training` and gives a `Fit`. Those that list features end in a ridge regression, and
+group their list into modules.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from threading import Event
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.progress import Monitor, Update, each
+from mstknn._support.progress import Update, each, part_of, unobserved
 from mstknn.stats.statistics import orthonormal_basis, residuals
-from mstknn.study.design import Design
-from mstknn.study.design import Split as Split
+from mstknn.study.design import Design, Split
 from mstknn.study.outcome import Outcome
 from mstknn.study.survival import log_rank_scores
 
 RISKS = ("low risk", "high risk")
+_STARTS, _MOST_STEPS = 10, 100  # Of k-means.
+_SAME = 1e-9  # Rows no farther apart than this share a module.
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
@@ -145,44 +148,24 @@ def fold_numbers(splits: list[Split]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Workers:
-    """The threads that a method may use, and where it shows its progress.
-
-    Work that is itself one of several parallel pieces has no monitor, and gives up at `stop`.
-    """
+    """The threads that a method may use, and the function that it tells of its progress."""
 
     threads: int = 1
-    monitor: Monitor | None = None
-    stop: Event | None = None
+    update: Update = unobserved
 
-    @contextmanager
-    def stage(self, name: str) -> Iterator[Update]:
-        if self.monitor is None:
-            self._check_stop()
-            yield self._check_stop
-        else:
-            with self.monitor.stage(name) as update:
-                yield update
+    def part(self, number: int, count: int) -> Self:
+        """For one of several steps that take about as long as each other."""
+        return replace(self, update=part_of(self.update, number / count, 1 / count))
 
-    def each(
-        self,
-        stage: str,
-        work: Callable[[Item], Done],
-        items: Sequence[Item],
-        stop: Event | None = None,
-    ) -> list[Done]:
-        """`stop` is set after Ctrl-C or an error, for the workers within the pieces."""
-        if self.monitor is not None:
-            with self.monitor.stage(stage) as update:
-                return each(work, items, self.threads, update, stop)
-        done = []
+    def each(self, work: Callable[[Item], Done], items: Sequence[Item]) -> list[Done]:
+        """One thread starts no pool, as it may be one of a pool's own."""
+        if self.threads > 1:
+            return each(work, items, self.threads, self.update)
+        done = list[Done]()
         for item in items:
-            self._check_stop()
+            self.update(len(done) / len(items))
             done.append(work(item))
         return done
-
-    def _check_stop(self, share: float = 0) -> None:
-        if self.stop and self.stop.is_set():
-            raise InterruptedError
 
 
 class Predictor(Protocol):
@@ -196,7 +179,7 @@ class Predictor(Protocol):
 
 @dataclass(frozen=True)
 class Fit:
-    """A method's whole work. `Signature` describes the tables."""
+    """What a method finds. `Signature` describes the tables."""
 
     final: Predictor  # Fitted to all samples. Its columns are the signature, best first.
     fold_models: Sequence[Predictor]
@@ -214,3 +197,87 @@ class Method(Protocol):
 
     def fit(self, training: Training, splits: list[Split], workers: Workers) -> Fit:
         """Those, and the final model."""
+
+
+@dataclass(frozen=True)
+class WeightedSum:
+    """A linear score on some columns. It is positive for a case, or a high risk."""
+
+    columns: np.ndarray
+    weights: np.ndarray
+    intercept: float
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        return X[:, self.columns] @ self.weights + self.intercept
+
+
+def spreads(X: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation, or 1 if it is constant."""
+    return np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Each row centred and of length 1, or zeros if it is constant."""
+    centred = rows - rows.mean(axis=-1, keepdims=True)
+    lengths = np.sqrt(np.einsum("...i,...i", centred, centred))[..., None]
+    return np.divide(centred, lengths, out=centred, where=lengths > 0)
+
+
+def ridge(centred: np.ndarray, y: np.ndarray, penalty: float) -> np.ndarray:
+    """(X'X + penalty I)^-1 X'y for centred X and y, by the smaller of X's two Gram matrices."""
+    if centred.shape[1] > len(centred):
+        return centred.T @ solve_shifted(centred @ centred.T, y, penalty)
+    return solve_shifted(centred.T @ centred, centred.T @ y, penalty)
+
+
+def solve_shifted(gram: np.ndarray, right: np.ndarray, penalty: float) -> np.ndarray:
+    """(gram + penalty I)^-1 right. It overwrites `gram`."""
+    least = 1e-14 * gram.trace()  # A smaller penalty is lost in rounding, and leaves it singular.
+    gram.flat[:: len(gram) + 1] += max(penalty, least)
+    return np.linalg.solve(gram, right)
+
+
+def fit_ridge(
+    training: Training, samples: np.ndarray, columns: np.ndarray, penalty: float, standardise: bool
+) -> WeightedSum:
+    """Ridge on these samples and columns, with its threshold at 0."""
+    values = training.X[np.ix_(samples, columns)]
+    spread = spreads(values) if standardise else 1
+    centred = (values - values.mean(axis=0)) / spread
+    weights = ridge(centred, training.targets(samples)[0], penalty) / spread
+    if training.is_survival:  # Risks are compared across folds, so all take one unit.
+        weights /= (values @ weights).std() or 1
+    threshold = training.threshold_weights(samples)[0] @ values @ weights
+    return WeightedSum(columns, weights, -float(threshold))
+
+
+def find_modules(rows: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """k-means under the distance 1 - r: each row's module, numbered from 1 as they appear."""
+    if not len(rows):
+        return np.zeros(0, int)
+    units, rng = unit(rows), np.random.default_rng(seed)
+    tries = [_refined(units, _first_centres(units, count, rng)) for _ in range(_STARTS)]
+    _, modules = max(tries, key=lambda attempt: attempt[0])
+    return pd.factorize(modules)[0] + 1
+
+
+def _first_centres(units: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """k-means++: a row is drawn by its distance from those drawn before."""
+    chosen, distances = list[int](), np.full(len(units), 2.0)
+    while len(chosen) < max(count, 1) and distances.any():
+        chosen.append(rng.choice(len(units), p=distances / distances.sum()))
+        distances = np.minimum(distances, 1 - units @ units[chosen[-1]])
+        distances[distances < _SAME] = 0
+    return units[chosen]
+
+
+def _refined(units: np.ndarray, centres: np.ndarray) -> tuple[float, np.ndarray]:
+    """The rows' total correlation with their centres, and their modules."""
+    modules = np.full(len(units), -1)
+    for _ in range(_MOST_STEPS):
+        correlations = units @ centres.T
+        modules, before = correlations.argmax(axis=1), modules
+        if np.array_equal(modules, before):
+            break
+        centres = unit((modules == np.unique(modules)[:, None]) @ units)
+    return round(float(correlations.max(axis=1).sum()), 9), modules

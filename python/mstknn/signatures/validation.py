@@ -8,23 +8,34 @@ from threading import Event
 import numpy as np
 import pandas as pd
 
-from mstknn.signatures.accuracy import FOLD_WIDENING, AnyAccuracy, calls, comparison, judged
-from mstknn.signatures.linear import WeightedSum, fit_ridge, ridge, unit
+from mstknn._support.errors import InputError
+from mstknn._support.progress import each
+from mstknn.signatures.accuracy import FOLD_WIDENING, AnyAccuracy, calls, judged
 from mstknn.signatures.pairs import PairMethod, best_correlations
 from mstknn.signatures.ranking import top_list
-from mstknn.signatures.results import Judgement
-from mstknn.signatures.training import Fit, Method, Predictor, Split, Training, Workers
+from mstknn.signatures.training import (
+    Method,
+    Predictor,
+    Training,
+    WeightedSum,
+    Workers,
+    fit_ridge,
+    ridge,
+    unit,
+)
 from mstknn.stats.statistics import LEVEL, orthonormal_basis, residuals
 from mstknn.study.classes import as_numbers
 from mstknn.study.covariates import p_of_terms
-from mstknn.study.design import NAMES_A_BATCH, Design, as_covariate
+from mstknn.study.design import NAMES_A_BATCH, Design, Split, as_covariate
 
 BEST_GENE, GENE_MODEL = "the best single gene", "a model of genes"
-COVARIATES = "the covariates alone"
+LEAST_IN_CLASS = 3  # One to hold out, and two for the inner folds.
 
+_FOLDS = 10
 _SHUFFLES, _JOINT_SHUFFLES = 199, 119  # The second test costs more for each.
 _BEST_ROWS = (1, 4, 16, 64, 256)
 _GENES = 50  # In the model of genes.
+_KEPT_GENES = 5  # The best single ones that a model keeps, as another platform may lack the first.
 _CONFOUNDED = 0.6  # A column is named if the scores keep less than this of their correlation.
 
 Learner = Callable[[Training, np.ndarray], WeightedSum]  # Fits one score to some samples.
@@ -38,28 +49,10 @@ class CrossValidation:
     method: Method
     folds: int
     seed: int
-    workers: Workers
 
     @property
     def is_of_pairs(self) -> bool:
         return isinstance(self.method, PairMethod)
-
-    def judge(
-        self, splits: list[Split], fit: Fit, permutations: int, others: pd.DataFrame
-    ) -> Judgement:
-        """All that the held-out samples say of a fit. `others` are the possible confounders."""
-        accuracy = self.accuracy(self.held_out_scores(splits, fit.fold_models))
-        judgement = Judgement(
-            accuracy=accuracy,
-            baselines=comparison({"the signature": accuracy} | self.baselines(splits)),
-            cohorts=self.by_cohort(accuracy),
-            confounders=self.confounders(accuracy.scores, others),
-            null_errors=self.null_errors(permutations) if permutations else np.empty(0),
-            why_powerless=self.why_powerless(),
-        )
-        if judgement.is_tested or not accuracy.beats_chance:
-            return judgement
-        return replace(judgement, signal_p=self.signal_p())
 
     def splits(self) -> list[Split]:
         return self.training.design.cohort_folds() or self.training.splits(self.folds, self.seed)
@@ -88,20 +81,25 @@ class CrossValidation:
         (drawn,) = self.training.design.shuffles([self.training.outcome.values], count, self.seed)
         return drawn.indices
 
-    def null_errors(self, count: int) -> np.ndarray:
+    def null_errors(self, count: int, workers: Workers) -> np.ndarray:
         """The balanced error of the whole cross-validation, for each of some shuffled outcomes."""
-        stop = Event()
+        stop = Event()  # Set after Ctrl-C or an error, so that the running shuffles give up.
+
+        def check_stop(share: float) -> None:
+            if stop.is_set():
+                raise InterruptedError
 
         def error(shuffle: np.ndarray) -> float:
             training = replace(self.training, outcome=self.training.outcome.on(shuffle))
             shuffled = replace(self, training=training)
             splits = shuffled.splits()
-            models = self.method.fold_models(training, splits, Workers(stop=stop))
+            models = self.method.fold_models(training, splits, Workers(1, check_stop))
             return shuffled.accuracy(shuffled.held_out_scores(splits, models)).balanced_error
 
-        return np.array(self.workers.each("Shuffle", error, list(self.shuffles(count)), stop))
+        shuffles = list(self.shuffles(count))
+        return np.array(each(error, shuffles, workers.threads, workers.update, stop))
 
-    def signal_p(self) -> float:
+    def signal_p(self, workers: Workers) -> float:
         """A permutation test of whether the rows follow the outcome, which refits no model.
 
         Half of the level goes to the best single rows. If they fail, the other half goes to rows
@@ -115,7 +113,7 @@ class CrossValidation:
             flat = targets[:, : 1 + _JOINT_SHUFFLES].reshape(-1, len(samples))
             fits = [_of_ridge(training.X, flat)]
             if self.is_of_pairs:
-                fits.append(best_correlations(training.X, flat, self.workers.threads))
+                fits.append(best_correlations(training.X, flat, workers))
             p = min(p, _combined_p(np.reshape(fits, (len(fits), len(targets), -1)).sum(axis=1).T))
         return min(2 * p, 1.0)
 
@@ -137,13 +135,23 @@ class CrossValidation:
         if len(covariates := Design(covariates=design.covariates).regressors):
             unadjusted = replace(design, covariates=pd.DataFrame())
             alone = Training(covariates.T, training.outcome, unadjusted)
-            found[COVARIATES] = self._baseline(_all_columns, alone, splits)
+            found["the covariates alone"] = self._baseline(_all_columns, alone, splits)
         return found
 
+    def final_baselines(self) -> list[tuple[str, WeightedSum]]:
+        """The simpler models of all samples, by name, for `predict`. Several classes have none."""
+        training, samples = self.training, self.training.samples
+        if training.score_count > 1:
+            return []
+        genes = best_genes(training, samples)
+        singles = genes.columns[:_KEPT_GENES, None]
+        fitted = [(BEST_GENE, fit_ridge(training, samples, one, 1, True)) for one in singles]
+        return [*fitted, (GENE_MODEL, genes)] if self.is_of_pairs else fitted
+
     def _baseline(self, learn: Learner, training: Training, splits: list[Split]) -> AnyAccuracy:
-        scores, trains = [], [train for train, _ in splits]
+        scores = []
         for one in training.for_each_score():
-            models = self.workers.each("Baselines", partial(learn, one), trains)
+            models = [learn(one, train) for train, _ in splits]
             scores.append(replace(self, training=one).held_out_scores(splits, models))
         return self.accuracy(scores[0] if len(scores) == 1 else np.transpose(scores))
 
@@ -162,6 +170,50 @@ class CrossValidation:
                 left = left.T.reshape(scores[known].shape)
                 found[str(name)] = replace(self, training=part).accuracy(left).concordance.value
         return dict(sorted(found.items(), key=lambda item: item[1])[:2])
+
+
+def fold_count(training: Training, folds: int | None) -> int:
+    """The number of outer folds, if the study can be cross-validated at all."""
+    design, fewest = training.design, int(training.class_sizes(training.samples).min())
+    unit = "samples" if design.subjects is None else "subjects"
+    have = f"{unit} in each class, but one class has {fewest}"
+    if training.is_survival:
+        have = f"{unit} with the event, but there are {fewest}"
+    if fewest < LEAST_IN_CLASS:
+        raise InputError(f"Nested folds need {LEAST_IN_CLASS} {have}. More are needed.")
+    if not training.targets(training.samples).any(axis=1).all():
+        raise InputError(
+            f"The columns of `adjust` and `cohort` fix {training.outcome.name} wholly, so its "
+            "effect cannot be told from theirs. Samples that differ in it alone are needed."
+        )
+    if design.cohorts is not None:
+        return _cohort_count(training, folds)
+    if folds and folds > fewest:
+        raise InputError(f"{folds} folds need as many {have}. Lower `folds`.")
+    if (fewest, folds) == (3, 2):
+        raise InputError(f"With 3 {unit} in a class, 2 folds leave too few to train on. Use 3.")
+    return folds or min(_FOLDS, fewest)
+
+
+def _cohort_count(training: Training, folds: int | None) -> int:
+    design = training.design
+    if folds is not None:
+        raise InputError("With `cohort`, the cohorts are the folds. Leave `folds` out.")
+    if len(splits := design.cohort_folds()) < 2:
+        raise InputError("All samples are of one cohort, so none can be left out. Omit `cohort`.")
+    for name, (train, held_out) in zip(design.cohort_names, splits, strict=False):
+        if training.class_sizes(train).min() < LEAST_IN_CLASS:
+            raise InputError(
+                f"Without the cohort {name}, a class has fewer than {LEAST_IN_CLASS} samples or "
+                "events to train on. Give the column as `adjust` in place of `cohort`."
+            )
+        subjects = design.subjects
+        if subjects is not None and np.isin(subjects[held_out], subjects[train]).any():
+            raise InputError(
+                f"A subject of the cohort {name} is also in another, so it cannot be left out. "
+                "Give the column as `adjust` in place of `cohort`."
+            )
+    return len(splits)
 
 
 def best_genes(training: Training, samples: np.ndarray, count: int = _GENES) -> WeightedSum:
