@@ -15,7 +15,7 @@ import pandas as pd
 from mstknn._support.resources import format_bytes, parse_bytes
 from mstknn.compare.labelling import Source, read_labels
 from mstknn.io import GeneSets, load, read_gene_sets, read_network, read_ontology, read_results
-from mstknn.io.expression.distances import read_distances
+from mstknn.io.expression.opening import read_distances
 from mstknn.io.knowledge.genelists import read_ids
 from mstknn.io.knowledge.mirna import read_mirna
 from mstknn.io.knowledge.pathways import read_pathways

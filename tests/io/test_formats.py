@@ -102,6 +102,17 @@ def test_gct_with_cls(write, labels):
     assert study.samples.to_dict() == {"class": {"A": "ALL", "B": "AML", "C": "ALL"}}
 
 
+def test_labels_that_programs_read_in_opposite_ways_are_refused(write):
+    with pytest.raises(InputError, match=r"first appear as 1, 0.*Write the names"):
+        read_study(write(GCT), write("3 2 1\n# ALL AML\n1 0 1\n", "a.cls"))
+
+
+def test_gct_13_keeps_numbers_that_only_look_like_its_gap(write):
+    text = "#1.3\n1\t3\t0\t0\nid\tA\tB\tC\ng-666\t-666.5\t-6660\t-666.0\n"
+    values = read_study(write(text)).expression.loc["g-666"]
+    np.testing.assert_array_equal(values, [-666.5, -6660, np.nan])
+
+
 def test_gct_13_and_numeric_cls(write):
     text = "#1.3\n1\t3\t1\t1\nid\tlocus\tA\tB\tC\nage\tna\t7\t8\t9\ng1\t11\t1\t2\t3\n"
     study = read_study(write(text), write("#numeric\n#dose\n0.5 1 2\n", "a.cls"))

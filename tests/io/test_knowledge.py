@@ -15,6 +15,7 @@ from mstknn.io import (
     read_mirna,
     read_network,
     read_ontology,
+    read_pathways,
     read_results,
 )
 
@@ -51,6 +52,7 @@ NETWORKS = {
     "reordered.csv": "kind,gene2,gene1\nx,B,A\nx,B,C\n",
     "grouped.csv": "Pair,,Evidence\nnode1,node2,score\nB,A,1\nB,C,2\n",
     "two headers.csv": "Link,Link\nsource,target\nB,A\nB,C\n",
+    "labels.csv": "Study:,liver\nExported,2024\nsource,target\nB,A\nB,C\n",
     "commented.txt": "# From a screen\nB A\nB C\n",
     "spaces.sif": "B pp A C\nD\n",
     "tabs.sif": "B\tinteracts with\tA\r\nB\tinteracts with\tC\r\n",
@@ -187,6 +189,26 @@ def test_entrez_ids_saved_as_floats_lose_their_fraction(write):
         ["1", "20", 0.5]
     ]
     assert read_gene_sets(write("term,entrez\nT,7157.0\n")).genes == {"T": {"7157"}}
+
+
+@pytest.mark.parametrize("id_", ["7,157", "7.157", "7\xa0157", "7,000", "7.16E+03"])
+@pytest.mark.parametrize(
+    ("reader", "text"),
+    [
+        (read_mirna, "miRNA\ttarget\tentrez\nmiR-1\tTP53\t{}\nmiR-1\tAKT1\t207\n"),
+        (read_mirna, "miRNA\ttarget\nmiR-1\t{}\nmiR-1\t207\n"),
+        (read_network, "source\ttarget\n{}\t207\n207\t672\n"),
+        (read_pathways, "source\ttarget\tsign\n207\t{}\t1\n207\t672\t1\n"),
+    ],
+)
+def test_an_entrez_id_that_a_spreadsheet_formatted_is_refused(write, reader, text, id_):
+    with pytest.raises(InputError, match=r"table\.txt has numbers with a thousands") as error:
+        reader(write(text.format(id_)))
+    assert repr(id_) in str(error.value)
+
+
+def test_a_symbol_that_a_spreadsheet_took_for_a_number_stops_nothing(write):
+    assert len(read_network(write("A\tB\nB\tC\n2.31E+19\tC\n"))) == 3
 
 
 def test_an_action_with_no_direction_gives_no_sign(write, caplog):

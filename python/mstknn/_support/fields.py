@@ -7,6 +7,7 @@ import dataclasses
 import math
 from collections.abc import Collection
 from dataclasses import MISSING
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,27 +27,20 @@ def switch(help: str, default: bool = False, **details: Any) -> Any:
 def whole(
     default: int | None, help: str, least: int = 1, most: float = math.inf, **details: Any
 ) -> Any:
-    def check(name: str, value: Any) -> int:
-        return options.whole_number(name, value, least, most)
-
+    check = partial(options.whole_number, least=least, most=most)
     return option(default, help, "N", check=check, shell_type=int, **details)
 
 
 def real(
     default: float | None, help: str, least: float = 0, most: float = math.inf, **details: Any
 ) -> Any:
-    def check(name: str, value: Any) -> float:
-        return options.real_number(name, value, least, most)
-
+    check = partial(options.real_number, least=least, most=most)
     return option(default, help, "X", check=check, shell_type=float, **details)
 
 
 def positive(default: float | None, help: str, most: float = math.inf, **details: Any) -> Any:
     """A number above 0."""
-
-    def check(name: str, value: Any) -> float:
-        return options.positive_number(name, value, most)
-
+    check = partial(options.positive_number, most=most)
     return option(default, help, "X", check=check, shell_type=float, **details)
 
 

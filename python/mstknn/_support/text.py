@@ -1,9 +1,9 @@
 """Users' names, made safe for where they are going."""
 
+import html
 import math
 import re
 from typing import TYPE_CHECKING
-from xml.sax.saxutils import escape
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,7 @@ def spreadsheet_text(text: str) -> str:
 
 
 def xml_text(text: str) -> str:
-    return escape(printable(text))
+    return html.escape(printable(text), quote=False)
 
 
 def format_table(table: "pd.DataFrame") -> str:

@@ -3,7 +3,6 @@
 Verbs import the engine only when they run, so that `--help` is instant.
 """
 
-import inspect
 import io
 import logging
 import sys
@@ -15,21 +14,19 @@ import typer
 
 from mstknn import __version__
 from mstknn._support.errors import InputError
-from mstknn._support.settings import Settings
 from mstknn._support.spelling import for_shell
-from mstknn.cli.analyses import analysis_verb
-from mstknn.cli.commands import Command, command
+from mstknn.cli.commands import Command, analysis_verb, command
 
 # By heading in --help: each verb's function in this package or, for an analysis, its
 # function and the class of its settings.
 VERBS: dict[str, dict[str, str | tuple[str, str]]] = {
-    "Start": {"demo": "start", "fetch": "start", "doctor": "start", "join": "join"},
+    "Start": {"demo": "start", "fetch": "start", "doctor": "start", "join": "analyses"},
     "Modules, pairs and markers": {
         "modules": ("modules:modules", "ModulesSettings"),
         "cluster": "cluster",
         "report": ("markers:analyse", "AnalyseSettings"),
-        "screen": "screen",
-        "select": "select",
+        "screen": "analyses",
+        "select": "analyses",
         "validate": ("validation.run:validate", "ValidateSettings"),
         "compare": ("compare:compare", "CompareSettings"),
     },
@@ -47,21 +44,21 @@ VERBS: dict[str, dict[str, str | tuple[str, str]]] = {
 }
 
 
-def make_app(arguments: Sequence[str] = ()) -> typer.Typer:
-    """With only the verb that the arguments name, if they name one: the rest take time to build."""
+def make_app(arguments: Sequence[str] | None = None) -> typer.Typer:
+    """With only what these arguments need, or else whole. Options take time to build."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
     verbs = [(name, panel, home) for panel, homes in VERBS.items() for name, home in homes.items()]
-    for name, panel, home in [verb for verb in verbs if verb[0] in arguments[:1]] or verbs:
-        verb = (
-            resolve_name(f"mstknn.cli.{home}:{name}")
-            if isinstance(home, str)
-            else analysis_verb(*home)
-        )
-        kinds = [p.annotation for p in inspect.signature(verb).parameters.values()]
-        if all(isinstance(kind, type) and issubclass(kind, Settings) for kind in kinds):
-            verb = command(verb)
-        app.command(name, cls=Command, rich_help_panel=panel)(verb)
+    named = [verb for verb in verbs if arguments and verb[0] == arguments[0]]
+    for name, panel, home in [] if arguments == ["--version"] else named or verbs:
+        if isinstance(home, str):
+            verb = resolve_name(f"mstknn.cli.{home}:{name}")
+        else:
+            verb = analysis_verb(*home)
+        if arguments is None or name in arguments:
+            app.command(name, cls=Command, rich_help_panel=panel)(command(verb))
+        else:  # It is only listed.
+            app.command(name, help=for_shell(verb.__doc__), rich_help_panel=panel)(lambda: None)
     return app
 
 

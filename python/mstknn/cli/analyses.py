@@ -1,44 +1,40 @@
-"""The verb of any analysis: check the output, call, print the findings, and write the result."""
+"""The analyses that end otherwise than `analysis_verb` has it: in a table, a list or a study."""
 
-import re
-from collections.abc import Callable
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from mstknn._support.groups import Output
-from mstknn._support.settings import Settings, called_with
+from mstknn._support.settings import called_with
 from mstknn._support.spelling import for_shell
-
-if TYPE_CHECKING:
-    from mstknn.pages.result import Result
-
-
-def analysis_verb(function: str, settings_class: str) -> Callable[..., None]:
-    """The verb that calls a function such as "compare:compare", with its package's settings."""
-    package = re.split("[.:]", function)[0]
-    declared = resolve_name(f"mstknn.{package}.settings:{settings_class}")
-
-    def verb(settings: Settings, output: Output) -> None:
-        deliver(
-            lambda: called_with(resolve_name(f"mstknn.{function}"), settings),
-            settings,
-            output,
-        )
-
-    verb.__annotations__["settings"], verb.__doc__ = declared, declared.__doc__
-    return verb
+from mstknn.cli.commands import deliver
+from mstknn.joining.settings import JoinSettings
+from mstknn.screening.settings import ScreenSettings
+from mstknn.selection.settings import SelectSettings
 
 
-def deliver(analyse: Callable[[], "Result"], settings: Settings, output: Output) -> None:
-    """An output that cannot be written is refused before the work starts."""
-    from mstknn._support.folders import PAGE, check_folder
-    from mstknn.engine.store.file import with_their_inputs
+def screen(settings: ScreenSettings, output: Output) -> None:
+    """Rank every pair of rows against markers, with significance and no clustering."""
+    from mstknn.screening.screen import Screen
+    from mstknn.screening.screen import screen as screened
 
-    inputs = with_their_inputs(settings.files())
-    if output.out is not None:
-        check_folder(output.out, (PAGE, *settings.WRITES), output.force, inputs)
-    result = analyse()
-    print(for_shell(result.summary()), flush=True)
-    if output.out is not None:
-        page = result.report().respelled(for_shell).write(output.out, output.force, inputs)
-        print(f"\nThe report is {page}")
+    if output.out is not None and settings.scratch is None:
+        out = output.out.expanduser().resolve()
+        settings = replace(settings, scratch=next(p for p in (out, *out.parents) if p.exists()))
+    deliver(lambda: Screen.of_screen(called_with(screened, settings)), settings, output)
+
+
+def select(settings: SelectSettings) -> None:
+    """Choose the rows that tell cases from controls, as a list for `features`."""
+    from mstknn import markers
+
+    print(for_shell(called_with(markers.select, settings).summary()))
+    if settings.out is not None:
+        print(f"\nThe list is {settings.out}")
+
+
+def join(settings: JoinSettings) -> None:
+    """Join cohorts into one study, with the genes that all of them measure, on one scale."""
+    from mstknn.joining import join
+
+    print(for_shell(called_with(join.join, settings).summary()))
+    if settings.out is not None:
+        print(f"\nexpression.tsv, samples.tsv and lost.tsv are in {settings.out}")

@@ -1,17 +1,23 @@
 """From settings to commands: each field becomes an option."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import MISSING
 from inspect import Parameter, Signature, getdoc, signature
-from typing import Annotated, Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from mstknn._support.errors import InputError
-from mstknn._support.settings import Option, Settings
+from mstknn._support.groups import Output
+from mstknn._support.settings import Option, Settings, called_with
 from mstknn._support.spelling import flag, for_shell
+
+if TYPE_CHECKING:
+    from mstknn.pages.result import Result
 
 _LAST_PANELS = ("Resources", "Output")
 
@@ -39,12 +45,8 @@ def command(verb: Callable[..., None]) -> Callable[..., None]:
 
     def call(**given: Any) -> None:
         values = {name: value for name, value in given.items() if value not in (None, [])}
-        verb(
-            *(
-                group(**{n: values[n] for n, *_ in group.options() if n in values})
-                for group in groups
-            )
-        )
+        parts = [{n: values[n] for n, *_ in group.options() if n in values} for group in groups]
+        verb(*(group(**part) for group, part in zip(groups, parts, strict=True)))
 
     parameters = sorted(declared.values(), key=_place)
     vars(call)["__signature__"] = Signature(parameters)
@@ -83,3 +85,31 @@ def _parameter(name: str, default: Any, option: Option, panel: str) -> Parameter
         default=Parameter.empty if default is MISSING else default,
         annotation=Annotated[kind | None if default is None else kind, info],
     )
+
+
+def analysis_verb(function: str, settings_class: str) -> Callable[..., None]:
+    """The verb that calls a function such as "compare:compare", with its package's settings."""
+    package = re.split("[.:]", function)[0]
+    declared = resolve_name(f"mstknn.{package}.settings:{settings_class}")
+
+    def verb(settings: Settings, output: Output) -> None:
+        deliver(lambda: called_with(resolve_name(f"mstknn.{function}"), settings), settings, output)
+
+    verb.__annotations__["settings"], verb.__doc__ = declared, declared.__doc__
+    return verb
+
+
+def deliver(analyse: Callable[[], "Result"], settings: Settings, output: Output) -> None:
+    """Print an analysis's findings, and write them. An output that is unfit is refused first."""
+    if output.out is None:
+        print(for_shell(analyse().summary()))
+        return
+    from mstknn._support.folders import PAGE, check_folder
+    from mstknn.engine.store.file import with_their_inputs
+
+    inputs = with_their_inputs(settings.files())
+    check_folder(output.out, (PAGE, *settings.WRITES), output.force, inputs)
+    result = analyse()
+    print(for_shell(result.summary()), flush=True)
+    page = result.report().respelled(for_shell).write(output.out, output.force, inputs)
+    print(f"\nThe report is {page}")

@@ -5,6 +5,7 @@ the table is checked for what would make it wrong: statistics, several measures 
 columns whose values are unlike the samples', a long layout, and a missing header or id column.
 """
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -70,7 +71,6 @@ class Request:
     details: bool = False  # Whether the columns that describe the rows are of any use.
     described: int = 0  # How many such columns follow the ids.
     whole: bool = False  # Whether all the other columns hold values.
-    gap: float | None = None  # A number that stands for a missing value.
 
     @property
     def is_fixed(self) -> bool:
@@ -315,8 +315,9 @@ def _refuse_other_than_samples(head: Table, names: dict[int, str]) -> None:
 def _choice(samples: list[str], head: Table) -> str:
     """A short value of `columns` that fits these columns and no others."""
     samples = [name for name in samples if name.startswith("LFQ intensity ")] or samples
-    start = _shared_start(samples)
-    end = _shared_start([name[len(start) :][::-1] for name in samples])[::-1]
+    start = os.path.commonprefix(samples)  # noqa: RUF071
+    ends = [name[len(start) :][::-1] for name in samples]
+    end = os.path.commonprefix(ends)[::-1]  # noqa: RUF071
     stems = dict.fromkeys(re.sub(r"\d.*\d|\d", "*", name) for name in samples)
     headings = dict(enumerate(as_text(head.cells.columns)))
     for patterns in [f"{start.rstrip(digits)}*{end.lstrip(digits)}"], [f"{start}*{end}"], stems:
@@ -324,11 +325,6 @@ def _choice(samples: list[str], head: Table) -> str:
         if len(patterns) <= _COLUMNS_SEEN and set(fitting) == set(samples):
             return ",".join(patterns)
     return ",".join(samples) if len(samples) <= _COLUMNS_SEEN else "PATTERN"
-
-
-def _shared_start(names: list[str]) -> str:
-    first, last = min(names), max(names)
-    return next(first[:end] for end in range(len(first), -1, -1) if last.startswith(first[:end]))
 
 
 def _refuse_ids_within_headings(names: list[str], tables: SampleTables, source: str) -> None:

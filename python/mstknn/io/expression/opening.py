@@ -1,4 +1,4 @@
-"""Opening an expression matrix in any form, and telling beforehand what memory that takes."""
+"""Opening a matrix, of expression or distances, in any form, and what memory that takes."""
 
 import math
 import os
@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
@@ -15,15 +16,15 @@ from mstknn._support.paths import FilePath, open_hdf5, split_hdf5
 from mstknn._support.paths import source_file as source_file
 from mstknn.io.expression import arrays
 from mstknn.io.expression.columns import Request, matching
-from mstknn.io.expression.delimited import FEWEST_LINES, PIECE_BYTES, from_frame
-from mstknn.io.expression.formats import read_text_matrix
+from mstknn.io.expression.delimited import FEWEST_LINES, PIECE_BYTES, from_frame, read_text_matrix
 from mstknn.io.expression.matrix import Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows, check_array
 from mstknn.io.expression.samples import SampleSource, SampleTables, match_samples
 from mstknn.io.settings import Layout
-from mstknn.io.text.cells import as_text
-from mstknn.io.text.files import OPENERS, WORKBOOKS, extension, read_pieces
-from mstknn.io.text.tables import Table
+from mstknn.io.text.cells import as_text, folded, to_numbers
+from mstknn.io.text.files import OPENERS, WORKBOOKS, extension, read_pieces, read_text
+from mstknn.io.text.layout import find_layout
+from mstknn.io.text.tables import Table, parse_rows, plain_name
 
 _IN_MEMORY = "the matrix"
 _BINARY = (".h5ad", ".npy")
@@ -177,3 +178,46 @@ def _hdf5_bytes(path: FilePath, is_anndata: bool, transpose: bool) -> int:
     part = _STORED_VALUE_COST * min(values, arrays.PART_VALUES)
     spooled = 2 * min(16 * values, arrays.SPOOL_BYTES)
     return 2 * _LIBRARY_BYTES + part + spooled + _ID_COST * (sizes["obs"] + sizes["var"])
+
+
+def read_distances(given: Any) -> np.ndarray:
+    """From a file with names along both sides, a DataFrame or an array; in the order of its rows.
+
+    One triangle may be left empty. The result is symmetric, and its diagonal is zero.
+    """
+    source, decimal = "the distance matrix", "."
+    if isinstance(given, str | os.PathLike):
+        text, source = read_text(given), Path(given).name
+        table = parse_rows(text.encode(), find_layout(text, source))
+        values, decimal = table.cells.iloc[:, 1:], table.decimal
+        is_used = (values.columns != "") | values.notna().any().to_numpy()
+        given = values.loc[:, is_used].set_axis(pd.Index(table.cells.iloc[:, 0]))
+    if np.ndim(given) != 2 or len(set(np.shape(given))) != 1 or len(given) < 2:
+        raise InputError(
+            f"Distances must form a square of at least 2 rows; {source} has {np.shape(given)}."
+        )
+    frame = pd.DataFrame(given)
+    names = as_text(frame.index)
+    # R rewrites the punctuation in column names, so only the same names can be in another order.
+    for key in folded, plain_name:
+        rows, columns = list(map(key, names)), list(map(key, as_text(frame.columns)))
+        if len(set(rows)) == len(rows) and set(rows) == set(columns):
+            frame = frame.iloc[:, pd.Index(columns).get_indexer(pd.Index(rows))]
+            break
+    matrix = np.array([to_numbers(column, source, decimal) for _, column in frame.items()]).T
+    matrix = np.where(np.isnan(matrix), matrix.T, matrix)
+    np.fill_diagonal(matrix, np.nan_to_num(matrix.diagonal()))
+
+    def refuse(wrong: np.ndarray, problem: str) -> None:
+        if wrong.any():
+            a, b = divmod(int(wrong.argmax()), len(names))
+            raise InputError(f"In {source}, the distance from {names[a]} to {names[b]} {problem}.")
+
+    refuse(~np.isfinite(matrix), "is missing or infinite. Give every distance")
+    slack = 1e-6 * np.abs(matrix).max()
+    refuse(np.diag(np.abs(matrix.diagonal()) > slack), "is not 0. Give distances, not similarities")
+    refuse(matrix < -slack, "is negative. Give distances, not similarities")
+    if not np.triu(matrix).any() or not np.tril(matrix).any():
+        return matrix + matrix.T
+    refuse(np.abs(matrix - matrix.T) > slack, "differs from the way back. Make them equal")
+    return np.maximum(matrix, matrix.T)

@@ -248,8 +248,12 @@ def _class_names(labels: list[str], names: list[str], source: str) -> list[str]:
         return labels
     numbers = [str(number) for number in range(len(names))]
     keys = numbers if set(distinct) <= set(numbers) else distinct
-    if keys is numbers and labels[0] != "0":  # GSEA would give the first name to the first label.
-        note(f"In {source}, label 0 is read as {names[0]}, though another label comes first.")
+    if keys is numbers and distinct != numbers[: len(distinct)]:
+        raise InputError(
+            f"The labels of {source} first appear as {listing(distinct)}. GSEA gives out the names "
+            f"({listing(names)}) in that order, and GenePattern by number. Write the names "
+            "themselves as labels."
+        )
     if len(keys) != len(names):
         raise InputError(f"{source} names {len(names)} classes but uses {len(keys)}. Correct it.")
     return [names[keys.index(label)] for label in labels]

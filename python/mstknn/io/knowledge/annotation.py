@@ -11,25 +11,21 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import check_overlap, listing
 from mstknn._support.paths import FilePath
-from mstknn.io.expression.formats import until
+from mstknn.io.expression.delimited import until
 from mstknn.io.text.cells import MISSING_NUMBER, as_text
 from mstknn.io.text.files import read_text
-from mstknn.io.text.ids import (
-    ALIAS,
-    ENTREZ,
-    FORMER,
-    IDS,
-    PROBE,
-    SPECIES,
-    SYMBOL,
-    find_ids,
-    id_key,
-    plain_id,
-)
+from mstknn.io.text.ids import ENTREZ, IDS, PROBE, SPECIES, SYMBOL, find_ids, id_key, plain_id
+from mstknn.io.text.lists import list_table
 from mstknn.io.text.tables import Table, frame_table, parse_table
 
 IdKind = Literal["symbol", "entrez"]
 
+# A second column of symbols is from another year or authority.
+_FORMER = (
+    *("previous*symbol*", "prevsymbol*", "oldsymbol*", "oldname*", "formersymbol*"),
+    *("symbol", "hgncsymbol", "hugogenesymbol", "ncbigenesymbol"),
+)
+_ALIAS = ("alias*", "*synonym", "*synonyms", "alternativesymbol*", "othersymbols")
 # The fly has a gene called nan, so only the usual spellings of a missing value count.
 _NO_GENE = MISSING_NUMBER - {"na", "nan"} | {"---", "NA", "NaN", "N/A", "#N/A", "NULL", "None"}
 _ENSEMBL_ID = re.compile(r"ENS[A-Z]+\d{6}")
@@ -195,7 +191,7 @@ def _tables(text: str, source: str) -> dict[str, Table]:
         return tables
     table = parse_table(text, source)
     if table.cells.shape[1] == 2 and table.find(*IDS) is None:
-        table = parse_table(text, source, header=False)  # A header is just one probe too many.
+        table = list_table(text, source)  # At worst, a header is one probe too many.
     return {source: table}
 
 
@@ -227,7 +223,7 @@ def _annotation(table: Table) -> Annotation:
     found = pd.DataFrame({"probe": ids, "symbol": genes(symbols), "entrez": genes(entrez)})
     found["control"] = control
     used = {column.name for column in (probes, symbols, entrez) if column is not None}
-    for name, headings in ("former", FORMER), ("alias", ALIAS):
+    for name, headings in ("former", _FORMER), ("alias", _ALIAS):
         if columns := [column for column in table.find_all(*headings) if column.name not in used]:
             found[name] = genes(*columns)
     if (species := table.find(*SPECIES)) is not None:

@@ -11,7 +11,7 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing, note
 from mstknn._support.paths import FilePath, split_hdf5
-from mstknn.io.expression.formats import is_geo_or_gct
+from mstknn.io.expression.delimited import is_geo_or_gct
 from mstknn.io.expression.matrix import kept_apart
 from mstknn.io.expression.opening import open_matrix
 from mstknn.io.knowledge.annotation import gene_columns

@@ -8,10 +8,11 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.paths import FilePath
-from mstknn.io.knowledge.interactions import SUBTYPES, link_table, of_other_species, subtype_of
+from mstknn.io.knowledge.networks import link_table, of_other_species
+from mstknn.io.knowledge.pathways import SUBTYPES, subtype_of
 from mstknn.io.text.cells import MISSING, are_row_numbers, as_text, to_number
 from mstknn.io.text.files import read_text
-from mstknn.io.text.ids import ENTREZ, SYMBOL, plain_id
+from mstknn.io.text.ids import ENTREZ, SYMBOL, whole_entrez
 from mstknn.io.text.rows import note_left_out
 from mstknn.io.text.tables import Table, frame_table, parse_table
 
@@ -67,13 +68,13 @@ def read_mirna(given: FilePath | pd.DataFrame, species: str | None = None) -> pd
         # Curators write actions in their own words. Those that name no direction give no sign.
         kinds = {cell: subtype_of(cell, table.decimal) or "unknown" for cell in set(actions)}
         subtypes = [by_sign[SUBTYPES[kinds[cell]].weight] for cell in actions]
-    cells = _filled(genes).map(plain_id)
-    numbers = cells if entrez is None else _filled(entrez)
+    cells = whole_entrez(_filled(genes), table.source)
+    numbers = cells if entrez is None else whole_entrez(_filled(entrez), table.source)
     links = pd.DataFrame(
         {
             "mirna": mirnas,
             "symbol": cells.mask(cells.str.isdigit(), ""),
-            "entrez": numbers.str.extract(r"^([0-9]+)(?:\.0+)?$", expand=False).fillna(""),
+            "entrez": numbers.where(numbers.str.isdigit(), ""),
             "is_factor": factors is not None,
             "subtype": subtypes,
         }

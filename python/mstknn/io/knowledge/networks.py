@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +14,40 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn._support.paths import FilePath
 from mstknn.io.knowledge.annotation import Annotation, IdKind
-from mstknn.io.knowledge.interactions import (
-    ENDS,
-    link_table,
-    of_other_species,
-    plain_entrez,
-    without_row_numbers,
-)
-from mstknn.io.text.cells import is_wordy, to_number, to_numbers
+from mstknn.io.text.cells import as_text, is_wordy, to_number, to_numbers
 from mstknn.io.text.files import check_text, extension, read_text
-from mstknn.io.text.ids import SPECIES
+from mstknn.io.text.ids import ROWS_SEEN, SPECIES, numbers_rows, whole_entrez
 from mstknn.io.text.layout import split
 from mstknn.io.text.rows import note_left_out
-from mstknn.io.text.tables import Table, frame_table, plain_name
+from mstknn.io.text.tables import Table, frame_table, parse_table, plain_name
 
 _BIOGRID = {"symbol": "officialsymbolinteractor", "entrez": "entrezgeneinteractor"}
 _NO_NAME = ["", "-", "NA"]
 _SCORE = r"-?(\d*[.,]\d+|[\d.,]+[eE]-\d+)"
 _STRING_ID = r"\d+\.\w*[A-Za-z]"  # A taxon id and a protein's id.
 _CODED = re.compile(rf"{_STRING_ID}|ENS[A-Z]+\d")
+_ENDS = [
+    *((f"{stem}1", f"{stem}2") for stem in ("node", "gene", "protein", "symbol", "v", "x", "var")),
+    *((f"{stem}a", f"{stem}b") for stem in ("preferredname", "gene", "protein", "interactor")),
+    *(("symbola", "symbolb"), ("source", "target"), ("from", "to"), ("start", "end")),
+    *(("bait", "prey"), ("regulator", "target"), ("tf", "target"), ("x", "y"), ("a", "b")),
+]
+_END_NAME = re.compile(r"(node|gene|protein|interactor|symbol|entrez|source|target)\D*[12]?")
+# The code of miRBase and KEGG, then NCBI's taxon ids, then names.
+_SPECIES = (
+    "hsa 9606 human homosapiens",
+    "mmu 10090 mouse musmusculus",
+    "rno 10116 rat rattusnorvegicus",
+    "dre 7955 zebrafish daniorerio",
+    "dme 7227 fly drosophilamelanogaster",
+    "cel 6239 worm caenorhabditiselegans",
+    "sce 559292 4932 yeast saccharomycescerevisiae",
+    "ath 3702 arabidopsis arabidopsisthaliana",
+    "gga 9031 chicken gallusgallus",
+    "bta 9913 cow bostaurus",
+    "ssc 9823 pig susscrofa",
+)
+_CODES = {name: names.split()[0] for names in _SPECIES for name in names.split()}
 
 
 def read_network(
@@ -156,7 +172,8 @@ def _sif_edges(text: str, source: str) -> pd.DataFrame:
             f"{source} holds no edges. SIF has a node, a relation and a target on a line, with "
             "tabs or spaces between. If this file has commas or semicolons, name it .csv."
         )
-    return pd.DataFrame(pairs, columns=["a", "b"]).apply(plain_entrez).assign(score=np.nan)
+    edges = pd.DataFrame(pairs, columns=["a", "b"]).apply(whole_entrez, source=source)
+    return edges.assign(score=np.nan)
 
 
 def _ends(table: Table, ids: IdKind, species: str | None) -> pd.DataFrame:
@@ -164,22 +181,21 @@ def _ends(table: Table, ids: IdKind, species: str | None) -> pd.DataFrame:
         raise InputError(
             f"{table.source} has one column. Give a line with two genes for each edge."
         )
-    for headings in [(f"{_BIOGRID[ids]}a", f"{_BIOGRID[ids]}b"), *ENDS]:
+    for headings in [(f"{_BIOGRID[ids]}a", f"{_BIOGRID[ids]}b"), *_ENDS]:
         if len(named := list(table.find_all(*headings))) == 2:
             a, b = named
             break
     else:
         table = without_row_numbers(table)
         a, b = _unnamed_ends(table)
-    a, b = plain_entrez(a), plain_entrez(b)
+    a, b = whole_entrez(a, table.source), whole_entrez(b, table.source)
     is_flag = b[:100].isin(["0", "1", "-1"]).all() and is_wordy(a[:100].tolist())
     if len(b) and (is_flag or b[:100].str.fullmatch(_SCORE).mean() > 0.5):
         raise InputError(
             f"{table.source} has scores where the second gene belongs. Give a line for each edge, "
             "with its two genes first."
         )
-    edges = pd.DataFrame({"a": a, "b": b, "score": _scores(table, b)})
-    return _usable(edges, table, species)
+    return _usable(pd.DataFrame({"a": a, "b": b, "score": _scores(table, b)}), table, species)
 
 
 def _unnamed_ends(table: Table) -> tuple[pd.Series, pd.Series]:
@@ -243,3 +259,51 @@ def _scores(table: Table, targets: pd.Series) -> np.ndarray | float:
     scores = to_numbers(column.set_axis(pd.Index(targets)), table.source, table.decimal)
     per_mille = plain_name(column.name) == "combinedscore" and (scores > 1).any()
     return scores / 1000 if per_mille else scores
+
+
+def link_table(text: str, source: str, headings: Collection[str] = ()) -> Table:
+    """Links, with or without a header. Two named ends show one, and so does any of `headings`."""
+
+    def are_headings(cells: list[str]) -> bool:
+        names = set(map(plain_name, cells))
+        has_ends = any(set(pair) <= names for pair in _ENDS[:-2])  # A, B, X and Y may be nodes.
+        is_named = len(list(filter(_END_NAME.fullmatch, names))) >= 2
+        return has_ends or is_named or not names.isdisjoint(headings)
+
+    return parse_table(text, source, are_headings=are_headings)
+
+
+def without_row_numbers(table: Table) -> Table:
+    """A table of links without a first column that merely numbers them."""
+    cells = table.cells[:ROWS_SEEN]
+    if cells.shape[1] < 3 or cells.empty:
+        return table
+    first, second, third = (as_text(cells.iloc[:, place]) for place in range(3))
+    is_headed = any(cells.columns) and numbers_rows(cells.iloc[:, 0])
+    counts = all(map(str.isdecimal, first)) and len(set(first)) == len(first)
+    if is_headed or (counts and is_wordy(second) and is_wordy(third)):
+        return replace(table, cells=table.cells.iloc[:, 1:])
+    return table
+
+
+def _species_code(name: object) -> str:
+    """The code of a common species. Any other stays as it is."""
+    return _CODES.get(plain_name(name), plain_name(name))
+
+
+def of_other_species(marks: pd.Series, species: str | None, source: str) -> pd.Series:
+    """Which rows are marked as another species'. If none is chosen, there must be only one."""
+    codes = {mark: _species_code(mark) for mark in marks.value_counts().index}
+    present = list(dict.fromkeys(codes.values()))
+    if not species and len(present) > 1:
+        raise InputError(
+            f"{source} holds several species ({listing(present)}). "
+            f"Choose one, as by `species={present[0]!r}`."
+        )
+    wanted = _species_code(species) if species else next(iter(present), "")
+    if present and wanted not in present:
+        raise InputError(
+            f"{source} has no usable row: none is of the species {species}. "
+            f"Choose `species` from: {listing(present, 12)}."
+        )
+    return marks.isin([mark for mark, code in codes.items() if code != wanted])

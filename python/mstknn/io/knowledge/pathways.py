@@ -1,33 +1,27 @@
 """Signed, directed pathways: from edge lists, or from KEGG's maps in KGML."""
 
+import functools
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
-from typing import Any
-from xml.etree import ElementTree
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.paths import FilePath
-from mstknn.io.knowledge.interactions import (
-    COMPOUND_PREFIXES,
-    Edge,
-    Pathway,
-    link_table,
-    plain_entrez,
-    subtype_of,
-    without_row_numbers,
-)
-from mstknn.io.text.cells import MISSING, folded, in_one_spelling
+from mstknn.io.knowledge.networks import link_table, without_row_numbers
+from mstknn.io.text.cells import MISSING, folded, in_one_spelling, to_number
 from mstknn.io.text.files import ARCHIVES, extension, read_members, read_text
+from mstknn.io.text.ids import whole_entrez
 from mstknn.io.text.rows import note_left_out
-from mstknn.io.text.tables import Table, frame_table
+from mstknn.io.text.tables import Table, frame_table, plain_name
 
 _SOURCE = ("source", "from", "start", "regulator", "tf", "node1", "gene1", "source*")
 _TARGET = ("target", "to", "end", "node2", "gene2", "target*")
@@ -38,6 +32,76 @@ _SIGN = (
 MAX_EDGES = 3_000_000  # Once entries and groups are expanded. All human maps give 154,000.
 _KGML = (".xml", ".kgml")
 _ACCESSION = re.compile(r"(\w+:)?[CDG]\d+")
+COMPOUND_PREFIXES = ("cpd:", "gl:", "dr:")
+
+
+class Subtype(NamedTuple):
+    weight: int
+    priority: int  # Between two nodes, only the subtypes of the highest priority count.
+    in_spia: bool = False  # Whether SPIA's weights know it. If not, it weighs 0 there.
+
+
+SUBTYPES = {
+    "missing interaction": Subtype(0, 4),
+    "expression": Subtype(1, 3, True),
+    "repression": Subtype(-1, 3, True),
+    "miRNA inhibition": Subtype(-1, 3, True),
+    "activation": Subtype(1, 2, True),
+    "inhibition": Subtype(-1, 2, True),
+    "reaction": Subtype(1, 2, True),
+    "binding/association": Subtype(1, 2),
+    "dissociation": Subtype(-1, 2),
+    "phosphorylation": Subtype(0, 2),
+    "dephosphorylation": Subtype(0, 2),
+    "ubiquitination": Subtype(0, 2),
+    "glycosylation": Subtype(0, 2),
+    "methylation": Subtype(0, 2),
+    "state change": Subtype(0, 2),
+    "compound": Subtype(1, 1),
+    "hidden compound": Subtype(1, 0),
+    "indirect effect": Subtype(1, 0),
+    "unknown": Subtype(0, 0),
+}
+_OTHER_WORDS = {
+    "activation": "activates activate stimulation stimulates positive up upregulates",
+    "inhibition": "inhibits inhibit negative down downregulates",
+    "expression": "tfmirnaactivation",
+    "repression": "represses tfmirnainhibition",
+    "reaction": "reactionsubstrate reactionproduct",
+    "binding/association": "binding association binds",
+    "indirect effect": "indirect",
+    "unknown": "regulation regulatoryloop regulatorynetwork",
+}
+_WORDS = {plain_name(name): name for name in SUBTYPES} | {
+    word: name for name, words in _OTHER_WORDS.items() for word in words.split()
+}
+_ARROWS = dict.fromkeys(("+", "->", "-->"), "activation")
+_ARROWS |= dict.fromkeys(("-", "\u2212", "-|", "--|"), "inhibition")
+
+Edge = tuple[str, str, str]  # Source, target and a key of SUBTYPES.
+
+
+@dataclass(frozen=True)
+class Pathway:
+    """A signed, directed graph. `nodes` holds the ends of all edges, and any unconnected nodes."""
+
+    id: str
+    title: str
+    nodes: frozenset[str]
+    edges: frozenset[Edge]
+    names: dict[str, str] = field(default_factory=dict)  # For those nodes that have one.
+    organism: str = ""  # KEGG's code, such as hsa.
+
+
+@functools.lru_cache(maxsize=1024)
+def subtype_of(cell: str, decimal: str = ".") -> str | None:
+    """The subtype that a word, an arrow or a number's sign stands for, if any."""
+    if known := _ARROWS.get(cell) or _WORDS.get(plain_name(cell.partition("(")[0])):
+        return known
+    number = to_number(cell, decimal)
+    if number is None:
+        return None
+    return "activation" if number > 0 else "inhibition" if number < 0 else "unknown"
 
 
 def read_pathways(given: Any) -> list[Pathway]:
@@ -115,8 +179,8 @@ def _edge_table(path: FilePath) -> Table:
 
 
 def _edge_list(table: Table, default_name: str) -> list[Pathway]:
-    sources = plain_entrez(table.require("sources", *_SOURCE)).tolist()
-    targets = plain_entrez(table.require("targets", *_TARGET, "gene")).tolist()
+    sources = whole_entrez(table.require("sources", *_SOURCE), table.source).tolist()
+    targets = whole_entrez(table.require("targets", *_TARGET, "gene"), table.source).tolist()
     if len(sources) > MAX_EDGES:
         raise InputError(f"{table.source} has more than {MAX_EDGES:,} edges. Keep fewer.")
     signs = table.require("signs", *_SIGN)
@@ -154,12 +218,26 @@ def _edge_list(table: Table, default_name: str) -> list[Pathway]:
 
 def _read_kgml(path: FilePath) -> list[Pathway]:
     """The maps in a KGML file, or in a folder, tar or zip archive of them."""
-    pathways, room, unknown = [], MAX_EDGES, set[str]()
+    pathways, count, unknown = [], 0, set[str]()
     for source, content in read_members(path, _KGML):
-        kegg_map = _Map(source, content, room)
-        pathways.append(kegg_map.pathway())
-        room = kegg_map.room
-        unknown |= kegg_map.unknown
+        root, edges = _kgml_root(content, source), set[Edge]()
+        for sources, targets, name in _kgml_links(root, source):
+            if (count := count + len(sources) * len(targets)) > MAX_EDGES:
+                raise InputError(
+                    f"With {source}, the maps expand to more than {MAX_EDGES:,} edges. "
+                    "Give the files of one organism."
+                )
+            if (subtype := subtype_of(name)) is None:
+                unknown.add(name)
+            edges |= {(a, b, subtype or "unknown") for a, b in product(sources, targets) if a != b}
+        nodes, names = set(), {}
+        for entry in root.findall("entry"):
+            nodes.update(members := _entry_nodes(entry))
+            if members and (label := _label(entry)):
+                names[members[0]] = label
+        id_ = root.attrib["name"].removeprefix("path:")
+        title, organism = root.get("title", id_), root.get("org", "")
+        pathways.append(Pathway(id_, title, frozenset(nodes), frozenset(edges), names, organism))
     if not pathways:
         raise InputError(f"{path} holds no KGML files. Their names must end in .xml or .kgml.")
     if unknown:
@@ -167,105 +245,65 @@ def _read_kgml(path: FilePath) -> list[Pathway]:
     return pathways
 
 
-class _Map:
-    """One KGML file. Genes lose their organism's prefix; compounds keep theirs, as cpd:C00031."""
+def _kgml_root(content: bytes, source: str) -> Element:
+    if re.search(b"<!(ENTITY|ATTLIST)", content.replace(b"\0", b"")):  # In UTF-16 too.
+        raise InputError(
+            f"{source} declares entities or other markup in its DOCTYPE, which KGML never "
+            "does, so it was not read. Download it again from KEGG."
+        )
+    try:
+        root = fromstring(content)  # This never fetches the DTD.
+    except (ParseError, LookupError, ValueError) as error:  # Or a bad encoding.
+        raise InputError(f"{source} is broken XML ({error}). Download it again.") from error
+    if root.tag != "pathway" or not root.get("name", "").removeprefix("path:"):
+        raise InputError(f"{source} is not KGML: it lacks a <pathway>, or that has no name.")
+    return root
 
-    def __init__(self, source: str, content: bytes, room: int) -> None:
-        self.source, self.room, self.unknown = source, room, set[str]()
-        if re.search(b"<!(ENTITY|ATTLIST)", content.replace(b"\0", b"")):  # In UTF-16 too.
-            raise InputError(
-                f"{source} declares entities or other markup in its DOCTYPE, which KGML never "
-                "does, so it was not read. Download it again from KEGG."
-            )
-        try:
-            self._root = ElementTree.fromstring(content)  # This never fetches the DTD.
-        except (ElementTree.ParseError, LookupError, ValueError) as error:  # Or a bad encoding.
-            raise InputError(f"{source} is broken XML ({error}). Download it again.") from error
-        self._entries = {entry.get("id"): entry for entry in self._root.findall("entry")}
-        self._members: dict[str | None, set[str]] = {}
 
-    def pathway(self) -> Pathway:
-        about = self._root.attrib if self._root.tag == "pathway" else {}
-        if not (id_ := about.get("name", "").removeprefix("path:")):
-            raise InputError(
-                f"{self.source} is not KGML: it lacks a <pathway>, or that has no name."
-            )
-        edges = set()
-        for sources, targets, subtype in (*self._relations(), *self._reactions()):
-            self._spend(len(sources) * len(targets))
-            edges |= {(a, b, subtype) for a, b in product(sources, targets) if a != b}
-        nodes, names = set(), {}
-        for entry in self._entries.values():
-            nodes.update(members := _entry_nodes(entry))
-            if members and (graphics := entry.find("graphics")) is not None:
-                label = graphics.get("name", "").removesuffix("...").strip()
-                if name := _name_in(label, entry.get("type") == "gene"):
-                    names[members[0]] = name
-        title, organism = about.get("title", id_), about.get("org", "")
-        return Pathway(id_, title, frozenset(nodes), frozenset(edges), names, organism)
+def _kgml_links(root: Element, source: str) -> Iterator[tuple[set[str], set[str], str]]:
+    """The sources, targets and subtype of each relation, and of each step of a reaction."""
+    entries = {entry.get("id"): entry for entry in root.findall("entry")}
 
-    def _relations(self) -> Iterator[tuple[set[str], set[str], str]]:
-        for relation in self._root.findall("relation"):
-            if relation.get("type") == "maplink":
-                continue
-            sources, targets = (self._nodes(relation.get(end)) for end in ("entry1", "entry2"))
-            for name in [tag.get("name", "") for tag in relation.findall("subtype")] or ["unknown"]:
-                if not (subtype := subtype_of(name)):
-                    self.unknown.add(name)
-                yield sources, targets, subtype or "unknown"
-
-    def _reactions(self) -> Iterator[tuple[set[str], set[str], str]]:
-        """Substrate to enzyme to product. A reaction has the id of its enzyme's entry."""
-        for reaction in self._root.findall("reaction"):
-            enzymes = self._nodes(reaction.get("id"))
-            reversible = reaction.get("type") == "reversible"
-            for side in "substrate", "product":
-                for tag in reaction.findall(side):
-                    compounds = self._nodes(tag.get("id"))
-                    if reversible or side == "substrate":
-                        yield compounds, enzymes, "reaction"
-                    if reversible or side == "product":
-                        yield enzymes, compounds, "reaction"
-
-    def _nodes(self, id_: str | None) -> set[str]:
+    @functools.cache
+    def nodes(id_: str | None) -> set[str]:
         """The genes and compounds of an entry and, if it is a group, of all that it holds."""
-        if id_ not in self._members:
-            nodes, waiting, seen = set[str](), [id_], set()
-            while waiting:
-                if (current := waiting.pop()) in seen:
-                    continue
-                seen.add(current)
-                if current is None or (entry := self._entries.get(current)) is None:
-                    raise InputError(
-                        f"{self.source} refers to the entry with id {current}, which it does not "
-                        "have. Download it again, as KGML 0.7.1 or later."
-                    )
-                members, parts = _entry_nodes(entry), entry.findall("component")
-                self._spend(len(members) + len(entry))
-                nodes.update(members)
-                waiting += [part.get("id") for part in parts]
-            self._members[id_] = nodes
-        return self._members[id_]
+        found, waiting, seen = set[str](), {id_}, set()
+        while waiting:
+            seen.add(current := waiting.pop())
+            if current is None or current not in entries:
+                raise InputError(
+                    f"{source} refers to the entry with id {current}, which it does not have. "
+                    "Download it again, as KGML 0.7.1 or later."
+                )
+            found.update(_entry_nodes(entries[current]))
+            waiting |= {part.get("id") for part in entries[current].findall("component")} - seen
+        return found
 
-    def _spend(self, links: int) -> None:
-        self.room -= links
-        if self.room < 0:
-            raise InputError(
-                f"With {self.source}, the maps expand to more than {MAX_EDGES:,} edges. "
-                "Give the files of one organism."
-            )
+    for relation in root.findall("relation"):
+        if relation.get("type") != "maplink":
+            for name in [tag.get("name", "") for tag in relation.findall("subtype")] or ["unknown"]:
+                yield nodes(relation.get("entry1")), nodes(relation.get("entry2")), name
+    for reaction in root.findall("reaction"):  # It has the id of its enzyme's entry.
+        enzymes, is_reversible = nodes(reaction.get("id")), reaction.get("type") == "reversible"
+        for tag in *reaction.findall("substrate"), *reaction.findall("product"):
+            if is_reversible or tag.tag == "substrate":
+                yield nodes(tag.get("id")), enzymes, "reaction"
+            if is_reversible or tag.tag == "product":
+                yield enzymes, nodes(tag.get("id")), "reaction"
 
 
-def _name_in(label: str, is_gene: bool) -> str:
+def _label(entry: Element) -> str:
     """A gene's label lists its synonyms. A compound's is its name or, often, its accession."""
-    if not is_gene:
+    graphics = entry.find("graphics")
+    label = "" if graphics is None else graphics.get("name", "").removesuffix("...").strip()
+    if entry.get("type") != "gene":
         return "" if _ACCESSION.fullmatch(label) else label
     symbol = label.partition(",")[0].strip()
     return "" if " " in symbol else symbol
 
 
-def _entry_nodes(entry: ElementTree.Element) -> list[str]:
-    """Links to other maps have none, and nor have orthologs, which the organism lacks."""
+def _entry_nodes(entry: Element) -> list[str]:
+    """Its genes, without their organism, or its compounds. Maps and orthologs are no nodes."""
     kind, names = entry.get("type"), entry.get("name", "").split()
     if kind == "gene":
         return [name.rpartition(":")[2] for name in names]

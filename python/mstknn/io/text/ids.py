@@ -44,12 +44,6 @@ _OTHER = (
 _GENES = (*PROBE, *SYMBOL, *ENTREZ, "feature", "features", "probes")
 IDS = (*_GENES, *ENSEMBL, *PROTEIN, *_OTHER)
 
-# A second column of symbols is from another year or authority.
-FORMER = (
-    *("previous*symbol*", "prevsymbol*", "oldsymbol*", "oldname*", "formersymbol*"),
-    *("symbol", "hgncsymbol", "hugogenesymbol", "ncbigenesymbol"),
-)
-ALIAS = ("alias*", "*synonym", "*synonyms", "alternativesymbol*", "othersymbols")
 SPECIES = ("species", "organism", "taxid", "taxonid", "taxon", "taxonomyid")
 FOLD_CHANGE = ("log2foldchange", "logfc", "log2fc", "lfc", "avglog2fc", "logfoldchanges")
 
@@ -60,6 +54,7 @@ _ROW_NAMES = re.compile(r"rownames?|rn")
 ROWS_SEEN = 1000  # What a column holds is judged from this many rows.
 _ROW_NUMBER = re.compile(r"0|[1-9]\d{0,5}")  # Larger numbers are Entrez or probe ids.
 _DECORATED = re.compile(r"(\d+)[.,]0+|(ENS[A-Z]+\d{6,})\.\d+(?:_\w+)?", re.IGNORECASE)
+_FORMATTED = re.compile(r"[1-9]\d{0,2}([.,'\s]\d{3})+([.,]0+)?|\d([.,]\d+)?[eE]\+\d+")
 _STATISTIC = re.compile(
     r"(avg)?(log2?)?(fc|foldchange)|lfc|basemean|aveexpr|logcpm|rank|score|t|stat"
     r"|(adj)?[pq](val(ue)?)?(adj)?|fdr"
@@ -109,6 +104,22 @@ def plain_id(id_: str) -> str:
     """An Entrez id without the .0 of a float, and an Ensembl id without its version."""
     match = _DECORATED.fullmatch(id_) if "." in id_ or "," in id_ else None
     return (match[1] or match[2]) if match else id_
+
+
+def whole_entrez(column: pd.Series, source: str) -> pd.Series:
+    """A column of genes, in which Entrez ids have lost the .0 of a float.
+
+    Those that a spreadsheet has formatted are refused: 7,157 may be two ids, and 7.16E+03 any.
+    """
+    if is_wordy(column[:ROWS_SEEN].tolist()):
+        return column
+    odd = [id_ for id_ in column.unique() if not id_.isdecimal()]
+    if formatted := list(filter(_FORMATTED.fullmatch, odd)):
+        raise InputError(
+            f"{source} has numbers with a thousands separator or an exponent where gene ids "
+            f"belong, such as {formatted[0]!r}. Save them as plain whole numbers."
+        )
+    return column.map(plain_id) if odd else column
 
 
 def id_key(id_: str) -> str:

@@ -3,11 +3,12 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 from mstknn._support.errors import InputError
-from mstknn.io.text.cells import decimal_mark, shape, to_number
+from mstknn.io.text.cells import decimal_mark, is_wordy, shape, to_number
 from mstknn.io.text.files import check_text
 
 _COMMENT = ("#", "!", "^", '"#')
@@ -16,15 +17,20 @@ _LINE = re.compile(r'(?:[^"\n]++|(?<![^\s,;|])"(?:[^"]|"")*+"(?![^\s,;|])|")++')
 _FILLED = re.compile(r'[^\s,;|"]')
 _PADDING_CELLS = 1 << 19  # Short rows are padded, which could make gigabytes of a small file.
 _SHEET_COLUMNS = 16_384  # A spreadsheet may save all of its columns, filled or not.
-_Line = re.Match[str]
 _SAMPLE_LINES = 60
 _SAMPLE_CHARACTERS = 20_000  # Wide tables show their layout in fewer lines.
+TITLE_LINES = 5  # A usual heading is looked for in this many first lines.
+
+_Line = re.Match[str]
+_Rows = list[list[str]]
+HeaderTest = Callable[[list[str]], bool]
 
 
 @dataclass(frozen=True)
 class Layout:
     """Where the rows of a table start, and how to split them."""
 
+    source: str
     separator: str  # " " stands for any run of spaces.
     decimal: str
     names: list[str]  # One for every cell of a row; empty where the header gives none.
@@ -64,12 +70,12 @@ def find_separator(lines: list[str], spaces: bool = True) -> str:
 
 
 def find_layout(
-    text: str, source: str, header: bool = True, header_row: int | None = None
+    text: str, source: str, header_row: int | None = None, are_headings: HeaderTest | None = None
 ) -> Layout:
-    """Look past titles, comments and blank rows for the table's header.
+    """Look past titles, comments and blank rows for the header. `text` may be a file's start.
 
-    A stated `header_row` is the header's line, from 1, or 0 if there is none. `text` may be just
-    the first whole lines of a long file.
+    A stated `header_row` is the header's line, from 1, or 0 if there is none. A table that need
+    not have a header gives `are_headings`, which knows the usual ones among the cells of a row.
     """
     check_text(text, source)
     comments, lines = _first_lines(text, _line_start(text, header_row, source))
@@ -81,26 +87,24 @@ def find_layout(
     width = Counter(map(len, body)).most_common(1)[0][0]
     used = min(width, sorted(map(_extent, body))[len(body) // 2])
 
-    stated = header_row is not None
-    top = 0 if stated else next((i for i, row in enumerate(rows) if _spans(row, used)), 0)
-    first_row = lines[top].start()
-    above_table = [line[0] for line in comments if line.start() < first_row]
-    commented = _commented_header(above_table, rows[top:], separator, used, width)
-    if not stated and _is_title([line[0] for line in lines[top : top + 2]], rows[top:], separator):
-        top += 1
-    if not stated and header and _groups_columns([row[:used] for row in rows[top : top + 3]]):
-        top += 1
-    names, start = rows[top], lines[top].end()
-    if header_row:
-        names = [names[0].lstrip("# "), *names[1:]]
-    elif header_row == 0:
-        names, start = [""] * width, lines[0].start()
-    elif commented and lines[top].start() == first_row:
-        names, start = commented, first_row
-    elif not header:
+    top = next((place for place, row in enumerate(rows) if _spans(row, used)), 0)
+    above = [line[0] for line in comments if line.start() < lines[top].start()]
+    if header_row == 0:
+        names, top, start = [""] * width, 0, lines[0].start()
+    elif header_row is not None:
+        names, top, start = [rows[0][0].lstrip("# "), *rows[0][1:]], 0, lines[0].end()
+    else:
+        labels, has_header = _label_rows(lines[top:], rows[top:], separator, used, are_headings)
+        commented = [] if labels else _commented_header(above, rows[top:], separator, used, width)
+        top += labels
         names, start = [""] * width, lines[top].start()
-    elif width == 2 and top and len(rows[top - 1]) == 1 and _is_data(rows[top:]):
-        names, start = rows[top - 1], lines[top].start()
+        if commented:
+            names = commented
+        elif width == 2 and top and len(rows[top - 1]) == 1 and _is_data(rows[top:]):
+            names = rows[top - 1]  # R's header for one column.
+        elif has_header:
+            names, start = rows[top], lines[top].end()
+
     if is_short := len(names) == width - 1 and any(_extent(row) == width for row in body):
         names = ["", *names]
     header_cells = len(names)
@@ -118,13 +122,55 @@ def find_layout(
     cells = islice((cell for row in rows[top + 1 :] for cell in row[1:]), 500)
     decimal = (proven := decimal_mark(cells)) or ("," if separator == ";" else ".")
     margin = min(len(row) - _extent(row[::-1]) for row in (names, *rows[top:]))
-    above = text[:start].encode()
-    place = len(above), above.count(b"\n")
-    return Layout(separator, decimal, names, margin, *place, bool(proven), header_cells, is_short)
+    place = len(text[:start].encode()), text.count("\n", 0, start)
+    return Layout(
+        source, separator, decimal, names, margin, *place, bool(proven), header_cells, is_short
+    )
+
+
+def _label_rows(
+    lines: list[_Line], rows: _Rows, separator: str, used: int, are_headings: HeaderTest | None
+) -> tuple[int, bool]:
+    """How many full rows are only titles or labels, and whether the next is a header."""
+    if are_headings is not None and (known := _known_headers(rows, are_headings)):
+        return min(known, key=lambda place: _has_repeats(rows[place])), True
+    count = int(_is_title([line[0] for line in lines[:2]], rows, separator))
+    count += _groups_columns([row[:used] for row in rows[count : count + 3]])
+    return count, are_headings is None or _is_unlike_rest(rows[count:])
+
+
+def _known_headers(rows: _Rows, are_headings: HeaderTest) -> list[int]:
+    """The first rows that hold usual headings. A node may be called gene1 too, but that recurs."""
+    found = []
+    for place, row in enumerate(rows[:TITLE_LINES]):
+        below = {cell for other in rows[place:] if other != row for cell in other}
+        if are_headings([cell for cell in row if cell not in below]):
+            found.append(place)
+        elif _repeats_below(rows[place:]):
+            break  # The data has begun.
+    return found
+
+
+def _is_unlike_rest(rows: _Rows) -> bool:
+    """Whether the first row is as R and pandas head a table, or has a word above numbers."""
+    first, *rest = rows
+    columns = [list(cells) for cells in zip_longest(*rest, fillvalue="")]
+    if rest and not first[0] and any(columns[0]):
+        return True
+    if not rest or any(is_wordy([cell]) and cell in row for cell in first for row in rest):
+        return False
+    if all(len(row) == len(first) + 1 for row in rest):
+        return True
+    if first == list(map(str, range(len(first)))):  # The headings that pandas makes up.
+        return is_wordy(columns[0])
+    return any(
+        is_wordy([top]) and not is_wordy(cells) and re.search(r"\d", "".join(cells))
+        for top, cells in zip(first, columns, strict=False)
+    )
 
 
 def _commented_header(
-    comments: list[str], rows: list[list[str]], separator: str, used: int, width: int
+    comments: list[str], rows: _Rows, separator: str, used: int, width: int
 ) -> list[str]:
     """The headings in a comment above the table's `rows`, if that is its header."""
     fitting = {}
@@ -175,7 +221,7 @@ def _spans(row: list[str], width: int) -> bool:
     return _extent(row) >= max(min(width, 2), width - 1) and 2 * sum(map(bool, row)) >= width
 
 
-def _is_title(lines: list[str], rows: list[list[str]], separator: str) -> bool:
+def _is_title(lines: list[str], rows: _Rows, separator: str) -> bool:
     """Whether a line as wide as the table is prose, with spaced commas, above the real header."""
     if len(rows) < 3 or separator not in ",;":
         return False
@@ -185,12 +231,16 @@ def _is_title(lines: list[str], rows: list[list[str]], separator: str) -> bool:
     return (title or data) and not header and not _is_data(rows[1:])
 
 
-def _groups_columns(rows: list[list[str]]) -> bool:
+def _groups_columns(rows: _Rows) -> bool:
     """Whether the first row, with gaps or repeats, only labels groups of the second's headings."""
     if len(rows) < 3 or "" in rows[1][1:] or _has_number(rows[1]) or not _has_number(rows[2]):
         return False
     above, header, _ = rows
-    return "" in above[1:] or (len(set(above)) < len(above) and len(set(header)) == len(header))
+    return "" in above[1:] or (_has_repeats(above) and not _has_repeats(header))
+
+
+def _has_repeats(row: list[str]) -> bool:
+    return len(set(row)) < len(row)
 
 
 def _has_number(row: list[str]) -> bool:
@@ -198,11 +248,14 @@ def _has_number(row: list[str]) -> bool:
     return any(cell and to_number(cell) is not None for cell in row[1:])
 
 
-def _is_data(rows: list[list[str]]) -> bool:
+def _is_data(rows: _Rows) -> bool:
     """Whether the first row is no header, since it has numbers or cells like those below it."""
+    name = rows[0][0]
+    is_of_series = len(rows) > 1 and shape(name) == shape(rows[1][0]) and "0" in shape(name)
+    return _has_number(rows[0]) or is_of_series or _repeats_below(rows)
+
+
+def _repeats_below(rows: _Rows) -> bool:
+    """Whether a cell of the first row, other than its id, recurs in its column."""
     first, *below = rows
-    if _has_number(first):
-        return True
-    if below and re.search(r"\d", first[0]) and shape(first[0]) == shape(below[0][0]):
-        return True
     return any(a and a == b for row in below for a, b in zip(first[1:], row[1:], strict=False))

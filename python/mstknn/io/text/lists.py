@@ -7,20 +7,20 @@ from pathlib import Path
 
 from mstknn._support.errors import InputError
 from mstknn._support.paths import FilePath
-from mstknn.io.text.cells import as_text, to_number, unguarded
+from mstknn.io.text.cells import as_text, unguarded
 from mstknn.io.text.files import check_text, read_text
-from mstknn.io.text.ids import FOLD_CHANGE, find_ids, names_ids, names_rows
-from mstknn.io.text.layout import find_layout, find_separator, split
+from mstknn.io.text.ids import FOLD_CHANGE, find_ids, names_ids
+from mstknn.io.text.layout import TITLE_LINES, find_layout, find_separator, split
 from mstknn.io.text.rows import feature_rows
 from mstknn.io.text.tables import Table, parse_table, plain_name
 
 CHOSEN_WITH = "chosen with samples"
 
 _ESCAPED = "# Each line below is one id, as a JSON string.\n"
+_NO_ID = ("#", "```")  # A comment, and the fence of a list that was copied from Markdown.
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _PLAIN = re.compile(r'\w([^"]*[^"\s])?')
 _SPREADSHEET_SYNTAX = re.compile(r'\\.|(?<=^")[=+\-@ ]|(?<=[,;])[=+\-@ ]')
-_TITLE_LINES = 5
 
 
 def read_list(path: FilePath) -> list[str]:
@@ -42,12 +42,12 @@ def ids_in(table: Table, place: int) -> list[str]:
 def single_column(text: str, source: str, genes: bool = False) -> list[str] | None:
     """The ids of a text that is no table, without their heading. `genes` hold no spaces."""
     check_text(text, source)
-    lines = [line for line in text.split("\n") if line.strip() and line[0] != "#"]
+    lines = [line for line in text.split("\n") if line.strip() and not line.startswith(_NO_ID)]
     if text.startswith(_ESCAPED):
         return [_unescaped(line, source) for line in lines]
     if all(map(_QUOTED.fullmatch, lines)):
         ids = [line[1:-1].replace('""', '"').strip() for line in lines]
-        if text.startswith(f"# {CHOSEN_WITH}:"):
+        if text.startswith(f"# {CHOSEN_WITH}:"):  # Ours have no heading.
             return ids
     else:
         separator = find_separator(lines[:1000], spaces=False)
@@ -59,7 +59,7 @@ def single_column(text: str, source: str, genes: bool = False) -> list[str] | No
         if len(rows) == 1 and any(plain_name(cell) in FOLD_CHANGE for cell in rows[0]):
             return []  # The header of results that no row passed.
         ids = rows[0] if len(rows) == 1 else [row[0] for row in rows]
-    top = [names_ids(id_) or (genes and id_ == "x") for id_ in ids[:_TITLE_LINES]]  # R writes x.
+    top = [names_ids(id_) or (genes and id_ == "x") for id_ in ids[:TITLE_LINES]]  # R writes x.
     return list(filter(None, ids[top.index(True) + 1 :] if any(top) else ids))
 
 
@@ -73,16 +73,8 @@ def _is_table(text: str, source: str) -> bool:
 
 
 def list_table(text: str, source: str) -> Table:
-    """A table whose first row is a header only if it names ids, or has a word above a number."""
-    table = parse_table(text, source)
-    names = list(table.cells.columns)
-    if table.cells.empty or any(map(names_ids, names)) or names_rows(names[0]):
-        return table
-    for name, cell in zip(names, table.cells.iloc[0], strict=True):
-        is_number = cell and to_number(cell, table.decimal) is not None
-        if is_number and to_number(name, table.decimal) is None:
-            return table
-    return parse_table(text, source, header=False)
+    """A list with further columns, with or without a header."""
+    return parse_table(text, source, are_headings=lambda cells: any(map(names_ids, cells)))
 
 
 def _unescaped(line: str, source: str) -> str:
@@ -99,7 +91,7 @@ def list_text(ids: Iterable[str], records: Mapping[str, object] | None = None) -
     """
     ids = list(ids)
     comments = "".join(f"# {name}: {_json(value)}\n" for name, value in (records or {}).items())
-    headings = (names_ids(id_) or id_ == "x" for id_ in ids[:_TITLE_LINES])
+    headings = (names_ids(id_) or id_ == "x" for id_ in ids[:TITLE_LINES])
     if all(map(_PLAIN.fullmatch, ids)) and all(map(str.isprintable, ids)) and not any(headings):
         return comments + "".join(f'"{id_}"\n' for id_ in ids)
     return _ESCAPED + comments + "".join(f"{_json(id_)}\n" for id_ in ids)

@@ -19,7 +19,7 @@ from mstknn._support.notes import listing
 from mstknn._support.paths import FilePath
 from mstknn.io.text.cells import as_text, composed, decimal_mark, doubtful_thousands, folded
 from mstknn.io.text.files import read_text
-from mstknn.io.text.layout import Layout, find_layout
+from mstknn.io.text.layout import HeaderTest, Layout, find_layout
 
 # pandas reads the commonest spellings quickly; `to_numbers` knows the rest.
 _COMMON_MISSING = ["", "NA", "NaN", "nan", "null", "NULL", "N/A", "#N/A"]
@@ -89,23 +89,19 @@ def frame_table(frame: pd.DataFrame, source: str) -> Table:
 
 
 def parse_table(
-    text: str,
-    source: str,
-    header: bool = True,
-    header_row: int | None = None,
-    rows: int | None = None,
+    text: str, source: str, header_row: int | None = None, are_headings: HeaderTest | None = None
 ) -> Table:
-    """Split text, or only its first `rows`, into a table of stripped strings."""
-    layout = find_layout(text, source, header, header_row)
-    cells = _tidy(_parse(text.encode(), layout, source, dtype=object, nrows=rows), layout, source)
+    """Split text into a table of stripped strings. The options are those of `find_layout`."""
+    layout = find_layout(text, source, header_row, are_headings)
+    cells = _tidy(_parse(text.encode(), layout, dtype=object), layout)
     unnamed = [at for at, name in enumerate(layout.names) if not name and at != layout.margin]
     cells = cells.drop(columns=np.array(unnamed)[_blanks(cells[unnamed]).all(axis=0)].tolist())
     first, last = int(cells.columns[0]), int(cells.columns[-1])
-    _check_within_header(cells, first if first < layout.margin else last, layout, source)
-    return _named(cells, layout, source)
+    _check_within_header(cells, first if first < layout.margin else last, layout)
+    return _named(cells, layout)
 
 
-def parse_rows(data: bytes, layout: Layout, source: str, ids: int | None = 0) -> Table:
+def parse_rows(data: bytes, layout: Layout, ids: int | None = 0) -> Table:
     """The rows from `layout.start` on. A column of only numbers and missing values is numeric.
 
     `data` is UTF-8. The column at `ids` stays text, which keeps 007 and a gene called NA. Blank
@@ -113,19 +109,19 @@ def parse_rows(data: bytes, layout: Layout, source: str, ids: int | None = 0) ->
     whole rows and `replace(layout, start=0, lines_above=...)`.
     """
     texts = {} if ids is None else {layout.margin + ids: str}
-    cells = _parse_exactly(data, layout, source, converters=texts, na_values=_COMMON_MISSING)
+    cells = _parse_exactly(data, layout, converters=texts, na_values=_COMMON_MISSING)
     for place in texts:
         if cells[place].hasnans:  # pandas 3.1 finds missing values even in a converter's results.
-            cells[place] = _parse(data, layout, source, dtype=object, usecols=[place])[place]
+            cells[place] = _parse(data, layout, dtype=object, usecols=[place])[place]
     if not layout.is_decimal_proven:
-        _restore_doubtful(cells, data, layout, source)
-    cells = _tidy(cells, layout, source)
+        _restore_doubtful(cells, data, layout)
+    cells = _tidy(cells, layout)
     if len(layout.names) > layout.header_cells:  # A cell out there means that a row has shifted.
-        _check_within_header(cells, len(layout.names) - 1, layout, source)
-    return _named(cells.iloc[:, layout.margin :], layout, source)
+        _check_within_header(cells, len(layout.names) - 1, layout)
+    return _named(cells.iloc[:, layout.margin :], layout)
 
 
-def _restore_doubtful(cells: pd.DataFrame, data: bytes, layout: Layout, source: str) -> None:
+def _restore_doubtful(cells: pd.DataFrame, data: bytes, layout: Layout) -> None:
     """Turn columns with 950 and 1.200 back into text, for `to_numbers` to refuse if used."""
     floats = cells.select_dtypes("float")
     values = floats.to_numpy()
@@ -135,14 +131,14 @@ def _restore_doubtful(cells: pd.DataFrame, data: bytes, layout: Layout, source: 
     if 100 * (whole & (values != 0))[:, mixed].sum() <= values[:, mixed].size:
         return
     places = floats.columns[mixed].tolist()
-    texts = _parse(data, layout, source, dtype=object, usecols=places)
+    texts = _parse(data, layout, dtype=object, usecols=places)
     if not any(decimal_mark(as_text(texts[place])) for place in places):
         for place in places:
             if doubtful_thousands(as_text(texts[place])) is not None:
                 cells[place] = texts[place]
 
 
-def _parse_exactly(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
+def _parse_exactly(data: bytes, layout: Layout, **options: Any) -> pd.DataFrame:
     """Parse so that every number is correctly rounded.
 
     pandas' quick converter is sure to do that if the digits and the power of ten are both exact
@@ -153,12 +149,12 @@ def _parse_exactly(data: bytes, layout: Layout, source: str, **options: Any) -> 
     if not _has_long_numbers(data, layout):
         # The warning is for a column that turns to text part of the way down.
         with warnings.catch_warnings(action="error", category=DtypeWarning), suppress(DtypeWarning):
-            if not _has_extreme_numbers(cells := _parse(data, layout, source, **options)):
+            if not _has_extreme_numbers(cells := _parse(data, layout, **options)):
                 return cells
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*float_precision")  # From 3.1, pandas has no other.
         options |= {"float_precision": "round_trip", "low_memory": False}
-        return _parse(data, layout, source, **options)
+        return _parse(data, layout, **options)
 
 
 def _has_long_numbers(data: bytes, layout: Layout) -> bool:
@@ -173,7 +169,7 @@ def _has_extreme_numbers(cells: pd.DataFrame) -> bool:
     return bool(((sizes > 1e22) | ((sizes < 1e-7) & (sizes > 0))).any())
 
 
-def _parse(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataFrame:
+def _parse(data: bytes, layout: Layout, **options: Any) -> pd.DataFrame:
     stream = io.BytesIO(data)
     stream.seek(layout.start)
     try:
@@ -191,24 +187,24 @@ def _parse(data: bytes, layout: Layout, source: str, **options: Any) -> pd.DataF
     except (ParserWarning, ParserError) as error:
         if match := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
             raise InputError(
-                f"{source}, line {layout.lines_above + int(match[2])}: {match[3]} cells where the "
-                f"table has {match[1]}. Remove the extra cells, or quote text that holds the "
-                "separator."
+                f"{layout.source}, line {layout.lines_above + int(match[2])}: {match[3]} cells "
+                f"where the table has {match[1]}. Remove the extra cells, or quote text that holds "
+                "the separator."
             ) from error
         reason = str(error).strip() if isinstance(error, ParserError) else "a row is too long"
         raise InputError(
-            f"{source} is not a regular table ({reason}). Check its quotes."
+            f"{layout.source} is not a regular table ({reason}). Check its quotes."
         ) from error
     return cells
 
 
-def _tidy(cells: pd.DataFrame, layout: Layout, source: str) -> pd.DataFrame:
+def _tidy(cells: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     """With the text stripped, and without blank rows."""
     for place, dtype in enumerate(cells.dtypes):
         if dtype.kind not in "fiu":
             strings = as_text(cells[place])
             if "\n" in "".join(strings):
-                _check_quotes(strings, place, layout, source)
+                _check_quotes(strings, place, layout)
             # Setting a column takes time in proportion to the table's width.
             if dtype != np.dtype(object) or strings != cells[place].tolist():
                 cells[place] = pd.Series(strings, cells.index, object)
@@ -218,31 +214,32 @@ def _tidy(cells: pd.DataFrame, layout: Layout, source: str) -> pd.DataFrame:
     return cells
 
 
-def _check_within_header(cells: pd.DataFrame, place: int, layout: Layout, source: str) -> None:
+def _check_within_header(cells: pd.DataFrame, place: int, layout: Layout) -> None:
     """Refuse a filled cell in an outer column that has no heading."""
     filled = ~_blanks(cells[[place]])
     if any(layout.names) and not layout.names[place] and filled.any():
         row = cells.iloc[filled.argmax()]
         raise InputError(
-            f"{source}, row {row[layout.margin]}: {str(row[place])!r} lies beyond the header. "
-            "Name that column or empty it, and quote any text that holds the separator."
+            f"{layout.source}, row {row[layout.margin]}: {str(row[place])!r} lies beyond the "
+            "header. Name that column or empty it, and quote any text that holds the separator."
         )
 
 
-def _named(cells: pd.DataFrame, layout: Layout, source: str) -> Table:
+def _named(cells: pd.DataFrame, layout: Layout) -> Table:
     """The table, with headings in place of the columns' numbers."""
     cells.columns = pd.Index([layout.names[place] for place in map(int, cells.columns)])
-    return Table(cells, source, layout.decimal)
+    return Table(cells, layout.source, layout.decimal)
 
 
-def _check_quotes(cells: list[str], place: int, layout: Layout, source: str) -> None:
+def _check_quotes(cells: list[str], place: int, layout: Layout) -> None:
     """A stray quote makes one cell of all the rows up to the next quote."""
     full = len(layout.names) - 1
     for cell in cells:
         first, *rest = (line.count(layout.separator) for line in cell.split("\n"))
         ends_its_row = first <= full - place and first + sum(rest) >= full
         if rest and (ends_its_row or full in rest[:-1]):
-            raise InputError(f"{source}: the quote before {cell[:20]!r} is not closed. Remove it.")
+            where = f"{layout.source}: the quote before {cell[:20]!r}"
+            raise InputError(f"{where} is not closed. Remove it.")
 
 
 def _blanks(cells: pd.DataFrame) -> np.ndarray:
