@@ -1,4 +1,4 @@
-"""The methods of `compare`. Run by itself, this prints the table of docs/compare.md."""
+"""The methods of `compare`. Run by itself, this prints a table for docs/method-modules.md."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -173,7 +173,7 @@ def _tally(name: str, reasons: dict[str, Any]) -> pd.Series:
     return pd.Series(first).value_counts().rename(name)
 
 
-if __name__ == "__main__":  # The figures of docs/subpathways.md, which are no timings.
+if __name__ == "__main__":  # The figures of docs/method-pathways.md, and no timings.
     logging.getLogger("mstknn").setLevel(logging.ERROR)
     print(*authors_graph(), sep="\n\n", flush=True)
     options: dict[str, Any] = {

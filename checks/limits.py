@@ -1,6 +1,6 @@
 """Give each verb more than it takes, under a cap on memory and time. Each must refuse, and say why.
 
-docs/limits.md states the limits.
+docs/scale.md states the limits.
 """
 
 import gzip

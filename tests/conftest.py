@@ -54,12 +54,16 @@ def mstknn_command(monkeypatch, capsys):
 def examples(tmp_path, monkeypatch, capsys, mstknn_command):
     """Runs a page's `python` and `sh` blocks, or the first few, in a new working folder.
 
-    `options` override those of each command. Blocks that need the real data are left out.
+    `page#Heading` takes one section. `options` override those of each command.
+    Blocks that need the real data are left out.
     """
     monkeypatch.chdir(tmp_path)
 
     def run(page, *options, blocks=None):
+        page, _, heading = page.partition("#")
         text = (Path(__file__).parents[1] / page).read_text().replace("\\\n", "")
+        if heading:
+            text = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
         ran = SimpleNamespace(names={}, printed="", notes="")
         for language, code in re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL)[:blocks]:
             if language == "python":

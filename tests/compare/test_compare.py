@@ -257,4 +257,4 @@ def test_refusals(store, options, message):
 def test_the_manuals_examples(examples, monkeypatch):
     """Without the other methods, which take seconds."""
     monkeypatch.setattr("mstknn.compare.run.lined_up", lambda *_: [])
-    assert "Closest to the known labels" in examples("docs/compare.md").printed
+    assert "Closest to the known labels" in examples("docs/clusters.md#Comparing methods").printed

@@ -206,7 +206,7 @@ def test_the_manual_finds_the_rewired_pathway_and_names_stay_text(examples, tmp_
     STUDY.expression.to_csv("expression.tsv", sep="\t")
     STUDY.samples.to_csv("samples.tsv", sep="\t")
     Path("sets.gmt").write_text("\t".join([name, "", *SETS["P01"]]))
-    ran = examples("docs/discriminant.md", "--permutations", 39)
+    ran = examples("docs/pathways.md#Rewired pathways", "--permutations", 39)
     table = ran.names["found"].pathways
     assert sorted(table["term"]) == ["P01", "P02", "P03", "P04", "P05"]
     assert list(table.loc[table["adjusted_p"] <= 0.05, "term"]) == ["P01"] == [table["term"][0]]

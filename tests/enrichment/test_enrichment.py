@@ -211,7 +211,7 @@ def test_integration_names_the_study_at_fault_and_survives_empty_lists():
 
 def test_the_manuals_example_finds_the_planted_shared_term(examples, monkeypatch):
     monkeypatch.setattr("mstknn.pages.figures.svg_text", lambda figure: "")  # Saves time.
-    ran = examples("docs/enrichment.md", blocks=2)
+    ran = examples("docs/pathways.md#Enrichment")
     assert len(re.findall(r"1 term is enriched in both studies .*: P01\.", ran.printed)) == 2
     expected = enrich(ran.names["found"]["north"], "sets.gmt")
     assert sorted(expected.enriched["term"]) == ["P01", "P02"]

@@ -250,7 +250,7 @@ def test_contrasts_on_several_sheets_are_refused_until_one_is_chosen(tmp_path):
 
 
 def test_the_manuals_examples(examples):
-    assert "{'TP53': -1.5}" in examples("docs/knowledge.md").printed
+    assert "{'TP53': -1.5}" in examples("docs/formats.md").printed
 
 
 def test_unmatched_ids_are_counted_or_shown(caplog):

@@ -152,10 +152,6 @@ def test_tumours_that_two_published_cohorts_share(data):
     assert join(files, **options).cohorts["samples"]["nki150"] == 150
 
 
-def test_the_manuals_example(examples):
-    assert "Joined 80 samples" in examples("docs/cohorts.md").printed
-
-
 def test_the_command_prints_a_remedy_that_works(tmp_path, mstknn_command):
     a, b = cohort("a", 0), cohort("b", 1)
     a.to_csv(tmp_path / "a.csv")

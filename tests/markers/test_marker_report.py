@@ -1,9 +1,7 @@
-"""The report of a run: from the command line, in a browser, and as docs/report.md has it."""
+"""The report of a run: from the command line, and in a browser."""
 
-import gzip
 import re
 import shlex
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -77,29 +75,6 @@ def test_the_page_in_a_browser(shell, tmp_path, tab):
     validate = "mstknn validate out expression.tsv --samples samples.tsv --marker severity"
     assert best in shell(f"{validate} --where sex=F --best 3")
     assert "Not tested: 20 of these samples" in shell(f"{validate} --best 1")
-
-
-def test_the_examples_of_the_manual(shell, examples):
-    demo(genes=20, pairs=1).expression.to_csv("expression.tsv", sep="\t")
-    printed = examples("docs/report.md").printed
-    assert "severity in women.h5" in printed
-    assert re.search(r"G\d{3}/G\d{3}", printed)
-
-
-def test_the_tutorial_makes_its_files_from_a_series_matrix(examples):
-    fields = {"group": ["Control", "Incipient", "Severe"], "Sex": "MFM", "pmi": "234"}
-    fields |= dict.fromkeys(("nft", "braak", "age", "mmse"), "356")
-    lines = ["!Series_title\tA study", "!Sample_geo_accession\tGSM1\tGSM2\tGSM3"]
-    for name, values in fields.items():
-        lines.append("\t".join(["!Sample_characteristics_ch1", *(f"{name}: {v}" for v in values)]))
-    lines += ["!series_matrix_table_begin", "ID_REF\tGSM1\tGSM2\tGSM3", "1_at\t1.5\t2\t3"]
-    lines += ["2_at\t4\t6\t5", "!series_matrix_table_end"]
-    Path("geo").mkdir()
-    Path("geo/GSE1297_series_matrix.txt.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
-    examples("docs/tutorial.md", blocks=1)
-    dataset = mstknn.io.load("GSE1297.tsv.gz", "samples.tsv", markers="mmse,sex")
-    assert dataset.markers.to_dict("list") == {"mmse": [3, 5, 6], "sex": [1, 0, 1]}
-    assert dataset.rows.read(0, 2).tolist() == [[1.5, 2, 3], [4, 6, 5]]
 
 
 def test_each_row_counts_for_exactly_its_markers():

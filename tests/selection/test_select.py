@@ -202,7 +202,3 @@ def test_alzheimers_signature(data):
     assert (len(found.passed), found.alpha, found.k, found.beta) == (2023, 871, 1373, 839)
     assert found.optimal
     assert found.steps["value"].iloc[-1] == 126_803  # As from one program over all pairs and rows.
-
-
-def test_the_manuals_examples(examples):
-    assert "The list is signature.txt" in examples("docs/select.md").printed

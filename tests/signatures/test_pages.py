@@ -1,8 +1,9 @@
-"""The two verbs, their pages and the manual's examples."""
+"""The two verbs and their pages."""
 
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import Lasso
@@ -11,20 +12,26 @@ from mstknn import InputError, signatures
 from mstknn.io.text.lists import CHOSEN_WITH, read_list, recorded_texts
 
 
-def test_the_manual_runs_and_no_verb_replaces_the_signature_that_it_reads(
-    examples, monkeypatch, mstknn_command
-):
+def test_no_verb_replaces_the_signature_that_it_reads(tmp_path, monkeypatch, mstknn_command):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("mstknn.pages.figures.svg_text", lambda figure: "")  # Saves time.
-    ran = examples("docs/signatures.md")
-    names, printed = ran.names, ran.printed
+    samples = pd.DataFrame({"group": ["control", "AD"] * 30}).add_prefix("S", axis=0)
+    logs = pd.DataFrame(np.random.default_rng(0).normal(8, 1, (500, 60)), columns=samples.index)
+    logs.iloc[:5, 1::2] += 1.5
+    logs = logs.add_prefix("G", axis=0)
+    logs.iloc[:, :40].to_csv("train.tsv", sep="\t")
+    logs.iloc[:, 40:].to_csv("new.tsv", sep="\t")
+    samples.to_csv("groups.tsv", sep="\t", index_label="sample")
+    labels = "--samples", "groups.tsv", "--label", "group"
+    printed = mstknn_command("signature", "train.tsv", *labels, "--case", "AD", "-o", "found")[1]
+    mstknn_command("predict", "found", "new.tsv", *labels, "-o", "calls")
+    found = signatures.signature("train.tsv", "groups.tsv", label="group", case="AD")
     assert re.search(r"Higher with AD: G[0-4],", printed)
     assert "may be noise" not in printed
     table = pd.read_csv("found/signature.tsv", sep="\t")
-    assert list(table["feature"]) == read_list("found/features.txt") == names["found"].features
-    assert read_list("found/measured.txt") == names["found"].measured
-    assert recorded_texts("found/features.txt", CHOSEN_WITH) == list(
-        names["found"].samples["sample"]
-    )
+    assert list(table["feature"]) == read_list("found/features.txt") == found.features
+    assert read_list("found/measured.txt") == found.measured
+    assert recorded_texts("found/features.txt", CHOSEN_WITH) == list(found.samples["sample"])
     assert len(pd.read_csv("calls/predictions.tsv", sep="\t")) == 20
 
     Path("sets.gmt").write_text("first\t\tG0\tG1\tG2\tG3")

@@ -15,7 +15,7 @@ ODD = '<img src=x onerror="alert(1)">&$x^$'
 
 
 def test_the_manuals_examples(examples):
-    ran = examples("docs/subnetworks.md")
+    ran = examples("docs/pathways.md#Subnetworks")
     assert re.search(
         r"Found 4 subnetworks.*held-out samples, such subnetworks tell", ran.printed, re.DOTALL
     )

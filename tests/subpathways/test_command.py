@@ -25,7 +25,7 @@ ODD = '=<b>"&,$x$'
 
 def test_the_manuals_examples(examples, mstknn_command):
     Path("known.txt").write_text("g0001\nG0009\nG0200\nNOPE\n")
-    ran = examples("docs/subpathways.md", "--disease-genes", "known.txt")
+    ran = examples("docs/pathways.md#Subpathways", "--disease-genes", "known.txt")
     assert "Pathway 01 (activated)" in ran.printed
     assert "structures hold 2 of 3 disease genes" in ran.printed
     assert "1 disease gene (NOPE)" in ran.notes

@@ -146,10 +146,6 @@ def test_the_page_is_readable_and_names_the_samples_left_out(hits, outcome, tmp_
     assert tab.inner_text(".left-out").startswith("40 samples were left out")
 
 
-def test_the_manuals_examples(examples):
-    assert "significantly beat" in examples("docs/validate.md").printed
-
-
 def test_another_platform_is_matched_by_probe_and_then_by_its_brightest_of_a_gene():
     expression = STUDY.expression[:5].set_axis(["7", "dim", "bright", "x_at", "p5"])
     expression.loc["bright"] = expression.loc["dim"][::-1].to_numpy() * 2

@@ -1,5 +1,5 @@
 // The squared distance is the integral of a squared sum of Lorentzians, and so a double sum of the
-// closed form J(a, b) that docs/discriminant.md gives. Each peak's logarithm and arctangent are
+// closed form J(a, b) for the peaks at a and at b. Each peak's logarithm and arctangent are
 // taken once, which leaves one division for each pair.
 
 #include <algorithm>

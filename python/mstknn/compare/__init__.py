@@ -1,4 +1,4 @@
-"""EM-MSTkNN beside other methods of clustering. See docs/compare.md.
+"""EM-MSTkNN beside other methods of clustering. See docs/clusters.md.
 
 Every method sees the same `rows.Standardised` nodes and returns a label for each, -1 for none.
 `compare` runs each in a child process (`limits`, `child`) and judges the labels (`scoring`).

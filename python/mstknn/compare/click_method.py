@@ -1,6 +1,6 @@
 """CLICK (Sharan and Shamir 2000), written anew from its description.
 
-The original's thresholds are unpublished. Ours all follow from the mixture: see docs/compare.md.
+The original's thresholds are unpublished. Ours follow from the mixture (docs/method-modules.md).
 """
 
 import math

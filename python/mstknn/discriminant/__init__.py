@@ -1,6 +1,6 @@
 """Discriminant pathways: those whose co-expression differs between cases and controls.
 
-See docs/discriminant.md.
+See docs/pathways.md.
 
 `run` brings the signature and its terms, `networks` infers a network for each class and measures
 their distance, and `comparing` chooses the threshold and tests by permutation.

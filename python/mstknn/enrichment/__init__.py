@@ -1,6 +1,6 @@
 """Enrichment: the terms that a list of genes favours, in one study or several.
 
-See docs/enrichment.md.
+See docs/pathways.md.
 """
 
 import lazy_loader

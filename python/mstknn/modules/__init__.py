@@ -1,4 +1,4 @@
-"""Modules: groups of rows, or of pairs, that follow one profile. docs/modules.md has the method.
+"""Modules: groups of rows, or of pairs, that follow one profile. See docs/method-modules.md.
 
 vectors       measures how far the samples depend on each other, and evens out dominant axes
 source        cleans a study's rows and pairs, and gives them as unit vectors

@@ -1,4 +1,4 @@
-"""Subnetwork markers in a protein interaction network. See docs/subnetworks.md.
+"""Subnetwork markers in a protein interaction network. See docs/pathways.md.
 
 `inputs` gives cohorts, network and gene sets one kind of gene id. `search` finds the markers, and
 `experiments` repeats that in each fold, beside rivals such as those of `greedy`. `evaluation`
