@@ -306,11 +306,13 @@ void bind_cut(py::module_& module) {
   py::class_<Cut>(module, "Cut")
       .def(py::init<int64_t>())
       .def("add",
-           [](Cut& self, Object a_array, Object b_array, Object rank_array) {
+           [](Cut& self, Object a_array, Object b_array, Object rank_array, int threads) {
              const auto a = checked<int32_t>(a_array, {kAny});
              const auto b = checked<int32_t>(b_array, {a.size()});
              const auto ranks = checked<int32_t>(rank_array, {a.size()});
-             released(1, [&](Workers&) { self.add(a.size(), a.data(), b.data(), ranks.data()); });
+             released(threads, [&](Workers& workers) {
+               self.add(a.size(), a.data(), b.data(), ranks.data(), workers);
+             });
            })
       .def("label", [](Cut& self, int32_t k, double split_above, int64_t min_size, int threads) {
         Array<int32_t> labels(self.nodes());

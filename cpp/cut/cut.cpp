@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <stdexcept>
 
 namespace mstknn {
@@ -14,35 +15,45 @@ int32_t log_size(int64_t size) { return int32_t(std::log(double(size))); }
 
 Cut::Cut(int64_t nodes) : sets_(nodes), has_edge_(nodes) { links_.reserve(nodes / 2); }
 
-void Cut::add(int64_t count, const int32_t* a, const int32_t* b, const int32_t* ranks) {
+void Cut::add(int64_t count, const int32_t* a, const int32_t* b, const int32_t* ranks,
+              Workers& workers) {
   for (int64_t i = 0; i < count; ++i) {
     if (a[i] < 0 || a[i] >= b[i] || b[i] >= nodes() || ranks[i] < 1) {
       throw std::invalid_argument("the forest holds an impossible edge");
     }
+    if (ranks[i] > 1) links_.push_back({a[i], b[i], ranks[i]});
   }
-  for (int64_t i = 0; i < count; ++i) {
-    if (i + 16 < count) sets_.prefetch(a[i + 16]), sets_.prefetch(b[i + 16]);
-    has_edge_[a[i]] = has_edge_[b[i]] = true;
-    ranks[i] == 1 ? sets_.unite(a[i], b[i]) : links_.push_back({a[i], b[i], ranks[i]});
-  }
+  workers.for_ranges(count, rows_per_task(2), [&](Range range) {
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      if (i + 16 < range.end) sets_.prefetch(a[i + 16]), sets_.prefetch(b[i + 16]);
+      __atomic_store_n(&has_edge_[a[i]], true, __ATOMIC_RELAXED);
+      __atomic_store_n(&has_edge_[b[i]], true, __ATOMIC_RELAXED);
+      if (ranks[i] == 1) sets_.unite_under_least(a[i], b[i]);
+    }
+  });
 }
 
-// Numbers the atoms by smallest node, and restates the links between them.
+// Numbers the atoms by smallest node, which is their root, and restates the links between them.
 void Cut::contract(int32_t* atoms, Workers& workers) {
-  std::fill_n(atoms, nodes(), -1);
-  sizes_.reserve(links_.size() + 1);
+  sets_.flatten(workers);
+  int32_t count = 0;
   for (int32_t node = 0; node < nodes(); ++node) {
-    workers.poll_at(node);
-    if (!has_edge_[node]) continue;
-    const int32_t root = sets_.find(node);
-    if (atoms[root] < 0) {
-      atoms[root] = int32_t(sizes_.size());
-      sizes_.push_back(sets_.size(root));
-    }
-    atoms[node] = atoms[root];
+    atoms[node] = has_edge_[node] ? count : -1;
+    count += has_edge_[node] && sets_.is_root(node);
   }
-  for (Link& link : links_) link = {atoms[link.a], atoms[link.b], link.rank};
-  sets_ = DisjointSets(std::ssize(sizes_));
+  sizes_.resize(count);
+  workers.for_ranges(nodes(), rows_per_task(1), [&](Range range) {
+    for (auto node = int32_t(range.begin); node < range.end; ++node) {
+      if (!sets_.is_root(node)) atoms[node] = atoms[sets_.found_root(node)];
+      if (has_edge_[node]) __atomic_fetch_add(&sizes_[atoms[node]], 1, __ATOMIC_RELAXED);
+    }
+  });
+  workers.for_ranges(std::ssize(links_), rows_per_task(1), [&](Range range) {
+    for (Link& link : std::span(links_).subspan(range.begin, range.size())) {
+      link = {atoms[link.a], atoms[link.b], link.rank};
+    }
+  });
+  sets_ = DisjointSets(count);
 }
 
 void Cut::join(const Link& link) {

@@ -24,7 +24,8 @@ class Cut {
   explicit Cut(int64_t nodes);
 
   // The next edges, in forest order.
-  void add(int64_t count, const int32_t* a, const int32_t* b, const int32_t* ranks);
+  void add(int64_t count, const int32_t* a, const int32_t* b, const int32_t* ranks,
+           Workers& workers);
 
   // Writes each node's cluster, numbered by smallest node, or -1 for a node without an edge.
   void label(const CutRule& rule, int32_t* labels, Workers& workers) &&;
@@ -42,7 +43,7 @@ class Cut {
   void join_if(Workers& workers, auto wanted);
 
   DisjointSets sets_;  // of nodes, and after `contract` of atoms
-  std::vector<bool> has_edge_;
+  std::vector<uint8_t> has_edge_;
   std::vector<Link> links_;
   std::vector<int32_t> sizes_;  // nodes in each atom or, for a root, in its set
 };

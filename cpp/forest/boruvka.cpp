@@ -8,12 +8,13 @@
 #include <span>
 #include <stdexcept>
 #include <thread>
+#include <utility>
 
 namespace mstknn {
 namespace {
 
 constexpr Edge kNoEdge{std::numeric_limits<float>::infinity(), INT32_MAX, INT32_MAX, 0};
-constexpr int64_t kAhead = 2;  // rows, whose neighbours are prefetched
+constexpr int64_t kBatchEntries = 256;
 constexpr int32_t kLocked = -1;
 constexpr uint8_t kWholeList = 255;
 
@@ -48,42 +49,55 @@ void Boruvka::propose(int32_t root, const Edge& edge) {
 
 void Boruvka::scan(std::span<const int32_t> ids, int32_t q, const int32_t* neighbors,
                    const float* distances, Workers& workers) {
-  const int64_t nodes = std::ssize(edges_);
-  const bool first_round = rounds_ == 0;  // Every node is still its own root.
+  const int64_t batch_rows = divide_up(kBatchEntries, q);
   workers.for_ranges(std::ssize(ids), rows_per_task(q), [&](Range range) {
-    for (int64_t row = range.begin; row < range.end; ++row) {
-      const int32_t node = ids[row];
-      if (row + kAhead < range.end && inside_[ids[row + kAhead]] != kWholeList) {
-        const std::span list(neighbors + (row + kAhead) * q, q);
-        for (const int32_t other : list.subspan(inside_[ids[row + kAhead]])) {
-          if (other >= 0 && other < nodes)
-            trees_.prefetch(other), __builtin_prefetch(&edges_[other * first_round]);
-        }
+    std::vector<Listing> batch(batch_rows * q);
+    for (int64_t first = range.begin; first < range.end; first += batch_rows) {
+      Listing* end = batch.data();
+      for (int64_t row = first; row < std::min(first + batch_rows, range.end); ++row) {
+        end = read_list(ids[row], {neighbors + row * q, size_t(q)}, distances + row * q, end);
       }
-      if (inside_[node] == kWholeList) continue;
-      const int32_t root = trees_.found_root(node);
-      int32_t first_out = q;
-      for (int32_t place = inside_[node]; place < q; ++place) {
-        const int32_t other = neighbors[row * q + place];
-        if (other < 0) continue;
-        if (other >= nodes) throw std::out_of_range("a list names a node that does not exist");
-        const int32_t other_root = trees_.found_root(other);
-        const float distance = distances[row * q + place];
-        first_out = std::min(first_out, other_root != root ? place : q);
-        // One test, which seldom passes, so that the cache misses of many entries overlap.
-        const float limit = std::max(least_distance(root), least_distance(other_root));
-        if (__builtin_expect(int(other_root != root) + int(distance <= limit) < 2, true)) continue;
-        const Edge edge{distance, std::min(node, other), std::max(node, other), place + 1};
-        propose(root, edge);
-        propose(other_root, edge);
-      }
-      inside_[node] = first_out == q ? kWholeList : uint8_t(std::min(first_out, kWholeList - 1));
+      for (const Listing& listing : between_trees({batch.data(), end})) weigh(listing);
     }
   });
 }
 
+inline Boruvka::Listing* Boruvka::read_list(int32_t node, std::span<const int32_t> neighbors,
+                                            const float* distances, Listing* out) {
+  if (inside_[node] == kWholeList) return out;
+  const int32_t root = trees_.found_root(node);
+  for (int32_t place = std::exchange(inside_[node], kWholeList); place < std::ssize(neighbors);
+       ++place) {
+    const int32_t other = neighbors[place];
+    if (other < 0) continue;
+    if (other >= nodes()) throw std::out_of_range("a list names a node that does not exist");
+    trees_.prefetch(other);
+    *out++ = {node, other, root, 0, place, distances[place]};
+  }
+  return out;
+}
+
+inline std::span<Boruvka::Listing> Boruvka::between_trees(std::span<Listing> listings) const {
+  size_t kept = 0;
+  for (Listing listing : listings) {
+    listing.other_root = trees_.found_root(listing.other);
+    __builtin_prefetch(&edges_[listing.other_root]);
+    listings[kept] = listing;
+    kept += listing.other_root != listing.root;  // without a branch to mispredict
+  }
+  return listings.first(kept);
+}
+
+inline void Boruvka::weigh(const Listing& listing) {
+  const auto [node, other, root, other_root, place, distance] = listing;
+  inside_[node] = uint8_t(std::min<int32_t>({inside_[node], place, kWholeList - 1}));
+  if (distance > std::max(least_distance(root), least_distance(other_root))) return;
+  const Edge edge{distance, std::min(node, other), std::max(node, other), place + 1};
+  propose(root, edge);
+  propose(other_root, edge);
+}
+
 bool Boruvka::merge(Workers& workers) {
-  ++rounds_;
   const auto for_roots = [&](auto visit) {
     workers.for_ranges(nodes(), 4 * rows_per_task(1), [&](Range range) {
       for (auto root = int32_t(range.begin); root < range.end; ++root) {
@@ -99,15 +113,18 @@ bool Boruvka::merge(Workers& workers) {
     const bool gives_up = other < root && edges_[other].a == edge.a && edges_[other].b == edge.b;
     edge.rank *= gives_up ? 0 : a == root ? 1 : -1;
   });
-  std::atomic<bool> joined = false;
+  std::atomic<int> survivors = 0;  // Each set of trees that become one has one that gave up.
   for_roots([&](int32_t root, Edge& edge) {
-    if (edge.rank == 0) return void(edge = kNoEdge);
+    if (edge.rank == 0) {
+      if (edge.a != kNoEdge.a && survivors.load(std::memory_order_relaxed) < 2) ++survivors;
+      edge = kNoEdge;
+      return;
+    }
     trees_.link(root, edge.rank > 0 ? edge.b : edge.a);
     edge.rank = std::abs(edge.rank);
-    if (!joined.load(std::memory_order_relaxed)) joined = true;
   });
   trees_.flatten(workers);
-  return joined;
+  return survivors > 1;
 }
 
 LargeVector<Edge> Boruvka::finish(Workers& workers) && {

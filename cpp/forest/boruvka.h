@@ -25,17 +25,27 @@ class Boruvka {
 
   int64_t nodes() const { return std::ssize(edges_); }
 
-  // Joins each tree to the one at the end of its least edge. False if none had one.
+  // Joins each tree to the one at the end of its least edge. False if no two are left to join.
   bool merge(Workers& workers);
 
-  // Once a round adds nothing: the forest's edges, in order.
+  // After the last round: the forest's edges, in order.
   LargeVector<Edge> finish(Workers& workers) &&;
 
  private:
+  // An entry of a node's list. Those of a batch of lists go through the next three steps together,
+  // each of which prefetches what the following one reads, so that cache misses overlap.
+  struct Listing {
+    int32_t node, other, root, other_root, place;
+    float distance;
+  };
+  Listing* read_list(int32_t node, std::span<const int32_t> neighbors, const float* distances,
+                     Listing* out);
+  std::span<Listing> between_trees(std::span<Listing> listings) const;
+  void weigh(const Listing& listing);
+
   float least_distance(int32_t root) const;
   void propose(int32_t root, const Edge& edge);
 
-  int rounds_ = 0;
   DisjointSets trees_;
   // For a root, the least edge seen this round. For any other node, the edge by which its tree
   // joined another when it stopped being the root: together, the forest.

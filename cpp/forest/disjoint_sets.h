@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -25,13 +26,10 @@ class DisjointSets {
 
   // Points every item at its root. Threads may share a path, but they all write the same root.
   void flatten(Workers& workers) {
-    const auto parent = [&](int32_t item) {
-      return __atomic_load_n(&parents_[item], __ATOMIC_RELAXED);
-    };
     workers.for_ranges(std::ssize(parents_), 4 * rows_per_task(1), [&](Range range) {
       for (auto first = int32_t(range.begin); first < range.end; ++first) {
-        int32_t root = first;
-        while (parent(root) >= 0) root = parent(root);
+        if (first + 16 < range.end) prefetch(std::max(parent(first + 16), 0));
+        const int32_t root = shared_find(first);
         for (int32_t item = first, up; item != root && (up = parent(item)) != root; item = up) {
           __atomic_store_n(&parents_[item], root, __ATOMIC_RELAXED);
         }
@@ -62,7 +60,36 @@ class DisjointSets {
     if (a != b) size(a) < size(b) ? attach(a, b) : attach(b, a);
   }
 
+  // Merges two sets from any thread, under the lesser of their roots. Sizes are not kept up.
+  void unite_under_least(int32_t a, int32_t b) {
+    while ((a = halving_find(a)) != (b = halving_find(b))) {
+      int32_t of_a_root = -1;
+      if (__atomic_compare_exchange_n(&parents_[std::max(a, b)], &of_a_root, std::min(a, b), false,
+                                      __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+        return;
+      }
+    }
+  }
+
  private:
+  int32_t parent(int32_t item) const { return __atomic_load_n(&parents_[item], __ATOMIC_RELAXED); }
+
+  // As `find`, while other threads link roots.
+  int32_t shared_find(int32_t item) const {
+    for (int32_t up; (up = parent(item)) >= 0;) item = up;
+    return item;
+  }
+
+  // The same, but each item on the way is hung from its grandparent, so that no path stays long.
+  int32_t halving_find(int32_t item) {
+    for (int32_t up; (up = parent(item)) >= 0; item = up) {
+      if (const int32_t above = parent(up); above >= 0) {
+        __atomic_store_n(&parents_[item], up = above, __ATOMIC_RELAXED);
+      }
+    }
+    return item;
+  }
+
   LargeVector<int32_t> parents_;
 };
 

@@ -60,7 +60,8 @@ def cut_forest(
     cut = _core.Cut(nodes)
     edges = len(forest["a"])
     for span in chunks(edges, 12):
-        cut.add(*(np.ascontiguousarray(forest[name][span]) for name in ("a", "b", "rank")))
+        a, b, ranks = (np.ascontiguousarray(forest[name][span]) for name in ("a", "b", "rank"))
+        cut.add(a, b, ranks, threads)
         update(span.stop / edges / 2)
     split_above = math.sqrt(live_nodes) if settings.split_above is None else settings.split_above
     k, min_size = min(settings.k or 0, MAX_NODES), min(settings.min_size or 0, nodes)

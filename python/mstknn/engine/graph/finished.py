@@ -20,16 +20,18 @@ class Graph:
         self._checkpoint, self.shape = checkpoint, (plan.nodes, checkpoint.q)
         self._spans = list(slices(plan.nodes, plan.span_nodes))
         bounds = np.array([span.start for span in self._spans] + [plan.nodes], np.int32)
+        self._is_held = plan.holds_lists or checkpoint.count == 1
         self._starts = []  # For each block, where each span begins among its members.
         for index in range(checkpoint.count):
-            checkpoint.sort(index, plan.holds_lists or checkpoint.count == 1, threads)
+            checkpoint.sort(index, self._is_held, threads)
             self._starts.append(checkpoint.members(index).searchsorted(bounds).astype(np.int32))
             update((index + 1) / checkpoint.count)
 
     def parts(self) -> Iterator[Part]:
         """All live nodes, in no particular order."""
         for index, starts in enumerate(self._starts):
-            for span in chunks(int(starts[-1]), 4 * self.shape[1]):
+            count = int(starts[-1])
+            for span in [slice(0, count)] if self._is_held else chunks(count, 4 * self.shape[1]):
                 yield Part(*self._checkpoint.rows(index, span))
 
     def lists_of(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
