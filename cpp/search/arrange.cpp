@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <memory>
 
 #include "search/block.h"
 #include "search/duplicates.h"
@@ -33,17 +32,6 @@ void split_into_groups(CodeMatrix codes, std::span<Point> points, const Workers&
   split(codes, points, lower, workers);
   split_into_groups(codes, points.first(lower), workers);
   split_into_groups(codes, points.subspan(lower), workers);
-}
-
-// Copies some rows' codes, tightens them, and leaves the rows in the new order.
-void tighten(Tightening tightening, CodeMatrix codes, std::span<Point> points, Workers& workers) {
-  if (tightening.partners == 0) return;
-  std::vector<int32_t> rows(points.size());
-  std::ranges::transform(points, rows.begin(), &Point::row);
-  const std::unique_ptr<int8_t[]> copy(new int8_t[rows.size() * codes.dims]);
-  take_rows(codes.codes, codes.dims, rows, copy.get(), workers);
-  tightening.apply({copy.get(), codes.dims}, rows.data(), std::ssize(rows), workers);
-  for (size_t i = 0; i < rows.size(); ++i) points[i].row = rows[i];
 }
 
 // The search takes longer for each node of a larger run, so more tightening pays there. On a

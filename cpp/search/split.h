@@ -24,9 +24,6 @@ struct CodeMatrix {
   int8_t* operator[](int64_t row) const { return codes + row * dims; }
 };
 
-// The position of each of the first `count` codes along an axis.
-void project(CodeMatrix codes, int64_t count, const Direction& axis, int32_t* positions);
-
 // Reorders the points so that the first `count` are the lowest along their principal axis, and
 // returns that axis. The position of points[count] is then the boundary.
 Direction split(CodeMatrix codes, std::span<Point> points, int64_t count, const Workers& workers);
