@@ -15,8 +15,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 
 import mstknn
+from mstknn.cli import make_app
 from mstknn.datasets import demo
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -230,3 +232,12 @@ def test_every_page_that_the_source_names_exists():
             if file.suffix in {".py", ".pyi", ".h", ".cpp"}:
                 for page in re.findall(r"docs/([\w-]+\.md)", file.read_text()):
                     assert (DOCS / page).exists(), file
+
+
+def test_every_option_that_the_manual_names_exists():
+    verbs = typer.main.get_command(make_app()).commands.values()
+    options = {name for verb in verbs for p in verb.params for name in p.opts + p.secondary_opts}
+    for page in DOCS.glob("*.md"):
+        if page.stem not in {"gpu", "performance", "architecture"}:  # They name other programs.
+            named = set(re.findall(r"--[a-z][a-z-]+", page.read_text()))
+            assert named - options - {"--help"} == set(), page.name
