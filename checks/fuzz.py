@@ -6,7 +6,6 @@ build/fuzz/TARGET/faults. The corpus beside that folder is kept, and the next ru
 
 import argparse
 import gc
-import logging
 import multiprocessing
 import os
 import random
@@ -124,7 +123,9 @@ def passes(target: str, seconds: int) -> bool:
     spent = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     log = (folder / "log").read_text(errors="replace")
     runs = sum(map(int, re.findall(r"executed_units: (\d+)", log)))
-    faults = sorted((folder / "faults").iterdir()) + [folder / "log"] * bool(child.exitcode)
+    faults = sorted((folder / "faults").iterdir())
+    if child.exitcode:
+        faults.append(folder / "log")
     verdict = "FAILED" if faults else "passed"
     print(f"{target}: {verdict}, {runs:,} inputs in {spent:.0f} CPU seconds", flush=True)
     for fault in faults:
@@ -139,7 +140,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if set(arguments.targets) - set(TARGETS) or arguments.seconds < 1:
         parser.error(f"give at least a second, and targets among {', '.join(TARGETS)}")
-    logging.disable()
     for item in gc.get_objects():  # Atheris's import hook cannot see into an editable install.
         if isinstance(item, FunctionType) and str(item.__module__).startswith("mstknn"):
             atheris.instrument_func(item)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import logging
 import tarfile
 import zipfile
 from collections.abc import Callable
@@ -14,7 +15,16 @@ import pandas as pd
 
 from mstknn._support.resources import format_bytes, parse_bytes
 from mstknn.compare.labelling import Source, read_labels
-from mstknn.io import GeneSets, load, read_gene_sets, read_network, read_ontology, read_results
+from mstknn.genes.lists import GeneList, own_list
+from mstknn.io import (
+    GeneSets,
+    load,
+    read_annotation,
+    read_gene_sets,
+    read_network,
+    read_ontology,
+    read_results,
+)
 from mstknn.io.expression.opening import read_distances
 from mstknn.io.knowledge.genelists import read_ids
 from mstknn.io.knowledge.mirna import read_mirna
@@ -22,6 +32,8 @@ from mstknn.io.knowledge.pathways import read_pathways
 from mstknn.io.text.lists import list_text
 from mstknn.signatures.model import Model
 from mstknn.validation.matching import RowFinder, read_pairs
+
+logging.disable()  # The readers' notes are of no use here.
 
 
 def tsv(rows: str) -> str:
@@ -69,6 +81,8 @@ MODEL = Model(
 FRAME, TABLE = (pd.read_table(io.StringIO(text), index_col=0) for text in (MATRIX, SAMPLES))
 NUMBERED = FRAME.set_axis(["1", "2", "3", "4"], axis=1)
 NODES, FINDER = Source(load(FRAME), ("difference",)), RowFinder(load(FRAME))
+PROBES = read_annotation(pd.DataFrame({"probe": ["A", "B"], "symbol": ["TP53", "APP"]}))
+GENES = GeneList("a list", ["A"], ["A", "B"], PROBES, ["A caution."], ["s1"], "age")
 SETS = GeneSets({"GO:2": frozenset("AB"), "b (GO:3)": frozenset("C")}, {}, "the sets")
 
 
@@ -119,7 +133,7 @@ def option(name: str, path: Path) -> object:
     text: Any = path.read_text(errors="surrogateescape")  # As Python decodes a command line.
     if name == "memory":
         return format_bytes(parse_bytes(text))
-    return load(FRAME, TABLE, **{name: text})
+    return load(FRAME, TABLE, scale="linear", **{name: text})
 
 
 def annotation(path: Path) -> object:
@@ -131,10 +145,12 @@ TARGETS: dict[str, dict[str, tuple[Callable[[Path], object], str | bytes]]] = {
         "plain.tsv": (matrix, MATRIX),
         "turned.txt": (matrix, "A B C\ns1 1 2 3\ns2 4 1 NA\ns3 7 9 1\ns4 2 2 5\n"),
         "excel.csv": (load, 'Title;;\n\nNo;Gene;a;b;c\n1;"A";1,5;2;3\n2;B;4;1;2\n3;Total;5;3;5\n'),
+        "limits.csv": (load, "id,a,b,c,d\nClass,x,y,x,y\nA,<LOD,2,3,4\nB,4,1,>9,8\n"),
         "r.csv": (load, '"","ID","Length","a","b","c"\n"1",7,90,1,2,3\n"2",9,80,4,1,2.5\n'),
     },
     "samples": {
         "plain.tsv": (samples, SAMPLES),
+        "qiime.tsv": (samples, "#" + SAMPLES.replace("\n", "\n#q2:types\tnumeric\tx\n", 1)),
         "numbered.csv": (
             partial(load, NUMBERED, markers="age"),
             "No,patient,age\n1,4,61\n2,3,NA\n3,2,82\n4,1,55\n",
@@ -185,6 +201,7 @@ TARGETS: dict[str, dict[str, tuple[Callable[[Path], object], str | bytes]]] = {
         "rows.txt": (lambda path: load(np.eye(3), features=path), "0\nrow2\n"),
         "genes.txt": (read_ids, "My genes\ngene\nA\nB\n"),
         "escaped.txt": (read_ids, list_text(["gene", "=A", 'B"\n'], {"chosen": ["s"]})),
+        "ours.txt": (own_list, GENES.text()),
         "utf16.txt": (read_ids, "gene\r\nA\r\né\r\n".encode("utf-16")),
         "seurat.csv": (
             partial(read_results, header_row=2, where=["cluster=1", "p_val<0.5"]),

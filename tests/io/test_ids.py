@@ -68,6 +68,7 @@ def test_doubtful_ids_are_refused_until_they_are_stated(write):
         "Study:,liver\nExported,2024\ngene,side\nA,up\nB,down\n",
         "Genes,Genes\nsymbol,side\nA,up\nB,down\n",
         "Liver\nup in tumours\ngene\nA\nB\n",
+        ",kind\nA,miRNA\nB,kinase\n",
         "A,protein\nB,protein\n",
         "```\nA\nB\n```\n",
         "ID,Symbol\n1,A\n2,B\n",

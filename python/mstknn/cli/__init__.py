@@ -73,7 +73,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Find the pairs of transcripts that track a disease, by clustering millions of them."""
+    """Find the genes, and the pairs of genes, that track a disease."""
 
 
 class _NoteFormatter(logging.Formatter):

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 
 from mstknn._support.errors import InputError
 from mstknn.io.text.cells import decimal_mark, is_wordy, shape, to_number
@@ -144,7 +144,7 @@ def _known_headers(rows: _Rows, are_headings: HeaderTest) -> list[int]:
     found = []
     for place, row in enumerate(rows[:TITLE_LINES]):
         below = {cell for other in rows[place:] if other != row for cell in other}
-        if are_headings([cell for cell in row if cell not in below]):
+        if are_headings(["" if cell in below else cell for cell in row]):
             found.append(place)
         elif _repeats_below(rows[place:]):
             break  # The data has begun.
@@ -155,14 +155,16 @@ def _is_unlike_rest(rows: _Rows) -> bool:
     """Whether the first row is as R and pandas head a table, or has a word above numbers."""
     first, *rest = rows
     columns = [list(cells) for cells in zip_longest(*rest, fillvalue="")]
-    if rest and not first[0] and any(columns[0]):
-        return True
-    if not rest or any(is_wordy([cell]) and cell in row for cell in first for row in rest):
+    if not rest:
         return False
-    if all(len(row) == len(first) + 1 for row in rest):
+    if not first[0] and any(columns[0]):
         return True
     if first == list(map(str, range(len(first)))):  # The headings that pandas makes up.
         return is_wordy(columns[0])
+    if (set(first) - {""}).intersection(chain(*rest)):
+        return False
+    if all(len(row) == len(first) + 1 for row in rest):
+        return True
     return any(
         is_wordy([top]) and not is_wordy(cells) and re.search(r"\d", "".join(cells))
         for top, cells in zip(first, columns, strict=False)

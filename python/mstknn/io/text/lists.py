@@ -74,7 +74,12 @@ def _is_table(text: str, source: str) -> bool:
 
 def list_table(text: str, source: str) -> Table:
     """A list with further columns, with or without a header."""
-    return parse_table(text, source, are_headings=lambda cells: any(map(names_ids, cells)))
+
+    def are_headings(cells: list[str]) -> bool:
+        is_id = cells[0].isupper() or re.search(r"\d", cells[0])  # As in the row "MIR21, miRNA".
+        return any(map(names_ids, cells[:1] if is_id else cells))
+
+    return parse_table(text, source, are_headings=are_headings)
 
 
 def _unescaped(line: str, source: str) -> str:
