@@ -14,7 +14,6 @@ SUITES = {
     "graph": "The graph alone, beside its peers",
     "cohorts": "Pairs on cohorts of a hundred samples or more",
     "cells": "NeighborsTransformer on generated single cells",
-    "unseen": "Inputs that nothing was tuned on",
     "growth": "From 0.1 to 5 million nodes, and from one thread to all",
     "kernels": "Each kernel on one thread, where nothing prunes",
     "scale": "Memory budgets and Dask",
@@ -22,7 +21,6 @@ SUITES = {
     "null_rates": "How often each verb calls noise significant",
     "screening": "Whole screens",
     "reading": "Reading tables, beside pandas",
-    "reporting": "The report on workload D",
     "selecting": "Feature sets, beside the whole programs",
     "comparing": "The methods of compare",
     "signatures": "Signatures, beside scikit-learn",
@@ -31,7 +29,7 @@ SUITES = {
     "discriminant": "Discriminant pathways, beside NumPy",
     "subnetworks": "Subnetwork markers",
     "subpathways": "Subpathways",
-    "everything": "Every verb and call at three sizes: seconds, and peak MiB",
+    "everything": "Every verb and call on a small and a large input: seconds, and peak MiB",
     "giant": "A graph of more than 2^31 entries; takes 20 GB of disk, so only if named",
 }
 

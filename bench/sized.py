@@ -1,4 +1,4 @@
-"""Generated input files for every verb, at three sizes. Nothing was tuned on them."""
+"""Generated input files for every verb, at two sizes. Nothing was tuned on them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +12,9 @@ PATHWAY_GENES = 50
 @dataclass(frozen=True)
 class Size:
     genes: int
-    samples: int
+    samples: int  # In each of two cohorts.
     nodes: int  # Ratios of 16 samples, to cluster.
-    screened: int  # Ratios of 40 samples.
+    screened: int  # Ratios of all samples, to screen or to model.
     rows: int  # Of 40 samples, to cluster without pairs.
     gene_sets: int
     pathway_nodes: int
@@ -22,24 +22,24 @@ class Size:
 
 SIZES = {
     "small": Size(500, 24, 5000, 5000, 300, 50, 300),
-    "usual": Size(20_000, 60, 500_000, 2_000_000, 2000, 5000, 5000),
-    "ten times": Size(20_000, 600, 5_000_000, 20_000_000, 20_000, 50_000, 50_000),
+    "large": Size(20_000, 200, 1_000_000, 20_000_000, 20_000, 10_000, 10_000),
 }
 
 
 def write_inputs(folder: Path, size: Size) -> None:
-    rng = np.random.default_rng(2027)
+    rng = np.random.default_rng(40)
     for name, rows, samples in (
         ("paired", int((2 * size.nodes) ** 0.5), 16),
-        ("screened", int((2 * size.screened) ** 0.5), 40),
+        ("screened", int((2 * size.screened) ** 0.5), size.samples),
         ("plain", size.rows, 40),
-        ("study", size.genes, size.samples),
     ):
-        logs = _logs(rows, samples, rng)
-        (logs if name == "study" else 2**logs).round(3).to_csv(folder / f"{name}.csv")
-    number = np.arange(max(size.samples, 40))
-    samples_table = {"ill": number % 2, "score": (number % 2 + rng.normal(size=len(number)))}
-    pd.DataFrame(samples_table, _ids("S", len(number))).to_csv(folder / "samples.csv")
+        (2 ** _logs(rows, samples, rng)).round(3).to_csv(folder / f"{name}.csv")
+    cohorts = _logs(size.genes, 2 * size.samples, rng).round(3)
+    cohorts.iloc[:, : size.samples].to_csv(folder / "study.csv")
+    cohorts.iloc[:, size.samples :].to_csv(folder / "second.csv")
+    is_ill = np.arange(2 * size.samples) % 2
+    outcomes = {"ill": is_ill, "score": is_ill + rng.normal(size=len(is_ill))}
+    pd.DataFrame(outcomes, cohorts.columns).to_csv(folder / "samples.csv")
 
     genes = _ids("G", size.genes).to_numpy()
     sets = [genes[start : start + 40] for start in range(0, 200, 40)]
@@ -50,8 +50,6 @@ def write_inputs(folder: Path, size: Size) -> None:
     (folder / "list.txt").write_text("\n".join(genes[:200:2]))
     (folder / "other.txt").write_text("\n".join(genes[:300:3]))
     (folder / "measured.txt").write_text("\n".join(genes))
-    pairs = [f"{a}-{b}" for a, b in genes[:40].reshape(-1, 2)]
-    pd.DataFrame({"name": pairs}).to_csv(folder / "pairs.csv", index=False)
 
     later = np.repeat(np.arange(1, size.genes // 2), 5)  # Early genes become hubs.
     earlier = (later * rng.random(len(later)) ** 1.5).astype(int)

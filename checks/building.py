@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,3 +38,10 @@ class Build:
         """That in which Python imports this build."""
         paths = filter(None, [str(self.folder / "site"), os.environ.get("PYTHONPATH")])
         return os.environ | {"PYTHONPATH": os.pathsep.join(paths), **variables}
+
+    def check_imported(self, variables: dict[str, str]) -> None:
+        """Stop unless Python imports this build under these variables, and not another copy."""
+        command = [sys.executable, "-c", "from mstknn import _core; print(_core.__file__)"]
+        imported = subprocess.check_output(command, env=variables, text=True).strip()
+        if not Path(imported).is_relative_to(self.folder):
+            sys.exit(f"Python imports {imported}, and not the build in {self.folder}.")

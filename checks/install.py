@@ -21,6 +21,13 @@ CASES = {
     "sdist without nvcc": ("sdist", False, "c++"),
     "git with Clang": ("git", False, "clang++-14"),
 }
+# This fails for a compiled module that was not packed, or a dependency that was not declared.
+IMPORT_PUBLIC_NAMES = """
+import mstknn
+for value in [getattr(mstknn, name) for name in mstknn.__all__]:
+    for name in getattr(value, "__all__", ()):
+        getattr(value, name)
+"""
 
 
 def run(folder: Path, *command: object, **variables: str) -> str:
@@ -56,6 +63,8 @@ def check(folder: Path, kind: str, with_nvcc: bool, compiler: str) -> None:
     bare = {"PATH": str(programs)}  # A wheel needs no compiler, and nothing does once installed.
     run(folder, programs / "pip", "install", source, **bare if kind == "wheel" else tools)
 
+    run(folder, programs / "python", "-c", IMPORT_PUBLIC_NAMES, **bare)
+    run(folder, programs / "mstknn", "--help", **bare)
     demo = run(folder, programs / "mstknn", "demo", "-o", "demo", **bare)
     if "Found 5 of the 5" not in demo or not (folder / "demo/report/report.html").exists():
         sys.exit(f"{demo}\nFAILED: the demo did not find its pairs and write its report")

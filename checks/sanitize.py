@@ -1,6 +1,6 @@
 """Run the tests of the C++ code under GCC's address, undefined-behaviour and thread sanitizers.
 
-Arguments name the builds to check: address, thread, or by default both.
+Arguments name the builds to check: address, thread, or by default both. Others go to pytest.
 """
 
 import subprocess
@@ -28,7 +28,7 @@ OPTIONS = {
 }
 
 
-def passes(name: str) -> bool:
+def passes(name: str, pytest_options: list[str]) -> bool:
     sanitizers, runtime = BUILDS[name]
     build = Build(ROOT / "build" / f"sanitize-{name}")
     flags = f"-g1 -fsanitize={sanitizers} -fno-sanitize-recover=all"
@@ -40,12 +40,15 @@ def passes(name: str) -> bool:
         for library in (runtime, "libstdc++.so")
     ]
     variables = build.environment(LD_PRELOAD=" ".join(preload), **OPTIONS)
-    tests = [*PYTEST, "--capture=sys", *TESTS]
+    build.check_imported(variables)
+    tests = [*PYTEST, "--capture=sys", "--numprocesses=auto", *TESTS, *pytest_options]
     return subprocess.run(tests, cwd=ROOT, env=variables).returncode == 0
 
 
 if __name__ == "__main__":
-    results = {name: passes(name) for name in sys.argv[1:] or BUILDS}
+    names = [word for word in sys.argv[1:] if word in BUILDS]
+    pytest_options = [word for word in sys.argv[1:] if word not in BUILDS]
+    results = {name: passes(name, pytest_options) for name in names or BUILDS}
     for name, passed in results.items():
         print(f"{BUILDS[name][0]}: {'passed' if passed else 'FAILED'}")
     sys.exit(not all(results.values()))
