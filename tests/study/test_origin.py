@@ -73,3 +73,18 @@ def test_a_later_fair_choice_does_not_undo_a_circular_one():
     study = load(FIRST)
     twice = study.chosen_by(study.choosers(), "features").chosen_by({CHOSEN_WITH: ["x"]}, "pairs")
     assert "also chose the features" in twice.why_circular()
+
+
+@pytest.mark.parametrize("count", [3, 4, 6])
+def test_repeats_are_known_in_a_tiny_cohort(count):
+    few = FIRST.iloc[:, :count].add_prefix("again ")
+    expected = {f"again {id_}": id_ for id_ in FIRST.columns[:count]}
+    assert load(few).recurring(load(FIRST).choosers()["fingerprints"]) == expected
+    assert len(load(FIRST).recurring(load(few).choosers()["fingerprints"])) == count
+    assert load(RENAMED.iloc[:, :count]).recurring(load(FIRST).choosers()["fingerprints"]) == {}
+
+
+def test_a_small_panel_is_known_again_if_most_of_its_samples_are():
+    record = load(FIRST[100:116]).choosers()["fingerprints"]
+    assert len(load(FIRST[100:116].add_prefix("x")).recurring(record)) > 20
+    assert load(RENAMED[100:116]).recurring(record) == {}

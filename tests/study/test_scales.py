@@ -276,3 +276,82 @@ def test_the_advised_pseudocount_suits_the_units(transform):
         load(shares, transform=transform).for_operators(["ratio"])
     advised = float(re.search(r"pseudocount=(.*?)`", str(refusal.value))[1])
     assert shares[shares > 0].min() / 10 < advised < np.median(shares[shares > 0])
+
+
+def sequenced(depths, rows=300, seed=0):
+    """Counts with biological noise, in which nothing but the depth differs."""
+    rng = np.random.default_rng(seed)
+    levels = rng.lognormal(2, 2, (rows, 1)) * rng.gamma(100, 0.01, (rows, len(depths)))
+    return rng.poisson(levels * depths).astype(float)
+
+
+def cpm(counts):
+    return counts / counts.sum(axis=0) * 1e6
+
+
+def tpm(counts):
+    return cpm(counts / np.random.default_rng(0).uniform(1, 2, (len(counts), 1)))
+
+
+def log_cp10k(counts):
+    return np.log1p(cpm(counts) / 100)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slight_difference_in_depth_is_evened_out(seed):
+    counts = sequenced(np.tile([1, 1.09], 20), seed=seed)
+    raw = mstknn.screen(counts, GROUPS, ops="none", scale="linear", **QUICK)
+    assert raw["significant"].sum() >= 2
+    assert load(counts).settings["transform"] == "tmm"
+    assert mstknn.screen(counts, GROUPS, ops="none", **QUICK)["significant"].sum() <= 1
+
+
+@pytest.mark.parametrize(
+    ("scaled", "ratio"), [(np.asarray, 1.15), (cpm, 1.15), (log_cp10k, 1.15), (tpm, 2)]
+)
+def test_depth_that_follows_the_class_shows_through_scaling(scaled, ratio):
+    values, options = scaled(sequenced(np.tile([1, ratio], 20))), QUICK | {"ops": "none"}
+    with pytest.raises(InputError, match="depth of the matrix goes with group") as refusal:
+        mstknn.screen(values, GROUPS, **options)
+    scale = re.search(r'scale="(\w+)"', str(refusal.value))[1]
+    assert len(mstknn.screen(values, GROUPS, scale=scale, **options))
+    unrelated = scaled(sequenced(np.tile([1, 1, ratio, ratio], 10)))
+    assert not mstknn.screen(unrelated, GROUPS, **options)["significant"].any()
+
+
+def test_rows_that_truly_differ_are_not_taken_for_depth():
+    effects = np.where(np.arange(300)[:, None] < 45, np.tile([1, 3], 20), 1)
+    counts = sequenced(np.ones(40)) * effects
+    hits = mstknn.screen(counts, GROUPS, ops="none", **QUICK)
+    found = hits["name"][hits["significant"]].str.removeprefix("row").astype(int)
+    assert (found < 45).sum() >= 30
+    assert (found >= 45).sum() <= 3
+
+
+@pytest.mark.parametrize(
+    ("log", "level", "spread", "scale"),
+    [
+        (np.log2, 5.5, 1.4, "log2"),  # Arrays.
+        (np.log, 5.5, 1.7, "log"),
+        (np.log, 16, 2, "log"),  # Mass spectra.
+        (np.log2, 16, 2, "log"),
+    ],
+)
+def test_a_base_is_claimed_only_where_no_other_fits(log, level, spread, scale):
+    rng = np.random.default_rng(0)
+    logs = log(rng.lognormal(level, spread, (5000, 1)) * rng.lognormal(0, 0.3, (5000, 10)))
+    assert logs.max() > 11.5
+    assert load(logs).scale == scale
+
+
+def test_intensities_that_are_often_negative_are_no_logs():
+    rng = np.random.default_rng(0)
+    assert load(rng.lognormal(5, 2, (300, 1)) + rng.normal(0, 500, (300, 10))).scale == "linear"
+
+
+@pytest.mark.parametrize(("log", "scale"), [(np.log2, "log2"), (np.log, "ln"), (np.log10, "log10")])
+@pytest.mark.parametrize("total", [1e4, 1e6])
+def test_logs_of_scaled_counts_show_their_base(log, scale, total):
+    shares = cpm(sequenced(np.linspace(1, 3, 12), rows=5000)) / 1e6
+    assert load(log(1 + total * shares).round(4)).scale == scale
+    assert load(100 * shares).scale == "linear"

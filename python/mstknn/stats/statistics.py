@@ -1,6 +1,7 @@
 """Statistics that the engine and several analyses share."""
 
 import numpy as np
+import pandas as pd
 
 LEVEL = 0.05  # Up to which an adjusted p-value counts as more than chance.
 
@@ -47,6 +48,23 @@ def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.einsum("...i,...i", left, right) / np.sqrt(_squares(left) * _squares(right))
 
 
+def p_of_terms(rows: np.ndarray, terms: np.ndarray, held: np.ndarray) -> np.ndarray:
+    """For each row, the F test of what `terms` explain of it beyond `held`."""
+    from scipy.special import fdtrc
+
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    bases = [orthonormal_basis(some) for some in (held, np.vstack([held, terms]))]
+    before, after = ((residuals(centred, basis) ** 2).sum(axis=1) for basis in bases)
+    added, freedom = len(bases[1]) - len(bases[0]), rows.shape[1] - len(bases[1]) - 1
+    with np.errstate(all="ignore"):
+        return np.asarray(fdtrc(added, freedom, (before - after) * freedom / (after * added)))
+
+
+def varies_within(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each sample, whether its group has more than one value."""
+    return pd.Series(values).groupby(groups).transform("nunique").to_numpy() > 1
+
+
 def auc(ranks: np.ndarray, is_case: np.ndarray) -> np.ndarray:
     """From centred ranks: the chance that a case lies above a control, ties counting half."""
     return 0.5 + ranks[..., is_case].sum(axis=-1) / (2 * is_case.sum() * (~is_case).sum())
@@ -70,9 +88,10 @@ def permutation_p(observed: np.ndarray, null: np.ndarray) -> np.ndarray:
 
 def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
     """The adjusted p-values, in the order given."""
-    from scipy.stats import false_discovery_control
-
-    return np.asarray(false_discovery_control(p)) if len(p) else np.empty(0)
+    # Not SciPy's: importing scipy.stats takes as long as a small job.
+    falling = np.argsort(p)[::-1]
+    scaled = np.asarray(p, float)[falling] * len(p) / np.arange(len(p), 0, -1)
+    return np.minimum.accumulate(scaled)[np.argsort(falling)]
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:

@@ -24,23 +24,13 @@ from mstknn.io.expression.rows import (
 )
 from mstknn.io.knowledge.annotation import Annotation
 from mstknn.io.settings import Layout
+from mstknn.study import transforms
 from mstknn.study.choice import counted_rows, listed_rows, top_rows
 from mstknn.study.opening import Opened
 from mstknn.study.origin import Origin
-from mstknn.study.scale import Scale, is_centred, judge_scale, log_of_two, small_value
-from mstknn.study.settings import (
-    Cleaning,
-    LoadSettings,
-    transform_steps,
-)
+from mstknn.study.scale import Scale, is_centred, judge_scale, sampled, small_value
+from mstknn.study.settings import Cleaning, LoadSettings, transform_steps
 from mstknn.study.study import Study
-from mstknn.study.transforms import (
-    Transform,
-    checked_chain,
-    declared_scale,
-    rarefied,
-    uneven_depths,
-)
 
 TOLERATED_SHARE = 0.1  # Of the rows: losing more needs the user's say.
 
@@ -68,14 +58,11 @@ def cleaned_study(opened: Opened, options: LoadSettings, ids: pd.Index) -> Study
         wanted &= listed_rows(options.features, names.aliases(), len(wanted), source)
 
     settings = _recorded(options, names.annotation)
-    scale, depths = _settle_scale(_some(rows, measured), settings, earlier, source)
-    is_ratios = bool(options.top) and scale.is_log and is_centred(_some(rows, measured))
+    as_given = _some(rows, measured)
+    scale, depths = _settle_scale(as_given, settings, earlier, source)
     transform = settings["transform"]
     if "rarefy" in transform_steps(transform):
-        rows = rarefied(rows, _some(rows, measured), sample_ids, source)
-    elif depths is not None:
-        by_id = dict(zip(sample_ids, depths.tolist(), strict=True))
-        study = replace(study, origin=replace(study.origin, depths=by_id))
+        rows, depths = transforms.rarefied(rows, as_given, sample_ids, source), None
     rows, usable = handle_missing(
         rows, wanted, options.missing, sample_ids, source, names.first_few
     )
@@ -89,9 +76,16 @@ def cleaned_study(opened: Opened, options: LoadSettings, ids: pd.Index) -> Study
     wanted &= clean
     if transform not in (None, "none") or options.pseudocount:
         counts = _some(rows, usable & measured)
-        fitted = Transform.fitted(transform, options.pseudocount, counts, sample_ids, source)
+        fitted = transforms.Transform.fitted(
+            transform, options.pseudocount, counts, sample_ids, source
+        )
         rows = MappedRows(rows, fitted)
+        if depths is not None and scale == Scale.COUNTS and fitted.totals is not None:
+            depths = transforms.agreed_depths(depths, fitted.totals)
     study = replace(study, expression=rows, settings=settings)
+    if depths is not None:
+        by_id = dict(zip(sample_ids, depths.tolist(), strict=True))
+        study = replace(study, origin=replace(study.origin, depths=by_id))
 
     if options.top:
         wanted[names.controls()] = False
@@ -99,7 +93,8 @@ def cleaned_study(opened: Opened, options: LoadSettings, ids: pd.Index) -> Study
         kept = row_numbers(wanted) if not wanted.all() else None
         check_finite(_some(rows, wanted), settings, source, partial(names.first_few, among=kept))
     if options.top:
-        wanted &= top_rows(rows, wanted, options.top, study.scale, is_ratios and study.scale.is_log)
+        is_ratios = scale.is_log and study.scale.is_log and is_centred(sampled(as_given))
+        wanted &= top_rows(rows, wanted, options.top, study.scale, is_ratios)
         if (count := count_true(wanted)) < options.top:
             note(f"`top={options.top}` keeps all of the {counted(count, 'row')} that vary.")
     if not wanted.any():
@@ -121,21 +116,22 @@ def _settle_scale(
 ) -> tuple[Scale, np.ndarray | None]:
     """The scale of the given values, and uneven depths. `settings` gets the transform they need."""
     stated = Scale(settings["scale"]) if settings["scale"] else None
-    scale = stated or declared_scale(settings["transform"])
-    if scale is None and earlier is not None:
-        scale = earlier.scale
-    elif scale is None:
-        scale = judge_scale(rows)
+    known = stated or transforms.declared_scale(settings["transform"])
+    if known is None and earlier is not None:
+        known = earlier.scale
+    scale = known or judge_scale(rows)
+    has_base = known is not None and known.has_base
+    settings["transform"] = transforms.checked_chain(settings["transform"], scale, has_base, source)
+    if known is None:
         settings["judged_scale"] = scale.value
-    is_known = stated is not None or (earlier is not None and scale.has_base)
-    settings["transform"] = checked_chain(settings["transform"], scale, is_known, source)
-    if "judged_scale" in settings and scale.is_log:
-        _refuse_logged_counts(rows, source)
-    if "judged_scale" in settings and scale != Scale.UNCLEAR:
-        note(f"Took the values of {source} as {scale.spoken}. If they are not, give `scale`.")
+        if scale.is_log:
+            transforms.refuse_logged_counts(rows, source)
+        if scale != Scale.UNCLEAR:
+            note(f"Took the values of {source} as {scale.spoken}. If they are not, give `scale`.")
+    if scale != Scale.COUNTS:
+        return scale, None if known else transforms.depths_before_scaling(rows, scale.is_log)
 
-    depths = uneven_depths(rows) if scale == Scale.COUNTS else None
-    steps = transform_steps(settings["transform"])
+    depths, steps = transforms.depths_of_counts(rows), transform_steps(settings["transform"])
     if depths is not None and steps in ([], ["log2"]):
         settings["transform"] = ",".join(["tmm", *steps])
         note(
@@ -143,20 +139,6 @@ def _settle_scale(
             f'a sample, so they were evened out as by `transform="{settings["transform"]}"`.'
         )
     return scale, depths
-
-
-def _refuse_logged_counts(logs: Rows, source: str) -> None:
-    """Stop at log(1 + count) of uneven depth, in which every row follows the depth."""
-    if (unit := log_of_two(logs)) is None:
-        return
-    depths = uneven_depths(MappedRows(logs, lambda block: np.exp2(block / unit) - 1))
-    if depths is not None:
-        stated = Scale.LOG2 if unit > 0.85 else Scale.LN if unit > 0.5 else Scale.LOG10
-        raise InputError(
-            f"The values of {source} are logs of counts that add up to between {depths.min():,.0f} "
-            f"and {depths.max():,.0f} a sample, so every row follows the depth. Give the counts "
-            f'themselves, or take the logs as they are by `scale="{stated}"`.'
-        )
 
 
 def _recorded(options: LoadSettings, annotation: Annotation | None) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn.stats import statistics
+from mstknn.stats.statistics import p_of_terms
 from mstknn.study.classes import as_numbers, class_codes, unnamed
 from mstknn.study.design import NAMES_A_BATCH, as_covariate
 from mstknn.study.outcome import Outcome
@@ -69,18 +70,6 @@ def confounders(study: Study, outcome: Outcome) -> list[str]:
         if link < 0.01 and (np.mean(beyond < 0.01) > 0.1 or NAMES_A_BATCH.search(str(name))):
             found[str(name)] = link
     return sorted(found, key=found.__getitem__)
-
-
-def p_of_terms(rows: np.ndarray, terms: np.ndarray, held: np.ndarray) -> np.ndarray:
-    """For each row, the F test of what `terms` explain of it beyond `held`."""
-    from scipy.special import fdtrc
-
-    centred = rows - rows.mean(axis=1, keepdims=True)
-    bases = [statistics.orthonormal_basis(some) for some in (held, np.vstack([held, terms]))]
-    before, after = ((statistics.residuals(centred, basis) ** 2).sum(axis=1) for basis in bases)
-    added, freedom = len(bases[1]) - len(bases[0]), rows.shape[1] - len(bases[1]) - 1
-    with np.errstate(all="ignore"):
-        return np.asarray(fdtrc(added, freedom, (before - after) * freedom / (after * added)))
 
 
 def coding(classes: list[str] | None) -> str:

@@ -16,7 +16,6 @@ from mstknn.stats import statistics
 from mstknn.study.classes import as_numbers, class_codes, class_numbers
 from mstknn.study.outcome import Outcome
 from mstknn.study.strata import Strata, restricted
-from mstknn.study.transforms import UNEVEN_DEPTH
 
 Split = tuple[np.ndarray, np.ndarray]  # The samples to train on, and those held out.
 
@@ -84,7 +83,7 @@ class Design:
         """(count, samples): the covariates and cohorts as numbers, with indicators for classes."""
         rows = [as_numbers(column) for _, column in self.covariates.items()]
         if self.cohorts is not None:
-            rows.append(self.cohorts == np.unique(self.cohorts)[:, None])
+            rows.append(indicators(self.cohorts))
         return np.vstack(rows, dtype=float) if rows else np.empty((0, len(self.covariates)))
 
     def residuals(self, X: np.ndarray, training: np.ndarray) -> np.ndarray:
@@ -129,7 +128,7 @@ class Design:
         places = pd.Series(np.arange(len(values)))
         if self.subjects is None:
             return places.to_numpy()
-        varies = pd.Series(values).groupby(self.subjects).transform("nunique") > 1
+        varies = statistics.varies_within(values, self.subjects)
         return np.where(varies, places, places.groupby(self.subjects).transform("min"))
 
     def _shuffle(
@@ -146,7 +145,8 @@ class Design:
         orders = strata.all_orders(labels, count) if may_enumerate else None
         is_complete = orders is not None
         if orders is None:
-            orders = strata.random_orders(count, seed)
+            rng = np.random.default_rng(seed)
+            orders = statistics.permutations(len(labels), count, rng, strata.cells)
 
         found = []
         for outcome, unit_values in zip(values, of_units, strict=True):
@@ -165,7 +165,7 @@ class Design:
             if numbers is not None:
                 held[name] = numbers
         if self.subjects is not None:
-            is_divided = pd.Series(units).groupby(self.subjects).transform("nunique") > 1
+            is_divided = statistics.varies_within(units, self.subjects)
             held["subject"] = np.where(is_divided, self.subjects, -1)
         blocks = held.groupby(list(held)).ngroup()
         covariates = self.covariates.reset_index(drop=True).reindex(held.index)
@@ -241,34 +241,37 @@ def as_covariate(column: pd.Series) -> pd.Series:
 
 
 def follows(depths: np.ndarray, outcome: Outcome, design: Design) -> bool:
-    """Whether depth differs with the outcome, beyond chance and by much or closely.
+    """Whether depth differs with the outcome by over a tenth, and beyond chance.
 
     What a test holds equal is taken out first: covariates, blocks, and subjects that are paired.
     """
-    from scipy.special import stdtr
-
     known = np.flatnonzero(~np.isnan(outcome.values))
     values, design = outcome.values[known], design.on(known)
     held = [design.regressors.reshape(-1, len(known))]
     if design.blocks is not None:
-        held.append(design.blocks == np.unique(design.blocks)[:, None])
+        held.append(indicators(design.blocks))
     if design.subjects is not None:
-        is_paired = pd.Series(values).groupby(design.subjects).transform("nunique") > 1
-        held.append(design.subjects == np.unique(design.subjects[is_paired])[:, None])
-    basis = statistics.orthonormal_basis(np.vstack(held))
-    logs = np.log(depths[known].clip(1))
+        held.append(paired_subjects(values, design.subjects))
+    basis, logs = statistics.orthonormal_basis(np.vstack(held)), np.log(depths[known])
     logs = statistics.residuals(logs - logs.mean(), basis)
-    freedom = max(len(known) - len(basis) - 2, 1)
-    contrasts = [values == code for code in range(len(outcome.classes))] or [values]
-    for ranks in statistics.residuals(statistics.centred_ranks(np.array(contrasts)), basis):
-        if not (ranks.any() and logs.any()):
-            continue
-        r = min(abs(float(statistics.cosines(logs, ranks))), 1 - 1e-12)
-        p = 2 * stdtr(freedom, -r * np.sqrt(freedom / (1 - r**2)))
-        gap = abs(logs[ranks > 0].mean() - logs[ranks <= 0].mean())
-        if p < 0.01 and (gap > np.log(UNEVEN_DEPTH) or r > 0.5):
+    for contrast in indicators(values) if outcome.classes else [values]:
+        ranks = statistics.centred_ranks(contrast)
+        is_high = statistics.residuals(ranks, basis) > 0
+        p = statistics.p_of_terms(logs[None], ranks[None], basis)[0]
+        if p < 0.01 and abs(logs[is_high].mean() - logs[~is_high].mean()) > np.log(1.1):
             return True
     return False
+
+
+def indicators(groups: np.ndarray) -> np.ndarray:
+    """A row for each group, with 1 for its samples and 0 for the others."""
+    return (groups == np.unique(groups)[:, None]).astype(float)
+
+
+def paired_subjects(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
+    """The `indicators` of the subjects within which the values vary."""
+    rows = indicators(subjects)
+    return rows[rows @ statistics.varies_within(values, subjects) > 0]
 
 
 def subject_column(subject: str | None, samples: pd.DataFrame) -> str | None:
@@ -279,7 +282,7 @@ def subject_column(subject: str | None, samples: pd.DataFrame) -> str | None:
 
 
 def refuse_repeats(samples: pd.DataFrame, outcome: Outcome, source: str) -> None:
-    """Stop if a column of ids forms groups within which the outcome hardly varies."""
+    """Stop if a column of ids forms groups within which the outcome is alike."""
     known = ~np.isnan(outcome.values)
     for name, column in samples[known].items():
         ids = column.reset_index(drop=True).dropna()
@@ -289,13 +292,12 @@ def refuse_repeats(samples: pd.DataFrame, outcome: Outcome, source: str) -> None
         values = pd.Series(outcome.values[known])[ids.index]
         if not _are_subjects(ids, values):
             continue
-        how_often = "never" if values.groupby(ids.to_numpy()).nunique().max() == 1 else "hardly"
         denial = 'say so by `subject="sample"`'
         if subject_column("sample", samples):
             denial = 'rename the column sample, and give `subject="sample"`'
         raise InputError(
             f"In {source}, the {len(ids):,} samples have only {groups:,} values of {name}, and "
-            f"{outcome.name} {how_often} varies within one. Samples of one individual are no "
+            f"{outcome.name} tends to be alike within one. Samples of one individual are no "
             f"independent evidence: give {mention('subject', str(name))}. If every sample is "
             f"from another individual, {denial}."
         )
@@ -311,7 +313,8 @@ def _are_subjects(ids: pd.Series, outcome: pd.Series) -> bool:
     sizes = by_id.size()
     within = ((ranks - by_id.transform("mean")) ** 2).sum() / (len(ids) - len(sizes))
     if NAMES_A_SUBJECT.search(name) and not (is_number and (ids % 1).any()):
-        return bool(within <= ranks.var() / 4)
+        are_few_each = sizes.mean() <= 10 and not NAMES_A_BATCH.search(name)
+        return bool(within <= ranks.var() * (0.85 if are_few_each else 0.25))
 
     agreeing = (outcome.value_counts(normalize=True) ** 2).sum()
     if within > 0 or agreeing ** (len(ids) - len(sizes)) >= 1e-3:  # Chance could explain it.

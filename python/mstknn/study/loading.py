@@ -22,8 +22,9 @@ from mstknn.study.cleaning import cleaned_study
 from mstknn.study.design import NAMES_A_SUBJECT, follows, refuse_repeats, subject_column
 from mstknn.study.markers import coded_markers, column_name, kept_samples
 from mstknn.study.opening import open_input as open_input
-from mstknn.study.origin import RECORDS, Origin
+from mstknn.study.origin import PREFIX, RECORDS, Origin
 from mstknn.study.outcome import Outcome
+from mstknn.study.scale import Scale
 from mstknn.study.settings import (
     Blocks,
     Classes,
@@ -239,7 +240,7 @@ def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:
     `source` names the sample table.
     """
     for name in given.part(Independence).derived:
-        if not name.casefold().startswith(profiles.PREFIX):
+        if not name.casefold().startswith(PREFIX):
             find_name(name, {*study.samples, *study.outcomes}, "`derived`: the sample table")
     if not isinstance(given, Subjects):
         return
@@ -250,9 +251,11 @@ def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:
         if study.origin.depths and follows(depths, outcome, study.design):
             is_logged = "log2" in transform_steps(study.settings["transform"])
             thinning = mention("transform", "rarefy,log2" if is_logged else "rarefy")
+            judged = Scale(study.settings.get("judged_scale", "linear"))
             raise InputError(
                 f"The depth of {study.source} goes with {outcome.name}. Shallow samples have more "
                 "zeros and more noise however they are scaled, and that would pass for a finding. "
-                f"Read the counts with {thinning}, which thins all samples to equal depth. If "
-                'they are no counts, read them with `scale="linear"`.'
+                f"Read the raw counts with {thinning}, which thins all samples to equal depth. To "
+                "take the values as they are, state their scale, as by "
+                f"{mention('scale', 'log2' if judged.is_log else 'linear')}."
             )

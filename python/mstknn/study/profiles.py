@@ -13,8 +13,8 @@ from mstknn.io.expression.rows import Rows, blocks
 from mstknn.io.text.cells import folded
 from mstknn.io.text.tables import Table
 from mstknn.study.markers import samples_meeting
+from mstknn.study.origin import PREFIX
 
-PREFIX = "jsd_"  # A marker so named is known to be computed from the expression values.
 _RELATIONS = {">": "above", ">=": "from", "<": "below", "<=": "to"}
 
 

@@ -4,12 +4,12 @@ from enum import StrEnum
 
 import numpy as np
 
-from mstknn.io.expression.rows import BLOCK_VALUES, Rows
+from mstknn._support.errors import InputError
+from mstknn.io.expression.rows import BLOCK_VALUES, Rows, blocks, per_row
 
 _LARGEST_LOG = 64  # Log2 intensities from mass spectrometry reach 45.
-_LARGEST_OTHER_LOG = 11.5  # Natural and decimal logs of array intensities and of CPM stay below.
 _CENTRED_SHARE = 0.25  # Log-ratios and z-scores have at least this share of negative values.
-_SAMPLED_PARTS = 16
+_SAMPLED_PARTS, _SUMMED_SAMPLES = 16, 30
 
 
 class Scale(StrEnum):
@@ -52,22 +52,24 @@ def judge_scale(rows: Rows) -> Scale:
 
     Small values are judged by their shape, so linear values are linear in any unit.
     """
-    sample = _sampled(rows)
+    sample = sampled(rows)
     values = sample[np.isfinite(sample)]
     if not len(values):
         return Scale.LINEAR
-    logs = Scale.LOG2 if _LARGEST_OTHER_LOG < values.max() <= _LARGEST_LOG else Scale.LOG
     if np.array_equal(values, np.rint(values)):
         is_counts = values.min() >= 0 and np.gcd.reduce(values.clip(0, 2**62).astype(np.int64)) == 1
         return Scale.COUNTS if is_counts else Scale.LINEAR
-    if _is_centred(values):
-        return logs
+    if is_centred(values):  # Intensities less their background may be negative as often.
+        return Scale.LOG if np.quantile(values, 0.75) <= _LARGEST_LOG else Scale.LINEAR
     if _are_estimated_counts(values):
         return Scale.COUNTS
     if values.max() > _LARGEST_LOG or (values.min() >= 0 and values.max() <= 1):
         return Scale.LINEAR
 
+    if values.min() == 0 and (scale := _base_of_scaled_counts(rows)):
+        return scale
     positive = values[values > 0]
+    logs = Scale.LOG2 if _span_log2_of_arrays(positive) else Scale.LOG
     skew, growth = _skew(positive), _growth_of_spread(sample)
     skew_of_logs = _skew(np.log(positive))  # Logs above a floor lean right even when logged again.
     is_lognormal = skew > max(1, 2 * abs(skew_of_logs))
@@ -83,13 +85,31 @@ def judge_scale(rows: Rows) -> Scale:
     return logs
 
 
-def is_centred(rows: Rows) -> bool:
+def is_centred(values: np.ndarray) -> bool:
     """Whether the values lie about zero, as log-ratios and z-scores do."""
-    return _is_centred(_sampled(rows))
-
-
-def _is_centred(values: np.ndarray) -> bool:
     return bool(np.count_nonzero(values < 0) > _CENTRED_SHARE * values.size)
+
+
+def _base_of_scaled_counts(rows: Rows) -> Scale | None:
+    """For log(1 + CPM) and the like: the one base that gives the samples equal totals again."""
+    bases = [Scale.LOG2, Scale.LN, Scale.LOG10]
+    factors = np.array([base.to_log2 for base in bases])[:, None, None]
+    totals = sum(
+        np.nansum(np.exp2(factors * block[:, :_SUMMED_SAMPLES]) - 1, axis=1)
+        for _, block in blocks(rows)
+    )
+    spreads = np.ptp(totals, axis=1) / np.mean(totals, axis=1).clip(1e-300)
+    best, second, _ = np.argsort(spreads)
+    return bases[best] if spreads[best] < min(0.01, spreads[second] / 5) else None
+
+
+def _span_log2_of_arrays(logs: np.ndarray) -> bool:
+    """Whether logs lie where those of arrays and of counts do to base 2, and to no other.
+
+    Their natural logs stay lower. Logs of mass spectra lie higher, to either base.
+    """
+    middle, high, highest = np.quantile(logs, [0.5, 0.99, 1])
+    return bool(middle < 11.5 and high > 10.5 and 13 < highest < 22)
 
 
 def _are_estimated_counts(values: np.ndarray) -> bool:
@@ -100,23 +120,39 @@ def _are_estimated_counts(values: np.ndarray) -> bool:
     return bool(is_wide and len(np.unique(whole)) >= 4 and len(whole) > 0.3 * len(small))
 
 
-def log_of_two(rows: Rows) -> float | None:
-    """If the values are log(1 + count), to any base and never scaled: that for a count of 1."""
-    least = np.unique(_sampled(rows))[:4]
-    if len(least) == 4 and np.allclose(least, least[1] * np.log2([1, 2, 3, 4]), 0.02, 0):
-        return float(least[1])
-    return None
-
-
 def small_value(rows: Rows) -> float:
     """A pseudocount to advise: 1, or a lower power of ten for values in small units."""
-    values = _sampled(rows)
+    values = sampled(rows)
     positive = values[np.isfinite(values) & (values > 0)]
     low = np.quantile(positive, 0.1) if len(positive) else 1
     return float(min(1, 10 ** np.floor(np.log10(low))))
 
 
-def _sampled(rows: Rows) -> np.ndarray:
+def lowest_values(rows: Rows) -> tuple[float, float]:
+    """The least finite value, and the least positive one."""
+    lowest, lowest_positive = np.inf, np.inf
+    for _, block in blocks(rows):
+        lowest = block.min(where=np.isfinite(block), initial=lowest)
+        lowest_positive = block.min(where=block > 0, initial=lowest_positive)
+    return float(lowest), float(lowest_positive)
+
+
+def check_zeros(rows: Rows, source: str, other_way: str) -> None:
+    """Stop if zeros would cost over a tenth of the ratios."""
+    # Row j divides the j rows before it, and a row of zeros makes its own ratios constant.
+    divides = per_row(rows, lambda block: block.all(axis=1), bool)
+    divisible = per_row(rows, lambda block: block.any(axis=1), bool)
+    kept = int((np.cumsum(divisible) - divisible)[divides].sum())
+    pairs = len(divides) * (len(divides) - 1) // 2
+    if 10 * (pairs - kept) > pairs:
+        raise InputError(
+            f"{np.count_nonzero(~divides):,} rows of {source} hold a zero, which would cost "
+            f"{1 - kept / pairs:.0%} of the ratios. Add a small value to all, by "
+            f"`pseudocount={small_value(rows):g}`{other_way}."
+        )
+
+
+def sampled(rows: Rows) -> np.ndarray:
     """All rows of a small matrix, or evenly spaced runs of them."""
     height, width = rows.shape
     wanted = max(2 * BLOCK_VALUES // width, 2)

@@ -23,9 +23,9 @@ class Strata:
     cells: np.ndarray  # Parts of the groups, in which those covariates are much alike.
 
     @staticmethod
-    def of(adjust: pd.DataFrame, blocks: pd.Series | None) -> "Strata":
+    def of(adjust: pd.DataFrame, blocks: pd.Series) -> "Strata":
         count = len(adjust)
-        groups = np.zeros(count, np.int64) if blocks is None else class_numbers(blocks)
+        groups = class_numbers(blocks)
         left = [np.empty((0, count))]
         for _, column in sorted(adjust.items(), key=lambda item: item[1].nunique()):
             is_classes = column.dtype.kind not in "fiu" or column.nunique() <= 2
@@ -44,10 +44,6 @@ class Strata:
 
     def on(self, kept: np.ndarray) -> "Strata":
         return Strata(self.groups[kept], self.covariates[:, kept], self.cells[kept])
-
-    def random_orders(self, count: int, seed: int) -> np.ndarray:
-        rng = np.random.default_rng(seed)
-        return statistics.permutations(len(self.cells), count, rng, self.cells)
 
     def all_orders(self, labels: np.ndarray, count: int) -> np.ndarray | None:
         """Every other arrangement of the labels, or None if there are more than `count`."""
@@ -72,7 +68,7 @@ class Strata:
         if self.is_exact:
             return orders
         # A cell that is all of one class shows no slope, and would flatten that of the others.
-        is_mixed = pd.Series(scores).groupby(self.cells).transform("nunique").to_numpy() > 1
+        is_mixed = statistics.varies_within(scores, self.cells)
         normal = statistics.normal_scores(scores)
         basis = statistics.orthonormal_basis(self._polynomial_basis() * is_mixed)
         noise = statistics.residuals(self._within_cells(normal), basis)

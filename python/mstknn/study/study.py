@@ -1,8 +1,9 @@
 """The study that every verb takes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.resources import available_bytes, format_bytes
-from mstknn._support.spelling import mention
+from mstknn.genes.lists import GeneList
 from mstknn.genes.matching import Feature, FeatureFinder, describe, genes_of
 from mstknn.io.expression.rows import ArrayRows, ChosenRows, MappedRows, Rows, per_row
 from mstknn.io.knowledge.annotation import Annotation
@@ -19,20 +20,22 @@ from mstknn.io.text.lists import CHOSEN_WITH
 from mstknn.stats import statistics
 from mstknn.study import origin as origins
 from mstknn.study.choice import top_rows
-from mstknn.study.conversion import (
-    Converted,
-    check_divisors,
-    current_scale,
-    for_operators,
-    to_linear,
-    to_logs,
-)
 from mstknn.study.design import Design
 from mstknn.study.origin import FINGERPRINTS, Choosers, Origin
 from mstknn.study.outcome import Outcome
-from mstknn.study.scale import Scale, is_centred
+from mstknn.study.scale import (
+    Scale,
+    check_zeros,
+    is_centred,
+    judge_scale,
+    lowest_values,
+    sampled,
+)
+from mstknn.study.settings import transform_steps
+from mstknn.study.transforms import UNDOING, Transform
 
 _EXTREME = 1e50  # Beyond it and its inverse, products of values overflow or vanish.
+_LOGS = '`scale="log2"`, `scale="log10"` or `scale="ln"`'
 _COPIES = 4  # Of a matrix in memory: itself, and what folds and centring make of it.
 
 
@@ -219,7 +222,10 @@ class Study:
     @cached_property
     def scale(self) -> Scale:
         """What `rows` hold: counts, linear values, or logs to some base."""
-        return current_scale(self.rows, self.settings)
+        if self._steps:
+            return Scale.LOG2 if "log2" in self._steps else Scale.LINEAR
+        recorded = self.settings.get("scale") or self.settings.get("judged_scale")
+        return Scale(recorded) if recorded else judge_scale(self.rows)  # As for an older store.
 
     def is_logged(self) -> bool:
         """Whether the values are logs."""
@@ -227,28 +233,81 @@ class Study:
 
     def logs(self) -> Self:
         """As logs, to base 2 if that is known. A zero counts as half the least other value."""
-        return self._converted(to_logs(self.rows, self.scale, self.settings, self.source))
+        scale = self.scale
+        if scale in (Scale.LOG2, Scale.LOG):
+            return self
+        if scale.is_log:
+            return self._converted(partial(np.multiply, scale.to_log2), [UNDOING[scale], "log2"])
+        self._check_base("This analysis")
+        lowest, lowest_positive = lowest_values(self.rows)
+        if lowest < 0:
+            raise InputError(
+                f"This analysis needs logs, and {self.source} has negative values, which have "
+                f'none. {self._lifting(lowest)}, or say that they are logs: `scale="log2"`.'
+            )
+        floor = lowest_positive / 2 if lowest == 0 and np.isfinite(lowest_positive) else None
+        if floor:
+            note(f"For logs, zeros in {self.source} count as {floor:.3g}, half the least other.")
+        log2, steps = Transform("log2", None), [step for step in self._steps if step != "none"]
+        return self._converted(lambda x: log2(x.clip(floor or 0)), [*steps, "log2"], floor=floor)
 
     def linear(self, purpose: str = "This analysis") -> Self:
         """As linear values. Logs to an unknown base are refused, in the name of `purpose`."""
-        rows, settings = self.rows, self.settings
-        return self._converted(to_linear(rows, self.scale, settings, self.source, purpose))
+        self._check_base(purpose)
+        if not self.scale.is_log:
+            return self
+        undoing = UNDOING[self.scale]
+        steps = (self._steps[:-1] or ["none"]) if self._steps else [undoing]
+        return self._converted(Transform(undoing, None), steps)
 
     def for_operators(self, ops: Collection[str], may_choose_ops: bool = True) -> Self:
-        """As the pairs of these operators need them: ratios and products need linear values.
+        """Ratios and products need linear values. Logs are undone if `scale` stated their base.
 
         `may_choose_ops` is false for a verb that has no option `ops` to advise.
         """
-        rows, scale, settings = self.rows, self.scale, self.settings
-        converted = for_operators(rows, scale, settings, self.source, ops)
-        if "ratio" in ops and converted is None:
-            check_divisors(rows, settings, self.source, may_choose_ops)
-        return self._converted(converted)
-
-    def _converted(self, converted: Converted | None) -> Self:
-        if converted is None:
+        if not (asked := " and ".join(f"{op}s" for op in ("ratio", "product") if op in ops)):
             return self
-        return replace(self, expression=converted.rows, settings=self.settings | converted.settings)
+        subtract = 'Or compare the logs by `ops="difference"`.'
+        if "log2" in self._steps:
+            before = ",".join(self._steps[:-1])
+            undo = f'Use `transform="{before}"`' if before else "Leave `transform` out"
+            raise InputError(f"{asked.capitalize()} of logs mean nothing. {undo}. {subtract}")
+        if self.scale.is_log and not self.settings.get("scale"):
+            raise InputError(
+                f"The values of {self.source} look logged, and {asked} of logs mean nothing. State "
+                f"their base by {_LOGS}, and the log is undone. {subtract} If they are not logs, "
+                'say so by `scale="linear"`.'
+            )
+        linear = self.linear(f"Taking {asked}")
+        if "ratio" in ops and not self.scale.is_log:
+            other_way = ", or leave ratio out of `ops`" if may_choose_ops else ""
+            if (lowest := lowest_values(self.rows)[0]) < 0 and self._steps != ["none"]:
+                raise InputError(
+                    f"Some values of {self.source} are negative, and a ratio changes its sign with "
+                    f"them. {self._lifting(lowest)}{other_way}."
+                )
+            check_zeros(self.rows, self.source, other_way)
+        return linear
+
+    def _check_base(self, purpose: str) -> None:
+        if not self.scale.has_base:
+            raise InputError(
+                f"{purpose} needs the scale of {self.source}, whose values look like "
+                f'{self.scale.spoken}. State it by {_LOGS}, or by `scale="linear"`.'
+            )
+
+    def _lifting(self, lowest: float) -> str:
+        pseudocount = (self.settings.get("pseudocount") or 0) - 1.1 * lowest
+        return f"Lift them by `pseudocount={pseudocount:.3g}`"
+
+    @property
+    def _steps(self) -> list[str]:
+        return transform_steps(self.settings.get("transform"))
+
+    def _converted(self, function: Callable, steps: list[str], **more: Any) -> Self:
+        """On another scale, with the settings that lead to that from the file."""
+        settings = self.settings | {"transform": ",".join(steps), **more}
+        return replace(self, expression=MappedRows(self.rows, function), settings=settings)
 
     # Outcome and design
 
@@ -326,46 +385,29 @@ class Study:
         """Why a test of that outcome may be circular, if so. Then it gets no p and no accuracy."""
         if outcome is not None and (reason := self.origin.why_derived(outcome)):
             return reason
-        return self._why_chosen
-
-    @cached_property
-    def _why_chosen(self) -> str | None:
-        origin = self.origin
-        chosen = origin.chosen or ("features" if self.settings.get("features") else None)
-        if chosen is None or origin.independent:
-            return None
-        if origin.chosen_with is None:
-            return (
-                f"the listed {chosen} may have been chosen with these samples; give "
-                "`independent=True` if they were not"
-            )
-        choosers = {id_.casefold() for id_ in origin.chosen_with}
-        if shared := [id_ for id_ in self.sample_ids if id_.casefold() in choosers]:
-            return (
-                f"{len(shared)} of these samples also chose the {chosen}; leave them out by "
-                "`where`, or give `independent=True` if only their ids are the same"
-            )
-        renamed = {id_: origin.renamed[id_] for id_ in self.sample_ids if id_ in origin.renamed}
-        if renamed:
-            return (
-                f"{len(renamed)} of these samples also chose the {chosen}, under other ids "
-                f"({listing((f'{here} as {there}' for here, there in renamed.items()), 3)}); leave "
-                f"them out by {mention('where', 'sample!=' + ','.join(renamed))}, or give "
-                "`independent=True` if they are only alike"
-            )
-        return None
+        chosen = self.origin.chosen or ("features" if self.settings.get("features") else None)
+        return chosen and self.origin.why_chosen(chosen, self.sample_ids)
 
     def choosers(self) -> dict[str, list[str]]:
         """The record of the samples behind a choice that is made on this study, fit for JSON."""
-        earlier = origins.record_of(self.origin)
+        origin = self.origin
+        ids = chain(self.sample_ids, origin.chosen_with or (), *origin.profiles.values())
         return {
-            CHOSEN_WITH: list(dict.fromkeys([*self.sample_ids, *earlier[CHOSEN_WITH]])),
-            FINGERPRINTS: list(dict.fromkeys([*self._fingerprints(), *earlier[FINGERPRINTS]])),
+            CHOSEN_WITH: list(dict.fromkeys(ids)),
+            FINGERPRINTS: list(dict.fromkeys([*self._fingerprints(), *origin.fingerprints])),
         }
+
+    def gene_list(self, name: str, ids: list[str], cautions: list[str]) -> GeneList:
+        """Some rows that were chosen on this study, with all that a later analysis must know."""
+        choosers = self.choosers()
+        chosen_with, fingerprints = choosers[CHOSEN_WITH], choosers[FINGERPRINTS]
+        return GeneList(
+            name, ids, self.ids, self.annotation, cautions, chosen_with, fingerprints=fingerprints
+        )
 
     def chosen_by(self, choosers: Choosers | None, chosen: str) -> Self:
         """As a test of something, such as "pairs", that those samples or unknown ones chose."""
-        if self.origin.chosen and self._why_chosen:
+        if self.origin.chosen and self.why_circular():
             return self  # A later, fair choice does not undo a circular one.
         record = choosers or {}
         fingerprints = list(record.get(FINGERPRINTS) or ())
@@ -387,9 +429,9 @@ class Study:
 
         def values_of(genes: list[Feature]) -> np.ndarray:
             rows = np.array([-1 if row is None else row for row in map(finder.find, genes)])
-            values = np.full((len(genes), len(self.sample_ids)), np.nan)
-            values[rows >= 0] = whole.only_rows(rows[rows >= 0]).X.T
-            return values
+            X = np.full((len(self.sample_ids), len(genes)), np.nan)
+            X[:, rows >= 0] = whole.only_rows(rows[rows >= 0]).X
+            return X
 
         found: dict[str, str] = {}
         for text in fingerprints:
@@ -401,11 +443,11 @@ class Study:
         if whole.feature_ids is None or len(self.sample_ids) > origins.MOST_FINGERPRINTS:
             return []
         named = np.array([bool(genes) for genes in whole.feature_genes or whole.ids])
-        is_ratios = whole.scale.is_log and is_centred(whole.rows)
+        is_ratios = whole.scale.is_log and is_centred(sampled(whole.rows))
         varied = top_rows(whole.rows, named, origins.FINGERPRINT_GENES, whole.scale, is_ratios)
         chosen = whole.only_rows(np.flatnonzero(varied))
         genes = describe(chosen.ids, self.annotation)
-        return [origins.fingerprint(genes, chosen.X.T, self.sample_ids)]
+        return [origins.fingerprint(genes, chosen.X, self.sample_ids)]
 
     def _whole(self) -> "Study":
         return self if self.whole is None else self.whole.on(self.sample_ids)

@@ -1,4 +1,4 @@
-"""Chains of transforms such as "tmm,log2", and the depth of counts that some of them take out."""
+"""Chains of transforms such as "tmm,log2", and the depth of sequencing that some take out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ import numpy as np
 from mstknn._support.errors import InputError
 from mstknn._support.notes import note
 from mstknn._support.spelling import mention
-from mstknn.io.expression.rows import BLOCK_VALUES, ArrayRows, Rows, blocks, slices
-from mstknn.study.scale import Scale
+from mstknn.io.expression.rows import BLOCK_VALUES, ArrayRows, MappedRows, Rows, blocks, slices
+from mstknn.stats.statistics import centred_ranks
+from mstknn.study.scale import Scale, sampled
 from mstknn.study.settings import transform_steps
 
 DEPTH_STEPS = frozenset({"cpm", "tmm", "rarefy"})
 UNDOING = {Scale.LOG2: "exp2", Scale.LOG10: "exp10", Scale.LN: "exp"}
-UNEVEN_DEPTH = 1.25  # Depths that differ by less move a row less than its noise usually does.
 _LIBRARY_ROWS = 20  # The totals of fewer rows say little of depth.
 _TMM_VALUES = 16 * BLOCK_VALUES  # TMM ranks whole samples, and holds this many values of them.
 _UNLOGGING: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -56,23 +56,67 @@ def checked_chain(transform: str | None, scale: Scale, is_stated: bool, source: 
     return f"{UNDOING[scale]},{transform}"
 
 
-def uneven_depths(counts: Rows) -> np.ndarray | None:
-    """Each sample's total, if the totals differ and the rows rise and fall with them together."""
-    if counts.shape[0] < _LIBRARY_ROWS:
+def depths_of_counts(counts: Rows) -> np.ndarray | None:
+    """Each sample's total, unless the even and the odd rows agree on those no more than by chance.
+
+    A difference that half of all rows cannot show together is too slight to show in any one.
+    """
+    height, width = counts.shape
+    if height < _LIBRARY_ROWS:
         return None
-    sums, logs = np.zeros((2, counts.shape[1])), np.zeros((2, counts.shape[1]))  # By half of rows.
+    sums, logs = np.zeros((2, 2, width))
     for _, block in blocks(counts):
         known = np.nan_to_num(block, posinf=0, neginf=0).clip(0)
         halves = known[::2], known[1::2]
         sums += [half.sum(axis=0) for half in halves]
         logs += [np.log1p(half).sum(axis=0) for half in halves]
-    totals = sums.sum(axis=0)
-    if totals.max() <= UNEVEN_DEPTH * totals.min():
-        return None
     # Sums show a slight difference best, and logs one that a few abundant rows would hide.
+    agreement = np.fmax(_correlation(np.log1p(sums)), _correlation(logs))
+    return sums.sum(axis=0).clip(1) if agreement > min(2.5 / np.sqrt(width), 0.7) else None
+
+
+def agreed_depths(totals: np.ndarray, library_sizes: np.ndarray) -> np.ndarray:
+    """Relative depths as far as both measures agree. Rows that truly differ sway only one."""
+    both = np.log([totals, library_sizes])
+    both -= both.mean(axis=1, keepdims=True)
+    return np.asarray(np.exp(np.median([*both, np.zeros(len(totals))], axis=0)))
+
+
+def depths_before_scaling(rows: Rows, is_log: bool) -> np.ndarray | None:
+    """The relative depths of counts that were scaled, as to CPM, and perhaps logged with 1 added.
+
+    Where some values are zero, a sample's least other value is what one read became. Of any other
+    measurements, the even and the odd rows hardly agree on that value.
+    """
+    values = sampled(rows)
+    if len(values) < _LIBRARY_ROWS or (values < 0).any() or np.mean(values == 0) < 0.01:
+        return None
+    positive = np.where(values > 0, values, np.inf)
+    least = np.array([positive[::2].min(axis=0), positive[1::2].min(axis=0)])
+    if _correlation(np.log(least)) > 0.7:
+        return 1 / (np.expm1(least) if is_log else least).min(axis=0)
+    return None
+
+
+def _correlation(two_rows: np.ndarray) -> float:
     with np.errstate(invalid="ignore", divide="ignore"):
-        agree = any(np.asarray(np.corrcoef(pair))[0, 1] > 0.7 for pair in (np.log1p(sums), logs))
-    return totals if agree else None
+        return float(np.asarray(np.corrcoef(two_rows))[0, 1])
+
+
+def refuse_logged_counts(logs: Rows, source: str) -> None:
+    """Stop at log(1 + count) of uneven depth, in which every row follows the depth."""
+    least = np.unique(sampled(logs))[:4]
+    if len(least) < 4 or not np.allclose(least, least[1] * np.log2([1, 2, 3, 4]), 0.02, 0):
+        return
+    log_of_two = least[1]
+    depths = depths_of_counts(MappedRows(logs, lambda block: np.exp2(block / log_of_two) - 1))
+    if depths is not None:
+        stated = min(UNDOING, key=lambda scale: abs(scale.to_log2 * log_of_two - 1))
+        raise InputError(
+            f"The values of {source} are logs of counts that add up to between {depths.min():,.0f} "
+            f"and {depths.max():,.0f} a sample, so every row follows the depth. Give the counts "
+            f'themselves, or take the logs as they are by `scale="{stated}"`.'
+        )
 
 
 def rarefied(rows: Rows, counts: Rows, sample_ids: list[str], source: str) -> Rows:
@@ -80,7 +124,7 @@ def rarefied(rows: Rows, counts: Rows, sample_ids: list[str], source: str) -> Ro
 
     Scaling leaves more zeros and more noise in a shallow sample, and thinning does not.
     """
-    totals = _library_sizes(_Counts(counts, ""), sample_ids, source)
+    totals = _library_sizes(MappedRows(counts, _gaps_as_zero), sample_ids, source)
     if 4 * totals.min() < np.median(totals):
         id_ = sample_ids[totals.argmin()]
         note(
@@ -109,16 +153,15 @@ class Transform:
         steps = transform_steps(name)
         if not DEPTH_STEPS & set(steps):
             return cls(name, pseudocount)
-        counts = _Counts(rows, steps[0])
+        counts = MappedRows(rows, lambda block: _gaps_as_zero(_unlogged(block, steps)))
         totals = _library_sizes(counts, ids, source)
         factors = tmm_factors(counts, totals) if "tmm" in steps else 1
         return cls(name, pseudocount, totals * factors)
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
         steps = transform_steps(self.name)
+        block = _unlogged(block, steps)
         with np.errstate(all="ignore"):
-            if steps and steps[0] in _UNLOGGING:
-                block = _UNLOGGING[steps[0]](block)
             if self.totals is not None:
                 block = block / self.totals * 1e6
             if self.pseudocount:
@@ -126,22 +169,13 @@ class Transform:
             return np.log2(block) if "log2" in steps else block
 
 
-@dataclass(frozen=True)
-class _Counts:
-    """Rows as library sizes count them: unlogged if the chain starts so, and with 0 for gaps."""
+def _unlogged(block: np.ndarray, steps: list[str]) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return _UNLOGGING[steps[0]](block) if steps and steps[0] in _UNLOGGING else block
 
-    source: Rows
-    first_step: str
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.source.shape
-
-    def read(self, start: int, stop: int) -> np.ndarray:
-        block = self.source.read(start, stop)
-        with np.errstate(all="ignore"):
-            block = _UNLOGGING.get(self.first_step, np.asarray)(block)
-        return np.where(np.isnan(block), 0, block)
+def _gaps_as_zero(block: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(block), 0, block)
 
 
 def _library_sizes(rows: Rows, sample_ids: list[str], source: str) -> np.ndarray:
@@ -190,8 +224,6 @@ def tmm_factors(counts: Rows, totals: np.ndarray) -> np.ndarray:
 
 def _trimmed_mean(a: np.ndarray, a_total: float, b: np.ndarray, b_total: float) -> float:
     """The weighted mean log2 ratio of two samples, without the extreme ratios and levels."""
-    from scipy.stats import rankdata
-
     both = (a > 0) & (b > 0)
     a, b = a[both], b[both]
     ratios = np.log2((a / a_total) / (b / b_total))
@@ -200,7 +232,7 @@ def _trimmed_mean(a: np.ndarray, a_total: float, b: np.ndarray, b_total: float) 
         return 0.0
     kept = np.ones(len(a), bool)
     for values, share in (ratios, 0.3), (levels, 0.05):
-        ranks, cut = rankdata(values), int(len(a) * share)
+        ranks, cut = (centred_ranks(values) + len(a) + 1) / 2, int(len(a) * share)
         kept &= (ranks >= cut + 1) & (ranks <= len(a) - cut)
     variances = (a_total - a) / a_total / a + (b_total - b) / b_total / b
     return float(np.average(ratios[kept], weights=1 / variances[kept])) if kept.any() else 0.0
