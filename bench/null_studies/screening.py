@@ -10,7 +10,8 @@ import pandas as pd
 import mstknn
 from mstknn.io.expression.rows import as_rows
 from mstknn.screening.effects import cohort_effects
-from mstknn.screening.job import Screened, ScreenJob
+from mstknn.screening.hits import Ranked
+from mstknn.screening.job import ScreenJob
 from mstknn.screening.nodes import Pairs
 from mstknn.screening.settings import Screening
 from mstknn.screening.statistic import Statistic
@@ -50,7 +51,7 @@ def study_of(logs: np.ndarray, markers: Any, role: str | None = None, held: Any 
     )
 
 
-def screened(study: Any, rng: Rng, statistic: str = "rank", max_hits: int = 1) -> list[Screened]:
+def screened(study: Any, rng: Rng, statistic: str = "rank", max_hits: int = 1) -> list[Ranked]:
     options: dict[str, Any] = {"permutations": SHUFFLES, "seed": int(rng.integers(1 << 30))}
     options |= {"max_hits": max_hits, "statistic": statistic}
     job = ScreenJob(study, ("ratio",), Screening(folds=0, device="cpu", **options | QUIET))
@@ -159,7 +160,7 @@ def gain(kind: str, role: str | None, rng: Rng, planted: bool, statistic: str = 
         marker, role = [latent > latent[np.arange(samples) ^ 1]], "subject"
     held = groups.astype(str) if role == "adjust" else groups
     (found,) = screened(study_of(logs, marker, role, held), rng, statistic)
-    return bool(len(found.ranked.beating))
+    return bool(len(found.beating))
 
 
 def gain_over_zeros(rng: Rng, planted: bool) -> bool:
@@ -168,7 +169,7 @@ def gain_over_zeros(rng: Rng, planted: bool) -> bool:
     logs[0] = (5 * logs[0] - 4).clip(0)
     latent = logs[0] + rng.normal(size=300) + 0.5 * planted * (logs[1] - logs[2])
     (found,) = screened(study_of(logs, [latent > 1]), rng)
-    return bool(len(found.ranked.beating))
+    return bool(len(found.beating))
 
 
 def leads(rng: Rng, planted: bool) -> bool:
@@ -176,7 +177,7 @@ def leads(rng: Rng, planted: bool) -> bool:
     markers = rng.normal(size=(2, 40))
     logs = rng.normal(size=(ROWS, 1)) * markers[0] + rng.normal(size=(ROWS, 40))
     logs[:4] += 0.8 * planted * markers[1]
-    return bool(screened(study_of(logs, markers), rng, max_hits=1000)[1].ranked.q.min() <= 0.05)
+    return bool(screened(study_of(logs, markers), rng, max_hits=1000)[1].q.min() <= 0.05)
 
 
 def screen(options: dict[str, Any], rng: Rng, planted: bool) -> bool:

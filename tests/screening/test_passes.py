@@ -8,8 +8,7 @@ import pytest
 from mstknn import _core
 from mstknn.engine.graph.backends.cpu import CpuBackend
 from mstknn.screening import passes
-from mstknn.screening.checkpoints import Checkpoints
-from mstknn.screening.passes import Passes
+from mstknn.screening.passes import Checkpoints, Passes
 from mstknn.screening.scorer import Scorer
 from mstknn.stats.statistics import permutations
 from screened import assert_right, quiet, reference, study

@@ -20,7 +20,7 @@ from mstknn.markers import MarkerAnalysis
 from mstknn.screening import passes
 from mstknn.screening.settings import ScreenSettings
 from mstknn.stats import statistics
-from mstknn.stats.family import TIE, Scale
+from mstknn.stats.family import TIE, to_reach
 from mstknn.study.loading import load_study
 
 
@@ -59,8 +59,8 @@ def slow_screen(values, columns, ops, permutations, adjust=None, block=None):
     scores = rankdata(marker)[shuffles.indices]
     assert (np.sort(scores) == np.sort(rankdata(marker))).all()
     null = np.nan_to_num(np.abs(nodes @ unexplained(scores, covariates).T))
-    scale = Scale(samples - len(covariates) - 2, shuffles.is_exact)
-    reached, tries = scale.to_reach(strengths), len(scores) + 1
+    freedom = samples - len(covariates) - 2
+    reached, tries = to_reach(strengths, freedom, shuffles.is_exact), len(scores) + 1
     called = np.array([(strengths >= s - TIE).sum() for s in strengths])
     fdr = [((null >= t).sum() + n) / tries / n for t, n in zip(reached, called, strict=True)]
     q = np.minimum(np.minimum.accumulate(fdr[::-1])[::-1], 1)

@@ -9,10 +9,10 @@ from mstknn._support import progress
 from mstknn.io.expression.rows import as_rows
 from mstknn.markers import MarkerAnalysis
 from mstknn.screening import passes
-from mstknn.screening.checkpoints import Checkpoints
 from mstknn.screening.job import ScreenJob
+from mstknn.screening.passes import Checkpoints
 from mstknn.screening.settings import Screening
-from mstknn.stats.family import Family, Null, Scale
+from mstknn.stats.family import Null, in_one_family
 from mstknn.study.design import Design
 
 STUDIES = 100
@@ -226,7 +226,7 @@ def test_a_marker_of_noise_borrows_no_q_from_a_strong_one():
 
 
 def test_a_tie_with_the_best_hit_has_its_p_however_it_is_rounded():
-    scale, best = Scale(freedom=9, is_exact=True), 0.936
-    null = Null(scale, best, np.r_[np.full(120, best), np.full(104, 0.8)])
-    p = Family([null]).p(null, best + np.array([-1e-13, 0, 1e-13]))
+    best = 0.936
+    null = Null(best, np.r_[np.full(120, best), np.full(104, 0.8)], 9, is_exact=True)
+    p = in_one_family([null])[0].p(best + np.array([-1e-13, 0, 1e-13]))
     np.testing.assert_array_equal(p, 121 / 225)

@@ -330,7 +330,7 @@ def _to_one_scale(
     # Later verbs judge the scale anew. Centred values are always judged to be logs, whereas
     # platforms whose genes have different levels can look linear together.
     level = medians.max()
-    has_ratios = any(is_centred(as_rows(values.to_numpy())) for values in logs.values())
+    has_ratios = any(is_centred(values.to_numpy()) for values in logs.values())
     if has_ratios or not judge_scale(as_rows(centred.to_numpy() + level)).is_log:
         level = 0.0
     changes = {"scale": scales, "factor": factors, "shift": level - medians}

@@ -1,24 +1,20 @@
 """From a search that has ended to a marker's result and its ranked list."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from mstknn.genes.lists import GeneList
 from mstknn.io import GeneSets
-from mstknn.io.text.lists import CHOSEN_WITH
 from mstknn.screening.effects import cohort_effects
 from mstknn.screening.hits import Ranked, SharedSets
-from mstknn.screening.job import Screened
 from mstknn.screening.result import STRONG_LINK, Accuracy, Drawn, MarkerResult
 from mstknn.screening.settings import Screening
-from mstknn.screening.testing import Significance
 from mstknn.stats.statistics import LEVEL, auc, centred_ranks
 from mstknn.study.covariates import associations, coding, confounders
-from mstknn.study.design import Split
 from mstknn.study.markers import condition_column
-from mstknn.study.origin import FINGERPRINTS
 from mstknn.study.study import Study
 
 _VOTERS = 5
@@ -27,7 +23,7 @@ _LINK_COLUMNS = ["marker", "column", "samples", "rho", "coding", "marker_coding"
 
 
 def describe(
-    screened: Screened,
+    ranked: Ranked,
     settings: Screening,
     gene_sets: Sequence[GeneSets],
     links: Sequence[dict] | None = None,
@@ -36,10 +32,10 @@ def describe(
 
     `links` stands in for the marker's `associations`, if the sample table is not at hand.
     """
-    search, ranked, test = screened
-    study, statistic, ranking = search.study, search.statistic, ranked.scan.best
+    study, statistic, test = ranked.study, ranked.statistic, ranked.significance
     listed = max(settings.min_hits, test.significant + test.leads if test else 0)
-    strongest, distinct, best_row = ranking.ids[:listed], ranked.distinct(), ranked.best_row
+    strongest, distinct = ranked.scan.best.ids[:listed], ranked.distinct()
+    best_row = ranked.best_row
     # These are listed however many stronger hits there are.
     findings = ranked.beating
     if ranked.p(np.array([best_row]))[0] <= LEVEL:
@@ -60,27 +56,31 @@ def describe(
         table["gene_sets"] = sets.column(recipes)
     table.index = pd.Index(described)
 
-    associated = _associations(study, search.name, links)
+    marker_coding = coding(study.settings.get("classes", {}).get(ranked.name))
+    if study.survival is not None:
+        marker_coding = "high = an early event"
+    associated = _associations(study, ranked.name, marker_coding, links)
     result = MarkerResult(
         outcome=statistic.outcome,
+        coding=marker_coding,
+        source_columns=_source_columns(study, ranked.name),
         time_name=study.settings["survival"]["time"] if study.survival is not None else "",
-        own_columns=_own_columns(study, search.name),
         sample_ids=study.sample_ids,
-        nodes=ranking.live_nodes,
-        has_pairs=bool(search.ops),
+        nodes=ranked.scan.best.live_nodes,
+        has_pairs=bool(ranked.ops),
         is_linear=statistic.is_linear,
         test=test,
-        why_untested=search.why_untested,
+        why_untested=ranked.why_untested,
         best_gene=table.loc[best_row].to_dict(),
         leading=table.loc[leading].to_dict(),
         distinct=table.loc[distinct],
         drawn=_drawn(ranked, leading),
         by_cohort=by_cohort,
-        accuracy=_accuracy(ranked, search.splits) if search.splits else None,
+        accuracy=_accuracy(ranked) if ranked.splits else None,
         associations=associated,
         confounders=_confounders(study, associated),
         gene_scores=ranked.gene_scores(),
-        genes=_gene_list(ranked, ids, test),
+        genes=_gene_list(ranked, ids),
         sharing_by_chance=sets.share_by_chance(settings.seed) if sets else None,
     )
     return table.loc[ids], result
@@ -97,14 +97,14 @@ def _drawn(ranked: Ranked, node: int) -> list[Drawn]:
     return list(map(Drawn, ranked.names.of(ids), rho, values))
 
 
-def _accuracy(ranked: Ranked, splits: Sequence[Split]) -> Accuracy:
+def _accuracy(ranked: Ranked) -> Accuracy:
     """The screen was repeated on each training set, and its best nodes that share no row vote.
 
     A node votes by which side a sample lies on of the midpoint between the classes' medians.
     """
     statistic, is_case = ranked.statistic, ranked.statistic.outcome.is_case
     votes = np.zeros((2, len(is_case)))
-    for (train, held_out), ranking in zip(splits, ranked.scan.folds, strict=True):
+    for (train, held_out), ranking in zip(ranked.splits, ranked.scan.folds, strict=True):
         values = ranked.pairs.values_of(_disjoint(ranked.pairs.numbering.recipes(ranking.ids)))
         if statistic.cohorts is not None:
             values = statistic.ranks(values)
@@ -115,7 +115,7 @@ def _accuracy(ranked: Ranked, splits: Sequence[Split]) -> Accuracy:
         votes[:, held_out] = sides[:1].sum(axis=0), sides.sum(axis=0)
     right = (1 + np.sign(votes) * np.where(is_case, 1, -1)) / 2  # An undecided vote counts half.
     balanced = (right[:, is_case].mean(axis=1) + right[:, ~is_case].mean(axis=1)) / 2
-    return Accuracy(len(splits), *balanced.tolist())
+    return Accuracy(len(ranked.splits), *balanced.tolist())
 
 
 def _disjoint(recipes: np.ndarray) -> np.ndarray:
@@ -127,7 +127,7 @@ def _disjoint(recipes: np.ndarray) -> np.ndarray:
     return recipes[chosen]
 
 
-def _own_columns(study: Study, marker: str) -> set[str]:
+def _source_columns(study: Study, marker: str) -> set[str]:
     """The columns of the sample table that a marker was made from."""
     timed = study.settings.get("survival") or {}
     if marker == timed.get("marker"):
@@ -137,33 +137,33 @@ def _own_columns(study: Study, marker: str) -> set[str]:
     return {marker, marker.partition("=")[0]}
 
 
-def _associations(study: Study, marker: str, links: Sequence[dict] | None) -> pd.DataFrame:
+def _associations(
+    study: Study, marker: str, marker_coding: str, links: Sequence[dict] | None
+) -> pd.DataFrame:
     """How a marker goes with the columns that it was not made from."""
-    classes, own = study.settings.get("classes") or {}, _own_columns(study, marker)
+    classes, sources = study.settings.get("classes", {}), _source_columns(study, marker)
     if links is None:
         links = associations(study.markers[marker], study.samples)
-    marker_coding = "high = an early event" if study.survival is not None else None
     rows = [
-        link
-        | {"marker": marker, "marker_coding": marker_coding or coding(classes.get(marker))}
-        | {"coding": coding(classes.get(link["column"])) or link["coding"]}
+        link | {"coding": coding(classes.get(link["column"])) or link["coding"]}
         for link in links
-        if own.isdisjoint([link["column"], link["column"].partition("=")[0]])
+        if sources.isdisjoint([link["column"], link["column"].partition("=")[0]])
     ]
-    return pd.DataFrame(rows, columns=_LINK_COLUMNS)
+    table = pd.DataFrame(rows, columns=_LINK_COLUMNS)
+    return table.assign(marker=marker, marker_coding=marker_coding)
 
 
-def _confounders(study: Study, links: pd.DataFrame) -> list[str]:
-    """The columns that go strongly with the marker, or with both it and many rows."""
-    sizes = links.set_index("column")["rho"].abs()
-    is_suspect = (sizes >= STRONG_LINK) | sizes.index.isin(confounders(study, study.outcome))
+def _confounders(study: Study, links: pd.DataFrame) -> pd.DataFrame:
+    """The links to columns that go strongly with the marker, or with both it and many rows."""
+    sizes = links["rho"].abs()
+    is_suspect = (sizes >= STRONG_LINK) | links["column"].isin(confounders(study, study.outcome))
     if study.survival is not None:
         is_suspect &= sizes < _SAME_TIMES
-    return list(sizes.index[is_suspect])
+    return links.assign(rho=sizes)[is_suspect]
 
 
-def _gene_list(ranked: Ranked, ids: np.ndarray, test: Significance | None) -> GeneList:
-    study, name = ranked.study, ranked.statistic.outcome.name
+def _gene_list(ranked: Ranked, ids: np.ndarray) -> GeneList:
+    study, name, test = ranked.study, ranked.name, ranked.significance
     measured = study.feature_ids or list(map(str, study.input_rows()))
     rows = pd.unique(ranked.pairs.numbering.recipes(ids)[:, :2].ravel())
     if test is None:
@@ -173,20 +173,10 @@ def _gene_list(ranked: Ranked, ids: np.ndarray, test: Significance | None) -> Ge
     elif not test.significant:
         cautions = [f"No hit of {name} is significant."]
     elif test.significant < len(ids):
-        cautions = [
-            f"Only {test.significant:,} of the {len(ids):,} hits of {name} passed their test."
-        ]
+        passed = f"{test.significant:,} of the {len(ids):,}"
+        cautions = [f"Only {passed} hits of {name} passed their test."]
     else:
         cautions = []
-    choosers = study.choosers()
-    return GeneList(
-        f"the hits of {name}",
-        [measured[row] for row in rows],
-        measured,
-        study.annotation,
-        cautions,
-        choosers[CHOSEN_WITH],
-        name,
-        scale="logs" if study.scale.is_log else "linear",
-        fingerprints=choosers[FINGERPRINTS],
-    )
+    genes = study.gene_list(f"the hits of {name}", [measured[row] for row in rows], cautions)
+    scale = "logs" if study.scale.is_log else "linear"
+    return replace(genes, measured=measured, marker=name, scale=scale)

@@ -8,13 +8,12 @@ import pandas as pd
 
 from mstknn.io.expression.rows import slices
 from mstknn.io.text.cells import folded, to_number
-from mstknn.screening.nodes import DIFFERENCE, Pairs, Separation
+from mstknn.screening.nodes import DIFFERENCE, Pairs
 from mstknn.screening.statistic import Statistic
 from mstknn.stats import statistics
-from mstknn.stats.survival import concordance, hazard_ratios
+from mstknn.stats.survival import NORMAL_95, concordance, hazard_ratios
 from mstknn.study.outcome import Outcome
 
-_NORMAL_95 = 1.959963984540054
 _SPEARMAN_VARIANCE = 1.06  # Of Fisher's z, times the degrees of freedom (Fieller et al. 1957).
 _LEFT_OUT_TOGETHER = 64
 _FIXED_AXES = 8  # Each takes four bytes for every hit and sample.
@@ -40,25 +39,21 @@ def directions(outcome: Outcome, signs: np.ndarray) -> np.ndarray:
 
 
 def effects(
-    pairs: Pairs,
-    recipes: np.ndarray,
-    values: np.ndarray,
-    statistic: Statistic,
-    ranks: np.ndarray | None = None,
+    pairs: Pairs, recipes: np.ndarray, values: np.ndarray, ranks: np.ndarray, statistic: Statistic
 ) -> dict[str, Any]:
-    """The columns on direction and size, for nodes with these values and, if at hand, ranks.
+    """The columns on direction and size, for nodes with these values and ranks.
 
-    All compare samples of one cohort.
+    All compare samples of one cohort, and all but the C-index are adjusted for the covariates.
     """
-    outcome, is_case = statistic.outcome, statistic.is_case
-    ranks = statistic.ranks(values) if ranks is None else ranks
+    outcome = statistic.outcome
     columns: dict[str, Any] = {"direction": directions(outcome, statistic.rho_of_ranks(ranks))}
-    if is_case is not None:
-        comparisons = sum(is_case[m].sum() * (~is_case[m]).sum() for m in statistic.members)
-        auc = 0.5 + (ranks / statistic.rank_weights).round() @ is_case / (2 * comparisons)
-        columns["auc"] = auc
-        classes = Separation(pairs, is_case, statistic.cohorts)
-        columns["log2_fold_change"] = classes.fold_changes(recipes)
+    if outcome.classes:
+        # The AUC is a half plus the difference in mean rank, as a share of the samples.
+        classes, weights = statistic.class_residual, statistic.rank_weights
+        comparisons = sum(len(some) * classes[some] @ classes[some] for some in statistic.members)
+        auc = (0.5 + (ranks / weights).round() @ classes / (2 * comparisons)).round(12).clip(0, 1)
+        change = statistic.class_difference(pairs.logs_of(recipes))
+        columns |= {"auc": auc, "log2_fold_change": change if pairs.scale.has_base else np.nan}
         columns["higher_in"] = np.select([auc < 0.5, auc > 0.5], outcome.classes, "")
     elif outcome.survival is not None:
         ratios = _hazard_ratios(_on_log_scale(pairs, recipes, values), statistic)
@@ -96,20 +91,18 @@ def cohort_effects(
     from scipy.special import chdtrc
 
     assert statistic.cohorts is not None
-    values, tables, estimates = pairs.values_of(recipes), [], []
+    all_values, tables, estimates = pairs.values_of(recipes), [], []
     for members in statistic.members:
-        within = replace(statistic.on(members), cohorts=None)
+        within, values = replace(statistic.on(members), cohorts=None), all_values[:, members]
         if np.ptp(within.outcome.values) == 0:
             continue
-        logs = _on_log_scale(pairs, recipes, values[:, members])
-        rho = within.rho(values[:, members])
-        measure, undo, estimate, error = _estimate(within, values[:, members], logs, rho)
+        logs, rho = _on_log_scale(pairs, recipes, values), within.rho(values)
+        measure, undo, estimate, error = _estimate(within, values, logs, rho)
         estimates.append((estimate, error))
         table = {"cohort": cohort_names[statistic.cohorts[members[0]]], "samples": len(members)}
         table |= {"rho": rho, "measure": measure, "effect": undo(estimate)}
-        table["low"], table["high"] = (
-            undo(estimate + z * error) for z in (-_NORMAL_95, _NORMAL_95)
-        )
+        margin = NORMAL_95 * error
+        table |= {"low": undo(estimate - margin), "high": undo(estimate + margin)}
         tables.append(pd.DataFrame(table))
 
     effect, errors = np.array(estimates).swapaxes(0, 1)
@@ -118,11 +111,9 @@ def cohort_effects(
     with np.errstate(all="ignore"):
         pooled = (weights * effect).sum(axis=0) / weights.sum(axis=0)
         cochran = np.where(freedom > 0, (weights * (effect - pooled) ** 2).sum(axis=0), np.nan)
-        spread = {
-            "p_heterogeneity": chdtrc(freedom, cochran),
-            "i2": (1 - freedom / cochran).clip(0),
-        }
-    return pd.concat(tables).sort_index(kind="stable"), pd.DataFrame(spread)
+        i2 = (1 - freedom / cochran).clip(0)
+    heterogeneity = pd.DataFrame({"p_heterogeneity": chdtrc(freedom, cochran), "i2": i2})
+    return pd.concat(tables).sort_index(kind="stable"), heterogeneity
 
 
 def _estimate(
@@ -139,7 +130,7 @@ def _estimate(
         with np.errstate(all="ignore"):
             ratio, _, high = np.log(_hazard_ratios(logs, statistic)).T
         # The standard deviation that is the ratio's unit has an error too.
-        error = np.hypot((high - ratio) / _NORMAL_95, ratio / np.sqrt(2 * count))
+        error = np.hypot((high - ratio) / NORMAL_95, ratio / np.sqrt(2 * count))
         return "hazard ratio", np.exp, ratio, widening * error
     if is_case is not None and not len(statistic.basis):
         # Unlike rho, the AUC does not depend on the share of cases. Its variance is Newcombe's.

@@ -1,26 +1,21 @@
 """A screen's figures: a marker against its leading finding, by cohort, and against chance."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.text import shortened
 from mstknn.pages import figures
+from mstknn.pages.figures import Axes, Drawing
 from mstknn.pages.survival import draw_curves, halves
 from mstknn.screening.effects import higher_in
 from mstknn.screening.findings import kind_of_nodes, signed
 from mstknn.screening.result import Drawn, MarkerResult
 from mstknn.study.outcome import Outcome
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 MOST_POINTS = 400  # More become pixels, which keeps the page small.
 MOST_COMBINATIONS = 16
@@ -60,7 +55,7 @@ def draw_node(
     axes.set_title(f"{shortened(node.name, 42)}\nrho = {signed(node.rho)}", size=9)
 
 
-def pair_figure(outcome: Outcome, nodes: Sequence[Drawn], time_name: str = "Time") -> Figure:
+def pair_figure(outcome: Outcome, nodes: Sequence[Drawn], time_name: str = "Time") -> Drawing:
     """A pair against the outcome, beside its two parts."""
     draws = [
         partial(draw_node, outcome=outcome, node=node, time_name=time_name, colour=colour)
@@ -70,15 +65,14 @@ def pair_figure(outcome: Outcome, nodes: Sequence[Drawn], time_name: str = "Time
     return figures.panels(*draws, size=size)
 
 
-def forest_figure(result: MarkerResult, hits: pd.DataFrame) -> Figure:
+def forest_figure(result: MarkerResult, hits: pd.DataFrame) -> Drawing:
     """For each of some hits: its effect in each cohort, with its 95% interval."""
     effects = result.by_cohort
     assert effects is not None
 
     def draw(axes: Axes, hit: Mapping[Any, Any]) -> None:
         rows = effects[effects["name"] == hit["name"]]
-        measure, lines = rows["measure"].iloc[0], np.arange(len(rows))
-        points = rows[["low", "effect", "high"]].to_numpy().T
+        measure, points = rows["measure"].iloc[0], rows[["effect", "low", "high"]].to_numpy()
         label = f"{measure} with {shortened(result.name, 20)}"
         if measure == "AUC":
             is_lower = hit["auc"] < 0.5
@@ -88,13 +82,9 @@ def forest_figure(result: MarkerResult, hits: pd.DataFrame) -> Figure:
         elif measure == "hazard ratio":
             figures.log_scale(axes, "x")
             axes.set_xticks([0.25, 0.5, 1, 2, 4])
-        axes.axvline(_NO_EFFECT[measure], color=figures.GREY, linewidth=0.8)
-        axes.hlines(lines, points[0], points[2], color=figures.BLUE)
-        sizes = 15 + 60 * rows["samples"] / rows["samples"].max()
-        axes.scatter(points[1], lines, sizes, figures.BLUE, marker="s")
-        names = [f"{shortened(r.cohort, 16)} ({r.samples})" for r in rows.itertuples()]
-        axes.set_yticks(lines, names)
-        axes.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
+        names = [f"{shortened(row.cohort, 16)} ({row.samples})" for row in rows.itertuples()]
+        figures.draw_intervals(axes, names, points, _NO_EFFECT[measure])
+        axes.set_xlabel(label)
         title = shortened(hit["name"], 32)
         if pd.notna(p := hit["p_heterogeneity"]):
             title += f"\nheterogeneity p = {p:.2g}"
@@ -131,16 +121,14 @@ def combinations(features: Mapping[str, Collection[str]]) -> list[tuple[tuple[st
     return Counter(owners.values()).most_common(MOST_COMBINATIONS)
 
 
-def overlap_figure(features: Mapping[str, Collection[str]]) -> Figure:
+def overlap_figure(features: Mapping[str, Collection[str]]) -> Drawing:
     """Bars of how many rows each set of markers shares."""
-    found = combinations(features)
+    sets, counts = zip(*combinations(features), strict=True)
 
     def draw(axes: Axes) -> None:
-        colours = [figures.BLUE if len(markers) > 1 else figures.GREY for markers, _ in found]
-        drawn = axes.barh(range(len(found)), [count for _, count in found], color=colours)
-        axes.bar_label(drawn, padding=3, size=8)
-        axes.set_yticks(range(len(found)), [shortened(", ".join(m), 50) for m, _ in found])
-        axes.set(xlabel="Rows", xticks=[], ylim=(len(found) - 0.4, -0.6))
-        axes.margins(x=0.12)
+        names = [shortened(", ".join(markers), 50) for markers in sets]
+        colours = [figures.BLUE if len(markers) > 1 else figures.GREY for markers in sets]
+        figures.draw_bars(axes, names, counts, colours, map(str, counts))
+        axes.set(xlabel="Rows", xticks=[])
 
-    return figures.panels(draw, size=(6.2, 0.6 + 0.26 * len(found)))
+    return figures.panels(draw, size=(6.2, 0.6 + 0.26 * len(sets)))

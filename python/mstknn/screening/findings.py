@@ -9,14 +9,7 @@ from mstknn._support.notes import counted, listing
 from mstknn._support.text import format_table, printable
 from mstknn.pages.page import Caution, Finding, cell_text
 from mstknn.pages.verdict import Verdict, verdict
-from mstknn.screening.result import (
-    STRONG_LINK,
-    Hit,
-    MarkerResult,
-    ScreenData,
-    features_in,
-    of_marker,
-)
+from mstknn.screening.result import STRONG_LINK, Hit, MarkerResult, ScreenData, features_in
 
 _SHOWN = 5
 
@@ -56,8 +49,9 @@ def turned(hits: pd.DataFrame) -> pd.DataFrame:
     return hits.assign(**{name: np.maximum(hits[name], 1 - hits[name]) for name in names})
 
 
-def verdicts(screen: ScreenData) -> list[Verdict]:
-    return [_verdict(result, screen) for result in screen.results]
+def findings(screen: ScreenData) -> list[Finding]:
+    """A verdict for each marker, and then what bears on them all."""
+    return [*(_verdict(result, screen) for result in screen.results), *_remarks(screen)]
 
 
 def _verdict(result: MarkerResult, screen: ScreenData) -> Verdict:
@@ -100,8 +94,7 @@ def _about_pairs(result: MarkerResult) -> str:
     return " ".join(sentences)
 
 
-def remarks(screen: ScreenData) -> Iterator[Finding]:
-    """What bears on all the verdicts."""
+def _remarks(screen: ScreenData) -> Iterator[Finding]:
     tested = [result for result in screen.results if result.test]
     if len(tested) > 1:
         yield f"Significance allows for having tested {len(tested)} markers."
@@ -123,16 +116,13 @@ def remarks(screen: ScreenData) -> Iterator[Finding]:
 
 
 def _confounders(screen: ScreenData) -> Iterator[Caution]:
-    settings, links = screen.settings, screen.associations
-    if links.empty:
+    if not screen.results:
         return
-    known = [name for result in screen.results for name in result.own_columns]
+    settings, links = screen.settings, pd.concat(result.confounders for result in screen.results)
+    known = [name for result in screen.results for name in result.source_columns]
     known += [*settings.adjust, *filter(None, [settings.block, settings.cohort, settings.subject])]
-    links = links.assign(rho=links["rho"].abs()).sort_values("rho", ascending=False)
     is_known = links["column"].map(str.casefold).isin(list(map(str.casefold, known)))
-    suspects = [(result.name, name) for result in screen.results for name in result.confounders]
-    is_suspect = pd.MultiIndex.from_frame(links[["marker", "column"]]).isin(suspects)
-    links = links[is_suspect & ~is_known].drop_duplicates("column")
+    links = links[~is_known].sort_values("rho", ascending=False).drop_duplicates("column")
     is_same = links["rho"] > 0.999
     named = [
         f"{row.column} (|rho| = {row.rho:.2f} with {row.marker})"
@@ -168,12 +158,11 @@ def against_chance(result: MarkerResult, screen: ScreenData) -> Iterator[str]:
     """What it takes to be significant, what q adds to that, and the accuracy."""
     test, settings = result.test, screen.settings
     if test and not test.why_powerless:
+        is_plain = not (settings.adjust or settings.cohort or settings.subject)
         bar = f"|rho| = {test.chance_threshold:.3f}"
         if result.is_linear:
             bar = f"a moderated correlation of {test.chance_threshold:.3f}, either way"
-        elif result.outcome.classes and not (
-            settings.adjust or settings.cohort or settings.subject
-        ):
+        elif result.outcome.classes and is_plain:
             count, cases = len(result.sample_ids), result.outcome.is_case.sum()
             stretch = np.sqrt((count**2 - 1) / (3 * cases * (count - cases)))
             bar = f"an AUC of {0.5 + stretch * test.chance_threshold / 2:.3f}"
@@ -208,7 +197,7 @@ def about_the_list(result: MarkerResult, best: pd.DataFrame) -> Iterator[str]:
 def for_terminal(result: MarkerResult, screen: ScreenData) -> str:
     """A marker's leading tables, and what else it goes with."""
     lines = []
-    if len(gains := of_marker(screen.gains, result)):
+    if len(gains := result.rows_in(screen.gains)):
         lines.append(printable(f"{result.name}: the pairs that gain most over their genes"))
         lines.append(_aligned(gains.head(_SHOWN), ["rho_left", "rho_right", "p_gain"]))
     lines.append(printable(f"{result.name}: the best that share no row"))

@@ -1,4 +1,4 @@
-"""From a marker's tested rankings to its tables: the hits, its best gene, its distinct findings."""
+"""A marker's search of all nodes, and from that its hits, best gene and distinct findings."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,14 +16,15 @@ from mstknn.io import GeneSets
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.rows import as_rows, per_row
 from mstknn.screening import effects
-from mstknn.screening.nodes import Pairs, Separation
+from mstknn.screening.nodes import Pairs
 from mstknn.screening.passes import Scan
-from mstknn.screening.scorer import Scorer
-from mstknn.screening.statistic import Statistic, gains
-from mstknn.screening.testing import Bar
+from mstknn.screening.result import Significance
+from mstknn.screening.scorer import Scorer, gains
+from mstknn.screening.statistic import PermutationTest, Statistic
 from mstknn.stats import statistics
-from mstknn.stats.family import TIE
+from mstknn.stats.family import TIE, Null
 from mstknn.stats.statistics import LEVEL
+from mstknn.study.design import Shuffles, Split
 from mstknn.study.study import Study
 
 COPY_RHO = 0.95  # A pair that follows one of its parts this closely adds nothing to it.
@@ -31,21 +32,46 @@ DISTINCT = 10
 _RANDOM_PAIRS = 5000
 
 
-@dataclass(frozen=True)
-class Ranked:
-    """A marker's rankings of all nodes. Ids number the rows and pairs alone, with no markers.
-
-    Gains are measured within blocks and the like, and may have a scan and a bar of their own.
-    """
+@dataclass
+class Search:
+    """One marker against the nodes of one matrix, on the samples that have the marker."""
 
     study: Study
     ops: tuple[str, ...]
     statistic: Statistic
+    why_untested: str | None
+    splits: Sequence[Split] = ()  # Each training set is screened too.
+    all_rows: Study | None = None  # Where shuffles look for their best instead. It gives no q.
+    shuffles: Shuffles | None = None  # Drawn for all markers together, unless it is not tested.
+
+    @property
+    def name(self) -> str:
+        return self.statistic.outcome.name
+
+    @property
+    def test(self) -> PermutationTest | None:
+        return self.shuffles and PermutationTest(self.statistic, self.shuffles)
+
+
+@dataclass(kw_only=True)
+class Ranked(Search):
+    """A search that has ended. Ids number the rows and pairs alone, with no markers.
+
+    Gains are measured within blocks and the like, and may have a scan and a null of their own.
+    """
+
     scan: Scan
     gain_scan: Scan
-    bar: Bar | None  # None if the marker is not tested.
-    gain_bar: Bar | None
+    null: Null | None  # None if the marker is not tested.
+    gain_null: Null | None
     q: np.ndarray  # Of the nodes of `scan.best`.
+    significance: Significance | None = None
+
+    # Until markers/analysis.py has moved.
+    search = ranked = property(lambda self: self)
+
+    def __iter__(self):  # type: ignore[no-untyped-def]
+        return iter((self, self, self.significance))
 
     @cached_property
     def pairs(self) -> Pairs:
@@ -66,11 +92,7 @@ class Ranked:
 
     def places(self, ids: np.ndarray) -> np.ndarray:
         """Where nodes stand in the ranking, or -1 beyond it."""
-        return self._ranked_ids.get_indexer(pd.Index(ids))
-
-    @cached_property
-    def _ranked_ids(self) -> pd.Index:
-        return pd.Index(self.scan.best.ids)
+        return pd.Index(self.scan.best.ids).get_indexer(pd.Index(ids))
 
     def signed(self, ids: np.ndarray) -> np.ndarray:
         """Strengths with the sign of the correlation."""
@@ -85,43 +107,38 @@ class Ranked:
     def gains(self, ids: np.ndarray) -> np.ndarray:
         if self.gain_scorer is not self.scorer:
             return self.gain_scorer.gains(ids)
-        parts = self.scorer.parts[self.pairs.numbering.recipes(ids)[:, :2]]
-        return gains(self.strengths(ids), parts.max(axis=1))
+        return gains(self.strengths(ids), self.scorer.better_parts(ids))
 
     def p(self, ids: np.ndarray) -> np.ndarray:
-        return self.bar.p(self.strengths(ids)) if self.bar else np.full(len(ids), np.nan)
+        return self.null.p(self.strengths(ids)) if self.null else np.full(len(ids), np.nan)
 
     def p_gain(self, ids: np.ndarray) -> np.ndarray:
         """It is never below the pair's own p, so gains spend none of the 5%."""
-        if self.gain_bar is None:
+        if self.gain_null is None:
             return np.full(len(ids), np.nan)
-        return np.maximum(self.gain_bar.p(self.gains(ids)), self.p(ids))
+        return np.maximum(self.gain_null.p(self.gains(ids)), self.p(ids))
 
     @cached_property
     def beating(self) -> np.ndarray:
         """The pairs that beat both of their rows, the largest gain first."""
         by_gain = self.gain_scan.by_gain
-        if self.gain_bar is None:
+        if self.gain_null is None:
             return by_gain.ids[:0]
-        ids = by_gain.ids[self.gain_bar.p(by_gain.strengths) <= LEVEL]
+        ids = by_gain.ids[self.gain_null.p(by_gain.strengths) <= LEVEL]
         return ids[self.p(ids) <= LEVEL]
 
     @cached_property
     def best_row(self) -> int:
         strengths = self.strengths(np.arange(len(self.pairs.rows)))
         if np.isnan(strengths).all():
-            raise InputError(
-                f"No row of {self.study.source} varies over the samples that are used."
-            )
+            raise InputError(f"No row of {self.study.source} varies over the samples used.")
         tied = np.flatnonzero(strengths >= np.nanmax(strengths) - TIE)
         return int(self.in_order(tied)[0])
 
     def in_order(self, ids: np.ndarray) -> np.ndarray:
         """Strongest first. For two classes, equals go by the gap between them."""
-        gaps = np.zeros(len(ids))
-        if (is_case := self.statistic.is_case) is not None:
-            classes = Separation(self.pairs, is_case, self.statistic.cohorts)
-            gaps = classes.gaps(self.pairs.numbering.recipes(ids))
+        has_classes = self.statistic.is_case is not None
+        gaps = self.statistic.gaps(self.pairs, ids) if has_classes else np.zeros(len(ids))
         return ids[np.lexsort((-gaps, -self.strengths(ids).round(9)))]
 
     def distinct(self) -> np.ndarray:
@@ -164,7 +181,7 @@ class Ranked:
         table["significant"] = _passes(p)
         table = table.join(self._parts(recipes, ranks, rho))
         table["loo_min"], table["loo_max"] = effects.leave_one_out(ranks, statistic)
-        sizes = effects.effects(self.pairs, recipes, values, statistic, ranks)
+        sizes = effects.effects(self.pairs, recipes, values, ranks, statistic)
         table = table.assign(**{"auc": np.nan} | sizes)
         if statistic.is_linear:
             direction = effects.directions(statistic.outcome, signed)

@@ -5,7 +5,7 @@ The report of a run adds its modules to that family, and `link_profiles` tests m
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,47 +18,22 @@ from mstknn._support.resources import available_bytes, format_bytes, thread_coun
 from mstknn.engine.graph.backends import choose_screener
 from mstknn.engine.nodes.source import Numbering
 from mstknn.io.expression.rows import as_rows
-from mstknn.screening.checkpoints import Checkpoints
-from mstknn.screening.hits import Ranked
+from mstknn.screening.hits import Ranked, Search
 from mstknn.screening.nodes import Pairs
-from mstknn.screening.passes import Passes, Scan
+from mstknn.screening.passes import Checkpoints, Passes, Scan
+from mstknn.screening.result import Significance
 from mstknn.screening.settings import Screening, Testing
 from mstknn.screening.statistic import Statistic
-from mstknn.screening.testing import PermutationTest, Significance, bars, q_values
+from mstknn.stats.family import Null, in_one_family
 from mstknn.stats.statistics import LEVEL
 from mstknn.study.design import Split
 from mstknn.study.loading import with_subjects
 from mstknn.study.study import Study
 
-_CANDIDATES = 2000  # Enough to find five hits that share no row, unless one row fills the list.
 _LINK_COLUMNS = (
     *("module", "marker", "rho", "p_family", "q", "significant", "direction", "auc", "higher_in"),
     *("hazard_ratio", "hazard_low", "hazard_high", "c_index"),
 )
-
-
-@dataclass(frozen=True)
-class Search:
-    """One marker against the nodes of one matrix, on the samples that have the marker."""
-
-    study: Study
-    ops: tuple[str, ...]
-    statistic: Statistic
-    why_untested: str | None
-    splits: Sequence[Split] = ()  # Each training set is screened too.
-    all_rows: Study | None = None  # Where shuffles look for their best instead. It gives no q.
-
-    @property
-    def name(self) -> str:
-        return self.statistic.outcome.name
-
-
-class Screened(NamedTuple):
-    """A search that has ended. Its matrix is read again when `ranked` needs it."""
-
-    search: Search
-    ranked: Ranked
-    significance: Significance | None
 
 
 @dataclass(frozen=True)
@@ -71,6 +46,8 @@ class Links:
 
 
 class ScreenJob:
+    """First make the `searches`, and then `run` them."""
+
     def __init__(
         self,
         study: Study,
@@ -111,29 +88,31 @@ class ScreenJob:
             searches.append(Search(having, (), statistic, reason))
         return searches
 
-    def run(self, searches: Sequence[Search]) -> Iterator[Screened]:
+    def run(self, searches: Sequence[Search]) -> Iterator[Ranked]:
         """All that are tested share their shuffles, and one family-wise 5%."""
-        tested = [place for place, search in enumerate(searches) if not search.why_untested]
-        tests = dict(zip(tested, self._tests([searches[place] for place in tested]), strict=True))
-        scans = [self._scan(search, tests.get(place)) for place, search in enumerate(searches)]
-        gain_tests, gain_scans = dict(tests), list(scans)
+        searches = self._with_shuffles(searches)
+        scans = [self._scan(search) for search in searches]
+        gain_searches, gain_scans = list(searches), list(scans)
         for place, search in enumerate(searches):
             if search.ops and (within := search.statistic.within_blocks()) is not search.statistic:
-                if place in tests:
-                    gain_tests[place] = replace(tests[place], statistic=within)
-                within_blocks = replace(search, statistic=within, splits=())
-                gain_scans[place] = self._scan(within_blocks, gain_tests.get(place))
-        bar_of, gain_bar_of = bars(tests, scans), bars(gain_tests, gain_scans)
+                gain_searches[place] = replace(search, statistic=within, splits=())
+                gain_scans[place] = self._scan(gain_searches[place])
+        nulls, gain_nulls = _nulls(searches, scans), _nulls(gain_searches, gain_scans)
 
         for place, (search, scan) in enumerate(zip(searches, scans, strict=True)):
             q, null_counts = np.full(len(scan.best.ids), np.nan), np.empty((0, 3))
-            if place in tests and search.all_rows is None:
-                q, null_counts = q_values(tests[place], scan)
-            found = scan, gain_scans[place], bar_of.get(place), gain_bar_of.get(place), q
-            ranked, significance = Ranked(search.study, search.ops, search.statistic, *found), None
-            if place in tests:
-                significance = self._significance(ranked, tests[place], len(tests), null_counts)
-            yield Screened(search, ranked, significance)
+            if search.test and search.all_rows is None:
+                q, null_counts = scan.q_values(search.test.to_reach)
+            ranked = Ranked(
+                **vars(search),
+                scan=scan,
+                gain_scan=gain_scans[place],
+                null=nulls[place],
+                gain_null=gain_nulls[place],
+                q=q,
+            )
+            ranked.significance = self._significance(ranked, sum(map(bool, nulls)), null_counts)
+            yield ranked
 
     def _search(self, study: Study, name: str) -> Search:
         settings = self.settings
@@ -176,29 +155,25 @@ class ScreenJob:
             )
         return statistic
 
-    def _tests(self, searches: Sequence[Search]) -> list[PermutationTest]:
-        names = list(dict.fromkeys(search.name for search in searches))
+    def _with_shuffles(self, searches: Sequence[Search]) -> list[Search]:
+        names = list(dict.fromkeys(search.name for search in searches if not search.why_untested))
         values = [self.study.outcomes[name].values for name in names]
         drawn = self.study.design.shuffles(values, self.settings.permutations, self.settings.seed)
-        return [PermutationTest(s.statistic, drawn[names.index(s.name)]) for s in searches]
+        by_name = dict(zip(names, drawn, strict=True))
+        return [s if s.why_untested else replace(s, shuffles=by_name[s.name]) for s in searches]
 
-    def _scan(self, search: Search, test: PermutationTest | None) -> Scan:
-        statistic, pairs, passes = (
-            search.statistic,
-            Pairs.of(search.study, search.ops),
-            self._passes,
-        )
-        shuffling: dict[str, Any] = {}
+    def _scan(self, search: Search) -> Scan:
+        statistic, test = search.statistic, search.test
+        pairs, shuffling = Pairs.of(search.study, search.ops), dict[str, Any]()
         if test is not None:
             shuffling = {"shuffled": test.shuffled(), "strata": test.shuffles.strata}
-            shuffling["to_reach"] = test.scale.to_reach
+            shuffling["to_reach"] = test.to_reach
         with self.monitor.stage(f"{search.name}: screen") as update:
-            scan = passes.scan(
+            scan = self._passes.scan(
                 statistic.scorer(pairs),
                 self.settings.max_hits,
                 update,
                 folds=[statistic.scorer(pairs, train) for train, _ in search.splits],
-                fold_hits=_CANDIDATES,
                 **(shuffling if search.all_rows is None else {}),
             )
         if not len(scan.best.ids):
@@ -208,33 +183,29 @@ class ScreenJob:
             return scan
         with self.monitor.stage(f"{search.name}: shuffle on all rows") as update:
             scorer = statistic.scorer(Pairs.of(search.all_rows, search.ops))
-            return replace(scan, maxima=passes.scan(scorer, 0, update, **shuffling).maxima)
+            return replace(scan, maxima=self._passes.scan(scorer, 0, update, **shuffling).maxima)
 
     def _significance(
-        self, ranked: Ranked, test: PermutationTest, tests: int, null_counts: np.ndarray
-    ) -> Significance:
-        bar, gain_bar, best = ranked.bar, ranked.gain_bar, ranked.scan.best
-        assert bar is not None
-        assert gain_bar is not None
-        is_significant = bar.p(best.strengths) <= LEVEL
+        self, ranked: Ranked, tests: int, null_counts: np.ndarray
+    ) -> Significance | None:
+        test, null, gain_null, best = ranked.test, ranked.null, ranked.gain_null, ranked.scan.best
+        if not (test and null and gain_null):
+            return None
+        is_significant = null.p(best.strengths) <= LEVEL
         significant, beat_parts = int(is_significant.sum()), len(ranked.beating)
-        if significant == len(best.ids) < best.live_nodes:
-            with self.monitor.stage(f"{test.statistic.outcome.name}: count") as update:
-                significant, beating = self._passes.count(ranked.scorer, bar.threshold, update)
+        if significant == len(best.ids) < best.live_nodes:  # The list is full, so count the rest.
+            with self.monitor.stage(f"{ranked.name}: count") as update:
+                significant, beating = self._passes.count(ranked.scorer, null.threshold, update)
                 if beat_parts == self.settings.max_hits:
-                    if (
-                        ranked.gain_scorer is not ranked.scorer
-                        or gain_bar.threshold != bar.threshold
-                    ):
-                        _, beating = self._passes.count(
-                            ranked.gain_scorer, gain_bar.threshold, update
-                        )
+                    scorer, threshold = ranked.gain_scorer, gain_null.threshold
+                    if scorer is not ranked.scorer or threshold != null.threshold:
+                        _, beating = self._passes.count(scorer, threshold, update)
                     beat_parts = min(beating, significant)
-        perfect = np.array(max(test.statistic.ceiling, bar.null.observed))
-        least_p = max(test.least_p, float(bar.p(perfect)))
+        perfect = np.array(max(ranked.statistic.ceiling, null.observed))
+        least_p = max(test.least_p, float(null.p(perfect)))
         return Significance(
-            shuffles=len(bar.null.maxima),
-            chance_threshold=bar.threshold,
+            shuffles=len(null.maxima),
+            chance_threshold=null.threshold,
             significant=significant,
             beat_parts=beat_parts,
             leads=int(np.count_nonzero((ranked.q <= LEVEL) & ~is_significant)),
@@ -267,18 +238,26 @@ def link_profiles(profiles: pd.DataFrame, study: Study, settings: Testing) -> Li
     return links_of(list(job.run(job.profile_searches(profiles))), profiles)
 
 
-def links_of(screened: Sequence[Screened], profiles: pd.DataFrame) -> Links:
+def links_of(screened: Sequence[Ranked], profiles: pd.DataFrame) -> Links:
     """From the ends of a job's `profile_searches`."""
     tables, untested, why_powerless = [], {}, {}
-    for search, ranked, significance in screened:
+    for ranked in screened:
         ids = ranked.scan.best.ids
         tables.append(ranked.table(ids).assign(module=profiles.index[ids]).filter(_LINK_COLUMNS))
-        if search.why_untested:
-            untested[search.name] = search.why_untested
-        elif significance and significance.why_powerless:
-            why_powerless[search.name] = significance.why_powerless
+        if ranked.why_untested:
+            untested[ranked.name] = ranked.why_untested
+        elif ranked.significance and ranked.significance.why_powerless:
+            why_powerless[ranked.name] = ranked.significance.why_powerless
     empty = pd.DataFrame(columns=list(_LINK_COLUMNS[:7]))
     return Links(pd.concat(tables or [empty], ignore_index=True), untested, why_powerless)
+
+
+def _nulls(searches: Sequence[Search], scans: Sequence[Scan]) -> list[Null | None]:
+    nulls: list[Null | None] = []
+    for search, scan in zip(searches, scans, strict=True):
+        best, test = scan.best.strengths[0], search.test
+        nulls.append(test and Null(best, scan.maxima, test.freedom, test.shuffles.is_exact))
+    return in_one_family(nulls)
 
 
 def _splits(study: Study, statistic: Statistic, folds: int, seed: int) -> list[Split]:

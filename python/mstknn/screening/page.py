@@ -8,12 +8,11 @@ import pandas as pd
 
 from mstknn._support.notes import counted
 from mstknn._support.text import printable, spreadsheet_text
-from mstknn.genes.lists import list_files
 from mstknn.pages.figures import panels
-from mstknn.pages.page import Column, Figure, File, Part, Section, Table, file_names
+from mstknn.pages.page import Column, Figure, File, Part, Section, Table, file_names, gene_files
 from mstknn.screening import figures, findings
 from mstknn.screening.effects import directions
-from mstknn.screening.result import MarkerResult, ScreenData, of_marker
+from mstknn.screening.result import MarkerResult, ScreenData
 
 _OPEN_MARKERS = 2  # The sections of further markers are folded.
 _SHOWN_GAINS, _SHOWN_GROUPS, _SHOWN_HITS, _FORESTS = 5, 10, 25, 4
@@ -93,10 +92,8 @@ MoreParts = Callable[[MarkerResult, str], Iterable[Part]]  # Takes the marker's 
 def headed(
     table: pd.DataFrame, names: Iterable[str] | None = None, more: Mapping[str, Column] = COLUMNS
 ) -> dict[str, Column]:
-    """Those of the columns that the table has, unless they are blank. `more` adds headings."""
-    present = [name for name in (table.columns if names is None else names) if name in table]
-    filled = [name for name in present if any(cell != "" for cell in table[name].dropna())]
-    return {name: more.get(name) or COLUMNS[name] for name in filled or present}
+    """The headings of those columns, or of all. `more` adds some."""
+    return {name: more.get(name) or COLUMNS[name] for name in names or table if name in table}
 
 
 def hits_table(
@@ -129,7 +126,7 @@ def sections(screen: ScreenData, has_main: bool, more: MoreParts | None = None) 
 
 
 def _leading(screen: ScreenData, result: MarkerResult, file: str, is_main: bool) -> Iterator[Part]:
-    name, gains = result.name, of_marker(screen.gains, result)
+    name, gains = result.name, result.rows_in(screen.gains)
     caption = f"{result.leading['name']} against {name}"
     if result.outcome.survival is not None:
         caption = (
@@ -170,11 +167,11 @@ def _cut(missing: int) -> str:
 
 
 def _details(screen: ScreenData, result: MarkerResult, file: str) -> Iterator[Part]:
-    hits, test = of_marker(screen.hits, result), result.test
+    hits, test = result.rows_in(screen.hits), result.test
     yield from findings.about_the_list(result, hits.head(screen.settings.min_hits))
     cut = _cut(result.significant - int(hits["significant"].sum()))
     yield hits_table(hits, "The ranked list, strongest first.", "hits", cut=cut)
-    groups = of_marker(screen.groups, result).drop(columns="marker")
+    groups = result.rows_in(screen.groups).drop(columns="marker")
     by = "cluster" if "cluster" in groups else "the row that they share"
     caption = f"The same hits grouped by {by}. Those of a group say much the same thing."
     yield Table(None, groups, caption, headed(groups), _SHOWN_GROUPS, "groups")
@@ -215,7 +212,7 @@ def _files(screen: ScreenData, names: list[str]) -> Iterator[Part]:
     yield Table("groups", screen.groups, "The hits in their groups.", rows=0)
     summaries = pd.DataFrame(screen.markers).convert_dtypes()
     yield Table("summary", summaries, "A row for each marker.", rows=0)
-    yield from (File(*file) for file in list_files(screen.genes))
+    yield from gene_files(screen.genes)
     for name, result in zip(names, screen.results, strict=True):
         lines = (
             f"{spreadsheet_text(printable(str(gene)))}\t{score:.6g}\n"

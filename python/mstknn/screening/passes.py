@@ -1,16 +1,22 @@
-"""The passes over all nodes. Each takes constant memory."""
+"""The passes over all nodes, in constant memory, and the checkpoints from which they go on."""
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mstknn import _core
-from mstknn._support.progress import Update, part_of
+from mstknn import __version__, _core
+from mstknn._support.output import explaining_full_disk
+from mstknn._support.progress import CheckpointTimer, Update, part_of
 from mstknn.engine.graph.backends import Screener
+from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.nodes.scoring import Request, Strongest, Sweep
-from mstknn.screening.checkpoints import Checkpoints, State
-from mstknn.screening.scorer import Scorer as Scorer
+from mstknn.screening.scorer import Scorer
+from mstknn.stats.family import TIE
 
 # The most in one call of the core. The second keeps checkpoints close together on a wide cohort.
 CHUNK_NODES, CHUNK_VALUES = 1 << 22, 1 << 30
@@ -18,7 +24,10 @@ FIRST_PAIRS = 1 << 18  # Of a node and a shuffle, in the first call, where all a
 LEAST_COUNTED = 1 << 20  # Such pairs, at the top, that are counted for q if there are so many.
 CARRIED_FOLDS = 15  # The most that the core reads off one order of the samples.
 _FLOOR_BINS = 1 << 10  # The shuffles are counted from a multiple of this many bins.
+_CURVE_POINTS = 80
 _OUT_OF_REACH = 2.0  # As a floor.
+
+State = list[np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,25 @@ class Scan:
     counted_from: float  # The strength below which the shuffles were not counted.
     bins: np.ndarray  # Those of the shuffles' strengths that are not empty, in rising order.
     counts: np.ndarray
+
+    def q_values(self, to_reach: Callable[[np.ndarray], np.ndarray]) -> tuple[np.ndarray, ...]:
+        """The q of each of the best nodes; and rows of a strength, its nodes, and a shuffle's mean.
+
+        This is Benjamini and Hochberg's rule on p-values that pool the marker's nodes. The real
+        marker counts as one of the shuffles, so no q is 0. Shuffles are counted only from the
+        ranking's weakest up, which can only raise a q.
+        """
+        strengths, count = self.best.strengths, len(self.maxima)
+        levels, places = np.unique(strengths, return_inverse=True)
+        observed = len(strengths) - strengths[::-1].searchsorted(levels - TIE)
+        observed[levels - TIE <= strengths[-1]] += self.best.tied_beyond
+        shuffled = self.reaching(needed := to_reach(levels))
+        expected = (shuffled + observed) / (count + 1)
+        q = np.minimum.accumulate(np.minimum(expected / observed, 1))
+        spaced = np.geomspace(1, len(places), _CURVE_POINTS).round().astype(int) - 1
+        shown = np.unique(places[spaced])
+        shown = shown[needed[shown] >= self.counted_from]
+        return q[places], np.c_[levels, observed, shuffled / count][shown]
 
     def reaching(self, levels: np.ndarray) -> np.ndarray:
         """How many nodes reach each level, summed over the shuffles; all, where that is unknown.
@@ -86,6 +114,55 @@ class _Shuffled:
         return maxima[self._places.ravel()]
 
 
+class Checkpoints:
+    """A file for each pass, named by a hash of all that decides it. With no folder, nothing."""
+
+    def __init__(self, parent: Path | None = None) -> None:
+        self._folder = parent and parent / "screen.mstknn-scratch"
+        self._scratch, self._timer = Scratch(self._folder), CheckpointTimer()
+        self._names: set[str] = set()
+        self._unsaved: dict[str, tuple[int, Callable[[], State]]] = {}
+
+    def begin(self, inputs: Iterable[Any]) -> tuple[str, int, State]:
+        """A pass's name, the node that it has got to, and its state there."""
+        if self._folder is None:
+            return "", 0, []
+        digest = hashlib.sha256(__version__.encode())
+        for item in inputs:
+            if isinstance(item, np.ndarray):
+                digest.update(repr(item.shape).encode())
+                digest.update(np.ascontiguousarray(item).ravel().data)
+            else:
+                digest.update(repr(item).encode())
+        self._names.add(name := digest.hexdigest()[:32])
+        if not self._scratch.is_intact(name):
+            return name, 0, []
+        start, *state = self._scratch.load(name).values()
+        return name, int(start), state
+
+    def reached(self, name: str, start: int, state: Callable[[], State]) -> None:
+        """If it is time, save this pass and those that have ended since the last time."""
+        if self._folder is None:
+            return
+        self._unsaved[name] = start, state
+        if not self._timer.due():
+            return
+        with self._timer.saving(), explaining_full_disk("Free some space and repeat the command."):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            for pass_name, (node, of_pass) in self._unsaved.items():
+                arrays = enumerate([np.array(node), *of_pass()])
+                self._scratch.save(pass_name, {str(place): array for place, array in arrays})
+        self._unsaved.clear()
+
+    def remove(self) -> None:
+        """Those of other screens stay."""
+        if self._folder is not None:
+            for path in [path for name in self._names for path in self._folder.glob(f"{name}*")]:
+                path.unlink(missing_ok=True)
+            with suppress(OSError):
+                self._folder.rmdir()
+
+
 @dataclass(frozen=True)
 class Passes:
     screener: Screener
@@ -99,8 +176,8 @@ class Passes:
         shuffled: np.ndarray | None = None,
         strata: np.ndarray | None = None,
         folds: Sequence[Scorer] = (),
-        fold_hits: int = 2000,
-        to_reach: Callable[[np.ndarray], np.ndarray] = lambda strengths: strengths - 1e-12,
+        fold_hits: int = 2000,  # Enough to find five that share no row.
+        to_reach: Callable[[np.ndarray], np.ndarray] = lambda strengths: strengths - TIE,
     ) -> Scan:
         """The n best nodes by strength and by gain, the best in each fold, and the shuffles' tail.
 

@@ -11,7 +11,6 @@ import pandas as pd
 
 from mstknn.genes.lists import GeneList
 from mstknn.screening.settings import Screening
-from mstknn.screening.testing import Significance
 from mstknn.study.outcome import Outcome
 
 Hit = Mapping[Hashable, Any]  # A row of a table of hits.
@@ -29,6 +28,20 @@ class Drawn(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Significance:
+    """How one marker's test ended."""
+
+    shuffles: int
+    chance_threshold: float
+    significant: int  # Among all nodes, whether or not the ranking had room for them.
+    beat_parts: int  # Likewise.
+    leads: int  # The ranking's nodes that are not significant, but have a q of at most LEVEL.
+    least_p: float  # That a perfect node would get.
+    why_powerless: str | None  # Why that is not significant, if so.
+    null_counts: np.ndarray  # Rows of a strength, the nodes that reach it, and a shuffle's mean.
+
+
+@dataclass(frozen=True)
 class Accuracy:
     """The balanced accuracy on held-out samples of the best hit, and of a vote of five."""
 
@@ -42,8 +55,9 @@ class MarkerResult:
     """All that was found for one marker, besides its ranked list."""
 
     outcome: Outcome
+    coding: str  # What the sign of rho means, unless the marker is a number.
+    source_columns: set[str]  # Those of the sample table that the marker was made from.
     time_name: str  # For survival, the column of its times.
-    own_columns: set[str]  # Those of the sample table that the marker was made from.
     sample_ids: list[str]
     nodes: int  # The rows and pairs that vary over those samples.
     has_pairs: bool
@@ -57,7 +71,7 @@ class MarkerResult:
     by_cohort: pd.DataFrame | None
     accuracy: Accuracy | None
     associations: pd.DataFrame
-    confounders: list[str]  # The columns of those that the hits may follow instead.
+    confounders: pd.DataFrame  # Those of them whose column the hits may follow instead.
     gene_scores: pd.Series
     genes: GeneList
     sharing_by_chance: float | None  # The share of random pairs that have a gene set in common.
@@ -71,11 +85,16 @@ class MarkerResult:
         """How many of all the nodes are."""
         return self.test.significant if self.test else 0
 
+    def rows_in(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The marker's rows of a table of all markers."""
+        return table[table["marker"] == self.name]
+
     def summary(self) -> dict[str, Any]:
         """Its row of summary.tsv."""
         test = self.test
         return {
             "marker": self.name,
+            "coding": self.coding,
             "samples": len(self.sample_ids),
             "nodes": self.nodes,
             "statistic": "linear" if self.is_linear else "rank",
@@ -124,7 +143,7 @@ class ScreenData:
     @cached_property
     def gains(self) -> pd.DataFrame:
         """The pairs that beat both of their genes, by marker and then by their gain."""
-        return _joined([beating(of_marker(self.hits, r)) for r in self.results] or [self.hits])
+        return _joined([beating(r.rows_in(self.hits)) for r in self.results] or [self.hits])
 
     @cached_property
     def cohorts(self) -> pd.DataFrame | None:
@@ -146,7 +165,7 @@ class ScreenData:
         """
         features = {}
         for result in self.results:
-            hits = of_marker(self.hits, result)
+            hits = result.rows_in(self.hits)
             rows = hits[hits["left"].isna() & hits["significant"].fillna(False)]
             features[result.name] = features_in(rows) + features_in(beating(hits))
         return features
@@ -167,10 +186,6 @@ class ScreenData:
     def associations(self) -> pd.DataFrame:
         """How each marker goes with the others, and with the other columns of the sample table."""
         return _joined([result.associations for result in self.results] or [pd.DataFrame()])
-
-
-def of_marker(table: pd.DataFrame, result: MarkerResult) -> pd.DataFrame:
-    return table[table["marker"] == result.name]
 
 
 def beating(hits: pd.DataFrame) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import numpy as np
 from mstknn import _core
 from mstknn.engine.nodes.scoring import Statistic, Sweep, TieBreak
 from mstknn.engine.nodes.source import OPERATORS, Numbering
+from mstknn.stats.family import TIE
 from mstknn.stats.statistics import orthonormal_basis, residuals
 
 MISS_CHANCE = 1e-9  # At most, that a pass overlooks any pair of a node and a shuffle that matters.
@@ -45,11 +46,6 @@ class Scorer:
     def numbering(self) -> Numbering:
         return Numbering(len(self.rows), ops=self.ops)
 
-    @property
-    def moderation(self) -> float | None:
-        """For the linear statistic: the first decile of the nodes' squares."""
-        return self.statistic.moderation
-
     def signed(self, ids: np.ndarray, threads: int = 1) -> np.ndarray:
         """Strengths with the sign of the correlation; NaN for a node that is left out."""
         signed = _core.score(self.statistic, np.ascontiguousarray(ids, np.int64), threads)
@@ -58,11 +54,10 @@ class Scorer:
         return signed
 
     def gains(self, ids: np.ndarray, threads: int = 1) -> np.ndarray:
-        """The correlation that would explain as much of what a pair's better part leaves."""
-        better = self.parts[self.numbering.recipes(ids)[:, :2]].max(axis=1)
-        strengths = np.abs(self.signed(ids, threads))
-        gained = np.where(strengths <= better + 1e-12, 0, strengths**2 - better**2)
-        return np.asarray(np.sqrt(gained / np.maximum(1 - better**2, 1e-300)))
+        return gains(np.abs(self.signed(ids, threads)), self.better_parts(ids))
+
+    def better_parts(self, ids: np.ndarray) -> np.ndarray:
+        return self.parts[self.numbering.recipes(ids)[:, :2]].max(axis=1)
 
     @cached_property
     def parts(self) -> np.ndarray:
@@ -115,10 +110,7 @@ class Scorer:
         return max(sizes) == 2 and len(joined) == len(set(ours)) == len(fold._spans)
 
     def sweep(
-        self,
-        shuffles: np.ndarray,
-        weights: np.ndarray,
-        folds: Sequence["Scorer"] = (),
+        self, shuffles: np.ndarray, weights: np.ndarray, folds: Sequence["Scorer"] = ()
     ) -> Sweep:
         """`shuffles` are targets, none of them all zeros. The folds are such as it can carry."""
         roles = np.zeros(len(self.scores), np.int32)
@@ -220,6 +212,14 @@ class Scorer:
     def _spans(self) -> list[tuple[int, int]]:
         ends = np.bincount(self._cohort_of).cumsum().tolist()
         return list(zip([0, *ends], ends, strict=False))
+
+
+def gains(strengths: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """The correlation that would explain as much of what a pair's better part leaves."""
+    with np.errstate(all="ignore"):
+        return np.where(
+            strengths > parts + TIE, np.sqrt((strengths**2 - parts**2) / (1 - parts**2)), 0
+        )
 
 
 def _varying(rows: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,22 +15,19 @@ from mstknn._support.settings import FILE, takes
 from mstknn.genes.lists import GeneList, NamesGenes, attach_lists
 from mstknn.genes.terms import load_sources
 from mstknn.io import GeneSets
-from mstknn.pages.figures import plotted
+from mstknn.pages.figures import Axes
 from mstknn.pages.page import Finding, Report
 from mstknn.pages.result import Result
 from mstknn.screening import findings, page
-from mstknn.screening.checkpoints import Checkpoints
 from mstknn.screening.describing import describe
 from mstknn.screening.figures import draw_node
 from mstknn.screening.job import ScreenJob
+from mstknn.screening.passes import Checkpoints
 from mstknn.screening.result import ScreenData
 from mstknn.screening.settings import ScreenSettings
 from mstknn.study.loading import load_study
 from mstknn.study.settings import Knowledge
 from mstknn.study.study import Study
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +55,7 @@ class Screen(ScreenData, Result, NamesGenes):
 
     def findings(self) -> list[Finding]:
         """What was found: a verdict for each marker, and then what bears on them all."""
-        return [*findings.verdicts(self), *findings.remarks(self)]
+        return findings.findings(self)
 
     def summary(self) -> str:
         """The findings, and then each marker's leading hits, as the command prints them."""
@@ -70,24 +67,19 @@ class Screen(ScreenData, Result, NamesGenes):
     def report(self) -> Report:
         """The findings with their tables and figures."""
         source = self.settings.as_dict()["expression"]
-        title = (
-            f"What tracks the markers in {'the matrix' if source == FILE else Path(source).name}"
-        )
-        sections = page.sections(self, has_main=True)
-        return Report.of(
-            title, self.findings(), sections, self.settings, self.left_out, self.applied()
-        )
+        matrix = "the matrix" if source == FILE else Path(source).name
+        title, sections = f"What tracks the markers in {matrix}", page.sections(self, has_main=True)
+        applied = self.applied()
+        return Report.of(title, self.findings(), sections, self.settings, self.left_out, applied)
 
     def applied(self) -> dict[str, Any]:
         """What the call settled itself, for the page's settings."""
         ids = (id_ for result in self.results for id_ in result.sample_ids)
         return {"scale of the values used": self.scale, "samples used": list(dict.fromkeys(ids))}
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the leading finding."""
+    def _draw(self, axes: Axes) -> None:
         result = self.leading_result
-        shown = result.outcome, result.drawn[0], result.time_name
-        return plotted(lambda axes: draw_node(axes, *shown), ax)
+        draw_node(axes, result.outcome, result.drawn[0], result.time_name)
 
 
 class _Summaries(list[dict[str, Any]]):
@@ -118,6 +110,16 @@ def screen(settings: ScreenSettings) -> pd.DataFrame:
     >>> set(hits["name"][:5]) == {f"{a}/{b}" for a, b in study.pairs}
     True
     """
+    found = run_screen(settings)
+    view, summaries = pd.DataFrame(found.hits), _Summaries(found.markers)
+    summaries.screen = found
+    view.attrs.update(markers=summaries, settings=settings.as_dict())
+    attach_lists(view, found.genes)
+    return view
+
+
+def run_screen(settings: ScreenSettings) -> Screen:
+    """Load the study, pass over all nodes with each marker, and describe what was found."""
     if not (split_names(settings.markers) or settings.jsd or settings.survival):
         raise InputError("Name columns of the sample table by `markers` or `survival`.")
     scratch = None if settings.scratch is None else Path(settings.scratch).expanduser()
@@ -130,17 +132,11 @@ def screen(settings: ScreenSettings) -> pd.DataFrame:
         study = _load(settings).for_operators(ops)
         job = ScreenJob(study, ops, settings, checkpoints)
         # Each marker's matrix is let go before the next is read.
-        described = [describe(ended, settings, gene_sets) for ended in job.run(job.searches())]
+        described = [describe(ranked, settings, gene_sets) for ranked in job.run(job.searches())]
     checkpoints.remove()
     tables, results = zip(*described, strict=True)
     hits = pd.concat(tables, ignore_index=True)
-    found = Screen(hits, results, settings.recorded(), left_out_of(study), study.scale.spoken)
-
-    view, summaries = pd.DataFrame(hits), _Summaries(found.markers)
-    summaries.screen = found
-    view.attrs.update(markers=summaries, settings=settings.as_dict())
-    attach_lists(view, found.genes)
-    return view
+    return Screen(hits, results, settings.recorded(), left_out_of(study), study.scale.spoken)
 
 
 def gene_sets_of(settings: Knowledge) -> list[GeneSets]:

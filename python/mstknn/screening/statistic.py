@@ -1,4 +1,4 @@
-"""How strongly a node goes with one marker, given the study's design."""
+"""How strongly a node goes with one marker, given the study's design; and with its shuffles."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn.screening.nodes import Pairs, Separation
+from mstknn.io.expression.rows import slices
+from mstknn.screening.nodes import Pairs
 from mstknn.screening.scorer import Scorer
 from mstknn.stats import statistics
-from mstknn.stats.family import TIE
-from mstknn.stats.statistics import centred_ranks
+from mstknn.stats.family import to_reach
+from mstknn.stats.statistics import LEVEL, centred_ranks, varies_within
+from mstknn.study.design import Shuffles, indicators, paired_subjects
 from mstknn.study.outcome import Outcome
 from mstknn.study.study import Study
 
@@ -43,7 +45,7 @@ class Statistic:
         if np.ptp(outcome.values) == 0:
             raise InputError(f"{name} is the same in all {count} samples that are left.")
         for role, groups in ("block", design.blocks), ("cohort", design.cohorts):
-            if groups is not None and not _varies_within(outcome, groups).any():
+            if groups is not None and not varies_within(outcome.values, groups).any():
                 column = study.settings["design"][role]
                 raise InputError(
                     f"{name} never varies within a {column}, so shuffling within each tests "
@@ -75,7 +77,8 @@ class Statistic:
         """
         groups = [self.strata]
         if self.subjects is not None:
-            groups.append(np.where(_varies_within(self.outcome, self.subjects), self.subjects, -1))
+            is_paired = varies_within(self.outcome.values, self.subjects)
+            groups.append(np.where(is_paired, self.subjects, -1))
         for covariate in self.covariates:
             sizes = np.bincount(_crossed([*groups, covariate]))
             if len(np.unique(covariate)) == 2 and sizes.mean() >= _LEAST_BATCH:
@@ -92,12 +95,12 @@ class Statistic:
         return self.outcome.is_case if self.outcome.classes else None
 
     @property
-    def independent_units(self) -> int:
-        """How many values a shuffle deals out: a subject whose marker never varies has one."""
+    def is_independent(self) -> np.ndarray:
+        """Which samples' values a shuffle deals out: one, of a subject in which they are equal."""
         if self.subjects is None:
-            return len(self.outcome.values)
-        varies = _varies_within(self.outcome, self.subjects)
-        return int(varies.sum()) + len(np.unique(self.subjects[~varies]))
+            return np.ones(len(self.outcome.values), bool)
+        is_first = ~pd.Index(self.subjects).duplicated()
+        return is_first | varies_within(self.outcome.values, self.subjects)
 
     @cached_property
     def members(self) -> list[np.ndarray]:
@@ -145,16 +148,13 @@ class Statistic:
         """The covariates, and the subjects within which the marker varies, as in a paired test."""
         if self.subjects is None:
             return self.covariates
-        is_paired = _varies_within(self.outcome, self.subjects)
-        indicators = _indicators(self.subjects)
-        return np.vstack([self.covariates, indicators[indicators @ is_paired > 0]])
+        return np.vstack([self.covariates, paired_subjects(self.outcome.values, self.subjects)])
 
     @cached_property
     def basis(self) -> np.ndarray:
-        regressors = self.regressors
-        return (
-            statistics.orthonormal_basis(self.ranks(regressors)) if len(regressors) else regressors
-        )
+        if not len(self.regressors):
+            return self.regressors
+        return statistics.orthonormal_basis(self.ranks(self.regressors))
 
     @cached_property
     def residual(self) -> np.ndarray:
@@ -170,10 +170,34 @@ class Statistic:
             ranks = statistics.residuals(ranks, self.basis)
         return statistics.cosines(ranks, self.residual)
 
-    def strength(self, values: np.ndarray) -> np.ndarray:
-        """What rows of values are tested by: |rho|, which for two classes ties never raise."""
-        scorer = self.scorer(Pairs(np.ascontiguousarray(values, float), ()))
-        return np.abs(scorer.signed(np.arange(len(values))))
+    @cached_property
+    def class_residual(self) -> np.ndarray:
+        """For two classes as 0 and 1: what the cohorts and the regressors leave of them."""
+        centred = self.outcome.values.astype(float)
+        for members in self.members:
+            centred[members] -= centred[members].mean()
+        return statistics.residuals(centred, self.basis)
+
+    def class_difference(self, values: np.ndarray) -> np.ndarray:
+        """Each row's mean in the cases less that in the controls, with all else held equal."""
+        return values @ (self.class_residual / (self.class_residual @ self.class_residual))
+
+    def gaps(self, pairs: Pairs, ids: np.ndarray, samples: np.ndarray | None = None) -> np.ndarray:
+        """On a log scale, the space between two classes or, where they overlap, their difference.
+
+        This orders equally strong nodes, of which there may be millions. `samples` are the columns
+        of `pairs` that the statistic is on, if not all.
+        """
+        recipes, gaps, is_case = pairs.numbering.recipes(ids), np.empty(len(ids)), self.is_case
+        assert is_case is not None
+        for span in slices(len(ids), (1 << 16) // len(is_case) + 1):
+            logs = pairs.logs_of(recipes[span]).T
+            logs = np.ascontiguousarray(logs if samples is None else logs[samples])
+            cases, controls = logs[is_case], logs[~is_case]
+            with np.errstate(invalid="ignore"):
+                space = np.maximum(cases.min(0) - controls.max(0), controls.min(0) - cases.max(0))
+                gaps[span] = np.where(space > 0, space, np.abs(self.class_difference(logs.T)))
+        return gaps
 
     @property
     def target(self) -> np.ndarray:
@@ -182,39 +206,24 @@ class Statistic:
             return self.outcome.values
         return self.scores
 
-    def shuffled(self, indices: np.ndarray) -> np.ndarray:
-        """The target in each shuffle."""
-        if self.subjects is None:
-            return self.target[indices]
-        # Subjects of unequal size trade their outcomes, which changes the ranks.
-        if self.outcome.survival is None and not self.is_linear:
-            return self.ranks(self.outcome.values[indices])
-        return np.array([replace(self, outcome=self.outcome.on(row)).target for row in indices])
-
     def scorer(self, pairs: Pairs, samples: np.ndarray | None = None) -> Scorer:
         """For the pass over all nodes, on all samples or on some. Equals go by their gap."""
         used = self if samples is None else self.on(samples)
         rows, covariates, cohorts = pairs.rows, used.basis, used.cohorts
         if self.is_linear:
-            groups = [_indicators(g) for g in (used.blocks, used.cohorts) if g is not None]
+            groups = [indicators(g) for g in (used.blocks, used.cohorts) if g is not None]
             rows, covariates, cohorts = pairs.log_rows, np.vstack([used.regressors, *groups]), None
-        tiebreak = None
-        if used.is_case is not None:
-            classes = Separation(pairs, used.is_case, used.cohorts, samples)
-
-            def tiebreak(ids: np.ndarray, _: np.ndarray) -> np.ndarray:
-                return classes.gaps(pairs.numbering.recipes(ids))
-
+        has_classes = used.is_case is not None
         return Scorer(
             rows,
             pairs.ops,
             used.target,
             covariates,
             cohorts,
-            two_classes=used.is_case is not None and not self.is_linear,
+            two_classes=has_classes and not self.is_linear,
             linear=self.is_linear,
             samples=samples,
-            tiebreak=tiebreak,
+            tiebreak=(lambda ids, _: used.gaps(pairs, ids, samples)) if has_classes else None,
         )
 
     @property
@@ -228,33 +237,60 @@ class Statistic:
     @property
     def chance_of_perfect_order(self) -> float:
         """That of a node of noise. A subject whose outcome never varies counts once."""
-        values = self.outcome.values
-        if self.subjects is not None:
-            is_first = ~pd.Index(self.subjects).duplicated()
-            values = values[is_first | _varies_within(self.outcome, self.subjects)]
-        ties = np.unique(values, return_counts=True)[1]
-        return 2 * math.exp(
-            sum(math.lgamma(tied + 1) for tied in ties) - math.lgamma(len(values) + 1)
-        )
+        ties = np.unique(self.outcome.values[self.is_independent], return_counts=True)[1]
+        log_orders = math.lgamma(ties.sum() + 1) - sum(math.lgamma(tied + 1) for tied in ties)
+        return 2 * math.exp(-log_orders)
 
 
-def gains(strengths: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """The correlation that would explain as much of what a pair's better part leaves."""
-    with np.errstate(all="ignore"):
-        return np.where(
-            strengths > parts + TIE, np.sqrt((strengths**2 - parts**2) / (1 - parts**2)), 0
+@dataclass(frozen=True)
+class PermutationTest:
+    """A statistic with the shuffles of its marker."""
+
+    statistic: Statistic
+    shuffles: Shuffles
+
+    def shuffled(self) -> np.ndarray:
+        """(shuffles, samples): the statistic's `target` in each shuffle."""
+        statistic, indices = self.statistic, self.shuffles.indices
+        if statistic.subjects is None:
+            return statistic.target[indices]
+        # Subjects of unequal size trade their outcomes, which changes the ranks.
+        outcome = statistic.outcome
+        if outcome.survival is None and not statistic.is_linear:
+            return statistic.ranks(outcome.values[indices])
+        return np.array([replace(statistic, outcome=outcome.on(row)).target for row in indices])
+
+    @cached_property
+    def freedom(self) -> int:
+        return max(int(self.statistic.is_independent.sum()) - len(self.statistic.basis) - 2, 2)
+
+    def to_reach(self, strengths: np.ndarray) -> np.ndarray:
+        """What a shuffle must reach to do as well."""
+        return to_reach(strengths, self.freedom, self.shuffles.is_exact)
+
+    @cached_property
+    def least_p(self) -> float:
+        """No p can be lower, since shuffles that repeat or mirror the marker do as well as it."""
+        repeats = self.statistic.rho_of_ranks(self.statistic.scores[self.shuffles.indices])
+        return float((1 + (np.abs(repeats) > 1 - 1e-9).sum()) / (1 + len(repeats)))
+
+    def why_powerless(self, tests: int = 1) -> str:
+        """Why not even a perfect node is significant, among that many tests."""
+        count, statistic = len(self.shuffles.indices), self.statistic
+        if not self.shuffles.is_complete and tests / (count + 1) > LEVEL:
+            return f"{count:,} shuffles are too few; raise `permutations`"
+        if self.least_p > LEVEL:
+            what = "samples" if statistic.subjects is None else "subjects"
+            text = f"the {what} can be shuffled in too few ways"
+            if statistic.strata.any() or len(statistic.covariates):
+                text += " within their blocks or covariates"
+            return f"{text}; more {what} are needed"
+        return (
+            "with so few samples and so many tests, shuffled markers are often matched perfectly "
+            'too; use `statistic="linear"`, test fewer rows or markers, or add samples'
         )
 
 
 def _crossed(groupings: list[np.ndarray]) -> np.ndarray:
     """A number from 0 for each combination of groups that occurs."""
     return np.unique(groupings, axis=1, return_inverse=True)[1].ravel()
-
-
-def _indicators(groups: np.ndarray) -> np.ndarray:
-    return (groups == np.unique(groups)[:, None]).astype(float)
-
-
-def _varies_within(outcome: Outcome, groups: np.ndarray) -> np.ndarray:
-    """For each sample, whether its group has more than one value of the outcome."""
-    return pd.Series(outcome.values).groupby(groups).transform("nunique").to_numpy() > 1

@@ -1,7 +1,6 @@
 """`select`: from a two-class study to its feature-set signature."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,19 @@ from mstknn._support.output import FileKind, Target
 from mstknn._support.progress import Monitor
 from mstknn._support.settings import takes
 from mstknn._support.text import format_table
-from mstknn.genes.lists import FINGERPRINTS, GeneList, NamesGenes, list_files
+from mstknn.genes.lists import GeneList, NamesGenes
 from mstknn.io.text.lists import CHOSEN_WITH, recorded_texts
-from mstknn.pages.figures import BLUE, GREY, panels, plotted
-from mstknn.pages.page import Column, Figure, File, Finding, Part, Report, Section, Table
+from mstknn.pages.figures import BLUE, GREY, Axes, panels
+from mstknn.pages.page import (
+    Column,
+    Figure,
+    Finding,
+    Part,
+    Report,
+    Section,
+    Table,
+    gene_files,
+)
 from mstknn.pages.result import Result
 from mstknn.pages.verdict import Verdict, verdict
 from mstknn.selection.covering import Pairs, best_set
@@ -24,9 +32,6 @@ from mstknn.selection.settings import SelectSettings
 from mstknn.stats.statistics import LEVEL, permutation_p
 from mstknn.study.loading import load_study
 from mstknn.study.study import Study
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MAX_SAMPLES = 2_000
 _SHUFFLED_CELLS = 10**8  # About a second. It buys from 20 to 100 shuffles.
@@ -155,18 +160,14 @@ class Selection(Result, NamesGenes):
         parts: list[Part] = [
             Figure("selection", panels(self._draw), caption, main=True),
             Table("selection", self.features, "The signature, best first.", _COLUMNS),
-            *(File(*file) for file in list_files([self.genes])),
+            *gene_files([self.genes]),
         ]
         title, sections = "The rows that tell the classes apart", [Section("The signature", parts)]
         report = Report.of(title, self.findings(), sections, self.settings, self.left_out)
         command = self.settings.command("signature.txt")  # It writes a list, and no folder.
         return replace(report, commands=[command] if command else [])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw how many rows pass the filter, beside how many do with shuffled classes."""
-        return plotted(self._draw, ax)
-
-    def _draw(self, axes: "Axes") -> None:
+    def _draw(self, axes: Axes) -> None:
         if self.withheld:
             axes.hist(self.passed["gain"], color=BLUE)
             axes.set(xlabel="Information, in bits", ylabel="Rows")
@@ -230,7 +231,7 @@ def select(settings: SelectSettings) -> Selection:
         cannot_succeed=cannot_succeed,
         study=study.describe(),
         left_out=study.left_out,
-        genes=_gene_list(study, passed, doubts),
+        genes=study.gene_list("the selection", passed["id"][passed["selected"]].tolist(), doubts),
         settings=settings.recorded(),
     )
     if target is not None:
@@ -291,19 +292,6 @@ def _test_filter(study: Study, seed: int) -> tuple[np.ndarray, str | None]:
     if (least_p := (1 + repeats) / (1 + len(shuffled))) > LEVEL:
         why_powerless = f"the classes have so few shuffles that p is at least {least_p:.2g}"
     return count_accepted(study.X, shuffled), why_powerless
-
-
-def _gene_list(study: Study, passed: pd.DataFrame, doubts: list[str]) -> GeneList:
-    choosers = study.choosers()
-    return GeneList(
-        "the selection",
-        passed["id"][passed["selected"]].tolist(),
-        study.ids,
-        study.annotation,
-        doubts,
-        choosers[CHOSEN_WITH],
-        fingerprints=choosers[FINGERPRINTS],
-    )
 
 
 def _needs(pairs: Pairs, alpha: int | None, ids: list[str]) -> np.ndarray:

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from mstknn._support.notes import counted, listing
 from mstknn._support.options import split_names
 from mstknn._support.settings import FILE
-from mstknn.pages.figures import panels, plotted
+from mstknn.pages.figures import Axes, panels
 from mstknn.pages.page import Caution, Column, Figure, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
 from mstknn.pages.verdict import Verdict, verdict
@@ -22,9 +21,6 @@ from mstknn.screening.result import Drawn
 from mstknn.stats.statistics import LEVEL
 from mstknn.study.outcome import Outcome
 from mstknn.validation.settings import ValidateSettings
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 DRAWN_PAIRS = 4
 _COLUMNS = {
@@ -136,7 +132,7 @@ class Validation(Result):
         details = Table(None, shown, "The same pairs.", headed(shown, _DETAILS, _COLUMNS))
         parts: list[Part] = [
             Figure("validation", figure, caption, main=True),
-            Table("validation", self.pairs, "Best first.", headed(self.pairs, _MAIN, _COLUMNS)),
+            Table("validation", self.pairs, "Best first.", headed(shown, _MAIN, _COLUMNS)),
             Section("Effects and matching", [details], folded=True),
         ]
         source = self.settings.expression
@@ -144,11 +140,7 @@ class Validation(Result):
         sections, used = [Section("The pairs", parts)], {"samples used": list(self.values.columns)}
         return Report.of(title, self.findings(), sections, self.settings, self.left_out, used)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the best pair against the marker."""
-        return plotted(self._draw, ax)
-
-    def _draw(self, axes: "Axes", place: int = 0) -> None:
+    def _draw(self, axes: Axes, place: int = 0) -> None:
         name, rho, q = self.pairs[["measured_as", "rho", "q"]].to_numpy()[place]
         time_name = split_names(self.settings.survival or "Time")[0]
         draw_node(axes, self.outcome, Drawn(name, rho, self.values.to_numpy()[place]), time_name)

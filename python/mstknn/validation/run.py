@@ -9,14 +9,15 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, each_note_once, listing, note
 from mstknn._support.settings import takes
 from mstknn.engine.nodes.names import SYMBOLS
-from mstknn.engine.nodes.source import OPERATORS
 from mstknn.genes.lists import GeneList
 from mstknn.modules.preservation import Preservation, holds_modules, preservation
 from mstknn.screening.effects import effects
-from mstknn.screening.nodes import Pairs
-from mstknn.screening.statistic import Statistic
-from mstknn.screening.testing import each_p
+from mstknn.screening.nodes import DIFFERENCE, PRODUCT, RATIO, SUM, Pairs
+from mstknn.screening.scorer import gains
+from mstknn.screening.statistic import PermutationTest, Statistic
 from mstknn.selection.select import feature_set
+from mstknn.stats import statistics
+from mstknn.stats.family import TIE
 from mstknn.stats.statistics import LEVEL, benjamini_hochberg
 from mstknn.study.loading import load_study
 from mstknn.study.study import Study
@@ -25,7 +26,6 @@ from mstknn.validation.result import Validation
 from mstknn.validation.settings import ValidateSettings
 
 SIGNATURE_SECONDS = 10  # For the solver, which would otherwise take most of a validation's time.
-RATIO, SUM, DIFFERENCE, PRODUCT = map(OPERATORS.index, ("ratio", "sum", "difference", "product"))
 _RECIPE = ["left_row", "right_row", "op_code"]  # The code is a place in OPERATORS, or -1 for a row.
 
 
@@ -83,10 +83,13 @@ def _validate_pairs(study: Study, settings: ValidateSettings) -> Validation:
     withheld, cannot_succeed = study.why_circular(outcome.name), None
     p, p_gain = np.full((2, len(table)), np.nan)
     if settings.permutations and not withheld:
-        p, p_gain, cannot_succeed = _test(pairs, local, study, statistic, settings)
+        [shuffles] = study.design.shuffles([outcome.values], settings.permutations, settings.seed)
+        test = PermutationTest(statistic, shuffles)
+        p, p_gain = _p_values(test, pairs, local)
+        cannot_succeed = test.why_powerless() if test.least_p > LEVEL else None
     agreement = table["rho"] * np.sign(table["rho_first"]) * (-1 if settings.reverse else 1)
     table = table.join(_judged(p, p_gain, agreement))
-    table = table.assign(**effects(pairs, local, values, statistic))
+    table = table.assign(**effects(pairs, local, values, statistic.ranks(values), statistic))
     part_rho = np.where(recipes[:, 2:] < 0, np.nan, statistic.rho(pairs.rows)[local[:, :2]])
     table["rho_left"], table["rho_right"] = part_rho.T
 
@@ -201,24 +204,26 @@ def _names(study: Study, recipes: np.ndarray) -> list[str]:
     return [names[a] if op < 0 else f"{names[a]}{SYMBOLS[op]}{names[b]}" for a, b, op in recipes]
 
 
-def _test(
-    pairs: Pairs,
-    recipes: np.ndarray,
-    study: Study,
-    statistic: Statistic,
-    settings: ValidateSettings,
-) -> tuple[np.ndarray, np.ndarray, str | None]:
-    """Each pair's p, that of its gain, and why none can be significant if that is so."""
+def _p_values(test: PermutationTest, pairs: Pairs, recipes: np.ndarray) -> list[np.ndarray]:
+    """Each pair's two-sided p against its own shuffles, and that of its gain."""
     values = pairs.values_of(recipes)
-    [shuffles] = study.design.shuffles([study.outcome.values], settings.permutations, settings.seed)
     # Between blocks a pair may gain for reasons that shuffles within them do not disturb.
-    within = statistic.within_blocks()
-    better_part = np.nan_to_num(np.abs(within.rho(pairs.rows)))[recipes[:, :2]].max(axis=1)
-    better_part[recipes[:, 2] < 0] = np.nan
-    p, p_gain, why_powerless = each_p(within, shuffles, values, better_part)
-    if within is not statistic:
-        p, _, why_powerless = each_p(statistic, shuffles, values, better_part)
-    return p, p_gain, why_powerless
+    within = test.statistic.within_blocks()
+    better_parts = np.nan_to_num(np.abs(within.rho(pairs.rows)))[recipes[:, :2]].max(axis=1)
+    strengths = np.abs(within.scorer(Pairs(values, ())).signed(np.arange(len(values))))
+    share_gained = gains(strengths, better_parts) / strengths.clip(TIE)
+    p_gain = _each_p(replace(test, statistic=within), values, share_gained)
+    return [_each_p(test, values, 1), np.where(recipes[:, 2] < 0, np.nan, p_gain)]
+
+
+def _each_p(test: PermutationTest, values: np.ndarray, share: np.ndarray | int) -> np.ndarray:
+    """For each row of values, the chance that a shuffle reaches that share of its |rho|."""
+    statistic = test.statistic
+    shuffled = statistics.residuals(test.shuffled(), statistic.basis)
+    ranks = statistics.residuals(statistic.ranks(values), statistic.basis)
+    nulls = (np.nan_to_num(np.abs(statistics.cosines(shuffled, row))) for row in ranks)
+    needed = test.to_reach(share * np.abs(statistic.rho(values)))
+    return np.array(list(map(statistics.permutation_p, needed, nulls)))
 
 
 def _judged(p: np.ndarray, p_gain: np.ndarray, agreement: pd.Series) -> pd.DataFrame:
