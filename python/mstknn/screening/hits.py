@@ -50,7 +50,7 @@ class Search:
 
     @property
     def test(self) -> PermutationTest | None:
-        return self.shuffles and PermutationTest(self.statistic, self.shuffles)
+        return PermutationTest(self.statistic, self.shuffles) if self.shuffles else None
 
 
 @dataclass(kw_only=True)

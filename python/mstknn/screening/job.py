@@ -255,8 +255,8 @@ def links_of(screened: Sequence[Ranked], profiles: pd.DataFrame) -> Links:
 def _nulls(searches: Sequence[Search], scans: Sequence[Scan]) -> list[Null | None]:
     nulls: list[Null | None] = []
     for search, scan in zip(searches, scans, strict=True):
-        best, test = scan.best.strengths[0], search.test
-        nulls.append(test and Null(best, scan.maxima, test.freedom, test.shuffles.is_exact))
+        found, test = (scan.best.strengths[0], scan.maxima), search.test
+        nulls.append(Null(*found, test.freedom, test.shuffles.is_exact) if test else None)
     return in_one_family(nulls)
 
 

@@ -93,7 +93,8 @@ def headed(
     table: pd.DataFrame, names: Iterable[str] | None = None, more: Mapping[str, Column] = COLUMNS
 ) -> dict[str, Column]:
     """The headings of those columns, or of all. `more` adds some."""
-    return {name: more.get(name) or COLUMNS[name] for name in names or table if name in table}
+    present = [name for name in names or table.columns if name in table]
+    return {name: more.get(name) or COLUMNS[name] for name in present}
 
 
 def hits_table(

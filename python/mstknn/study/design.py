@@ -313,8 +313,13 @@ def _are_subjects(ids: pd.Series, outcome: pd.Series) -> bool:
     sizes = by_id.size()
     within = ((ranks - by_id.transform("mean")) ** 2).sum() / (len(ids) - len(sizes))
     if NAMES_A_SUBJECT.search(name) and not (is_number and (ids % 1).any()):
-        are_few_each = sizes.mean() <= 10 and not NAMES_A_BATCH.search(name)
-        return bool(within <= ranks.var() * (0.85 if are_few_each else 0.25))
+        from scipy.special import fdtrc
+
+        if within <= ranks.var() / 4:
+            return True
+        between = (sizes * (by_id.mean() - ranks.mean()) ** 2).sum() / (len(sizes) - 1)
+        p = fdtrc(len(sizes) - 1, len(ids) - len(sizes), between / within)
+        return bool(p < 0.05) and sizes.mean() <= 10 and not NAMES_A_BATCH.search(name)
 
     agreeing = (outcome.value_counts(normalize=True) ** 2).sum()
     if within > 0 or agreeing ** (len(ids) - len(sizes)) >= 1e-3:  # Chance could explain it.
