@@ -2,6 +2,7 @@
 
 #include "analyses/comparison/centres.h"
 #include "analyses/comparison/kernels.h"
+#include "analyses/comparison/tree.h"
 #include "bindings/support.h"
 
 namespace mstknn::bindings {
@@ -16,7 +17,41 @@ std::pair<Weights, Vertices> to_graph(Object matrix, Object vertices) {
   return {{checked<int16_t>(matrix, {size, size}).data(), size}, {ids.begin(), ids.end()}};
 }
 
+// Calls find(progress) without the interpreter lock, and gives its tree as two arrays.
+template <class Find>
+auto found_tree(Object update, const Find& find) {
+  double done = 0;
+  const py::cpp_function report([&](double) { update(done); });
+  Tree tree = released(1, report, [&](Workers& workers) {
+    return find([&](double share) {
+      done = share;
+      workers.poll();
+    });
+  });
+  return std::pair(to_array(std::move(tree.ends)), to_array(std::move(tree.lengths)));
+}
+
 void bind(py::module_& module) {
+  module.def("tree_of_vectors", [](Object value_array, Object squares, bool absolute,
+                                   Object floor_array, Object update) {
+    const auto values = checked<int32_t>(value_array, {kAny, kAny});
+    const int64_t count = values.shape(0);
+    const Vectors vectors{values.data(), checked<double>(squares, {count}).data(), count,
+                          int32_t(values.shape(1)), absolute};
+    const double* floors = checked<double>(floor_array, {count}).data();
+    return found_tree(update, [&](const Progress& progress) {
+      return tree_of_vectors(vectors, floors, progress);
+    });
+  });
+
+  module.def("tree_of_distances", [](Object distances, Object update) {
+    const int64_t count = py::len(distances);
+    const double* matrix = checked<double>(distances, {count, count}).data();
+    return found_tree(update, [&](const Progress& progress) {
+      return tree_of_distances(matrix, count, progress);
+    });
+  });
+
   module.def("minimum_cut", [](Object matrix, Object vertices) {
     const auto graph = to_graph(matrix, vertices);
     if (graph.second.size() < 2) throw std::invalid_argument("a cut needs two vertices");

@@ -1,9 +1,26 @@
-"""CLICK's cuts, and sums of rows by cluster. cpp/analyses/comparison has the definitions.
+"""CLICK's cuts, spanning trees and sums by cluster. cpp/analyses/comparison has the definitions.
 
 Arrays are C-contiguous. `weights` is int16 and symmetric with a zero diagonal; ids are int32.
 """
 
+from collections.abc import Callable
+
 import numpy as np
+
+def tree_of_vectors(
+    vectors: np.ndarray,
+    squares: np.ndarray,
+    absolute: bool,
+    floors: np.ndarray,
+    update: Callable[[float], None],
+    /,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The minimum spanning tree of encoded nodes: its edges' ends, side by side, and lengths."""
+
+def tree_of_distances(
+    distances: np.ndarray, update: Callable[[float], None], /
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same for a square float64 matrix."""
 
 def minimum_cut(weights: np.ndarray, vertices: np.ndarray, /) -> tuple[int, list[int]]:
     """The weight of the lightest cut over the positive edges, and one of its sides."""

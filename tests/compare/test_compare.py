@@ -1,5 +1,6 @@
 """`compare` from end to end: its table, its limits, users' labels, and its page."""
 
+import importlib
 import pickle
 import subprocess
 import sys
@@ -21,7 +22,7 @@ from mstknn.compare import (
     scores,
     som,
 )
-from mstknn.compare.methods import Method
+from mstknn.compare.limits import Method, foreseen_end
 
 X, TRUTH = planted_clusters([30, 25, 20], noise_rows=10)
 QUICK = {"methods": "none", "progress": False}
@@ -113,7 +114,7 @@ def test_a_cluster_of_pairs_holds_the_genes_of_both_rows():
 
 
 def test_without_minisom_the_others_run_and_the_page_says_so(store, monkeypatch, tmp_path, tab):
-    monkeypatch.setattr("mstknn.compare.methods.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "minisom", None)
     own = {"<b>mine</b>": np.arange(85) % 4}
     found = compare(store, methods="som,click", grids="2x2", labels=own, truth=TRUTH.to_numpy())
     table = found.table.set_index("method")
@@ -147,10 +148,7 @@ MISBEHAVING = """
 import os, time
 def sleeps(rows, update): time.sleep(99)
 def grows(rows, update): held = b"x" * 2**28; time.sleep(99)
-def crawls(rows, update):
-    from mstknn.compare import child
-    child._LEAST_SECONDS_TO_JUDGE = 0
-    update(0), time.sleep(0.01), update(1e-9), time.sleep(99)
+def crawls(rows, update): update(0), time.sleep(0.2), update(1e-9), time.sleep(99)
 def raises(rows, update): print("noise"), 1 / 0
 def dies(rows, update): os.kill(os.getpid(), 9)
 """
@@ -159,6 +157,8 @@ def dies(rows, update): os.kill(os.getpid(), 9)
 def test_a_method_is_stopped_leaves_nothing_and_harms_no_other(monkeypatch, tmp_path, store):
     (tmp_path / "misbehaving.py").write_text(MISBEHAVING)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("mstknn.compare.limits.LEAST_SECONDS_TO_JUDGE", 0)
+    misbehaving = importlib.import_module("misbehaving")
     problems = {
         "sleeps": "stopped at the time limit of 1.5 s",
         "grows": "stopped at the memory limit of 200MiB",
@@ -166,8 +166,8 @@ def test_a_method_is_stopped_leaves_nothing_and_harms_no_other(monkeypatch, tmp_
         "raises": "failed: ZeroDivisionError: division by zero",
         "dies": "failed: exit status -9",
     }
-    lined_up = [Method(name, f"misbehaving:{name}") for name in problems]
-    lined_up.append(Method("CLICK", "mstknn.compare:click"))
+    lined_up = [Method(name, getattr(misbehaving, name)) for name in problems]
+    lined_up.append(Method("CLICK", mstknn.compare.click))
     monkeypatch.setattr("mstknn.compare.run.lined_up", lambda *_: lined_up)
     before = set(psutil.Process().children())
     found = compare(store, time_limit=1.5, memory="200MiB", progress=False)
@@ -177,17 +177,31 @@ def test_a_method_is_stopped_leaves_nothing_and_harms_no_other(monkeypatch, tmp_
     assert set(psutil.Process().children()) <= before
 
 
-def test_the_end_is_foreseen_from_the_pace(monkeypatch):
-    from mstknn.compare import child
+def test_the_end_is_foreseen_from_the_pace():
+    assert foreseen_end((10, 0.1), (11, 0.15)) == foreseen_end((10, 0.1), (20, 0.1)) == 0
+    assert foreseen_end((10, 0.1), (14, 0.2)) == pytest.approx(14 + 32)
 
-    clock, pace = iter([10, 11, 14]), np.zeros(2)
-    with monkeypatch.context() as patch:
-        patch.setattr(child.time, "perf_counter", lambda: next(clock))
-        update = child._pace_keeper(pace, 0)
-        update(0.1), update(0.15)
-        assert pace.tolist() == [0.15, 0]
-        update(0.2)
-    assert pace == pytest.approx([0.2, 14 + 32])
+
+def test_a_method_ends_when_its_parent_is_killed(tmp_path):
+    (tmp_path / "waiting.py").write_text(
+        "import time\n"
+        "def waits(rows, update): time.sleep(99)\n"
+        "def report(share): print(flush=True), time.sleep(99)\n"
+    )
+    code = (
+        "import sys; sys.path.append('.')\n"
+        "import waiting; from mstknn.compare.limits import Limits, Method, Runner\n"
+        "Runner(Limits(99, 2**40), 1, int).run(Method('', waiting.waits), waiting.report)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", code], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as parent:
+        parent.stdout.readline()
+        started = psutil.Process(parent.pid).children(recursive=True)
+        parent.kill()
+    _, left = psutil.wait_procs(started, 5)
+    assert len(started) == 2
+    assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
 
 
 def test_the_command_shows_what_was_stopped(store, mstknn_command):

@@ -144,6 +144,30 @@ def test_classic_uses_the_engines_distance(signed, search_from, monkeypatch):
     assert members(found) == plain_classic(distances, list(range(70)))
 
 
+@given(seeds, st.integers(2, 60), st.sampled_from([4, 17, 300]), st.booleans(), st.booleans())
+def test_the_tree_of_vectors_is_that_of_their_distances(seed, count, samples, signed, has_floors):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=samples) + rng.normal(size=(count, samples)) * rng.choice([0.01, 5])
+    metric = rng.choice(["pearson", "spearman"])
+    encoded = rows.standardised(with_random_signs(X), metric).encoded(slice(None))
+    vectors, squares = encoded.vectors, encoded.squares
+    r = vectors.astype(float) @ vectors.T / np.sqrt(np.outer(squares, squares))
+    floors = rng.choice([0.0, 0.3, 0.7], count) if has_floors else np.zeros(count)
+    distances = np.maximum(
+        np.float32(1 - (r if signed else abs(r))), np.maximum.outer(floors, floors)
+    )
+    parts, expected = nx.utils.UnionFind(range(count)), []
+    for a, b in sorted(itertools.combinations(range(count), 2), key=lambda e: (distances[e], e)):
+        if parts[a] != parts[b]:
+            parts.union(a, b)
+            expected.append([a, b])
+    ends, lengths = _comparison.tree_of_vectors(
+        vectors, squares, not signed, floors, lambda _: None
+    )
+    assert sorted(np.sort(ends.reshape(-1, 2)).tolist()) == sorted(expected)
+    np.testing.assert_array_equal(lengths, distances[ends[::2], ends[1::2]])
+
+
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize("seed", range(3))
 def test_hdbscan_finds_what_it_would_from_all_distances(seed, signed):

@@ -1,10 +1,10 @@
 from .centres import kmeans as kmeans
 from .centres import som as som
 from .click_method import click as click
-from .generated import planted_clusters as planted_clusters
 from .result import Comparison as Comparison
 from .result import report as report
 from .run import compare as compare
 from .scoring import adjusted_rand as adjusted_rand
+from .scoring import planted_clusters as planted_clusters
 from .scoring import scores as scores
 from .trees import classic_mstknn as classic_mstknn

@@ -189,10 +189,11 @@ def _turn(rows: np.ndarray, centres: np.ndarray) -> bool:
 def _spread_out(rows: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
     """Greedy k-means++ as scikit-learn has it, but under 1 - |r|."""
     gaps, chosen = np.ones(len(rows), np.float32), []
+    columns = np.ascontiguousarray(rows.T)  # BLAS multiplies by a few rows faster this way.
     for _ in range(k):
         edges = gaps.cumsum(dtype=float)
         tried = edges.searchsorted(edges[-1] * rng.random(2 + int(math.log(k))))
-        after = np.clip(1 - np.abs(rows[tried] @ rows.T), 0, gaps)
+        after = np.minimum((1 - np.abs(rows[tried] @ columns)).clip(0), gaps)
         best = after.sum(axis=1).argmin()
         gaps = after[best]
         chosen.append(tried[best])

@@ -20,8 +20,7 @@ from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import Nodes
 from mstknn.genes.agreement import LEAST_IN_SET, MOST_IN_SET, KnownSets
 from mstknn.genes.matching import genes_of
-from mstknn.genes.terms import by_kind_of_id
-from mstknn.io import GeneSets
+from mstknn.genes.terms import by_kind_of_id, load_sources
 from mstknn.io.text.cells import MISSING, as_text, folded, to_number, unguarded
 from mstknn.io.text.files import read_text
 from mstknn.io.text.tables import Table, parse_table
@@ -56,7 +55,8 @@ class Source:
 class SetAgreement:
     """A cluster holds the genes of its rows, and of both rows of each of its pairs."""
 
-    def __init__(self, source: Source, sources: list[GeneSets]) -> None:
+    def __init__(self, source: Source, gene_sets: Any) -> None:
+        sources = load_sources(gene_sets)
         self._numbering, name = source.nodes.numbering, listing(sets.source for sets in sources)
         (_, known), *others = by_kind_of_id(sources)
         if others:
@@ -148,8 +148,7 @@ def read_labels(given: Any, source: Source, origin: str) -> np.ndarray:
 
 
 def _read_file(path: str | os.PathLike, source: Source) -> tuple[list[str], list[str]]:
-    text, origin = read_text(path), Path(path).name
-    table = parse_table(text, origin)
+    table = parse_table(read_text(path), Path(path).name)
     names, cells = _columns(table)
     header = list(table.cells.columns)
     if len(header) == 2 and table.find(*_LABELS) is None and source.is_name(header[0]):

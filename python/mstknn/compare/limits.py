@@ -1,72 +1,101 @@
 """Running each method in a process of its own, which is stopped at its time or memory limit.
 
-A helper interpreter imports the libraries once, and forks for each method. Unlike multiprocessing,
-that never runs the caller's script again and pickles nothing, so it works from any script or
-notebook. It is sent the name of a folder with the files named below, and answers with two lines:
-the process id of the fork, and then its exit status.
+A helper interpreter imports the libraries once, and forks for each method. Unlike the processes of
+multiprocessing, it never runs the caller's script again, so it works from any script or notebook.
+A fork sends its process id, then each share of its work that is done, and last its `Trial`.
 """
 
-import json
+import importlib.util
+import logging
 import os
-import select
 import signal
 import subprocess
 import sys
-import tempfile
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, NoReturn
 
 import numpy as np
 import psutil
 
+from mstknn._support.errors import InputError
 from mstknn._support.progress import Update
-from mstknn._support.resources import format_bytes
+from mstknn._support.resources import format_bytes, peak_bytes
 
-JOB, RESULT, LABELS, LOG = "job.json", "result.json", "labels.npy", "log.txt"
-# Two float64: the share done (NaN before the start, inf after the end), and seconds foreseen.
-PACE = "pace"
-HOPELESS = 2  # A method that heads for this many times its limit is stopped early.
+HOPELESS = 2  # A method that heads for this many times its limit is stopped early,
+LEAST_SECONDS_TO_JUDGE = 3  # once its pace has been watched for so long.
 _STARTING_SECONDS = 120
 _POLL_SECONDS = 0.02
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from mstknn.compare.child import main; main()"
+_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; import mstknn.compare.limits as m; m.serve()"
 
 
 @dataclass(frozen=True)
-class Limits:
-    seconds: float
-    memory_bytes: int
+class Method:
+    """One run of a function that takes the standardised rows and `update`, and gives labels."""
 
-    def too_slow(self, foreseen_seconds: float | None = None) -> str:
-        if foreseen_seconds is None:
-            return f"stopped at the time limit of {self.seconds:,g} s"
-        return (
-            f"stopped: would take about {duration(foreseen_seconds)}, "
-            f"and the time limit is {self.seconds:,g} s"
-        )
-
-    def too_large(self, needed_bytes: int | None = None) -> str:
-        limit = format_bytes(self.memory_bytes)
-        if needed_bytes is None:
-            return f"stopped at the memory limit of {limit}"
-        return f"stopped: would need {format_bytes(needed_bytes)}, and the memory limit is {limit}"
+    name: str
+    function: Callable[..., np.ndarray]
+    library: str = "numpy"  # Loading it is no part of the method's time.
+    needed_bytes: int = 0  # What it is known to need at the least.
+    needed_rows: int = 0
+    remark: str = ""
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Labels, or else the `problem` that says why there are none."""
+    """What became of a method. If it gave no labels, the note says why."""
 
+    note: str = ""
     labels: np.ndarray | None = None
     seconds: float = np.nan
     peak_bytes: float = np.nan
-    problem: str = ""
 
 
-def duration(seconds: float) -> str:
+@dataclass(frozen=True)
+class Limits:
+    """What each method may take."""
+
+    seconds: float
+    memory_bytes: int
+
+    def why_not_started(self, method: Method, rows: int) -> str:
+        """Empty if the method is worth trying on that many rows."""
+        if not importlib.util.find_spec(library := method.library.partition(".")[0]):
+            remedy = 'In your copy of mstknn, run: pip install ".[compare]"'
+            return f"skipped: it needs {library}. {remedy}"
+        if method.needed_rows > rows:
+            return f"skipped: there are only {rows:,} rows"
+        if method.needed_bytes > self.memory_bytes:
+            needed, limit = map(format_bytes, (method.needed_bytes, self.memory_bytes))
+            return f"stopped: would need {needed}, and the memory limit is {limit}"
+        return ""
+
+    def why_stopped(self, seconds: float, used_bytes: float, foreseen_seconds: float = 0) -> str:
+        """Empty if the method may go on."""
+        if used_bytes > self.memory_bytes:
+            return f"stopped at the memory limit of {format_bytes(self.memory_bytes)}"
+        if seconds > self.seconds:
+            return f"stopped at the time limit of {self.seconds:,g} s"
+        if foreseen_seconds > HOPELESS * self.seconds:
+            about = _duration(foreseen_seconds)
+            return f"stopped: would take about {about}, and the time limit is {self.seconds:,g} s"
+        return ""
+
+
+def foreseen_end(first: tuple[float, float], latest: tuple[float, float]) -> float:
+    """In seconds, from the pace between two reports of (seconds, share); 0 if it is too soon."""
+    seconds, gained = latest[0] - first[0], latest[1] - first[1]
+    if seconds < LEAST_SECONDS_TO_JUDGE or gained <= 0:
+        return 0
+    return latest[0] + (1 - latest[1]) * seconds / gained
+
+
+def _duration(seconds: float) -> str:
     """In the largest unit of which there are at least two."""
     units = {"days": 86400, "h": 3600, "min": 60}
     unit = next((unit for unit, size in units.items() if seconds >= 2 * size), "s")
@@ -74,86 +103,93 @@ def duration(seconds: float) -> str:
 
 
 class Runner:
-    """Runs jobs one after another. Close it to end the helper."""
+    """Runs methods one after another, on the rows that `load` gives. Close it to end the helper."""
 
-    def __init__(self, limits: Limits, threads: int, folder: Path) -> None:
-        self.limits, self._threads, self._folder = limits, threads, folder
+    def __init__(self, limits: Limits, threads: int, load: Callable[[], Any]) -> None:
+        self._limits, self._threads, self._load = limits, threads, load
         self._helper: subprocess.Popen[bytes] | None = None
 
-    def run(self, job: Mapping[str, Any], update: Update) -> Trial:
-        """Run a job as `child` reads it."""
-        with tempfile.TemporaryDirectory(dir=self._folder) as name:
-            work = Path(name)
-            (work / JOB).write_text(json.dumps(job))
-            np.array([np.nan, 0]).tofile(work / PACE)
-            problem = "interrupted"
-            try:
-                problem = self._watch(work, update)
-            finally:
-                if problem:
-                    self.close()
-            return Trial(problem=problem) if problem else self._trial(work)
+    def run(self, method: Method, update: Update) -> Trial:
+        if self._helper is None:
+            self._start_helper()
+        try:
+            self._connection.send((method, self._load))
+            trial = self._watch(update)
+        except (EOFError, ConnectionError):
+            trial = Trial("failed: its process ended without an answer")
+        if trial.labels is None:
+            self.close()  # The fork may still be running.
+        return trial
 
     def close(self) -> None:
         if self._helper is not None:
             with self._helper, suppress(ProcessLookupError, PermissionError):  # It may have ended.
                 os.killpg(self._helper.pid, signal.SIGKILL)
+            self._connection.close()
             self._helper = None
 
-    def _started(self) -> subprocess.Popen[bytes]:
-        if self._helper is None:
-            with (self._folder / LOG).open("wb") as log:
-                self._helper = subprocess.Popen(
-                    [sys.executable, "-c", _PROGRAM, *filter(None, map(str, sys.path))],
-                    bufsize=0,
-                    stdin=subprocess.PIPE,  # It ends when this closes, however this process dies.
-                    stdout=subprocess.PIPE,
-                    stderr=log,
-                    env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(self._threads)),
-                    start_new_session=True,  # Ctrl-C is this process's to handle.
-                )
-        return self._helper
+    def _start_helper(self) -> None:
+        self._connection, theirs = Pipe()
+        with theirs:
+            self._helper = subprocess.Popen(
+                [sys.executable, "-c", _PROGRAM, *filter(None, map(str, sys.path))],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | dict.fromkeys(_THREAD_VARIABLES, str(self._threads)),
+                start_new_session=True,  # Ctrl-C is this process's to handle.
+            )
 
-    def _watch(self, work: Path, update: Update) -> str:
-        """Wait for the job to end. Returns why it failed or must be stopped, if so."""
-        helper, limits, fork = self._started(), self.limits, None
-        assert helper.stdin
-        assert helper.stdout
-        helper.stdin.write(json.dumps(str(work)).encode() + b"\n")
-        launched = started = time.perf_counter()
+    def _watch(self, update: Update) -> Trial:
+        connection, limits = self._connection, self._limits
+        if not connection.poll(_STARTING_SECONDS):
+            return Trial(f"failed: it had not started after {_STARTING_SECONDS} s")
+        fork, start = connection.recv(), time.perf_counter()
+        first_report, share, foreseen, used_bytes = None, 0.0, 0.0, 0
         while True:
-            if select.select([helper.stdout], [], [], _POLL_SECONDS)[0]:
-                line = helper.stdout.readline()
-                if fork or not line:
-                    return self._failure(int(line or 1))
-                fork = int(line)
-            now, (share, foreseen) = time.perf_counter(), np.fromfile(work / PACE)
+            message = connection.recv() if connection.poll(_POLL_SECONDS) else None
+            seconds = time.perf_counter() - start
+            if isinstance(message, Trial):  # It may have passed a limit between two looks.
+                problem = limits.why_stopped(message.seconds, message.peak_bytes)
+                return Trial(problem) if problem else message
+            if message is not None:
+                share, first_report = message, first_report or (seconds, message)
+                foreseen = foreseen_end(first_report, (seconds, share))
             with suppress(psutil.Error):  # It may just have ended.
-                if fork and psutil.Process(fork).memory_info().rss > limits.memory_bytes:
-                    return limits.too_large()
-            if np.isnan(share):
-                started = now
-                if now - launched > _STARTING_SECONDS:
-                    return f"failed: it had not started after {_STARTING_SECONDS} s"
-            if now - started > limits.seconds and share < np.inf:
-                return limits.too_slow()
-            if foreseen > HOPELESS * limits.seconds:
-                return limits.too_slow(foreseen)
-            update(min(np.fmax(share, (now - started) / limits.seconds), 1))
+                used_bytes = psutil.Process(fork).memory_info().rss
+            if problem := limits.why_stopped(seconds, used_bytes, foreseen):
+                return Trial(problem)
+            update(max(share, seconds / limits.seconds))
 
-    def _failure(self, status: int) -> str:
-        if not status:
-            return ""
-        said = (self._folder / LOG).read_text(errors="replace").strip().splitlines()
-        return f"failed: {said[-1] if said and status > 0 else f'exit status {status}'}"
 
-    def _trial(self, work: Path) -> Trial:
-        trial = Trial(**json.loads((work / RESULT).read_text()))
-        if trial.problem:
-            return trial
-        # It may have passed a limit between two looks.
-        if trial.peak_bytes > self.limits.memory_bytes:
-            return Trial(problem=self.limits.too_large())
-        if trial.seconds > self.limits.seconds:
-            return Trial(problem=self.limits.too_slow())
-        return Trial(np.load(work / LABELS), trial.seconds, trial.peak_bytes)
+def serve() -> None:
+    """The helper. It computes nothing and starts no thread pool, so that it is safe to fork."""
+    logging.getLogger("mstknn").disabled = True  # The parent has made the notes.
+    sys.modules["matplotlib"] = None  # type: ignore[assignment]  # Or igraph would load it.
+    connection = Connection(0)
+    while True:
+        method, load = connection.recv()
+        with suppress(ImportError):  # The method will report it.
+            importlib.import_module(method.library)
+        if not (fork := os.fork()):
+            _run_in_fork(method, load, connection)
+        if status := os.waitstatus_to_exitcode(os.waitpid(fork, 0)[1]):
+            connection.send(Trial(f"failed: exit status {status}"))
+
+
+def _run_in_fork(method: Method, load: Callable[[], Any], parent: Connection) -> NoReturn:
+    def end_with_parent() -> None:
+        parent.poll(None)  # It sends nothing while it waits, so this means that it is gone.
+        os._exit(0)
+
+    parent.send(os.getpid())
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    start = time.perf_counter()
+    try:
+        labels = method.function(load(), update=parent.send)
+        parent.send(Trial(method.remark, labels, time.perf_counter() - start, peak_bytes()))
+    except InputError as error:
+        parent.send(Trial(f"refused: {error}"))
+    except Exception as error:
+        parent.send(Trial(f"failed: {type(error).__name__}: {error}"))
+    os._exit(0)  # Unloading the libraries would take longer than many a method.

@@ -2,19 +2,19 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from importlib.util import find_spec
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from mstknn._support.errors import import_extra
 from mstknn._support.options import split_names
 from mstknn._support.progress import Monitor, Update
-from mstknn.compare.centres import kmeans_solver
-from mstknn.compare.click_method import click_bytes
+from mstknn.compare.centres import kmeans, kmeans_solver, som
+from mstknn.compare.click_method import click, click_bytes
+from mstknn.compare.limits import Method
 from mstknn.compare.rows import Standardised
 from mstknn.compare.settings import CompareSettings, grid_sides
+from mstknn.compare.trees import classic_mstknn, hdbscan
 from mstknn.engine.budget import Budget
 from mstknn.engine.graph.job import GraphJob, knn_graph
 from mstknn.engine.settings import CutSettings, GraphSettings
@@ -24,30 +24,6 @@ from mstknn.study.study import Study
 
 OURS, MODULES = "EM-MSTkNN", "EM-MSTkNN modules"
 LEIDEN_NEIGHBOURS = 15  # As in Scanpy.
-_HOME = "mstknn.compare"
-
-
-@dataclass(frozen=True)
-class Method:
-    """One run of a function that takes the standardised rows and `update`, and gives labels."""
-
-    name: str
-    function: str  # As pkgutil.resolve_name takes it.
-    options: dict[str, Any] = field(default_factory=dict)
-    libraries: tuple[str, ...] = ()
-    needed_bytes: int = 0  # What it is known to need at the least.
-    problem: str = ""  # Why it cannot run.
-    remark: str = ""
-
-
-def ours(settings: CompareSettings, scale: str, memory_bytes: int) -> tuple[Method, Method]:
-    """EM-MSTkNN's clusters, and the modules."""
-    options = {"device": settings.device, "memory_bytes": memory_bytes}
-    options |= vars(settings.part(CutSettings))
-    return (
-        Method(OURS, f"{_HOME}.methods:clusters", options),
-        Method(MODULES, f"{_HOME}.methods:modules", {"scale": scale}),
-    )
 
 
 def lined_up(settings: CompareSettings, rows: int, our_count: int | None) -> Iterator[Method]:
@@ -57,47 +33,30 @@ def lined_up(settings: CompareSettings, rows: int, our_count: int | None) -> Ite
     """
     chosen, seed = settings.methods, settings.seed
     if "click" in chosen:
-        target = {"homogeneity": settings.homogeneity}
-        yield Method("CLICK", f"{_HOME}:click", target, needed_bytes=click_bytes(rows))
+        function = partial(click, homogeneity=settings.homogeneity)
+        yield Method("CLICK", function, needed_bytes=click_bytes(rows))
     if "som" in chosen:
         for grid in split_names(settings.grids):
-            options = {"grid": grid_sides(grid), "seed": seed}
-            yield _optional(f"SOM, {grid}", f"{_HOME}:som", options, "minisom")
+            yield Method(f"SOM, {grid}", partial(som, grid=grid_sides(grid), seed=seed), "minisom")
     if "leiden" in chosen:
-        yield _optional("Leiden", f"{_HOME}.methods:leiden", {"seed": seed}, "igraph")
+        yield Method("Leiden", partial(leiden, seed=seed), "igraph")
     if "classic" in chosen:
-        yield Method("classic MSTkNN", f"{_HOME}:classic_mstknn", {}, ("scipy.sparse.csgraph",))
+        yield Method("classic MSTkNN", classic_mstknn, "scipy.sparse.csgraph")
     if "hdbscan" in chosen:
-        yield Method("HDBSCAN", f"{_HOME}.trees:hdbscan", {}, ("sklearn.cluster",))
+        yield Method("HDBSCAN", hdbscan, "sklearn.cluster")
     if "kmeans" in chosen:
-        counts = [*map(int, split_names(settings.centres)), our_count]
-        for k in dict.fromkeys(filter(None, counts)):
-            yield _kmeans(k, rows, our_count, seed)
-
-
-def _kmeans(k: int, rows: int, our_count: int | None, seed: int) -> Method:
-    solver = kmeans_solver(rows, k)
-    remarks = ["our cluster count"] if k == our_count else []
-    if solver != "scikit-learn":
-        remarks.append(solver)
-    return Method(
-        f"k-means, k={k}",
-        f"{_HOME}:kmeans",
-        {"k": k, "seed": seed},
-        ("faiss" if solver == "FAISS" else "sklearn.cluster",),
-        problem=f"skipped: there are only {rows:,} rows" if k > rows else "",
-        remark="; ".join(remarks),
-    )
-
-
-def _optional(name: str, function: str, options: dict[str, Any], library: str) -> Method:
-    """One that needs the extra. Its library is not loaded here, where it would only cost time."""
-    advice = f'skipped: it needs {library}. In your copy of mstknn, run: pip install ".[compare]"'
-    return Method(name, function, options, (library,), problem="" if find_spec(library) else advice)
+        for k in dict.fromkeys(filter(None, [*map(int, split_names(settings.centres)), our_count])):
+            solver = kmeans_solver(rows, k)
+            remarks = ["our cluster count"] if k == our_count else []
+            if solver != "scikit-learn":
+                remarks.append(solver)
+            library = "faiss" if solver == "FAISS" else "sklearn.cluster"
+            function, remark = partial(kmeans, k=k, seed=seed), "; ".join(remarks)
+            yield Method(f"k-means, k={k}", function, library, needed_rows=k, remark=remark)
 
 
 def clusters(
-    rows: Standardised, *, device: str, memory_bytes: int, update: Update, **cut: Any
+    cut: CutSettings, device: str, memory_bytes: int, rows: Standardised, update: Update
 ) -> np.ndarray:
     """EM-MSTkNN, as `mstknn.cluster` runs it."""
     job = GraphJob(
@@ -108,10 +67,10 @@ def clusters(
         budget=Budget(memory_bytes),
         monitor=Monitor(visible=False),
     )
-    return job.clusters(CutSettings(**cut))
+    return job.clusters(cut)
 
 
-def modules(rows: Standardised, *, scale: str, update: Update) -> np.ndarray:
+def modules(scale: str, rows: Standardised, update: Update) -> np.ndarray:
     study = Study(rows.nodes.base, settings={"scale": scale})
     return find_labels(Source(study, rows.nodes, rows.signed, rows.threads), Budget(None), update)
 
@@ -123,7 +82,8 @@ def leiden(rows: Standardised, *, seed: int, update: Update) -> np.ndarray:
     neighbours, distances = knn_graph(  # The rows are ranked already, if they are to be.
         rows.read(), count, metric="pearson", signed=rows.signed, device="cpu", threads=rows.threads
     )
-    edges = np.c_[np.arange(len(rows)).repeat(count), neighbours.ravel()]
+    starts = np.arange(len(rows)).repeat(count)
+    edges = zip(starts.tolist(), neighbours.ravel().tolist(), strict=True)
     weights = (1 - distances.ravel()).clip(0).tolist()
     graph = igraph.Graph(len(rows), edges, edge_attrs={"weight": weights})
     igraph.set_random_number_generator(random.Random(seed))

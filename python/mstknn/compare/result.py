@@ -1,26 +1,24 @@
-"""What `compare` finds."""
+"""What `compare` finds, and what its page shows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.notes import counted
 from mstknn._support.resources import format_bytes
-from mstknn.compare.figure import draw_comparison, draw_leading_score, leading_score, table_text
+from mstknn._support.text import printable, shortened
 from mstknn.compare.limits import Limits
 from mstknn.compare.methods import MODULES, OURS
 from mstknn.compare.settings import CompareSettings
 from mstknn.engine.nodes.names import Names
-from mstknn.pages.figures import plotted
+from mstknn.pages.figures import SKY, VERMILION, Axes, draw_bars, panels
 from mstknn.pages.page import Caution, Column, Figure, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
 from mstknn.pages.result import report as report
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_LISTED_NODES = 200_000
 _TIE = 0.005  # Scores closer than this are not called different.
@@ -53,6 +51,17 @@ COLUMNS = {
     ),
     "seconds": Column("Seconds"),
     "peak_MiB": Column("Memory, MiB", "The peak of a whole process, with Python's libraries."),
+}
+_FORMATS = dict.fromkeys(("clusters", "largest", "unclustered", "peak_MiB"), ",.0f")
+_FORMATS["seconds"] = ",.2f"
+_TITLES = {
+    "ARI": "Match with truth\nhigher is closer",
+    "agreement": "Match with sets\nhigher is closer",
+    "clusters": "Clusters\nlog scale",
+    "Havg": "Homogeneity\nhigher is tighter",
+    "Savg": "Separation\nlower is more distinct",
+    "seconds": "Seconds",
+    "peak_MiB": "Memory, MiB",
 }
 _METHODS = {
     MODULES: "Our modules are as large as the data supports, and leave out rows that fit nowhere.",
@@ -115,22 +124,28 @@ class Comparison(Result):
     left_out: dict[str, list[str]]
     settings: CompareSettings
 
-    def findings(self) -> Sequence[Finding]:
+    def findings(self) -> list[Finding]:
         return list(self._findings())
 
     def summary(self) -> str:
         """The verdict, the table, and the other findings."""
         verdict, _, rest = super().summary().partition("\n")
-        return f"{verdict}\n\n{table_text(self.table)}\n\n{rest}"
+        if not self.labels:
+            return f"{verdict}\n{rest}"
+        finished = self.table[self.table["clusters"].notna()].drop(columns="note")
+        cells = finished.apply(_texts).set_index("method").rename_axis(index=None, columns="method")
+        return f"{verdict}\n\n{cells.to_string()}\n\n{rest}"
 
     def report(self) -> Report:
         table = self.table
-        columns = {name: column for name, column in COLUMNS.items() if name in table}
-        order = COLUMNS[leading_score(table)].title.lower()
+        draws = [partial(self._draw_measure, column) for column in _TITLES if column in table]
+        draws[0] = partial(draws[0], is_first=True)
+        figure = panels(*draws, size=(1.75, 0.8 + 0.3 * len(table)), columns=len(draws))
+        order = COLUMNS[self._leading_score].title.lower()
         caption = "How each method did. A tick across a bar marks what chance gives."
         parts: list[Part] = [
-            Figure("comparison", draw_comparison(table), caption, main=True),
-            Table("comparison", table, f"A row for each method, by {order}.", columns),
+            Figure("comparison", figure, caption, main=True),
+            Table("comparison", table, f"A row for each method, by {order}.", COLUMNS),
         ]
         if self.labels and (count := self.names.numbering.size) <= MOST_LISTED_NODES:
             names = pd.Series(self.names.of(np.arange(count)), name="name")
@@ -147,9 +162,31 @@ class Comparison(Result):
             {"distance": self.distance, "memory": format_bytes(self.limits.memory_bytes)},
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw a bar for each method, of the score by which the table is ordered."""
-        return plotted(lambda axes: draw_leading_score(axes, self.table), ax)
+    @property
+    def _leading_score(self) -> str:
+        """The column by which the table is ordered."""
+        return next(name for name in ("ARI", "agreement", "Havg") if name in self.table)
+
+    def _draw(self, axes: Axes) -> None:
+        self._draw_measure(self._leading_score, axes, is_first=True)
+
+    def _draw_measure(self, column: str, axes: Axes, is_first: bool = False) -> None:
+        """Bars from zero with their values. The first panel also says why a method has none."""
+        table, places = self.table, np.arange(len(self.table))
+        values = table[column].to_numpy(float, na_value=np.nan)
+        lengths = np.nan_to_num(np.log1p(values) if column == "clusters" else values)
+        colours = np.where(table["method"].isin([OURS, MODULES]), VERMILION, SKY)
+        draw_bars(axes, map(shortened, table["method"]), lengths, colours, _texts(table[column]))
+        if (by_chance := f"{column}_shuffled") in table:
+            axes.vlines(table[by_chance], places - 0.35, places + 0.35, "black", lw=1.2)
+        axes.margins(x=0.5)
+        axes.set_title(_TITLES[column], loc="left", size=9)
+        axes.set(xticks=[], frame_on=False)  # A reason runs across the panels.
+        axes.tick_params(length=0, labelleft=is_first)
+        if is_first:
+            for place in np.flatnonzero(table["clusters"].isna()).tolist():
+                text = axes.text(0, place, shortened(table["note"][place], 90), va="center")
+                text.set(size=8, style="italic", color="#555555", in_layout=False)
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self.table)} methods on {self.source}>"
@@ -174,11 +211,19 @@ class Comparison(Result):
         for name, row in rows.items():
             if name not in finished:
                 yield Caution(f"{name} has no result ({row['note'].rstrip('.')}).")
-        if len(finished) > 1 and leading_score(self.table) == "Havg":
+        if len(finished) > 1 and self._leading_score == "Havg":
             yield Caution(
                 "Homogeneity names no winner: it rises with the number of clusters alone, and "
                 "with each row left out. To rank the methods, give `gene_sets` or `truth`."
             )
+
+
+def _texts(column: pd.Series) -> list[str]:
+    """A column of the table, as the terminal and the figure show it."""
+    if column.name == "method":
+        return list(map(printable, column))
+    style = _FORMATS.get(str(column.name), ".3f")
+    return ["" if pd.isna(value) else format(value, style) for value in column]
 
 
 def _closest(rows: dict[str, Any], score: str, known: str, called: str) -> str:

@@ -2,19 +2,25 @@
 
 import inspect
 import os
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
+import h5py
 import numpy as np
 
 from mstknn import _core
 from mstknn._support.errors import InputError
+from mstknn._support.paths import open_hdf5
 from mstknn._support.resources import thread_count
 from mstknn.clustering.run import Run
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.graph.blocks import Encoded
 from mstknn.engine.graph.job import rows_first
-from mstknn.engine.graph.plan import check_limits
+from mstknn.engine.graph.plan import check_disk, check_limits
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import GraphSettings
 from mstknn.io.expression.arrays import sliceable
@@ -99,6 +105,26 @@ class Standardised:
         used[0] = False
         labels[self.ids] = (used.cumsum(dtype=np.int32) - 1)[clusters + 1]
         return labels
+
+    @contextmanager
+    def saved(self) -> Iterator[Callable[[], "Standardised"]]:
+        """Keep the matrix in a temporary file. Another process reads it by the given function."""
+        nodes, (height, width) = self.nodes, self.nodes.base.shape
+        with tempfile.TemporaryDirectory(prefix="mstknn-") as folder:
+            check_disk([(Path(folder), 8 * height * width)])
+            with h5py.File(path := Path(folder, "rows.h5"), "w", locking=False) as file:
+                matrix = file.create_dataset("rows", (height, width), float)
+                for span in chunks(height, 8 * width):
+                    matrix[span] = nodes.base.read(span.start, span.stop)
+            distance = GraphSettings(metric=self.metric, signed=self.signed)
+            yield partial(_read, path, nodes.markers, nodes.numbering.ops, distance, self.threads)
+
+
+def _read(
+    path: Path, markers: np.ndarray, ops: tuple[str, ...], distance: GraphSettings, threads: int
+) -> Standardised:
+    rows = as_rows(open_hdf5(path)["rows"])  # It stays open until the process ends.
+    return Standardised(Nodes(rows, markers, ops), distance, threads)
 
 
 def standardised(

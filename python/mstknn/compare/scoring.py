@@ -1,13 +1,14 @@
-"""Sharan and Shamir's homogeneity and separation, and agreement with known labels.
+"""Sharan and Shamir's homogeneity and separation, and known clusters to agree with.
 
 Both scores follow from the sum of each cluster's unit rows: its direction is that of the mean row,
 and its length is the sum of the members' correlations with that mean.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mstknn import _comparison
 from mstknn._support.errors import InputError
@@ -160,3 +161,52 @@ def adjusted_rand(first: np.ndarray, second: np.ndarray) -> float:
     in_a, in_b, pairs = together(a), together(b), len(a) * (len(a) - 1) // 2
     most = pairs * (in_a + in_b) - 2 * in_a * in_b
     return 2 * (pairs * both - in_a * in_b) / most if most else 1.0
+
+
+def planted_clusters(
+    sizes: Sequence[int],
+    *,
+    noise_rows: int = 0,
+    samples: int = 40,
+    correlation: float = 0.7,
+    seed: int = 0,
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Generate rows that are their cluster's profile plus noise, in random order.
+
+    Parameters
+    ----------
+    sizes : list of int
+        How many rows each cluster has.
+    noise_rows : default 0
+        How many rows are pure noise.
+    samples : default 40
+        How many columns there are.
+    correlation : default 0.7
+        That of two rows of one cluster.
+    seed : default 0
+        The same seed gives the same matrix.
+
+    Returns
+    -------
+    X : DataFrame
+        Rows by samples.
+    truth : Series
+        Each row's cluster, or -1 for noise.
+
+    Examples
+    --------
+    >>> X, truth = mstknn.compare.planted_clusters([30, 20], noise_rows=5)
+    >>> X.shape, sorted(set(truth))
+    ((55, 40), [-1, 0, 1])
+    """
+    rng = np.random.default_rng(seed)
+    truth = rng.permutation(np.repeat(np.arange(-1, len(sizes)), [noise_rows, *sizes]))
+    profiles = rng.normal(size=(len(sizes) + 1, samples))
+    profiles -= profiles.mean(axis=1, keepdims=True)
+    profiles /= profiles.std(axis=1, keepdims=True)
+    shared = np.where(truth < 0, 0, correlation)[:, None]
+    noise = rng.normal(size=(len(truth), samples))
+    values = np.sqrt(shared) * profiles[truth] + np.sqrt(1 - shared) * noise
+    names = pd.Index([f"G{row + 1}" for row in range(len(truth))], name="gene")
+    columns = [f"S{column + 1}" for column in range(samples)]
+    return pd.DataFrame(values, names, columns), pd.Series(truth, names, name="cluster")
