@@ -32,7 +32,7 @@ from mstknn.io.text.cells import (
     shape,
     to_number,
 )
-from mstknn.io.text.ids import ROWS_SEEN, are_measurements, names_a_counter, names_ids, names_rows
+from mstknn.io.text.ids import ROWS_SEEN, are_measurements, names_ids, names_rows
 from mstknn.io.text.rows import note_left_out
 from mstknn.io.text.tables import Table, plain_name
 
@@ -182,7 +182,7 @@ def _measured(head: Table, names: dict[int, str], turned: bool) -> dict[int, str
             return True
         if (names_ids(name) or _DETAIL.fullmatch(plain)) and not (turned and kind in "fiu"):
             return True
-        if name and (names_a_counter(name) or (turned and plain.endswith("id"))):
+        if name and (names_rows(name) or (turned and plain.endswith("id"))):
             texts = as_text(head.cells.iloc[:, place])
             serial = len(set(texts)) == len(texts) and all(map(str.isdecimal, texts))
             if serial and (plain.endswith("id") or (len(texts) > 3 and are_row_numbers(texts))):

@@ -15,7 +15,7 @@ from mstknn._support.paths import FilePath
 from mstknn.io.expression.matrix import Matrix, check_distinct
 from mstknn.io.text.cells import as_text, composed, folded, typed
 from mstknn.io.text.files import WORKBOOKS, extension, read_sheets, read_text, reading
-from mstknn.io.text.ids import names_a_counter
+from mstknn.io.text.ids import names_rows
 from mstknn.io.text.rows import note_left_out
 from mstknn.io.text.tables import Table, parse_table, plain_name, read_table
 
@@ -153,7 +153,7 @@ def _candidates(table: Table, ids: list[str] | None) -> dict[int, dict[str, int]
 
 
 def _is_counter(column: pd.Series) -> bool:
-    if not names_a_counter(column.name):
+    if not names_rows(column.name):
         return False
     cells = as_text(column)
     return all(map(str.isdecimal, cells)) and min(map(float, cells), default=0) <= 1

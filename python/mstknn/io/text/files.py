@@ -77,14 +77,8 @@ def reading(path: FilePath, *faults: type[Exception]) -> Iterator[Path]:
 
 def check_text(text: str, source: str) -> None:
     """Refuse text that is known to be neither a table nor a list."""
-    _refuse_known(_BY_TEXT, re.match, text[:1000].lstrip(), source)
-
-
-def _refuse_known(
-    formats: dict[str, tuple[str, str]], fits: Callable[[str, str], object], text: str, source: str
-) -> None:
-    for pattern, (kind, remedy) in formats.items():
-        if fits(pattern, text):
+    for pattern, (kind, remedy) in _BY_TEXT.items():
+        if re.match(pattern, text[:1000].lstrip()):
             raise InputError(f"{source} is {kind}, which cannot be read here. {remedy}.")
 
 
@@ -107,7 +101,9 @@ def read_pieces(
     if sheet is not None:
         raise InputError(f"{Path(path).name} is not a workbook. Leave out `sheet`.")
     with reading(path) as file, _open(file) as stream:
-        _refuse_known(_BY_SUFFIX, re.fullmatch, extension(file)[1:], file.name)
+        for pattern, (kind, remedy) in _BY_SUFFIX.items():
+            if re.fullmatch(pattern, extension(file)[1:]):
+                raise InputError(f"{file.name} is {kind}, which cannot be read here. {remedy}.")
         while text := _decoded(_whole_rows(stream, size, file.name), file.name):
             yield text
 

@@ -48,8 +48,9 @@ SPECIES = ("species", "organism", "taxid", "taxonid", "taxon", "taxonomyid")
 FOLD_CHANGE = ("log2foldchange", "logfc", "log2fc", "lfc", "avglog2fc", "logfoldchanges")
 
 _ID, _GENE = (re.compile("|".join(names).replace("*", ".*")) for names in (IDS, _GENES))
-_COUNTER = re.compile(r"|no?|nr|num|number|sno|x1?|index|level0|row(no|num|number)?|unnamed0\d?|1")
-_ROW_NAMES = re.compile(r"rownames?|rn")
+_ROW_NAMES = re.compile(
+    r"|no?|nr|num|number|sno|x1?|index|level0|row(no|num|number|names?)?|rn|unnamed0\d?"
+)
 
 ROWS_SEEN = 1000  # What a column holds is judged from this many rows.
 _ROW_NUMBER = re.compile(r"0|[1-9]\d{0,5}")  # Larger numbers are Entrez or probe ids.
@@ -66,15 +67,9 @@ def names_ids(heading: object) -> bool:
     return bool(_ID.fullmatch(plain_name(heading)))
 
 
-def names_a_counter(heading: object) -> bool:
-    """Whether a column has no heading, or one that programs and people give to row numbers."""
-    name = plain_name(heading)
-    return bool(_COUNTER.fullmatch(name)) and (name != "1" or heading == "...1")  # readr's.
-
-
 def names_rows(heading: object) -> bool:
-    """Whether a column may be the row names or row numbers that R or pandas saved."""
-    return names_a_counter(heading) or bool(_ROW_NAMES.fullmatch(plain_name(heading)))
+    """Whether a column has no heading, or one that is given to row names and row numbers."""
+    return bool(_ROW_NAMES.fullmatch(plain_name(heading))) or heading == "...1"  # readr's.
 
 
 def find_ids(
@@ -170,7 +165,8 @@ def _inferred(table: Table, by_heading: bool, advise: bool) -> int:
     if names_rows(names[0]) and not are_measurements(first, table.decimal):
         originals = (p for p in named if _made_unique(first, as_text(cells.iloc[:, p])))
         return next(originals, 0)
-    if _holds_values(names, first, table.decimal):
+    names_values = _STATISTIC.fullmatch(plain_name(names[0])) or _alike(names)
+    if (names_values and not is_wordy(first)) or are_measurements(first, table.decimal):
         if others := named or _text_columns(cells):
             return others[0]
         raise InputError(
@@ -231,12 +227,6 @@ def _made_unique(row_names: list[str], originals: list[str]) -> bool:
         for row, id_ in pairs
         if id_
     )
-
-
-def _holds_values(names: list[str], first: list[str], decimal: str) -> bool:
-    if _STATISTIC.fullmatch(plain_name(names[0])) and not is_wordy(first):
-        return True
-    return (_alike(names) and not is_wordy(first)) or are_measurements(first, decimal)
 
 
 def _alike(names: list[str]) -> bool:
