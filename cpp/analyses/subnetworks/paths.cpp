@@ -9,6 +9,8 @@ namespace {
 constexpr double kLowering = 0.93;
 constexpr int32_t kMostLowerings = 64;  // Then the bar is dropped.
 constexpr int64_t kGenesPerTask = 512;
+// Looking behind a gene costs its degree squared. Behind a hub, the ceiling is nearly reached.
+constexpr size_t kMostBehind = 64;
 
 }  // namespace
 
@@ -22,10 +24,10 @@ PathSearch::PathSearch(Network network, Evidence evidence, PathSettings settings
                  {std::vector<std::vector<Path>>(network.size()), nothing, nothing, nothing});
   Sum most = 0;
   for (int32_t gene = 0; gene < network.size(); ++gene) {
-    for (const int32_t other : network.neighbours(gene)) {
-      pairs_.push_back(weights_.pair(other, gene));
+    for (const int32_t last : network.neighbours(gene)) {
+      steps_.push_back({weights_.pair(last, gene), best_pair_behind(last, gene)});
     }
-    most = std::max(most, most_added(gene, settings_.shortest));
+    most = std::max(most, weights_.own(gene) + (settings_.shortest - 2) * weights_.ceiling(gene));
   }
   // Any start gives the same paths. This is about the highest score there can be.
   bar_ = double(most) * settings_.shortest / settings_.divisors[settings_.shortest];
@@ -46,9 +48,19 @@ void PathSearch::remove(std::span<const int32_t> genes) {
   for (const int32_t gene : genes) removed_[gene] = true;
 }
 
-// What an extension to `end` gains at most, beside the pair of the edge that it takes.
-Sum PathSearch::most_added(int32_t end, int32_t length) const {
-  return weights_.own(end) + (length - 2) * weights_.ceiling(end);
+Sum PathSearch::best_pair_behind(int32_t last, int32_t end) {
+  if (network_.neighbours(last).size() > kMostBehind) return weights_.ceiling(end);
+  Sum best = 0;
+  for (const int32_t gene : network_.neighbours(last)) {
+    if (gene != end) best = std::max(best, weights_.pair(gene, end));
+  }
+  return best;
+}
+
+// What a path gains at most when it grows to that length by one of the edges of `end`.
+Sum PathSearch::most_added(int32_t end, int64_t edge, int32_t length) const {
+  const Sum sure = weights_.own(end) + steps_[edge].pair;
+  return length > 2 ? sure + steps_[edge].behind + (length - 3) * weights_.ceiling(end) : sure;
 }
 
 void PathSearch::lower_bar() {
@@ -62,15 +74,17 @@ void PathSearch::set_floors() {
   for (int32_t length = longest; length >= 1; --length) {
     const bool counts = length >= settings_.shortest;
     const Sum enough = counts ? Sum(bar_ * settings_.divisors[length]) - 1 : kNever;
-    for (int32_t end = 0; end < size; ++end) {
-      Sum floor = enough;
-      const int64_t stop = length < longest ? network_.starts[end + 1] : 0;
-      for (int64_t edge = network_.starts[end]; edge < stop; ++edge) {
-        const int32_t next = network_.ends[edge];
-        const Sum gain = most_added(next, length + 1) + pairs_[edge];
-        floor = std::min(floor, levels_[length + 1].floors[next] - gain);
+    std::vector<Sum>& floors = levels_[length].floors;
+    std::ranges::fill(floors, enough);
+    for (int32_t next = 0; next < size && length < longest; ++next) {
+      const Sum wanted = levels_[length + 1].floors[next];
+      for (int64_t edge = network_.starts[next]; edge < network_.starts[next + 1]; ++edge) {
+        Sum& floor = floors[network_.ends[edge]];
+        floor = std::min(floor, wanted - most_added(next, edge, length + 1));
       }
-      levels_[length].floors[end] = removed_[end] ? kNever : std::max<Sum>(floor, length > 1);
+    }
+    for (int32_t end = 0; end < size; ++end) {
+      floors[end] = removed_[end] ? kNever : std::max<Sum>(floors[end], length > 1);
     }
   }
 }
@@ -98,10 +112,9 @@ bool PathSearch::is_stale(int32_t end, int32_t length, bool bar_fell) const {
   const bool full = std::ssize(beam) == settings_.beam;
   if (bar_fell && !full) return true;
   const Sum least = full ? beam.back().sum : levels_[length].floors[end];
-  const Sum needed = least - most_added(end, length);
   const std::vector<Sum>& changes = levels_[length - 1].changes;
   for (int64_t edge = network_.starts[end]; edge < network_.starts[end + 1]; ++edge) {
-    if (changes[network_.ends[edge]] + pairs_[edge] >= needed) return true;
+    if (changes[network_.ends[edge]] + most_added(end, edge, length) >= least) return true;
   }
   return false;
 }
@@ -115,11 +128,13 @@ void PathSearch::fill(int32_t end, int32_t length, std::vector<Path>& beam) {
   const Level& before = levels_[length - 1];
   for (int64_t edge = network_.starts[end]; edge < network_.starts[end + 1]; ++edge) {
     const int32_t last = network_.ends[edge];
-    const Sum added = most_added(end, length) + pairs_[edge];
+    const Sum added = most_added(end, edge, length);
     if (before.bests[last] + added < least) continue;
     for (const Path& path : before.beams[last]) {
-      Sum sum = path.sum + added;
-      if (sum < least) break;
+      if (path.sum + added < least) break;
+      // Each pair starts at its ceiling, until its turn comes.
+      Sum sum = path.sum + weights_.own(end) + steps_[edge].pair;
+      sum += (length - 2) * weights_.ceiling(end);
       for (int32_t i = 0; i < length - 1 && sum >= least; ++i) {
         const int32_t gene = path.genes[i];
         if (gene == last) continue;

@@ -68,7 +68,14 @@ class PathSearch {
     std::vector<Sum> changes;  // The highest that entered or left it in the last update.
   };
 
-  Sum most_added(int32_t end, int32_t length) const;
+  // What is known of an edge by which a path may grow from its last gene to a new end.
+  struct Step {
+    Sum pair;    // What those two add.
+    Sum behind;  // The most that the end adds with the gene before the last.
+  };
+
+  Sum best_pair_behind(int32_t last, int32_t end);
+  Sum most_added(int32_t end, int64_t edge, int32_t length) const;
   void lower_bar();
   void set_floors();
   void update(bool bar_fell, Workers& workers);
@@ -80,7 +87,7 @@ class PathSearch {
   Network network_;
   PathSettings settings_;
   Weights weights_;
-  std::vector<Sum> pairs_;  // What the two genes of each edge add.
+  std::vector<Step> steps_;  // For each edge, among those of its end.
   std::vector<uint8_t> removed_;
   std::vector<Level> levels_;  // By length, from 0.
   double bar_;
