@@ -26,7 +26,6 @@ from mstknn.subnetworks import (
     evaluation,
     experiments,
     planted_study,
-    run,
     subnetworks,
 )
 from mstknn.subnetworks.settings import CohortSettings
@@ -84,9 +83,9 @@ def test_auc_is_at_chance_on_shuffled_classes(study):
 
 def test_no_search_sees_its_test_samples_or_their_subjects(study, monkeypatch):
     seen, tested = [], []
-    discover, evaluate = experiments.discover, run.evaluate
+    discover, evaluate = experiments.discover, evaluation.evaluate
     monkeypatch.setattr(experiments, "discover", lambda *a: seen.append(a[1]) or discover(*a))
-    monkeypatch.setattr(run, "evaluate", lambda *a: tested.append(a[2]) or evaluate(*a))
+    monkeypatch.setattr(evaluation, "evaluate", lambda *a: tested.append(a[2]) or evaluate(*a))
     paired = replace(study, samples=study.samples.assign(person=np.arange(80) // 2))
     analyse(paired, subject="person", folds=4, repeats=2, threads=1)
     assert sorted(np.concatenate([fold.test for fold in tested])) == sorted([*range(80)] * 2)
@@ -363,6 +362,10 @@ def test_the_transformer_scores_new_samples(study, result):
         model.transform(X.drop(columns=genes[0]))
     with pytest.raises(InputError, match="299 columns for 300 genes"):
         model.transform(X.to_numpy()[:, 1:])
+
+    for unlike in 2 ** (X + 8), X.head(1) + 8:
+        with pytest.raises(InputError, match="normalise these samples as the training"):
+            model.transform(unlike)
 
     new = planted_study(effect=1.2, seed=1)
     pipeline = make_pipeline(model.set_params(genes=list(X)), LogisticRegression())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,21 +16,18 @@ from mstknn._support.notes import counted, each_note_once, listing
 from mstknn._support.options import split_names
 from mstknn._support.progress import Monitor
 from mstknn._support.settings import takes
-from mstknn.enrichment.lists import list_to_test
+from mstknn.enrichment.figures import draw_links
 from mstknn.enrichment.result import DOUBTED, NAMED, Enrichment
-from mstknn.enrichment.run import enrich_list
+from mstknn.enrichment.run import enrich_list, list_to_test
 from mstknn.enrichment.settings import GENOME, EnrichSettings, IntegrateSettings, SharedOptions
 from mstknn.genes.terms import hypergeometric_tail, load_knowledge
 from mstknn.io import read_annotation
 from mstknn.io.expression.matrix import kept_apart
-from mstknn.pages.figures import panels, plotted
+from mstknn.pages.figures import Axes, panels
 from mstknn.pages.page import Caution, Column, Figure, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
 from mstknn.pages.terms import SMALLEST_P, term_columns, term_labels
-from mstknn.pages.verdict import verdict
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from mstknn.pages.verdict import untested, verdict
 
 _DRAWN_TERMS, _DRAWN_GENES = 10, 50
 _TERM_COLUMNS = {
@@ -54,15 +51,6 @@ _GENE_COLUMNS = {
     "chosen_in": Column("Lists", "How many studies chose it."),
     "studies": Column("Chosen in"),
     "not_measured_in": Column("Not measured in"),
-}
-_STUDY_COLUMNS = {
-    "study": Column("Study"),
-    "terms_enriched": Column("Terms enriched"),
-    "terms_hit": Column("Terms hit"),
-    "terms_tested": Column("Terms tested"),
-    "features": Column("Ids in list"),
-    "genes": Column("Genes in list"),
-    "background": Column("Background", "The genes that the list was chosen from."),
 }
 
 
@@ -120,11 +108,10 @@ class Integration(Result):
         reasons = {name: study.why_powerless() for name, study in self.studies.items()}
         powerless = [f"in {name}, {reason}" for name, reason in reasons.items() if reason]
         why = powerless[0] if count - len(powerless) < 2 else None
-        lines: list[Finding] = [
-            verdict(bool(shared), found=sentence, nothing=sentence, why_powerless=why)
-        ]
+        first = verdict(bool(shared), found=sentence, nothing=sentence, why_powerless=why)
         if shared and any(study.cautions for study in self.studies.values()):
-            lines = [verdict(True, found="", nothing="", why_untested=DOUBTED, best=sentence)]
+            first = untested(DOUBTED, sentence)
+        lines: list[Finding] = [first]
         for name, study in self.studies.items():
             lines += [Caution(f"{name}: {text}") for text in study.cautions]
         if shared and count > 2:
@@ -133,7 +120,7 @@ class Integration(Result):
         hit = int((terms["hit_in"] == count).sum())
         genes = self.genes.loc[self.genes["chosen_in"] > 1, "gene"].tolist()
         alone = (
-            f"{name} enriches {counted(len(study.enriched), 'term')}"
+            f"{name} enriches {counted(len(study.enriched), 'term')}, comparing {study.sizes()}"
             if study.features
             else f"{name} is empty"
             for name, study in self.studies.items()
@@ -142,7 +129,7 @@ class Integration(Result):
             f"{counted(hit, 'term')} {'holds' if hit == 1 else 'hold'} at least one gene from each "
             f"list. Random lists of these sizes would give about {self.hit_by_chance:,.1f}.",
             _naming("gene", genes, f"chosen by {two_or_more}"),
-            f"Each by itself: {listing(alone, 10)}.",
+            f"Each by itself: {'; '.join(alone)}.",
         ]
         limits = (line for study in self.studies.values() for line in study.limits())
         return [*lines, *dict.fromkeys(limits)]
@@ -152,18 +139,13 @@ class Integration(Result):
         details = [
             Table("overlaps", self.overlaps, "Each two studies.", _OVERLAP_COLUMNS),
             Table("genes", self.genes, "The genes of all lists.", _GENE_COLUMNS),
-            Table("studies", self._study_table(), "Each study by itself.", _STUDY_COLUMNS),
         ]
         sections = [
             Section("Terms", self._term_parts()),
-            Section("Genes and studies", details, folded=True),
+            Section("Genes", details, folded=True),
         ]
         title = f"Studies compared: {listing(self.studies)}"
         return Report.of(title, self.findings(), sections, self.settings)
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the most widely shared terms, joined to each study's genes."""
-        return plotted(self._draw, ax)
 
     def __repr__(self) -> str:
         shared = int((self.terms["enriched_in"] > 1).sum())
@@ -180,9 +162,7 @@ class Integration(Result):
         links = links.sort_values(["shared", "turn"], ascending=[False, True], kind="stable")
         return terms, links[links["gene"].isin(links["gene"].unique()[:_DRAWN_GENES])]
 
-    def _draw(self, axes: "Axes") -> None:
-        from mstknn.enrichment.figures import draw_links  # Matplotlib loads slowly.
-
+    def _draw(self, axes: Axes) -> None:
         draw_links(axes, *self._drawn(), list(self.studies))
 
     def _term_parts(self) -> Iterator[Part]:
@@ -204,21 +184,6 @@ class Integration(Result):
         caption = "The terms that hold a gene of any list, most widely shared first."
         yield Table("pathways", self.terms, caption, term_columns(self.terms, columns), 10)
         yield Table("links", self.links, "All links of terms to genes, for Cytoscape.", rows=0)
-
-    def _study_table(self) -> pd.DataFrame:
-        rows = [
-            {
-                "study": name,
-                "features": len(study.features),
-                "genes": study.terms["list_size"].max(),
-                "background": study.terms["background_size"].max(),
-                "terms_tested": len(study.terms),
-                "terms_hit": (study.terms["overlap"] > 0).sum(),
-                "terms_enriched": len(study.enriched),
-            }
-            for name, study in self.studies.items()
-        ]
-        return pd.DataFrame(rows)
 
 
 def _naming(noun: str, names: list[str], what: str) -> str:
@@ -266,15 +231,15 @@ def integrate(settings: IntegrateSettings) -> Integration:
             except InputError as error:
                 raise InputError(f"In {title}: {error}") from error
             update(len(found) / len(lists))
-    genes = {title: _Genes(study) for title, study in found.items()}
+    choices = _choices(found)
     long = pd.concat([study.terms.assign(study=title) for title, study in found.items()])
     hits = long[long["overlap"] > 0]
     links = hits[["term", "source"]].assign(gene=hits["genes"].str.split(", "), study=hits["study"])
     return Integration(
         studies=found,
         terms=_term_table(long, titles),
-        genes=_gene_table(genes),
-        overlaps=pd.DataFrame([_overlap(a, b, genes, long) for a, b in combinations(titles, 2)]),
+        genes=_gene_table(choices),
+        overlaps=pd.DataFrame([_overlap(a, b, choices, long) for a, b in combinations(titles, 2)]),
         links=links.explode("gene", ignore_index=True),
         hit_by_chance=_hit_by_chance(long, len(titles)),
         settings=settings.recorded(),
@@ -283,23 +248,14 @@ def integrate(settings: IntegrateSettings) -> Integration:
 
 def _each_study(settings: IntegrateSettings) -> list[EnrichSettings]:
     """What `enrich` would be told for each."""
-    count = len(settings.studies)
-    shared = settings.part(SharedOptions)
     read = cache(read_annotation)  # Several studies often share a platform.
-    annotations = [
-        read(os.fspath(given)) if isinstance(given, str | os.PathLike) else given
-        for given in _for_each("`annotation`", settings.annotation, count)
-    ]
-    backgrounds = _for_each("`background`", settings.background, count)
-    markers = _for_each("`marker`", settings.marker, count)
-    return [
-        EnrichSettings(
-            genes, background=background, annotation=annotation, marker=marker, **vars(shared)
-        )
-        for genes, background, annotation, marker in zip(
-            settings.studies, backgrounds, annotations, markers, strict=True
-        )
-    ]
+    each = []
+    for place, genes in enumerate(settings.studies):
+        given = {n: _for_study(settings, n, place) for n in ("background", "annotation", "marker")}
+        if isinstance(given["annotation"], str | os.PathLike):
+            given["annotation"] = read(os.fspath(given["annotation"]))
+        each.append(EnrichSettings(genes, **given, **vars(settings.part(SharedOptions))))
+    return each
 
 
 def _is_id_list(given: Any, count: int) -> bool:
@@ -312,14 +268,15 @@ def _is_id_list(given: Any, count: int) -> bool:
     return isinstance(given, list | tuple) and len(given) > count and any(map(is_id, given))
 
 
-def _for_each(option: str, given: Any, count: int) -> list[Any]:
+def _for_study(settings: IntegrateSettings, option: str, place: int) -> Any:
+    """An option that is given once for all, or once for each study."""
+    given, count = getattr(settings, option), len(settings.studies)
     if not isinstance(given, list | tuple):
-        return [given] * count
+        return given
     if len(given) not in (1, count):
-        raise InputError(f"Give {option} once, or once for each of the {count} studies.")
-    nothing = [isinstance(item, str | os.PathLike) and str(item) == "none" for item in given]
-    items = [None if absent else item for item, absent in zip(given, nothing, strict=True)]
-    return items * (count // len(items))
+        raise InputError(f"Give `{option}` once, or once for each of the {count} studies.")
+    item = given[place % len(given)]
+    return None if isinstance(item, str | os.PathLike) and str(item) == "none" else item
 
 
 def _titles(names: Sequence[str] | None, defaults: list[str]) -> list[str]:
@@ -335,40 +292,42 @@ def _titles(names: Sequence[str] | None, defaults: list[str]) -> list[str]:
     return titles
 
 
-class _Genes:
-    """A study's genes as the first source names them, by their folded names."""
+def _choices(found: Mapping[str, Enrichment]) -> pd.DataFrame:
+    """Genes by studies: 1 if it chose the gene, 0 if it only measured it, and otherwise NaN.
 
-    def __init__(self, found: Enrichment) -> None:
-        genes = found.genes[found.sources[0].source]
-        self.measured = {gene.casefold() for gene in chain.from_iterable(genes.values())}
-        self.chosen = {
-            gene.casefold(): gene for id_ in found.features for gene in genes.get(id_, ())
-        }
+    Genes are named as the first source names them, and match in any letter case.
+    """
+    columns, spelling = {}, dict[str, str]()
+    for title, study in found.items():
+        by_id = study.genes[study.sources[0].source]
+        chosen = {gene.casefold(): gene for id_ in study.features for gene in by_id.get(id_, ())}
+        measured = map(str.casefold, chain.from_iterable(by_id.values()))
+        columns[title] = {gene: int(gene in chosen) for gene in measured}
+        spelling |= chosen
+    return pd.DataFrame(columns).sort_index().rename(spelling)
 
 
-def _gene_table(studies: Mapping[str, _Genes]) -> pd.DataFrame:
-    spelling = {key: gene for study in studies.values() for key, gene in study.chosen.items()}
-    rows = []
-    for key in sorted(spelling):
-        chosen = [title for title, study in studies.items() if key in study.chosen]
-        unmeasured = [title for title, study in studies.items() if key not in study.measured]
-        rows.append((spelling[key], len(chosen), ", ".join(chosen), ", ".join(unmeasured)))
-    table = pd.DataFrame(rows, columns=["gene", "chosen_in", "studies", "not_measured_in"])
+def _gene_table(choices: pd.DataFrame) -> pd.DataFrame:
+    chosen, titles = choices[choices.any(axis=1)], choices.columns.to_numpy()
+    rows = [
+        (gene, sum(row == 1), ", ".join(titles[row == 1]), ", ".join(titles[np.isnan(row)]))
+        for gene, row in zip(chosen.index, chosen.to_numpy(float), strict=True)
+    ]
+    table = pd.DataFrame(rows, columns=list(_GENE_COLUMNS))
     return table.sort_values("chosen_in", ascending=False, kind="stable", ignore_index=True)
 
 
-def _overlap(a: str, b: str, genes: Mapping[str, _Genes], long: pd.DataFrame) -> dict[str, Any]:
+def _overlap(a: str, b: str, choices: pd.DataFrame, long: pd.DataFrame) -> dict[str, Any]:
     """Only genes that both studies measured could have been shared."""
-    common = genes[a].measured & genes[b].measured
-    first, second = (common & genes[title].chosen.keys() for title in (a, b))
-    shared, pair = len(first & second), long[long["study"].isin([a, b])]
-    p = float(hypergeometric_tail(shared, len(common), len(first), len(second)))
+    common, pair = choices[[a, b]].dropna(), long[long["study"].isin([a, b])]
+    shared, (first, second) = common.all(axis=1).sum(), common.sum()
+    p = float(hypergeometric_tail(shared, len(common), first, second))
     return {
         "study": a,
         "other_study": b,
         "measured_in_both": len(common),
         "shared_genes": shared,
-        "expected": len(first) * len(second) / max(len(common), 1),
+        "expected": first * second / max(len(common), 1),
         "p": max(p, SMALLEST_P),
         "terms_hit": int(pair[pair["overlap"] > 0].duplicated(["source", "term"]).sum()),
         "terms_enriched": int(pair[pair["enriched"]].duplicated(["source", "term"]).sum()),

@@ -3,24 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
 
 import pandas as pd
 
 from mstknn._support.notes import counted, listing
+from mstknn.enrichment import figures
 from mstknn.enrichment.settings import EnrichSettings
 from mstknn.genes.terms import hypergeometric_tail
 from mstknn.io import GeneSets, Ontology
-from mstknn.pages.figures import panels, plotted
+from mstknn.pages.figures import Axes, panels
 from mstknn.pages.page import Caution, Column, Figure, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
 from mstknn.pages.result import report as report
 from mstknn.pages.tables import cell_text
 from mstknn.pages.terms import ENRICHMENT_COLUMNS, LONGEST_LABEL, term_columns, term_labels
-from mstknn.pages.verdict import verdict
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from mstknn.pages.verdict import untested, verdict
 
 Genes = dict[str, tuple[str, ...]]  # Those of each feature.
 
@@ -95,12 +93,7 @@ class Enrichment(Result):
     def findings(self) -> list[Finding]:
         """What was enriched, and why to doubt it."""
         terms, enriched = self.terms, self.enriched
-        among = "known genes" if self.against_genome else "that it was chosen from"
-        scope = (
-            f"in {self.name} ({self.settings.describe()}), comparing its "
-            f"{counted(terms['list_size'].max(), 'gene')} with the "
-            f"{terms['background_size'].max():,} {among}."
-        )
+        scope = f"in {self.name} ({self.settings.describe()}), comparing {self.sizes()}."
         why_powerless = self.why_powerless()
         verb = "is" if len(enriched) == 1 else "are"
         found = f"{len(enriched):,} of {counted(len(terms), 'term')} {verb} enriched {scope}"
@@ -109,7 +102,7 @@ class Enrichment(Result):
             len(enriched) > 0, found=found, nothing=nothing, why_powerless=why_powerless
         )
         if len(enriched) and self.cautions:
-            outcome = verdict(True, found=found, nothing="", why_untested=DOUBTED, best=found)
+            outcome = untested(DOUBTED, found)
         lines: list[Finding] = [outcome, *map(Caution, self.cautions)]
         lines += _describe(enriched.head(NAMED))
         most = self.settings.max_p
@@ -125,6 +118,12 @@ class Enrichment(Result):
                 f"probes that match several genes ({names})."
             )
         return [*lines, *self.limits()]
+
+    def sizes(self) -> str:
+        """Those of the list and of its background, in words."""
+        listed, background = self.terms[["list_size", "background_size"]].max()
+        among = "known genes" if self.against_genome else "that it was chosen from"
+        return f"its {counted(listed, 'gene')} with the {background:,} {among}"
 
     def limits(self) -> list[Finding]:
         """What the enriched terms do not show."""
@@ -165,10 +164,6 @@ class Enrichment(Result):
         ]
         return Report.of(f"Terms enriched in {self.name}", self.findings(), sections, self.settings)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the best terms as bars."""
-        return plotted(self._draw, ax)
-
     def __repr__(self) -> str:
         return f"<Enrichment of {self.name}: {len(self.enriched):,} of {len(self.terms):,} terms>"
 
@@ -189,10 +184,8 @@ class Enrichment(Result):
         hit = self.terms[self.terms["overlap"] > 0]
         return hit.sort_values("enriched", ascending=False, kind="stable").head(_BARS)
 
-    def _draw(self, axes: "Axes") -> None:
-        from mstknn.enrichment.figures import draw_terms  # Matplotlib loads slowly.
-
-        draw_terms(axes, self._best(), self.settings)
+    def _draw(self, axes: Axes) -> None:
+        figures.draw_terms(axes, self._best(), self.settings)
 
     def _term_parts(self) -> Iterator[Part]:
         yield (
@@ -212,23 +205,19 @@ class Enrichment(Result):
             yield Figure("terms", figure, caption, main=True)
 
     def _ontology_parts(self) -> Iterator[Part]:
-        from mstknn.enrichment.figures import draw_subgraph
-
-        known = self.enriched.drop_duplicates("term")
-        if self.ontology is None or not any(
-            term in self.ontology.parents for term in known["term"]
-        ):
+        ontology, terms = self.ontology, self.enriched.drop_duplicates("term")
+        if ontology is None or (known := terms[terms["term"].isin(ontology.parents.keys())]).empty:
             return
-        known = known[known["term"].isin(self.ontology.parents.keys())]
         best = known["term"].head(_IN_SUBGRAPH).tolist()
         names = {term: text for sets in self.sources for term, text in sets.descriptions.items()}
-        p = dict(zip(known["term"], known["p"], strict=True))
+        graph, p = figures.subgraph(ontology, best), dict(known[["term", "p"]].to_numpy())
+        draw = partial(figures.draw_subgraph, graph, ontology, p, names | ontology.names)
         yield Figure(
             "ontology",
-            draw_subgraph(self.ontology, best, p, names | self.ontology.names),
-            f"The best {counted(len(best), 'enriched term')}, and the broader terms, to the left, "
-            "in which their lines of descent meet. A dashed line skips terms. Related terms share "
-            "genes, so a branch is one finding and not several.",
+            panels(draw, size=(7.5, 1 + 0.26 * len(graph))),
+            f"The best {counted(len(best), 'enriched term')}, under the broader terms in which "
+            "their lines of descent meet. A dashed line skips terms. Related terms share genes, so "
+            "a branch is one finding and not several.",
         )
 
     def _gene_table(self) -> pd.DataFrame:

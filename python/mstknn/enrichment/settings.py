@@ -145,6 +145,6 @@ class IntegrateSettings(SharedOptions, _Studies):
     """Find the genes and pathways that the lists of several studies share."""
 
     VERB = "integrate"
-    WRITES = ("pathways.tsv", "links.tsv", "overlaps.tsv", "genes.tsv", "studies.tsv", "graph.svg")
+    WRITES = ("pathways.tsv", "links.tsv", "overlaps.tsv", "genes.tsv", "graph.svg")
 
     gene_sets: Any = fields.like(EnrichSettings, "gene_sets")

@@ -16,18 +16,11 @@ from mstknn.genes.matching import id_kind
 from mstknn.io.expression.arrays import dense
 from mstknn.io.knowledge.networks import as_network
 from mstknn.io.text.cells import as_text
-from mstknn.subnetworks.search import (
-    Evidence,
-    LikelihoodRatios,
-    Network,
-    activities,
-    check_beams,
-    find_markers,
-    gathered,
-    no_path,
-    power,
-)
+from mstknn.subnetworks import search
+from mstknn.subnetworks.search import Evidence, LikelihoodRatios, Network, activities
 from mstknn.subnetworks.settings import SearchSettings
+
+_FARTHEST = 3  # Standard deviations from the nearer class, at which a typical value is refused.
 
 
 class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -106,21 +99,21 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             names, "X", dict.fromkeys([*edges["a"], *edges["b"]]), source, "Use one kind of id."
         )
         network, is_case = Network.induced(edges, names), labels == classes[1]
-        check_beams(network, settings, 1)
+        search.check_beams(network, settings, 1)
 
         profiles = np.ascontiguousarray(values.T)
         ratios = LikelihoodRatios.fit(profiles, is_case, settings.standardise)(profiles)
         evidence = Evidence.of(network, ratios, is_case)
-        markers = find_markers(network, evidence, settings, thread_count(self.threads))
+        markers = search.find_markers(network, evidence, settings, thread_count(self.threads))
         if not markers:
-            raise no_path(network, settings, source)
-        self._used, self._places = gathered(markers)
+            raise search.no_path(network, settings, source)
+        self._used, self._places = search.gathered(markers)
         self._ratios = LikelihoodRatios.fit(profiles[self._used], is_case, settings.standardise)
         self.classes_, self.n_features_in_ = classes, len(names)
         self.feature_names_in_ = np.array(names, object)
         self.markers_ = [[names[row] for row in rows] for rows, _ in markers]
         self.scores_ = np.array([marker.score for marker in markers])
-        self.power_ = power(activities(ratios, markers), is_case)
+        self.power_ = search.power(activities(ratios, markers), is_case)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -141,6 +134,12 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             values = check_array(dense(X), dtype=float)
             _check_width(values.shape[1], self.n_features_in_)
             values = values[:, self._used]
+        gaps = np.minimum(abs(self._ratios.control(values.T)), abs(self._ratios.case(values.T)))
+        if (gap := np.median(gaps)) > _FARTHEST:
+            raise InputError(
+                f"A typical value of X lies {gap:.0f} standard deviations from both classes. "
+                "Measure, transform and normalise these samples as the training samples were."
+            )
         return activities(self._ratios(values.T), self._places).T
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

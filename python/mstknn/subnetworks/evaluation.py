@@ -1,6 +1,6 @@
 """How well a classifier built on some markers does on held-out samples."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +40,7 @@ class Performance:
     selected: int
     auc: float
     standings: np.ndarray  # The test samples' ranks, from -1 to 1 so that folds can be pooled.
+    is_case: np.ndarray  # Their classes.
 
 
 def usual_folds(studies: Iterable[Study]) -> int:
@@ -88,7 +89,7 @@ def evaluate(activity: np.ndarray, is_case: np.ndarray, fold: Fold) -> Performan
             break
     ranks = centred_ranks(scores[fold.test])
     area = float(auc(ranks, is_case[fold.test]))
-    return Performance(len(activity), len(kept), area, ranks / len(ranks))
+    return Performance(len(activity), len(kept), area, ranks / len(ranks), is_case[fold.test])
 
 
 def logistic_weights(features: np.ndarray, is_case: np.ndarray) -> np.ndarray:
@@ -117,6 +118,13 @@ def logistic_weights(features: np.ndarray, is_case: np.ndarray) -> np.ndarray:
         weights, current = weights - step, lower
 
 
+def pooled_errors(tests: Sequence[Performance]) -> np.ndarray:
+    """Each true-positive rate with its error. One fold alone has too few cases for a curve."""
+    standings = np.concatenate([test.standings for test in tests])
+    is_case = np.concatenate([test.is_case for test in tests])
+    return np.c_[TRUE_POSITIVE_RATES, error_curve(standings, is_case)]
+
+
 def error_curve(scores: np.ndarray, is_case: np.ndarray) -> np.ndarray:
     """The share of samples misclassified at each true-positive rate. Ties are broken at random."""
     # scikit-learn's roc_curve gives the same, and takes a second to import.
@@ -130,13 +138,14 @@ def error_curve(scores: np.ndarray, is_case: np.ndarray) -> np.ndarray:
     return prevalence * (1 - rates) + (1 - prevalence) * alarms
 
 
-def interval(areas: np.ndarray, folds: int) -> tuple[float, float]:
-    """A rough 95% interval for the mean AUC, widened because training sets overlap.
+def means(tests: Sequence[Performance], folds: int) -> tuple[float, ...]:
+    """The mean AUC, its rough 95% interval, and the mean numbers of markers found and selected.
 
-    The correction is Nadeau and Bengio's.
+    The interval is Nadeau and Bengio's, which is widened because training sets overlap.
     """
     from scipy.special import stdtrit
 
+    areas, markers, selected = np.array([(t.auc, t.markers, t.selected) for t in tests]).T
     error = np.sqrt(areas.var(ddof=1) * (1 / len(areas) + 1 / (folds - 1)))
-    margin = stdtrit(len(areas) - 1, 0.975) * error
-    return max(areas.mean() - margin, 0.0), min(areas.mean() + margin, 1.0)
+    mean, margin = areas.mean(), stdtrit(len(areas) - 1, 0.975) * error
+    return mean, max(mean - margin, 0), min(mean + margin, 1), markers.mean(), selected.mean()

@@ -10,34 +10,19 @@ import numpy as np
 
 from mstknn._support.progress import Monitor, Update, each
 from mstknn._support.resources import available_bytes, thread_count
+from mstknn.subnetworks import search
 from mstknn.subnetworks.evaluation import Fold
 from mstknn.subnetworks.greedy import greedy_markers
 from mstknn.subnetworks.inputs import Panel
-from mstknn.subnetworks.search import (
-    Evidence,
-    LikelihoodRatios,
-    Marker,
-    Scaling,
-    activities,
-    check_beams,
-    find_markers,
-    gathered,
-    power,
-)
-from mstknn.subnetworks.settings import (
-    GENE_SETS,
-    GENES,
-    SUBNETWORKS,
-    SearchSettings,
-    SubnetworksSettings,
-)
+from mstknn.subnetworks.search import Evidence, LikelihoodRatios, Marker, Scaling, gathered, power
+from mstknn.subnetworks.settings import GENE_SETS, GENES, SUBNETWORKS, SubnetworksSettings
 
 Markers = dict[str, Marker]  # By name, and best first.
 
 
 class Method(NamedTuple):
     type: str
-    theta: float | None = None  # For subnetworks.
+    theta: float = np.nan  # Only subnetworks have one.
 
 
 @dataclass(frozen=True)
@@ -63,7 +48,7 @@ def discover_all(
     # Generously: copies of the profiles, and each gene's beams and cached correlations.
     search_bytes = 8 * panel.values.nbytes + (16 << 10) * len(panel.network)
     at_once = max(min(threads, len(jobs), available_bytes() // search_bytes), 1)
-    check_beams(panel.network, settings, at_once)
+    search.check_beams(panel.network, settings, at_once)
     each_job, stop = replace(settings, threads=max(threads // at_once, 1)), Event()
 
     def poll(_: float) -> None:
@@ -97,9 +82,11 @@ def discover(
     evidence, most = Evidence.of(panel.network, ratios, is_case), settings.max_markers
     found: dict[Method, Markers] = {}
     for method in methods:
-        if method.theta is not None:
-            tuned = replace(settings.part(SearchSettings), theta=method.theta)
-            markers = find_markers(panel.network, evidence, tuned, settings.threads or 1, poll)
+        if method.type == SUBNETWORKS:
+            tuned = replace(settings, theta=method.theta)
+            markers = search.find_markers(
+                panel.network, evidence, tuned, settings.threads or 1, poll
+            )
             found[method] = _numbered("subnetwork", markers)
         elif method.type == GENES:
             covered = gathered(found[methods[0]].values())[0]
@@ -118,7 +105,7 @@ def activity_of(
     panel: Panel,
     markers: Markers,
     method: Method,
-    settings: SearchSettings,
+    settings: SubnetworksSettings,
     training: np.ndarray | None = None,
     is_case: np.ndarray | None = None,
 ) -> np.ndarray:
@@ -128,23 +115,18 @@ def activity_of(
     profiles = panel.profiles(used, training)
     seen, classes = profiles[:, training], panel.study.is_case if is_case is None else is_case
     if method.type in (SUBNETWORKS, GENE_SETS):
-        return activities(_fit_ratios(panel, seen, classes[training], settings)(profiles), places)
+        ratios = _fit_ratios(panel, seen, classes[training], settings)
+        return search.activities(ratios(profiles), places)
     roots = np.sqrt([len(rows) for rows, _ in places])
-    return activities(Scaling.fit(seen)(profiles), places) / roots[:, None]
+    return search.activities(Scaling.fit(seen)(profiles), places) / roots[:, None]
 
 
 def _fit_ratios(
-    panel: Panel, profiles: np.ndarray, is_case: np.ndarray, settings: SearchSettings
+    panel: Panel, profiles: np.ndarray, is_case: np.ndarray, settings: SubnetworksSettings
 ) -> LikelihoodRatios:
     """Taking out a batch's mean leaves its spread, which would betray it unless it is pooled."""
     is_adjusted = len(panel.study.design.regressors) > 0
     return LikelihoodRatios.fit(profiles, is_case, settings.standardise, pooled=is_adjusted)
-
-
-def transferred(markers: Markers, source: Panel, target: Panel) -> Markers:
-    """The same genes in another cohort, as far as it measured them."""
-    moved = {n: m._replace(rows=target.rows_of(source.genes[m.rows])) for n, m in markers.items()}
-    return {name: marker for name, marker in moved.items() if len(marker.rows)}
 
 
 def _best(sets: Mapping[str, np.ndarray], powers: np.ndarray, most: int) -> Markers:

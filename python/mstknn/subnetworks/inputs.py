@@ -1,16 +1,14 @@
 """Cohorts, network and gene sets, all brought to the network's kind of gene id."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
-import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import check_overlap, counted
+from mstknn._support.notes import check_overlap, counted, mismatch
 from mstknn._support.spelling import NO_VALUE, mention, respelled
 from mstknn.genes.matching import id_kind
 from mstknn.genes.terms import load_sources
@@ -19,6 +17,7 @@ from mstknn.io.expression.matrix import given_id
 from mstknn.io.knowledge.annotation import IdKind, split_genes
 from mstknn.io.knowledge.networks import as_network
 from mstknn.io.settings import Layout
+from mstknn.study.covariates import confounders
 from mstknn.study.loading import load_study, with_subjects
 from mstknn.study.origin import FINGERPRINTS
 from mstknn.study.study import Study
@@ -41,18 +40,32 @@ class Coverage:
     edges: int
 
 
+@dataclass(frozen=True)
+class Cohort:
+    """What a result keeps of a study."""
+
+    name: str
+    controls: int
+    cases: int
+    label: str
+    classes: tuple[str, ...]  # The control's name and the case's.
+    coverage: Coverage
+    why_untested: str | None  # If none of its samples may be held out.
+    confounders: list[str]  # Other columns that go with both the classes and the expression.
+    left_out: Mapping[str, list[str]]
+
+
 @dataclass(frozen=True, eq=False)
 class Panel:
     """A study with a row for each gene, and the knowledge that applies to those genes."""
 
-    name: str
+    cohort: Cohort
     study: Study
     loaded: Study  # The same with the matrix's own rows.
     genes: np.ndarray  # By the network's ids, sorted.
     symbols: np.ndarray
     network: Network
     gene_sets: dict[str, np.ndarray]
-    coverage: Coverage
 
     @cached_property
     def values(self) -> np.ndarray:
@@ -69,64 +82,81 @@ class Panel:
         return rows[self.genes[rows] == genes]
 
 
-class Dictionary:
-    """Symbols and Entrez ids, paired by the first table that has them side by side."""
+class _Knowledge:
+    """The network, and the gene sets with its kind of id.
 
-    def __init__(
-        self, gene_table: Annotation | None, annotations: Iterable[Annotation | None]
-    ) -> None:
-        self.symbols: dict[str, str] = {}
-        self._entrez: dict[str, str] = {}
-        for annotation in filter(None, [gene_table, *annotations]):
-            for symbols, ids in annotation.table[["symbol", "entrez"]].to_numpy().tolist():
-                if len(symbols) == len(ids) == 1:
-                    self.symbols.setdefault(ids[0], symbols[0])
-                    self._entrez.setdefault(symbols[0].casefold(), ids[0])
-            if annotation is gene_table and not self.symbols:
+    Symbols and Entrez ids are paired by the first table that has them side by side.
+    """
+
+    def __init__(self, settings: SubnetworksSettings, studies: Sequence[Study]) -> None:
+        first, score = studies[0], settings.min_score
+        kind = id_kind(first.ids)
+        if first.annotation is not None:
+            kind = "symbol" if any(first.annotation.table["symbol"]) else "entrez"
+        self.edges, self.name = as_network(
+            settings.network, kind, score, species=settings.species, annotation=first.annotation
+        )
+        self.proteins = dict.fromkeys(self.edges[["a", "b"]].to_numpy().ravel().tolist())
+        self.kind = id_kind(self.proteins)
+        pairs = []
+        if settings.gene_table is not None:
+            table = read_annotation(settings.gene_table)
+            if not (pairs := _id_pairs(table)):
                 raise InputError(
-                    f"{annotation.source} does not pair symbols with Entrez ids. For `gene_table`, "
+                    f"{table.source} does not pair symbols with Entrez ids. For `gene_table`, "
                     "name one column 'symbol' and another 'entrez'."
                 )
+        pairs += [pair for s in studies if s.annotation for pair in _id_pairs(s.annotation)]
+        self.symbols = dict(reversed(pairs))
+        entrez = {symbol.casefold(): id_ for id_, symbol in reversed(pairs)}
+        self._translations = self.symbols if self.kind == "symbol" else entrez
+        self.sources = []
+        for sets in (
+            load_sources(settings.gene_sets, settings.ontology) if settings.gene_sets else ()
+        ):
+            if self.needs_translating(sets.members.genes, sets.source):
+                members = {name: frozenset(self.translate(g)) for name, g in sets.genes.items()}
+                sets = replace(sets, genes=members)
+            self.sources.append(sets)
 
-    def translate(self, genes: Iterable[str], to: IdKind) -> list[str]:
-        """Without the genes that it lacks."""
-        other = self.symbols if to == "symbol" else self._entrez
-        return [other[key] for gene in genes if (key := gene.casefold()) in other]
+    def needs_translating(self, genes: Collection[str], source: str) -> bool:
+        """Whether they are of the other kind. If none can be translated, that is an error."""
+        if not genes or id_kind(genes) == self.kind:
+            return False
+        if self.translate(genes):
+            return True
+        raise mismatch(
+            source,
+            sorted(genes),
+            self.name,
+            self.proteins,
+            "Probes need `annotation`. To get from symbols to Entrez ids or back, give a table "
+            "with a column of each by `gene_table`.",
+        )
 
-    def translated(self, sets: GeneSets, to: IdKind) -> GeneSets:
-        genes = sets.members.genes
-        if id_kind(genes) == to or not self.translate(genes, to):
-            return sets
-        members = {name: frozenset(self.translate(g, to)) for name, g in sets.genes.items()}
-        return replace(sets, genes=members)
+    def translate(self, genes: Iterable[str]) -> list[str]:
+        """Into the network's kind of id, without the genes that have none."""
+        return list(filter(None, map(self._translations.get, map(str.casefold, genes))))
+
+
+def _id_pairs(annotation: Annotation) -> list[tuple[str, str]]:
+    """The Entrez id and the symbol of each row that has one of both."""
+    cells = zip(annotation.table["entrez"], annotation.table["symbol"], strict=True)
+    return [(ids[0], symbols[0]) for ids, symbols in cells if len(ids) == len(symbols) == 1]
 
 
 def read_inputs(settings: SubnetworksSettings) -> tuple[list[Panel], list[GeneSets], str]:
     """The cohorts and gene sets with the network's kind of id, and the network's name."""
-    studies = [_load(settings.part(CohortSettings))]
+    studies = [_load(settings)]
     if settings.second is not None:
         studies.append(_load_second(settings.second_cohort()))
-    edges, source = as_network(
-        settings.network,
-        _kind_for(studies[0], "symbol"),
-        settings.min_score,
-        species=settings.species,
-        annotation=studies[0].annotation,
-    )
-    table = None if settings.gene_table is None else read_annotation(settings.gene_table)
-    dictionary = Dictionary(table, [study.annotation for study in studies])
-    sources = load_sources(settings.gene_sets, settings.ontology) if settings.gene_sets else []
-    sources = [dictionary.translated(sets, id_kind(edges["a"].tolist())) for sets in sources]
-    names = [study.source for study in studies]
+    knowledge, names = _Knowledge(settings, studies), [study.source for study in studies]
     if len(set(names)) < len(names):
         names = ["the first cohort", "the second cohort"]
-    panels = [
-        _panel(name, study, edges, source, sources, dictionary)
-        for name, study in zip(names, studies, strict=True)
-    ]
+    panels = [_panel(*named, knowledge, settings) for named in zip(names, studies, strict=True)]
     if settings.second is not None:
         _check_apart(*panels)
-    return panels, sources, source
+    return panels, knowledge.sources, knowledge.name
 
 
 def _load(settings: CohortSettings) -> Study:
@@ -159,62 +189,51 @@ def _load_second(settings: CohortSettings) -> Study:
         raise InputError(message) from error
 
 
-def _kind_for(study: Study, preferred: IdKind) -> IdKind:
-    """The kind of id that a cohort's genes can have: the preferred, if its annotation has that."""
-    if study.annotation is None:
-        return id_kind({gene for row in _row_genes(study, preferred) for gene in row})
-    other: IdKind = "symbol" if preferred == "entrez" else "entrez"
-    return preferred if any(study.annotation.table[preferred]) else other
-
-
 def _row_genes(study: Study, preferred: IdKind) -> list[tuple[str, ...]]:
+    """Each row's genes: by the preferred kind of id, if the annotation has that."""
     given = [given_id(id_) for id_ in study.ids]
     if study.annotation is None:
         return [split_genes(id_) for id_ in given]
-    found = study.annotation.translate(given, _kind_for(study, preferred))
+    other: IdKind = "symbol" if preferred == "entrez" else "entrez"
+    kind = preferred if any(study.annotation.table[preferred]) else other
+    found = study.annotation.translate(given, kind)
     return [found.get(id_, ()) for id_ in given]
 
 
-def _panel(
-    name: str,
-    study: Study,
-    edges: pd.DataFrame,
-    source: str,
-    gene_sets: Sequence[GeneSets],
-    dictionary: Dictionary,
-) -> Panel:
-    """`source` is the network's name. The gene sets already have its kind of id."""
-    proteins = dict.fromkeys(edges[["a", "b"]].to_numpy().ravel().tolist())
-    kind = id_kind(proteins)
-    genes: Sequence[Sequence[str]] = _row_genes(study, kind)
-    names = set(chain.from_iterable(genes))
-    translated = None
-    if id_kind(names) != kind and (known := dictionary.translate(names, kind)):
-        genes, translated = [dictionary.translate(row, kind) for row in genes], len(known)
+def _panel(name: str, loaded: Study, knowledge: _Knowledge, settings: SubnetworksSettings) -> Panel:
+    genes: Sequence[Sequence[str]] = _row_genes(loaded, knowledge.kind)
+    names, translated = set(chain(*genes)), None
+    if knowledge.needs_translating(names, name):
+        genes, translated = list(map(knowledge.translate, genes)), len(knowledge.translate(names))
     ids = [" /// ".join(row) for row in genes]
-    named = replace(study, feature_ids=ids, feature_names=study.names, annotation=None)
-    with _naming_gene_table(set(chain.from_iterable(genes)), proteins):
-        by_gene = replace(named.by_gene(proteins, source), whole=None)
-    network = Network.induced(edges, by_gene.ids)
-    measured = sum(gene in proteins for gene in by_gene.ids)
-    return Panel(
-        name,
-        by_gene,
-        study,
-        np.array(by_gene.ids, object),
-        np.array([dictionary.symbols.get(gene, gene) for gene in by_gene.ids], object),
-        network,
-        _set_rows(gene_sets, by_gene.ids),
-        Coverage(
-            len(names), translated, len(proteins), measured, len(network), len(network.ends) // 2
-        ),
+    named = replace(loaded, feature_ids=ids, feature_names=loaded.names, annotation=None)
+    study = replace(named.by_gene(knowledge.proteins, knowledge.name), whole=None)
+    network = Network.induced(knowledge.edges, study.ids)
+    measured = sum(gene in knowledge.proteins for gene in study.ids)
+    sizes = len(knowledge.proteins), measured, len(network), len(network.ends) // 2
+    why_untested = loaded.why_circular(study.outcome.name)
+    if settings.folds == 0:
+        why_untested = "`folds=0` holds no samples out, and noise would yield subnetworks too"
+    cohort = Cohort(
+        name=name,
+        controls=np.count_nonzero(~study.is_case),
+        cases=np.count_nonzero(study.is_case),
+        label=study.outcome.name,
+        classes=study.classes,
+        coverage=Coverage(len(names), translated, *sizes),
+        why_untested=why_untested,
+        confounders=confounders(study, study.outcome),
+        left_out=study.left_out,
     )
+    symbols = np.array([knowledge.symbols.get(gene, gene) for gene in study.ids], object)
+    gene_sets = _set_rows(knowledge.sources, study.ids)
+    return Panel(cohort, study, loaded, np.array(study.ids, object), symbols, network, gene_sets)
 
 
 def _check_apart(first: Panel, second: Panel) -> None:
     """A second cohort is no test if it holds samples of the first."""
     if set(first.genes).isdisjoint(second.genes):
-        raise InputError(f"{first.name} and {second.name} have no gene in common.")
+        raise InputError(f"{first.cohort.name} and {second.cohort.name} have no gene in common.")
     if shared := second.study.recurring(first.study.choosers()[FINGERPRINTS]):
         raise InputError(
             f"The second cohort repeats {counted(len(shared), 'sample')} of the first. Leave them "
@@ -227,26 +246,11 @@ def _set_rows(sources: Sequence[GeneSets], measured: Sequence[str]) -> dict[str,
     rows = {gene.casefold(): row for row, gene in enumerate(measured)}
     names: dict[frozenset[int], str] = {}
     for sets in sources:
-        spelled = {gene: gene.casefold() for gene in sorted(set().union(*sets.genes.values()))}
-        known = {gene: rows[key] for gene, key in spelled.items() if key in rows}
-        shown = dict.fromkeys(measured) | known
-        with _naming_gene_table(spelled, measured):
-            check_overlap(spelled, sets.source, shown, "the data")
+        listed = sorted(set().union(*sets.genes.values()))
+        known = {gene: rows[gene.casefold()] for gene in listed if gene.casefold() in rows}
+        check_overlap(listed, sets.source, dict.fromkeys(measured) | known, "the data")
         for name, genes in sorted(sets.genes.items()):
             members = frozenset(known[gene] for gene in genes if gene in known)
             if len(members) in SET_SIZES:
                 names.setdefault(members, f"{name} ({sets.source})" if len(sources) > 1 else name)
     return {name: np.array(sorted(members)) for members, name in names.items()}
-
-
-@contextmanager
-def _naming_gene_table(some: Collection[str], others: Collection[str]) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        if id_kind(some) == id_kind(others):
-            raise
-        raise InputError(
-            f"{error} To get from symbols to Entrez ids or back, give a table with a column of "
-            "each by `gene_table`."
-        ) from None

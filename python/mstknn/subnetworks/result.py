@@ -1,8 +1,9 @@
 """What an analysis of subnetworks returns, and its page."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -10,77 +11,49 @@ import pandas as pd
 from mstknn._support.notes import counted, listing
 from mstknn._support.options import whole_number
 from mstknn._support.text import printable
-from mstknn.genes.lists import GeneList, NamesGenes, list_files
-from mstknn.pages.figures import plotted
+from mstknn.genes.lists import GeneList, NamesGenes
+from mstknn.pages import page
+from mstknn.pages.figures import Axes
 from mstknn.pages.page import Caution, Column, Figure, File, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
 from mstknn.pages.terms import ENRICHMENT_COLUMNS, term_columns
-from mstknn.pages.verdict import verdict
-from mstknn.subnetworks.inputs import Coverage
+from mstknn.pages.verdict import untested, verdict
+from mstknn.subnetworks import figures
+from mstknn.subnetworks.inputs import Cohort
 from mstknn.subnetworks.settings import LABELS, SubnetworksSettings
 
 if TYPE_CHECKING:
     import networkx as nx
-    from matplotlib.axes import Axes
 
 _DRAWN_TOGETHER, _WELL_TRANSLATED = 4, 0.9
 _MARKERS = {
     "marker": Column("Subnetwork"),
-    "score": Column(
-        "Score",
-        "That of its best path of genes that separate the classes and are correlated. It orders "
-        "the subnetworks, and does not reward size.",
-    ),
-    "power": Column(
-        "Power",
-        "The absolute t statistic of its activity between the classes, in the samples that chose "
-        "it. It is high in noise too.",
-    ),
+    "score": Column("Score", "That of its best path of genes. It does not reward size."),
+    "power": Column("Power", "The absolute t statistic of its activity. It is high in noise too."),
     "size": Column("Size", "Its number of genes."),
     "up": Column("Up in cases"),
     "down": Column("Down in cases"),
     "genes": Column("Genes", "The most changed first."),
 }
-_TYPE = {
+_EXPERIMENTS = {
     "type": Column(
         "Type of marker",
         "Single genes are the best genes of the subnetworks, used alone. Gene sets are the best "
         "of those given. Greedy subnetworks grow from each gene by adding its best neighbours.",
-    )
-}
-_COHORTS = {"found_in": Column("Found in"), "tested_in": Column("Tested in")}
-_THETA = {
-    "theta": Column(
-        "Theta",
-        "How much it counts that genes separate the classes, against their being correlated.",
-    )
-}
-_AUC = {
+    ),
+    "theta": Column("Theta", "A low one favours correlated genes, and a high one telling genes."),
     "auc": Column("AUC", "The mean over the folds."),
     "low": Column("From", "With To, a rough 95% interval."),
     "high": Column("To"),
     "markers": Column("Markers found", "In a fold, on average."),
     "selected": Column("Markers used", "By the classifier of a fold, on average."),
-}
-_OVERLAP = {
+    "found_in": Column("Found in"),
+    "tested_in": Column("Tested in"),
     "overlap": Column("Share in both", "Of the genes that either cohort chose."),
     "shared": Column("Genes in both"),
     "genes_in_first": Column("Genes in the first"),
     "genes_in_second": Column("Genes in the second"),
 }
-
-
-@dataclass(frozen=True)
-class CohortSummary:
-    name: str
-    controls: int
-    cases: int
-    label: str
-    classes: tuple[str, ...]  # The control's name and the case's.
-    coverage: Coverage
-    why_untested: str | None  # If none of its samples were held out.
-    confounders: list[str]  # Other columns that go with both the classes and the expression.
-    left_out: Mapping[str, list[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +112,7 @@ class Subnetworks(Result, NamesGenes):
     folds: pd.DataFrame
     errors: pd.DataFrame
     overlap: pd.DataFrame
-    cohorts: list[CohortSummary]
+    cohorts: list[Cohort]
     network: str
     chosen: GeneList
     settings: SubnetworksSettings
@@ -154,7 +127,7 @@ class Subnetworks(Result, NamesGenes):
         cautions = []
         if self.cohorts[0].why_untested:
             cautions.append("The subnetworks were not tested on held-out samples.")
-        elif not _area(self.auc)[1]:
+        elif self.auc["low"].iloc[0] <= 0.5:
             cautions.append("The subnetworks do not clearly classify better than chance.")
         cautions.append("A subnetwork's genes interact, so they share functions even by chance.")
         return [replace(self.chosen, cautions=cautions)]
@@ -162,49 +135,48 @@ class Subnetworks(Result, NamesGenes):
     def findings(self) -> list[Finding]:
         """What was found, verdict first."""
         lines = list(_verdicts(self))
-        for option, cohort in zip(("adjust", "second_adjust"), self.cohorts, strict=False):
-            if cohort.confounders:
-                text = (
-                    f"In {cohort.name}, {cohort.label} goes with {listing(cohort.confounders)}, "
-                    "which the subnetworks may follow instead. If that is a batch or another "
-                    f"confounder, add it to `{option}`."
-                )
-                lines.append(Caution(text))
         for name, genes in self.markers[["marker", "genes"]].head(3).to_numpy():
             lines.append(f"{name}: {listing(genes.split(', '), 8)}.")
-        overlap = _at_main_theta(self.overlap, self).query("genes_in_first * genes_in_second > 0")
+        overlap = self._unswept(self.overlap).query("genes_in_first * genes_in_second > 0")
         shares = [f"{LABELS[k]} {share:.0%}" for k, share in overlap[["type", "overlap"]].values]
         if shares:
             lines.append(f"Of the genes chosen in either cohort, both chose: {', '.join(shares)}.")
         if self.enrichment is not None:
             enriched, count = self.enrichment["marker"].nunique(), len(self.markers)
             lines.append(f"{enriched} of {count} subnetworks are enriched in a gene set.")
-        for cohort in self.cohorts:
-            lines += _coverage(cohort, self.network)
+        for cohort, option in zip(self.cohorts, ("adjust", "second_adjust"), strict=False):
+            lines += _about_cohort(cohort, self.network, option)
         return lines
 
     def report(self) -> Report:
         """The findings with their tables, figures and GraphML."""
         sections = [
             Section("Subnetworks", _markers(self)),
-            Section("Held-out accuracy", _accuracy(self)),
+            Section("Held-out accuracy", _accuracy(self) if len(self.auc) else ()),
             Section("Power", _power(self), folded=True),
-            Section("Overlap", _overlap(self)),
-            Section("Enrichment", _enrichment(self), folded=True),
+            Section("Overlap", _overlap(self.overlap)),
+            Section("Enrichment", _enrichment(self.enrichment), folded=True),
         ]
         left_out = dict(self.cohorts[0].left_out)
         for second in self.cohorts[1:]:
             left_out |= {f"{why}, in {second.name}": ids for why, ids in second.left_out.items()}
         return Report.of("Subnetwork markers", self.findings(), sections, self.settings, left_out)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def _draw(self, axes: Axes) -> None:
         """The held-out AUC of each type of marker or, without that, the best subnetwork."""
-        from mstknn.subnetworks import figures  # Matplotlib loads slowly.
-
         if self.cohorts[0].why_untested:
-            graph, best = marker_graph(self), self.markers["marker"][:1].tolist()
-            return plotted(lambda axes: figures.draw_markers([axes], graph, best), ax)
-        return plotted(lambda axes: figures.draw_auc(axes, _experiments(self)[0]), ax)
+            figures.draw_marker(axes, self.genes, self.edges, self.markers["marker"][0])
+        else:
+            figures.draw_auc(axes, self._experiments()[0])
+
+    def _unswept(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Without the rows that `sweep` added."""
+        return table[table["theta"].isna() | (table["theta"] == self.settings.theta)]
+
+    def _experiments(self) -> list[pd.DataFrame]:
+        """The AUCs of each pair of cohorts, those of the first cohort alone first."""
+        pairs = self._unswept(self.auc).groupby(["found_in", "tested_in"], sort=False)
+        return [rows for _, rows in pairs]
 
 
 def report(result: Subnetworks, draw: int | None = None) -> Report:
@@ -273,62 +245,46 @@ def marker_graph(result: Subnetworks) -> "nx.Graph":
     return graph
 
 
-def _at_main_theta(table: pd.DataFrame, result: Subnetworks) -> pd.DataFrame:
-    """Without the rows that a sweep added."""
-    return table[table["theta"].isna() | (table["theta"] == result.settings.theta)]
-
-
-def _experiments(result: Subnetworks) -> list[pd.DataFrame]:
-    """The AUCs of each pair of cohorts, those of the first cohort alone first."""
-    auc = _at_main_theta(result.auc, result)
-    return [rows for _, rows in auc.groupby(["found_in", "tested_in"], sort=False)]
-
-
 def _verdicts(result: Subnetworks) -> Iterator[Finding]:
-    first, experiments = result.cohorts[0], _experiments(result)
+    first = result.cohorts[0]
     found = f"Found {counted(len(result.markers), 'subnetwork')}, with {len(result.genes):,} genes"
     control, case = (f"{first.label}={name}" for name in first.classes)
     classes = f"{first.cases:,} samples with {case} from {first.controls:,} with {control}"
     if first.why_untested:
-        best = f"{found}, chosen to tell {classes}."
-        yield verdict(False, found="", nothing="", why_untested=first.why_untested, best=best)
-    else:
-        within = experiments.pop(0)
-        area, is_clear = _area(within)
-        ending = f"tell {classes}: {area}, where 0.5 is guessing and 1 is perfect."
-        yield verdict(
-            is_clear,
-            found=f"{found}. On held-out samples, such subnetworks {ending}",
-            nothing=f"{found}. On held-out samples, such subnetworks do not clearly {ending}",
+        yield untested(first.why_untested, f"{found}, chosen to tell {classes}.")
+    for table in result._experiments():
+        ours = table.iloc[0]
+        source, target, is_clear = ours["found_in"], ours["tested_in"], ours["low"] > 0.5
+        area = f"AUC {ours['auc']:.2f} (roughly {ours['low']:.2f} to {ours['high']:.2f})"
+        if source == target == first.name:
+            start = f"{found}. On held-out samples, such subnetworks"
+            end = f"tell {classes}: {area}, where 0.5 is guessing and 1 is perfect."
+            yield verdict(is_clear, found=f"{start} {end}", nothing=f"{start} do not clearly {end}")
+            if len(table) > 1:
+                yield _against_rivals(ours, table[1:])
+        else:
+            where = "Within" if source == target else f"Found in {source} and tested in"
+            text = f"{where} {target}: {area}"
+            yield f"{text}." if is_clear else Caution(f"{text}, not clearly above guessing.")
+
+
+def _against_rivals(ours: pd.Series, rivals: pd.DataFrame) -> str:
+    areas = (
+        f"{LABELS[kind]} {f'{area:.2f}' if count else '(none found)'}"
+        for kind, area, count in rivals[["type", "auc", "markers"]].to_numpy()
+    )
+    text = f"By the same test: {', '.join(areas)}."
+    is_close = ((rivals["low"] <= ours["high"]) & (rivals["high"] >= ours["low"])).all()
+    return f"{text} Their intervals overlap that of the subnetworks." if is_close else text
+
+
+def _about_cohort(cohort: Cohort, network: str, adjust_option: str) -> Iterator[Finding]:
+    if cohort.confounders:
+        yield Caution(
+            f"In {cohort.name}, {cohort.label} goes with {listing(cohort.confounders)}, which the "
+            "subnetworks may follow instead. If that is a batch or another confounder, add it to "
+            f"`{adjust_option}`."
         )
-        yield from _rivals(within)
-    for table in experiments:
-        source, target = table[["found_in", "tested_in"]].iloc[0]
-        area, is_clear = _area(table)
-        where = "Within" if source == target else f"Found in {source} and tested in"
-        text = f"{where} {target}: {area}"
-        yield f"{text}." if is_clear else Caution(f"{text}, not clearly above guessing.")
-
-
-def _area(table: pd.DataFrame) -> tuple[str, bool]:
-    """The subnetworks' AUC in words, and whether it is clearly above chance."""
-    mean, low, high = table[["auc", "low", "high"]].iloc[0]
-    return f"AUC {mean:.2f} (roughly {low:.2f} to {high:.2f})", low > 0.5
-
-
-def _rivals(table: pd.DataFrame) -> Iterator[str]:
-    (low, high), rivals = table[["low", "high"]].iloc[0], table[1:]
-    if len(rivals):
-        areas = (
-            f"{LABELS[kind]} {f'{area:.2f}' if count else '(none found)'}"
-            for kind, area, count in rivals[["type", "auc", "markers"]].to_numpy()
-        )
-        text = f"By the same test: {', '.join(areas)}."
-        is_close = ((rivals["low"] <= high) & (rivals["high"] >= low)).all()
-        yield f"{text} Their intervals overlap that of the subnetworks." if is_close else text
-
-
-def _coverage(cohort: CohortSummary, network: str) -> Iterator[Finding]:
     counts = cohort.coverage
     if counts.translated is not None:
         text = (
@@ -349,19 +305,17 @@ def _coverage(cohort: CohortSummary, network: str) -> Iterator[Finding]:
 def _markers(result: Subnetworks) -> Iterator[Part]:
     from networkx import generate_graphml
 
-    from mstknn.subnetworks import figures
-
     yield (
         "A subnetwork is a connected set of proteins whose genes, taken together, separate the "
         "classes. Its activity in a sample sums their evidence that the sample is a case. No gene "
         "is in two subnetworks."
     )
     yield Table("markers", result.markers, "The subnetworks, best first.", _MARKERS, 10)
-    graph, names = marker_graph(result), result.markers["marker"][: result.settings.draw].tolist()
+    names = result.markers["marker"][: result.settings.draw].tolist()
     drawings = [
         Figure(
             f"markers-from-{first + 1}",
-            figures.drawings(graph, names[first : first + _DRAWN_TOGETHER]),
+            figures.markers_figure(result.genes, result.edges, names[first:][:_DRAWN_TOGETHER]),
             "Lines are interactions. A pale gene links the others, or differs between the classes "
             "in its spread more than in its mean.",
             main=bool(result.cohorts[0].why_untested) and not first,
@@ -370,61 +324,46 @@ def _markers(result: Subnetworks) -> Iterator[Part]:
     ]
     yield from drawings[:1]
     yield Section("More drawings", drawings[1:], folded=True)
-    lines = ['<?xml version="1.0" encoding="UTF-8"?>', *generate_graphml(graph), ""]
+    lines = ['<?xml version="1.0" encoding="UTF-8"?>', *generate_graphml(marker_graph(result)), ""]
     yield File("markers.graphml", "\n".join(lines), "All subnetworks, for Cytoscape:")
     yield Table("genes", result.genes, "Their genes, with the row that measured each:", rows=0)
     activity = result.activity.reset_index(allow_duplicates=True)
     yield Table("activity", activity, "Each subnetwork's activity in each sample:", rows=0)
     yield Table("all_markers", result.all_markers, "The markers of every type:", rows=0)
-    yield from (File(*file) for file in list_files(result.gene_lists()))
+    yield from page.gene_files(result.gene_lists())
 
 
 def _accuracy(result: Subnetworks) -> Iterator[Part]:
-    from mstknn.subnetworks import figures
-
-    if result.auc.empty:
-        return
     yield (
         f"The samples were split into {result.folds['fold'].max()} parts, called folds. Each was "
         "held out while the others alone found the markers, fitted a logistic regression and "
         "chose which markers it should use. Only lists of genes pass between cohorts."
     )
+    auc, errors = result._unswept(result.auc), result._unswept(result.errors)
     yield Figure(
         "auc",
-        figures.auc_figure(_at_main_theta(result.auc, result)),
+        figures.by_cohorts(figures.draw_auc, auc, 1.2 + 0.3 * auc["type"].nunique()),
         "The AUC is the chance that a case scores above a control, when the search saw neither. "
-        "Bars are rough 95% intervals, and the dotted line is guessing.",
+        "Bars are rough 95% intervals, and the dashed line is guessing.",
         main=not result.cohorts[0].why_untested,
     )
-    columns = _TYPE | (_THETA if result.settings.sweep else {}) | _AUC
-    columns |= _COHORTS if len(result.cohorts) > 1 else {}
-    yield Table("auc", result.auc, "The accuracy of each type of marker.", columns)
+    yield Table("auc", result.auc, "The accuracy of each type of marker.", _EXPERIMENTS)
     yield Table("folds", result.folds, "Every fold:", rows=0)
-    if (errors := _at_main_theta(result.errors, result)).empty:  # No fold had a marker.
-        return
-    prevalences = {c.name: c.cases / (c.cases + c.controls) for c in result.cohorts}
-    yield Figure(
-        "errors",
-        figures.error_figure(errors, prevalences),
-        "The held-out samples that are misclassified, when the cut is set to catch a given share "
-        "of the cases.",
-    )
-    yield Table("errors", result.errors, "The same as numbers:", rows=0)
+    if len(errors):  # There are none if no fold had a marker.
+        shares = {c.name: c.cases / (c.cases + c.controls) for c in result.cohorts}
+        figure = figures.by_cohorts(partial(figures.draw_errors, case_shares=shares), errors)
+        caption = "The held-out error, when the cut is set to catch a given share of the cases."
+        yield Figure("errors", figure, caption)
+        yield Table("errors", result.errors, "The same as numbers:", rows=0)
 
 
 def _power(result: Subnetworks) -> Iterator[Part]:
-    from mstknn.subnetworks import figures
-
-    yield (
-        "A marker's power is the absolute t statistic of its activity between the classes. It is "
-        "measured on the samples that it was fitted to, even in a second cohort, and grows with "
-        "the number of genes. So it describes a marker, and only held-out accuracy tests it."
-    )
     yield Figure(
         "power",
-        figures.power_figure(_at_main_theta(result.power, result)),
-        "The mean power of the best markers. The dashed line is what the same search made of "
-        "one random shuffle of the classes.",
+        figures.by_cohorts(figures.draw_power, result._unswept(result.power)),
+        "The mean power of the best markers. It grows with their genes, and is measured on the "
+        "samples that they were fitted to, even in a second cohort. So it is no test: the dashed "
+        "line is what the same search made of one random shuffle of the classes.",
     )
     yield Table("power", result.power, "The same as numbers:", rows=0)
     if result.settings.sweep:
@@ -432,28 +371,24 @@ def _power(result: Subnetworks) -> Iterator[Part]:
         yield Figure(
             "theta",
             figures.sweep_figure(power, auc),
-            "Theta is a weight in the search: a low one favours correlated genes, and a high one "
-            "genes that separate the classes alone. "
-            "Bars are rough 95% intervals. The best of several AUCs is too high an estimate for "
-            "the theta that gave it.",
+            "A low theta favours correlated genes, and a high one genes that separate the classes "
+            "alone. Bars are rough 95% intervals. The best of several AUCs is too high an estimate "
+            "for the theta that gave it.",
         )
 
 
-def _overlap(result: Subnetworks) -> Iterator[Part]:
-    if len(result.overlap):
-        yield Table(
-            "overlap",
-            result.overlap,
-            "The genes that each cohort's markers cover, and the share of them that both cover. "
-            "Some overlap arises by chance: any search favours well-connected proteins, and a "
-            "small network leaves little choice.",
-            _TYPE | (_THETA if result.settings.sweep else {}) | _OVERLAP,
+def _overlap(overlap: pd.DataFrame) -> Iterator[Part]:
+    if len(overlap):
+        caption = (
+            "The genes that both cohorts' markers cover. Some overlap arises by chance: any search "
+            "favours well-connected proteins, and a small network leaves little choice."
         )
+        yield Table("overlap", overlap, caption, _EXPERIMENTS)
 
 
-def _enrichment(result: Subnetworks) -> Iterator[Part]:
-    if result.enrichment is not None:
-        best = result.enrichment.groupby("marker", sort=False).head(3)
+def _enrichment(terms: pd.DataFrame | None) -> Iterator[Part]:
+    if terms is not None:
+        best = terms.groupby("marker", sort=False).head(3)
         shown = {"marker": Column("Subnetwork")} | term_columns(best, ENRICHMENT_COLUMNS)
         yield (
             "Each subnetwork is tested against the genes that the search could have chosen. A set "
@@ -461,4 +396,4 @@ def _enrichment(result: Subnetworks) -> Iterator[Part]:
             "share functions, so this says what a subnetwork does, not that it tracks the classes."
         )
         yield Table(None, best, "The best three gene sets of each subnetwork.", shown, 20)
-        yield Table("enrichment", result.enrichment, "All enriched gene sets:", rows=0)
+        yield Table("enrichment", terms, "All enriched gene sets:", rows=0)

@@ -1,8 +1,8 @@
 """`subnetworks`: from files to markers, their rivals, and a test of each on held-out samples."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,44 +15,22 @@ from mstknn.genes.terms import Terms
 from mstknn.io import GeneSets
 from mstknn.io.text.lists import CHOSEN_WITH
 from mstknn.stats.statistics import LEVEL
-from mstknn.study.covariates import confounders
-from mstknn.subnetworks.evaluation import (
-    TRUE_POSITIVE_RATES,
-    Fold,
-    Performance,
-    error_curve,
-    evaluate,
-    interval,
-    make_folds,
-    usual_folds,
-)
-from mstknn.subnetworks.experiments import (
-    Discoveries,
-    Markers,
-    Method,
-    activity_of,
-    discover_all,
-    transferred,
-)
+from mstknn.subnetworks import evaluation
+from mstknn.subnetworks.experiments import Discoveries, Markers, Method, activity_of, discover_all
 from mstknn.subnetworks.inputs import Panel, read_inputs
-from mstknn.subnetworks.result import CohortSummary, Subnetworks
-from mstknn.subnetworks.search import Scaling, gathered, no_path, power
+from mstknn.subnetworks.result import Subnetworks
+from mstknn.subnetworks.search import Marker, gathered, no_path, power
 from mstknn.subnetworks.settings import GENE_SETS, GENES, SHUFFLED, SUBNETWORKS, SubnetworksSettings
 
 SWEEP = (1.0, 2.0, 4.0, 8.0, 16.0, np.inf)
-_KEY = ["type", "theta", "found_in", "tested_in"]
 _LEAST_OVERLAP = 3
-
-
-@dataclass(frozen=True)
-class _Experiment:
-    """A method's markers, found in one cohort and scored in the same or the other."""
-
-    key: tuple[str, float, str, str]
-    panel: Panel  # The cohort in which they are scored.
-    markers: Markers  # From all samples of the one in which they were found.
-    activity: np.ndarray
-    tests: list[tuple[Fold, Performance]]
+_EXPERIMENT = ["type", "theta", "found_in", "tested_in"]
+_COLUMNS = {  # Of the result's tables that have rows for each experiment.
+    "power": ["top", "mean_power"],
+    "auc": ["auc", "low", "high", "markers", "selected"],
+    "folds": ["repeat", "fold", "markers", "selected", "auc"],
+    "errors": ["true_positive_rate", "error"],
+}
 
 
 @takes(SubnetworksSettings)
@@ -77,136 +55,151 @@ def subnetworks(settings: SubnetworksSettings) -> Subnetworks:
     """
     with each_note_once():
         panels, sources, network = read_inputs(settings)
-    methods, monitor, cohorts = _methods(settings), Monitor(settings.progress), []
-    testable = [panel for panel in panels if not _why_untested(panel, settings)]
-    count = settings.folds or usual_folds(panel.study for panel in testable)
-    plans = {p: make_folds(p.study, count, settings.repeats, settings.seed) for p in testable}
+    methods, monitor, searched = _methods(settings), Monitor(settings.progress), []
+    testable = [panel for panel in panels if not panel.cohort.why_untested]
+    count = settings.folds or evaluation.usual_folds(panel.study for panel in testable)
+    plans = {
+        panel: evaluation.make_folds(panel.study, count, settings.repeats, settings.seed)
+        for panel in testable
+    }
     for panel in panels:
-        folds = plans.get(panel, [])
+        folds, name, coverage = plans.get(panel, []), panel.cohort.name, panel.cohort.coverage
         again = f", and again in each of {len(folds):,} training sets" if folds else ""
         monitor.say(
-            f"Searching {panel.coverage.connected:,} genes and {panel.coverage.edges:,} "
-            f"interactions in {len(panel.study.is_case):,} samples of {panel.name}{again}."
+            f"Searching {coverage.connected:,} genes and {coverage.edges:,} interactions in "
+            f"{len(panel.study.is_case):,} samples of {name}{again}."
         )
-        cohorts.append(discover_all(panel, folds, methods, settings))
-        if not cohorts[-1].whole[methods[0]]:
-            raise no_path(panel.network, settings, f"{network}, for {panel.name}")
-    experiments = []
-    with monitor.stage("test") as update:
-        for experiment in _experiments(cohorts, settings):
-            experiments.append(experiment)
-            update(len(experiments) / (len(cohorts) ** 2 * len(methods)))
+        searched.append(discover_all(panel, folds, methods, settings))
+        if not searched[-1].whole[methods[0]]:
+            raise no_path(panel.network, settings, f"{network}, for {name}")
 
-    main, panel = experiments[0], panels[0]
-    edges = [
-        (name, panel.genes[a], panel.genes[b])
-        for name, (rows, _) in main.markers.items()
-        for a, b in panel.network.edges_within(rows)
-    ]
+    panel, markers = panels[0], searched[0].whole[methods[0]]
+    activity = activity_of(panel, markers, methods[0], settings)
+    names = pd.Index(list(markers), name="marker")
     listed = [
-        _marker_table(one).assign(type=one.key[0], theta=one.key[1], found_in=one.key[2])
-        for one in experiments
-        if one.markers and one.key[2] == one.key[3]
+        _marker_table(found, method, settings).assign(
+            type=method.type, theta=method.theta, found_in=found.panel.cohort.name
+        )
+        for found, method in product(searched, methods)
+        if found.whole[method]
     ]
-    auc, by_fold, errors = _accuracy_tables(experiments, count)
-    names = pd.Index(list(main.markers), name="marker")
     return Subnetworks(
-        markers=_marker_table(main),
-        genes=_gene_table(panel, main.markers),
-        edges=pd.DataFrame(edges, columns=["marker", "a", "b"]),
-        activity=pd.DataFrame(main.activity, names, panel.study.sample_ids),
-        enrichment=_enrichment_table(panel, main.markers, sources) if sources else None,
+        markers=listed[0].drop(columns=_EXPERIMENT[:3]),
+        genes=_gene_table(panel, markers),
+        edges=_edge_table(panel, markers),
+        activity=pd.DataFrame(activity, names, panel.study.sample_ids),
+        enrichment=_enrichment_table(panel, markers, sources) if sources else None,
         all_markers=pd.concat(listed, ignore_index=True),
-        power=_power_table(experiments, cohorts),
-        auc=auc,
-        folds=by_fold,
-        errors=errors,
-        overlap=_overlap_table(cohorts),
-        cohorts=[_summary(one, settings) for one in panels],
+        **_experiment_tables(searched, count, settings),
+        overlap=_overlap_table(searched),
+        cohorts=[panel.cohort for panel in panels],
         network=network,
-        chosen=_gene_list(panel, main.markers),
+        chosen=_gene_list(panel, markers),
         settings=settings.recorded(),
     )
 
 
 def _methods(settings: SubnetworksSettings) -> list[Method]:
     """The main search comes first."""
-    thetas = [settings.theta, *SWEEP] if settings.sweep else [settings.theta]
+    thetas = dict.fromkeys([settings.theta, *SWEEP] if settings.sweep else [settings.theta])
     baselines = settings.baselines
     if baselines is None:
         baselines = [GENES, GENE_SETS] if settings.gene_sets else [GENES]
-    return [
-        *(Method(SUBNETWORKS, theta) for theta in dict.fromkeys(thetas)),
-        *map(Method, baselines),
-    ]
+    return [*(Method(SUBNETWORKS, theta) for theta in thetas), *map(Method, baselines)]
 
 
-def _why_untested(panel: Panel, settings: SubnetworksSettings) -> str | None:
-    if settings.folds == 0:
-        return "`folds=0` holds no samples out, and noise would yield subnetworks too"
-    return panel.loaded.why_circular(panel.study.outcome.name)
+def _experiment_tables(
+    searched: list[Discoveries], folds: int, settings: SubnetworksSettings
+) -> dict[str, pd.DataFrame]:
+    """An experiment scores one method's markers in the cohort that found them, or in the other.
 
-
-def _experiments(
-    cohorts: list[Discoveries], settings: SubnetworksSettings
-) -> Iterator[_Experiment]:
-    """Within a cohort, each fold has markers of its own. Across cohorts, only genes carry over."""
-    for source, target in sorted(
-        product(cohorts, cohorts), key=lambda pair: pair[0] is not pair[1]
-    ):
-        panel = target.panel
-        for method, found in source.whole.items():
-            carried, tests = transferred(found, source.panel, panel), []
-            for fold, of_fold in target.by_fold:
-                markers = of_fold[method] if source is target else carried
+    Within a cohort, each fold has markers of its own. Across cohorts, only genes carry over.
+    """
+    rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in _COLUMNS}
+    pairs = sorted(product(searched, searched), key=lambda pair: pair[0] is not pair[1])
+    experiments = list(product(pairs, searched[0].whole))
+    with Monitor(settings.progress).stage("test") as update:
+        for done, ((source, target), method) in enumerate(experiments):
+            update(done / len(experiments))
+            panel, is_case = target.panel, target.panel.study.is_case
+            carried = _carried(source.whole[method], source.panel, panel)
+            key = method.type, method.theta, source.panel.cohort.name, panel.cohort.name
+            powers = power(activity_of(panel, carried, method, settings), is_case)
+            rows["power"] += [(*key, *row) for row in _best_means(powers)]
+            tests = []
+            for fold, found in target.by_fold:
+                markers = found[method] if source is target else carried
                 activity = activity_of(panel, markers, method, settings, fold.training)
-                tests.append((fold, evaluate(activity, panel.study.is_case, fold)))
-            theta = np.nan if method.theta is None else method.theta
-            key = method.type, theta, source.panel.name, panel.name
-            yield _Experiment(
-                key, panel, carried, activity_of(panel, carried, method, settings), tests
-            )
+                tests.append(test := evaluation.evaluate(activity, is_case, fold))
+                numbers = fold.repeat, fold.number, test.markers, test.selected, test.auc
+                rows["folds"].append((*key, *numbers))
+            if tests:
+                rows["auc"].append((*key, *evaluation.means(tests, folds)))
+            if any(test.markers for test in tests):
+                rows["errors"] += [(*key, *row) for row in evaluation.pooled_errors(tests)]
+    for found in searched:
+        key = SHUFFLED, np.nan, found.panel.cohort.name, found.panel.cohort.name
+        rows["power"] += [(*key, *row) for row in _best_means(found.shuffled_powers)]
+    return {name: pd.DataFrame(rows[name], columns=_EXPERIMENT + _COLUMNS[name]) for name in rows}
 
 
-def _marker_table(experiment: _Experiment) -> pd.DataFrame:
-    panel, records = experiment.panel, []
-    powers = power(experiment.activity, panel.study.is_case)
-    for (name, (rows, score)), strength in zip(experiment.markers.items(), powers, strict=True):
-        rows, changes = _by_change(panel, rows)
-        counts = len(rows), int((changes > 0).sum()), int((changes < 0).sum())
-        genes = ", ".join(panel.symbols[rows]), ", ".join(panel.genes[rows])
-        records.append((name, score, strength, *counts, *genes))
-    columns = ["marker", "score", "power", "size", "up", "down", "genes", "gene_ids"]
-    return pd.DataFrame(records, columns=columns)
+def _carried(markers: Markers, source: Panel, target: Panel) -> Markers:
+    """The same genes in another cohort, as far as it measured them."""
+    moved = {n: Marker(target.rows_of(source.genes[m.rows]), m.score) for n, m in markers.items()}
+    return {name: marker for name, marker in moved.items() if len(marker.rows)}
+
+
+def _best_means(powers: np.ndarray) -> list[tuple[int, float]]:
+    """Each number of best markers, with their mean power."""
+    return [(top, total / top) for top, total in enumerate(np.sort(powers)[::-1].cumsum(), 1)]
 
 
 def _gene_table(panel: Panel, markers: Markers) -> pd.DataFrame:
-    parts, is_case = [], panel.study.is_case
-    for name, marker in markers.items():
-        rows, changes = _by_change(panel, marker.rows)
-        columns = {
-            "gene": panel.symbols[rows],
-            "gene_id": panel.genes[rows],
-            "row": [panel.study.names[row] for row in rows],
-            "marker": name,
-            "direction": np.select([changes > 0, changes < 0], ["up", "down"], "none"),
-            "t": changes,
-        }
-        for group, members in ("control", ~is_case), ("case", is_case):
-            profiles = panel.profiles(rows)[:, members]
-            columns[f"{group}_mean"] = profiles.mean(axis=1)
-            columns[f"{group}_sd"] = profiles.std(axis=1, ddof=1)
-        parts.append(pd.DataFrame(columns))
-    return pd.concat(parts, ignore_index=True)
+    """By marker, and then the most changed first. Welch's t is positive if cases are higher."""
+    rows, is_case = np.concatenate([m.rows for m in markers.values()]), panel.study.is_case
+    numbers = np.repeat(range(len(markers)), [len(m.rows) for m in markers.values()])
+    profiles = panel.profiles(rows)
+    controls, cases = profiles[:, ~is_case], profiles[:, is_case]
+    t = power(profiles, is_case) * np.sign(cases.mean(axis=1) - controls.mean(axis=1))
+    columns = {
+        "gene": panel.symbols[rows],
+        "gene_id": panel.genes[rows],
+        "row": [panel.study.names[row] for row in rows],
+        "marker": np.array(list(markers), object)[numbers],
+        "direction": np.select([t > 0, t < 0], ["up", "down"], "none"),
+        "t": t,
+    }
+    for name, group in ("control", controls), ("case", cases):
+        columns |= {f"{name}_mean": group.mean(axis=1), f"{name}_sd": group.std(axis=1, ddof=1)}
+    return pd.DataFrame(columns).iloc[np.lexsort((-abs(t), numbers))].reset_index(drop=True)
 
 
-def _by_change(panel: Panel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows, most changed first, and Welch's t of each, positive if it is higher in cases."""
-    profiles, is_case = panel.profiles(rows), panel.study.is_case
-    z_scores = Scaling.fit(profiles)(profiles)
-    changes = power(profiles, is_case) * np.sign(z_scores[:, is_case].sum(axis=1))
-    order = np.argsort(-abs(changes), kind="stable")
-    return rows[order], changes[order]
+def _marker_table(
+    found: Discoveries, method: Method, settings: SubnetworksSettings
+) -> pd.DataFrame:
+    panel, markers = found.panel, found.whole[method]
+    genes = _gene_table(panel, markers)
+    by_marker = genes.assign(up=genes["t"] > 0, down=genes["t"] < 0).groupby("marker", sort=False)
+    columns = {
+        "score": [marker.score for marker in markers.values()],
+        "power": power(activity_of(panel, markers, method, settings), panel.study.is_case),
+        "size": by_marker.size(),
+        "up": by_marker["up"].sum(),
+        "down": by_marker["down"].sum(),
+        "genes": by_marker["gene"].agg(", ".join),
+        "gene_ids": by_marker["gene_id"].agg(", ".join),
+    }
+    return pd.DataFrame(columns).reset_index()
+
+
+def _edge_table(panel: Panel, markers: Markers) -> pd.DataFrame:
+    """The interactions within each marker, each once."""
+    network, edges = panel.network, []
+    a, b = network.rows.repeat(np.diff(network.starts)), network.rows[network.ends]
+    for name, (rows, _) in markers.items():
+        is_within = np.isin(a, rows) & np.isin(b, rows) & (a < b)
+        edges += [(name, *ends) for ends in panel.genes[np.c_[a[is_within], b[is_within]]]]
+    return pd.DataFrame(edges, columns=["marker", "a", "b"])
 
 
 def _enrichment_table(panel: Panel, markers: Markers, sources: Sequence[GeneSets]) -> pd.DataFrame:
@@ -224,45 +217,12 @@ def _enrichment_table(panel: Panel, markers: Markers, sources: Sequence[GeneSets
     return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
 
 
-def _power_table(experiments: list[_Experiment], cohorts: list[Discoveries]) -> pd.DataFrame:
-    powers = [(one.key, power(one.activity, one.panel.study.is_case)) for one in experiments]
-    for found in cohorts:
-        name = found.panel.name
-        powers.append(((SHUFFLED, np.nan, name, name), found.shuffled_powers))
-    records = [
-        (*key, top, total / top)
-        for key, values in powers
-        for top, total in enumerate(np.sort(values)[::-1].cumsum(), 1)
-    ]
-    return pd.DataFrame(records, columns=[*_KEY, "top", "mean_power"])
-
-
-def _accuracy_tables(experiments: list[_Experiment], folds: int) -> tuple[pd.DataFrame, ...]:
-    """The mean AUC, that of each fold, and the error at each true-positive rate."""
-    means, by_fold, errors = [], [], []
-    for experiment in (one for one in experiments if one.tests):
-        key, tests = experiment.key, experiment.tests
-        by_fold += [(*key, f.repeat, f.number, p.markers, p.selected, p.auc) for f, p in tests]
-        areas, markers, selected = np.array([(p.auc, p.markers, p.selected) for _, p in tests]).T
-        means.append((*key, areas.mean(), *interval(areas, folds), markers.mean(), selected.mean()))
-        if markers.any():  # Folds are pooled: one alone has too few cases for a curve.
-            samples = np.concatenate([fold.test for fold, _ in tests])
-            standings = np.concatenate([performance.standings for _, performance in tests])
-            curve = error_curve(standings, experiment.panel.study.is_case[samples])
-            errors += [(*key, *point) for point in np.c_[TRUE_POSITIVE_RATES, curve]]
-    return (
-        pd.DataFrame(means, columns=[*_KEY, "auc", "low", "high", "markers", "selected"]),
-        pd.DataFrame(by_fold, columns=[*_KEY, "repeat", "fold", "markers", "selected", "auc"]),
-        pd.DataFrame(errors, columns=[*_KEY, "true_positive_rate", "error"]),
-    )
-
-
-def _overlap_table(cohorts: list[Discoveries]) -> pd.DataFrame:
+def _overlap_table(searched: list[Discoveries]) -> pd.DataFrame:
     """The genes that a method's markers cover in both of two cohorts."""
     records = []
-    for method in cohorts[0].whole if len(cohorts) == 2 else ():
+    for method in searched[0].whole if len(searched) == 2 else ():
         first, second = (
-            set(found.panel.genes[gathered(found.whole[method].values())[0]]) for found in cohorts
+            set(found.panel.genes[gathered(found.whole[method].values())[0]]) for found in searched
         )
         shared = len(first & second)
         share = shared / max(len(first | second), 1)
@@ -273,10 +233,8 @@ def _overlap_table(cohorts: list[Discoveries]) -> pd.DataFrame:
 
 def _gene_list(panel: Panel, markers: Markers) -> GeneList:
     """By the matrix's own ids. The search could choose only genes with a measured partner."""
-    id_of, record = (
-        dict(zip(panel.loaded.names, panel.loaded.ids, strict=True)),
-        panel.loaded.choosers(),
-    )
+    loaded, record = panel.loaded, panel.loaded.choosers()
+    id_of = dict(zip(loaded.names, loaded.ids, strict=True))
 
     def ids(rows: np.ndarray) -> list[str]:
         return list(dict.fromkeys(id_of[panel.study.names[row]] for row in rows))
@@ -285,23 +243,7 @@ def _gene_list(panel: Panel, markers: Markers) -> GeneList:
         "the subnetworks",
         ids(np.concatenate([marker.rows for marker in markers.values()])),
         ids(panel.network.rows),
-        panel.loaded.annotation,
+        loaded.annotation,
         chosen_with=record[CHOSEN_WITH],
         fingerprints=record[FINGERPRINTS],
-    )
-
-
-def _summary(panel: Panel, settings: SubnetworksSettings) -> CohortSummary:
-    study = panel.study
-    controls, cases = np.bincount(study.is_case).tolist()
-    return CohortSummary(
-        name=panel.name,
-        controls=controls,
-        cases=cases,
-        label=study.outcome.name,
-        classes=study.classes,
-        coverage=panel.coverage,
-        why_untested=_why_untested(panel, settings),
-        confounders=confounders(study, study.outcome),
-        left_out=study.left_out,
     )

@@ -47,16 +47,6 @@ class Network:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def edges_within(self, rows: np.ndarray) -> list[tuple[int, int]]:
-        """The edges among some of the measured genes, each once."""
-        genes = np.flatnonzero(np.isin(self.rows, rows))
-        return [
-            (int(self.rows[a]), int(self.rows[b]))
-            for a in genes
-            for b in np.intersect1d(self.ends[self.starts[a] : self.starts[a + 1]], genes)
-            if a < b
-        ]
-
 
 class Marker(NamedTuple):
     rows: np.ndarray  # Those of its genes.

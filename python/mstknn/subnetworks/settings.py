@@ -69,12 +69,7 @@ class SearchSettings(Settings):
     shortest: int = fields.whole(
         5, "The fewest genes in the paths that subnetworks are built from.", 2, LONGEST_PATH
     )
-    longest: int = fields.whole(
-        LONGEST_PATH,
-        "The most genes in the paths that subnetworks are built from.",
-        2,
-        LONGEST_PATH,
-    )
+    longest: int = fields.whole(LONGEST_PATH, "The most genes in those paths.", 2, LONGEST_PATH)
     beam: int = fields.whole(
         20, "How many paths the search keeps for each last gene and length.", most=2**31 - 1
     )
