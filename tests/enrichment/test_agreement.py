@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mstknn.genes.agreement import KnownSets
+from mstknn.genes.terms import KnownSets
 
 groups = st.lists(st.frozensets(st.sampled_from("ABCDEFGHIJKL"), min_size=2), max_size=6)
 

@@ -14,7 +14,7 @@ from figure_text import unreadable
 from mstknn import InputError
 from mstknn import subpathways as analysis
 from mstknn.genes.lists import own_list
-from mstknn.io.knowledge.interactions import Pathway
+from mstknn.io.knowledge.pathways import Pathway
 from mstknn.subpathways.drawing import excerpt, places, structure_figure
 from mstknn.subpathways.wording import describe_structure
 

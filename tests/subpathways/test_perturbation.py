@@ -11,7 +11,7 @@ from scipy import stats
 
 from mstknn import InputError, _subpathways
 from mstknn.io import read_annotation
-from mstknn.io.knowledge.interactions import Pathway
+from mstknn.io.knowledge.pathways import Pathway
 from mstknn.subpathways import propagation
 from mstknn.subpathways.graph import meta_pathway
 from mstknn.subpathways.perturbation import perturb

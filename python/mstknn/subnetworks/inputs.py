@@ -216,8 +216,8 @@ def _panel(name: str, loaded: Study, knowledge: _Knowledge, settings: Subnetwork
         why_untested = "`folds=0` holds no samples out, and noise would yield subnetworks too"
     cohort = Cohort(
         name=name,
-        controls=np.count_nonzero(~study.is_case),
-        cases=np.count_nonzero(study.is_case),
+        controls=int((~study.is_case).sum()),
+        cases=int(study.is_case.sum()),
         label=study.outcome.name,
         classes=study.classes,
         coverage=Coverage(len(names), translated, *sizes),

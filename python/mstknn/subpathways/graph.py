@@ -16,9 +16,8 @@ from mstknn._support.options import split_names
 from mstknn._support.settings import takes
 from mstknn.genes.matching import id_kind
 from mstknn.io import Annotation, read_annotation
-from mstknn.io.knowledge.interactions import COMPOUND_PREFIXES, SUBTYPES, Edge, Pathway
 from mstknn.io.knowledge.mirna import is_mirna, read_mirna
-from mstknn.io.knowledge.pathways import read_pathways
+from mstknn.io.knowledge.pathways import COMPOUND_PREFIXES, SUBTYPES, Edge, Pathway, read_pathways
 from mstknn.subpathways.settings import MetaPathwaySettings
 
 _BITS = {name: 1 << place for place, name in enumerate(SUBTYPES)}
