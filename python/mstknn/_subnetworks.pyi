@@ -7,8 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mstknn.subnetworks.greedy import Growth
-from mstknn.subnetworks.search import Evidence, Network
+from mstknn.subnetworks.search import Evidence, Growth, Network
 from mstknn.subnetworks.settings import SearchSettings
 
 LONGEST_PATH: int

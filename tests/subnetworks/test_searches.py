@@ -11,7 +11,7 @@ from scipy import stats
 import subnetwork_reference as slow
 from mstknn import InputError, _subnetworks
 from mstknn.study.design import Design
-from mstknn.subnetworks import greedy, search
+from mstknn.subnetworks import search
 from mstknn.subnetworks.search import (
     Evidence,
     LikelihoodRatios,
@@ -183,7 +183,7 @@ def test_a_beam_that_could_not_fit_is_refused():
 @given(seeds, st.integers(12, 70), st.integers(2, 6), st.sampled_from([5, 300]))
 def test_greedy_modules_equal_the_plain_method(seed, samples, largest, hub):
     graph, values, is_case = random_case(seed, genes=20, samples=samples)
-    growth, starts = greedy.Growth(largest, hub), np.arange(20, dtype=np.int32)
+    growth, starts = search.Growth(largest, hub), np.arange(20, dtype=np.int32)
     orders = np.array([starts, np.random.default_rng(seed).permutation(starts)])
     z_scores = stats.zscore(values, axis=1)
     scores, modules = _subnetworks.grow(
@@ -215,7 +215,7 @@ def test_greedy_filters_pass_a_planted_module_and_little_noise():
 
     def passed(subjects=None):
         z_scores = Scaling.fit(values)(values)
-        return greedy.greedy_markers(as_network(graph), z_scores, is_case, Design(subjects), 5, 0)
+        return search.greedy_markers(as_network(graph), z_scores, is_case, Design(subjects), 5, 0)
 
     assert len(passed()) <= 2  # Of 200 starts.
     planted = [20, *list(graph[20])[:3]]
@@ -227,5 +227,5 @@ def test_greedy_filters_pass_a_planted_module_and_little_noise():
 def test_gamma_tail():
     null = np.random.default_rng(0).gamma(4, 0.02, 100)
     fitted = stats.gamma(null.mean() ** 2 / null.var(ddof=1), scale=null.var(ddof=1) / null.mean())
-    assert greedy.gamma_tail(0.15, null) == pytest.approx(fitted.sf(0.15))
-    assert [greedy.gamma_tail(score, np.zeros(9)) for score in (0, 0.1)] == [1, 0]
+    assert search.gamma_tail(0.15, null) == pytest.approx(fitted.sf(0.15))
+    assert [search.gamma_tail(score, np.zeros(9)) for score in (0, 0.1)] == [1, 0]

@@ -24,7 +24,6 @@ from mstknn.study.loading import load_study
 from mstknn.subnetworks import (
     SubnetworkMarkers,
     evaluation,
-    experiments,
     planted_study,
     subnetworks,
 )
@@ -83,8 +82,8 @@ def test_auc_is_at_chance_on_shuffled_classes(study):
 
 def test_no_search_sees_its_test_samples_or_their_subjects(study, monkeypatch):
     seen, tested = [], []
-    discover, evaluate = experiments.discover, evaluation.evaluate
-    monkeypatch.setattr(experiments, "discover", lambda *a: seen.append(a[1]) or discover(*a))
+    discover, evaluate = evaluation.discover, evaluation.evaluate
+    monkeypatch.setattr(evaluation, "discover", lambda *a: seen.append(a[1]) or discover(*a))
     monkeypatch.setattr(evaluation, "evaluate", lambda *a: tested.append(a[2]) or evaluate(*a))
     paired = replace(study, samples=study.samples.assign(person=np.arange(80) // 2))
     analyse(paired, subject="person", folds=4, repeats=2, threads=1)
@@ -94,7 +93,7 @@ def test_no_search_sees_its_test_samples_or_their_subjects(study, monkeypatch):
 
 
 def test_an_interruption_stops_the_searches_that_are_running(study, monkeypatch):
-    discover, started, stopped = experiments.discover, Event(), []
+    discover, started, stopped = evaluation.discover, Event(), []
 
     def interrupted_or_endless(panel, samples, *rest):
         if len(samples) == 80:
@@ -105,7 +104,7 @@ def test_an_interruption_stops_the_searches_that_are_running(study, monkeypatch)
             any(not discover(panel, samples, *rest) for _ in range(1000))
         stopped.append(samples)
 
-    monkeypatch.setattr(experiments, "discover", interrupted_or_endless)
+    monkeypatch.setattr(evaluation, "discover", interrupted_or_endless)
     with pytest.raises(KeyboardInterrupt):
         analyse(study, folds=3, threads=2)
     assert stopped

@@ -222,4 +222,4 @@ def test_figures_can_be_read_and_agree_with_the_verdict(name):
     )
     report = found.report()
     assert [text for figure in report.figures.values() for text in unreadable(figure)] == []
-    assert ("None reaches the dotted line" in report.files()["report.html"]) == (name == "noise")
+    assert ("None reaches the dashed line" in report.files()["report.html"]) == (name == "noise")

@@ -51,6 +51,10 @@ _STYLE: dict[Any, Any] = {
     "text.usetex": False,
 }
 
+# Where a label may go from its point, best first: above, below, to the sides, and the corners.
+_DIRECTIONS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+_GAP_POINTS = 1.5
+
 P = ParamSpec("P")
 Node = TypeVar("Node", bound=Hashable)
 
@@ -106,9 +110,13 @@ def plotted(draw: Callable[[Axes], object], ax: "Axes | None") -> Axes:
 
 def svg_text(figure: Drawing) -> str:
     """The same text for the same figure, whenever it is made."""
-    text = io.StringIO()
-    with _style():
-        figure.savefig(text, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    from matplotlib.backends.backend_svg import FigureCanvasSVG
+
+    text, canvas, dpi = io.StringIO(), figure.canvas, figure.dpi
+    figure.set_dpi(150)  # Of what is rasterised.
+    with _style():  # `savefig` would draw everything twice.
+        FigureCanvasSVG(figure).print_svg(text, metadata={"Date": None, "Creator": None})
+    figure.set(canvas=canvas, dpi=dpi)
     return "\n".join(map(printable, text.getvalue().split("\n")))  # XML forbids control characters.
 
 
@@ -176,8 +184,6 @@ def draw_network(
     """Nodes at their (x, y) places, styled as by `scatter`, whose result serves a colour bar."""
     from matplotlib.collections import LineCollection
 
-    from mstknn.pages.labels import label_points
-
     lines = [(places[a], places[b]) for a, b in edges]
     style = {"colors": "#b5b5b5", "linewidths": 0.8, "zorder": 1, **(edge_style or {})}
     axes.add_collection(LineCollection(lines, **style))
@@ -185,12 +191,67 @@ def draw_network(
     style = {"s": 70, "edgecolors": "#444444", "linewidths": 0.5, "zorder": 2, **node_style}
     nodes = axes.scatter(points[:, 0], points[:, 1], **style)
     if labels:
-        order = [*labels, *(node for node in places if node not in labels)]
-        radii = dict(
-            zip(places, np.sqrt(np.broadcast_to(style["s"], len(places))) / 2, strict=True)
-        )
-        names = [shortened(labels.get(node, "")) for node in order]
-        label_points(axes, [places[n] for n in order], names, [radii[n] for n in order])
+        names = [shortened(labels.get(node, "")) for node in places]
+        label_points(axes, points, names, np.sqrt(style["s"]) / 2)
     axes.margins(0.12)
     axes.set_axis_off()
     return nodes
+
+
+def label_points(
+    axes: Axes,
+    points: ArrayLike,
+    labels: Sequence[str],
+    radii: ArrayLike = 4.5,
+    urls: Sequence[str | None] | None = None,
+) -> None:
+    """Write each label beside its point, where it covers no other text.
+
+    Put the most important first: a label with no room is not drawn. An empty label only keeps
+    others off its point. `radii` are those of the points' symbols, in typographic points.
+    """
+    from matplotlib.artist import Artist
+
+    style: dict[str, Any] = {"ha": "center", "va": "center", "size": 7, "in_layout": False}
+    places = np.asarray(points, float).reshape(-1, 2)
+    texts = [
+        axes.annotate(label, (x, y), (0, 0), textcoords="offset points", url=url, **style)
+        for label, (x, y), url in zip(labels, places, urls or [None] * len(labels), strict=True)
+    ]
+
+    class Placing(Artist):
+        """Acts each time that the figure is drawn, since only then is the layout known."""
+
+        def draw(self, renderer: Any) -> None:
+            _place_labels(axes, texts, places, np.broadcast_to(radii, len(labels)), renderer)
+
+    axes.add_artist(Placing()).set(zorder=0, in_layout=False)  # Before the labels themselves.
+
+
+def _place_labels(
+    axes: Axes, texts: list[Any], places: np.ndarray, radii: np.ndarray, renderer: Any
+) -> None:
+    """Boxes are left, bottom, right and top, in pixels."""
+    pixels, frame = renderer.points_to_pixels(1.0), axes.bbox
+    centres, radii = axes.transData.transform(places), radii[:, None] * pixels
+    symbols = np.hstack([centres - radii, centres + radii])
+    fixed = {*axes.texts, axes.title}.difference(texts)
+    taken = np.array([text.get_window_extent(renderer).extents for text in fixed])
+    for text, centre, radius in zip(texts, centres, radii, strict=True):
+        text.set_visible(True)
+        half = np.array(text.get_window_extent(renderer).size) / 2
+        offsets = _DIRECTIONS * (half + radius + _GAP_POINTS * pixels)
+        boxes = np.hstack([centre + offsets - half, centre + offsets + half])
+        is_within = np.all((boxes[:, :2] >= frame.min) & (boxes[:, 2:] <= frame.max), axis=1)
+        is_free = is_within & (_overlaps(boxes, taken) == 0)
+        text.set_visible(text.get_text() != "" and is_free.any())
+        if text.get_visible():
+            best = np.where(is_free, _overlaps(boxes, symbols), np.inf).argmin()
+            text.set_position(offsets[best] / pixels)
+            taken = np.vstack([taken, boxes[best]])
+
+
+def _overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """How many of the others each box meets."""
+    meets = (boxes[:, None, :2] < others[:, 2:]) & (boxes[:, None, 2:] > others[:, :2])
+    return meets.all(axis=2).sum(axis=1)

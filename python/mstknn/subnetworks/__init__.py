@@ -1,8 +1,7 @@
 """Subnetwork markers in a protein interaction network. See docs/pathways.md.
 
 `inputs` gives cohorts, network and gene sets one kind of gene id. `search` finds the markers, and
-`experiments` repeats that in each fold, beside rivals such as those of `greedy`. `evaluation`
-tests markers on held-out samples, and `run` does it all.
+`evaluation` repeats that in each fold and tests them on held-out samples. `run` does it all.
 """
 
 import lazy_loader

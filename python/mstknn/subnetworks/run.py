@@ -16,7 +16,7 @@ from mstknn.io import GeneSets
 from mstknn.io.text.lists import CHOSEN_WITH
 from mstknn.stats.statistics import LEVEL
 from mstknn.subnetworks import evaluation
-from mstknn.subnetworks.experiments import Discoveries, Markers, Method, activity_of, discover_all
+from mstknn.subnetworks.evaluation import Discoveries, Markers, Method, activity_of, discover_all
 from mstknn.subnetworks.inputs import Panel, read_inputs
 from mstknn.subnetworks.result import Subnetworks
 from mstknn.subnetworks.search import Marker, gathered, no_path, power

@@ -5,7 +5,7 @@
 
 `graph` merges pathways and miRNAs, and `changes` reads a contrast. `propagation` passes changes
 along edges, and `perturbation` compares the outcome with that of shuffles. `extraction` grows and
-tests `structures` of significant nodes, and `terms` says what they mean. `run` does it all.
+tests structures of significant nodes, and `terms` says what they mean. `run` does it all.
 """
 
 import lazy_loader

@@ -1,13 +1,13 @@
 from .drawing import xgmml as xgmml
+from .extraction import Extraction as Extraction
+from .extraction import Structure as Structure
 from .extraction import extract as extract
 from .generated import example as example
 from .graph import MetaPathway as MetaPathway
 from .graph import meta_pathway as meta_pathway
 from .perturbation import Perturbation as Perturbation
 from .perturbation import perturb as perturb
-from .result import Subpathways as Subpathways
-from .result import report as report
+from .run import Subpathways as Subpathways
+from .run import report as report
 from .run import subpathways as subpathways
 from .settings import Query as Query
-from .structures import Extraction as Extraction
-from .structures import Structure as Structure

@@ -206,7 +206,7 @@ class SubpathwaysSettings(SearchOptions, Preparation, ContrastInput):
     VERB = "subpathways"
     WRITES = (
         *("structures.tsv", "pathways.tsv", "nodes.tsv", "edges.tsv", "terms.tsv"),
-        *("disease_genes.tsv", "features.txt", "measured.txt", "pathways.svg", "calibration.svg"),
+        *("disease_genes.tsv", "features.txt", "measured.txt", "pathways.svg"),
         *("structure-S*.svg", "structure-S*.xgmml"),
     )
     PANEL = "Gene sets"

@@ -17,8 +17,8 @@ from mstknn.io import GeneSets
 from mstknn.io.text.lists import read_list
 from mstknn.pages.terms import SMALLEST_P
 from mstknn.stats.statistics import LEVEL
+from mstknn.subpathways.extraction import Extraction
 from mstknn.subpathways.perturbation import Perturbation
-from mstknn.subpathways.structures import Extraction
 
 
 class Enricher:
@@ -47,13 +47,6 @@ class Enricher:
         found = self._terms.test(nodes["name"][nodes["kind"] == "gene"], 1, LEVEL)
         found[["p", "adjusted_p"]] = found[["p", "adjusted_p"]].clip(lower=SMALLEST_P)
         return found[3 * found["overlap"] >= found["list_size"]].reset_index(drop=True)
-
-
-def term_titles(terms: pd.DataFrame) -> pd.Series:
-    """What to call each term: its description, where the term is a mere accession."""
-    is_code = terms["term"].astype(str).str.fullmatch(r"[A-Za-z:_-]{0,8}\d{3,}")
-    has_words = terms["description"].astype(str).str.match(r"(?!https?:|NA$).")
-    return terms["term"].mask(is_code & has_words, terms["description"])
 
 
 def _by_name(sets: GeneSets, perturbation: Perturbation) -> GeneSets:

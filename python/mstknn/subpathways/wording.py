@@ -4,9 +4,9 @@ import numpy as np
 
 from mstknn._support.notes import counted, listing
 from mstknn.pages.page import Caution, Column, Finding
-from mstknn.pages.verdict import Verdict, verdict
+from mstknn.pages.verdict import Status, Verdict, untested, verdict
 from mstknn.stats.statistics import LEVEL
-from mstknn.subpathways.structures import Extraction, Structure
+from mstknn.subpathways.extraction import Extraction, Structure
 
 _P_VALUES = {"calibrated_p": "a calibrated p", "holm_p": "a Holm p", "p": "a combined p"}
 
@@ -19,24 +19,21 @@ STRUCTURE = (
     "node, its root."
 )
 CHANCE = (
-    "A structure must stand out from fold changes scattered over the genes at random. Genes that "
-    "are merely co-expressed can do that, so with a matrix it must also hold a node that differs "
-    "between the classes more than any node does when they are shuffled."
+    "A structure's nodes are chosen for their small p, so it must beat the best that the same "
+    "search finds in fold changes scattered at random. Co-expressed genes can do that, so with a "
+    "matrix it must also hold a node that differs between the classes more than any node does "
+    "when they are shuffled."
 )
 KEY = (
     "Red nodes are pushed up (activated) in the cases, and blue ones down (inhibited). The root, "
     "where the search started, has a thick ring. An arrow passes a change on, a bar reverses it, "
     "and a dashed line that ends in a ring has no known sign."
 )
+STATE = Column("State", "Activated if its nodes are pushed up on the whole, and inhibited if down.")
 _STRUCTURE_COLUMNS = {
     "structure": Column("Id"),
-    "calibrated_p": Column(
-        "Calibrated p",
-        "The share of shuffles in which anything does as well. Judge by it.",
-    ),
-    "state": Column(
-        "State", "Activated if its nodes are pushed up on the whole, and inhibited if down."
-    ),
+    "calibrated_p": Column("Calibrated p", "The share of shuffles in which anything does as well."),
+    "state": STATE,
     "type": Column(
         "Type",
         "A path is one chain from the root. A neighbourhood is the root and the nodes one step "
@@ -57,14 +54,6 @@ NODE_COLUMNS = {
     "p": Column("p", "The share of shuffles that perturb it as much. It is not adjusted."),
     "perturbation": Column("Perturbation", "Its own change plus what reaches it."),
     "log2fc": Column("log2 fold change", "Blank if it was not measured."),
-}
-TERM_COLUMNS = {
-    "term": Column("Term", "A pathway or gene set."),
-    "adjusted_p": Column("Adjusted p", "Allowing for all terms of its source."),
-    "overlap": Column("Genes shared", "With the structure."),
-    "size": Column("Size of term", "Its genes in any pathway."),
-    "genes": Column("Genes"),
-    "source": Column("Source"),
 }
 
 
@@ -116,7 +105,7 @@ def _verdict(extraction: Extraction) -> Verdict:
     why = contrast.why_untested
     if query.filter != "calibrated" and passing["calibrated_p"].min() > LEVEL:
         why = "this `filter` is no test, and no structure passes the calibrated one"
-    return verdict(True, found=found, nothing="", why_untested=why, best=found if why else "")
+    return untested(why, found) if why else Verdict(found, Status.FOUND)
 
 
 def _nothing(extraction: Extraction, searched: str, name: str) -> str:

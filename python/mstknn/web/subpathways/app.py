@@ -17,10 +17,10 @@ from dash.exceptions import PreventUpdate
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
-from mstknn.pages.tables import tsv_text
+from mstknn.pages.tables import cell_text, tsv_text
 from mstknn.subpathways.drawing import xgmml
+from mstknn.subpathways.extraction import Extraction, Structure
 from mstknn.subpathways.settings import FILTERS
-from mstknn.subpathways.structures import Extraction, Structure
 from mstknn.web.server import CONNECTION_SCRIPT
 from mstknn.web.subpathways import layout
 from mstknn.web.subpathways.workbench import LABELS, Workbench, for_page, query_in, recorded
@@ -136,9 +136,8 @@ def _connect_search(app: Dash, bench: Workbench) -> None:
             raise PreventUpdate
         try:
             job = bench.ask(*query_in(asked))
-            if not wait(
-                [job.result], _WAIT_SECONDS * ("asked.data" in ctx.triggered_prop_ids)
-            ).done:
+            is_new = "asked.data" in ctx.triggered_prop_ids
+            if not wait([job.result], _WAIT_SECONDS if is_new else 0).done:
                 # Without a value the bar only shows activity, as it should while the job queues.
                 return no_update, polls + 1, False, f"{job.share:.3f}" if job.share else None, ""
             job.result.result()
@@ -179,8 +178,8 @@ def _connect_results(app: Dash, bench: Workbench) -> None:
             raise PreventUpdate
         structures = answer(address)[1].structures
         kept = layout.narrowed(structures, request["filterModel"], request["sortModel"])
-        rows = layout.structure_rows(kept[request["startRow"] : request["endRow"]])
-        count = f"{len(kept):,} of {len(structures):,}" + ". Click one to open it." * bool(rows)
+        rows = kept[request["startRow"] : request["endRow"]].map(cell_text).to_dict("records")
+        count = f"{len(kept):,} of {len(structures):,}{'. Click one to open it.' if rows else ''}"
         return {"rowData": rows, "rowCount": len(kept)}, count
 
     @app.callback(

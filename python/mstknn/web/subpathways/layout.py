@@ -14,21 +14,17 @@ from dash import dcc, html
 from mstknn._support.notes import listing
 from mstknn.pages.page import Caution
 from mstknn.pages.tables import Column, cell_text
+from mstknn.pages.terms import ENRICHMENT_COLUMNS, term_columns
 from mstknn.subpathways import wording
-from mstknn.subpathways.drawing import EDGE_COLOURS, colours, excerpt, pixels
+from mstknn.subpathways.drawing import EDGE_COLOURS, excerpt, on_screen
+from mstknn.subpathways.extraction import Extraction, Structure
 from mstknn.subpathways.perturbation import Perturbation
-from mstknn.subpathways.settings import Query
-from mstknn.subpathways.structures import Extraction, Structure
-from mstknn.subpathways.terms import term_titles
-from mstknn.web.subpathways.workbench import (
-    LABELS,
-    NODE_THRESHOLDS,
-    Workbench,
-    for_page,
-    settings_in,
-)
+from mstknn.web.subpathways import workbench
+from mstknn.web.subpathways.workbench import LABELS, NODE_THRESHOLDS, Workbench, for_page
 
 TITLE = "Perturbed subpathways"
+_STEPS = "Choose a contrast, tick some starting nodes if you wish, and press Find subpathways."
+_STALE = "The settings have changed since this answer. Press Find subpathways to update it."
 _POLL_MILLISECONDS = 300
 _CHOICES = {
     "node_p": {str(p): str(p) for p in NODE_THRESHOLDS},
@@ -74,62 +70,42 @@ AT_MOST = "lessThanOrEqual"
 
 def page(bench: Workbench, address: str) -> html.Div:
     """With the controls set as the address says. If it names a contrast, the search starts."""
-    settings = settings_in(address)
+    settings = workbench.settings_in(address)
     named = settings["contrast"]
     settings["contrast"] = named if named in bench.contrasts else next(iter(bench.contrasts))
     nodes = node_rows(bench.contrasts[settings["contrast"]])
     ticked = [row for row in nodes if row["id"] in settings["nodes"]]
     absent = sorted(set(settings["nodes"]) - {row["id"] for row in ticked})
-    absent += [named] * (named not in (None, *bench.contrasts))
+    if named not in (None, *bench.contrasts):
+        absent.append(named)
     problem = f"The address names what this server has not loaded: {listing(absent)}."
     starts = named is not None and not absent
+    contrasts = dcc.Dropdown(
+        [*bench.contrasts], settings["contrast"], id="contrast", clearable=False
+    )
     controls = [
         html.H1(TITLE),
-        html.Div(
-            [
-                html.Label(LABELS["contrast"], htmlFor="contrast"),
-                dcc.Dropdown(
-                    list(bench.contrasts), settings["contrast"], id="contrast", clearable=False
-                ),
-            ],
-            className="field",
-        ),
+        _labelled("contrast", contrasts),
         html.Div(about(bench, settings["contrast"]), id="about", className="hint"),
         *_node_list(nodes, ticked),
-        *(_field(name, settings[name]) for name in _HELP),
+        *(_labelled(name, _control(name, settings[name])) for name in _HELP),
         html.Footer(html.Button("Find subpathways", id="run", n_clicks=int(starts))),
     ]
+    introduction = _paragraphs([_STEPS, wording.PERTURBATION, wording.STRUCTURE])
     results = [
         html.P(problem if absent else "", id="error", className="error", role="alert"),
         html.Label(["Searching… ", html.Progress(id="progress", max="1")], id="busy", hidden=True),
-        html.P(
-            "The settings have changed since this answer. Press Find subpathways to update it.",
-            id="stale",
-            className="caution",
-            role="status",
-            hidden=True,
-        ),
-        html.Div([html.Div(introduction(), id="answer"), html.Div(id="structure")], id="results"),
+        html.P(_STALE, id="stale", className="caution", role="status", hidden=True),
+        html.Div([html.Div(introduction, id="answer"), html.Div(id="structure")], id="results"),
     ]
-    return html.Div(
-        [
-            html.Aside(controls),
-            html.Main(results),
-            *(dcc.Store(name) for name in ("wanted", "asked", "answered", "open")),
-            dcc.Interval("poll", _POLL_MILLISECONDS, n_intervals=0, max_intervals=0),
-        ],
-        className="page",
-    )
+    stores = [dcc.Store(name) for name in ("wanted", "asked", "answered", "open")]
+    poll = dcc.Interval("poll", _POLL_MILLISECONDS, n_intervals=0, max_intervals=0)
+    return html.Div([html.Aside(controls), html.Main(results), *stores, poll], className="page")
 
 
 def about(bench: Workbench, name: str) -> list[html.P]:
     contrast = bench.contrast(name).contrast
     return _paragraphs([f"{contrast.counts()}.", *map(Caution, contrast.doubts())])
-
-
-def introduction() -> list[html.P]:
-    steps = "Choose a contrast, tick some starting nodes if you wish, and press Find subpathways."
-    return _paragraphs([steps, wording.PERTURBATION, wording.STRUCTURE])
 
 
 def answer(contrast: str, found: Extraction) -> html.Div:
@@ -140,20 +116,12 @@ def answer(contrast: str, found: Extraction) -> html.Div:
     ]
     if len(found.structures):
         columns = wording.structure_columns(found)
+        defined = [_structure_column(name, column, found) for name, column in columns.items()]
+        selection = {"mode": "singleRow", "checkboxes": False, "enableClickSelection": True}
+        options = {"rowSelection": selection, "maxConcurrentDatasourceRequests": 1}
+        size = {"height": f"{min(len(found.structures), 7) * 26 + 90}px"}
         grid = _grid(
-            "structures",
-            [_structure_column(name, column, found) for name, column in columns.items()],
-            "structure",
-            {
-                "rowSelection": {
-                    "mode": "singleRow",
-                    "checkboxes": False,
-                    "enableClickSelection": True,
-                },
-                "maxConcurrentDatasourceRequests": 1,
-            },
-            rowModelType="infinite",
-            style={"height": f"{min(len(found.structures), 7) * 26 + 90}px"},
+            "structures", defined, "structure", options, rowModelType="infinite", style=size
         )
         title = html.H2(["Structures ", html.Small(id="count", role="status")])
         parts += [html.Header([title, *_download("tsv", "Download all")]), grid]
@@ -192,8 +160,8 @@ def _terms(terms: pd.DataFrame) -> list[Any]:
     title = html.H2("Enrichment")
     if terms.empty:
         return [title, html.P("No pathway or gene set is enriched in this structure.", id="terms")]
-    columns = wording.TERM_COLUMNS
-    rows = terms.assign(term=term_titles(terms))[list(columns)].itertuples(index=False)
+    columns = term_columns(terms, ENRICHMENT_COLUMNS)
+    rows = terms[list(columns)].itertuples(index=False)
     head = html.Thead(html.Tr([html.Th(column.title) for column in columns.values()]))
     body = html.Tbody([html.Tr([html.Td(cell_text(cell)) for cell in row]) for row in rows])
     return [
@@ -217,34 +185,19 @@ def _node_list(nodes: Rows, ticked: Rows) -> list[Any]:
         "tabToNextHeader": _LEAVE_GRID,
         "headerHeight": 38,
     }
+    style = {"height": "100%", "position": "absolute"}
+    grid = _grid("nodes", columns, "id", options, rowData=nodes, selectedRows=ticked, style=style)
+    search = dcc.Input(id="find", type="search", placeholder="Find by name")
     return [
-        html.Div(
-            [
-                html.Label(LABELS["nodes"], htmlFor="find"),
-                dcc.Input(id="find", type="search", placeholder="Find by name"),
-                html.Small(id="found", role="status"),
-            ],
-            className="field",
-        ),
-        html.Div(
-            _grid(
-                "nodes",
-                columns,
-                "id",
-                options,
-                rowData=nodes,
-                selectedRows=ticked,
-                style={"height": "100%", "position": "absolute"},
-            ),
-            className="nodes",
-        ),
+        _labelled("nodes", search, html.Small(id="found", role="status")),
+        html.Div(grid, className="nodes"),
         html.P([html.Span(id="chosen"), " ", html.Button("Clear", id="clear", className="link")]),
         html.P(wording.PERTURBATION, className="hint"),
     ]
 
 
 def _settings_text(contrast: str, found: Extraction) -> str:
-    query: Query = found.query
+    query = found.query
     names = found.perturbation.nodes["name"][found.perturbation.require(query.nodes)]
     values = {"contrast": contrast}
     values |= {"nodes": listing(names)} if query.nodes else {"pathway_p": f"{query.pathway_p:g}"}
@@ -297,13 +250,15 @@ def _grid(
     )
 
 
-def _field(name: str, value: str) -> html.Div:
+def _control(name: str, value: str) -> Any:
     if name in _CHOICES:
-        control: Any = dcc.RadioItems(_CHOICES[name], value, inline=True, id=name)
-    else:
-        control = dcc.Input(id=name, value=value)
-    label = html.Label(LABELS[name], htmlFor=name)
-    return html.Div([label, control], className="field", title=_HELP[name])
+        return dcc.RadioItems(_CHOICES[name], value, inline=True, id=name)
+    return dcc.Input(id=name, value=value)
+
+
+def _labelled(name: str, control: Any, *more: Any) -> html.Div:
+    label = html.Label(LABELS[name], htmlFor=control.id)
+    return html.Div([label, control, *more], className="field", title=_HELP.get(name))
 
 
 def _meanings(columns: Iterable[Column], first: str) -> html.P:
@@ -313,7 +268,7 @@ def _meanings(columns: Iterable[Column], first: str) -> html.P:
 
 def _paragraphs(lines: Iterable[str | Caution]) -> list[html.P]:
     return [
-        html.P(for_page(str(line)), className="caution" * isinstance(line, Caution))
+        html.P(for_page(str(line)), className="caution" if isinstance(line, Caution) else "")
         for line in lines
     ]
 
@@ -347,27 +302,18 @@ def narrowed(table: pd.DataFrame, filters: Mapping[str, Any], order: Rows) -> pd
     return table
 
 
-def structure_rows(structures: pd.DataFrame) -> Rows:
-    return structures.map(cell_text).to_dict("records")
-
-
 def elements(structure: Structure) -> Rows:
     """Nodes go by number, so that no name is ever read as one of Cytoscape's selectors."""
-    nodes, found = structure.nodes, []
-    numbers = {
-        id_: f"{structure.about['structure']}n{n}"
-        for id_, n in zip(nodes["id"], nodes.index, strict=True)
-    }
-    drawn = zip(nodes.to_dict("records"), pixels(structure), colours(structure), strict=True)
-    for place, (node, (x, y), colour) in enumerate(drawn):
-        data = {"id": numbers[node["id"]], "colour": colour, "root": not place}
-        data |= {"name": node["name"], "kind": node["kind"], "about": _describe_node(node)}
-        found.append({"data": data, "position": {"x": x, "y": y}})
+    name, found = structure.about["structure"], []
+    numbers = {id_: f"{name}n{number}" for number, id_ in structure.nodes["id"].items()}
+    for place, node in enumerate(on_screen(structure)):
+        data = {key: node[key] for key in ("name", "kind", "colour")}
+        data |= {"id": numbers[node["id"]], "root": not place, "about": _describe_node(node)}
+        found.append({"data": data, "position": {"x": node["x"], "y": node["y"]}})
     for source, target, weight, _ in structure.edges.itertuples(index=False):
-        data = {"source": numbers[source], "target": numbers[target]}
+        data = {"source": numbers[source], "target": numbers[target], "weight": weight}
         data["id"] = f"{data['source']}-{data['target']}"
-        data["colour"] = EDGE_COLOURS[int(np.sign(weight))]
-        found.append({"data": data | {"weight": weight}})
+        found.append({"data": data | {"colour": EDGE_COLOURS[int(np.sign(weight))]}})
     return found
 
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,11 @@ from mstknn._support.progress import Monitor
 from mstknn._support.spelling import for_shell, respelled
 from mstknn.genes.terms import load_sources
 from mstknn.io.text.cells import to_number
-from mstknn.subpathways.extraction import calibrate, extract
+from mstknn.subpathways.extraction import Extraction, calibrate, extract
 from mstknn.subpathways.generated import example
 from mstknn.subpathways.perturbation import Perturbation
-from mstknn.subpathways.run import LoadedPathways
+from mstknn.subpathways.run import perturber
 from mstknn.subpathways.settings import DIRECTIONS, FILTERS, Query
-from mstknn.subpathways.structures import Extraction
 from mstknn.subpathways.terms import Enricher
 from mstknn.web.settings import ServeSettings
 
@@ -57,15 +57,15 @@ class Workbench:
     def __init__(self, settings: ServeSettings) -> None:
         if settings.demo:
             made = vars(example(settings.seed))
-            own = {name: made[name] for name in ("contrasts", "pathways", "mirna", "gene_sets")}
-            settings = replace(settings, demo=False, **own)
-        pathways, has_sets = LoadedPathways(settings), settings.gene_sets or settings.ontology
+            data = {name: made[name] for name in ("contrasts", "pathways", "mirna", "gene_sets")}
+            settings = replace(settings, demo=False, **data)
+        perturb, has_sets = perturber(settings), settings.gene_sets or settings.ontology
         sources = load_sources(settings.gene_sets, settings.ontology) if has_sets else None
         self.contrasts: dict[str, Perturbation] = {}
         self.enrichers: dict[str, Enricher] = {}
         with each_note_once():
             for name, data in _named(settings.contrasts).items():
-                self.contrasts[name] = pathways.perturbed(data, settings.samples)
+                self.contrasts[name] = perturb(data, settings.samples)
                 self.enrichers[name] = Enricher(self.contrasts[name], sources)
                 with Monitor(settings.progress).stage("Calibrate") as update:
                     calibrate(self.contrasts[name], Query(), settings.threads, update)
@@ -84,9 +84,10 @@ class Workbench:
         perturbation = self.contrast(contrast)
         with self._lock:
             if (job := self._jobs.pop((contrast, query), None)) is None:
-                job = new = Job()
-                new.result = self._queries.submit(
-                    extract, perturbation, query, self._threads, lambda s: self._advance(new, s)
+                job = Job()
+                update = partial(self._advance, job)
+                job.result = self._queries.submit(
+                    extract, perturbation, query, self._threads, update
                 )
             self._jobs[contrast, query] = job
             if len(self._jobs) > REMEMBERED:
@@ -97,15 +98,11 @@ class Workbench:
         """Calibrate the page's other thresholds and directions before anyone asks for them."""
 
         def calibrate_all() -> None:
+            update = partial(self._advance, Job())
             for node_p, name, direction in product(NODE_THRESHOLDS, self.contrasts, DIRECTIONS):
                 query = Query(node_p=node_p, direction=direction)
                 with suppress(InputError):  # Too few permutations; a query will say so.
-                    calibrate(
-                        self.contrasts[name],
-                        query,
-                        self._threads,
-                        lambda s: self._advance(Job(), s),
-                    )
+                    calibrate(self.contrasts[name], query, self._threads, update)
 
         return self._preparing.submit(calibrate_all)
 
