@@ -115,7 +115,8 @@ def svg_text(figure: Drawing) -> str:
     text, canvas, dpi = io.StringIO(), figure.canvas, figure.dpi
     figure.set_dpi(150)  # Of what is rasterised.
     with _style():  # `savefig` would draw everything twice.
-        FigureCanvasSVG(figure).print_svg(text, metadata={"Date": None, "Creator": None})
+        writer: Any = FigureCanvasSVG(figure)
+        writer.print_svg(text, metadata={"Date": None, "Creator": None})
     figure.set(canvas=canvas, dpi=dpi)
     return "\n".join(map(printable, text.getvalue().split("\n")))  # XML forbids control characters.
 

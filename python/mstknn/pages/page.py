@@ -19,7 +19,6 @@ from mstknn._support.notes import listing
 from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings
 from mstknn._support.text import printable
-from mstknn.engine.store.file import with_their_inputs
 from mstknn.genes.lists import GeneList, list_files
 from mstknn.pages.figures import Drawing, svg_text
 from mstknn.pages.tables import Column as Column
@@ -141,6 +140,8 @@ class Report:
 
     def write(self, out: FilePath, force: bool = False, inputs: Sequence[Path] = ()) -> Path:
         """Write everything into a folder, and return the page. `inputs` are never replaced."""
+        from mstknn.engine.store.file import with_their_inputs  # HDF5 loads slowly.
+
         texts = self.files()
         with replacing(out, force, with_their_inputs(inputs)) as folder:
             for name, text in texts.items():
