@@ -24,11 +24,10 @@ from scipy.stats import spearmanr
 import mstknn
 from measuring import Row, Selection, threads
 from modules_panel import FLAWS, PANEL, agreement, flawed, mixed, planted, programme_modules
-from mstknn.engine.budget import Budget
 from mstknn.engine.nodes.source import Nodes
 from mstknn.genes.agreement import KnownSets
 from mstknn.io import read_gene_sets
-from mstknn.modules.finding import find_labels
+from mstknn.modules.finding import module_labels
 from mstknn.modules.source import Source
 from workloads import DATA
 
@@ -57,7 +56,7 @@ _SHUFFLES = 50  # For preservation, in both programs.
 
 def ours(rows: np.ndarray) -> np.ndarray:
     study = mstknn.Study(pd.DataFrame(rows), settings={"scale": "log2"})
-    return find_labels(Source(study, Nodes(study.rows), False, threads()), Budget(None))
+    return module_labels(Source(study, Nodes(study.rows), False, threads()))
 
 
 def wgcna(rows: np.ndarray, size: int = 20) -> np.ndarray:

@@ -31,31 +31,44 @@ Array<T> matrix(int64_t rows, int64_t columns) {
   return Array<T>({rows, columns});
 }
 
+const Products& kernel_at(size_t number) {
+  if (number >= usable_products().size()) throw std::out_of_range("there is no such kernel");
+  return usable_products()[number];
+}
+
+Array<int32_t> nearest(Object from, Object to, bool absolute, int32_t length, int threads,
+                       size_t kernel) {
+  const Units vectors = to_units(from), centres = to_units(to, vectors.width);
+  if (length < 1 || length > centres.count) throw std::invalid_argument("too few centres");
+  auto lists = matrix<int32_t>(vectors.count, length);
+  int32_t* out = lists.mutable_data();
+  released(threads, [&](Workers& workers) {
+    find_nearest(vectors, centres, absolute, length, out, kernel_at(kernel), workers);
+  });
+  return lists;
+}
+
+Array<float> correlate(Object from, Object to, Object listed, int threads, size_t kernel) {
+  const Units vectors = to_units(from), centres = to_units(to, vectors.width);
+  const Shortlists lists = to_shortlists(listed, vectors.count, centres.count);
+  auto correlations = matrix<float>(lists.rows, lists.length);
+  float* out = correlations.mutable_data();
+  released(threads, [&](Workers& workers) {
+    correlate_listed(vectors, centres, lists, out, kernel_at(kernel), workers);
+  });
+  return correlations;
+}
+
 void bind(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Merge, a, b, sign, size, similarity, square);
   module.attr("LENGTH") = kLength;
   module.attr("LANES") = kLanes;
+  module.attr("KERNELS") = usable_products().size();
 
-  module.def("nearest", [](Object from, Object to, bool absolute, int32_t length, int threads) {
-    const Units vectors = to_units(from), centres = to_units(to, vectors.width);
-    if (length < 1 || length > centres.count) throw std::invalid_argument("too few centres");
-    auto nearest = matrix<int32_t>(vectors.count, length);
-    int32_t* out = nearest.mutable_data();
-    released(threads, [&](Workers& workers) {
-      find_nearest(vectors, centres, absolute, length, out, workers);
-    });
-    return nearest;
-  });
-
-  module.def("correlate", [](Object from, Object to, Object listed, int threads) {
-    const Units vectors = to_units(from), centres = to_units(to, vectors.width);
-    const Shortlists lists = to_shortlists(listed, vectors.count, centres.count);
-    auto correlations = matrix<float>(lists.rows, lists.length);
-    float* out = correlations.mutable_data();
-    released(threads,
-             [&](Workers& workers) { correlate_listed(vectors, centres, lists, out, workers); });
-    return correlations;
-  });
+  module.def("nearest", nearest, py::arg("vectors"), py::arg("centres"), py::arg("absolute"),
+             py::arg("length"), py::arg("threads"), py::arg("kernel") = 0);
+  module.def("correlate", correlate, py::arg("vectors"), py::arg("centres"), py::arg("lists"),
+             py::arg("threads"), py::arg("kernel") = 0);
 
   module.def("add", [](Object from, Object listed, Object weight_array, Object to, int threads) {
     const Units vectors = to_units(from);

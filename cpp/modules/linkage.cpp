@@ -28,6 +28,13 @@ struct Offer {
   }
 };
 
+MSTKNN_WITH_AVX2 void mix(const int16_t* a, double a_share, const int16_t* b, double b_share,
+                          std::span<int16_t> mean) {
+  for (size_t i = 0; i < mean.size(); ++i) {
+    mean[i] = int16_t(round_even(a_share * a[i] + b_share * b[i]));
+  }
+}
+
 class Linker {
  public:
   Linker(Units vectors, Shortlists neighbours, bool absolute, int64_t exact_below)
@@ -35,13 +42,17 @@ class Linker {
         absolute_(absolute),
         exact_below_(exact_below),
         groups_(2 * vectors.count - 1),
+        means_(groups_.size()),
         parents_(groups_.size()),
+        last_seen_(groups_.size()),
         live_(vectors.count),
         left_(vectors.count) {
     std::iota(parents_.begin(), parents_.end(), 0);
     std::iota(live_.begin(), live_.end(), 0);
     for (int64_t row = 0; row < vectors.count; ++row) {
+      means_[row] = vectors[row];
       const std::span list(neighbours.entries + row * neighbours.length, neighbours.length);
+      groups_[row].candidates.reserve(list.size());
       std::ranges::copy_if(list, std::back_inserter(groups_[row].candidates),
                            [](int32_t entry) { return entry >= 0; });
     }
@@ -74,39 +85,47 @@ class Linker {
     return group;
   }
 
-  const int16_t* mean(int32_t group) const {
-    return group < vectors_.count ? vectors_[group] : groups_[group].mean.data();
-  }
-
   // Makes a group's offer, and keeps its best candidates.
   void look(int32_t group) {
     if (left_ < 2) return;
-    std::vector<int32_t> others = std::exchange(groups_[group].candidates, {});
-    for (int32_t& other : others) other = root(other);
-    std::erase(others, group);
-    if (others.empty() || left_ <= exact_below_) {
+    std::vector<int32_t>& candidates = groups_[group].candidates;
+    const bool is_exact = left_ <= exact_below_;
+    others_.clear();
+    last_seen_[group] = ++looks_;
+    for (const int32_t candidate : candidates) {
+      const int32_t other = root(candidate);
+      if (std::exchange(last_seen_[other], looks_) != looks_) others_.push_back(other);
+    }
+    if (others_.empty() || is_exact) {
       std::erase_if(live_, [&](int32_t other) { return !is_live(other); });
-      others = live_;
-      std::erase(others, group);
-    } else {
-      std::ranges::sort(others);
-      others.erase(std::unique(others.begin(), others.end()), others.end());
+      others_ = live_;
+      std::erase(others_, group);
     }
 
-    std::vector<const int16_t*> means(others.size());
-    std::ranges::transform(others, means.begin(), [&](int32_t other) { return mean(other); });
-    std::vector<int32_t> products(others.size());
-    multiply(mean(group), means.data(), std::ssize(others), vectors_.width, products.data());
-    std::vector<Offer> ranked(others.size());
-    for (size_t i = 0; i < others.size(); ++i) {
-      ranked[i] = {absolute_ ? std::abs(products[i]) : products[i], products[i], group, others[i]};
+    const size_t count = others_.size();
+    others_means_.resize(count);
+    products_.resize(count);
+    for (size_t i = 0; i < count; ++i) others_means_[i] = means_[others_[i]];
+    kernel_.with_each(means_[group], others_means_.data(), count, vectors_.width, products_.data());
+    const auto offer = [&](size_t i) {
+      return Offer{absolute_ ? std::abs(products_[i]) : products_[i], products_[i], group,
+                   others_[i]};
+    };
+    Offer best = offer(0);
+    for (size_t i = 1; i < count; ++i) best = std::max(best, offer(i));
+    offers_.push(best);
+
+    if (is_exact) {
+      candidates.clear();
+    } else if (count <= kMaxCandidates) {
+      candidates = others_;
+    } else {
+      std::vector<Offer> ranked(count);
+      for (size_t i = 0; i < count; ++i) ranked[i] = offer(i);
+      std::nth_element(ranked.begin(), ranked.end() - kMaxCandidates, ranked.end());
+      candidates.resize(kMaxCandidates);
+      for (size_t i = 0; i < kMaxCandidates; ++i) candidates[i] = ranked[count - 1 - i].partner;
     }
-    const size_t kept = left_ <= exact_below_ ? 1 : std::min(ranked.size(), kMaxCandidates);
-    std::partial_sort(ranked.begin(), ranked.begin() + kept, ranked.end(),
-                      [](const Offer& a, const Offer& b) { return b < a; });
-    groups_[group].candidates.resize(kept);
-    for (size_t i = 0; i < kept; ++i) groups_[group].candidates[i] = ranked[i].partner;
-    offers_.push(ranked[0]);
   }
 
   Merge merge(const Offer& offer, int32_t made) {
@@ -117,11 +136,9 @@ class Linker {
     both.square = a.square + b.square + 2 * similarity * a.size * b.size;
 
     const double a_share = double(a.size) / both.size, b_share = double(sign * b.size) / both.size;
-    const int16_t *a_mean = mean(offer.group), *b_mean = mean(offer.partner);
     both.mean.resize(vectors_.width);
-    for (int32_t i = 0; i < vectors_.width; ++i) {
-      both.mean[i] = int16_t(round_even(a_share * a_mean[i] + b_share * b_mean[i]));
-    }
+    mix(means_[offer.group], a_share, means_[offer.partner], b_share, both.mean);
+    means_[made] = both.mean.data();
     both.candidates = std::move(a.candidates);
     both.candidates.insert(both.candidates.end(), b.candidates.begin(), b.candidates.end());
 
@@ -133,14 +150,20 @@ class Linker {
     return {offer.group, offer.partner, sign, both.size, similarity, both.square};
   }
 
+  const Products& kernel_ = usable_products().front();
   Units vectors_;
   bool absolute_;
   int64_t exact_below_;
   std::vector<Group> groups_;
+  std::vector<const int16_t*> means_;
   std::vector<int32_t> parents_;
-  std::vector<int32_t> live_;  // every live group, and some that no longer are
+  std::vector<int64_t> last_seen_;  // the number of the last look that met each group
+  std::vector<int32_t> live_;       // every live group, and some that no longer are
   int64_t left_;
+  int64_t looks_ = 0;
   std::priority_queue<Offer> offers_;
+  std::vector<int32_t> others_, products_;  // working space of a look
+  std::vector<const int16_t*> others_means_;
 };
 
 }  // namespace

@@ -1,76 +1,148 @@
 #include "modules/units.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
+#include <mutex>
 #include <vector>
 
 namespace mstknn::modules {
 namespace {
 
-constexpr int64_t kTileBytes = 128 << 10;  // of centres, which stay in cache while vectors pass
+constexpr int kSide = kPanelColumns;  // as many as a word has bits
+using Tile = int32_t[kSide][kSide];   // the products of some vectors with some centres
 
 MSTKNN_WITH_AVX2 void add_scaled(const int16_t* vector, double weight, int64_t width, double* sum) {
   for (int64_t i = 0; i < width; ++i) sum[i] += weight * vector[i];
 }
 
-// Four at a time, which loads the vector once and keeps four sums in flight.
-MSTKNN_WITH_AVX2 void multiply_by_fours(const int16_t* vector, const int16_t* const* others,
-                                        int64_t count, int32_t width, int32_t* products) {
-  width = width / kLanes * kLanes;  // It is already; this spares the loop a remainder.
-  for (int64_t first = 0; first < count; first += 4) {
-    const auto other = [&](int k) { return others[std::min(first + k, count - 1)]; };
-    const int16_t *a = other(0), *b = other(1), *c = other(2), *d = other(3);
-    int32_t sums[4] = {};
-    for (int32_t i = 0; i < width; ++i) {
-      sums[0] += vector[i] * a[i];
-      sums[1] += vector[i] * b[i];
-      sums[2] += vector[i] * c[i];
-      sums[3] += vector[i] * d[i];
+// The last panel is filled up with zeros.
+std::vector<PanelLine> panels_of(Units centres) {
+  const int64_t lines = centres.width / 2;
+  std::vector<PanelLine> panels(divide_up(centres.count, kPanelColumns) * lines);
+  for (int64_t row = 0; row < centres.count; ++row) {
+    PanelLine* panel = &panels[row / kPanelColumns * lines];
+    for (int64_t i = 0; i < lines; ++i) {
+      std::copy_n(centres[row] + 2 * i, 2, panel[i].pairs[row % kPanelColumns]);
     }
-    for (int k = 0; k < 4; ++k) {
-      if (first + k < count) products[first + k] = sums[k];
+  }
+  return panels;
+}
+
+// What lies beyond the rows and columns is left as it is, or gets products that mean nothing.
+void multiply(Units vectors, Range rows, Units centres, Range columns, const PanelLine* panels,
+              const Products& kernel, Tile& tile) {
+  const int16_t* some[kSide];
+  if (kernel.with_panel) {
+    for (int k = 0; k < kSide; ++k) some[k] = vectors[std::min(rows.begin + k, rows.end - 1)];
+    const PanelLine* panel = panels + columns.begin / kSide * (vectors.width / 2);
+    for (int64_t k = 0; k < rows.size(); k += kPanelRows) {
+      kernel.with_panel(some + k, panel, vectors.width, tile + k);
+    }
+  } else {
+    for (int64_t k = 0; k < columns.size(); ++k) some[k] = centres[columns.begin + k];
+    for (int64_t k = 0; k < rows.size(); ++k) {
+      kernel.with_each(vectors[rows.begin + k], some, columns.size(), vectors.width, tile[k]);
     }
   }
 }
 
-}  // namespace
-
-void multiply(const int16_t* vector, const int16_t* const* others, int64_t count, int32_t width,
-              int32_t* products) {
-  multiply_by_fours(vector, others, count, width, products);
+MSTKNN_WITH_AVX2 void take_magnitudes(Tile& tile) {
+  for (auto& row : tile) {
+    for (int32_t& product : row) product = std::abs(product);
+  }
 }
 
-void find_nearest(Units vectors, Units centres, bool absolute, int32_t length, int32_t* nearest,
-                  Workers& workers) {
-  std::vector<const int16_t*> rows(centres.count);
-  for (int64_t row = 0; row < centres.count; ++row) rows[row] = centres[row];
-  const int64_t tile = divide_up(kTileBytes, 2 * vectors.width);
+// For each row, a bit for each product that is at least the limit of its row, or of its column.
+MSTKNN_WITH_AVX2 void find_passing(const Tile& tile, const int32_t* limits, bool by_column,
+                                   uint64_t* bits) {
+  for (int row = 0; row < kSide; ++row) {
+    std::array<uint8_t, kSide> passes;
+    if (by_column) {
+      for (int k = 0; k < kSide; ++k) passes[k] = tile[row][k] >= limits[k];
+    } else {
+      for (int k = 0; k < kSide; ++k) passes[k] = tile[row][k] >= limits[row];
+    }
+    // The multiplication gathers the lowest bits of a word's bytes in its highest byte.
+    static_assert(std::endian::native == std::endian::little);
+    const auto words = std::bit_cast<std::array<uint64_t, kSide / 8>>(passes);
+    uint64_t found = 0;
+    for (int k = 0; k < kSide / 8; ++k) found |= (words[k] * 0x0102040810204080 >> 56) << 8 * k;
+    bits[row] = found;
+  }
+}
 
-  workers.for_ranges(vectors.count, rows_per_task(vectors.width), [&](Range range) {
-    std::vector<int32_t> products(tile), best(range.size() * length, INT32_MIN);
-    for (int64_t first = 0; first < centres.count; first += tile) {
-      const int64_t count = std::min(tile, centres.count - first);
-      for (int64_t row = range.begin; row < range.end; ++row) {
-        multiply(vectors[row], &rows[first], count, vectors.width, products.data());
-        int32_t *kept = &best[(row - range.begin) * length], *list = nearest + row * length;
-        for (int64_t i = 0; i < count; ++i) {
-          const int32_t product = absolute ? std::abs(products[i]) : products[i];
-          int32_t place = length - 1;
-          if (product <= kept[place]) continue;
-          for (; place > 0 && product > kept[place - 1]; --place) {
-            kept[place] = kept[place - 1];
-            list[place] = list[place - 1];
-          }
-          kept[place] = product;
-          list[place] = int32_t(first + i);
-        }
+// Each vector's best centres so far. The order of the offers does not matter.
+class Lists {
+ public:
+  Lists(int64_t count, int32_t length)
+      : length_(length),
+        keys_(count * length, INT64_MIN),
+        limits_(divide_up(count, kSide) * kSide, INT32_MIN),
+        locks_(divide_up(count, kSide)) {}
+
+  // Offers a tile's columns to the lists of its rows, or else its rows to those of its columns.
+  void offer(const Tile& tile, Range rows, Range columns, bool to_columns) {
+    const int64_t first = to_columns ? columns.begin : rows.begin;
+    const std::lock_guard lock(locks_[first / kSide]);
+    uint64_t passing[kSide];
+    find_passing(tile, &limits_[first], to_columns, passing);
+    const uint64_t inside = ~uint64_t{0} >> (kSide - columns.size());
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      for (uint64_t bits = passing[row - rows.begin] & inside; bits; bits &= bits - 1) {
+        const int k = std::countr_zero(bits);
+        const int64_t column = columns.begin + k;
+        insert(to_columns ? column : row, to_columns ? row : column, tile[row - rows.begin][k]);
       }
     }
+  }
+
+  void write(int32_t* numbers) const {
+    std::ranges::transform(keys_, numbers, [](int64_t key) { return int32_t(~key); });
+  }
+
+ private:
+  // It does not branch on a product, which no processor could predict.
+  void insert(int64_t owner, int64_t centre, int32_t product) {
+    const int64_t key = int64_t(product) << 32 | ~uint32_t(centre);
+    int64_t* keys = &keys_[owner * length_];
+    for (int32_t k = length_ - 1; k > 0; --k)
+      keys[k] = std::max(keys[k], std::min(keys[k - 1], key));
+    keys[0] = std::max(keys[0], key);
+    limits_[owner] = int32_t(keys[length_ - 1] >> 32);
+  }
+
+  int32_t length_;
+  std::vector<int64_t> keys_;    // a product above the complement of a number, so larger is better
+  std::vector<int32_t> limits_;  // the last product of each list
+  std::vector<std::mutex> locks_;  // one for the lists of a tile's side
+};
+
+}  // namespace
+
+void find_nearest(Units vectors, Units centres, bool absolute, int32_t length, int32_t* nearest,
+                  const Products& kernel, Workers& workers) {
+  // Among one set of vectors, a tile serves both its rows and its columns.
+  const bool is_mutual = vectors.values == centres.values && vectors.count == centres.count;
+  const auto panels = kernel.with_panel ? panels_of(centres) : std::vector<PanelLine>();
+  Lists lists(vectors.count, length);
+  workers.for_each(divide_up(vectors.count, kSide), [&](int64_t task) {
+    const Range rows{task * kSide, std::min((task + 1) * kSide, vectors.count)};
+    alignas(64) Tile tile = {};
+    for (int64_t first = is_mutual ? rows.begin : 0; first < centres.count; first += kSide) {
+      const Range columns{first, std::min(first + kSide, centres.count)};
+      multiply(vectors, rows, centres, columns, panels.data(), kernel, tile);
+      if (absolute) take_magnitudes(tile);
+      lists.offer(tile, rows, columns, false);
+      if (is_mutual && first > rows.begin) lists.offer(tile, rows, columns, true);
+    }
   });
+  lists.write(nearest);
 }
 
 void correlate_listed(Units vectors, Units centres, Shortlists lists, float* correlations,
-                      Workers& workers) {
+                      const Products& kernel, Workers& workers) {
   const std::vector<int16_t> nothing(vectors.width);
   workers.for_ranges(vectors.count, 8 * rows_per_task(vectors.width), [&](Range range) {
     std::vector<const int16_t*> listed(lists.length);
@@ -80,7 +152,7 @@ void correlate_listed(Units vectors, Units centres, Shortlists lists, float* cor
         const int32_t entry = lists.entries[row * lists.length + k];
         listed[k] = entry < 0 ? nothing.data() : centres[entry];
       }
-      multiply(vectors[row], listed.data(), lists.length, vectors.width, products.data());
+      kernel.with_each(vectors[row], listed.data(), lists.length, vectors.width, products.data());
       for (int32_t k = 0; k < lists.length; ++k) {
         const double correlation = products[k] / double(kLength * kLength);
         correlations[row * lists.length + k] = float(std::clamp(correlation, -1.0, 1.0));

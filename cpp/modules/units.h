@@ -7,6 +7,7 @@
 
 #include "common/workers.h"
 #include "features/encode.h"
+#include "modules/products.h"
 
 namespace mstknn::modules {
 
@@ -28,17 +29,13 @@ struct Shortlists {
   int32_t length;
 };
 
-// The products of one vector with `count` others.
-void multiply(const int16_t* vector, const int16_t* const* others, int64_t count, int32_t width,
-              int32_t* products);
-
 // Writes (vectors, length): each vector's closest centres, best first and then by number.
 void find_nearest(Units vectors, Units centres, bool absolute, int32_t length, int32_t* nearest,
-                  Workers& workers);
+                  const Products& kernel, Workers& workers);
 
 // Writes each vector's correlation with the centres that it lists; 0 where it names none.
 void correlate_listed(Units vectors, Units centres, Shortlists lists, float* correlations,
-                      Workers& workers);
+                      const Products& kernel, Workers& workers);
 
 // Adds each vector, times a weight, to the rows of `sums` that it lists. Whole weights are exact.
 void add_listed(Units vectors, Shortlists lists, const float* weights, double* sums,

@@ -8,14 +8,20 @@ import numpy as np
 
 LENGTH: int
 LANES: int
+KERNELS: int  # How many instruction sets a `kernel` can choose from. The first is the fastest.
 
 def nearest(
-    vectors: np.ndarray, centres: np.ndarray, absolute: bool, length: int, threads: int, /
+    vectors: np.ndarray,
+    centres: np.ndarray,
+    absolute: bool,
+    length: int,
+    threads: int,
+    kernel: int = 0,
 ) -> np.ndarray:
     """Lists of each vector's closest centres, best first and then by number."""
 
 def correlate(
-    vectors: np.ndarray, centres: np.ndarray, lists: np.ndarray, threads: int, /
+    vectors: np.ndarray, centres: np.ndarray, lists: np.ndarray, threads: int, kernel: int = 0
 ) -> np.ndarray:
     """Each vector's float32 correlation with the centres that it lists, or 0."""
 

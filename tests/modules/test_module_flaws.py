@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mstknn.compare.scoring import adjusted_rand
-from mstknn.engine.budget import Budget
 from mstknn.engine.nodes.source import Nodes
 from mstknn.genes.agreement import KnownSets
 from mstknn.io import read_gene_sets
@@ -46,18 +45,19 @@ def flawed(X, truth, flaws):
     return X, truth
 
 
-def source(X, signed=False, samples=None, **design):
+def source(X, signed=False, samples=None, genes=None, **design):
     table = pd.DataFrame() if samples is None else samples
-    study = Study(pd.DataFrame(X), table, settings={"scale": "log2", "design": design})
+    settings = {"scale": "log2", "design": design}
+    study = Study(pd.DataFrame(X), table, feature_genes=genes, settings=settings)
     return Source(study, Nodes(study.rows), signed)
 
 
 def labels(X, **options):
-    return finding.find_labels(source(X, **options), Budget(None))
+    return finding.module_labels(source(X, **options))
 
 
 def described(X, **rules):
-    return finding.find_modules(source(X), Rules(**rules), Budget(None))
+    return finding.find_modules(source(X), Rules(**rules))
 
 
 @pytest.mark.parametrize("flaws", [(), *combinations(FLAWS, 1), *combinations(FLAWS, 2)], ids=str)
@@ -71,6 +71,53 @@ def test_flaws_neither_erase_modules_nor_make_any(flaws):
 def test_a_few_large_modules_are_no_gradient(sizes):
     X, truth = planted(sizes, 100 if len(sizes) == 1 else 0)
     assert adjusted_rand(labels(X), truth) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_module_that_dominates_a_short_list_is_no_gradient(seed):
+    X, truth = planted([130, 20], 50, 0.5, 100, seed)
+    X[:40] *= -1
+    found = described(X)
+    assert adjusted_rand(found.labels, truth) > 0.95
+    assert found.stability.min() > 0.9
+
+
+@pytest.mark.parametrize(("between", "count"), [(1.0, 2), (0.9, 3)])
+def test_opposed_programmes_are_parted_and_mirror_images_are_not(between, count):
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(3, 100))
+    factors[1] = -between * factors[0] + (1 - between**2) ** 0.5 * factors[1]
+    X = rng.normal(size=(1000, 100))
+    X[:240] += factors.repeat(80, axis=0)
+    found = labels(X)
+    assert found.max() + 1 == count
+    assert np.mean(found[:240] >= 0) > 0.98
+
+
+def test_the_probes_of_one_gene_are_no_module():
+    X, truth = planted([30, 5, 6], 300, 0.7, 60)
+    genes = [(f"G{row}",) for row in range(len(X))]
+    genes[30:41] = [("A",)] * 5 + [("B",)] * 3 + [("C",)] * 3
+    assert adjusted_rand(labels(X), truth) > 0.99
+    assert adjusted_rand(labels(X, genes=genes), np.where(truth > 0, -1, truth)) > 0.99
+
+
+@pytest.mark.parametrize(("subjects", "each", "noise"), [(10, 4, 0.4), (20, 3, 1), (25, 2, 0.3)])
+def test_the_samples_of_one_subject_are_no_further_evidence(subjects, each, noise):
+    X, truth = planted([40] * 3, 900, 0.9, subjects)
+    X = X.repeat(each, axis=1) + noise * np.random.default_rng(1).normal(
+        size=(1020, each * subjects)
+    )
+    samples = pd.DataFrame({"patient": np.arange(subjects).repeat(each).astype(str)})
+    found = labels(X, samples=samples, subject="patient")
+    assert np.mean(found[truth < 0] >= 0) < 0.08
+    if subjects > 10:
+        assert adjusted_rand(found, truth) > 0.7
+
+
+def test_a_sample_that_is_there_twice_counts_once():
+    X, truth = planted([30] * 4, 800, 0.7, 30)
+    assert adjusted_rand(labels(X.repeat(4, axis=1)), truth) > 0.95
 
 
 def test_doubling_rows_and_any_order_change_nothing():
@@ -171,7 +218,7 @@ def test_small_tied_and_broken_matrices_give_a_sound_record(rows, samples, odd, 
     X[rng.random(X.shape) < 0.02], X[rng.random(rows) < 0.1] = np.nan, odd
     study = Study(pd.DataFrame(X), settings={"scale": "linear"})
     given_nodes = Source(study, Nodes(study.rows, None, ops))
-    found = finding.find_modules(given_nodes, Rules(count=count), Budget(None))
+    found = finding.find_modules(given_nodes, Rules(count=count))
     np.testing.assert_array_equal(np.bincount(found.labels + 1)[1:], found.sizes)
     assert (np.isnan(found.correlations) == (found.labels < 0)).all()
     assert np.isfinite(found.profiles).all()

@@ -33,6 +33,21 @@ def test_products_equal_numpy(samples, absolute, seed):
     np.testing.assert_allclose(sums, weights.T @ as_floats(vectors), atol=1e-5)
 
 
+@pytest.mark.parametrize("kernel", range(_modules.KERNELS))
+@pytest.mark.parametrize("absolute", [False, True])
+@pytest.mark.parametrize(("count", "samples"), [(1, 3), (64, 5), (65, 33), (203, 100)])
+def test_every_kernel_gives_the_same_lists_across_tiles(kernel, absolute, count, samples):
+    vectors = units(count, samples, 0)[1][np.random.default_rng(0).integers(count, size=count)]
+    for centres in vectors, vectors[: (count + 1) // 2], vectors[::-1].copy():
+        whole = vectors.astype(np.int64) @ centres.astype(np.int64).T
+        expected = np.argsort(-(np.abs(whole) if absolute else whole), kind="stable")[:, :15]
+        lists = _modules.nearest(vectors, centres, absolute, expected.shape[1], 3, kernel)
+        np.testing.assert_array_equal(lists, expected)
+        found = _modules.correlate(vectors, centres, lists, 1, kernel)
+        expected_r = np.take_along_axis(whole, lists, 1) / _modules.LENGTH**2
+        np.testing.assert_allclose(found, expected_r.clip(-1, 1), atol=1e-6)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_tree_is_average_linkage(seed):
     values, vectors = units(25, 12, seed)

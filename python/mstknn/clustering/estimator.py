@@ -17,7 +17,7 @@ from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import CutSettings, Distance, GraphSettings
 from mstknn.io.expression.arrays import sliceable, to_host
 from mstknn.io.expression.rows import as_rows
-from mstknn.modules.finding import find_labels, working_bytes
+from mstknn.modules.finding import module_labels, working_bytes
 from mstknn.modules.source import Source
 from mstknn.study.study import Study
 
@@ -85,7 +85,7 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         nodes, budget = Nodes(as_rows(X)), Budget.of_call(self.memory)
         check_limits(nodes)
         check_memory(budget, nodes.size, working_bytes(nodes, threads))
-        return find_labels(Source(Study(nodes.base), nodes, distance.signed, threads), budget)
+        return module_labels(Source(Study(nodes.base), nodes, distance.signed, threads))
 
     def _clusters(self, X: Any, cut: CutSettings, threads: int) -> np.ndarray:
         job = GraphJob(

@@ -187,7 +187,7 @@ class Run:
         """All that is known of the modules, for the engine's own use."""
         if self.store.has_modules:
             return self.store.modules()
-        return find_modules(self.module_source, Rules(), Budget(None))
+        return find_modules(self.module_source, Rules())
 
     @property
     def forest(self) -> pd.DataFrame:

@@ -5,6 +5,7 @@ A run's own graph plays no part. It holds the markers, and its length is the use
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,6 @@ from mstknn import _modules
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.progress import Monitor, Update, each, part_of, unobserved
 from mstknn.engine.budget import Budget, format_budget
-from mstknn.engine.graph.plan import OVERHEAD_BYTES
 from mstknn.engine.nodes.source import OPERATORS, Nodes, Numbering
 from mstknn.engine.settings import Level
 from mstknn.engine.store.modules import PART, Modules
@@ -27,15 +27,16 @@ from mstknn.modules.groups import (
     mean_correlation,
 )
 from mstknn.modules.members import Members
-from mstknn.modules.source import MAX_WIDTH, OUTLYING, Source
+from mstknn.modules.source import MAX_ROWS, MAX_WIDTH, OUTLYING, Source
 from mstknn.modules.vectors import (
     FITTED_ROWS,
     Space,
     as_floats,
     as_units,
-    batches,
     evenly,
     first_copies,
+    in_batches,
+    mapped,
     neighbours_of,
     padded,
     signs_of,
@@ -44,32 +45,36 @@ from mstknn.modules.vectors import (
     sums_of,
 )
 
-MAX_ROWS = 1 << 16  # Modules are found among so many rows at most, and then take in the others.
 _CENTRAL = 5
-_RERUNS, _FEWEST_RERUNS, _RERUN_VALUES = 20, 6, 8e7  # A large matrix gets fewer.
+# Reruns come in rounds: of 16, or down to 4 for a matrix of more than a million values. A second
+# round follows if any module's stability has a larger standard error than this.
+_ROUNDS, _PRECISE = 2, 0.05
 _RERUNS_AT_ONCE = 2
+_SEARCHED_AGAIN = 4e9  # A rerun that would take more multiplications keeps the first neighbours.
 _INVERTING = ("ratio", "difference")
 
 
-def find_modules(
-    source: Source, rules: Rules, budget: Budget, update: Update = unobserved
-) -> Modules:
+def find_modules(source: Source, rules: Rules, update: Update = unobserved) -> Modules:
     """Group the nodes into modules, and describe those. `working_bytes` is what it takes."""
     with threadpool_limits(1):  # More would change the rounding.
-        searches, members = _search(source, rules, budget, update)
+        searches, members = _search(source, rules, update)
         stability = np.zeros(len(members.sizes))
         for search in searches:
-            stability += search.stability(members, rules, part_of(update, 0.4, 0.6))
+            stability += search.stability(members, source.subjects, rules, update)
         return _described(source, members, stability)
 
 
-def find_labels(source: Source, budget: Budget, update: Update = unobserved) -> np.ndarray:
+def module_labels(source: Source, update: Update = unobserved) -> np.ndarray:
     """Only each node's module, or -1. That takes a fraction of the time."""
     with threadpool_limits(1):
-        members = _search(source, Rules(), budget, update)[1]
+        members = _search(source, Rules(), update)[1]
     labels = np.full(source.nodes.size, -1, np.int32)
     labels[members.ids] = members.labels
     return labels
+
+
+def find_labels(source: Source, budget: Budget, update: Update = unobserved) -> np.ndarray:
+    return module_labels(source, update)
 
 
 def modules_within(
@@ -91,7 +96,7 @@ def modules_within(
         note(f'Skipped the modules, which need `memory="{least}"`. recut and report can add them.')
         return None
     with monitor.stage("modules") as update:
-        modules = find_modules(source, rules, budget, update)
+        modules = find_modules(source, rules, update)
     if rules.count and len(modules.sizes) < rules.count:
         note(f"These nodes make only {counted(len(modules.sizes), 'module')}.")
     if outliers := outlying_samples(pd.Series(modules.spread, source.study.sample_ids)):
@@ -113,156 +118,147 @@ def working_bytes(nodes: Nodes, threads: int) -> int:
     searches = 1 + min(threads, _RERUNS_AT_ONCE)
     finding = searches * (rows * (6 * width + 600) + 16 * min(rows, FITTED_ROWS) * width)
     fitting = 48 * width**2 + 32 * min(rows, 256) * nodes.samples
-    searching = 2 * OVERHEAD_BYTES if rows > FITTED_ROWS else OVERHEAD_BYTES // 2
-    by_node = 8 * nodes.size + 48 * nodes.numbering.base_rows
-    return finding + fitting + searching + by_node + threads * (4 << 20)
+    held = 4 * rows * width + 8 * nodes.size + 200 * nodes.numbering.base_rows
+    return finding + fitting + held + (3 + threads) * (4 << 20)
 
 
 @dataclass(frozen=True)
 class _Search:
     """The groups among some nodes, of which near copies count once."""
 
-    source: Source
-    signed: bool
+    space: Space  # Before it is fitted.
     ids: np.ndarray  # Of the nodes that are not set aside.
-    firsts: np.ndarray  # The id of each vector's first node.
-    places: np.ndarray  # Of each node's vector.
-    flips: np.ndarray  # -1 for a node that mirrors its vector.
     vectors: np.ndarray
-    neighbours: np.ndarray  # Of the vectors, in the space of the modules.
-    close_pairs: np.ndarray  # (pairs, 3): the ids of two nodes, and the sign of their correlation.
-    groups: Groups
+    neighbours: np.ndarray
+    labels: np.ndarray
+    signs: np.ndarray
+    groups: Groups | None
 
     @classmethod
-    def among(
-        cls, source: Source, ids: np.ndarray, rules: Rules, budget: Budget
-    ) -> "_Search | None":
-        """None if too few nodes are usable. A pair's sign is arbitrary, so it never counts."""
-        is_of_rows = bool((ids < source.nodes.numbering.base_rows).all())
-        signed, threads, vectors = source.signed and is_of_rows, source.threads, source.folded(ids)
-        is_usable = vectors.any(axis=1)
-        ids, vectors = ids[is_usable], vectors[is_usable]
+    def among(cls, source: Source, ids: np.ndarray, space: Space, rules: Rules) -> "_Search | None":
+        """None if too few nodes are usable."""
+        vectors = source.folded(ids)
+        if not (is_usable := vectors.any(axis=1)).all():
+            ids, vectors = ids[is_usable], vectors[is_usable]
         if len(ids) < rules.min_size:
             return None
-        neighbours = neighbours_of(vectors, signed, threads, budget)
-        close_pairs = np.empty((0, 3), int)
-        if is_of_rows and source.nodes.numbering.ops:
-            close_pairs = _close_pairs(ids, vectors, neighbours)
+        neighbours = neighbours_of(vectors, space.signed, space.threads)
+        return cls(space, ids, vectors, neighbours, *_grouped(vectors, neighbours, space, rules))
 
-        copied = first_copies(vectors, neighbours, signed).astype(np.int32)
-        flips = signs_of(_modules.correlate(vectors, vectors, copied[:, None], threads)[:, 0])
-        firsts, places = np.unique(copied, return_inverse=True)
-        several = np.flatnonzero(np.bincount(places) > 1)
+    def stability(
+        self, members: Members, subjects: np.ndarray, rules: Rules, update: Update
+    ) -> np.ndarray:
+        """Each module's best Jaccard index with one of a rerun, on subjects that are drawn with
+        replacement (Hennig 2007). It is the mean over reruns, and 0 for modules of other nodes."""
+        count = len(members.sizes)
+        labels = np.append(members.labels, -1)[pd.Index(members.ids).get_indexer(self.ids)]
+        if labels.max() < 0:
+            return np.zeros(count)
+        sizes = np.bincount(labels + 1, minlength=count + 1)[1:]
+
+        def score(samples: np.ndarray) -> np.ndarray:
+            again, best = self._rerun(rules, samples), np.zeros(count)
+            before = labels[again.ids]
+            both = (again.labels.astype(int) * count + before)[before >= 0]
+            pairs, shared = np.unique(both, return_counts=True)
+            others, modules = np.divmod(pairs, count)
+            np.maximum.at(best, modules, shared / (sizes[modules] + again.sizes[others] - shared))
+            return best
+
+        reruns = 4 * int(np.clip(4e6 / self.vectors.size, 1, 4))
+        draws, scores = _draws(subjects), list[np.ndarray]()
+        workers = min(self.space.threads, _RERUNS_AT_ONCE)
+        for done in range(_ROUNDS):
+            progress = part_of(update, 0.4 + 0.3 * done, 0.3)
+            scores += each(score, list(islice(draws, reruns)), workers, progress)
+            if np.std(scores, axis=0, ddof=1).max() <= _PRECISE * len(scores) ** 0.5:
+                break
+        return np.asarray(np.mean(scores, axis=0))
+
+    def _rerun(self, rules: Rules, samples: np.ndarray) -> Members:
+        """The modules of the same vectors on some of the samples, by their places here."""
+        threads, signed = max(self.space.threads // _RERUNS_AT_ONCE, 1), self.space.signed
+        space = replace(self.space, samples=len(samples), threads=threads)
+
+        def narrowed(span: slice) -> np.ndarray:
+            return as_units(standardised(as_floats(self.vectors[span].take(samples, axis=1))))
+
+        vectors = mapped(narrowed, len(self.vectors), len(samples), threads)
+        labels, signs, _ = _grouped(vectors, self.neighbours, space, rules, is_rerun=True)
+        every = Members(
+            np.arange(len(labels)), labels, signs, vectors.__getitem__, vectors.shape[1]
+        )
+        members = every.relabelled(labels).obeying(rules, signed)
+        return members.at_count(rules.count, signed) if rules.count else members
+
+
+def _grouped(
+    vectors: np.ndarray, neighbours: np.ndarray, space: Space, rules: Rules, is_rerun: bool = False
+) -> tuple[np.ndarray, np.ndarray, Groups | None]:
+    """Each vector's label and sign, and the groups. Near copies take part as their mean."""
+    copied = first_copies(vectors, neighbours, space.signed)
+    flips = signs_of(_modules.correlate(vectors, vectors, copied[:, None], 1)[:, 0])
+    firsts, places = np.unique(copied, return_inverse=True)
+    if len(several := np.flatnonzero(np.bincount(places) > 1)):
         lists = pd.Index(several).get_indexer(pd.Index(places))
         means = as_units(sums_of(vectors, lists, flips, len(several)))
         vectors = vectors[firsts]
         vectors[several] = means
 
-        space = Space.fitted(vectors, min(source.nodes.samples, MAX_WIDTH), signed, threads)
-        candidates = Candidates.of(vectors, space)
-        if space.whitening is None and len(several) < len(vectors) / 20:  # Little has changed.
-            neighbours = places[neighbours[firsts]].astype(np.int32)
-        else:
-            neighbours = neighbours_of(candidates.white, signed, threads, budget)
-        groups = find_groups(candidates, neighbours, space, rules, threads)
-        return cls(
-            source,
-            signed,
-            ids,
-            ids[firsts],
-            places,
-            flips,
-            vectors,
-            neighbours,
-            close_pairs,
-            groups,
-        )
-
-    @property
-    def labels(self) -> np.ndarray:
-        return self.groups.labels[self.places]
-
-    @property
-    def signs(self) -> np.ndarray:
-        return self.groups.signs[self.places] * self.flips
-
-    def stability(self, members: Members, rules: Rules, update: Update) -> np.ndarray:
-        """Each module's best Jaccard index with one of a rerun, on samples that are drawn with
-        replacement (Hennig 2007). It is the mean over reruns, and 0 for modules of other nodes."""
-        count = len(members.sizes)
-        labels = np.append(members.labels, -1)[pd.Index(members.ids).get_indexer(self.firsts)]
-        if labels.max() < 0:
-            return np.zeros(count)
-        sizes = np.bincount(labels + 1, minlength=count + 1)[1:]
-
-        def score(seed: int) -> np.ndarray:
-            again = self._rerun(rules, seed)
-            before = labels[again.ids]
-            both = np.column_stack([before, again.labels])[before >= 0]
-            pairs, shared = np.unique(both, axis=0, return_counts=True)
-            best = np.zeros(count)
-            unions = sizes[pairs[:, 0]] + again.sizes[pairs[:, 1]] - shared
-            np.maximum.at(best, pairs[:, 0], shared / unions)
-            return best
-
-        reruns = int(np.clip(_RERUN_VALUES / self.vectors.size, _FEWEST_RERUNS, _RERUNS))
-        workers = min(self.source.threads, _RERUNS_AT_ONCE)
-        return np.asarray(np.mean(each(score, range(reruns), workers, update), axis=0))
-
-    def _rerun(self, rules: Rules, seed: int) -> Members:
-        """Of many rows, the tree starts from the first run's neighbours, which saves a search."""
-        signed, threads = self.signed, max(self.source.threads // _RERUNS_AT_ONCE, 1)
-        samples, vectors = min(self.source.nodes.samples, MAX_WIDTH), np.empty_like(self.vectors)
-        draws = np.random.RandomState(seed).randint(samples, size=samples)
-        for span in batches(*vectors.shape):
-            vectors[span] = as_units(
-                standardised(as_floats(self.vectors[span].take(draws, axis=1)))
-            )
-        space = Space.fitted(vectors, samples, signed, threads)
-        candidates, neighbours = Candidates.of(vectors, space), self.neighbours
-        if len(vectors) <= FITTED_ROWS:
-            neighbours = neighbours_of(candidates.white, signed, threads, Budget(None))
-        groups = find_groups(candidates, neighbours, space, rules, threads)
-        every = Members(
-            np.arange(len(vectors)),
-            groups.labels,
-            groups.signs,
-            vectors.__getitem__,
-            vectors.shape[1],
-        )
-        members = every.relabelled(groups.labels).obeying(rules, signed)
-        return members.at_count(rules.count, signed) if rules.count else members
+    rows = Candidates.of(vectors, space.fitted(vectors))
+    if is_rerun:
+        searches_again = len(vectors) * vectors.size <= _SEARCHED_AGAIN
+    else:
+        searches_again = rows.space.whitening is not None or len(several) >= len(vectors) / 20
+    if searches_again:
+        neighbours = neighbours_of(rows.white, space.signed, space.threads)
+    else:
+        neighbours = places[neighbours[firsts]].astype(np.int32)
+    if groups := find_groups(rows, neighbours, rules):
+        return groups.labels[places], groups.signs[places] * flips, groups
+    return np.full(len(places), -1), flips, None
 
 
-def _search(
-    source: Source, rules: Rules, budget: Budget, update: Update
-) -> tuple[list[_Search], Members]:
-    distinct, places = source.distinct
-    rows = _Search.among(source, evenly(distinct, MAX_ROWS), rules, budget)
+def _draws(subjects: np.ndarray) -> Iterator[np.ndarray]:
+    """The samples of one rerun after another. A draw with replacement holds 5 in 8 subjects.
+
+    Each is in about 5 of every 8 reruns, so that none has more say by the luck of the draws.
+    """
+    rng, count = np.random.RandomState(0), subjects.max() + 1
+    while True:
+        turns = rng.random((8, count)).argsort(axis=0) + rng.random((8, count))
+        for drawn in turns.argsort(axis=1)[:, : max(round(count * 5 / 8), 3)]:
+            yield np.flatnonzero(np.isin(subjects, drawn))
+
+
+def _search(source: Source, rules: Rules, update: Update) -> tuple[list[_Search], Members]:
+    (distinct, places), space, numbering = source.distinct, source.space, source.nodes.numbering
+    rows = _Search.among(source, evenly(distinct, MAX_ROWS), space, rules)
     update(0.3)
     labels = np.full(len(places), -1, np.int32)
     signs = np.ones(len(places), np.float32)
     if rows is None:
         return [], _members(source, np.arange(len(places)), labels, signs, rules)
 
-    if len(distinct) > MAX_ROWS and (mixture := rows.groups.mixture):
+    if len(distinct) > MAX_ROWS and rows.groups:
         others = np.setdiff1d(distinct, rows.ids)
         for first in range(0, len(others), MAX_ROWS // 8):
             ids = others[first : first + MAX_ROWS // 8]
-            labels[ids], signs[ids] = mixture.assign(source.folded(ids))
+            labels[ids], signs[ids] = rows.groups.assign(source.folded(ids))
     labels[rows.ids], signs[rows.ids] = rows.labels, rows.signs
     originals = distinct[places]
     members = _members(source, np.arange(len(places)), labels[originals], signs[originals], rules)
     if rules.count:
         return [rows], members.at_count(rules.count, source.signed)
 
-    pairs = _Search.among(
-        source, _cancelling(source.nodes.numbering, rows.close_pairs), rules, budget
-    )
+    if not numbering.ops:
+        return [rows], members
+    ids = _cancelling(numbering, _close_pairs(rows.ids, rows.vectors, rows.neighbours))
+    pairs = _Search.among(source, ids, replace(space, signed=False), rules)  # Signs are arbitrary.
     if pairs is None:
         return [rows], members
     added = _members(source, pairs.ids, pairs.labels, pairs.signs, rules)
-    added = added.of_modules(_adds_something(source, added, members, rows.ids))
+    added = added.of_modules(_adds_something(added, members, rows.ids))
     both = replace(members, ids=np.append(members.ids, added.ids))
     labels = np.append(members.labels, added.labels + len(members.sizes))
     return [rows, pairs], both.relabelled(labels, np.append(members.signs, added.signs))
@@ -274,7 +270,8 @@ def _members(
     """Those of the nodes that have a module, once the controls and the cohorts have acted."""
     width = padded(source.nodes.samples)
     every = Members(ids, labels, signs, source.vectors, width, source.threads)
-    members = every.relabelled(labels).obeying(rules, source.signed)
+    genes = source.genes if ids.max() < len(source.genes) else None  # Pairs have none.
+    members = every.relabelled(labels).obeying(rules, source.signed, genes)
     cohorts = source.cleaning.cohorts
     return members if cohorts is None else members.shared_by(cohorts)
 
@@ -307,19 +304,20 @@ def _cancelling(numbering: Numbering, close_pairs: np.ndarray) -> np.ndarray:
     return ids[ids >= 0]
 
 
-def _adds_something(source: Source, pairs: Members, genes: Members, rows: np.ndarray) -> np.ndarray:
+def _adds_something(pairs: Members, genes: Members, rows: np.ndarray) -> np.ndarray:
     """The modules of pairs whose members agree beyond the best row, or two modules of rows."""
     if not len(pairs.sizes):
         return np.zeros(0, bool)
-    profiles, rows = as_floats(as_units(pairs.sums)), np.sort(rows)
+    profiles, rows = as_units(pairs.sums), np.sort(rows)
 
     def best_row(span: slice) -> np.ndarray:
-        return np.asarray(np.square(as_floats(pairs.vectors(rows[span])) @ profiles.T).max(axis=0))
+        r = as_floats(pairs.vectors(rows[span])) @ as_floats(profiles).T
+        return np.asarray(np.square(r).max(axis=0))
 
-    shares = np.max(source.in_batches(best_row, len(rows)), axis=0)
+    shares = np.max(in_batches(best_row, len(rows), pairs.width, pairs.threads), axis=0)
     if len(genes.sizes):
-        others = as_floats(as_units(genes.sums))
-        shares = np.maximum(shares, [explained(profile, others, False)[2] for profile in profiles])
+        lists = np.tile(np.arange(len(genes.sizes), dtype=np.int32), (len(profiles), 1))
+        shares = np.maximum(shares, explained(profiles, as_units(genes.sums), lists, False)[2])
     within = mean_correlation(pairs.sizes, squares_of(pairs.sums))
     return np.asarray(within * (1 - shares) / (1 - within * shares) >= 0.6)
 

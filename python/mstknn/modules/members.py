@@ -8,9 +8,8 @@ from threading import Lock
 import numpy as np
 
 from mstknn import _modules
-from mstknn._support.progress import each, unobserved
 from mstknn.modules.groups import Rules, mean_correlation
-from mstknn.modules.vectors import as_floats, as_units, batches, evenly, squares_of
+from mstknn.modules.vectors import as_floats, as_units, evenly, in_batches, squares_of
 
 _RELATED = 0.75  # Modules that correlate less are never merged just to reach a number.
 _SHARED = 0.3  # Of its members' mean correlation in all cohorts, which a module needs in each.
@@ -37,11 +36,9 @@ class Members:
 
     def of_modules(self, is_kept: np.ndarray) -> "Members":
         """Without the other modules."""
-        return (
-            self
-            if is_kept.all()
-            else self.relabelled(np.where(is_kept[self.labels], self.labels, -1))
-        )
+        if is_kept.all():
+            return self
+        return self.relabelled(np.where(is_kept[self.labels], self.labels, -1))
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -57,7 +54,7 @@ class Members:
             with lock:  # The sums are of whole numbers, so the threads' order does not matter.
                 _modules.add(vectors, self.labels[span, None], self.signs[span, None], sums, 1)
 
-        each(add, list(batches(len(self.ids), self.width)), self.threads, unobserved)
+        in_batches(add, len(self.ids), self.width, self.threads)
         return sums / _modules.LENGTH
 
     @cached_property
@@ -69,11 +66,19 @@ class Members:
             vectors = self.vectors(self.ids[span])
             return _modules.correlate(vectors, centres, self.labels[span, None], 1)[:, 0]
 
-        parts = each(correlate, list(batches(len(self.ids), self.width)), self.threads, unobserved)
+        parts = in_batches(correlate, len(self.ids), self.width, self.threads)
         return np.concatenate([np.empty(0, np.float32), *parts])
 
-    def obeying(self, rules: Rules, signed: bool) -> "Members":
-        """Merged and pruned until the limits that the user gave hold for the numbers reported."""
+    @property
+    def scatters(self) -> np.ndarray:
+        """The sum of each module's squared distances from its mean."""
+        return np.asarray(self.sizes - squares_of(self.sums) / self.sizes)
+
+    def obeying(self, rules: Rules, signed: bool, genes: np.ndarray | None = None) -> "Members":
+        """Merged and pruned until the limits that the user gave hold for the numbers reported.
+
+        `genes` has a number for each id. Members that share one count once towards the least size.
+        """
         members = self
         while True:
             before = members
@@ -81,7 +86,11 @@ class Members:
                 members = members._merged(rules.merge_at, 1, signed)
             if rules.min_kme and (is_far := members.kme * members.signs < rules.min_kme).any():
                 members = members.relabelled(np.where(is_far, -1, members.labels))
-            members = members.of_modules(members.sizes >= rules.min_size)
+            sizes = members.sizes
+            if genes is not None:
+                distinct = np.unique(members.labels.astype(int) << 32 | genes[members.ids])
+                sizes = np.bincount(distinct >> 32)
+            members = members.of_modules(sizes >= rules.min_size)
             if members is before:
                 return members
 
@@ -128,24 +137,22 @@ class Members:
     def _split(self, count: int) -> "Members":
         """Again and again, cut the module with the most scatter across its main axis."""
         labels = self.labels.copy()
-        scatters = list(self.sizes - squares_of(self.sums) / self.sizes)
+        scatters = list(self.scatters)
         while len(scatters) < count and max(scatters) > 0.01:
             module = int(np.argmax(scatters))
             inside = np.flatnonzero(labels == module)
-            some = evenly(inside, 256)
-            rows = as_floats(self.vectors(self.ids[some])) * self.signs[some, None]
-            axis = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[2][0]
-            places = self.signs[inside] * np.concatenate(
-                [self.vectors(self.ids[inside[s]]) @ axis for s in batches(len(inside), self.width)]
-            )
-            is_upper = places > places.mean()
-            labels[inside[is_upper]] = len(scatters)
-            halves = replace(
-                self,
-                ids=self.ids[inside],
-                labels=is_upper.astype(np.int32),
-                signs=self.signs[inside],
-            )
-            scatters[module], upper = halves.sizes - squares_of(halves.sums) / halves.sizes
+            halves = self._halves(inside)
+            labels[inside[halves.labels == 1]] = len(scatters)
+            scatters[module], upper = halves.scatters
             scatters.append(upper)
         return self.relabelled(labels)
+
+    def _halves(self, inside: np.ndarray) -> "Members":
+        """Some members as two modules, one on each side of their main axis."""
+        ids, signs = self.ids[inside], self.signs[inside]
+        rows = as_floats(self.vectors(evenly(ids, 256))) * evenly(signs, 256)[:, None]
+        axis = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[2][0]
+        places = signs * np.concatenate(
+            in_batches(lambda span: self.vectors(ids[span]) @ axis, len(ids), self.width)
+        )
+        return replace(self, ids=ids, labels=(places > places.mean()).astype(np.int32), signs=signs)

@@ -25,7 +25,16 @@ from mstknn.modules import report
 from mstknn.modules.members import Members
 from mstknn.modules.source import Source
 from mstknn.modules.table import members_table
-from mstknn.modules.vectors import as_units, padded, signs_of, squares_of, standardised, sums_of
+from mstknn.modules.vectors import (
+    as_units,
+    first_copies,
+    neighbours_of,
+    padded,
+    signs_of,
+    squares_of,
+    standardised,
+    sums_of,
+)
 from mstknn.pages.figures import ORANGE, panels, plotted
 from mstknn.pages.page import Column, Figure, File, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
@@ -177,10 +186,7 @@ def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
     table = pd.DataFrame({"size": labels.size(), "genes": genes.str[:4].map(", ".join)})
 
     source = Source(study, Nodes(study.rows))
-    measured = members[members["row"] >= 0].drop_duplicates("row")  # A gene's closest probe stays.
-    vectors = source.folded(measured["row"].to_numpy())
-    is_usable = np.flatnonzero(vectors.any(axis=1))
-    measured, vectors = measured.iloc[is_usable], vectors[is_usable]
+    measured, vectors = _one_for_each_gene(members[members["row"] >= 0], source)
     table["measured"] = measured["module"].value_counts().reindex(table.index, fill_value=0)
     table = table.drop(index=-1, errors="ignore")
     if not len(tested := table.index[table["measured"] >= _FEWEST]):
@@ -216,6 +222,23 @@ def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
         settings.recorded(),
         left_out_of(study),
     )
+
+
+def _one_for_each_gene(members: pd.DataFrame, source: Source) -> tuple[pd.DataFrame, np.ndarray]:
+    """The first of each gene's usable rows, and their vectors.
+
+    Probes of one gene agree in any study. They are known by their gene, or as near copies, where
+    a loose rule costs only a little power.
+    """
+    is_repeat = pd.Index(source.genes[members["row"]]).duplicated()
+    is_repeat |= (members["symbol"].duplicated() & (members["symbol"] != "")).to_numpy()
+    members = members[~is_repeat]
+    vectors = source.folded(members["row"].to_numpy())
+    kept = np.flatnonzero(vectors.any(axis=1))
+    if len(kept):
+        usable = vectors[kept]
+        kept = kept[np.unique(first_copies(usable, neighbours_of(usable, False, 1), False, 2))]
+    return members.iloc[kept], vectors[kept]
 
 
 def _scores(

@@ -206,7 +206,7 @@ def _find(settings: ModulesSettings) -> _Found:
     size = settings.min_size or Rules.min_size
     with Monitor(settings.progress).stage("modules") as update:
         rules = Rules(size, settings.min_kme, settings.merge_at, settings.modules)
-        data = find_modules(source, rules, budget, update)
+        data = find_modules(source, rules, update)
     if settings.modules and len(data.sizes) < settings.modules:
         raise InputError(f"These rows make {len(data.sizes):,} modules at most. Lower `modules`.")
     return _Found(data, source, Names.of_study(study, nodes.numbering))

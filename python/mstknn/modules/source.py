@@ -7,28 +7,29 @@ The order of both rows and samples follows from their values alone. Later steps 
 them and break ties by it, so the order of the input does not matter.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.progress import each, unobserved
 from mstknn.engine.nodes.source import OPERATORS, Nodes
+from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.rows import ChosenRows, MappedRows, Rows, blocks, per_row
 from mstknn.modules.vectors import (
+    Space,
     as_units,
-    batches,
     evenly,
-    padded,
+    in_batches,
+    mapped,
     standardised,
     typical_correlation,
 )
 from mstknn.stats.statistics import centred_ranks
 from mstknn.study.study import Study
 
+MAX_ROWS = 1 << 16  # Modules are found among so many rows at most, and then take in the others.
 MAX_WIDTH = 1024  # More samples are folded into this many, which moves a correlation by about 0.03.
 _CLEANING_ROWS, _CLEANING_VALUES = 2048, 1 << 20  # The most that a cleaning is fitted to.
 _OF_LOGS = [OPERATORS.index("ratio"), OPERATORS.index("product")]
@@ -37,7 +38,6 @@ OUTLYING = 2.0  # A sample that scatters so many times more than the usual one i
 _TOLERATED = 1.25  # One that scatters more than this is scaled down to it.
 _FEWEST_ROWS = 30  # Fewer rows cannot tell a flaw of a sample from its biology.
 _LARGEST_SHARE = 0.1  # Of a row's variance that one sample may hold, or 2.5 standard deviations.
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -137,12 +137,48 @@ class Source:
         return ids.astype(np.int32), places
 
     @cached_property
+    def distinct_samples(self) -> np.ndarray:
+        """Places in `sample_order`. A sample that is there twice is no further evidence."""
+        logs = np.nan_to_num(self._some_logs)
+        return np.flatnonzero(np.r_[True, (logs[:, 1:] != logs[:, :-1]).any(axis=0)])
+
+    @cached_property
+    def genes(self) -> np.ndarray:
+        """A number for each row, which the probes of one gene share."""
+        ids = map(given_id, self.study.ids)
+        genes = self.study.feature_genes or [()] * len(self.study.ids)
+        names = [symbols[0] if symbols else id_ for symbols, id_ in zip(genes, ids, strict=True)]
+        return pd.Index(names).factorize()[0]
+
+    @cached_property
     def cleaning(self) -> Cleaning:
         """Fitted to a spread of the distinct rows."""
-        most = min(max(_CLEANING_VALUES // self.nodes.samples, 256), _CLEANING_ROWS)
-        ids, cohorts = evenly(self.distinct[0], most), self.study.design.cohorts
-        logs = self._read(np.sort(ids))[ids.argsort().argsort()]
-        return Cleaning.fitted(logs, None if cohorts is None else cohorts[self.sample_order])
+        cohorts = self.study.design.cohorts
+        return Cleaning.fitted(
+            self._some_logs, None if cohorts is None else cohorts[self.sample_order]
+        )
+
+    @cached_property
+    def subjects(self) -> np.ndarray:
+        """For each sample of the folded vectors, a number that those of one subject share."""
+        subjects, samples = self.study.design.subjects, self.distinct_samples
+        if subjects is None or len(samples) > MAX_WIDTH:
+            return np.arange(min(len(samples), MAX_WIDTH))
+        return pd.Index(subjects[self.sample_order][samples]).factorize()[0]
+
+    @property
+    def space(self) -> Space:
+        """That of the folded vectors, before it is fitted.
+
+        If a row's variance lies wholly between subjects, each subject counts as one sample.
+        """
+        width, subjects = len(self.subjects), self.study.design.subjects
+        space = Space(width, self.signed, self.threads)
+        if subjects is None or not (rows := self.cleaning(self._some_logs)).any():
+            return space
+        by_subject = pd.DataFrame(rows.T).groupby(subjects[self.sample_order])
+        between = np.square(by_subject.transform("mean").to_numpy()).sum() / np.square(rows).sum()
+        return replace(space, ceiling=(by_subject.ngroups - 1) / max(between * (width - 1), 1e-9))
 
     def cleaned(self, ids: np.ndarray) -> np.ndarray:
         """Some nodes as rows of length 1, in `sample_order`. Zeros are a node that is set aside."""
@@ -159,6 +195,8 @@ class Source:
 
     def vectors(self, ids: np.ndarray) -> np.ndarray:
         """The same as vectors."""
+        if self._held is not None and (ids < len(self._held)).all():
+            return np.asarray(self._held[ids])
         return as_units(self.cleaned(ids))
 
     def in_input_order(self, values: np.ndarray) -> np.ndarray:
@@ -166,25 +204,41 @@ class Source:
         return values[..., np.argsort(self.sample_order)]
 
     def folded(self, ids: np.ndarray) -> np.ndarray:
-        """Some nodes' vectors, of at most MAX_WIDTH samples. The input is read once, in order."""
-        samples, order = self.nodes.samples, np.argsort(ids)
-        vectors = np.empty((len(ids), padded(min(samples, MAX_WIDTH))), np.int16)
-        signs = np.random.RandomState(0).choice(np.array([-1, 1], np.float32), samples)
+        """Some nodes' vectors on the distinct samples, folded into at most MAX_WIDTH."""
+        samples, ascending = self.distinct_samples, np.sort(ids)  # The input is read in order.
+        if self._held is not None and len(samples) == self.nodes.samples:
+            return self.vectors(ids)
+        signs = np.random.RandomState(0).choice(np.array([-1, 1], np.float32), len(samples))
 
-        def work(span: slice) -> None:
-            rows = self.cleaned(ids[order[span]])
-            if samples > MAX_WIDTH:
-                rows = np.pad(rows * signs, ((0, 0), (0, -samples % MAX_WIDTH)))
-                rows = standardised(rows.reshape(len(rows), -1, MAX_WIDTH).sum(axis=1))
-            vectors[order[span]] = as_units(rows)
+        def fold(span: slice) -> np.ndarray:
+            rows = self.cleaned(ascending[span])[:, samples]
+            if len(samples) > MAX_WIDTH:
+                rows = np.pad(rows * signs, ((0, 0), (0, -len(samples) % MAX_WIDTH)))
+                rows = rows.reshape(len(rows), -1, MAX_WIDTH).sum(axis=1)
+            return as_units(standardised(rows))
 
-        self.in_batches(work, len(ids))
-        return vectors
-
-    def in_batches(self, work: Callable[[slice], T], count: int) -> list[T]:
-        """Call `work` with each batch of so many nodes, on all threads."""
         _ = self.cleaning  # It is fitted once, before the threads need it.
-        return each(work, list(batches(count, self.nodes.samples)), self.threads, unobserved)
+        parts = in_batches(fold, len(ids), self.nodes.samples, self.threads)
+        return np.concatenate([as_units(np.empty((0, len(self.subjects)))), *parts])[
+            ascending.searchsorted(ids)
+        ]
+
+    @cached_property
+    def _some_logs(self) -> np.ndarray:
+        most = min(max(_CLEANING_VALUES // self.nodes.samples, 256), _CLEANING_ROWS)
+        ids = evenly(self.distinct[0], most)
+        return self._read(np.sort(ids))[ids.argsort().argsort()]
+
+    @cached_property
+    def _held(self) -> np.ndarray | None:
+        """The vectors of all rows, if they fit. Several steps need each, and cleaning is slow."""
+        rows, samples = np.arange(self.nodes.numbering.base_rows), self.nodes.samples
+        if len(rows) > MAX_ROWS or samples > MAX_WIDTH:
+            return None
+        _ = self.cleaning  # It is fitted once, before the threads need it.
+        return mapped(
+            lambda span: as_units(self.cleaned(rows[span])), len(rows), samples, self.threads
+        )
 
     def _read(self, ascending: np.ndarray) -> np.ndarray:
         return ChosenRows(self.logs, ascending).read(0, len(ascending))[:, self.sample_order]
@@ -202,14 +256,17 @@ def _is_shared(medians: np.ndarray, rows: np.ndarray, spread: np.ndarray) -> boo
     """Whether the samples' medians are a gradient of all rows, and no trace of large modules.
 
     Take the rows that follow them least in half of the samples. If those ignore them in the other
-    half, the medians are a module's. Unrelated rows must also correlate less without them.
+    half, or if many rows mirror them, the medians are a module's. Unrelated rows must also
+    correlate less without them.
     """
     weights = np.where(spread < OUTLYING, 1, 1 / spread).astype(np.float32)
     weighted, gradient = rows * weights, medians * weights
     halves = np.argsort(np.abs(gradient)).argsort() % 2 == np.array([[0], [1]])
     slopes = [weighted @ (gradient * half) / (gradient**2 @ half + 1e-30) for half in halves]
     least = [second[first <= np.quantile(first, 0.2)] for first, second in (slopes, slopes[::-1])]
-    if -0.2 < np.median(np.concatenate(least)) < 0.4:
+    slope = np.median(np.concatenate(least))
+    mirroring = np.mean(standardised(weighted) @ standardised(gradient[None])[0] < -0.3)
+    if slope < 0.4 and (slope > -0.2 or mirroring > 0.05):
         return False
     kept, removed = (_clipped(_weighted(values, weights)) for values in (rows, rows - medians))
     return typical_correlation(removed, 0.25) < typical_correlation(kept, 0.25)

@@ -1,18 +1,19 @@
 """Modules by name: their tables, and their network for Cytoscape."""
 
 from collections.abc import Iterable, Iterator
-from html import escape
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 
-from mstknn._support.text import printable
+from mstknn._support.text import xml_text
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.store.modules import Modules
 from mstknn.genes.matching import describe
+from mstknn.io.expression.rows import slices
 from mstknn.modules.source import Source
-from mstknn.modules.vectors import as_floats, batches
+from mstknn.modules.vectors import as_floats
 from mstknn.study.study import Study
 
 SHOWN_ROWS = 10  # On each side of a module, in its table.
@@ -110,25 +111,21 @@ def graphml_text(source: Source, modules: Modules, names: Names, chosen: Iterabl
     symbols, labels = symbols_of(source.study), modules.labels[:]
     members = _members(modules, names, np.flatnonzero(np.isin(labels, list(chosen))))
     members = members.sort_values("kme", key=abs, ascending=False, kind="stable")
-    shown = members["name"].tolist()
-    genes = [
-        symbols[node] if node < len(symbols) else name
-        for node, name in zip(members.index, shown, strict=True)
-    ]
-    members = members.assign(symbol=genes)
     lines = [_GRAPHML_START]
-    for node, member in members.to_dict("index").items():
-        lines.append(f'<node id="{node}">{_graphml_data(member)}</node>')
-    for _, module in members.groupby("module"):
-        for node, other, r in _edges(source, module.index.to_numpy()):
-            data = f'<data key="r">{r}</data><data key="distance">{max(1 - abs(r), 0.0)}</data>'
-            lines.append(f'<edge source="{node}" target="{other}">{data}</edge>')
+    for node, name, module, kme, side in members.itertuples():
+        symbol = symbols[node] if node < len(symbols) else name
+        lines.append(
+            f'<node id="{node}"><data key="name">{xml_text(name)}</data>'
+            f'<data key="module">{module}</data><data key="kme">{kme:.6f}</data>'
+            f'<data key="side">{side}</data><data key="symbol">{xml_text(symbol)}</data></node>'
+        )
+    for _, ids in members.index.to_series().groupby(members["module"]):
+        lines += (
+            f'<edge source="{node}" target="{other}"><data key="r">{r:.6f}</data>'
+            f'<data key="distance">{max(1 - abs(r), 0):.6f}</data></edge>'
+            for node, other, r in _edges(source, ids.to_numpy())
+        )
     return "\n".join([*lines, "</graph>", "</graphml>", ""])
-
-
-def _graphml_data(values: dict) -> str:
-    texts = {key: escape(printable(str(value))) for key, value in values.items()}
-    return "".join(f'<data key="{key}">{text}</data>' for key, text in texts.items())
 
 
 def _members(modules: Modules, names: Names, ids: np.ndarray) -> pd.DataFrame:
@@ -140,7 +137,12 @@ def _members(modules: Modules, names: Names, ids: np.ndarray) -> pd.DataFrame:
 
 def _edges(source: Source, ids: np.ndarray) -> Iterator[tuple[int, int, float]]:
     units = as_floats(source.folded(ids))
-    for span in batches(len(ids), len(ids) // 16):
-        for place, r in enumerate(units[span] @ units[: span.stop].T, span.start):
-            for other in np.argsort(-np.abs(r[:place]))[:_EDGES]:
-                yield int(ids[place]), int(ids[other]), float(r[other])
+    for span in slices(len(ids), 64):
+        r = units[span] @ units[: span.stop].T
+        strengths, places = np.tril(1 + np.abs(r), span.start - 1), np.arange(len(r))
+        for rank in range(_EDGES):
+            closest = strengths.argmax(axis=1)
+            strengths[places, closest] = 0
+            edges = ids[span].tolist(), ids[closest].tolist(), r[places, closest].tolist()
+            # The first members have fewer before them.
+            yield from islice(zip(*edges, strict=True), max(rank + 1 - span.start, 0), None)

@@ -5,14 +5,14 @@ then correlate more than chance would have it, and every sample counts for less 
 """
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from mstknn import _modules
-from mstknn.engine.budget import Budget
-from mstknn.engine.graph.job import knn_graph
+from mstknn._support.progress import each, unobserved
 from mstknn.io.expression.rows import slices
 
 _BATCH_VALUES = 1 << 17  # Of the vectors that one thread works on at a time.
@@ -23,11 +23,24 @@ _NEGLIGIBLE = 1e-6  # A share of variance that the rounding of vectors could acc
 # The standard deviation of correlations between unrelated rows, beyond chance, from which on a
 # study counts as wholly crowded. Tumours and bacteria have 0.07 to 0.2.
 _CROWDED = 0.055
+T = TypeVar("T")
 
 
-def batches(count: int, width: int) -> Iterator[slice]:
-    """Cover range(count) with small slices, which depend on nothing but the arguments."""
-    return slices(count, max(_BATCH_VALUES // max(width, 32), 1))
+def in_batches(work: Callable[[slice], T], count: int, width: int, threads: int = 1) -> list[T]:
+    """Call `work` with small slices of so many vectors. The slices do not depend on `threads`."""
+    spans = list(slices(count, max(_BATCH_VALUES // max(width, 32), 1)))
+    if threads == 1 or len(spans) < 4:  # Starting threads takes longer than a few batches do.
+        return list(map(work, spans))
+    return each(work, spans, threads, unobserved)
+
+
+def mapped(
+    make: Callable[[slice], np.ndarray], count: int, width: int, threads: int = 1
+) -> np.ndarray:
+    """So many vectors, which `make` gives a batch at a time."""
+    vectors = np.empty((count, padded(width)), np.int16)
+    in_batches(lambda span: np.copyto(vectors[span], make(span)), count, width, threads)
+    return vectors
 
 
 def padded(samples: int) -> int:
@@ -85,7 +98,8 @@ def evenly(items: np.ndarray, most: int) -> np.ndarray:
 def typical_correlation(units: np.ndarray, quantile: float) -> float:
     """A quantile of |r| between rows of length 1. A low one is that of unrelated rows."""
     some = evenly(units, 1000)
-    return float(np.quantile(np.abs(some[::2] @ some[1::2].T), quantile))
+    strengths = np.sort(np.abs(some[::2] @ some[1::2].T), axis=None)  # Quicker than np.quantile.
+    return float(strengths[int(quantile * len(strengths))])
 
 
 @dataclass(frozen=True)
@@ -94,80 +108,74 @@ class Space:
 
     samples: int
     signed: bool
-    independence: float = 1.0  # The share of the samples that count.
+    threads: int
+    ceiling: float = 1.0  # The share of the samples that can count, as subjects are repeated.
+    independence: float = 1.0  # The share that would count otherwise.
     crowding: float = 0.0  # From 0, where unrelated rows correlate by chance alone, to 1.
     whitening: np.ndarray | None = None
 
-    @classmethod
-    def fitted(cls, vectors: np.ndarray, samples: int, signed: bool, threads: int) -> "Space":
+    def fitted(self, vectors: np.ndarray) -> "Space":
         """With independence d, an axis that has x times the median variance keeps x^d times."""
         vectors = evenly(vectors, FITTED_ROWS)
-        independence = _independence(vectors, samples, threads)
+        independence = _independence(vectors, self.samples, self.threads)
         if independence == 1:
-            return cls(samples, signed)
+            return self
         units = as_floats(vectors)
-        variance = (typical_correlation(units, 0.5) / 0.6745) ** 2 - 1 / (independence * samples)
+        by_chance = 1 / (min(independence, self.ceiling) * self.samples)
+        variance = (typical_correlation(units, 0.5) / 0.6745) ** 2 - by_chance
         crowding = min(max(variance, 0) ** 0.5 / _CROWDED, (1 - independence) / 0.05, 1)
         variances, axes = np.linalg.eigh((units.T @ units).astype(float))
         usual = np.median(variances[variances > _NEGLIGIBLE * variances[-1]])
         scales = np.maximum(variances / usual, 1) ** ((independence - 1) / 2)
         whitening = ((axes * scales) @ axes.T).astype(np.float32)
-        return cls(samples, signed, independence, crowding, whitening)
+        return replace(self, independence=independence, crowding=crowding, whitening=whitening)
 
     @property
     def counted(self) -> float:
         """The effective number of samples."""
-        return max(1 + self.independence * (self.samples - 1), 3)
+        return max(1 + min(self.independence, self.ceiling) * (self.samples - 1), 3)
 
     def whitened(self, vectors: np.ndarray) -> np.ndarray:
         """The vectors with the dominant axes evened out."""
-        if self.whitening is None:
+        if (whitening := self.whitening) is None:
             return vectors
-        result = np.empty_like(vectors)
-        for span in batches(*vectors.shape):
-            result[span] = as_units(as_floats(vectors[span]) @ self.whitening)
-        return result
+        return mapped(
+            lambda span: as_units(as_floats(vectors[span]) @ whitening),
+            *vectors.shape,
+            self.threads,
+        )
+
+    def nearest(self, vectors: np.ndarray, centres: np.ndarray, most: int) -> np.ndarray:
+        """Lists of each vector's closest centres, best first."""
+        length = min(most, len(centres))
+        return _modules.nearest(vectors, centres, not self.signed, length, self.threads)
 
     def strengths(self, correlations: np.ndarray) -> np.ndarray:
         """Correlations as they count towards membership."""
         return np.clip(correlations if self.signed else np.abs(correlations), 0, 0.9995)
 
 
-def neighbours_of(vectors: np.ndarray, signed: bool, threads: int, budget: Budget) -> np.ndarray:
-    """Each vector's nearest others, by the engine's search."""
-    if len(vectors) <= FITTED_ROWS:  # Quicker than planning a search.
-        return _nearest_others(vectors, signed, threads)
-    return knn_graph(
-        vectors,
-        NEIGHBOURS,
-        metric="pearson",
-        signed=signed,
-        device="cpu",
-        threads=threads,
-        memory=budget,
-    )[0]
-
-
-def first_copies(vectors: np.ndarray, neighbours: np.ndarray, signed: bool) -> np.ndarray:
-    """For each vector, the first of its near copies, which may be itself.
-
-    Near copies, such as the probes of one gene, are four times closer to each other than to their
-    next neighbour. Their agreement is no evidence of a module.
-    """
-    nearest = np.ascontiguousarray(neighbours[:, : _MOST_COPIES + 1])
-    correlations = _modules.correlate(vectors, vectors, nearest, 1)
-    distances = 1.001 - (correlations if signed else np.abs(correlations))
-    firsts = np.arange(len(vectors))
-    for count in range(1, nearest.shape[1]):
-        rows = np.flatnonzero(4 * distances[:, count - 1] < distances[:, count])
-        firsts[rows] = np.minimum(rows, nearest[rows, :count].min(axis=1))
-    return firsts[firsts]
-
-
-def _nearest_others(vectors: np.ndarray, signed: bool, threads: int) -> np.ndarray:
-    """By brute force. A duplicate may list itself."""
+def neighbours_of(vectors: np.ndarray, signed: bool, threads: int) -> np.ndarray:
+    """Each vector's nearest others. A duplicate may list itself."""
     length = min(NEIGHBOURS + 1, len(vectors))
     return _modules.nearest(vectors, vectors, not signed, length, threads)[:, 1:].copy()
+
+
+def first_copies(
+    vectors: np.ndarray, neighbours: np.ndarray, signed: bool, closer: float = 4
+) -> np.ndarray:
+    """For each vector, the first of its near copies, which may be itself.
+
+    Near copies, such as the probes of one gene, are so many times closer to each other than to
+    their fourth neighbour. Their agreement is no evidence of a module.
+    """
+    correlations = _modules.correlate(vectors, vectors, neighbours, 1)
+    distances = 1.001 - (correlations if signed else np.abs(correlations))
+    beyond = np.sort(distances)[:, : _MOST_COPIES + 1][:, -1:]
+    selves = np.arange(len(vectors), dtype=np.int32)[:, None]
+    copies = np.where(closer * distances < beyond, neighbours, selves)
+    firsts = np.hstack([selves, copies]).min(axis=1)
+    return firsts[firsts]
 
 
 def _independence(vectors: np.ndarray, samples: int, threads: int) -> float:
@@ -179,7 +187,7 @@ def _independence(vectors: np.ndarray, samples: int, threads: int) -> float:
     count = len(vectors)
     if count <= 2 * NEIGHBOURS:
         return 1.0
-    neighbours = _nearest_others(vectors, False, threads)
+    neighbours = neighbours_of(vectors, False, threads)
     weights = _modules.correlate(vectors, vectors, neighbours, threads)
     rows, around = as_floats(vectors), np.zeros(vectors.shape, np.float32)
     for column, weight in zip(neighbours.T, weights.T, strict=True):
