@@ -25,7 +25,7 @@ import mstknn
 from measuring import Row, Selection, threads
 from modules_panel import FLAWS, PANEL, agreement, flawed, mixed, planted, programme_modules
 from mstknn.engine.nodes.source import Nodes
-from mstknn.genes.agreement import KnownSets
+from mstknn.genes.terms import KnownSets
 from mstknn.io import read_gene_sets
 from mstknn.modules.finding import module_labels
 from mstknn.modules.source import Source

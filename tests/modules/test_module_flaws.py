@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from mstknn.compare.scoring import adjusted_rand
 from mstknn.engine.nodes.source import Nodes
-from mstknn.genes.agreement import KnownSets
+from mstknn.genes.terms import KnownSets
 from mstknn.io import read_gene_sets
 from mstknn.modules import finding
 from mstknn.modules.groups import Rules
@@ -102,7 +102,7 @@ def test_the_probes_of_one_gene_are_no_module():
     assert adjusted_rand(labels(X, genes=genes), np.where(truth > 0, -1, truth)) > 0.99
 
 
-@pytest.mark.parametrize(("subjects", "each", "noise"), [(10, 4, 0.4), (20, 3, 1), (25, 2, 0.3)])
+@pytest.mark.parametrize(("subjects", "each", "noise"), [(10, 4, 0.4), (30, 3, 0.8), (25, 2, 0.3)])
 def test_the_samples_of_one_subject_are_no_further_evidence(subjects, each, noise):
     X, truth = planted([40] * 3, 900, 0.9, subjects)
     X = X.repeat(each, axis=1) + noise * np.random.default_rng(1).normal(
