@@ -145,11 +145,13 @@ def test_a_mistake_is_status_2_with_one_message_and_no_change(shell, tmp_path, c
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_help_and_import_load_nothing_heavy():
-    code = (
-        "import sys, mstknn.cli; print(*{'numpy', 'pandas', 'h5py', 'sklearn'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+@pytest.mark.parametrize("arguments", [["--help"], ["--version"], ["screen", "--help"]])
+def test_help_loads_no_library_of_numbers_or_of_the_network(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "mstknn", *arguments]
+    timings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = set(re.findall(r"\| +([\w.]+)$", timings, re.MULTILINE))
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "h5py", "ssl", "urllib.request"}
 
 
 def test_ctrl_c_stops_a_search_that_would_take_minutes(tmp_path):

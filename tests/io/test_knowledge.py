@@ -114,6 +114,7 @@ def test_networks(write, name, text):
     [
         "protein1 protein2 combined_score\nA B 400\nB A 900\n",
         "#node1\tnode2\tcombined_score\nA\tB\t0.9\n",
+        "node1\tnode2\tcombined_score\nA\tB\t0.9\nB\tA\t0.9\nTotal\t\t1.8\n",
         "bait;prey;weight\nA;B;0,9\n",
         "A\tB\t0.9\n",
         "a\tb\tscore\nA\tB\t9E-01\n",

@@ -109,6 +109,11 @@ def test_ids_in_the_last_column(write):
     }
 
 
+def test_a_first_sample_by_which_the_rows_are_sorted_is_no_column_of_ids(write):
+    study = read_study(write("a,b,c,gene\n1.5,2,3,X\n2.5,5,6,Y\n4,1,2,Z\n"))
+    assert study.expression["a"].to_dict() == {"X": 1.5, "Y": 2.5, "Z": 4}
+
+
 @pytest.mark.parametrize("spelling", ["NA", "NaN", "nan", "null", "NULL", "", " n/a ", "#N/A", "-"])
 def test_missing_values(write, spelling):
     values = read_study(write(CSV.replace("0.125", spelling))).expression.to_numpy()

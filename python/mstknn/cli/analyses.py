@@ -1,4 +1,4 @@
-"""The analyses that end otherwise than `analysis_verb` has it: in a table, a list or a study."""
+"""The analyses whose verbs differ from the usual one: `screen`, `select` and `join`."""
 
 from dataclasses import replace
 
@@ -13,13 +13,12 @@ from mstknn.selection.settings import SelectSettings
 
 def screen(settings: ScreenSettings, output: Output) -> None:
     """Rank every pair of rows against markers, with significance and no clustering."""
-    from mstknn.screening.screen import Screen
-    from mstknn.screening.screen import screen as screened
+    from mstknn.screening.screen import run_screen
 
     if output.out is not None and settings.scratch is None:
         out = output.out.expanduser().resolve()
         settings = replace(settings, scratch=next(p for p in (out, *out.parents) if p.exists()))
-    deliver(lambda: Screen.of_screen(called_with(screened, settings)), settings, output)
+    deliver(lambda: run_screen(settings), settings, output)
 
 
 def select(settings: SelectSettings) -> None:

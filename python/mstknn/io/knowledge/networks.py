@@ -257,7 +257,7 @@ def _scores(table: Table, targets: pd.Series) -> np.ndarray | float:
     if column is None:
         return np.nan
     scores = to_numbers(column.set_axis(pd.Index(targets)), table.source, table.decimal)
-    per_mille = plain_name(column.name) == "combinedscore" and (scores > 1).any()
+    per_mille = plain_name(column.name) == "combinedscore" and (scores > 1).mean() > 0.5
     return scores / 1000 if per_mille else scores
 
 

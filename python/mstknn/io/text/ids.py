@@ -98,7 +98,7 @@ def find_ids(
 def plain_id(id_: str) -> str:
     """An Entrez id without the .0 of a float, and an Ensembl id without its version."""
     match = _DECORATED.fullmatch(id_) if "." in id_ or "," in id_ else None
-    return (match[1] or match[2]) if match else id_
+    return (match[1] or match[2]) if match and not _FORMATTED.fullmatch(id_) else id_
 
 
 def whole_entrez(column: pd.Series, source: str) -> pd.Series:
@@ -174,7 +174,9 @@ def _inferred(table: Table, by_heading: bool, advise: bool) -> int:
             f"({listing(first, 3)}). Add a first column that names each row"
             + (", or, if these are ids, give `id_column=1`." if advise else ".")
         )
-    return named[0] if named and (by_heading or 2 * len(set(first)) <= len(first)) else 0
+    is_label = 2 * len(set(first)) <= len(first)
+    is_sorted_sample = are_measurements(first[::-1], table.decimal)
+    return named[0] if named and (by_heading or is_label or is_sorted_sample) else 0
 
 
 def _could_be_ids(cells: list[str], decimal: str) -> bool:
