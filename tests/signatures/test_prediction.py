@@ -74,6 +74,17 @@ def test_labels_may_be_absent_or_named_otherwise(trained, new):
     assert one_class.accuracy is None
 
 
+@pytest.mark.parametrize("case", [None, "AD"])
+def test_a_third_class_is_scored_and_counts_towards_no_error(trained, new, case, caplog):
+    expression, samples = new
+    expected = predict(trained, expression.iloc[:, 3:], samples, label="group").accuracy
+    samples.iloc[:3] = "other dementia"
+    result = predict(trained, expression, samples, label="group", case=case)
+    assert result.table["predicted"].notna().sum() == 32
+    assert result.accuracy.confusion.equals(expected.confusion)
+    assert "knows no class other dementia" in caplog.text
+
+
 def test_gaps_are_refused_or_filled_from_training(trained, new):
     expression, first = new[0], trained.features[0]
     filled = expression.copy()

@@ -123,7 +123,10 @@ def test_a_batch_that_is_the_outcome_is_named_too():
     expression, samples = batches(shares=(0, 1))
     samples = samples[["group", "batch"]].assign(code=samples["group"].str.lower())
     samples["ratio"] = [np.inf, *range(119)]
-    assert list(fit(expression, samples, **CLASSES).confounders) == ["batch"]
+    found = fit(expression, samples, **CLASSES)
+    assert list(found.confounders) == ["batch"]
+    assert "cannot tell the two apart" in found.summary()
+    assert "adjust=" not in found.summary()  # That would be refused.
 
 
 @each_method

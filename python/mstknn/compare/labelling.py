@@ -18,9 +18,8 @@ from mstknn.clustering.run import Run, is_store, opened
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import Nodes
-from mstknn.genes.agreement import LEAST_IN_SET, MOST_IN_SET, KnownSets
 from mstknn.genes.matching import genes_of
-from mstknn.genes.terms import by_kind_of_id, load_sources
+from mstknn.genes.terms import LEAST_IN_SET, MOST_IN_SET, KnownSets, by_kind_of_id, load_sources
 from mstknn.io.text.cells import MISSING, as_text, folded, to_number, unguarded
 from mstknn.io.text.files import read_text
 from mstknn.io.text.tables import Table, parse_table

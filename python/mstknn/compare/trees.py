@@ -19,7 +19,7 @@ from mstknn.compare.rows import Standardised, standardised, with_common_paramete
 from mstknn.engine.chunks import chunks
 from mstknn.engine.graph.blocks import Encoded
 from mstknn.engine.graph.job import knn_graph
-from mstknn.io.expression.distances import read_distances
+from mstknn.io.expression.opening import read_distances
 
 HDBSCAN_SIZE = 5
 SEARCH_FROM = 1500  # Among fewer nodes, brute force finds neighbours sooner than the engine.

@@ -1,22 +1,16 @@
 """The ranking beside its null, the threshold search, and each pathway's two networks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from mstknn._support.text import shortened
 from mstknn.discriminant.comparing import Pair, Pathway
-from mstknn.pages.figures import CASE, CONTROL, GREY, MARK, draw_network, panels, shortened
+from mstknn.pages.figures import CASE, CONTROL, GREY, MARK, Axes, Drawing, name_rows, panels
 from mstknn.pages.terms import LONGEST_LABEL, term_labels
 from mstknn.stats.statistics import LEVEL
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 RANKED = 30
 LABELLED = 60  # A network with more nodes names only those of the signature.
@@ -26,7 +20,7 @@ _VECTOR_EDGES = 600
 
 def draw_ranking(pathways: pd.DataFrame, null: np.ndarray, axes: Axes) -> None:
     table = pathways.head(RANKED)
-    rows = np.arange(len(table))
+    rows = name_rows(axes, term_labels(table, LONGEST_LABEL))
     if len(null):
         low, high = np.quantile(null[:, :RANKED], [0.05, 0.95], axis=0)
         axes.hlines(rows, low, high, "#d0d4d8", linewidth=7, label="shuffled classes, 5% to 95%")
@@ -36,13 +30,12 @@ def draw_ranking(pathways: pd.DataFrame, null: np.ndarray, axes: Axes) -> None:
         if shown.any():
             distances = table["distance"][shown]
             axes.scatter(distances, rows[shown], 30, fill, ec="black", label=label, zorder=3)
-    axes.set_yticks(rows, term_labels(table, LONGEST_LABEL))
-    axes.set(xlabel="distance between the classes' networks", ylim=(len(table) - 0.4, -0.6))
+    axes.set_xlabel("distance between the classes' networks")
     axes.set_xlim(left=table["distance"].to_numpy().min(initial=0))
     axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
 
 
-def threshold_search(curves: pd.DataFrame, threshold: float, classes: Sequence[str]) -> Figure:
+def threshold_search(curves: pd.DataFrame, threshold: float, classes: Sequence[str]) -> Drawing:
     means = curves.groupby("threshold").mean(numeric_only=True)
 
     def draw_distances(axes: Axes) -> None:
@@ -64,7 +57,7 @@ def threshold_search(curves: pd.DataFrame, threshold: float, classes: Sequence[s
 
 def paired_networks(
     pathway: Pathway, weights: Pair, threshold: float, classes: Sequence[str]
-) -> Figure:
+) -> Drawing:
     """On one circle, with nodes that are correlated in either class side by side."""
     from matplotlib.collections import LineCollection
     from scipy.cluster.hierarchy import leaves_list, linkage
@@ -81,23 +74,21 @@ def paired_networks(
         a, b = np.nonzero(np.triu(network))
         strongest = np.argsort(-network[a, b], kind="stable")[:MOST_EDGES]
         strength = (network[a, b][strongest] - threshold) / max(1 - threshold, 1e-9)
-        edge_style: dict[str, Any] = {
-            "colors": colour,
-            "linewidths": (0.3 + 1.4 * strength).tolist() or 1,
-            "alpha": float(np.clip(9 / np.sqrt(len(strongest) + 1), 0.12, 0.7)),
-            "rasterized": len(strongest) > _VECTOR_EDGES,
-        }
+        arcs = LineCollection(list(_arcs(places[a[strongest]], places[b[strongest]])), color=colour)
+        arcs.set_linewidth((0.3 + 1.4 * strength).tolist() or 1)
+        arcs.set_alpha(float(np.clip(9 / np.sqrt(len(strongest) + 1), 0.12, 0.7)))
+        arcs.set_rasterized(len(strongest) > _VECTOR_EDGES)
+        axes.add_collection(arcs)
         sizes = min(1, 40 / count) ** 0.8 * (14 + 130 * network.sum(axis=1) / largest)
         fills = np.where(pathway.in_signature, "black", "white")
-        arcs = _arcs(places[a[strongest]], places[b[strongest]])
-        axes.add_collection(LineCollection(list(arcs), zorder=1, **edge_style))
-        draw_network(axes, dict(enumerate(places)), [], {}, s=sizes, c=fills)
+        axes.scatter(places[:, 0], places[:, 1], sizes, fills, ec="#444444", lw=0.5, zorder=3)
         for node in _labelled(pathway.in_signature, change, angles):
             symbol = pathway.names[node].removesuffix(f".{pathway.features[node]}")
             _label(axes, symbol, angles[node], pathway.in_signature[node])
         drawn = f", the strongest {MOST_EDGES:,} drawn" if len(a) > MOST_EDGES else ""
         axes.set_title(f"{shortened(name)}: {len(a):,} links{drawn}", color=colour)
         axes.set(xlim=(-1.5, 1.5), ylim=(-1.5, 1.5), aspect="equal")
+        axes.set_axis_off()
 
     controls = partial(draw, kept[0], classes[0], CONTROL)
     return panels(controls, partial(draw, kept[1], classes[1], CASE), size=(5, 5.4))

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -14,28 +12,25 @@ from mstknn.discriminant import figures
 from mstknn.discriminant.comparing import NetworkMethod, Ranking
 from mstknn.discriminant.settings import DiscriminantSettings
 from mstknn.enrichment import Enrichment
-from mstknn.genes.lists import GeneList, NamesGenes, list_files
-from mstknn.pages.figures import panels, plotted
+from mstknn.genes.lists import GeneList, NamesGenes
+from mstknn.pages.figures import Axes, panels
 from mstknn.pages.page import (
     Caution,
     Column,
     Figure,
-    File,
     Finding,
     Part,
     Report,
     Section,
     Table,
     file_names,
+    gene_files,
 )
 from mstknn.pages.result import Result
 from mstknn.pages.terms import ENRICHMENT_COLUMNS, term_columns, term_labels
 from mstknn.pages.verdict import verdict
 from mstknn.signatures import Signature
 from mstknn.stats.statistics import LEVEL
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 DRAWN, NAMED = 5, 3
 FEW_SAMPLES = 15
@@ -147,9 +142,8 @@ class Discriminant(Ranking, Result, NamesGenes):
         title = f"Discriminant pathways: {case} against {control}"
         return Report.of(title, self.findings(), sections, self.settings, self.samples_left_out)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each pathway's distance beside those of the shuffles."""
-        return plotted(partial(figures.draw_ranking, self.pathways, self.null), ax)
+    def _draw(self, axes: Axes) -> None:
+        figures.draw_ranking(self.pathways, self.null, axes)
 
     def networks(self, term: str | int) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The controls' and the cases' weights, 0 where there is no edge, by term or by row."""
@@ -253,9 +247,8 @@ def _pathways(result: Discriminant) -> list[Part]:
                 " A dot beyond its grey bar is not enough, as one in twenty lies there by chance: "
                 "only a filled dot is significant."
             )
-        draw = partial(figures.draw_ranking, result.pathways, result.null)
-        figure = panels(draw, size=(7, 1.4 + 0.24 * min(len(result.pathways), figures.RANKED)))
-        parts.append(Figure("ranking", figure, caption, main=True))
+        height = 1.4 + 0.24 * min(len(result.pathways), figures.RANKED)
+        parts.append(Figure("ranking", panels(result._draw, size=(7, height)), caption, main=True))
     columns = term_columns(result.pathways, _PATHWAY_COLUMNS)
     return [*parts, Table("pathways", result.pathways, "Largest distance first.", columns, 20)]
 
@@ -314,20 +307,18 @@ def _search(result: Discriminant) -> list[Part]:
     ]
 
 
-def _signature(result: Discriminant) -> list[Part]:
-    terms, parts = result.enrichment.terms, list[Part]()
-    if terms["overlap"].any():
-        caption = "The terms that hold most of the signature for their size."
-        caption += (
-            " Blue ones are enriched." if len(result.enrichment.enriched) else " None is enriched."
-        )
-        figure = panels(result.enrichment.plot, size=(8, 5))
+def _signature(result: Discriminant) -> Iterator[Part]:
+    enrichment = result.enrichment
+    if enrichment.terms["overlap"].any():
+        blue = "Blue ones are enriched." if len(enrichment.enriched) else "None is enriched."
+        caption = f"The terms that hold most of the signature for their size. {blue}"
+        figure = panels(enrichment.plot, size=(8, 5))
         figure.set_figheight(0.9 + 0.24 * len(figure.axes[0].get_yticks()))
-        parts.append(Figure("terms", figure, caption))
-    columns = term_columns(terms, ENRICHMENT_COLUMNS)
-    parts.append(Table("enriched", result.enrichment.enriched, "The enriched terms.", columns))
-    table = pd.DataFrame({"feature": result.enrichment.features})
-    table = table if result.signature is None else result.signature.table
-    shown = {"name" if "name" in table else "feature": Column("Feature")}
-    parts.append(Table("signature", table, "The signature, best first.", shown, 20))
-    return [*parts, *(File(*file) for file in list_files([result.listed]))]
+        yield Figure("terms", figure, caption)
+    columns = term_columns(enrichment.terms, ENRICHMENT_COLUMNS)
+    yield Table("enriched", enrichment.enriched, "The enriched terms.", columns)
+    table, shown = pd.DataFrame({"feature": enrichment.features}), "feature"
+    if result.signature is not None:
+        table, shown = result.signature.table, "name"
+    yield Table("signature", table, "The signature, best first.", {shown: Column("Feature")}, 20)
+    yield from gene_files([result.listed])

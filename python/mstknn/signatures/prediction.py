@@ -264,6 +264,8 @@ def _known_outcome(cohort: _NewSamples, model: Model) -> tuple[pd.DataFrame, Out
     name = column_name(settings.label, sheet)
     column = sheet.cells.loc[ids, name]
     codes, classes = _class_codes(column, settings.case, model)
+    if unknown := dict.fromkeys(as_text(column[codes < 0].dropna())):
+        note(f"The model knows no class {listing(unknown)}; such samples count towards no error.")
     return column.to_frame("class"), Outcome(name, np.where(codes < 0, np.nan, codes), classes)
 
 
@@ -273,25 +275,22 @@ def _class_codes(column: pd.Series, case: Any, model: Model) -> tuple[np.ndarray
     if len(model.classes) > 2:
         if case is not None:
             raise InputError("This model calls several classes, by their names. Leave out `case`.")
-        codes = pd.Index(map(folded, model.classes)).get_indexer(cells)
-        if (is_strange := has_class & (codes < 0)).any():
-            unknown = listing(dict.fromkeys(as_text(column[is_strange])))
-            note(f"The model knows no class {unknown}, so those samples count towards no error.")
-        return codes, tuple(model.classes)
+        return pd.Index(map(folded, model.classes)).get_indexer(cells), tuple(model.classes)
 
     control, named = model.classes[0], [model.classes[1], *model.classes[1].split(" or ")]
     if case is not None:
         named = split_names(as_text(pd.Series(np.ravel(case))), set(as_text(column)))
-    is_case = cells.isin(list(map(folded, named)))
+    is_case, is_control = cells.isin(list(map(folded, named))), cells == folded(control)
+    if (is_case & is_control).any() and folded(model.classes[1]) in cells:
+        raise InputError(f"The model's case is {model.classes[1]}, not {control}. Omit `case`.")
+    if is_case.any() and (is_control & ~is_case).any():  # Any further class is neither.
+        has_class = is_case | is_control
     codes = np.where(has_class, is_case, -1)
     if cells[has_class].nunique() < 2:
         return codes, tuple(model.classes)
     if case is None:
         case = list(dict.fromkeys(as_text(column[is_case]))) or None
-    _, classes = two_classes(column[has_class], case, against_rest=control == "others")
-    if list(map(folded, classes)) == list(map(folded, model.classes[::-1])):
-        raise InputError(f"The model's case is {model.classes[1]}, not {classes[1]}. Omit `case`.")
-    return codes, classes
+    return codes, two_classes(column[has_class], case, against_rest=control == "others")[1]
 
 
 def _tested(

@@ -60,7 +60,7 @@ class Signature(Scored, NamesGenes):
         With `cohort`: the `auc` or `c_index` of each, by the model of the others.
     confounders : dict
         The columns of the sample table that explain the scores' success, each with the AUC or
-        C-index that is left without it.
+        C-index that is left without it. That is NaN if the column fixes the outcome wholly.
     signal_p : float
         The default test, of whether the rows follow the outcome more closely than shuffled ones.
         It is NaN unless the interval of `accuracy` lies above 0.5, or if `permutations` decide.
@@ -291,14 +291,19 @@ def _doubts(result: Signature) -> Iterator[str]:
         if result.accuracy.beats_chance and not result.is_tested:
             advice = " To test the whole analysis, add `permutations=99`."
         yield f"Noise gives a signature too, so a list alone proves nothing.{advice}"
-    if result.accuracy:
-        for name, left in result.confounders.items():
-            columns = [*(vars(result.settings).get("adjust") or ()), name]
+    for name, left in result.confounders.items():
+        if math.isnan(left) or not result.accuracy:
             yield (
-                f"The scores follow {name}, which also goes with the outcome. With {name} taken "
-                f"out of them, the {result.accuracy.MEASURE} falls to {left:.2f}. If it is a batch "
-                f"or another nuisance, add {mention('adjust', ','.join(columns))}."
+                f"The scores follow {name}, which fixes the outcome wholly. If it is a batch or "
+                "another nuisance, these samples cannot tell the two apart."
             )
+            continue
+        columns = [*(vars(result.settings).get("adjust") or ()), name]
+        yield (
+            f"The scores follow {name}, which also goes with the outcome. With {name} taken out "
+            f"of them, the {result.accuracy.MEASURE} falls to {left:.2f}. If it is a batch or "
+            f"another nuisance, add {mention('adjust', ','.join(columns))}."
+        )
     if len(result.null_errors) and not result.is_tested:
         yield "So few shuffles cannot give a p of 0.05. Use `permutations=99`."
     if probes := list(filter(is_control, result.features)):

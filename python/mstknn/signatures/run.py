@@ -44,7 +44,6 @@ from mstknn.signatures.training import (
     spreads,
 )
 from mstknn.signatures.validation import LEAST_IN_CLASS, CrossValidation, fold_count
-from mstknn.study.design import Split
 from mstknn.study.loading import load_study, with_subjects
 from mstknn.study.origin import FINGERPRINTS
 from mstknn.study.settings import transform_steps
@@ -134,18 +133,17 @@ def _search(given: Study, settings: Search) -> Signature:
     if training.design.cohorts is None:
         settings = replace(settings, folds=folds)
     validation = CrossValidation(training, method, folds, settings.seed)
-    splits, monitor = validation.splits(), Monitor(settings.progress)
+    threads, monitor = thread_count(settings.threads), Monitor(settings.progress)
 
     with threadpool_limits(1):  # So that no result depends on `threads`.
         with monitor.stage("Fit") as update:
-            fit = method.fit(training, splits, Workers(thread_count(settings.threads), update))
+            fit = method.fit(training, validation.splits, Workers(threads, update))
         found = _unjudged(study, training, fit, settings, measured)
         if why_untested := given.why_circular(study.outcome.name):
             found = replace(found, why_untested=why_untested)
         else:
             with monitor.stage("Test") as update:
-                workers = Workers(thread_count(settings.threads), update)
-                found = _judged(found, study, validation, splits, fit, workers)
+                found = _judged(found, study, validation, fit, Workers(threads, update))
         baselines = [_model(study, training, *named) for named in validation.final_baselines()]
     choosers = given.on(study.sample_ids).choosers()
     model = replace(
@@ -261,15 +259,10 @@ def _unjudged(
 
 
 def _judged(
-    found: Signature,
-    study: Study,
-    validation: CrossValidation,
-    splits: list[Split],
-    fit: Fit,
-    workers: Workers,
+    found: Signature, study: Study, validation: CrossValidation, fit: Fit, workers: Workers
 ) -> Signature:
     """With all that the held-out samples say of the method."""
-    accuracy = validation.accuracy(validation.held_out_scores(splits, fit.fold_models))
+    accuracy = validation.accuracy(validation.held_out_scores(fit.fold_models, study.X))
     design = dict(study.settings.get("design", {}))
     used = [study.outcome.name, *design.pop("adjust", ()), *design.values()]
     used += study.settings.get("survival", {}).values()
@@ -278,11 +271,11 @@ def _judged(
         found,
         accuracy=accuracy,
         samples=found.samples.assign(
-            fold=fold_numbers(splits) + 1,
+            fold=fold_numbers(validation.splits) + 1,
             **score_columns(accuracy.scores, found.model.classes),
             predicted=np.array(found.model.classes, object)[accuracy.called],
         ),
-        baselines=comparison({"the signature": accuracy} | validation.baselines(splits)),
+        baselines=comparison({"the signature": accuracy} | validation.baselines()),
         cohorts=validation.by_cohort(accuracy),
         confounders=validation.confounders(accuracy.scores, other_columns),
         why_powerless=validation.why_powerless(),

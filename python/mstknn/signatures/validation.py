@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from threading import Event
 
 import numpy as np
@@ -23,9 +23,8 @@ from mstknn.signatures.training import (
     ridge,
     unit,
 )
-from mstknn.stats.statistics import LEVEL, orthonormal_basis, residuals
+from mstknn.stats.statistics import LEVEL, orthonormal_basis, p_of_terms, residuals
 from mstknn.study.classes import as_numbers
-from mstknn.study.covariates import p_of_terms
 from mstknn.study.design import NAMES_A_BATCH, Design, Split, as_covariate
 
 BEST_GENE, GENE_MODEL = "the best single gene", "a model of genes"
@@ -54,14 +53,15 @@ class CrossValidation:
     def is_of_pairs(self) -> bool:
         return isinstance(self.method, PairMethod)
 
+    @cached_property
     def splits(self) -> list[Split]:
         return self.training.design.cohort_folds() or self.training.splits(self.folds, self.seed)
 
-    def held_out_scores(self, splits: list[Split], models: Sequence[Predictor]) -> np.ndarray:
-        """Each sample's scores by the model that was trained without it."""
-        X, places = self.training.X, np.concatenate([held_out for _, held_out in splits])
-        scores = [model.scores(X[split[1]]) for split, model in zip(splits, models, strict=True)]
-        return np.concatenate(scores)[np.argsort(places)]
+    def held_out_scores(self, models: Sequence[Predictor], X: np.ndarray) -> np.ndarray:
+        """Each sample's scores by the model of the fold that was trained without it."""
+        held_out = [samples for _, samples in self.splits]
+        scores = [model.scores(X[samples]) for samples, model in zip(held_out, models, strict=True)]
+        return np.concatenate(scores)[np.argsort(np.concatenate(held_out))]
 
     def accuracy(self, scores: np.ndarray) -> AnyAccuracy:
         outcome, design = self.training.outcome, self.training.design
@@ -92,9 +92,8 @@ class CrossValidation:
         def error(shuffle: np.ndarray) -> float:
             training = replace(self.training, outcome=self.training.outcome.on(shuffle))
             shuffled = replace(self, training=training)
-            splits = shuffled.splits()
-            models = self.method.fold_models(training, splits, Workers(1, check_stop))
-            return shuffled.accuracy(shuffled.held_out_scores(splits, models)).balanced_error
+            models = self.method.fold_models(training, shuffled.splits, Workers(1, check_stop))
+            return shuffled.accuracy(shuffled.held_out_scores(models, training.X)).balanced_error
 
         shuffles = list(self.shuffles(count))
         return np.array(each(error, shuffles, workers.threads, workers.update, stop))
@@ -126,16 +125,16 @@ class CrossValidation:
             return None
         return "with so few samples, even perfect scores could be chance"
 
-    def baselines(self, splits: list[Split]) -> dict[str, AnyAccuracy]:
+    def baselines(self) -> dict[str, AnyAccuracy]:
         """The accuracy of simpler models in the same folds."""
         training, design = self.training, self.training.design
-        found = {BEST_GENE: self._baseline(partial(best_genes, count=1), training, splits)}
+        found = {BEST_GENE: self._baseline(partial(best_genes, count=1), training)}
         if self.is_of_pairs:
-            found[GENE_MODEL] = self._baseline(best_genes, training, splits)
+            found[GENE_MODEL] = self._baseline(best_genes, training)
         if len(covariates := Design(covariates=design.covariates).regressors):
             unadjusted = replace(design, covariates=pd.DataFrame())
             alone = Training(covariates.T, training.outcome, unadjusted)
-            found["the covariates alone"] = self._baseline(_all_columns, alone, splits)
+            found["the covariates alone"] = self._baseline(_all_columns, alone)
         return found
 
     def final_baselines(self) -> list[tuple[str, WeightedSum]]:
@@ -148,11 +147,11 @@ class CrossValidation:
         fitted = [(BEST_GENE, fit_ridge(training, samples, one, 1, True)) for one in singles]
         return [*fitted, (GENE_MODEL, genes)] if self.is_of_pairs else fitted
 
-    def _baseline(self, learn: Learner, training: Training, splits: list[Split]) -> AnyAccuracy:
-        scores = []
-        for one in training.for_each_score():
-            models = [learn(one, train) for train, _ in splits]
-            scores.append(replace(self, training=one).held_out_scores(splits, models))
+    def _baseline(self, learn: Learner, training: Training) -> AnyAccuracy:
+        scores = [
+            self.held_out_scores([learn(one, train) for train, _ in self.splits], training.X)
+            for one in training.for_each_score()
+        ]
         return self.accuracy(scores[0] if len(scores) == 1 else np.transpose(scores))
 
     def confounders(self, scores: np.ndarray, columns: pd.DataFrame) -> dict[str, float]:
@@ -163,13 +162,39 @@ class CrossValidation:
             known = np.flatnonzero(np.isfinite(column) if is_number else column.notna())
             if len(known) < 10 or levels < 2 or (not is_number and 3 * levels > len(known)):
                 continue
-            regressors = as_numbers(as_covariate(column.iloc[known]))
-            part = without_rows if len(known) == len(column) else without_rows.on(known)
-            left = _without_confounder(np.atleast_2d(scores[known].T), regressors, part, str(name))
-            if left is not None:
-                left = left.T.reshape(scores[known].shape)
-                found[str(name)] = replace(self, training=part).accuracy(left).concordance.value
-        return dict(sorted(found.items(), key=lambda item: item[1])[:2])
+            part = replace(self, training=without_rows.on(known))
+            if (left := part._without(column.iloc[known], scores[known])) is not None:
+                found[str(name)] = left
+        return dict(sorted(found.items(), key=lambda item: np.nan_to_num(item[1]))[:2])
+
+    def _without(self, column: pd.Series, scores: np.ndarray) -> float | None:
+        """The AUC or C-index of the scores less their fit on a column, if that is a confounder.
+
+        It is one if the scores lose most of their link to the outcome with it, and follow it beyond
+        what the outcome explains. A consequence or a copy of the outcome fails the second, which is
+        waived for a column that is named like a batch. One that fixes the outcome wholly gives NaN.
+        """
+        training, samples = self.training, self.training.samples
+        rows, targets = (
+            training.adjusted(np.atleast_2d(scores.T), samples),
+            training.targets(samples),
+        )
+        terms = training.adjusted(as_numbers(as_covariate(column)), samples)
+        basis = orthonormal_basis(terms)
+        rows_left, targets_left = residuals(rows, basis), residuals(targets, basis)
+        before = (unit(rows) * unit(targets)).sum(axis=1).mean()
+        after = (unit(rows_left) * unit(targets_left)).sum(axis=1).mean()
+        if before * np.sqrt(len(samples)) < 2 or after > _CONFOUNDED * before:
+            return None
+        if not NAMES_A_BATCH.search(str(column.name)):
+            held = [training.design.regressors.reshape(-1, len(samples)), targets]
+            if training.outcome.survival is not None:
+                held.append(unit(training.outcome.survival.T.to_numpy(float)))
+            if not len(rows) * p_of_terms(rows, terms, np.vstack(held)).min() < 0.005:
+                return None
+        if not targets_left.any(axis=1).all():
+            return np.nan
+        return self.accuracy(rows_left.T.reshape(scores.shape)).concordance.value
 
 
 def fold_count(training: Training, folds: int | None) -> int:
@@ -257,30 +282,3 @@ def _combined_p(statistics: np.ndarray) -> float:
     spreads = np.maximum(statistics.std(axis=0), 1e-4 * np.abs(statistics).max(axis=0) + 1e-300)
     extremes = ((statistics - statistics.mean(axis=0)) / spreads).max(axis=1)
     return float(np.mean(extremes >= extremes[0] - 0.01))  # Ties may differ by rounding.
-
-
-def _without_confounder(
-    scores: np.ndarray, column: np.ndarray, training: Training, name: str
-) -> np.ndarray | None:
-    """The scores less their fit on a column, if it is a confounder; all are rows of samples.
-
-    It is one if the scores lose most of their link to the outcome with it, and follow it beyond
-    what the outcome explains. A consequence or a copy of the outcome fails the second, which is
-    waived for a column that is named like a batch.
-    """
-    samples = training.samples
-    scores, targets = training.adjusted(scores, samples), training.targets(samples)
-    column = training.adjusted(column, samples)
-    basis = orthonormal_basis(column)
-    left = residuals(scores, basis)
-    before = (unit(scores) * unit(targets)).sum(axis=1).mean()
-    after = (unit(left) * unit(residuals(targets, basis))).sum(axis=1).mean()
-    if before * np.sqrt(len(samples)) < 2 or after > _CONFOUNDED * before:
-        return None
-    if NAMES_A_BATCH.search(name):
-        return left
-    held = [training.design.regressors.reshape(-1, len(samples)), targets]
-    if training.outcome.survival is not None:
-        held.append(unit(training.outcome.survival.T.to_numpy(float)))
-    is_followed = len(scores) * p_of_terms(scores, column, np.vstack(held)).min() < 0.005
-    return left if is_followed else None
