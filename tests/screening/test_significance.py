@@ -230,3 +230,14 @@ def test_a_tie_with_the_best_hit_has_its_p_however_it_is_rounded():
     null = Null(best, np.r_[np.full(120, best), np.full(104, 0.8)], 9, is_exact=True)
     p = in_one_family([null])[0].p(best + np.array([-1e-13, 0, 1e-13]))
     np.testing.assert_array_equal(p, 121 / 225)
+
+
+def test_in_a_paired_design_noise_does_not_add_to_one_true_gene():
+    def run(rng):
+        after, patients = np.arange(60) % 2, np.arange(60) // 2
+        logs = rng.normal(size=(40, 30)).repeat(2, axis=1) + rng.normal(size=(40, 60))
+        logs[0] += 1.8 * after
+        columns = {"y": after, "patient": patients}
+        return screen(np.exp(logs), columns, subject="patient", permutations=99).beats_parts.any()
+
+    assert alarms(run, 12) <= 2

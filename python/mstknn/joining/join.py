@@ -1,5 +1,6 @@
 """`join`: each cohort is loaded as a study of its own, and then genes and scales are matched."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -14,6 +15,7 @@ from mstknn._support.folders import check_folder, replacing
 from mstknn._support.notes import counted, listing
 from mstknn._support.options import split_names
 from mstknn._support.paths import FilePath, source_file
+from mstknn._support.resources import available_bytes, format_bytes
 from mstknn._support.settings import takes
 from mstknn._support.spelling import mention
 from mstknn._support.text import printable, spreadsheet_text
@@ -26,9 +28,9 @@ from mstknn.io.text.cells import folded, to_number
 from mstknn.io.text.rows import meets
 from mstknn.io.text.tables import Table
 from mstknn.joining.settings import JoinSettings
+from mstknn.study.cleaning import Opened, open_input
 from mstknn.study.loading import load_study
 from mstknn.study.markers import MIN_SAMPLES
-from mstknn.study.opening import Opened, open_input
 from mstknn.study.origin import FINGERPRINTS
 from mstknn.study.scale import Scale, is_centred, judge_scale
 from mstknn.study.settings import LoadSettings
@@ -36,6 +38,7 @@ from mstknn.study.study import Study
 
 _TO_LOG2 = np.array([scale.to_log2 for scale in (Scale.LOG2, Scale.LN, Scale.LOG10)])
 _GAPS = "with missing values"
+_COPIES = 4  # Of the values, in memory at once.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,14 +83,19 @@ class JoinedStudy(Study):
         is_known = self.samples.notna().groupby(self.samples["cohort"]).any()
         if len(partial := is_known.columns[is_known.any() & ~is_known.all()]):
             lines.append(f"Only some cohorts have these columns: {listing(partial, 10)}.")
-        lines.append('Analyse with `scale="log2"` and, since platforms differ, `cohort="cohort"`.')
+        if not all(Scale(scale).has_base for scale in self.cohorts["scale"]):
+            lines.append("Fold changes need every base of logs. To have them, join with `scale`.")
+            options = '`ops="difference"`'
+        else:
+            options = '`scale="log2"`'
+        lines.append(f'Analyse with {options} and, since platforms differ, `cohort="cohort"`.')
         return "\n".join(map(printable, lines))
 
     def write(self, folder: FilePath, force: bool = False) -> None:
         """Write expression.tsv, samples.tsv and lost.tsv. `force` replaces an earlier result."""
         with replacing(folder, force) as partial:
-            values = self.expression.rename(index=_cell, columns=_cell)
-            values.to_csv(partial / "expression.tsv", sep="\t", float_format="%.7g")
+            values = self.expression.rename(index=_cell, columns=_cell).round(6)
+            values.to_csv(partial / "expression.tsv", sep="\t")
             for name, table in ("samples", self.samples.reset_index()), ("lost", self.lost):
                 cells = table.astype(object).map(_cell, na_action="ignore").rename(columns=_cell)
                 cells.to_csv(partial / f"{name}.tsv", sep="\t", index=False)
@@ -114,6 +122,12 @@ def join(settings: JoinSettings) -> JoinedStudy:
     if settings.out is not None:
         check_folder(settings.out, settings.WRITES, settings.force, settings.files())
     opened, samples = _on_chosen_samples(_opened(settings), settings)
+    needed = 8 * _COPIES * sum(math.prod(cohort.matrix.rows.shape) for cohort in opened.values())
+    if needed > available_bytes():
+        raise InputError(
+            f"Joining needs {format_bytes(needed)} of memory, more than is available. Keep fewer "
+            "samples with `where`."
+        )
     scales = _for_each(split_names(settings.scale), len(opened), "scale", may_share=True)
     cleaning: dict[str, Any] = {"missing": settings.missing, "pseudocount": settings.pseudocount}
     studies = {
@@ -327,11 +341,12 @@ def _to_one_scale(
     medians = factors * [np.median(values) for values in logs.values()]
     centred = pd.concat([logs[name] * factors[name] - medians[name] for name in logs], axis=1)
 
-    # Later verbs judge the scale anew. Centred values are always judged to be logs, whereas
-    # platforms whose genes have different levels can look linear together.
+    # Later verbs judge the scale anew. They take centred values for logs to an unknown base,
+    # whereas platforms whose genes have different levels can look linear together.
     level = medians.max()
     has_ratios = any(is_centred(values.to_numpy()) for values in logs.values())
-    if has_ratios or not judge_scale(as_rows(centred.to_numpy() + level)).is_log:
+    is_guessed = len(known) < len(logs)
+    if has_ratios or is_guessed or not judge_scale(as_rows(centred.to_numpy() + level)).is_log:
         level = 0.0
     changes = {"scale": scales, "factor": factors, "shift": level - medians}
     return centred + level, pd.DataFrame(changes, list(logs))

@@ -156,7 +156,9 @@ def _associations(
 def _confounders(study: Study, links: pd.DataFrame) -> pd.DataFrame:
     """The links to columns that go strongly with the marker, or with both it and many rows."""
     sizes = links["rho"].abs()
-    is_suspect = (sizes >= STRONG_LINK) | links["column"].isin(confounders(study, study.outcome))
+    is_suspect = sizes >= STRONG_LINK
+    if len(study.sample_ids) > 40 or len(study.design.regressors):  # Or no weaker link can count.
+        is_suspect |= links["column"].isin(confounders(study, study.outcome))
     if study.survival is not None:
         is_suspect &= sizes < _SAME_TIMES
     return links.assign(rho=sizes)[is_suspect]

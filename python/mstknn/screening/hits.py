@@ -105,18 +105,25 @@ class Ranked(Search):
         return np.abs(self.signed(ids))
 
     def gains(self, ids: np.ndarray) -> np.ndarray:
-        if self.gain_scorer is not self.scorer:
-            return self.gain_scorer.gains(ids)
+        """Over all samples, whatever their blocks."""
         return gains(self.strengths(ids), self.scorer.better_parts(ids))
+
+    def gains_within_blocks(self, ids: np.ndarray) -> np.ndarray:
+        return self.gains(ids) if self.gain_scorer is self.scorer else self.gain_scorer.gains(ids)
 
     def p(self, ids: np.ndarray) -> np.ndarray:
         return self.null.p(self.strengths(ids)) if self.null else np.full(len(ids), np.nan)
 
     def p_gain(self, ids: np.ndarray) -> np.ndarray:
-        """It is never below the pair's own p, so gains spend none of the 5%."""
-        if self.gain_null is None:
+        """A pair must gain within blocks, and also over all samples.
+
+        Ranks within small blocks are little more than signs, which luck improves. A gain is below
+        the pair's own strength, so gains spend none of the 5%.
+        """
+        if self.null is None or self.gain_null is None:
             return np.full(len(ids), np.nan)
-        return np.maximum(self.gain_null.p(self.gains(ids)), self.p(ids))
+        p_within = self.gain_null.p(self.gains_within_blocks(ids))
+        return np.maximum(p_within, self.null.p(self.gains(ids)))
 
     @cached_property
     def beating(self) -> np.ndarray:
@@ -125,7 +132,7 @@ class Ranked(Search):
         if self.gain_null is None:
             return by_gain.ids[:0]
         ids = by_gain.ids[self.gain_null.p(by_gain.strengths) <= LEVEL]
-        return ids[self.p(ids) <= LEVEL]
+        return ids[self.p_gain(ids) <= LEVEL]
 
     @cached_property
     def best_row(self) -> int:
@@ -187,7 +194,7 @@ class Ranked(Search):
             direction = effects.directions(statistic.outcome, signed)
             table = table.assign(moderated_r=signed, direction=direction)
         is_pair, p_gain = recipes[:, 2] >= 0, self.p_gain(ids)
-        table["partial_gain"] = np.where(is_pair, self.gains(ids), np.nan)
+        table["partial_gain"] = np.where(is_pair, self.gains_within_blocks(ids), np.nan)
         table["p_gain"] = np.where(is_pair, p_gain, np.nan)
         table["beats_parts"] = _passes(p_gain)
         return table

@@ -197,10 +197,9 @@ class ScreenJob:
             with self.monitor.stage(f"{ranked.name}: count") as update:
                 significant, beating = self._passes.count(ranked.scorer, null.threshold, update)
                 if beat_parts == self.settings.max_hits:
-                    scorer, threshold = ranked.gain_scorer, gain_null.threshold
+                    beat_parts, scorer, threshold = beating, ranked.gain_scorer, gain_null.threshold
                     if scorer is not ranked.scorer or threshold != null.threshold:
-                        _, beating = self._passes.count(scorer, threshold, update)
-                    beat_parts = min(beating, significant)
+                        beat_parts = min(beating, self._passes.count(scorer, threshold, update)[1])
         perfect = np.array(max(ranked.statistic.ceiling, null.observed))
         least_p = max(test.least_p, float(null.p(perfect)))
         return Significance(

@@ -1,9 +1,8 @@
 """The one study that every verb takes. `loading` makes it, and `study` holds it.
 
-opening      a matrix beside its sample table
+cleaning     a matrix beside its sample table; its gaps, its `transforms` and the `choice` of rows
 markers      which samples are used, and their markers as numbers; with `classes` and `survival`
-cleaning     gaps, transforms and the choice of rows; with `transforms`, `choice` and `profiles`
-scale        what the values are; `conversion` gives the scale that an analysis needs
+scale        what the values are
 outcome      a number, classes or a survival time
 design       subjects, blocks, covariates and cohorts, and their shuffles and folds; with `strata`
 origin       whether the samples had a part in choosing what is tested on them

@@ -1,9 +1,8 @@
-"""From a matrix as it was read to clean rows, by passes that keep a few bytes for each row."""
+"""From what the user has to clean rows, by passes that keep a few bytes for each row."""
 
 import os
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,12 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
-from mstknn._support.options import as_list
+from mstknn._support.options import as_list, split_names
+from mstknn._support.settings import Settings
 from mstknn._support.spelling import mention
+from mstknn.io.expression.matrix import Matrix
+from mstknn.io.expression.naming import RowNames
+from mstknn.io.expression.opening import open_study
 from mstknn.io.expression.rows import (
     ChosenRows,
     MappedRows,
@@ -22,17 +25,96 @@ from mstknn.io.expression.rows import (
     per_row,
     row_numbers,
 )
-from mstknn.io.knowledge.annotation import Annotation
+from mstknn.io.knowledge.annotation import Annotation, read_annotation
 from mstknn.io.settings import Layout
+from mstknn.io.text.cells import folded
+from mstknn.io.text.tables import Table
 from mstknn.study import transforms
 from mstknn.study.choice import counted_rows, listed_rows, top_rows
-from mstknn.study.opening import Opened
 from mstknn.study.origin import Origin
 from mstknn.study.scale import Scale, is_centred, judge_scale, sampled, small_value
-from mstknn.study.settings import Cleaning, LoadSettings, transform_steps
+from mstknn.study.settings import (
+    Cleaning,
+    LoadSettings,
+    transform_steps,
+)
 from mstknn.study.study import Study
 
 TOLERATED_SHARE = 0.1  # Of the rows: losing more needs the user's say.
+_MAX_ROWS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Opened:
+    """An input that has been parsed and matched. `load` takes it, and parses nothing again."""
+
+    matrix: Matrix
+    table: Table
+    names: RowNames
+    outcomes: frozenset[int] = frozenset()  # Rows that repeat a marker, label or covariate.
+    earlier: Study | None = None  # The input, if it had been loaded before.
+
+
+def open_input(given: Settings, needs: Sequence[str] = ()) -> Opened:
+    """The first step of `load_study`, for a job that loads one input in several ways.
+
+    No row that repeats one of the markers or `needs` given here is a feature in any of those.
+    """
+    options = given.part(LoadSettings)
+    if not isinstance(opened := options.expression, Opened):
+        matrix, table = open_study(options.expression, options.samples, options.part(Layout))
+        if (height := matrix.rows.shape[0]) > _MAX_ROWS:
+            raise InputError(
+                f"There are {height:,} rows in {matrix.source}; the limit is {_MAX_ROWS:,}."
+            )
+        is_loaded = isinstance(opened, Study) and not isinstance(opened.expression, pd.DataFrame)
+        earlier = opened if is_loaded else None
+        genes = earlier.annotation if earlier else None
+        if options.annotation is not None:
+            genes = read_annotation(options.annotation)
+        opened = Opened(matrix, table, RowNames(matrix, genes), earlier=earlier)
+    used = [*(options.markers or ()), *(options.survival or ()), *needs]
+    table, rows = _outcome_rows(opened.matrix, opened.table, used, opened.outcomes)
+    return replace(opened, table=table, outcomes=rows)
+
+
+def _outcome_rows(
+    matrix: Matrix, table: Table, used: Sequence[str], known: frozenset[int]
+) -> tuple[Table, frozenset[int]]:
+    """The sample table, and the `known` rows with those that repeat one of its `used` columns.
+
+    The gene PGR stays a feature beside a marker PGR that was measured apart. A matrix with a row
+    for each sample and no sample table is its own, so the table gains the columns that are used.
+    """
+    names = [*used, *split_names(used)]
+    keys = {folded(name.strip()) for text in names for name in (text, text.partition("=")[0])}
+    if not keys:
+        return table, known
+    found = {}
+    for row, id_ in enumerate(matrix.features.ids or ()):
+        if folded(id_) not in keys or row in known:
+            continue
+        values = pd.Series(matrix.rows.read(row, row + 1)[0], table.cells.index)
+        columns = [
+            column for name, column in table.cells.items() if folded(str(name)) == folded(id_)
+        ]
+        if not columns and matrix.turned and table.source == matrix.source:
+            table = replace(table, cells=table.cells.assign(**{id_: values}))
+            columns = [values]
+        if any(_says_the_same(values, column) for column in columns):
+            found[row] = id_
+    if found:
+        note(f"Left out of the features, as they describe the samples: {listing(found.values())}.")
+    return table, known | set(found)
+
+
+def _says_the_same(row: pd.Series, column: pd.Series) -> bool:
+    """Whether they make the same classes or, if both have many values, the same order."""
+    both = row.notna() & column.notna()
+    row, column = row[both], column[both]
+    if column.dtype.kind == "f" and column.nunique() > 2:
+        return np.array_equal(row.rank(), column.rank())
+    return np.array_equal(pd.factorize(row)[0], pd.factorize(column)[0])
 
 
 def cleaned_study(opened: Opened, options: LoadSettings, ids: pd.Index) -> Study:
@@ -63,9 +145,9 @@ def cleaned_study(opened: Opened, options: LoadSettings, ids: pd.Index) -> Study
     transform = settings["transform"]
     if "rarefy" in transform_steps(transform):
         rows, depths = transforms.rarefied(rows, as_given, sample_ids, source), None
-    rows, usable = handle_missing(
-        rows, wanted, options.missing, sample_ids, source, names.first_few
-    )
+    usable = _usable_rows(study, wanted, options.missing, names)
+    if options.missing == "impute":
+        rows = MappedRows(rows, _impute)
     clean = measured & usable
     if least := options.min_count:
         is_counted = counted_rows(rows, least)
@@ -90,8 +172,7 @@ def cleaned_study(opened: Opened, options: LoadSettings, ids: pd.Index) -> Study
     if options.top:
         wanted[names.controls()] = False
     if wanted.any() and (not options.top or transform not in (None, "none")):
-        kept = row_numbers(wanted) if not wanted.all() else None
-        check_finite(_some(rows, wanted), settings, source, partial(names.first_few, among=kept))
+        _check_finite(study, wanted, names)
     if options.top:
         is_ratios = scale.is_log and study.scale.is_log and is_centred(sampled(as_given))
         wanted &= top_rows(rows, wanted, options.top, study.scale, is_ratios)
@@ -171,18 +252,11 @@ def _some(rows: Rows, chosen: np.ndarray) -> Rows:
     return rows if chosen.all() else ChosenRows(rows, row_numbers(chosen))
 
 
-def handle_missing(
-    rows: Rows,
-    wanted: np.ndarray,
-    missing: str | None,
-    sample_ids: list[str],
-    source: str,
-    named: Callable[[np.ndarray], str],
-) -> tuple[Rows, np.ndarray]:
-    """The rows, imputed if that was asked for, and which of them can be used.
-
-    Only `wanted` rows are counted, so that gaps elsewhere stop nobody. `named` lists some rows.
-    """
+def _usable_rows(
+    study: Study, wanted: np.ndarray, missing: str | None, names: RowNames
+) -> np.ndarray:
+    """Those without gaps, or with gaps to fill. Gaps outside the `wanted` rows stop nobody."""
+    rows, sample_ids, source, named = study.rows, study.sample_ids, study.source, names.first_few
     empty, has_gap = np.zeros((2, rows.shape[0]), bool)
     gaps_by_sample = np.zeros(rows.shape[1], np.int64)
     for span, block in blocks(rows):
@@ -205,13 +279,12 @@ def handle_missing(
             f"{mention('where', f'sample!={sample_ids[worst[0]]}')}, drop those rows with "
             '`missing="drop"`, or fill each gap with its row\'s median by `missing="impute"`.'
         )
+    count = counted(incomplete, "row")
     if incomplete and missing == "impute":
-        note(
-            f"Filled gaps with the row's median in {counted(incomplete, 'row')}: {named(has_gap)}."
-        )
+        note(f"Filled gaps with the row's median in {count}: {named(has_gap)}.")
     elif incomplete:
-        note(f"Dropped {counted(incomplete, 'row')} with missing values: {named(has_gap)}.")
-    return MappedRows(rows, _impute) if missing == "impute" else rows, usable
+        note(f"Dropped {count} with missing values: {named(has_gap)}.")
+    return usable
 
 
 def _impute(block: np.ndarray) -> np.ndarray:
@@ -225,10 +298,9 @@ def _impute(block: np.ndarray) -> np.ndarray:
         return np.where(gaps, (low + high) / 2, block)
 
 
-def check_finite(
-    rows: Rows, settings: dict[str, Any], source: str, named: Callable[[np.ndarray], str]
-) -> None:
+def _check_finite(study: Study, wanted: np.ndarray, names: RowNames) -> None:
     """Rows that are not finite are left out of the graph: allow a few, and no more."""
+    rows, settings, source = _some(study.rows, wanted), study.settings, study.source
     lost = per_row(rows, lambda block: ~np.isfinite(block).all(axis=1), bool)
     if not (count := count_true(lost)):
         return
@@ -243,4 +315,5 @@ def check_finite(
         fault, remedy = f"values too large for {steps[0]}", "Leave it out: they are not logged."
     if count > TOLERATED_SHARE * len(lost):
         raise InputError(f"{count:,} of the {len(lost):,} rows of {source} have {fault}. {remedy}")
-    note(f"{counted(count, 'row')} will be left out for {fault}: {named(lost)}.")
+    named = names.first_few(lost, None if wanted.all() else row_numbers(wanted))
+    note(f"{counted(count, 'row')} will be left out for {fault}: {named}.")

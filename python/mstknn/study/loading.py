@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.notes import note
+from mstknn._support.notes import listing, note
 from mstknn._support.settings import Settings, takes
 from mstknn._support.spelling import mention
 from mstknn.io.expression.opening import open_study
@@ -17,11 +17,16 @@ from mstknn.io.settings import Layout
 from mstknn.io.text.cells import folded
 from mstknn.io.text.lists import recorded_texts
 from mstknn.io.text.tables import Table, find_name
-from mstknn.study import profiles
 from mstknn.study.cleaning import cleaned_study
+from mstknn.study.cleaning import open_input as open_input
 from mstknn.study.design import NAMES_A_SUBJECT, follows, refuse_repeats, subject_column
-from mstknn.study.markers import coded_markers, column_name, kept_samples
-from mstknn.study.opening import open_input as open_input
+from mstknn.study.markers import (
+    coded_markers,
+    column_name,
+    divergences,
+    kept_samples,
+    profile_groups,
+)
 from mstknn.study.origin import PREFIX, RECORDS, Origin
 from mstknn.study.outcome import Outcome
 from mstknn.study.scale import Scale
@@ -95,9 +100,7 @@ def load_study(
     """
     options = given.part(LoadSettings)
     opened = open_input(options, [*needs, *_needed_columns(given, given.part(Subjects).subject)])
-    groups = profiles.profile_groups(
-        opened.table, list(options.jsd or ()), list(options.where or ())
-    )
+    groups = profile_groups(opened.table, list(options.jsd or ()), list(options.where or ()))
     profiled = list(groups.index[groups.any(axis=1)])
     study = described_samples(opened.table, given, needs, profiled, keep_incomplete)
     earlier_left_out = opened.earlier.left_out if opened.earlier else {}
@@ -122,17 +125,25 @@ def load_study(
     elif options.features is not None:
         study = study.chosen_by(None, "features")
     if options.jsd:
-        profiles.note_profiles(study.origin.profiles, options.keep_profiles)
-        linear = cleaned.linear("`jsd`").rows
-        distances = profiles.divergences(linear, groups[is_read], study.source)
-        profiles.check_varying(distances := distances.loc[study.sample_ids], study.source)
-        study = replace(
-            study,
-            samples=pd.concat([study.samples, distances], axis=1),
-            markers=pd.concat([study.markers, distances], axis=1),
-        )
+        distances = divergences(cleaned.linear("`jsd`").rows, groups[is_read], study.source)
+        study = _with_distances(study, distances.loc[study.sample_ids], options.keep_profiles)
     refuse_unfair_tests(study, given, opened.table.source)
     return study
+
+
+def _with_distances(study: Study, distances: pd.DataFrame, keep_profiles: bool) -> Study:
+    """With each sample's distances from profiles as markers."""
+    fate = "stay in" if keep_profiles else "are left out"
+    for name, column in distances.items():
+        ids = listing(study.origin.profiles[str(name)], 3)
+        note(f"{name} is the distance from the profile of {ids}, which {fate}.")
+        if np.ptp(column) < 1e-7:
+            raise InputError(
+                f"Every sample of {study.source} is equally far from the profile of {name}. "
+                "Choose more rows, or leave `jsd` out."
+            )
+    samples, markers = study.samples.join(distances), study.markers.join(distances)
+    return replace(study, samples=samples, markers=markers)
 
 
 def _needed_columns(given: Settings, subject: str | None) -> list[str]:

@@ -1,4 +1,4 @@
-"""Choosing samples by conditions and by the markers that they have."""
+"""Choosing samples, and making their markers: from columns, or from the profile of a group."""
 
 import re
 from collections.abc import Sequence
@@ -9,12 +9,16 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.options import split_names
+from mstknn._support.spelling import mention
+from mstknn.io.expression.rows import ChosenRows, Rows, blocks, per_row, row_numbers
 from mstknn.io.text.cells import as_text, folded, is_wordy, to_numbers
 from mstknn.io.text.rows import meets
 from mstknn.io.text.tables import Table, find_name
 from mstknn.study.classes import class_codes, refuse_respelled
+from mstknn.study.origin import PREFIX
 
 MIN_SAMPLES = 3  # For a correlation, and for a class to be set against the rest.
+_RELATIONS = {">": "above", ">=": "from", "<": "below", "<=": "to"}
 
 
 def kept_samples(
@@ -208,3 +212,65 @@ def _markers(
         rest = others[0] if len(others) == 1 else f"not {label}"
         found[f"{name}={label}"] = members[label] * 1.0, [rest, label]
     return found
+
+
+def profile_groups(table: Table, conditions: Sequence[str], where: Sequence[str]) -> pd.DataFrame:
+    """A column for each marker, true for its profile's samples. `where` applies to them too."""
+    groups = pd.DataFrame(index=table.cells.index)
+    for condition in dict.fromkeys(conditions):
+        members = samples_meeting(table, condition, "jsd")[0]
+        for other in where:
+            members = members & samples_meeting(table, other)[0]
+        if not members.any():
+            raise InputError(
+                f"No sample is left for {mention('jsd', condition)}, as `where` applies to "
+                "profiles too. Let it keep them: they are left out afterwards anyway."
+            )
+        spelled = re.sub("[<>]=?", lambda sign: f"={_RELATIONS[sign[0]]} ", condition)
+        column, _, values = spelled.partition("=")
+        negation = "not_" if column.rstrip().endswith("!") else ""
+        name = PREFIX + negation + re.sub(r"[\s,]+", "_", values.strip("= ").lower())
+        if name in map(folded, [*table.cells.columns, *groups.columns]):
+            name = f"{PREFIX}{folded(column.strip('! '))}_{name.removeprefix(PREFIX)}"
+        if name in map(folded, [*table.cells.columns, *groups.columns]):
+            raise InputError(
+                f"{mention('jsd', condition)} would make a second {name}. Leave one out."
+            )
+        groups[name] = members
+    return groups
+
+
+def divergences(rows: Rows, groups: pd.DataFrame, source: str) -> pd.DataFrame:
+    """The square root of each sample's Jensen-Shannon divergence, in nats, from each profile.
+
+    A sample is its linear values over their sum, and a group's profile is the mean of such samples.
+    `groups` has a row for each column of `rows`. Rows that are not finite are passed over.
+    """
+    from scipy.special import rel_entr
+
+    is_finite = per_row(rows, lambda block: np.isfinite(block).all(axis=1), bool)
+    rows = ChosenRows(rows, row_numbers(is_finite))
+    totals = np.zeros(rows.shape[1])
+    for _, block in blocks(rows):
+        if (negative := (block < 0).any(axis=0)).any():
+            id_ = groups.index[int(negative.argmax())]
+            raise InputError(
+                f"`jsd` needs unlogged values, but sample {id_} of {source} has negative ones. "
+                'If they are logs, say so, as by `scale="log2"`.'
+            )
+        totals += block.sum(axis=0)
+    if not totals.all():
+        id_ = groups.index[totals == 0][0]
+        raise InputError(
+            f"Sample {id_} of {source} is zero in every chosen row, so it has no profile. "
+            f"Leave it out with {mention('where', f'sample!={id_}')}."
+        )
+
+    sums = {name: np.zeros(len(totals)) for name in groups}
+    for _, block in blocks(rows):
+        shares = block / totals
+        for name, members in groups.items():
+            profile = shares[:, members.to_numpy()].mean(axis=1, keepdims=True)
+            middle = ((shares + profile) / 2).clip(1e-300)
+            sums[name] += (rel_entr(shares, middle) + rel_entr(profile, middle)).sum(axis=0) / 2
+    return pd.DataFrame({name: np.sqrt(s.clip(0)) for name, s in sums.items()}, groups.index)

@@ -261,7 +261,7 @@ class Study:
         return self._converted(Transform(undoing, None), steps)
 
     def for_operators(self, ops: Collection[str], may_choose_ops: bool = True) -> Self:
-        """Ratios and products need linear values. Logs are undone if `scale` stated their base.
+        """Ratios and products need linear values. Logs are undone if their base is known.
 
         `may_choose_ops` is false for a verb that has no option `ops` to advise.
         """
@@ -272,7 +272,7 @@ class Study:
             before = ",".join(self._steps[:-1])
             undo = f'Use `transform="{before}"`' if before else "Leave `transform` out"
             raise InputError(f"{asked.capitalize()} of logs mean nothing. {undo}. {subtract}")
-        if self.scale.is_log and not self.settings.get("scale"):
+        if self.scale == Scale.LOG:
             raise InputError(
                 f"The values of {self.source} look logged, and {asked} of logs mean nothing. State "
                 f"their base by {_LOGS}, and the log is undone. {subtract} If they are not logs, "

@@ -207,13 +207,14 @@ def _names(study: Study, recipes: np.ndarray) -> list[str]:
 def _p_values(test: PermutationTest, pairs: Pairs, recipes: np.ndarray) -> list[np.ndarray]:
     """Each pair's two-sided p against its own shuffles, and that of its gain."""
     values = pairs.values_of(recipes)
-    # Between blocks a pair may gain for reasons that shuffles within them do not disturb.
-    within = test.statistic.within_blocks()
-    better_parts = np.nan_to_num(np.abs(within.rho(pairs.rows)))[recipes[:, :2]].max(axis=1)
-    strengths = np.abs(within.scorer(Pairs(values, ())).signed(np.arange(len(values))))
-    share_gained = gains(strengths, better_parts) / strengths.clip(TIE)
-    p_gain = _each_p(replace(test, statistic=within), values, share_gained)
-    return [_each_p(test, values, 1), np.where(recipes[:, 2] < 0, np.nan, p_gain)]
+    p_gain = np.where(recipes[:, 2] < 0, np.nan, 0)
+    # As in a screen, a pair must gain over all samples and also within blocks.
+    for statistic in test.statistic, test.statistic.within_blocks():
+        parts = np.nan_to_num(np.abs(statistic.rho(pairs.rows)))[recipes[:, :2]]
+        strengths = np.abs(statistic.scorer(Pairs(values, ())).signed(np.arange(len(values))))
+        share = gains(strengths, parts.max(axis=1)) / strengths.clip(TIE)
+        p_gain = np.maximum(p_gain, _each_p(replace(test, statistic=statistic), values, share))
+    return [_each_p(test, values, 1), p_gain]
 
 
 def _each_p(test: PermutationTest, values: np.ndarray, share: np.ndarray | int) -> np.ndarray:
