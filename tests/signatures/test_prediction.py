@@ -135,6 +135,16 @@ def test_a_wrong_model_is_refused(trained, tmp_path, change, message):
         Model.read(tmp_path / "model.json")
 
 
+def test_a_model_that_lost_an_entry_is_refused(trained, tmp_path):
+    entries = json.loads(trained.model.text())
+    for name in "survival", "floor", "weights":
+        (tmp_path / "model.json").write_text(
+            json.dumps({n: entries[n] for n in entries if n != name})
+        )
+        with pytest.raises(InputError, match=f"damaged.*{name}"):
+            Model.read(tmp_path)
+
+
 def test_version_1_stays_readable(tmp_path):
     (tmp_path / "model.json").write_text(
         '{"format": "mstknn signature model", "version": 1, "classes": ["no", "yes"], '

@@ -18,7 +18,7 @@ from mstknn.compare.trees import classic_mstknn, hdbscan
 from mstknn.engine.budget import Budget
 from mstknn.engine.graph.job import GraphJob, knn_graph
 from mstknn.engine.settings import CutSettings, GraphSettings
-from mstknn.modules.finding import find_labels
+from mstknn.modules.finding import module_labels
 from mstknn.modules.source import Source
 from mstknn.study.study import Study
 
@@ -72,7 +72,7 @@ def clusters(
 
 def modules(scale: str, rows: Standardised, update: Update) -> np.ndarray:
     study = Study(rows.nodes.base, settings={"scale": scale})
-    return find_labels(Source(study, rows.nodes, rows.signed, rows.threads), Budget(None), update)
+    return module_labels(Source(study, rows.nodes, rows.signed, rows.threads), update)
 
 
 def leiden(rows: Standardised, *, seed: int, update: Update) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from dataclasses import MISSING, asdict, dataclass, field, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
 from types import UnionType
 from typing import Any, Self, get_args, get_origin, get_type_hints
@@ -21,6 +21,11 @@ from mstknn.study.settings import checked_transform
 
 FILE = "model.json"
 FORMAT, VERSION = "mstknn signature model", 3
+_ADDED_IN: dict[int, dict[str, Any]] = {  # By version, with the values that older files stand for.
+    2: {"survival": False, "genes": [], "rules": [], "class_means": []},
+    3: {"name": "", "outcome": "", "ranges": [], "score_spreads": [], "adjusted_for": []}
+    | {"floor": None, "levels": [], "fingerprints": [], "cautions": [], "baselines": []},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,6 +177,9 @@ class Model:
                 f"{file} has format version {version!r}, and this mstknn reads up to version "
                 f"{VERSION}. Upgrade mstknn, or run mstknn signature again."
             )
+        for release, additions in _ADDED_IN.items():
+            if version < release:
+                entries = additions | entries
         try:
             model: Self = _typed(entries, cls)
             _check_sense(model)
@@ -197,10 +205,7 @@ def _typed(value: Any, kind: Any, entry: str | None = None) -> Any:
         if kind is Model and entry and value.get("baselines"):
             raise _WrongEntryError(entry)  # A baseline has none of its own.
         hints = get_type_hints(kind)
-        parts = {n: _typed(value[n], hints[n], entry or n) for n in hints if n in value}
-        for part in fields(kind):  # What an earlier version lacks has a default.
-            if part.name not in parts and part.default is part.default_factory is MISSING:
-                raise _WrongEntryError(entry or part.name)
+        parts = {name: _typed(value.get(name, ...), hints[name], entry or name) for name in hints}
         return kind(**parts)  # type: ignore[operator]
     if kind is float:
         if type(value) in (int, float) and abs(value) <= np.finfo(float).max.item():
