@@ -1,7 +1,9 @@
 #include "analyses/subnetworks/paths.h"
 
 #include <algorithm>
+#include <functional>
 #include <tuple>
+#include <utility>
 
 namespace mstknn::subnetworks {
 namespace {
@@ -126,10 +128,21 @@ void PathSearch::fill(int32_t end, int32_t length, std::vector<Path>& beam) {
     return;
   }
   const Level& before = levels_[length - 1];
+  // The edges by the most that they can yield. Taking the best first raises `least` soonest.
+  thread_local std::vector<std::pair<Sum, int64_t>> edges;
+  edges.clear();
   for (int64_t edge = network_.starts[end]; edge < network_.starts[end + 1]; ++edge) {
     const int32_t last = network_.ends[edge];
+    if (const Sum most = before.bests[last] + most_added(end, edge, length); most >= least) {
+      edges.emplace_back(most, edge);
+      __builtin_prefetch(before.beams[last].data());
+    }
+  }
+  std::ranges::sort(edges, std::greater());
+  for (const auto& [most, edge] : edges) {
+    if (most < least) break;
+    const int32_t last = network_.ends[edge];
     const Sum added = most_added(end, edge, length);
-    if (before.bests[last] + added < least) continue;
     for (const Path& path : before.beams[last]) {
       if (path.sum + added < least) break;
       // Each pair starts at its ceiling, until its turn comes.

@@ -1,7 +1,7 @@
 """Subnetwork markers as a scikit-learn transformer."""
 
 from collections import Counter
-from dataclasses import fields
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from mstknn.subnetworks.settings import SearchSettings
 _FARTHEST = 3  # Standard deviations from the nearer class, at which a typical value is refused.
 
 
+@dataclass(eq=False, repr=False)
 class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns samples by genes into samples by markers, the best first.
 
@@ -53,34 +54,19 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     (80, 2)
     """
 
-    def __init__(
-        self,
-        network: Any,
-        *,
-        genes: Any = None,
-        species: str | None = None,
-        max_markers: int = SearchSettings.max_markers,
-        theta: float = SearchSettings.theta,
-        shortest: int = SearchSettings.shortest,
-        longest: int = SearchSettings.longest,
-        beam: int = SearchSettings.beam,
-        paths: int = SearchSettings.paths,
-        divisor: str = SearchSettings.divisor,
-        standardise: bool = SearchSettings.standardise,
-        threads: int | None = None,
-    ) -> None:
-        self.network = network
-        self.genes = genes
-        self.species = species
-        self.max_markers = max_markers
-        self.theta = theta
-        self.shortest = shortest
-        self.longest = longest
-        self.beam = beam
-        self.paths = paths
-        self.divisor = divisor
-        self.standardise = standardise
-        self.threads = threads
+    network: Any
+    _: KW_ONLY
+    genes: Any = None
+    species: str | None = None
+    max_markers: int = SearchSettings.max_markers
+    theta: float = SearchSettings.theta
+    shortest: int = SearchSettings.shortest
+    longest: int = SearchSettings.longest
+    beam: int = SearchSettings.beam
+    paths: int = SearchSettings.paths
+    divisor: str = SearchSettings.divisor
+    standardise: bool = SearchSettings.standardise
+    threads: int | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """Find the subnetworks in these samples."""

@@ -1,6 +1,7 @@
 """`subnetworks`: from files to markers, their rivals, and a test of each on held-out samples."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -10,10 +11,9 @@ import pandas as pd
 from mstknn._support.notes import each_note_once
 from mstknn._support.progress import Monitor
 from mstknn._support.settings import takes
-from mstknn.genes.lists import FINGERPRINTS, GeneList
+from mstknn.genes.lists import GeneList
 from mstknn.genes.terms import Terms
 from mstknn.io import GeneSets
-from mstknn.io.text.lists import CHOSEN_WITH
 from mstknn.stats.statistics import LEVEL
 from mstknn.subnetworks import evaluation
 from mstknn.subnetworks.evaluation import Discoveries, Markers, Method, activity_of, discover_all
@@ -233,17 +233,9 @@ def _overlap_table(searched: list[Discoveries]) -> pd.DataFrame:
 
 def _gene_list(panel: Panel, markers: Markers) -> GeneList:
     """By the matrix's own ids. The search could choose only genes with a measured partner."""
-    loaded, record = panel.loaded, panel.loaded.choosers()
-    id_of = dict(zip(loaded.names, loaded.ids, strict=True))
-
-    def ids(rows: np.ndarray) -> list[str]:
-        return list(dict.fromkeys(id_of[panel.study.names[row]] for row in rows))
-
-    return GeneList(
-        "the subnetworks",
-        ids(np.concatenate([marker.rows for marker in markers.values()])),
-        ids(panel.network.rows),
-        loaded.annotation,
-        chosen_with=record[CHOSEN_WITH],
-        fingerprints=record[FINGERPRINTS],
+    id_of = dict(zip(panel.loaded.names, panel.loaded.ids, strict=True))
+    chosen, searched = (
+        list(dict.fromkeys(id_of[panel.study.names[row]] for row in rows))
+        for rows in (np.concatenate([m.rows for m in markers.values()]), panel.network.rows)
     )
+    return replace(panel.loaded.gene_list("the subnetworks", chosen, []), measured=searched)

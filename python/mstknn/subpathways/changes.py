@@ -14,7 +14,7 @@ from mstknn.genes.matching import genes_of, id_kind
 from mstknn.io import Annotation, read_results
 from mstknn.io.knowledge.mirna import is_mirna
 from mstknn.io.text.cells import as_text
-from mstknn.stats.statistics import LEVEL, benjamini_hochberg
+from mstknn.stats.statistics import LEVEL, benjamini_hochberg, varies_within
 from mstknn.study.loading import load_study
 from mstknn.study.settings import Classes, Independence, Input, Reading, Subjects
 from mstknn.study.study import Study
@@ -213,6 +213,6 @@ def _within_pairs(study: Study) -> np.ndarray:
     subjects = study.design.subjects
     if subjects is None:
         return study.X
-    is_paired = pd.Series(study.is_case).groupby(subjects).transform("nunique").to_numpy() > 1
+    is_paired = varies_within(study.is_case, subjects)
     means = pd.DataFrame(study.X).groupby(subjects).transform("mean").to_numpy()
     return study.X - np.where(is_paired[:, None], means, study.X.mean(axis=0))

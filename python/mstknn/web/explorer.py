@@ -4,10 +4,11 @@ Each view is a report, which reads only what it shows. Its address is like a res
 with files beside it.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from threading import Lock
+from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import numpy as np
@@ -51,7 +52,7 @@ _COLUMNS = {
     "members": Column("Members", "How many of its rows and pairs are in this module."),
     "r": Column("Correlation", "With the module's profile."),
 }
-_NODE_COLUMNS = ["name", "distance", "r", "marker", "rho", "direction", "module", "cluster"]
+_SHOWN = ("name", "distance", "r", "marker", "rho", "direction", "module", "cluster", "members")
 _MODULE = "/module/{}/"
 _UNTESTED = "This is a ranking and no evidence: mstknn report says which are more than chance."
 _CLUSTER = "A cluster is a small group of rows or pairs, each very like another in it."
@@ -112,7 +113,7 @@ class Views:
                 self._with_markers(self.run.top(name, _BEST), place)
                 for place, name in enumerate(self.run.markers)
             )
-            table = self._table("best", best, f"The best rows and pairs by marker. {_UNTESTED}")
+            table = self._nodes("best", best, f"The best rows and pairs by marker. {_UNTESTED}")
             cut = f"Only each marker's best {_BEST} are listed. A gene's own page has its pairs."
             sections.append(Section("Best pairs", [replace(table, cut=cut)]))
         settings = {"store": self.run.path.name, "input": self.run.parameters["source"]}
@@ -125,13 +126,11 @@ class Views:
         run, found, number = self.run, self._modules, self.run.module_number(number)
         line = found.table[found.table["module"] == number].to_dict("records")[0]
         heatmap = parts.members_part(found, line, drawn_members(run, number, self._names))
-        rows = run.module_rows().query(f"module == {number}").rename(columns={"row": "node"})
-        rows["side"] = np.where(rows["side"] > 0, "up", "down")
-        rows["name"] = self._names.of(rows["node"].to_numpy())
+        rows = self._members(f"module == {number}").rename(columns={"row": "node"})
         caption = "The rows that are common in its pairs." if line["pairs"] else "Its rows."
-        columns = _headed(rows, ["name", "side", "pairs"] if line["pairs"] else ["name", "side"])
+        shown = ["name", "side", "pairs"] if line["pairs"] else ["name", "side"]
         links = {"name": [f"/gene/{row}/" for row in rows["node"]]}
-        genes = Table("genes", rows, caption, columns, SHOWN_ROWS, links=links)
+        genes = _table("genes", rows, caption, shown, links=links)
         sections = [Section("Genes", [replace(heatmap, main=True), genes])]
         if len(tests := found.links.table[found.links.table["module"] == number]):
             sections.append(Section("Markers", [parts.markers_table(tests)]))
@@ -139,11 +138,10 @@ class Views:
             terms = parts.terms_table(found.terms[found.terms["module"] == number])
             sections.append(Section("Gene sets", [terms]))
         caption = f"Its closest members. export with `module={number}` writes all of them."
-        members = self._table("members", run.module(number, LISTED_NODES), caption, line["size"])
+        members = self._nodes("members", run.module(number, LISTED_NODES), caption, line["size"])
         counts = pd.Series(run.labels[run.modules == number]).value_counts().head(LISTED_NODES)
         clusters = pd.DataFrame({"cluster": counts.index, "members": counts.to_numpy()})
-        caption = "The clusters that hold most of its members."
-        table = _linked(Table("clusters", clusters, caption, _headed(clusters), SHOWN_ROWS))
+        table = _table("clusters", clusters, "The clusters that hold most of its members.")
         sections += [Section("Members", [members]), Section("Clusters", [table])]
         made_of = counted(rows["node"].nunique(), "row")
         if line["pairs"]:
@@ -169,7 +167,7 @@ class Views:
     def cluster(self, number: int) -> Report:
         ids = self.run.members(number)
         members = self._with_markers(pd.DataFrame({"node": ids[:LISTED_NODES]}))
-        table = self._table("members", members, "Its members.", len(ids))
+        table = self._nodes("members", members, "Its members.", len(ids))
         sections = [Section("Members", [table])]
         return Report(f"Cluster {number}", [f"{_CLUSTER} This one has {len(ids):,}."], sections)
 
@@ -177,25 +175,24 @@ class Views:
         """Against the marker with that place among the run's, or the one that it follows most."""
         run, node = self.run, self.run.live_id(node)
         left, right, op = run.nodes.numbering.recipes(np.array([node]))[0].tolist()
-        ids = np.array([node, *((left, right) if op >= 0 else ())])
+        itself = pd.DataFrame({"node": [node, left, right] if op >= 0 else [node]})
+        shown: list[Part] = []
+        if marker is None and run.markers:
+            marker = run.markers.index(self._with_markers(itself)["marker"][0])
         if marker is not None:
-            marker = whole_number("A marker", marker, 0, len(run.markers) - 1)
-        elif self._statistics:
-            marker = int(self._strengths(ids, self._rho(ids))[0].argmax())
-        itself = self._with_markers(pd.DataFrame({"node": ids}), marker)
-        shown: list[Part] = [] if marker is None else [*self._plots(ids, marker)]
-        shown.append(self._table("parts", itself, "It, and the rows that it is made of."))
+            whole_number("A marker", marker, 0, len(run.markers) - 1)
+            itself = self._with_markers(itself, marker)
+            shown += self._plots(itself, marker)
+        shown.append(self._nodes("parts", itself, "It, and the rows that it is made of."))
         sections = [Section("Itself", shown)]
         if run.store.has_graph:
             near = pd.DataFrame({"node": run.neighbors[node], "distance": run.distances[node]})
-            table = self._table(
-                "neighbours", self._with_markers(near), "The rows and pairs most like it."
-            )
+            table = self._nodes("neighbours", self._with_markers(near), "Those most like it.")
             sections.append(Section("Neighbours", [table]))
         module = run.modules[node]
         where = f"module {module}" if module >= 0 else "no module"
         findings = [f"It is in {where}, and in cluster {run.labels[node]}. {_CLUSTER}"]
-        name, line = self._names.of(ids)[0], itself.to_dict("records")[0]
+        name, line = self._names.of(np.array([node]))[0], itself.to_dict("records")[0]
         if line.get("direction") and line["marker"] != name:
             link = f"{line['direction']} (rho = {line['rho']:+.2f})"
             findings.insert(0, f"Against {line['marker']}: {link}. That is not tested here.")
@@ -209,22 +206,15 @@ class Views:
         rows = self.search.rows_of(name)
         pairs = np.unique([numbering.pairs_with(row) for row in rows]).astype(np.int32)
         measured = self._with_markers(pd.DataFrame({"node": rows}))
-        sections = [Section("Rows", [self._table("rows", measured, "The rows that measure it.")])]
+        sections = [Section("Rows", [self._nodes("rows", measured, "The rows that measure it.")])]
 
-        roles = run.module_rows().query(f"row in {rows}")
-        roles = roles[["module", "name", "side", "pairs"]].assign(
-            name=self._names.of(roles["row"].to_numpy()),
-            side=np.where(roles["side"] > 0, "up", "down"),
-        )
+        roles = self._members(f"row in {rows}")[["module", "name", "side", "pairs"]]
         caption = "The modules that it is a member of, or common in the pairs of."
-        table = _linked(Table("modules", roles, caption, _headed(roles)))
-        sections.append(Section("Modules", [table]))
+        sections.append(Section("Modules", [_table("modules", roles, caption, list(roles))]))
         if len(pairs := pairs[run.labels[pairs] >= 0]):
             sections.append(Section("Best pairs", [self._best(pairs)]))
-        numbers = list(dict.fromkeys(roles["module"]))
-        where = (
-            f"module{'s' * (len(numbers) > 1)} {listing(numbers, 8)}" if numbers else "no module"
-        )
+        numbers = roles["module"].unique()
+        where = listing((f"module {n}" for n in numbers), 8) if len(numbers) else "no module"
         findings: list[str | Caution] = [f"It has a part in {where}."]
         if (run.labels[rows] < 0).all():
             findings = [Caution("The run left it out: it is constant, or not finite.")]
@@ -242,81 +232,74 @@ class Views:
             table, column = table.assign(r=self.run.module_correlations[pairs]), "r"
             caption = f"{among}, by how closely they follow a module."
         best = table.sort_values(column, key=abs, ascending=False, kind="stable")
-        return self._table("pairs", best.head(LISTED_NODES), caption, len(pairs))
-
-    def _rho(self, ids: np.ndarray) -> np.ndarray:
-        """Nodes by markers."""
-        rho = np.empty((len(ids), len(self._statistics)))
-        for span in slices(len(ids), max(_VALUES_AT_ONCE // len(self.run.sample_ids), 1)):
-            values = self.run.values(ids[span])[:, self._samples]
-            rho[span] = np.transpose([statistic.rho(values) for statistic in self._statistics])
-        return rho
-
-    def _strengths(self, ids: np.ndarray, rho: np.ndarray) -> np.ndarray:
-        """The size of each rho. A marker is a node too, but does not follow itself."""
-        marker_ids = self.run.nodes.numbering.base_rows + np.arange(rho.shape[1])
-        return np.where(ids[:, None] == marker_ids, -1, np.nan_to_num(np.abs(rho)))
+        return self._nodes("pairs", best.head(LISTED_NODES), caption, len(pairs))
 
     def _with_markers(self, table: pd.DataFrame, marker: int | None = None) -> pd.DataFrame:
         """With each node's rho for a marker, by default the one that it follows most."""
-        if not self._statistics:
+        run, statistics, ids = self.run, self._statistics, table["node"].to_numpy()
+        if not statistics:
             return table
-        ids = table["node"].to_numpy()
-        rho = self._rho(ids)
-        best = self._strengths(ids, rho).argmax(axis=1) if marker is None else [marker] * len(ids)
-        chosen = np.arange(len(rho)), best
-        markers = np.array(self.run.markers)[best]
-        return table.assign(marker=markers, rho=rho[chosen], direction=self._in_words(rho)[chosen])
+        rho = np.empty((len(statistics), len(ids)))
+        for span in slices(len(ids), max(_VALUES_AT_ONCE // len(run.sample_ids), 1)):
+            values = run.values(ids[span])[:, self._samples]
+            rho[:, span] = [statistic.rho(values) for statistic in statistics]
+        # A marker is a node too, but does not follow itself.
+        is_itself = ids == run.nodes.numbering.base_rows + np.arange(len(rho))[:, None]
+        strengths = np.where(is_itself, -1, np.nan_to_num(np.abs(rho)))
+        best = strengths.argmax(axis=0) if marker is None else np.full(len(ids), marker)
+        words = np.array([directions(s.outcome, r) for s, r in zip(statistics, rho, strict=True)])
+        chosen, names = (best, np.arange(len(ids))), np.array(run.markers)[best]
+        return table.assign(marker=names, rho=rho[chosen], direction=words[chosen])
 
-    def _in_words(self, rho: np.ndarray) -> np.ndarray:
-        """The direction of each rho of nodes by markers."""
-        each = zip(self._statistics, rho.T, strict=True)
-        return np.transpose([directions(statistic.outcome, column) for statistic, column in each])
-
-    def _plots(self, ids: np.ndarray, marker: int) -> Iterator[Part]:
+    def _plots(self, nodes: pd.DataFrame, marker: int) -> Iterator[Part]:
         """A node and its parts against one marker, and links to the same against the others."""
-        outcome, names, rho = self._statistics[marker].outcome, self._names.of(ids), self._rho(ids)
-        if outcome.name != names[0]:
-            nodes = list(map(Drawn, names, rho[:, marker], self.run.values(ids)[:, self._samples]))
-            caption = f"Against {outcome.name}. {_UNTESTED}"
-            figure = pair_figure(outcome, nodes[:1], self._time_name)
-            yield Figure("pair", figure, caption, main=True)
-            if len(nodes) > 1:
-                figure = pair_figure(outcome, nodes[1:], self._time_name)
-                yield Figure("parts", figure, "Its two rows, each alone.")
-        if len(self._statistics) > 1:
-            table = pd.DataFrame({"marker": self.run.markers, "rho": rho[0]})
-            table["direction"] = self._in_words(rho)[0]
-            links = {"marker": [f"/node/{ids[0]}/against/{place}/" for place in table.index]}
-            caption = "Choose the marker to plot it against."
-            yield Table(None, table, caption, _headed(table), links=links)
+        outcome, ids = self._statistics[marker].outcome, nodes["node"].to_numpy()
+        values = self.run.values(ids)[:, self._samples]
+        itself, *rows = map(Drawn, self._names.of(ids), nodes["rho"], values)
+        if outcome.name != itself.name:
+            figure = pair_figure(outcome, [itself], self._time_name)
+            yield Figure("pair", figure, f"Against {outcome.name}. {_UNTESTED}", main=True)
+        if rows:
+            figure = pair_figure(outcome, rows, self._time_name)
+            yield Figure("parts", figure, "Its two rows, each alone.")
+        if len(places := range(len(self._statistics))) > 1:
+            table = pd.concat(self._with_markers(nodes[:1], place) for place in places)
+            links = {"marker": [f"/node/{ids[0]}/against/{place}/" for place in places]}
+            yield _table(None, table, "Choose the marker to plot it against.", links=links)
 
-    def _table(self, file: str, nodes: pd.DataFrame, caption: str, total: int = 0) -> Table:
+    def _nodes(self, file: str, nodes: pd.DataFrame, caption: str, total: int = 0) -> Table:
         """Nodes by their ids, each with its name, module and cluster, perhaps out of a `total`."""
         ids, run = nodes["node"].to_numpy(), self.run
         table = nodes.reset_index(drop=True).assign(name=self._names.of(ids))
         for name, labels in ("module", run.modules[ids]), ("cluster", run.labels[ids]):
             table[name] = pd.Series(labels, dtype="Int64").mask(labels < 0)
-        columns = _headed(table, _NODE_COLUMNS)
         addresses = [f"/node/{id_}/" for id_ in ids]
         if "marker" in table:  # A node is plotted against the marker that it is listed for.
             places = map(run.markers.index, table["marker"])
             addresses = [f"/node/{i}/against/{m}/" for i, m in zip(ids, places, strict=True)]
-        links = {"name": addresses}
         cut = f"Another {total - len(ids):,} are not listed." if total > len(ids) else ""
-        return _linked(Table(file, table, caption, columns, SHOWN_ROWS, links=links, cut=cut))
+        return _table(file, table, caption, links={"name": addresses}, cut=cut)
+
+    def _members(self, condition: str) -> pd.DataFrame:
+        """The rows that modules are made of, as far as they meet a condition."""
+        rows = self.run.module_rows().query(condition)
+        names = self._names.of(rows["row"].to_numpy())
+        return rows.assign(name=names, side=np.where(rows["side"] > 0, "up", "down"))
 
 
-def _headed(table: pd.DataFrame, names: list[str] | None = None) -> dict[str, Column]:
-    return page.headed(table, names, _COLUMNS)
+def _table(
+    file: str | None, frame: pd.DataFrame, caption: str, shown: Sequence[str] = _SHOWN, **more: Any
+) -> Table:
+    """Those of the `shown` columns that it has. `more` are further fields of a Table."""
+    columns = page.headed(frame, shown, _COLUMNS)
+    return _linked(Table(file, frame, caption, columns, SHOWN_ROWS, **more))
 
 
 def _linked(table: Table) -> Table:
     """With links from its columns of modules and clusters."""
     links = {
         view: ["" if pd.isna(number) else f"/{view}/{number}/" for number in table.frame[view]]
-        for view in ("module", "cluster")
-        if view in table.frame
+        for view in table.frame.columns.intersection(["module", "cluster"])
     }
     return replace(table, links={**table.links, **links})
 
