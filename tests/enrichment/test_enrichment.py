@@ -20,6 +20,7 @@ from mstknn.enrichment.figures import subgraph
 from mstknn.genes.terms import load_sources
 from mstknn.io import Ontology, read_gene_sets
 from mstknn.io.knowledge.genelists import read_ids
+from mstknn.pages.verdict import Status
 
 GENES = [f"G{number:02}" for number in range(100)]
 SETS = {f"T{number}": GENES[10 * number : 10 * number + 10] for number in range(8)}
@@ -248,6 +249,17 @@ def test_options_pick_the_list_out_of_a_table(tmp_path, mstknn_command):
     said = mstknn_command("enrich", path, "--gene-sets", sets, "--background", "genome", *options)
     assert "T1: 6 of its 10 genes" in said[1]
     assert "T0" not in said[1]
+
+
+@pytest.mark.parametrize(("least", "status"), [(0.04, Status.FOUND), (0.6, Status.UNTESTED)])
+def test_the_best_genes_of_a_table_with_no_significant_gene_get_no_verdict(least, status, tmp_path):
+    p = np.linspace(0.001, 1, 100)
+    table = pd.DataFrame({"gene": GENES, "logFC": 1 - p, "pvalue": p, "padj": p.clip(least)})
+    table.to_csv(path := tmp_path / "limma.csv", index=False)
+    found = enrich(path, SETS, where="pvalue<0.08", background=path)
+    assert (list(found.enriched["term"]), found.findings()[0].status) == (["T0"], status)
+    table[:8].to_csv(path, index=False, header=False)
+    assert not enrich(path, SETS, header_row=0, id_column="1", background=GENES).cautions
 
 
 def test_the_commands_write_pages_and_say_how_to_repeat_them(

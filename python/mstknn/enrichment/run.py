@@ -23,14 +23,16 @@ from mstknn.genes.matching import genes_of, id_kind
 from mstknn.genes.terms import Terms as Terms
 from mstknn.genes.terms import by_kind_of_id, load_knowledge
 from mstknn.genes.terms import load_sources as load_sources
-from mstknn.io import GeneSets, Ontology, read_annotation
+from mstknn.io import GeneSets, Ontology, read_annotation, read_results
 from mstknn.io.knowledge.genelists import read_ids, row_ids
 from mstknn.io.text.cells import as_text
 from mstknn.io.text.files import extension, read_text
 from mstknn.io.text.tables import read_table
 from mstknn.pages.terms import SMALLEST_P
+from mstknn.stats.statistics import LEVEL
 from mstknn.study.study import Study
 
+_TABLES = (".tsv", ".csv", ".txt", ".xlsx")
 _OUR_HEADINGS = (
     {"name", "marker", "p_family"},  # Hits.
     {"feature", "name", "frequency"},  # A signature.
@@ -215,10 +217,23 @@ def _chosen(settings: EnrichSettings) -> GeneList:
     if settings.marker is not None and (found is None or found.marker is None):
         raise InputError("`marker` picks among the lists of a screen or report. Leave it out.")
     if found is None and _is_path(genes):
-        return GeneList(Path(genes).name, read_ids(genes, **asdict(layout)), [])
+        ids = read_ids(genes, **asdict(layout))
+        return GeneList(Path(genes).name, ids, [], cautions=_doubts(genes, layout))
     if stated := [name for name, value in asdict(layout).items() if value not in (None, ())]:
         raise InputError(f"`{stated[0]}` is for a table of your own, in a file. Leave it out.")
     return found or GeneList("the list", _ids(genes), [])
+
+
+def _doubts(path: Any, layout: ListLayout) -> list[str]:
+    """The best genes of noise hold whole pathways, which only the study's own test can show."""
+    if extension(path) not in _TABLES:
+        return []
+    try:
+        least = read_results(path, **asdict(layout))["adjusted_p"].min()
+    except InputError:  # It is no table of differential expression.
+        return []
+    text = f"No listed gene is significant: the smallest adjusted p among them is {least:.2g}."
+    return [text] if least > LEVEL else []
 
 
 def _against(found: GeneList, given: list[str] | None) -> GeneList:
@@ -243,7 +258,7 @@ def _against(found: GeneList, given: list[str] | None) -> GeneList:
 
 def _is_our_table(settings: EnrichSettings) -> bool:
     """Whether the list is a table of results that has left its folder, and so its background."""
-    if not _is_path(settings.genes) or extension(settings.genes) not in (".tsv", ".csv", ".xlsx"):
+    if not _is_path(settings.genes) or extension(settings.genes) not in _TABLES:
         return False
     first_line = read_text(settings.genes, settings.sheet).partition("\n")[0]
     return any(headings <= set(re.findall(r"\w+", first_line)) for headings in _OUR_HEADINGS)
