@@ -3,6 +3,7 @@
 import gzip
 import io
 import logging
+import shutil
 import tarfile
 import zipfile
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+import mstknn
 from mstknn._support.resources import format_bytes, parse_bytes
 from mstknn.compare.labelling import Source, read_labels
 from mstknn.genes.lists import GeneList, own_list
@@ -66,6 +68,10 @@ BIOGRID = (
     "#Official Symbol Interactor A\tOfficial Symbol Interactor B\tExperimental System Type\t"
     "Organism Interactor A\tOrganism Interactor B\tScore\n"
 ) + tsv("A B physical 9606 9606 -|B C genetic 9606 9606 0.5")
+SAVED = {
+    "module-members.tsv": tsv("module kme id|0 0.9 A|0 -0.8 B|0 0.7 C|0 0.5 D|0 0.6 E|-1 0 F"),
+    "modules.json": '{"format": 1, "choosers": {"chosen with samples": ["a"], "fingerprints": []}}',
+}
 MODEL = Model(
     classes=["no", "AD"],
     transform="log2",
@@ -79,6 +85,7 @@ MODEL = Model(
 )
 
 FRAME, TABLE = (pd.read_table(io.StringIO(text), index_col=0) for text in (MATRIX, SAMPLES))
+COHORT = pd.DataFrame(np.random.default_rng(0).normal(8, 1, (8, 10)), [*"ABCDEFGH"])
 NUMBERED = FRAME.set_axis(["1", "2", "3", "4"], axis=1)
 NODES, FINDER = Source(load(FRAME), ("difference",)), RowFinder(load(FRAME))
 PROBES = read_annotation(pd.DataFrame({"probe": ["A", "B"], "symbol": ["TP53", "APP"]}))
@@ -138,6 +145,15 @@ def option(name: str, path: Path) -> object:
 
 def annotation(path: Path) -> object:
     return load(FRAME, annotation=path)
+
+
+def saved_modules(path: Path) -> object:
+    """Validates a folder of the saved files, in which this one takes the place of its seed."""
+    (folder := Path("saved")).mkdir(exist_ok=True)
+    for name, text in SAVED.items():
+        (folder / name).write_text(text)
+    shutil.copy(path, folder)
+    return mstknn.markers.validate(folder, COHORT, scale="log2", permutations=2, progress=False)
 
 
 TARGETS: dict[str, dict[str, tuple[Callable[[Path], object], str | bytes]]] = {
@@ -231,6 +247,7 @@ TARGETS: dict[str, dict[str, tuple[Callable[[Path], object], str | bytes]]] = {
         ),
         "pairs.txt": (pairs, "pair\nA/B\nX.C\n"),
     },
+    "modules": {name: (saved_modules, text) for name, text in SAVED.items()},
     "settings": {
         "model.json": (Model.read, MODEL.text()),
         "memory": (partial(option, "memory"), "1.5 GiB"),

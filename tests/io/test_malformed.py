@@ -46,6 +46,7 @@ REFUSED = {
     "one wide line.csv": (load, "id,a" + "," * 3000 + "\nA,1" * 20_000, "most have far fewer"),
     "wide blank row.csv": (load, "id,a\n" + "," * 30_000 + "\nA,1" * 20_000, "30,001 cells"),
     "separators.csv": (load, ";" * 30_000 + "x", "30,000 columns with no name"),
+    "one cell.tsv": (load, "title\n\t3\n", "no column of numbers"),
     "labels.csv": (labels, "x,x\nA,1\nB,2\n", "share a name"),
     "digits.tsv": (load, f"{MATRIX}C\t{'1' * RUN}x\t1\t2\n", "row C, column 1"),
     "spaces.tsv": (load, f"{MATRIX}C\t1{' ' * RUN}x\t1\t2\n", "row C, column 1"),

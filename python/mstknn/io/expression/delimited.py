@@ -185,7 +185,7 @@ def from_text(pieces: Iterable[str], source: str, request: Request) -> Matrix:
     head = parse_rows(text.encode(), layout)
     if head.cells.empty:
         raise InputError(f"{source} has a header but no rows. Check that it is the right file.")
-    if layout.is_header_short:
+    if layout.is_header_short and not layout.margin:
         second = as_text(head.cells.iloc[:ROWS_SEEN, 1])
         if names_ids(layout.names[1]) and are_measurements(second, head.decimal):
             raise InputError(
