@@ -11,7 +11,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from measuring import Row, Selection, run_command
 from mstknn.markers import select
-from mstknn.selection.filtering import best_cuts
+from mstknn.selection.covering import best_cuts
 from mstknn.selection.settings import SelectSettings
 from mstknn.study.loading import load_study
 from workloads import DATA

@@ -12,7 +12,7 @@ from mstknn.io.expression.rows import as_rows
 from mstknn.screening.effects import cohort_effects
 from mstknn.screening.hits import Ranked
 from mstknn.screening.job import ScreenJob
-from mstknn.screening.nodes import Pairs
+from mstknn.screening.scorer import Pairs
 from mstknn.screening.settings import Screening
 from mstknn.screening.statistic import Statistic
 from mstknn.study.outcome import Outcome

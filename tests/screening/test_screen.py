@@ -20,7 +20,7 @@ from mstknn.markers import MarkerAnalysis
 from mstknn.screening import passes
 from mstknn.screening.settings import ScreenSettings
 from mstknn.stats import statistics
-from mstknn.stats.family import TIE, to_reach
+from mstknn.stats.statistics import TIE, to_reach
 from mstknn.study.loading import load_study
 
 

@@ -12,7 +12,7 @@ from mstknn.screening import passes
 from mstknn.screening.job import ScreenJob
 from mstknn.screening.passes import Checkpoints
 from mstknn.screening.settings import Screening
-from mstknn.stats.family import Null, in_one_family
+from mstknn.stats.statistics import Null, in_one_family
 from mstknn.study.design import Design
 
 STUDIES = 100

@@ -16,8 +16,7 @@ from mstknn.io import load
 from mstknn.io.text.lists import CHOSEN_WITH, recorded_texts
 from mstknn.markers import select
 from mstknn.selection import covering
-from mstknn.selection.covering import Pairs
-from mstknn.selection.filtering import best_cuts, count_accepted
+from mstknn.selection.covering import Pairs, best_cuts, count_accepted
 
 
 def entropy(classes):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mstknn.io.expression.rows import slices
 from mstknn.io.text.cells import folded, to_number
-from mstknn.screening.nodes import DIFFERENCE, Pairs
+from mstknn.screening.scorer import DIFFERENCE, Pairs
 from mstknn.screening.statistic import Statistic
 from mstknn.stats import statistics
 from mstknn.stats.survival import NORMAL_95, concordance, hazard_ratios

@@ -23,10 +23,12 @@ _WIDE_RANGE = 100  # Values that span this factor get a log scale, which then ha
 _NO_EFFECT = {"rho": 0, "AUC": 0.5, "hazard ratio": 1}
 
 
-def draw_against(
-    axes: Axes, outcome: Outcome, values: np.ndarray, colour: str, time_name: str = "Time"
+def draw_node(
+    axes: Axes, outcome: Outcome, node: Drawn, time_name: str, colour: str = figures.BLUE
 ) -> None:
-    """Values against an outcome: a scatter plot, box plots, or the curves of their two halves."""
+    """A node against an outcome: a scatter plot, box plots, or the curves of its two halves."""
+    values = node.values
+    axes.set_title(f"{shortened(node.name, 42)}\nrho = {signed(node.rho)}", size=9)
     if (survival := outcome.survival) is not None:
         draw_curves(axes, survival["time"], survival["event"], halves(values), time_name)
         return
@@ -46,13 +48,6 @@ def draw_against(
     colours = np.where(is_case, figures.CASE, figures.CONTROL)
     axes.scatter(is_case + jitter, values, c=colours, **style)
     axes.set_xticks([0, 1], [shortened(name, 16) for name in outcome.classes])
-
-
-def draw_node(
-    axes: Axes, outcome: Outcome, node: Drawn, time_name: str, colour: str = figures.BLUE
-) -> None:
-    draw_against(axes, outcome, node.values, colour, time_name)
-    axes.set_title(f"{shortened(node.name, 42)}\nrho = {signed(node.rho)}", size=9)
 
 
 def pair_figure(outcome: Outcome, nodes: Sequence[Drawn], time_name: str = "Time") -> Drawing:

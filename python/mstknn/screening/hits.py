@@ -16,14 +16,12 @@ from mstknn.io import GeneSets
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.rows import as_rows, per_row
 from mstknn.screening import effects
-from mstknn.screening.nodes import Pairs
 from mstknn.screening.passes import Scan
 from mstknn.screening.result import Significance
-from mstknn.screening.scorer import Scorer, gains
+from mstknn.screening.scorer import Pairs, Scorer, gains
 from mstknn.screening.statistic import PermutationTest, Statistic
 from mstknn.stats import statistics
-from mstknn.stats.family import TIE, Null
-from mstknn.stats.statistics import LEVEL
+from mstknn.stats.statistics import LEVEL, TIE, Null
 from mstknn.study.design import Shuffles, Split
 from mstknn.study.study import Study
 

@@ -19,13 +19,12 @@ from mstknn.engine.graph.backends import choose_screener
 from mstknn.engine.nodes.source import Numbering
 from mstknn.io.expression.rows import as_rows
 from mstknn.screening.hits import Ranked, Search
-from mstknn.screening.nodes import Pairs
 from mstknn.screening.passes import Checkpoints, Passes, Scan
 from mstknn.screening.result import Significance
+from mstknn.screening.scorer import Pairs
 from mstknn.screening.settings import Screening, Testing
 from mstknn.screening.statistic import Statistic
-from mstknn.stats.family import Null, in_one_family
-from mstknn.stats.statistics import LEVEL
+from mstknn.stats.statistics import LEVEL, Null, in_one_family
 from mstknn.study.design import Split
 from mstknn.study.loading import with_subjects
 from mstknn.study.study import Study
@@ -84,7 +83,7 @@ class ScreenJob:
         for name in study.outcomes:
             having = study.having(name)
             statistic = self._statistic(having, name, (), len(profiles))
-            reason = self._why_untested(self.study.having(name).why_circular(name))
+            reason = self.study.having(name).why_circular(name)
             searches.append(Search(having, (), statistic, reason))
         return searches
 
@@ -133,10 +132,7 @@ class ScreenJob:
                 circular += '; or use `null="all-rows"`'
         if circular and settings.permutations:
             note(f"No p or q for {name}: {circular}.")
-        return Search(study, self.ops, statistic, self._why_untested(circular), splits, all_rows)
-
-    def _why_untested(self, circular: str | None) -> str | None:
-        return circular if self.settings.permutations else "no permutations were asked for"
+        return Search(study, self.ops, statistic, circular, splits, all_rows)
 
     def _statistic(self, study: Study, name: str, ops: tuple[str, ...], nodes: int) -> Statistic:
         """Ranks cannot succeed if some node of noise too often puts a marker in perfect order."""
@@ -156,6 +152,8 @@ class ScreenJob:
         return statistic
 
     def _with_shuffles(self, searches: Sequence[Search]) -> list[Search]:
+        if not self.settings.permutations:
+            return [replace(s, why_untested="no permutations were asked for") for s in searches]
         names = list(dict.fromkeys(search.name for search in searches if not search.why_untested))
         values = [self.study.outcomes[name].values for name in names]
         drawn = self.study.design.shuffles(values, self.settings.permutations, self.settings.seed)

@@ -16,7 +16,7 @@ from mstknn.engine.graph.backends import Screener
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.nodes.scoring import Request, Strongest, Sweep
 from mstknn.screening.scorer import Scorer
-from mstknn.stats.family import TIE
+from mstknn.stats.statistics import TIE
 
 # The most in one call of the core. The second keeps checkpoints close together on a wide cohort.
 CHUNK_NODES, CHUNK_VALUES = 1 << 22, 1 << 30

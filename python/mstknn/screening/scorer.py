@@ -1,24 +1,96 @@
-"""A marker's statistic over the nodes of a matrix, and all that the core needs for a pass."""
+"""The nodes of a matrix, and a marker's statistic over them in the form that the core takes."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 
 from mstknn import _core
 from mstknn.engine.nodes.scoring import Statistic, Sweep, TieBreak
 from mstknn.engine.nodes.source import OPERATORS, Numbering
-from mstknn.stats.family import TIE
-from mstknn.stats.statistics import orthonormal_basis, residuals
+from mstknn.stats.statistics import TIE, orthonormal_basis, residuals
+from mstknn.study.scale import Scale
+from mstknn.study.study import Study
 
 MISS_CHANCE = 1e-9  # At most, that a pass overlooks any pair of a node and a shuffle that matters.
 MODERATING_NODES = 20_000  # The sample of nodes whose squares give the moderation.
 MOST_PRODUCTS = 1 << 26  # Of rows with shuffles. With more there are no proxies, to bound memory.
 LEAST_PROXY_SAMPLES = 40  # With fewer, multiplying every node with every shuffle is as fast.
+RATIO, SUM, DIFFERENCE, PRODUCT = map(OPERATORS.index, ("ratio", "sum", "difference", "product"))
+_FUNCTIONS = {"ratio": np.divide, "sum": np.add, "difference": np.subtract, "product": np.multiply}
+# How the log of a node's right part enters its own, by operator. The last is for a plain row.
+_SIGNS = np.array([*(1 if op in ("sum", "product") else -1 for op in OPERATORS), 0])
 _ON_LOGS = {"ratio": "difference", "product": "sum"}
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """A matrix in memory, and its nodes: the rows themselves, and their pairs.
+
+    A recipe is a node's two rows, and its operator's place in OPERATORS or else -1.
+    """
+
+    rows: np.ndarray
+    ops: tuple[str, ...]
+    scale: Scale = Scale.LINEAR
+
+    @classmethod
+    def of(cls, study: Study, ops: tuple[str, ...]) -> Self:
+        rows = np.ascontiguousarray(study.rows.read(0, study.rows.shape[0]), float)
+        return cls(rows, ops, study.scale)
+
+    @property
+    def numbering(self) -> Numbering:
+        return Numbering(len(self.rows), ops=self.ops)
+
+    @property
+    def is_unlogged(self) -> bool:
+        return self.scale in (Scale.COUNTS, Scale.LINEAR)
+
+    @property
+    def is_additive_in_logs(self) -> bool:
+        """Whether every node, on a log scale, is a row or the sum or difference of two."""
+        if self.scale.is_log:
+            return {"sum", "difference"}.issuperset(self.ops)
+        is_positive = self.is_unlogged and not (self.rows < 0).any()
+        return is_positive and {"ratio", "product"}.issuperset(self.ops)
+
+    def values(self, ids: np.ndarray) -> np.ndarray:
+        return self.values_of(self.numbering.recipes(ids))
+
+    def values_of(self, recipes: np.ndarray) -> np.ndarray:
+        """The parts may stand in either order."""
+        left, right, ops = recipes.T
+        values = self.rows[left]
+        for code in np.unique(ops[ops >= 0]):
+            with np.errstate(all="ignore"):
+                combine = _FUNCTIONS[OPERATORS[code]]
+                combine(values, self.rows[right], out=values, where=(ops == code)[:, None])
+        return values
+
+    @cached_property
+    def log_rows(self) -> np.ndarray:
+        return self.logs(self.rows)
+
+    def logs(self, values: np.ndarray) -> np.ndarray:
+        """Rows as logs, to base 2 if that is known. A zero counts as half the row's least other."""
+        if not self.is_unlogged:
+            return values * self.scale.to_log2
+        least = np.where(values > 0, values, np.inf).min(axis=1, keepdims=True)
+        return np.log2(np.maximum(values, np.where(np.isfinite(least), least / 2, 1)))
+
+    def logs_of(self, recipes: np.ndarray) -> np.ndarray:
+        """Nodes on a log scale. A difference of unlogged rows may be negative: take their ratio."""
+        left, right, ops = recipes.T
+        with np.errstate(invalid="ignore", over="ignore"):
+            logs = self.log_rows[left] + _SIGNS[ops, None] * self.log_rows[right]
+            if self.is_unlogged and (sums := ops == SUM).any():
+                logs[sums] = self.logs(self.rows[left[sums]] + self.rows[right[sums]])
+        return logs
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +150,7 @@ class Scorer:
             varying = _varying(rows[:, columns])
             rows, columns = residuals(self._centred(varying), self._basis), np.arange(len(columns))
             rows /= np.abs(rows).max(initial=1e-300)  # For float32.
-            moderation = _first_decile(rows, Numbering(len(rows), ops=ops))
+            moderation = _first_decile(Pairs(rows, ops))
         with np.errstate(over="ignore"):
             magnitudes = np.maximum(rows.max(axis=1), -rows.min(axis=1)).astype(np.float32)
         is_split = len(self._spans) > 1
@@ -240,11 +312,9 @@ def _squashed(rows: np.ndarray) -> np.ndarray:
     return np.asarray(rows - rows.mean(axis=1, keepdims=True))
 
 
-def _first_decile(rows: np.ndarray, numbering: Numbering) -> float:
+def _first_decile(pairs: Pairs) -> float:
     """Of the squares of the nodes that vary, or of some that are evenly spread among them."""
-    count = min(numbering.size, MODERATING_NODES)
-    left, right, ops = numbering.recipes(np.arange(count) * numbering.size // count).T
-    signs = np.select([ops < 0, ops == OPERATORS.index("sum")], [0, 1], -1)
-    squares = ((rows[left] + signs[:, None] * rows[right]) ** 2).sum(axis=1)
+    size, count = pairs.numbering.size, min(pairs.numbering.size, MODERATING_NODES)
+    squares = (pairs.values(np.arange(count) * size // count) ** 2).sum(axis=1)
     squares = squares[squares > 1e-20]
     return float(np.quantile(squares, 0.1)) if len(squares) else 0.0

@@ -80,9 +80,7 @@ class ScreenSettings(Screening, LoadSettings):
     VERB, WRITES, PANEL = "screen", SCREEN_FILES, "Markers"
 
     ops: str | Sequence[str] | None = fields.choices(
-        ("ratio",),
-        "How rows are paired: ratio, sum, difference, product, all or none.",
-        OPERATORS,
+        ("ratio",), "How rows are paired: ratio, sum, difference, product, all or none.", OPERATORS
     )
     scratch: Any = fields.data(
         "A folder for checkpoints, from which a repeated call goes on after a kill. "

@@ -10,11 +10,9 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn.io.expression.rows import slices
-from mstknn.screening.nodes import Pairs
-from mstknn.screening.scorer import Scorer
+from mstknn.screening.scorer import Pairs, Scorer
 from mstknn.stats import statistics
-from mstknn.stats.family import to_reach
-from mstknn.stats.statistics import LEVEL, centred_ranks, varies_within
+from mstknn.stats.statistics import LEVEL, centred_ranks, to_reach, varies_within
 from mstknn.study.design import Shuffles, indicators, paired_subjects
 from mstknn.study.outcome import Outcome
 from mstknn.study.study import Study

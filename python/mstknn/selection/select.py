@@ -25,9 +25,8 @@ from mstknn.pages.page import (
     gene_files,
 )
 from mstknn.pages.result import Result
-from mstknn.pages.verdict import Verdict, verdict
-from mstknn.selection.covering import Pairs, best_set
-from mstknn.selection.filtering import best_cuts, count_accepted
+from mstknn.pages.verdict import verdict
+from mstknn.selection.covering import Pairs, best_cuts, best_set, count_accepted
 from mstknn.selection.settings import SelectSettings
 from mstknn.stats.statistics import LEVEL, permutation_p
 from mstknn.study.loading import load_study
@@ -122,12 +121,11 @@ class Selection(Result, NamesGenes):
 
     def findings(self) -> list[Finding]:
         """The signature's size and margins, and how it compares with chance."""
-        passed, chance = counted(len(self.passed), "feature"), self.passed_by_chance
-        filtered = f"Filter: {passed} passed."
-        if not self.withheld:
-            filtered = (
-                f"Filter: {passed} passed; in {len(chance)} shuffles of the classes a median of "
-                f"{np.median(chance):,.0f} did, and at most {chance.max():,} (p = {self.p:.2g})."
+        filtered = f"{counted(len(self.passed), 'feature')} passed"
+        if len(chance := self.passed_by_chance):
+            filtered += (
+                f"; in {len(chance)} shuffles of the classes a median of {np.median(chance):,.0f} "
+                f"did, and at most {chance.max():,} (p = {self.p:.2g})"
             )
         gaps = "; ".join(
             f"{step['goal']} {step['value']:,}, bound {step['bound']:,}, "
@@ -137,11 +135,18 @@ class Selection(Result, NamesGenes):
         )
         solver = f"stopped short of proof, with a valid set: {gaps}" if gaps else "optimal, gap 0"
         return [
-            self._verdict(),
+            verdict(
+                self.p <= LEVEL,
+                found="More rows tell the classes apart than chance explains.",
+                nothing="Shuffled classes often do as well, so this signature may be chance.",
+                why_untested=self.withheld,
+                why_powerless=self.cannot_succeed,
+                best=f"The signature has k = {counted(self.k, 'feature')}.",
+            ),
             f"At least alpha = {self.alpha:,} of its features differ between a case and a control, "
             f"and beta = {self.beta:,} agree between two samples of one class.",
             f"Input: {self.study}.",
-            filtered,
+            f"Filter: {filtered}.",
             f"Solver: {solver}.",
         ]
 
@@ -178,16 +183,6 @@ class Selection(Result, NamesGenes):
         axes.axvline(len(self.passed), color=BLUE, label="Real classes")
         axes.set(xlabel="Rows that pass the filter", ylabel="Shuffles")
         axes.legend()
-
-    def _verdict(self) -> Verdict:
-        return verdict(
-            self.p <= LEVEL,
-            found="More rows tell the classes apart than chance explains.",
-            nothing="Shuffled classes often do as well, so this signature may be chance.",
-            why_untested=self.withheld,
-            why_powerless=self.cannot_succeed,
-            best=f"The signature has k = {counted(self.k, 'feature')}.",
-        )
 
 
 @takes(SelectSettings)
@@ -269,11 +264,11 @@ def _filter(study: Study) -> tuple[pd.DataFrame, np.ndarray]:
             f"({study.describe()}), so there is no signature. Check `label` and `case`."
         )
     kept = kept[np.argsort(-cuts.gain[kept], kind="stable")]
-    high, names = cuts.high[:, kept], study.names
+    high = cuts.high[:, kept]
     up = high[is_case].mean(axis=0) > high[~is_case].mean(axis=0)
     table = {
         "id": [study.ids[row] for row in kept],
-        "name": [names[row] for row in kept],
+        "name": [study.names[row] for row in kept],
         "gain": cuts.gain[kept],
         "cut": cuts.midpoint[kept],
         "higher_in": [study.classes[side] for side in up.tolist()],

@@ -1,1 +1,1 @@
-"""Ranks, permutations, folds, covariates and multiple testing."""
+"""Ranks, permutations, covariates, multiple testing and survival."""

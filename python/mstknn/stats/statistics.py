@@ -1,9 +1,14 @@
-"""Statistics that the engine and several analyses share."""
+"""Ranks, covariates, permutation tests and their corrections, for the engine and all analyses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 LEVEL = 0.05  # Up to which an adjusted p-value counts as more than chance.
+TIE = 1e-12  # Strengths, which are the sizes of correlations, are equal if they are this close.
 
 
 def centred_ranks(values: np.ndarray) -> np.ndarray:
@@ -40,6 +45,13 @@ def residuals(centred: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """What the basis leaves of each row: zeros if that is next to nothing, as in the core."""
     left = centred - centred @ basis.T @ basis
     return left * (_squares(left) > 1e-12 * _squares(centred))[..., None]
+
+
+def less_fit(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Rows less their fit on the basis. One that it explains wholly becomes exactly constant."""
+    with np.errstate(invalid="ignore"):
+        means = block.mean(axis=1, keepdims=True)
+        return means + residuals(block - means, basis)
 
 
 def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -92,6 +104,64 @@ def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
     falling = np.argsort(p)[::-1]
     scaled = np.asarray(p, float)[falling] * len(p) / np.arange(len(p), 0, -1)
     return np.minimum.accumulate(scaled)[np.argsort(falling)]
+
+
+def to_reach(strengths: np.ndarray, freedom: int, is_exact: bool) -> np.ndarray:
+    """What a shuffle must reach to do as well as correlations with these degrees of freedom.
+
+    Shuffles that are not exact gave up to 6.5% of false alarms in small studies, so against those
+    a strength loses one degree of freedom.
+    """
+    if not is_exact:
+        stretched = np.arctanh(np.minimum(strengths, 1 - 1e-15))
+        strengths = np.tanh(stretched * np.sqrt(1 - 1 / freedom))
+    return strengths - TIE
+
+
+@dataclass(frozen=True)
+class Null:
+    """A marker's best strength over all nodes, and that of each of its shuffles.
+
+    A node may be a row, a pair or the profile of a module. Markers share their shuffles, and
+    `in_one_family` gives each the scores that correct for them all.
+    """
+
+    observed: float
+    maxima: np.ndarray
+    freedom: int
+    is_exact: bool
+    family_scores: np.ndarray = field(default_factory=lambda: np.empty(0))  # In rising order.
+
+    def p(self, strengths: np.ndarray) -> np.ndarray:
+        """The chance that any node does as well with any shuffled marker of the family."""
+        needed, count = to_reach(strengths, self.freedom, self.is_exact), len(self.family_scores)
+        p = (1 + count - self.family_scores.searchsorted(self.score(needed, needed))) / (1 + count)
+        return np.where(np.isnan(strengths), np.nan, p)
+
+    @cached_property
+    def threshold(self) -> float:
+        """The strength that a node must exceed to be significant, or 1 if none can be."""
+        low, high = 0.0, 1.0
+        for _ in range(54):
+            middle = (low + high) / 2
+            low, high = (low, middle) if self.p(np.array(middle)) <= LEVEL else (middle, high)
+        return low
+
+    def score(self, needed: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+        """A strength as all markers can compare it: how many of its marker's maxima it beats.
+
+        A fraction that grows with its z breaks the ties, of which there are many at the top.
+        """
+        # The real best is tied with whatever lies within TIE, as a shuffle's best is.
+        observed = to_reach(np.array(self.observed), self.freedom, self.is_exact) + TIE
+        z = np.maximum(strengths, 0) * np.sqrt(self.freedom)
+        return np.sort(np.append(self.maxima, observed)).searchsorted(needed) + z / (1 + z)
+
+
+def in_one_family(nulls: Sequence[Null | None]) -> list[Null | None]:
+    """Westfall and Young's least p over the markers. None is a marker that is not tested."""
+    scores = [null.score(null.maxima - TIE, null.maxima) for null in nulls if null]
+    return [null and replace(null, family_scores=np.sort(np.max(scores, axis=0))) for null in nulls]
 
 
 def _squares(rows: np.ndarray) -> np.ndarray:

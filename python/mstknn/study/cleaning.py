@@ -39,6 +39,7 @@ from mstknn.study.settings import (
     transform_steps,
 )
 from mstknn.study.study import Study
+from mstknn.study.transforms import Transform
 
 TOLERATED_SHARE = 0.1  # Of the rows: losing more needs the user's say.
 _MAX_ROWS = 2**31 - 1
@@ -133,6 +134,8 @@ def cleaned_study(opened: Opened, options: LoadSettings, ids: pd.Index) -> Study
         origin=earlier.origin if earlier else Origin(),
     ).on(ids)
     rows, sample_ids = study.rows, study.sample_ids
+
+    # Each mask of rows lies within the one before it: measured, clean, wanted.
     measured = np.ones(rows.shape[0], bool)
     measured[list(opened.outcomes)] = False
     wanted = measured.copy()
@@ -158,9 +161,7 @@ def cleaned_study(opened: Opened, options: LoadSettings, ids: pd.Index) -> Study
     wanted &= clean
     if transform not in (None, "none") or options.pseudocount:
         counts = _some(rows, usable & measured)
-        fitted = transforms.Transform.fitted(
-            transform, options.pseudocount, counts, sample_ids, source
-        )
+        fitted = Transform.fitted(transform, options.pseudocount, counts, sample_ids, source)
         rows = MappedRows(rows, fitted)
         if depths is not None and scale == Scale.COUNTS and fitted.totals is not None:
             depths = transforms.agreed_depths(depths, fitted.totals)

@@ -377,7 +377,9 @@ class Study:
                 f"{len(self.samples)} samples are too few to take out {len(basis)} effects of "
                 "`adjust` and `cohort`. Adjust for less."
             )
-        return replace(logs, expression=MappedRows(logs.rows, partial(_less_fit, basis=basis)))
+        return replace(
+            logs, expression=MappedRows(logs.rows, partial(statistics.less_fit, basis=basis))
+        )
 
     # Origin
 
@@ -409,15 +411,9 @@ class Study:
         """As a test of something, such as "pairs", that those samples or unknown ones chose."""
         if self.origin.chosen and self.why_circular():
             return self  # A later, fair choice does not undo a circular one.
-        record = choosers or {}
-        fingerprints = list(record.get(FINGERPRINTS) or ())
-        origin = replace(
-            self.origin,
-            chosen=chosen,
-            chosen_with=list(record.get(CHOSEN_WITH) or ()) or None,
-            fingerprints=fingerprints,
-            renamed=self.recurring(fingerprints),
-        )
+        ids, fingerprints = (list((choosers or {}).get(name) or ()) for name in origins.RECORDS)
+        origin = replace(self.origin, chosen=chosen, chosen_with=ids or None)
+        origin = replace(origin, fingerprints=fingerprints, renamed=self.recurring(fingerprints))
         return replace(self, origin=origin)
 
     def recurring(self, fingerprints: Sequence[str]) -> dict[str, str]:
@@ -487,13 +483,6 @@ class Study:
             annotation=None,
             whole=self.whole or self,
         )
-
-
-def _less_fit(block: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    """A row that the covariates explain wholly becomes constant, and not rounding noise."""
-    with np.errstate(invalid="ignore"):
-        means = block.mean(axis=1, keepdims=True)
-        return means + statistics.residuals(block - means, basis)
 
 
 def _mean_of_known(block: np.ndarray) -> np.ndarray:

@@ -12,13 +12,11 @@ from mstknn.engine.nodes.names import SYMBOLS
 from mstknn.genes.lists import GeneList
 from mstknn.modules.preservation import Preservation, holds_modules, preservation
 from mstknn.screening.effects import effects
-from mstknn.screening.nodes import DIFFERENCE, PRODUCT, RATIO, SUM, Pairs
-from mstknn.screening.scorer import gains
+from mstknn.screening.scorer import DIFFERENCE, PRODUCT, RATIO, SUM, Pairs, gains
 from mstknn.screening.statistic import PermutationTest, Statistic
 from mstknn.selection.select import feature_set
 from mstknn.stats import statistics
-from mstknn.stats.family import TIE
-from mstknn.stats.statistics import LEVEL, benjamini_hochberg
+from mstknn.stats.statistics import LEVEL, TIE, benjamini_hochberg
 from mstknn.study.loading import load_study
 from mstknn.study.study import Study
 from mstknn.validation.matching import RowFinder, read_pairs

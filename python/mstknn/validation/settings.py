@@ -9,14 +9,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.groups import Permutations, Resources
 from mstknn.io.settings import Layout
 from mstknn.screening.settings import Testing
-from mstknn.study.settings import (
-    Annotated,
-    Classes,
-    Cleaning,
-    Input,
-    Reading,
-    Survival,
-)
+from mstknn.study.settings import Annotated, Classes, Cleaning, Input, Reading, Survival
 
 
 @dataclass(frozen=True, kw_only=True)
