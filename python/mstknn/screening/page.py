@@ -1,5 +1,6 @@
 """The sections of a screen's page, and how its tables are headed."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
@@ -70,8 +71,9 @@ COLUMNS = {
     "others": Column("Others"),
     "column": Column("Column"),
     "samples": Column("Samples"),
-    "coding": Column("Column's classes"),
-    "marker_coding": Column("Marker's classes"),
+    "marker_side": Column("Where the marker is"),
+    "column_side": Column("The column tends to be"),
+    "strength": Column("Strength", "The size of Spearman's rho, or of the correlation ratio."),
     "feature": Column("Row"),
     "markers": Column("Markers"),
     "in_lists_of": Column("Significant for"),
@@ -189,9 +191,30 @@ def _details(screen: ScreenData, result: MarkerResult, file: str) -> Iterator[Pa
         yield Figure(f"{file}-null", panels(partial(figures.draw_null, result=result)), caption)
 
 
+def _associations(links: pd.DataFrame) -> Iterator[Table]:
+    """The page names the classes. The file has a signed rho, and the coding that explains it."""
+    caption = "How each marker goes with the other columns of the sample table."
+    shown = links.assign(
+        marker_side=[_side(coding, 1) for coding in links["marker_coding"]],
+        column_side=list(map(_side, links["coding"], links["rho"])),
+        strength=links["rho"].abs(),
+    )
+    names = "marker", "marker_side", "column", "column_side", "strength", "samples"
+    yield Table(None, shown, caption, headed(shown, names), part_of="associations")
+    yield Table("associations", links, "The same, with signs and codings.", rows=0)
+
+
+def _side(coding: str, rho: float) -> str:
+    """What a column with that coding is at the end that the sign of rho points to."""
+    if not coding:
+        return "high" if rho > 0 else "low"
+    if classes := re.fullmatch("(.*) = 0, (.*) = 1", coding, re.DOTALL):
+        return classes[2] if rho > 0 else classes[1]
+    return coding.removeprefix("high = ")
+
+
 def _across(screen: ScreenData) -> Iterator[Part]:
-    caption = "How each marker goes with the other columns of the sample table, as rho."
-    yield Table("associations", screen.associations, caption, headed(screen.associations))
+    yield from _associations(screen.associations)
     if len(screen.results) < 2:
         return
     caption = (

@@ -377,9 +377,8 @@ class Study:
                 f"{len(self.samples)} samples are too few to take out {len(basis)} effects of "
                 "`adjust` and `cohort`. Adjust for less."
             )
-        return replace(
-            logs, expression=MappedRows(logs.rows, partial(statistics.less_fit, basis=basis))
-        )
+        less_fit = partial(statistics.less_fit, basis=basis)
+        return replace(logs, expression=MappedRows(logs.rows, less_fit))
 
     # Origin
 
