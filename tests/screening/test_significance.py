@@ -241,3 +241,15 @@ def test_in_a_paired_design_noise_does_not_add_to_one_true_gene():
         return screen(np.exp(logs), columns, subject="patient", permutations=99).beats_parts.any()
 
     assert alarms(run, 12) <= 2
+
+
+def test_the_interval_of_a_cohorts_auc_covers_the_truth_and_not_chance():
+    y, site = np.arange(60) % 2, np.arange(60) // 30
+    logs = np.random.default_rng(0).normal(size=(300, 60)) + 1.8125 * y  # An AUC of 0.9.
+    logs[0] += 20 * y
+    options = {"cohort": "site", "ops": "none", "permutations": 0, "min_hits": 300}
+    hits = screen(np.exp(logs), {"y": y, "site": site}, **options)
+    cohorts = MarkerAnalysis.of_screen(hits).cohorts
+    is_perfect = cohorts.name == "g0"
+    assert (cohorts.low[is_perfect] > 0.8).all()
+    assert ((cohorts.low < 0.9) & (cohorts.high > 0.9))[~is_perfect].mean() > 0.93

@@ -97,12 +97,11 @@ def cohort_effects(
         if np.ptp(within.outcome.values) == 0:
             continue
         logs, rho = _on_log_scale(pairs, recipes, values), within.rho(values)
-        measure, undo, estimate, error = _estimate(within, values, logs, rho)
+        measure, points, estimate, error = _estimate(within, values, logs, rho)
         estimates.append((estimate, error))
         table = {"cohort": cohort_names[statistic.cohorts[members[0]]], "samples": len(members)}
-        table |= {"rho": rho, "measure": measure, "effect": undo(estimate)}
-        margin = NORMAL_95 * error
-        table |= {"low": undo(estimate - margin), "high": undo(estimate + margin)}
+        table |= {"rho": rho, "measure": measure}
+        table["effect"], table["low"], table["high"] = points
         tables.append(pd.DataFrame(table))
 
     effect, errors = np.array(estimates).swapaxes(0, 1)
@@ -118,32 +117,37 @@ def cohort_effects(
 
 def _estimate(
     statistic: Statistic, values: np.ndarray, logs: np.ndarray, rho: np.ndarray
-) -> tuple[str, Any, np.ndarray, np.ndarray]:
-    """What measures an effect in one cohort, what undoes its transform, and it with its error.
+) -> tuple[str, np.ndarray, np.ndarray, np.ndarray]:
+    """What measures an effect in one cohort, and rows of it and of the ends of its 95% interval.
 
-    The transform makes it about normal. Repeated samples count for no more than their subjects.
+    Then come the effect on a scale where it is about normal, and its error there. Repeated samples
+    count for no more than their subjects.
     """
     count = len(statistic.scores)
     subjects = count if statistic.subjects is None else len(np.unique(statistic.subjects))
     widening, is_case = np.sqrt(count / subjects), statistic.is_case
+    z = np.array([[0], [-NORMAL_95], [NORMAL_95]])
     if statistic.outcome.survival is not None:
         with np.errstate(all="ignore"):
             ratio, _, high = np.log(_hazard_ratios(logs, statistic)).T
         # The standard deviation that is the ratio's unit has an error too.
-        error = np.hypot((high - ratio) / NORMAL_95, ratio / np.sqrt(2 * count))
-        return "hazard ratio", np.exp, ratio, widening * error
+        error = widening * np.hypot((high - ratio) / NORMAL_95, ratio / np.sqrt(2 * count))
+        return "hazard ratio", np.exp(ratio + z * error), ratio, error
     if is_case is not None and not len(statistic.basis):
-        # Unlike rho, the AUC does not depend on the share of cases. Its variance is Newcombe's.
+        # Unlike rho, the AUC does not depend on the share of cases. By Newcombe's variance it is
+        # like a share of some trials, for which Wilson's interval holds up to 0 and 1.
         comparisons = is_case.sum() * (~is_case).sum()
         auc = statistics.auc(statistics.centred_ranks(values), is_case)
-        auc = auc.clip(0.5 / (comparisons + 1), 1 - 0.5 / (comparisons + 1))
         spread = 1 + (count / 2 - 1) * ((1 - auc) / (2 - auc) + auc / (1 + auc))
-        error = widening * np.sqrt(spread / (comparisons * auc * (1 - auc)))
-        return "AUC", lambda logit: 1 / (1 + np.exp(-logit)), np.log(auc / (1 - auc)), error
+        trials = comparisons / spread / widening**2
+        margins = z * np.sqrt(trials * auc * (1 - auc) + z**2 / 4)
+        points = (trials * auc + z**2 / 2 + margins) / (trials + z**2)
+        auc = auc.clip(0.5 / (comparisons + 1), 1 - 0.5 / (comparisons + 1))
+        return "AUC", points, np.log(auc / (1 - auc)), 1 / np.sqrt(trials * auc * (1 - auc))
     freedom = count - len(statistic.basis) - 3
-    variance = _SPEARMAN_VARIANCE / freedom if freedom > 0 else np.nan
+    error = widening * np.sqrt(_SPEARMAN_VARIANCE / freedom if freedom > 0 else np.nan)
     fisher = np.arctanh(rho.clip(1e-3 - 1, 1 - 1e-3))
-    return "rho", np.tanh, fisher, np.full(len(rho), widening * np.sqrt(variance))
+    return "rho", np.tanh(fisher + z * error), fisher, np.full(len(rho), error)
 
 
 def leave_one_out(ranks: np.ndarray, statistic: Statistic) -> tuple[np.ndarray, np.ndarray]:
