@@ -19,6 +19,7 @@ EDGE_COLOURS = {1: "#555555", -1: PURPLE, 0: "#999999"}  # By the weight's sign.
 _LARGEST_ARRANGED = 150  # Balancing the distances takes cubic time; larger ones go in a spiral.
 _PATH_COLUMNS = 5
 _PIXELS_AN_EDGE = 110
+_HEAD_REACH = 10  # Points from the middle of a node. Labels keep beyond the heads of its edges.
 _HEAD_OUTLINES = {  # By the weight's sign, for an edge that ends at 0 and comes from the left.
     1: np.array([-0.75 + 0.4j, 0, -0.75 - 0.4j]),
     -1: np.array([0.55j, -0.55j]),
@@ -97,9 +98,10 @@ def structure_figure(structure: Structure) -> Drawing:
 def draw_structure(axes: Axes, structure: Structure, at: dict[str, np.ndarray]) -> None:
     nodes, inches = structure.nodes, np.array(axes.figure.bbox.size) / axes.figure.dpi
     extent, scale = np.ptp(np.array(list(at.values())), axis=0) + 1, _colour_scale(structure)
-    labels, rings = dict(zip(at, nodes["name"], strict=True)), [2] + [0.5] * (len(nodes) - 1)
+    rings = [2] + [0.5] * (len(nodes) - 1)
     style = {"c": nodes["perturbation"], "cmap": DIVERGING, "norm": scale, "linewidths": rings}
-    dots = figures.draw_network(axes, at, [], labels, s=110, **style)
+    dots = figures.draw_network(axes, at, [], {}, s=110, **style)
+    figures.label_points(axes, list(at.values()), list(map(shortened, nodes["name"])), _HEAD_REACH)
     _draw_edges(axes, structure, at, max(extent / (inches * [0.87, 1])))
     axes.set_aspect("equal", "datalim")
     steps = [s for s in (1, 3, 10, 30, 100, 300, 1000, 10_000) if scale.vmax / 40 < s <= scale.vmax]
@@ -132,10 +134,12 @@ def _draw_edges(axes: Axes, structure: Structure, at: dict[str, np.ndarray], inc
 
 
 def draw_pathways(axes: Axes, pathways: pd.DataFrame, largest_p: float) -> None:
-    """Each bar says which way its pathway is perturbed."""
+    """A bar says which way its pathway is perturbed, and is grey if that is unclear."""
     names, states = [shortened(title, 48) for title in pathways["title"]], pathways["state"]
     colours = states.map({"activated": VERMILION, "inhibited": BLUE, UNCLEAR: GREY}).tolist()
-    figures.draw_bars(axes, names, -np.log10(pathways["adjusted_p"]), colours, states)
+    figures.draw_bars(
+        axes, names, -np.log10(pathways["adjusted_p"]), colours, states.replace(UNCLEAR, "")
+    )
     axes.axvline(-np.log10(largest_p), **figures.MARK)
     axes.set(xlabel="-log10 of the adjusted p-value", xlim=0)
 
