@@ -143,18 +143,19 @@ void find_nearest(Units vectors, Units centres, bool absolute, int32_t length, i
 
 void correlate_listed(Units vectors, Units centres, Shortlists lists, float* correlations,
                       const Products& kernel, Workers& workers) {
-  const std::vector<int16_t> nothing(vectors.width);
   workers.for_ranges(vectors.count, 8 * rows_per_task(vectors.width), [&](Range range) {
     std::vector<const int16_t*> listed(lists.length);
     std::vector<int32_t> products(lists.length);
     for (int64_t row = range.begin; row < range.end; ++row) {
-      for (int32_t k = 0; k < lists.length; ++k) {
-        const int32_t entry = lists.entries[row * lists.length + k];
-        listed[k] = entry < 0 ? nothing.data() : centres[entry];
+      const std::span entries(lists.entries + row * lists.length, lists.length);
+      int32_t count = 0;
+      for (const int32_t entry : entries) {
+        if (entry >= 0) listed[count++] = centres[entry];
       }
-      kernel.with_each(vectors[row], listed.data(), lists.length, vectors.width, products.data());
-      for (int32_t k = 0; k < lists.length; ++k) {
-        const double correlation = products[k] / double(kLength * kLength);
+      kernel.with_each(vectors[row], listed.data(), count, vectors.width, products.data());
+      for (int32_t k = 0, next = 0; k < lists.length; ++k) {
+        const double correlation =
+            entries[k] < 0 ? 0 : products[next++] / double(kLength * kLength);
         correlations[row * lists.length + k] = float(std::clamp(correlation, -1.0, 1.0));
       }
     }

@@ -9,12 +9,12 @@ from . import signatures as signatures
 from . import subnetworks as subnetworks
 from . import subpathways as subpathways
 from ._support.errors import InputError as InputError
-from .clustering.estimator import MSTkNN as MSTkNN
+from .clustering.estimators import MSTkNN as MSTkNN
+from .clustering.estimators import NeighborsTransformer as NeighborsTransformer
 from .clustering.exporting import export as export
 from .clustering.pipeline import cluster as cluster
 from .clustering.run import Run as Run
 from .clustering.run import open as open
-from .clustering.transformer import NeighborsTransformer as NeighborsTransformer
 from .engine.graph.job import knn_graph as knn_graph
 from .io import Study as Study
 from .io import read_study as read_study

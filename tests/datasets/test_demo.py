@@ -2,7 +2,7 @@ import pytest
 from scipy.stats import spearmanr
 
 import mstknn
-from mstknn.datasets.generated import MARKER, demo
+from mstknn.datasets import MARKER, demo
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -9,7 +9,7 @@ import pytest
 
 import generated
 import mstknn
-from mstknn.datasets.generated import demo
+from mstknn.datasets import demo
 from mstknn.screening.figures import combinations
 
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"

@@ -68,6 +68,24 @@ def test_a_folder_a_store_and_a_result_agree(found, tmp_path):
     assert not holds_modules(tmp_path)
 
 
+@pytest.mark.parametrize("annotated", [False, True])
+def test_the_probes_of_one_gene_preserve_no_module(annotated):
+    rng, ids = np.random.default_rng(0), [f"P{row}" for row in range(600)]
+    genes = pd.DataFrame({"id": ids, "symbol": [f"G{row // 2}" for row in range(600)]})
+    options = {"scale": "log2", "annotation": genes if annotated else None, "progress": False}
+
+    def study(name, strength):
+        X = rng.normal(size=(300, 50))
+        X[:60] += strength * rng.normal(size=(3, 50)).repeat(20, axis=0)
+        X = X.repeat(2, axis=0) + (0.8 if annotated else 0.3) * rng.normal(size=(600, 50))
+        return pd.DataFrame(X, ids, [f"{name}{column}" for column in range(50)])
+
+    saved = mstknn.modules.modules(study("A", 1.5), **options)
+    for strength, preserved in (0, 0), (1.5, 3):
+        result = mstknn.markers.validate(saved, study("B", strength), permutations=99, **options)
+        assert result.table.preserved.sum() == preserved
+
+
 def test_the_samples_that_formed_them_are_no_test(found):
     result = checked(found, STUDY.expression)
     assert result.table.p.isna().all()

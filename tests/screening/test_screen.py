@@ -13,7 +13,7 @@ import generated
 import mstknn
 import reference
 from mstknn import _core
-from mstknn.datasets.generated import MARKER, demo
+from mstknn.datasets import MARKER, demo
 from mstknn.engine.nodes.scoring import Strongest, Targets
 from mstknn.engine.nodes.source import Numbering
 from mstknn.markers import MarkerAnalysis

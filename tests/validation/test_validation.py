@@ -9,7 +9,7 @@ import generated
 import mstknn
 from figure_text import unreadable
 from mstknn import markers
-from mstknn.datasets.generated import MARKER, demo
+from mstknn.datasets import MARKER, demo
 from mstknn.stats import statistics
 
 STUDY = demo(genes=30, samples=80, pairs=3, link=0)

@@ -90,7 +90,7 @@ def _export(run: Run, settings: ExportSettings) -> Path:
         source = _Source(run, clusters, modules, update)
         is_network = modules and not clusters and source.chosen.sum() <= _NETWORK_NODES
         if suffix == ".graphml" and is_network:
-            file.write(graphml_text(run.module_source, run.module_data, run.node_names, modules))
+            file.write(graphml_text(run.module_data, run.module_source, modules))
         elif suffix == ".graphml":
             _write_graphml(file, source)
         elif suffix == ".gmt":

@@ -25,13 +25,13 @@ from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.forest import cut_forest, span_forest
 from mstknn.engine.graph.job import GraphJob
-from mstknn.engine.graph.plan import check_disk, check_memory, check_reading
+from mstknn.engine.graph.plan import check_disk, check_reading
 from mstknn.engine.graph.scratch import Scratch
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.settings import CutSettings, GraphSettings, Level
 from mstknn.engine.store.file import Store, destination, size_bound
 from mstknn.io.expression.opening import reading_bytes
-from mstknn.modules.finding import modules_within, working_bytes
+from mstknn.modules.finding import check_room, modules_within
 from mstknn.modules.source import Source
 from mstknn.study.loading import load_study
 from mstknn.study.study import Study
@@ -99,8 +99,9 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
             monitor=monitor,
             client=settings.client,
         )
+        source = Source(study, nodes, settings.signed, job.threads)
         if settings.asks_for_modules:
-            check_memory(budget, nodes.size, working_bytes(nodes, job.threads))
+            check_room(source, budget)
         work = _work_folder(target.path, scratch)
         store_bytes = size_bound(study, nodes, job.plan.q if settings.graph else 0)
         plan = _checked_plan(job, target, store_bytes, work, reading)
@@ -112,10 +113,9 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
         with explaining_full_disk(remedy), target.locked(), ExitStack() as last_stage:
             with target.renaming() as new, Store.create(new, store_bytes, job.threads) as store:
                 folder = _fill(store, study, job, settings, work)
-                source = Source(study, nodes, settings.signed, job.threads)
-                modules = modules_within(budget, source, settings.part(Level), monitor)
+                modules = modules_within(budget, source, settings, monitor)
                 store.write_modules(modules, settings.part(Level))
-                del modules
+                del modules, source
                 store.record("seconds", monitor.seconds)
                 last_stage.enter_context(monitor.stage("save"))
             _remove_scratch(folder)
@@ -180,10 +180,8 @@ def _fill(store: Store, study: Study, job: GraphJob, settings: ClusterSettings, 
     forest, searched = store.write_forest(edges), {"q": lists.shape[1], "device": job.searched_on}
     del edges, lists, scratch
     with stage("cut") as update:
-        cut = settings.part(CutSettings)
-        store.write_labels(
-            cut_forest(forest, nodes.size, job.live_nodes, cut, threads, update), cut
-        )
+        labels = cut_forest(forest, nodes.size, job.live_nodes, settings, threads, update)
+        store.write_labels(labels, settings.part(CutSettings))
     store.record("parameters", graph | searched)
     return folder
 

@@ -30,7 +30,7 @@ from mstknn.engine.store.file import Store, TemporaryFolder, destination, holds_
 from mstknn.engine.store.lazy import LazyRows
 from mstknn.engine.store.modules import Modules
 from mstknn.io import Annotation
-from mstknn.modules.finding import find_modules, modules_within, working_bytes
+from mstknn.modules.finding import check_room, find_modules, modules_within
 from mstknn.modules.groups import Rules
 from mstknn.modules.source import Source
 from mstknn.modules.table import module_rows, module_table
@@ -56,7 +56,7 @@ def _recut(settings: RecutSettings) -> "Run":
     found = source.modules() if source.has_modules and had_default and level == Level() else None
     would_lose_modules = source.has_modules and level == Level() and not found
     if level.asks_for_modules or would_lose_modules:
-        check_memory(budget, run.n_nodes, working_bytes(run.nodes, run._threads))
+        check_room(run.module_source, budget)
     inputs = [run.path, *source.input_files()]
     with destination(settings.out, settings.force, inputs) as (target, temporary):
         check_disk([(target.path.parent, source.copy_bytes)])

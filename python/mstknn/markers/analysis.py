@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -13,7 +13,6 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once, listing
 from mstknn._support.settings import FILE, called_with, takes
 from mstknn.clustering.run import Run, opened
-from mstknn.engine.nodes.names import Names
 from mstknn.genes.lists import attach_lists
 from mstknn.markers import page, runs
 from mstknn.markers.runs import Clustering
@@ -21,7 +20,7 @@ from mstknn.markers.settings import AnalyseSettings
 from mstknn.markers.strata import Side, TwoRuns, compare_sides, compared
 from mstknn.modules import report as module_report
 from mstknn.modules.analysis import ModuleAnalysis, analyse_modules
-from mstknn.pages.figures import plotted
+from mstknn.pages.figures import Axes
 from mstknn.pages.page import Finding, Report, Section
 from mstknn.pages.result import Result
 from mstknn.screening.describing import describe
@@ -30,9 +29,6 @@ from mstknn.screening.page import sections as screen_sections
 from mstknn.screening.screen import Screen, gene_sets_of, left_out_of
 from mstknn.study.loading import load_study
 from mstknn.study.settings import LoadSettings
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _NO_HITS = pd.DataFrame(columns=["name", "marker", "rho", "q", "p_family", "left", "right"])
 
@@ -140,13 +136,14 @@ class MarkerAnalysis(Screen):
                 report = replace(report, working_folder=Path(clustering.folder))
         return report
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the modules against the markers, their map, or else the leading finding."""
+    def _draw(self, axes: Axes) -> None:
+        """The modules against the markers, their map, or else the leading finding."""
         if self.modules is not None and self.has_modules:
-            return plotted(partial(module_report.draw_main, found=self.modules), ax)
-        if not self.results:
+            module_report.draw_main(axes, self.modules)
+        elif self.results:
+            super()._draw(axes)
+        else:
             raise InputError("There is nothing to draw: this run has no markers and no modules.")
-        return super().plot(ax)
 
 
 @takes(AnalyseSettings)
@@ -180,22 +177,21 @@ def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
         of_modules = job.profile_searches(profiles)
         screened = job.run([*of_modules, *job.searches()])
         links = links_of(list(islice(screened, len(of_modules))), profiles)
-        names = Names.of_study(replace(study, markers=run.study().markers), run.nodes.numbering)
         with job.monitor.stage("modules"):
-            modules = analyse_modules(run, names, study, links, gene_sets)
+            modules = analyse_modules(run.module_data, run.module_source, study, links, gene_sets)
 
         tables, results, own, sides = [], [], {}, {}
-        for ended in screened:  # Each marker's matrix is let go, unless it is to be compared.
-            name = ended.search.name
+        for ranked in screened:  # Each marker's matrix is let go, unless it is to be compared.
+            name = ranked.name
             stored = runs.stored_associations(run, name) if settings.samples is None else None
-            hits, result = describe(ended, settings, gene_sets, stored)
+            hits, result = describe(ranked, settings, gene_sets, stored)
             hits["node"] = nodes = runs.run_ids(run, hits.index.to_numpy())
             hits["cluster"] = run.labels[nodes]
             if name in run.markers:
-                own[name] = runs.own_cluster(run, ended.ranked, settings)
+                own[name] = runs.own_cluster(run, ranked, settings)
                 hits["in_own_cluster"] = hits["cluster"] == own[name].label
             if other and name in shared:
-                sides[name] = ended.ranked, own[name]
+                sides[name] = ranked, own[name]
             tables.append(hits.assign(module=run.modules[nodes]))
             results.append(result)
         comparison = _compare(sides, other, settings) if other else None
@@ -210,9 +206,7 @@ def _compare(sides: dict[str, Side], other: Run, settings: AnalyseSettings) -> T
     untested = replace(settings, permutations=0, folds=0, derived=(), null="chosen-rows")
     job = ScreenJob(runs.study_of(other, untested), other.nodes.numbering.ops, untested)
     screened = job.run([search for search in job.searches() if search.name in sides])
-    others = {
-        s.name: (ranked, runs.own_cluster(other, ranked, settings)) for s, ranked, _ in screened
-    }
+    others = {r.name: (r, runs.own_cluster(other, r, settings)) for r in screened}
     return compare_sides(sides, others, other.path.name, settings.min_hits)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,12 @@ from mstknn._support.text import shortened
 from mstknn.markers.runs import Clustering
 from mstknn.markers.strata import TwoRuns
 from mstknn.pages import figures
+from mstknn.pages.figures import Axes
 from mstknn.pages.page import Caution, Column, Figure, Part, Table
 from mstknn.screening.figures import MOST_POINTS
 from mstknn.screening.findings import kind_of_nodes, signed
 from mstknn.screening.page import headed, hits_table
 from mstknn.screening.result import MarkerResult
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _SHOWN_MEMBERS = 50
 _COMPARED = {
@@ -118,7 +116,7 @@ def _depths(tree: pd.DataFrame) -> np.ndarray:
     return np.array(depths, float)
 
 
-def _draw_tree(axes: "Axes", tree: pd.DataFrame) -> None:
+def _draw_tree(axes: Axes, tree: pd.DataFrame) -> None:
     """A cluster's tree, hung from its marker. Each node has its own line, so no names collide."""
     parents, order, waiting = tree["parent"].to_numpy(), [], [0]
     while waiting:
@@ -141,16 +139,14 @@ def _draw_tree(axes: "Axes", tree: pd.DataFrame) -> None:
     axes.set_axis_off()
 
 
-def _draw_sizes(axes: "Axes", bins: pd.Series) -> None:
+def _draw_sizes(axes: Axes, bins: pd.Series) -> None:
     """How many clusters there are in each doubling of size."""
     names = [f"{2**power:,} to {2 ** (power + 1) - 1:,}" for power in bins.index]
-    drawn = axes.barh(names, bins.to_numpy(), color=figures.BLUE)
-    axes.bar_label(drawn, [f"{count:,}" for count in bins], padding=3, size=8)
-    axes.set(xlabel="Clusters", ylabel="Members", xlim=(0, 1.15 * bins.max()), xticks=[])
-    axes.invert_yaxis()
+    figures.draw_bars(axes, names, bins, figures.BLUE, (f"{count:,}" for count in bins))
+    axes.set(xlabel="Clusters", ylabel="Members", xticks=[])
 
 
-def _draw_comparison(axes: "Axes", nodes: pd.DataFrame, this: str, other: str) -> None:
+def _draw_comparison(axes: Axes, nodes: pd.DataFrame, this: str, other: str) -> None:
     """Each of a marker's nodes: its rho in one run against its rho in the other."""
     axes.plot([-1, 1], [-1, 1], color="#cccccc", linewidth=0.8, zorder=0)
     axes.axhline(0, color="#eeeeee", linewidth=0.8, zorder=0)

@@ -37,7 +37,6 @@ class OwnCluster:
     other_markers: list[str]
     among_best: int  # How many of the marker's best `min_hits` it holds.
     members: pd.DataFrame  # As in the hits, strongest first, and indexed by the screen's ids.
-    features: list[str]  # The rows that occur in any member, alone or in a pair.
     tree: pd.DataFrame  # name, rho, parent (a place here, or -1), is_marker; the marker is first.
 
     def summary(self) -> dict[str, Any]:
@@ -78,11 +77,6 @@ class Clustering:
     @property
     def trees(self) -> dict[str, pd.DataFrame]:
         return {marker: cluster.tree for marker, cluster in self.own.items()}
-
-    @property
-    def features(self) -> dict[str, list[str]]:
-        """The rows that occur in each marker's cluster."""
-        return {marker: cluster.features for marker, cluster in self.own.items()}
 
 
 def with_stored_design(run: Run, settings: AnalyseSettings) -> AnalyseSettings:
@@ -216,7 +210,6 @@ def own_cluster(run: Run, ranked: Ranked, settings: Listing) -> OwnCluster:
         other_markers=run.names(nodes[is_marker & (nodes != marker)]),
         among_best=int(np.isin(ranked.scan.best.ids[: settings.min_hits], ids).sum()),
         members=members.set_axis(kept),
-        features=ranked.names.of(run.rows_in(nodes)),
         tree=tree,
     )
 

@@ -6,7 +6,7 @@ groups        finds the modules of vectors in memory: a tree, its best cut, and 
 members       applies the user's controls to modules
 finding       runs these for rows and pairs, reruns them for stability, and makes the record
 table         shows a record by name, and `analysis` adds its markers and gene sets
-figures       draws an analysis, and `report` words it
+report        words and draws an analysis
 run           the verb, and `add_modules`
 preservation  saves modules, and tests them in another study
 

@@ -1,9 +1,9 @@
 """A study's modules, with the markers that they follow and the gene sets that they hold."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,12 @@ from mstknn.engine.store.modules import Modules
 from mstknn.genes.matching import genes_of
 from mstknn.genes.terms import Terms, by_kind_of_id
 from mstknn.io import GeneSets
-from mstknn.modules.source import Source
-from mstknn.modules.table import members_table, module_rows, module_table, symbols_of
+from mstknn.modules.source import Source, symbols_of
+from mstknn.modules.table import members_table, module_rows, module_table
 from mstknn.pages.terms import SMALLEST_P, term_labels
 from mstknn.screening.effects import directions
 from mstknn.screening.job import Links
-from mstknn.stats.statistics import LEVEL
+from mstknn.stats.statistics import LEVEL, benjamini_hochberg
 from mstknn.study.covariates import coding
 from mstknn.study.study import Study
 
@@ -32,16 +32,6 @@ _TERM_COLUMNS = (
     *("module", "side", "term", "source", "description", "size", "overlap", "expected", "fold"),
     *("p", "adjusted_p", "genes"),
 )
-
-
-class HasModules(Protocol):
-    """A run, or the like."""
-
-    @property
-    def module_data(self) -> Modules: ...
-
-    @property
-    def module_source(self) -> Source: ...
 
 
 @dataclass(frozen=True)
@@ -96,14 +86,15 @@ class ModuleAnalysis:
 
 
 def analyse_modules(
-    run: HasModules, names: Names, study: Study, links: Links, gene_sets: Sequence[GeneSets]
+    data: Modules, source: Source, study: Study, links: Links, gene_sets: Sequence[GeneSets]
 ) -> ModuleAnalysis:
-    """`study` is the run's, perhaps on fewer samples or with other names and markers."""
-    data, grouped = run.module_data, run.module_source.study
+    """`study` is the source's, perhaps on fewer samples or with other names and markers."""
+    grouped = source.study
+    names = Names.of_study(replace(study, markers=grouped.markers), source.nodes.numbering)
     table, terms = module_table(data, names), None
     rows = module_rows(data, names.numbering.base_rows)
     has_gene = np.array(list(map(bool, study.feature_genes or study.ids)))
-    rows["symbol"] = np.array(symbols_of(study), object)[rows["row"]]
+    rows["symbol"] = np.array(symbols_of(study, study.names), object)[rows["row"]]
     named = rows.sort_values("row", key=lambda numbers: ~has_gene[numbers], kind="stable")
     for side, column in (1, "top_up"), (-1, "top_down"):
         symbols = named[named["side"] == side].drop_duplicates(["module", "symbol"])
@@ -123,6 +114,7 @@ def analyse_modules(
     if (numbers := grouped.design.cohorts) is not None:
         spreads = profiles.T.groupby(np.array(grouped.design.cohort_names)[numbers]).std(ddof=0).T
         cohorts = spreads.mul(data.homogeneity, axis=0).clip(upper=1)
+    drawn = table["module"].head(_DRAWN_MODULES)
     return ModuleAnalysis(
         table=table,
         membership=members_table(data, names, study).reset_index(drop=True),
@@ -137,14 +129,14 @@ def analyse_modules(
             name: tuple(map(str, directions(outcome, np.array([-1, 1]))))
             for name, outcome in study.outcomes.items()
         },
-        members={m: drawn_members(run, m, names) for m in table["module"].head(_DRAWN_MODULES)},
+        members={module: drawn_members(data, source, module, names) for module in drawn},
         nodes=names.numbering.base_rows,
     )
 
 
-def drawn_members(run: HasModules, module: int, names: Names) -> pd.DataFrame:
+def drawn_members(data: Modules, source: Source, module: int, names: Names) -> pd.DataFrame:
     """A module's closest pairs, and then the first of its rows on each side, as it sees them."""
-    data, source, base_rows = run.module_data, run.module_source, names.numbering.base_rows
+    base_rows = names.numbering.base_rows
     pairs = data.central[module][data.central[module] >= base_rows]
     rows = module_rows(data, base_rows).query(f"module == {module}")
     places = rows.groupby("side").cumcount().to_numpy()
@@ -204,8 +196,7 @@ def enriched_terms(rows: pd.DataFrame, study: Study, gene_sets: Sequence[GeneSet
         return pd.DataFrame(columns=list(_TERM_COLUMNS))
     table = pd.concat(tables, ignore_index=True).sort_values("p", kind="stable")
     table["p"] = table["p"].clip(SMALLEST_P)
-    rates = table["p"].to_numpy() * tests / np.arange(1, len(table) + 1)
-    table["adjusted_p"] = np.minimum.accumulate(rates[::-1])[::-1]
+    table["adjusted_p"] = benjamini_hochberg(table["p"].to_numpy()) * tests / len(table)
     table = table.loc[table["adjusted_p"] <= LEVEL, list(_TERM_COLUMNS)]
     table = table.sort_values("side", key=lambda sides: sides == "both", kind="stable")
     table = table.drop_duplicates(["module", "source", "term"])

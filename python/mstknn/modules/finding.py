@@ -15,7 +15,8 @@ from mstknn import _modules
 from mstknn._support.notes import counted, listing, note
 from mstknn._support.progress import Monitor, Update, each, part_of, unobserved
 from mstknn.engine.budget import Budget, format_budget
-from mstknn.engine.nodes.source import OPERATORS, Nodes, Numbering
+from mstknn.engine.graph.plan import check_limits, check_memory
+from mstknn.engine.nodes.source import OPERATORS, Numbering
 from mstknn.engine.settings import Level
 from mstknn.engine.store.modules import PART, Modules
 from mstknn.modules.groups import (
@@ -55,7 +56,7 @@ _INVERTING = ("ratio", "difference")
 
 
 def find_modules(source: Source, rules: Rules, update: Update = unobserved) -> Modules:
-    """Group the nodes into modules, and describe those. `working_bytes` is what it takes."""
+    """Group the nodes into modules, and describe those."""
     with threadpool_limits(1):  # More would change the rounding.
         searches, members = _search(source, rules, update)
         stability = np.zeros(len(members.sizes))
@@ -73,10 +74,6 @@ def module_labels(source: Source, update: Update = unobserved) -> np.ndarray:
     return labels
 
 
-def find_labels(source: Source, budget: Budget, update: Update = unobserved) -> np.ndarray:
-    return module_labels(source, update)
-
-
 def modules_within(
     budget: Budget, source: Source, level: Level, monitor: Monitor, found: Modules | None = None
 ) -> Modules | None:
@@ -90,7 +87,7 @@ def modules_within(
     rules = Rules(size, level.min_kme, level.merge_at, level.modules)
     if found and rules == Rules():
         return found
-    needed = working_bytes(source.nodes, source.threads)
+    needed = working_bytes(source)
     if needed > budget.room()[1]:
         least = format_budget(needed + budget.spent())
         note(f'Skipped the modules, which need `memory="{least}"`. recut and report can add them.')
@@ -112,8 +109,15 @@ def outlying_samples(spread: pd.Series) -> str | None:
     return f"Outlying samples scatter more than the usual one, and count less in modules: {named}."
 
 
-def working_bytes(nodes: Nodes, threads: int) -> int:
+def check_room(source: Source, budget: Budget) -> None:
+    """Refuse at once if the modules cannot fit."""
+    check_limits(source.nodes)
+    check_memory(budget, source.nodes.size, working_bytes(source))
+
+
+def working_bytes(source: Source) -> int:
     """The most memory that modules take, beyond the nodes."""
+    nodes, threads = source.nodes, source.threads
     width, rows = min(padded(nodes.samples), MAX_WIDTH), min(nodes.numbering.base_rows, MAX_ROWS)
     searches = 1 + min(threads, _RERUNS_AT_ONCE)
     finding = searches * (rows * (6 * width + 600) + 16 * min(rows, FITTED_ROWS) * width)
@@ -253,7 +257,7 @@ def _search(source: Source, rules: Rules, update: Update) -> tuple[list[_Search]
 
     if not numbering.ops:
         return [rows], members
-    ids = _cancelling(numbering, _close_pairs(rows.ids, rows.vectors, rows.neighbours))
+    ids = _cancelling(numbering, rows)
     pairs = _Search.among(source, ids, replace(space, signed=False), rules)  # Signs are arbitrary.
     if pairs is None:
         return [rows], members
@@ -276,31 +280,25 @@ def _members(
     return members if cohorts is None else members.shared_by(cohorts)
 
 
-def _close_pairs(ids: np.ndarray, vectors: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    """Pairs of neighbours, taken from the closest on, that use no row twice.
+def _cancelling(numbering: Numbering, rows: _Search) -> np.ndarray:
+    """Pairs of neighbours that use no row twice, each as the node in which their shared part
+    cancels, if the run has one. The closest are taken first.
 
     Pairs that share a row correlate even in noise, so only such pairs are evidence of a module.
     """
-    correlations = _modules.correlate(vectors, vectors, neighbours, 1).ravel()
+    correlations = _modules.correlate(rows.vectors, rows.vectors, rows.neighbours, 1).ravel()
     order = np.argsort(-np.abs(correlations), kind="stable")
-    candidates = ids[order // neighbours.shape[1]], ids[neighbours.ravel()[order]]
-    taken, pairs = set[int](), []
-    for left, right, r in zip(
-        *(a.tolist() for a in (*candidates, correlations[order])), strict=True
-    ):
+    owners, neighbours = order // rows.neighbours.shape[1], rows.neighbours.ravel()[order]
+    ends = np.sort(rows.ids[np.column_stack([owners, neighbours])])
+    taken, chosen = set[int](), []
+    for place, (left, right) in enumerate(ends.tolist()):
         if left != right and left not in taken and right not in taken:
             taken.update((left, right))
-            pairs.append((min(left, right), max(left, right), -1 if r < 0 else 1))
-    return np.array(pairs, int).reshape(-1, 3)
-
-
-def _cancelling(numbering: Numbering, close_pairs: np.ndarray) -> np.ndarray:
-    """The node of each pair in which the shared part of its rows cancels, if the run has one."""
-    left, right, signs = close_pairs.T
-    ids = np.full(len(close_pairs), -1)
+            chosen.append(place)
+    ids, rise_together = np.full(len(chosen), -1), correlations[order[chosen]] >= 0
     for op in reversed(numbering.ops):
-        cancels = (signs > 0) == (op in _INVERTING)
-        ids[cancels] = numbering.pair_id(op, left[cancels], right[cancels])
+        cancels = rise_together == (op in _INVERTING)
+        ids[cancels] = numbering.pair_id(op, *ends[chosen][cancels].T)
     return ids[ids >= 0]
 
 

@@ -7,7 +7,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,8 @@ from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import Nodes, Numbering
 from mstknn.engine.store.file import Store, holds_store
 from mstknn.genes.matching import Feature
-from mstknn.io.text.cells import unguarded
+from mstknn.io.text.cells import as_text, to_numbers, unguarded
+from mstknn.io.text.tables import read_table
 from mstknn.modules import report
 from mstknn.modules.members import Members
 from mstknn.modules.source import Source
@@ -35,7 +36,7 @@ from mstknn.modules.vectors import (
     standardised,
     sums_of,
 )
-from mstknn.pages.figures import ORANGE, panels, plotted
+from mstknn.pages.figures import ORANGE, Axes, label_points, panels
 from mstknn.pages.page import Column, Figure, File, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
 from mstknn.pages.verdict import verdict
@@ -45,9 +46,6 @@ from mstknn.screening.settings import Testing
 from mstknn.stats.statistics import LEVEL
 from mstknn.study.origin import Choosers
 from mstknn.study.study import Study
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 FORMAT = 1
 _RECORD, _MEMBERS = "modules.json", "module-members.tsv"
@@ -121,16 +119,10 @@ class Preservation(Result):
 
     def report(self) -> Report:
         caption = "How far each module stands above random lists of as many of the saved rows."
+        genes = list(self.table["members"])
         parts: list[Part] = [
             Figure("preservation", panels(self._draw, size=(4.6, 3.2)), caption, main=True),
-            Table(
-                "preservation",
-                self.table,
-                "The modules.",
-                _COLUMNS,
-                15,
-                searched=list(self.table["members"]),
-            ),
+            Table("preservation", self.table, "The modules.", _COLUMNS, 15, searched=genes),
             report.profiles_table(self.profiles),
         ]
         if len(self.links.table):
@@ -138,13 +130,8 @@ class Preservation(Result):
         title, sections = "Modules in another study", [Section("Preservation", parts)]
         return Report.of(title, self.findings(), sections, self.settings, self.left_out)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each module's Z against its size."""
-        return plotted(self._draw, ax)
-
-    def _draw(self, axes: "Axes") -> None:
-        from mstknn.pages.labels import label_points
-
+    def _draw(self, axes: Axes) -> None:
+        """Each module's Z against its size."""
         shown = self.table.dropna(subset="z_summary").sort_values("z_summary", ascending=False)
         points = shown[["measured", "z_summary"]].to_numpy(float)
         for is_preserved, colour, label in (True, ORANGE, "Preserved"), (False, "#777777", "Not"):
@@ -179,9 +166,8 @@ def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
     ]
     members["row"] = [-1 if row is None else row for row in study.find_rows(features)]
     members = members.sort_values("kme", key=abs, ascending=False, kind="stable")
-    labels = (
-        members["symbol"].where(members["symbol"] != "", members["id"]).groupby(members["module"])
-    )
+    names = members["symbol"].where(members["symbol"] != "", members["id"])
+    labels = names.groupby(members["module"])
     genes = labels.unique()
     table = pd.DataFrame({"size": labels.size(), "genes": genes.str[:4].map(", ".join)})
 
@@ -199,14 +185,12 @@ def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
     scores = _scores(vectors, numbers, kme, settings).set_axis(tested)
 
     study = study.chosen_by(choosers, "modules")
-    why_untested = (
-        study.why_circular() if settings.permutations else "no permutations were asked for"
-    )
-    table = table.join(scores).assign(preserved=(scores["p_family"] <= LEVEL).astype("boolean"))
+    why_untested = study.why_circular()
+    if not settings.permutations:
+        why_untested = "no permutations were asked for"
+    scores["preserved"] = (scores["p_family"] <= LEVEL).astype("boolean")
     if why_untested:
-        table = table.assign(
-            p=np.nan, p_family=np.nan, preserved=pd.array([None] * len(table), "boolean")
-        )
+        scores.loc[:, ["p", "p_family", "preserved"]] = np.nan
     is_powerless = 1 / (settings.permutations + 1) > LEVEL
 
     samples = len(study.sample_ids)
@@ -214,7 +198,7 @@ def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
     values = source.in_input_order(standardised(here.sums[:, :samples])) * samples**0.5
     profiles = pd.DataFrame(values, tested, study.sample_ids)
     return Preservation(
-        table.assign(members=genes.map(", ".join)).reset_index(),
+        table.join(scores).assign(members=genes.map(", ".join)).reset_index(),
         profiles,
         link_profiles(profiles, study, settings),
         why_untested,
@@ -256,9 +240,10 @@ def _scores(
         return values / np.sqrt(np.bincount(labels, np.square(values)) + 1e-12)[labels]
 
     def statistics(places: np.ndarray) -> np.ndarray:
-        listed = vectors[places]
-        sums = sums_of(listed, labels, signs, len(sizes))
-        here = _modules.correlate(listed, as_units(sums), labels[:, None], 1)[:, 0]
+        listed, sides = np.full(len(vectors), -1, np.int32), np.ones(len(vectors))
+        listed[places], sides[places] = labels, signs
+        sums = sums_of(vectors, listed, sides, len(sizes))
+        here = _modules.correlate(vectors, as_units(sums), listed[:, None], 1)[places, 0]
         density = (squares_of(sums) - sizes) / (sizes * (sizes - 1))
         return np.array([density, np.bincount(labels, saved * centred(here))])
 
@@ -306,17 +291,23 @@ def _of_store(data: Any, study: Study) -> tuple[pd.DataFrame, Choosers]:
 def _of_folder(folder: Path) -> tuple[pd.DataFrame, Choosers]:
     try:
         record = json.loads((folder / _RECORD).read_text("utf-8"))
-        if record["format"] != FORMAT:
+        if record["format"] > FORMAT:
             raise InputError(f"{folder / _RECORD} is of a later format. Upgrade mstknn.")
-        cells = pd.read_table(folder / _MEMBERS, dtype=str, keep_default_na=False)
-        numbers = {"module": cells["module"].astype(int), "kme": pd.to_numeric(cells["kme"])}
-        members = cells.map(unguarded).assign(**numbers)
         choosers = {name: list(map(str, ids)) for name, ids in record["choosers"].items()}
-        is_whole = "id" in members and np.isfinite(members["kme"][members["module"] >= 0]).all()
-    except InputError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError):
-        is_whole = False
-    if not is_whole:
-        raise InputError(f"{_RECORD} or {_MEMBERS} in {folder} is damaged. Run modules again.")
-    return members, choosers
+    except (OSError, UnicodeError, json.JSONDecodeError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{folder / _RECORD} is damaged. Run modules again.") from None
+    table = read_table(folder / _MEMBERS)
+    modules, kme = (
+        to_numbers(table.require(what, name), table.source, table.decimal)
+        for what, name in (("modules", "module"), ("memberships", "kme"))
+    )
+    texts = {"id": table.require("ids", "id"), "symbol": table.find("symbol")}
+    texts["entrez"] = table.find("entrez")
+    members = pd.DataFrame({n: as_text(cells) for n, cells in texts.items() if cells is not None})
+    is_sound = np.isin(modules, range(-1, len(members))) & ((modules < 0) | (np.abs(kme) <= 1))
+    if not is_sound.all():
+        raise InputError(
+            f"{table.source} is damaged: {members['id'][is_sound.argmin()]} has no module or no "
+            "kme. Run modules again."
+        )
+    return members.map(unguarded).assign(module=modules.astype(int), kme=kme), choosers

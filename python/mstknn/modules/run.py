@@ -1,8 +1,6 @@
 """Modules straight from a study, with no graph and no store: the verb, and its call for scanpy."""
 
 from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +12,6 @@ from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
 from mstknn.engine.budget import Budget
-from mstknn.engine.graph.plan import check_limits, check_memory
-from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import Nodes
 from mstknn.engine.store.modules import Modules
 from mstknn.io.knowledge.annotation import gene_columns
@@ -23,21 +19,18 @@ from mstknn.io.text.cells import as_text
 from mstknn.io.text.tables import frame_table
 from mstknn.modules import report
 from mstknn.modules.analysis import ModuleAnalysis, analyse_modules
-from mstknn.modules.finding import find_modules, outlying_samples, working_bytes
+from mstknn.modules.finding import check_room, find_modules, outlying_samples
 from mstknn.modules.groups import Rules
 from mstknn.modules.preservation import saved_file
 from mstknn.modules.settings import AddModulesSettings, ModulesSettings
 from mstknn.modules.source import Source
 from mstknn.modules.table import graphml_text, module_table
-from mstknn.pages.figures import plotted
+from mstknn.pages.figures import Axes
 from mstknn.pages.page import File, Finding, Report, Section
 from mstknn.pages.result import Result
 from mstknn.screening.job import link_profiles
 from mstknn.screening.screen import gene_sets_of, left_out_of
 from mstknn.study.loading import load_study
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
@@ -89,15 +82,8 @@ class StudyModules(ModuleAnalysis, Result):
             "Modules", self.findings(), sections, self.settings, self.left_out, applied
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the modules against the markers, or else their map."""
-        return plotted(partial(report.draw_main, found=self), ax)
-
-
-class _Found(NamedTuple):
-    module_data: Modules
-    module_source: Source
-    names: Names
+    def _draw(self, axes: Axes) -> None:
+        report.draw_main(axes, self)
 
 
 @takes(ModulesSettings)
@@ -117,18 +103,17 @@ def modules(settings: ModulesSettings) -> StudyModules:
     >>> len(found.table), found.table["direction"][0]
     (12, 'rises with severity')
     """
-    gene_sets, found = gene_sets_of(settings), _find(settings)
-    data, source, names = found
+    gene_sets = gene_sets_of(settings)
+    data, source = _find(settings)
     study = source.study
     links = link_profiles(pd.DataFrame(data.profiles, columns=study.sample_ids), study, settings)
-    analysis = analyse_modules(found, names, study, links, gene_sets)
     return StudyModules(
-        **vars(analysis),
+        **vars(analyse_modules(data, source, study, links, gene_sets)),
         settings=settings.recorded(),
         left_out=left_out_of(study),
         scale=study.scale.spoken,
         choosers=study.choosers(),
-        graphml=graphml_text(source, data, names, range(len(data.sizes))),
+        graphml=graphml_text(data, source, range(len(data.sizes))),
     )
 
 
@@ -163,14 +148,11 @@ def add_modules(settings: AddModulesSettings) -> pd.DataFrame:
             f"adata.raw has no genes called {listing(unknown, 3)}, so its modules cannot be "
             "written into adata.var. Give both the same names, or leave out `use_raw`."
         )
-    shared = {
-        name: vars(settings)[name]
-        for name, *_ in ModulesSettings.options()
-        if name in vars(settings)
-    }
+    names = {name for name, *_ in ModulesSettings.options()}
+    shared = {name: value for name, value in vars(settings).items() if name in names}
     if settings.annotation is None:
         shared["annotation"] = _annotation_in(adata.var if raw is None else raw.var)
-    data, source, names = _find(ModulesSettings(adata, **shared))
+    data, source = _find(ModulesSettings(adata, **shared))
     study = source.study
     if outliers := outlying_samples(pd.Series(data.spread, study.sample_ids)):
         note(outliers)
@@ -184,7 +166,7 @@ def add_modules(settings: AddModulesSettings) -> pd.DataFrame:
     given = {name: value for name, value in settings.as_dict().items() if value not in (None, [])}
     given.pop("adata", None)
     adata.uns[key] = {"params": given | {"scale": study.scale.value}, "version": __version__}
-    return module_table(data, names)
+    return module_table(data, source.names)
 
 
 def _annotation_in(var: pd.DataFrame) -> pd.DataFrame | None:
@@ -193,20 +175,18 @@ def _annotation_in(var: pd.DataFrame) -> pd.DataFrame | None:
     return None if symbols is None else pd.DataFrame({"id": var.index, "symbol": as_text(symbols)})
 
 
-def _find(settings: ModulesSettings) -> _Found:
+def _find(settings: ModulesSettings) -> tuple[Modules, Source]:
     budget, threads = Budget.of_call(settings.memory), thread_count(settings.threads)
     study = load_study(settings, keep_incomplete=True).for_operators(settings.ops)
     paired = study
     if settings.ops and len(study.design.regressors):
         paired = study.adjusted() if study.scale.is_log else study.adjusted().linear()
-    nodes = Nodes.of(paired, settings.ops)
-    check_limits(nodes)
-    check_memory(budget, nodes.size, working_bytes(nodes, threads))
-    source = Source(study, nodes, settings.signed, threads)
+    source = Source(study, Nodes.of(paired, settings.ops), settings.signed, threads)
+    check_room(source, budget)
     size = settings.min_size or Rules.min_size
     with Monitor(settings.progress).stage("modules") as update:
         rules = Rules(size, settings.min_kme, settings.merge_at, settings.modules)
         data = find_modules(source, rules, update)
     if settings.modules and len(data.sizes) < settings.modules:
         raise InputError(f"These rows make {len(data.sizes):,} modules at most. Lower `modules`.")
-    return _Found(data, source, Names.of_study(study, nodes.numbering))
+    return data, source

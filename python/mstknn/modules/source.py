@@ -7,6 +7,7 @@ The order of both rows and samples follows from their values alone. Later steps 
 them and break ties by it, so the order of the input does not matter.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
+from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.rows import ChosenRows, MappedRows, Rows, blocks, per_row
@@ -145,10 +147,11 @@ class Source:
     @cached_property
     def genes(self) -> np.ndarray:
         """A number for each row, which the probes of one gene share."""
-        ids = map(given_id, self.study.ids)
-        genes = self.study.feature_genes or [()] * len(self.study.ids)
-        names = [symbols[0] if symbols else id_ for symbols, id_ in zip(genes, ids, strict=True)]
-        return pd.Index(names).factorize()[0]
+        return pd.Index(symbols_of(self.study, map(given_id, self.study.ids))).factorize()[0]
+
+    @cached_property
+    def names(self) -> Names:
+        return Names.of_study(self.study, self.nodes.numbering)
 
     @cached_property
     def cleaning(self) -> Cleaning:
@@ -242,6 +245,12 @@ class Source:
 
     def _read(self, ascending: np.ndarray) -> np.ndarray:
         return ChosenRows(self.logs, ascending).read(0, len(ascending))[:, self.sample_order]
+
+
+def symbols_of(study: Study, names: Iterable[str]) -> list[str]:
+    """Each row's first gene, or else its name among these."""
+    genes = study.feature_genes or [()] * study.rows.shape[0]
+    return [symbols[0] if symbols else name for symbols, name in zip(genes, names, strict=True)]
 
 
 def _is_sparse(units: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from mstknn.engine.nodes.names import Names
 from mstknn.engine.store.modules import Modules
 from mstknn.genes.matching import describe
 from mstknn.io.expression.rows import slices
-from mstknn.modules.source import Source
+from mstknn.modules.source import Source, symbols_of
 from mstknn.modules.vectors import as_floats
 from mstknn.study.study import Study
 
@@ -94,22 +94,14 @@ def members_table(modules: Modules, names: Names, study: Study, pairs: bool = Tr
     return table.join(pd.DataFrame({name: cells for name, cells in genes.items() if any(cells)}))
 
 
-def symbols_of(study: Study) -> list[str]:
-    """Each row's first gene, or else its name."""
-    genes = study.feature_genes or [()] * len(study.names)
-    return [
-        symbols[0] if symbols else name for symbols, name in zip(genes, study.names, strict=True)
-    ]
-
-
-def graphml_text(source: Source, modules: Modules, names: Names, chosen: Iterable[int]) -> str:
+def graphml_text(modules: Modules, source: Source, chosen: Iterable[int]) -> str:
     """Each of some modules as a connected network.
 
     Every member is joined to those that it correlates with most among the members of higher |kME|.
     The text is written here because NetworkX takes two seconds over 20,000 genes.
     """
-    symbols, labels = symbols_of(source.study), modules.labels[:]
-    members = _members(modules, names, np.flatnonzero(np.isin(labels, list(chosen))))
+    symbols, labels = symbols_of(source.study, source.study.names), modules.labels[:]
+    members = _members(modules, source.names, np.flatnonzero(np.isin(labels, list(chosen))))
     members = members.sort_values("kme", key=abs, ascending=False, kind="stable")
     lines = [_GRAPHML_START]
     for node, name, module, kme, side in members.itertuples():

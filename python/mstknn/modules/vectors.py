@@ -117,13 +117,13 @@ class Space:
     def fitted(self, vectors: np.ndarray) -> "Space":
         """With independence d, an axis that has x times the median variance keeps x^d times."""
         vectors = evenly(vectors, FITTED_ROWS)
-        independence = _independence(vectors, self.samples, self.threads)
-        if independence == 1:
+        excess, tolerated = _dependence(vectors, self.samples, self.threads)
+        if excess < tolerated:
             return self
-        units = as_floats(vectors)
+        units, independence = as_floats(vectors), 1 / excess
         by_chance = 1 / (min(independence, self.ceiling) * self.samples)
         variance = (typical_correlation(units, 0.5) / 0.6745) ** 2 - by_chance
-        crowding = min(max(variance, 0) ** 0.5 / _CROWDED, (1 - independence) / 0.05, 1)
+        crowding = min(max(variance, 0) ** 0.5 / _CROWDED, (excess - tolerated) / 0.08, 1)
         variances, axes = np.linalg.eigh((units.T @ units).astype(float))
         usual = np.median(variances[variances > _NEGLIGIBLE * variances[-1]])
         scales = np.maximum(variances / usual, 1) ** ((independence - 1) / 2)
@@ -139,10 +139,9 @@ class Space:
         """The vectors with the dominant axes evened out."""
         if (whitening := self.whitening) is None:
             return vectors
+        count, width = vectors.shape
         return mapped(
-            lambda span: as_units(as_floats(vectors[span]) @ whitening),
-            *vectors.shape,
-            self.threads,
+            lambda span: as_units(as_floats(vectors[span]) @ whitening), count, width, self.threads
         )
 
     def nearest(self, vectors: np.ndarray, centres: np.ndarray, most: int) -> np.ndarray:
@@ -178,15 +177,16 @@ def first_copies(
     return firsts[firsts]
 
 
-def _independence(vectors: np.ndarray, samples: int, threads: int) -> float:
-    """The mean squared correlation that independent samples would give, over the one there is.
+def _dependence(vectors: np.ndarray, samples: int, threads: int) -> tuple[float, float]:
+    """The mean squared correlation, over the one that independent samples would give; and the most
+    that this could be if they were independent, which allows a few standard errors and a fiftieth.
 
     It is taken between what rows have beyond the mean of their neighbours, so modules as such,
     however large, do not lower it. Neighbours are not compared with each other.
     """
     count = len(vectors)
     if count <= 2 * NEIGHBOURS:
-        return 1.0
+        return 1, math.inf
     neighbours = neighbours_of(vectors, False, threads)
     weights = _modules.correlate(vectors, vectors, neighbours, threads)
     rows, around = as_floats(vectors), np.zeros(vectors.shape, np.float32)
@@ -202,10 +202,8 @@ def _independence(vectors: np.ndarray, samples: int, threads: int) -> float:
     once = np.unique(keys[close], return_index=True)[1]
     pairs = math.comb(int(kept.sum()), 2) - len(once)
     if pairs < 1:
-        return 1.0
+        return 1, math.inf
     between = _modules.correlate(residuals, residuals, neighbours, threads)[close][once]
     rows = as_floats(residuals)
     total = (np.square(rows.T @ rows, dtype=float).sum() - kept.sum()) / 2 - between @ between
-    # Within a few standard errors, or a fiftieth, of chance, the samples count as independent.
-    excess = float(total) / pairs * (samples - 1)
-    return 1.0 if excess < 1.02 + 4 * math.sqrt(2 / pairs) else 1 / excess
+    return float(total) / pairs * (samples - 1), 1.02 + 4 * math.sqrt(2 / pairs)

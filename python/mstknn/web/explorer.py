@@ -82,7 +82,9 @@ class Views:
         self.run, self._settings = run, settings
         self._names = Names.of_study(study, run.nodes.numbering)
         links = link_profiles(run.module_profiles, study, settings)
-        self._modules = analyse_modules(run, self._names, study, links, gene_sets_of(settings))
+        self._modules = analyse_modules(
+            run.module_data, run.module_source, study, links, gene_sets_of(settings)
+        )
         self._statistics = [Statistic.of(study.having(name), name) for name in run.markers]
         self._time_name = study.settings.get("survival", {}).get("time", "Time")
         self._samples = pd.Index(run.sample_ids).get_indexer(pd.Index(study.sample_ids))
@@ -125,7 +127,8 @@ class Views:
     def module(self, number: int) -> Report:
         run, found, number = self.run, self._modules, self.run.module_number(number)
         line = found.table[found.table["module"] == number].to_dict("records")[0]
-        heatmap = parts.members_part(found, line, drawn_members(run, number, self._names))
+        members = drawn_members(run.module_data, run.module_source, number, self._names)
+        heatmap = parts.members_part(found, line, members)
         rows = self._members(f"module == {number}").rename(columns={"row": "node"})
         caption = "The rows that are common in its pairs." if line["pairs"] else "Its rows."
         shown = ["name", "side", "pairs"] if line["pairs"] else ["name", "side"]

@@ -7,6 +7,8 @@ import pandas as pd
 
 from mstknn._support.options import real_number, whole_number
 
+__all__ = ["Demo", "demo"]
+
 MARKER = "severity"
 _MODULES = 12
 

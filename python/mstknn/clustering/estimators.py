@@ -1,24 +1,99 @@
-"""The exact graph as a scikit-learn transformer, which scanpy and UMAP take."""
+"""For scikit-learn: the pipeline as a clusterer, and the exact graph as a transformer."""
 
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_matrix
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn._support.options import one_of, whole_number
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
-from mstknn.clustering.estimator import validated
 from mstknn.engine.budget import Budget
 from mstknn.engine.chunks import ids_of
-from mstknn.engine.graph.job import GraphJob
+from mstknn.engine.graph.job import GraphJob, rows_first
 from mstknn.engine.nodes.source import Nodes
-from mstknn.engine.settings import GraphSettings
+from mstknn.engine.settings import CutSettings, GraphSettings
+from mstknn.io.expression.arrays import sliceable, to_host
 from mstknn.io.expression.rows import as_rows
+from mstknn.modules.finding import check_room, module_labels
+from mstknn.modules.source import Source
+from mstknn.study.study import Study
+
+
+class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """Clusters the rows of a matrix by correlation, as a scikit-learn estimator.
+
+    Parameters
+    ----------
+    level : default "clusters"
+        "clusters" for the small, tight groups of EM-MSTkNN, or "modules" for groups that are as
+        large as the data supports. Modules take no `q`, `k`, `split_above` or `min_size`.
+    metric, signed, q
+        The distance and the number of neighbours, as in `mstknn.cluster`.
+    k, split_above, min_size
+        How the forest is cut into clusters, as in `mstknn.cluster`.
+    device, threads, memory
+        What the search may use.
+
+    Attributes
+    ----------
+    labels_ : (rows,) int32
+        Each row's cluster, or -1 if the row is constant, not finite, or in no module.
+    n_clusters_ : int
+
+    Examples
+    --------
+    >>> labels = mstknn.MSTkNN(level="modules").fit_predict(mstknn.datasets.demo().expression)
+    >>> int(labels.max()) + 1
+    12
+    """
+
+    def __init__(
+        self,
+        *,
+        level: str = "clusters",
+        metric: str = "spearman",
+        signed: bool = False,
+        q: int | None = None,
+        k: int | None = None,
+        split_above: float | None = None,
+        min_size: int | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+        memory: str | int | None = None,
+    ) -> None:
+        self.level, self.metric, self.signed, self.q = level, metric, signed, q
+        self.k, self.split_above, self.min_size = k, split_above, min_size
+        self.device, self.threads, self.memory = device, threads, memory
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Cluster the rows of X, which needs at least 3 columns. `y` is ignored."""
+        cut = CutSettings(k=self.k, split_above=self.split_above, min_size=self.min_size)
+        X = _validated(self, rows_first(X), ensure_min_samples=2, ensure_min_features=3)
+        distance = GraphSettings(metric=self.metric, signed=self.signed, q=self.q)
+        nodes = Nodes(as_rows(X))
+        if one_of("`level`", self.level, ("clusters", "modules")) == "modules":
+            source = Source(Study(nodes.base), nodes, distance.signed, thread_count(self.threads))
+            check_room(source, Budget.of_call(self.memory))
+            self.labels_ = module_labels(source)
+        else:
+            self.labels_ = _job(self, nodes, distance).clusters(cut)
+        self.n_clusters_ = int(self.labels_.max()) + 1
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
 
 
 class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -102,18 +177,10 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return GraphSettings(metric=metric, signed=self.signed, q=q)
 
     def _job(self, q: int) -> GraphJob:
-        return GraphJob(
-            Nodes(as_rows(self._fit_X)),
-            self._distance(q),
-            device=self.device,
-            threads=self.threads,
-            budget=Budget.of_call(self.memory),
-            monitor=Monitor(visible=False),
-            in_memory=True,
-        )
+        return _job(self, Nodes(as_rows(self._fit_X)), self._distance(q), in_memory=True)
 
     def _checked(self, X: Any, **checks: Any) -> Any:
-        X = validated(self, X, ensure_all_finite=True, **checks)
+        X = _validated(self, X, ensure_all_finite=True, **checks)
         nodes, _ = Nodes(as_rows(X)).correlated(self._distance(1).metric)
         live = nodes.live(ids_of(slice(0, nodes.size)), thread_count(self.threads))
         if not live.all():
@@ -134,3 +201,30 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _job(
+    estimator: Any, nodes: Nodes, distance: GraphSettings, in_memory: bool = False
+) -> GraphJob:
+    return GraphJob(
+        nodes,
+        distance,
+        device=estimator.device,
+        threads=estimator.threads,
+        budget=Budget.of_call(estimator.memory),
+        monitor=Monitor(visible=False),
+        in_memory=in_memory,
+    )
+
+
+def _validated(estimator: BaseEstimator, X: Any, **checks: Any) -> Any:
+    """X on the host, once it has passed scikit-learn's checks. By default it may hold NaN."""
+    if hasattr(X, "__cuda_array_interface__") or isinstance(X, np.ma.MaskedArray):
+        X = to_host(X)
+    elif hasattr(X, "to_memory"):  # The sparse matrix of a backed AnnData.
+        X = sliceable(X)
+    try:
+        checks = {"accept_sparse": "csr", "ensure_all_finite": False} | checks
+        return validate_data(estimator, X, **checks)
+    except ValueError as error:
+        raise InputError(str(error)) from error

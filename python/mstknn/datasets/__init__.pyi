@@ -1,2 +1,0 @@
-from .generated import Demo as Demo
-from .generated import demo as demo
