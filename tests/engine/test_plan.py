@@ -117,8 +117,7 @@ def test_a_plan_fits_or_names_a_budget_that_does(rows, samples, mebibytes, worke
 def test_modules_that_were_asked_for_and_cannot_fit_are_refused(tmp_path, monkeypatch):
     expression = mstknn.datasets.demo().expression
     with mstknn.cluster(expression, modules=5, progress=False) as run:
-        for module in "run", "pipeline":
-            monkeypatch.setattr(f"mstknn.clustering.{module}.working_bytes", lambda *_: 900 * MIB)
+        monkeypatch.setattr("mstknn.modules.finding.working_bytes", lambda *_: 900 * MIB)
         options = {"memory": "200MiB", "out": tmp_path / "new.h5"}
         for asked in {"modules": 3}, {"min_kme": 0.5}, {}:
             with pytest.raises(mstknn.InputError, match=r'Give `memory="9\d\dMiB"`'):

@@ -282,7 +282,9 @@ def test_survival_that_is_named_again_is_the_runs_own(demo_run):
     _, expression, samples = demo_run
     with mstknn.cluster(expression[:10], samples, survival="months,died", progress=False) as run:
         again = markers.analyse(run, samples=samples, survival="months,died", **QUICK)
-        other = markers.analyse(run, samples=samples, survival="age,died", **QUICK)
+        other = markers.analyse(
+            run, samples=samples, survival="age,died", subject="sample", **QUICK
+        )
     assert list(again.clustering.trees) == [again.markers[0]["marker"]] == ["survival"]
     assert other.clustering.trees == {}
 
