@@ -83,8 +83,7 @@ class NamesGenes(ABC):
 
     def gene_list(self, marker: str | None = None) -> GeneList:
         """The chosen features with what they were chosen from. `marker` picks one of several."""
-        lists = self.gene_lists()
-        return lists[_place_of(marker, [one.marker for one in lists], "The result")]
+        return _of_marker(self.gene_lists(), marker, "The result")
 
 
 def list_files(lists: Sequence[GeneList]) -> list[tuple[str, str, str]]:
@@ -121,8 +120,7 @@ def own_list(source: Any, marker: str | None = None, where: Sequence[str] = ()) 
     `where` cuts down a folder's.
     """
     if isinstance(source, GeneList):
-        _place_of(marker, [source.marker], source.name)
-        return source
+        return _of_marker([source], marker, source.name)
     if isinstance(source, NamesGenes):
         return source.gene_list(marker)
     if isinstance(source, pd.DataFrame) and (lists := attached_lists(source)):
@@ -136,9 +134,7 @@ def own_list(source: Any, marker: str | None = None, where: Sequence[str] = ()) 
         return _of_result_file(path, files, marker, where)
     if extension(path) in (".h5ad", ".npy") or not recorded_texts(path, _CHOSEN_FROM):
         return None
-    found = _of_file(path, path.name)
-    _place_of(marker, [found.marker], path.name)
-    return found
+    return _of_marker([_of_file(path, path.name)], marker, path.name)
 
 
 def _of_folder(folder: Path, marker: str | None) -> GeneList:
@@ -148,8 +144,7 @@ def _of_folder(folder: Path, marker: str | None) -> GeneList:
             f"{folder} holds no result that names genes. Give the folder of a signature, screen or "
             "report, or a file of genes."
         )
-    lists = _lists_in(files)
-    return lists[_place_of(marker, [one.marker for one in lists], folder.name)]
+    return _of_marker(_lists_in(files), marker, folder.name)
 
 
 def _of_result_file(
@@ -161,11 +156,9 @@ def _of_result_file(
         return _of_hits(table.cells, _lists_in(files), marker, folder.name)
     if not path.name.endswith((".txt", ".tsv")) or (path.name == FEATURES and marker is not None):
         return _of_folder(folder, marker)
-    is_list = path.suffix == ".txt"
-    found = _of_file(path if is_list else files[FEATURES], folder.name)
-    _place_of(marker, [found.marker], path.name)
-    if is_list:
-        return found
+    if path.suffix == ".txt":
+        return _of_marker([_of_file(path, folder.name)], marker, path.name)
+    found = _of_marker([_of_file(files[FEATURES], folder.name)], marker, path.name)
     cells = read_table(path).cells
     if "feature" in cells:
         names = cells["feature"].tolist()
@@ -213,16 +206,15 @@ def _of_hits(
     if absent := [name for name in ("name", "marker", "left", "right") if name not in hits]:
         raise InputError(f"The table of hits lacks {listing(absent)}. Keep all its columns.")
     cells = hits[["marker", "name", "left", "right"]].astype(object).fillna("").astype(str)
-    rows = [list(map(unguarded, row)) for row in cells.to_numpy().tolist()]
-    markers: list[str | None] = list(dict.fromkeys(row[0] for row in rows))
-    marker = markers[_place_of(marker, markers, source)]
-    found = next((one for one in lists if one.marker == marker), lists[0])
-    parts = (row[2:] if row[2] else row[1:2] for row in rows if row[0] == marker)
-    features = _ids_of(chain.from_iterable(parts), found.measured)
-    if "significant" in hits:
-        passed = hits["significant"][[row[0] == marker for row in rows]].astype(str).str.lower()
-        found = replace(found, cautions=[]) if (passed == "true").all() else found
-    return replace(found, features=features, marker=marker)
+    cells, known = cells.map(unguarded), {one.marker: one for one in lists}
+    present = [replace(known.get(name, lists[0]), marker=name) for name in cells["marker"].unique()]
+    found = _of_marker(present, marker, source)
+    is_chosen = (cells["marker"] == found.marker).to_numpy()
+    flags = hits["significant"][is_chosen] if "significant" in hits else [False]
+    if all(str(flag).lower() == "true" for flag in flags):
+        found = replace(found, cautions=[])
+    parts = ((left, right) if left else (name,) for _, name, left, right in cells[is_chosen].values)
+    return replace(found, features=_ids_of(chain.from_iterable(parts), found.measured))
 
 
 def _ids_of(names: Iterable[str], measured: Iterable[str]) -> list[str]:
@@ -236,14 +228,16 @@ def _ids_of(names: Iterable[str], measured: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(map(id_of, names)))
 
 
-def _place_of(marker: str | None, markers: Sequence[str | None], source: str) -> int:
-    if not markers:
+def _of_marker(lists: Sequence[GeneList], marker: str | None, source: str) -> GeneList:
+    """The list of that marker, in any letter case. An only list needs no marker."""
+    if not lists:
         raise InputError(f"{source} has no hits, so there are no genes to take from it.")
-    if marker is None and len(markers) == 1:
-        return 0
+    if marker is None and len(lists) == 1:
+        return lists[0]
+    markers = [one.marker or "" for one in lists]
     for spelled in (str, str.casefold):
-        if marker is not None and spelled(marker) in (known := [spelled(m or "") for m in markers]):
-            return known.index(spelled(marker))
+        if marker is not None and spelled(marker) in (known := list(map(spelled, markers))):
+            return lists[known.index(spelled(marker))]
     if not any(markers):
         raise InputError(f"{source} has no list for a marker of its own. Leave out `marker`.")
     problem = "a list for each marker" if marker is None else f"no list for {marker!r}"
