@@ -121,7 +121,7 @@ def test_text_stays_within_its_estimate(monkeypatch, write, shape):
 def test_rows_of_a_file_are_read_without_a_second_copy(tmp_path, monkeypatch, order):
     monkeypatch.setattr("mstknn.io.expression.rows.BLOCK_VALUES", 1 << 14)
     np.save(tmp_path / "a.npy", np.ones((600, 500), np.float32, order=order))
-    rows = load(tmp_path / "a.npy").rows
+    rows = load(tmp_path / "a.npy", scale="linear").rows
     assert peak_of(lambda: rows.read(0, 600)) < 1.1 * 8 * 600 * 500
 
 
