@@ -159,7 +159,7 @@ def gain(kind: str, role: str | None, rng: Rng, planted: bool, statistic: str = 
     if role == "paired":
         marker, role = [latent > latent[np.arange(samples) ^ 1]], "subject"
     held = groups.astype(str) if role == "adjust" else groups
-    (found,) = screened(study_of(logs, marker, role, held), rng, statistic)
+    (found,) = screened(study_of(logs, marker, role, held), rng, statistic, max_hits=50)
     return bool(len(found.beating))
 
 

@@ -22,7 +22,7 @@ def batched(seed=0):
     return pd.DataFrame(2**logs, [f"g{n}" for n in range(25)], ids), samples
 
 
-@pytest.mark.parametrize("kind", [float, "Int64", "category", "text", "file"])
+@pytest.mark.parametrize("kind", [float, "Int64", "category", "", "?", "unknown", "file"])
 @pytest.mark.parametrize(
     ("role", "column"), [("subject", "patient"), ("cohort", "batch"), ("block", "batch")]
 )
@@ -31,12 +31,12 @@ def test_a_sample_with_a_gap_in_the_design_is_left_out(role, column, kind, tmp_p
     lacking = ["s3", "s30", "s31"]
     complete = samples.drop(lacking)
     samples.loc[lacking, column] = np.nan
-    if kind in ("text", "file"):
-        samples[column] = samples[column].map("n{:.0f}".format).replace("nnan", "")
+    if kind in ("", "?", "unknown", "file"):
+        samples[column] = samples[column].map("n{:.0f}".format).replace("nnan", kind)
     else:
         samples[column] = samples[column].astype(kind)
     if kind == "file":
-        samples.replace("", "NA").to_csv(samples := tmp_path / "samples.csv")
+        samples.replace("file", "NA").to_csv(samples := tmp_path / "samples.csv")
     options = QUICK | {"subject": "sample", role: column, "ops": "none", "folds": 0}
     hits = mstknn.screen(expression, samples, **options)
     assert MarkerAnalysis.of_screen(hits).left_out == {f"no {column}": lacking}

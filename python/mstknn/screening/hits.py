@@ -65,12 +65,6 @@ class Ranked(Search):
     q: np.ndarray  # Of the nodes of `scan.best`.
     significance: Significance | None = None
 
-    # Until markers/analysis.py has moved.
-    search = ranked = property(lambda self: self)
-
-    def __iter__(self):  # type: ignore[no-untyped-def]
-        return iter((self, self, self.significance))
-
     @cached_property
     def pairs(self) -> Pairs:
         return Pairs.of(self.study, self.ops)

@@ -17,6 +17,7 @@ from mstknn.io.settings import Layout
 from mstknn.io.text.cells import folded
 from mstknn.io.text.lists import recorded_texts
 from mstknn.io.text.tables import Table, find_name
+from mstknn.study.classes import class_codes
 from mstknn.study.cleaning import cleaned_study
 from mstknn.study.cleaning import open_input as open_input
 from mstknn.study.design import NAMES_A_SUBJECT, follows, refuse_repeats, subject_column
@@ -99,7 +100,9 @@ def load_study(
     sample that lacks a marker or survival stays, and has NaN for it.
     """
     options = given.part(LoadSettings)
-    opened = open_input(options, [*needs, *_needed_columns(given, given.part(Subjects).subject)])
+    classes, covariates = given.part(Classes), given.part(Covariates)
+    named = [classes.label, classes.subject, covariates.cohort, given.part(Blocks).block]
+    opened = open_input(options, [*needs, *covariates.adjust, *filter(None, named)])
     groups = profile_groups(opened.table, list(options.jsd or ()), list(options.where or ()))
     profiled = list(groups.index[groups.any(axis=1)])
     study = described_samples(opened.table, given, needs, profiled, keep_incomplete)
@@ -146,13 +149,6 @@ def _with_distances(study: Study, distances: pd.DataFrame, keep_profiles: bool) 
     return replace(study, samples=samples, markers=markers)
 
 
-def _needed_columns(given: Settings, subject: str | None) -> list[str]:
-    """Those of the label and the design, in which every sample that is used has a value."""
-    label, block = given.part(Classes).label, given.part(Blocks).block
-    covariates = given.part(Covariates)
-    return [name for name in (label, *covariates.adjust, covariates.cohort, block, subject) if name]
-
-
 def described_samples(
     table: Table,
     given: Settings,
@@ -162,8 +158,15 @@ def described_samples(
 ) -> Study:
     """The samples that are used, with their outcomes and design, and as yet no rows."""
     options, classes = given.part(LoadSettings), given.part(Classes)
-    subject = subject_column(classes.subject, table.cells)
-    needs = [*needs, *_needed_columns(given, subject)]
+    covariates, subject = given.part(Covariates), subject_column(classes.subject, table.cells)
+    roles = {"cohort": covariates.cohort, "block": given.part(Blocks).block, "subject": subject}
+    groups = {role: column_name(name, table) for role, name in roles.items() if name}
+    adjust = [column_name(name, table) for name in covariates.adjust]
+    for name in groups.values():  # A cell such as "?" names no group, and is a gap.
+        column = table.cells[name].mask(np.isnan(class_codes(table.cells[name])[0]))
+        table = replace(table, cells=table.cells.assign(**{name: column}))
+    needs = [*needs, *filter(None, [classes.label]), *adjust, *groups.values()]
+
     markers, where = list(options.markers or ()), list(options.where or ())
     if timed := survival_columns(options.survival, table):
         table, timed = with_one_time(table, timed, where)
@@ -189,16 +192,8 @@ def described_samples(
     label = None
     if classes.label:
         label = Outcome.of_label(samples[column_name(classes.label, table)], classes)
-
-    covariates = given.part(Covariates)
-    roles = {"subject": subject, "block": given.part(Blocks).block, "cohort": covariates.cohort}
-    design: dict[str, Any] = {
-        role: column_name(name, table) for role, name in roles.items() if name
-    }
-    if covariates.adjust:
-        design["adjust"] = [column_name(name, table) for name in covariates.adjust]
-    if design:
-        settings["design"] = design
+    if groups or adjust:
+        settings["design"] = groups | ({"adjust": adjust} if adjust else {})
     return Study(
         None,
         samples,
