@@ -109,6 +109,7 @@ def test_answers_are_remembered(bench, monkeypatch):
 
 def test_preparing_calibrates_every_choice_and_closing_stops_work(monkeypatch):
     own = Workbench(ServeSettings(demo=True, permutations=99))
+    assert own.contrasts["tumour"].contrast.why_untested is None  # The demo has p-values.
     own.prepare().result()
     assert len(own.contrasts["noise"].calibrations) == 4  # 99 shuffles cannot reach 0.01.
 

@@ -69,9 +69,9 @@ def read_contrast(settings: PerturbSettings, graph: MetaPathway) -> Contrast:
         if (genes["adjusted_p"][genes["change"] != 0] <= LEVEL).any():
             return contrast
         why = (
-            f"{name} has no differential gene with an adjusted p of at most {LEVEL}, and in noise "
-            "too, co-expressed genes change together. For a test, give the matrix with `label` and "
-            "`case`, or a table with adjusted p-values"
+            f"no differential gene in {name} has an adjusted p of at most {LEVEL}, and in noise "
+            "too, co-expressed genes change together. For a test, give the matrix with its "
+            "`label`, or a table with adjusted p-values"
         )
         return replace(contrast, why_untested=why)
 

@@ -4,11 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
+
+from mstknn.stats.statistics import benjamini_hochberg
 
 _PATHWAYS, _GENES_EACH, _MEASURED, _MIRNAS = 12, 30, 3000, 10
 # Each gene of a branch activates the genes listed after it.
 _BRANCH = {0: (1, 2), 1: (3, 4), 2: (5,), 3: (6,), 5: (7,), 6: (8,), 8: (9,)}
 _BRANCH_SIZE = 10
+_NOISE = 0.45  # The standard deviation of a fold change.
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,12 @@ class Example:
     contrasts: dict[str, pd.Series]  # Log2 fold changes by gene.
     planted: dict[str, list[str]]  # The perturbed branch of each contrast, its root first.
     gene_sets: dict[str, list[str]]
+
+    def table(self, contrast: str) -> pd.DataFrame:
+        """A contrast as a test of differential expression gives it, with adjusted p-values."""
+        table = self.contrasts[contrast].reset_index()
+        p = 2 * ndtr(-table["log2fc"].abs().to_numpy() / _NOISE)
+        return table.assign(padj=benjamini_hochberg(p))
 
 
 def example(seed: int = 0) -> Example:
@@ -57,7 +67,7 @@ def example(seed: int = 0) -> Example:
     planted = {name: block[:_BRANCH_SIZE] for name, block in planted.items()}
     contrasts = {}
     for name, shift in ("tumour", 2.5), ("treated", -2.5), ("noise", 0):
-        changes = pd.Series(rng.normal(0, 0.45, _MEASURED), pd.Index(genes, name="gene"))
+        changes = pd.Series(rng.normal(0, _NOISE, _MEASURED), pd.Index(genes, name="gene"))
         changes[planted[name]] += shift
         contrasts[name] = changes.round(3).rename("log2fc")
     sets = {f"Process {n:02}": rng.choice(blocks.ravel(), 15, False) for n in range(1, 31)}

@@ -213,7 +213,9 @@ class Views:
 
         roles = self._members(f"row in {rows}")[["module", "name", "side", "pairs"]]
         caption = "The modules that it is a member of, or common in the pairs of."
-        sections.append(Section("Modules", [_table("modules", roles, caption, list(roles.columns))]))
+        sections.append(
+            Section("Modules", [_table("modules", roles, caption, list(roles.columns))])
+        )
         if len(pairs := pairs[run.labels[pairs] >= 0]):
             sections.append(Section("Best pairs", [self._best(pairs)]))
         numbers = roles["module"].unique()

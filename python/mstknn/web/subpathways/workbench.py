@@ -56,9 +56,10 @@ class Workbench:
 
     def __init__(self, settings: ServeSettings) -> None:
         if settings.demo:
-            made = vars(example(settings.seed))
-            data = {name: made[name] for name in ("contrasts", "pathways", "mirna", "gene_sets")}
-            settings = replace(settings, demo=False, **data)
+            made = example(settings.seed)
+            data = {name: vars(made)[name] for name in ("pathways", "mirna", "gene_sets")}
+            tables = {name: made.table(name) for name in made.contrasts}
+            settings = replace(settings, demo=False, contrasts=tables, **data)
         perturb, has_sets = perturber(settings), settings.gene_sets or settings.ontology
         sources = load_sources(settings.gene_sets, settings.ontology) if has_sets else None
         self.contrasts: dict[str, Perturbation] = {}
