@@ -355,3 +355,10 @@ def test_logs_of_scaled_counts_show_their_base(log, scale, total):
     shares = cpm(sequenced(np.linspace(1, 3, 12), rows=5000)) / 1e6
     assert load(log(1 + total * shares).round(4)).scale == scale
     assert load(100 * shares).scale == "linear"
+
+
+def test_counts_with_equal_totals_are_left_alone():
+    rng = np.random.default_rng(0)
+    shares = [rng.dirichlet(np.full(300, evenness)) for evenness in np.linspace(0.1, 2, 20)]
+    for counts in np.ones((600, 500)), np.transpose([rng.multinomial(5000, s) for s in shares]):
+        assert load(counts).settings["transform"] is None

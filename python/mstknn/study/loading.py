@@ -105,21 +105,19 @@ def load_study(
     opened = open_input(options, [*needs, *covariates.adjust, *filter(None, named)])
     groups = profile_groups(opened.table, list(options.jsd or ()), list(options.where or ()))
     profiled = list(groups.index[groups.any(axis=1)])
-    study = described_samples(opened.table, given, needs, profiled, keep_incomplete)
-    earlier_left_out = opened.earlier.left_out if opened.earlier else {}
+    described = described_samples(opened.table, given, needs, profiled, keep_incomplete)
 
     # Profiles and the samples measured against them must have the same rows, cleaned alike.
-    is_read = groups.index.isin([*study.sample_ids, *profiled])
+    is_read = groups.index.isin([*described.sample_ids, *profiled])
     cleaned = cleaned_study(opened, options, groups.index[is_read])
-    used = cleaned.on(study.sample_ids)
     study = replace(
-        used,
-        samples=study.samples,
-        markers=study.markers,
-        survival=study.survival,
-        label=study.label,
-        left_out=earlier_left_out | study.left_out,
-        settings=cleaned.settings | study.settings,
+        cleaned.on(described.sample_ids),
+        samples=described.samples,
+        markers=described.markers,
+        survival=described.survival,
+        label=described.label,
+        left_out=(opened.earlier.left_out if opened.earlier else {}) | described.left_out,
+        settings=cleaned.settings | described.settings,
         origin=_origin(cleaned.origin, opened.table, given, groups),
     )
     if isinstance(options.features, str | os.PathLike):

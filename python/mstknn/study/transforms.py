@@ -70,9 +70,12 @@ def depths_of_counts(counts: Rows) -> np.ndarray | None:
         halves = known[::2], known[1::2]
         sums += [half.sum(axis=0) for half in halves]
         logs += [np.log1p(half).sum(axis=0) for half in halves]
+    totals = sums.sum(axis=0).clip(1)
+    if totals.max() < 1.01 * totals.min():
+        return None
     # Sums show a slight difference best, and logs one that a few abundant rows would hide.
     agreement = np.fmax(_correlation(np.log1p(sums)), _correlation(logs))
-    return sums.sum(axis=0).clip(1) if agreement > min(2.5 / np.sqrt(width), 0.7) else None
+    return totals if agreement > min(2.5 / np.sqrt(width), 0.7) else None
 
 
 def agreed_depths(totals: np.ndarray, library_sizes: np.ndarray) -> np.ndarray:
