@@ -52,7 +52,8 @@ def height(part):
 
 def test_every_part_has_its_layer():
     parts = {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
-    assert parts == {*BELOW, *ANALYSES, *ABOVE} - {"__main__"}
+    parts |= {path.stem for path in PACKAGE.glob("*.py")} - {"__init__"}
+    assert parts == {*BELOW, *ANALYSES, *ABOVE}
 
 
 def test_no_imports_run_in_a_circle_even_inside_functions():
