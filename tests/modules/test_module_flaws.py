@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import mstknn
 from mstknn.compare.scoring import adjusted_rand
 from mstknn.engine.nodes.source import Nodes
 from mstknn.genes.terms import KnownSets
@@ -137,10 +138,23 @@ def test_beyond_1024_samples_their_order_does_not_matter():
     np.testing.assert_array_equal(labels(X[:, np.random.default_rng(0).permutation(2500)]), found)
 
 
+@pytest.mark.parametrize(("samples", "r"), [(3000, 0.045), (6000, 0.04)])
+def test_many_samples_show_weak_modules(samples, r):
+    X, truth = planted([30] * 4, 200, r, samples)
+    assert adjusted_rand(labels(X), truth) > 0.9
+
+
 def test_rows_beyond_the_most_join_the_modules_of_the_rest(monkeypatch):
     monkeypatch.setattr(finding, "MAX_ROWS", 512)
     X, truth = flawed(*planted([150] * 4, 1400), ["gradient", "stray"])
     assert adjusted_rand(labels(X), truth) > 0.95
+
+
+@pytest.mark.parametrize("flaws", [[], ["gradient"]])
+def test_a_gradient_that_was_taken_out_is_reported(flaws):
+    X, _ = flawed(*planted([25] * 3, 175), flaws)
+    summary = mstknn.modules.modules(X, scale="log2", progress=False).summary()
+    assert ("trend was taken out" in summary) == bool(flaws)
 
 
 def test_an_outlying_sample_is_named():

@@ -6,7 +6,8 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, groupby, islice
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -25,16 +26,16 @@ from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.forest import COLUMNS, cluster_sizes
 from mstknn.engine.graph.plan import check_memory
 from mstknn.io.expression.matrix import given_id
-from mstknn.modules.table import graphml_text
+from mstknn.modules.table import graphml_start, graphml_text
 
 FORMATS = (".tsv", ".csv", ".graphml", ".gmt")
+_DELIMITERS = {".tsv": "\t", ".csv": ","}
 _HEADERS = ("node,name,cluster", "module,size,rows,", "a,b,name_a,", "node,neighbor,distance,")
 _GRAPHML_KEYS = ('<key id="cluster" for="node"', 'for="node" attr.name="kme"')
 _NETWORK_NODES = 30_000  # Joining a module's members takes the square of their number.
 _ROW_BYTES = 512  # A row as Python objects.
 
 Columns = dict[str, list]
-Sets = Iterator[tuple[str, int, list[str]]]  # A name, a count of nodes, and some members.
 
 
 @takes(ExportSettings)
@@ -94,8 +95,7 @@ def _export(run: Run, settings: ExportSettings) -> Path:
         elif suffix == ".graphml":
             _write_graphml(file, source)
         elif suffix == ".gmt":
-            sets = _gene_sets if settings.genes else _node_sets
-            _write_gmt(file, sets(source, by_module and not clusters))
+            _write_gmt(file, source, by_module and not clusters, settings.genes)
         else:
             _write_table(file, getattr(source, table or "clusters")(), suffix)
     return target.path
@@ -113,12 +113,8 @@ def _is_exported(run: Run, suffix: str, path: Path) -> bool:
         return any(key in start for key in _GRAPHML_KEYS)
     if suffix == ".gmt":
         return re.match(r"(cluster|module)_\d+\t\d+ nodes", start) is not None
-    header = next(csv.reader(start.splitlines(), delimiter=_delimiter(suffix)))
+    header = next(csv.reader(start.splitlines(), delimiter=_DELIMITERS[suffix]))
     return ",".join(header).startswith((*_HEADERS, f"module,{_safe(run.sample_ids[0])},"))
-
-
-def _delimiter(suffix: str) -> str:
-    return "," if suffix == ".csv" else "\t"
 
 
 def _each(given: Any) -> list[Any]:
@@ -138,14 +134,16 @@ class _Source:
             if modules:
                 self.chosen[span] |= np.isin(run.modules[span], modules)
 
-    def of_chosen_modules(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table[table["module"].isin(self._modules)] if self._modules else table
-
     def modules(self) -> Iterator[Columns]:
-        yield _columns(self.of_chosen_modules(self.run.module_table()))
+        yield self._of_chosen_modules(self.run.module_table())
 
     def profiles(self) -> Iterator[Columns]:
-        yield _columns(self.of_chosen_modules(self.run.module_profiles.reset_index()))
+        yield self._of_chosen_modules(self.run.module_profiles.reset_index())
+
+    def _of_chosen_modules(self, table: pd.DataFrame) -> Columns:
+        if self._modules:
+            table = table[table["module"].isin(self._modules)]
+        return {str(name): column.tolist() for name, column in table.round(6).items()}
 
     def spans(self, count: int, rows_each: int = 1) -> Iterator[slice]:
         for span in chunks(count, _ROW_BYTES * rows_each):
@@ -195,10 +193,6 @@ class _Source:
             }
 
 
-def _columns(table: pd.DataFrame) -> Columns:
-    return {str(name): column.tolist() for name, column in table.round(6).items()}
-
-
 def _safe(text: str) -> str:
     return spreadsheet_text(printable(text))
 
@@ -209,7 +203,7 @@ def _decimals(distances: np.ndarray) -> list[str]:
 
 
 def _write_table(file: TextIO, parts: Iterator[Columns], suffix: str) -> None:
-    writer = csv.writer(file, delimiter=_delimiter(suffix), lineterminator="\n")
+    writer = csv.writer(file, delimiter=_DELIMITERS[suffix], lineterminator="\n")
     for number, columns in enumerate(parts):
         if number == 0:
             writer.writerow(map(_safe, columns))
@@ -220,59 +214,39 @@ def _write_table(file: TextIO, parts: Iterator[Columns], suffix: str) -> None:
         writer.writerows(zip(*cells, strict=True))
 
 
-def _members(source: _Source, by_module: bool) -> Iterator[list[tuple[str, int, np.ndarray]]]:
-    """Batches of the chosen clusters or modules, with their sizes and some of their nodes."""
-    kind, labels = ("module", source.run.modules) if by_module else ("cluster", source.run.labels)
+def _write_gmt(file: TextIO, source: _Source, by_module: bool, lists_genes: bool) -> None:
+    """A line for each chosen cluster or module, with its nodes or the genes that it is made of."""
+    run = source.run
+    kind, labels = ("module", run.modules) if by_module else ("cluster", run.labels)
     sizes = cluster_sizes(labels)
     order = np.argsort(labels, kind="stable")[len(labels) - sizes.sum(dtype=np.int64) :]
-    for span in source.spans(len(order)):
-        ids = order[span][source.chosen[order[span]]]
-        numbers, starts = np.unique(labels[ids], return_index=True)
-        if parts := list(zip(numbers.tolist(), np.split(ids, starts)[1:], strict=True)):
-            yield [(f"{kind}_{number}", sizes[number], part) for number, part in parts]
+    if lists_genes:
+        genes = run.row_genes or [(given_id(id_),) for id_ in run.row_ids]
+        module_rows = run.module_rows().groupby("module")["row"].agg(list) if by_module else None
 
+    def nodes() -> Iterator[tuple[int, Any]]:
+        for span in source.spans(len(order)):
+            ids = order[span][source.chosen[order[span]]]
+            yield from zip(
+                labels[ids].tolist(), ids if lists_genes else run.names(ids), strict=True
+            )
 
-def _node_sets(source: _Source, by_module: bool) -> Sets:
-    for batch in _members(source, by_module):
-        names = iter(source.run.names(np.concatenate([ids for *_, ids in batch])))
-        yield from ((name, size, list(islice(names, len(ids)))) for name, size, ids in batch)
-
-
-def _gene_sets(source: _Source, by_module: bool) -> Sets:
-    """A cluster's genes are all those in its nodes, and a module's those that it is made of."""
-    run = source.run
-    genes = run.row_genes or [(given_id(id_),) for id_ in run.row_ids]
-
-    def named(rows: Iterable[int]) -> list[str]:
-        return list(dict.fromkeys(gene for row in rows for gene in genes[row]))
-
-    if by_module:
-        rows = source.of_chosen_modules(run.module_rows()).groupby("module")["row"].agg(list)
-        for module, members in zip(rows.index.tolist(), rows, strict=True):
-            yield f"module_{module}", run.module_data.sizes[module], named(members)
-        return
-    clusters = chain.from_iterable(_members(source, False))
-    for (name, size), parts in groupby(clusters, lambda part: part[:2]):
-        yield name, size, named(run.rows_in(np.concatenate([ids for *_, ids in parts])))
-
-
-def _write_gmt(file: TextIO, sets: Sets) -> None:
-    for (name, size), parts in groupby(sets, lambda part: part[:2]):
-        file.write(f"{name}\t{size} nodes")
-        file.writelines(f"\t{_safe(member)}" for *_, members in parts for member in members)
+    for number, group in groupby(nodes(), itemgetter(0)):
+        members: Iterable[str] = map(itemgetter(1), group)
+        if lists_genes:
+            ids = np.fromiter(members, np.int32)
+            rows = run.rows_in(ids) if module_rows is None else module_rows.get(number, ())
+            members = dict.fromkeys(gene for row in rows for gene in genes[row])
+        file.write(f"{kind}_{number}\t{sizes[number]} nodes")
+        file.writelines(f"\t{_safe(member)}" for member in members)
         file.write("\n")
 
 
 def _write_graphml(file: TextIO, source: _Source) -> None:
-    keys = [("name", "node", "string"), ("cluster", "node", "int")]
+    node_keys = {"name": "string", "cluster": "int"}
     if source.has_modules:
-        keys.append(("module", "node", "int"))
-    keys += [("distance", "edge", "float"), ("rank", "edge", "int"), ("cut", "edge", "boolean")]
-    file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
-    file.write('<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
-    for name, owner, kind in keys:
-        file.write(f'<key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>\n')
-    file.write('<graph edgedefault="undirected">\n')
+        node_keys["module"] = "int"
+    file.write(graphml_start(node_keys, {"distance": "float", "rank": "int", "cut": "boolean"}))
     for nodes in source.clusters():
         file.writelines(
             f'<node id="{node}"><data key="name">{xml_text(name)}</data>'

@@ -29,7 +29,6 @@ from mstknn.engine.settings import CutSettings, Level
 from mstknn.engine.store.file import Store, TemporaryFolder, destination, holds_store
 from mstknn.engine.store.lazy import LazyRows
 from mstknn.engine.store.modules import Modules
-from mstknn.io import Annotation
 from mstknn.modules.finding import check_room, find_modules, modules_within
 from mstknn.modules.groups import Rules
 from mstknn.modules.source import Source
@@ -103,6 +102,10 @@ class Run:
         How many nodes there are, how many of them are constant or not finite, how many clusters,
         and how many nodes the largest has.
     markers, sample_ids : list of str
+    row_genes, annotation
+        Each row's symbols, and all that the run's annotation says of its rows, or None.
+    survival : DataFrame or None
+        Each sample's `time` and `event` (1, or 0 if censored), if survival was given.
     parameters : dict
         The options that made it.
     seconds : dict
@@ -124,10 +127,13 @@ class Run:
         self.path = path
         self._temporary, self._threads = _temporary, thread_count(threads)
         self._store = store = Store.open(path)
-        self.parameters, self.seconds, self._study = store.parameters, store.seconds, store.study
-        self.nodes = Nodes.of(self._study, self.parameters["ops"])
-        self.node_names = Names.of_study(self._study, self.nodes.numbering)
-        self.markers, self.sample_ids = self.node_names.markers, self._study.sample_ids
+        self._study = study = store.study
+        self.parameters, self.seconds = store.parameters, store.seconds
+        self.nodes = Nodes.of(study, self.parameters["ops"])
+        self.node_names = Names.of_study(study, self.nodes.numbering)
+        self.markers, self.sample_ids = self.node_names.markers, study.sample_ids
+        self.row_genes, self.annotation = study.feature_genes, study.annotation
+        self.survival = study.survival
         live_nodes, self.n_clusters, self.largest_cluster = store.counts
         self.n_nodes = self.nodes.size
         self.n_left_out = self.n_nodes - live_nodes
@@ -195,11 +201,6 @@ class Run:
         return pd.DataFrame({name: column[:] for name, column in self.store.forest.items()})
 
     @property
-    def survival(self) -> pd.DataFrame | None:
-        """Each sample's `time` and `event` (1, or 0 if censored), if survival was given."""
-        return self._study.survival
-
-    @property
     def row_names(self) -> list[str]:
         """The names of the matrix's rows, which are the first nodes."""
         return self._study.names
@@ -208,16 +209,6 @@ class Run:
     def row_ids(self) -> list[str]:
         """The rows' names without the symbols that an annotation added."""
         return self._study.ids
-
-    @property
-    def row_genes(self) -> list[tuple[str, ...]] | None:
-        """Each row's symbols, if the run had an annotation."""
-        return self._study.feature_genes
-
-    @property
-    def annotation(self) -> Annotation | None:
-        """What the run's annotation says of its rows, if that is anything."""
-        return self._study.annotation
 
     def study(self) -> Study:
         """The rows that were clustered, with the markers, the scale and the samples left out.

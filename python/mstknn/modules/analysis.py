@@ -55,6 +55,8 @@ class ModuleAnalysis:
         Modules by cohorts: the members' mean |kME| there.
     spread : Series
         Each sample's scatter across the rows, over that of the median sample.
+    has_gradient : bool
+        Whether a trend that holds a tenth of the usual row's variance was taken out first.
     codings, directions : dict
         By marker: what its numbers stand for; the words for a negative and for a positive rho.
     members : dict
@@ -79,6 +81,7 @@ class ModuleAnalysis:
     markers: pd.DataFrame
     cohorts: pd.DataFrame | None
     spread: pd.Series
+    has_gradient: bool
     codings: dict[str, str]
     directions: dict[str, tuple[str, ...]]
     members: dict[int, pd.DataFrame]
@@ -124,6 +127,8 @@ def analyse_modules(
         markers=study.markers.reindex(grouped.sample_ids).T,
         cohorts=cohorts,
         spread=pd.Series(1.0 if data.spread is None else data.spread, grouped.sample_ids),
+        # Release 0.3.0 stored no spread, and took out no gradient.
+        has_gradient=data.spread is not None and source.cleaning.gradient_share > 0.1,
         codings={name: coding(list(o.classes)) for name, o in study.outcomes.items()},
         directions={
             name: tuple(map(str, directions(outcome, np.array([-1, 1]))))

@@ -28,9 +28,10 @@ from mstknn.modules.groups import (
     mean_correlation,
 )
 from mstknn.modules.members import Members
-from mstknn.modules.source import MAX_ROWS, MAX_WIDTH, OUTLYING, Source
+from mstknn.modules.source import MAX_ROWS, OUTLYING, Source, widest
 from mstknn.modules.vectors import (
     FITTED_ROWS,
+    MAX_WHITENED,
     Space,
     as_floats,
     as_units,
@@ -118,10 +119,10 @@ def check_room(source: Source, budget: Budget) -> None:
 def working_bytes(source: Source) -> int:
     """The most memory that modules take, beyond the nodes."""
     nodes, threads = source.nodes, source.threads
-    width, rows = min(padded(nodes.samples), MAX_WIDTH), min(nodes.numbering.base_rows, MAX_ROWS)
+    width, rows = padded(widest(nodes)), min(nodes.numbering.base_rows, MAX_ROWS)
     searches = 1 + min(threads, _RERUNS_AT_ONCE)
     finding = searches * (rows * (6 * width + 600) + 16 * min(rows, FITTED_ROWS) * width)
-    fitting = 48 * width**2 + 32 * min(rows, 256) * nodes.samples
+    fitting = 48 * min(width, MAX_WHITENED) ** 2 + 32 * min(rows, 256) * nodes.samples
     held = 4 * rows * width + 8 * nodes.size + 200 * nodes.numbering.base_rows
     return finding + fitting + held + (3 + threads) * (4 << 20)
 

@@ -76,6 +76,11 @@ def module_findings(found: ModuleAnalysis) -> Iterator[Finding]:
             )
     if outliers := outlying_samples(found.spread):
         yield Caution(outliers)
+    if found.has_gradient:
+        yield (
+            "Most rows rise and fall together across the samples, as uneven depth or loading makes "
+            "them. That trend was taken out first, so no module shows it."
+        )
 
 
 def link_verdicts(links: Links, leader: str = "", before: str = "") -> Iterator[Verdict]:

@@ -41,7 +41,7 @@ class StudyModules(ModuleAnalysis, Result):
     ----------
     table, membership, links, terms, profiles, markers, cohorts, spread
         As in `mstknn.markers.ModuleAnalysis`.
-    codings, directions, members, nodes
+    has_gradient, codings, directions, members, nodes
         Likewise.
     settings, left_out
         The options; the ids of the samples that the modules, or one marker, do not use, by reason.

@@ -20,11 +20,13 @@ from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.rows import ChosenRows, MappedRows, Rows, blocks, per_row
 from mstknn.modules.vectors import (
+    MAX_WHITENED,
     Space,
     as_units,
     evenly,
     in_batches,
     mapped,
+    squares_of,
     standardised,
     typical_correlation,
 )
@@ -32,7 +34,6 @@ from mstknn.stats.statistics import centred_ranks
 from mstknn.study.study import Study
 
 MAX_ROWS = 1 << 16  # Modules are found among so many rows at most, and then take in the others.
-MAX_WIDTH = 1024  # More samples are folded into this many, which moves a correlation by about 0.03.
 _CLEANING_ROWS, _CLEANING_VALUES = 2048, 1 << 20  # The most that a cleaning is fitted to.
 _OF_LOGS = [OPERATORS.index("ratio"), OPERATORS.index("product")]
 _STEPS = 3  # Of cleaning. Each scales the rows anew, which lets the next one see more.
@@ -49,6 +50,7 @@ class Cleaning:
     steps: tuple[tuple[np.ndarray, np.ndarray], ...]  # A gradient, and the samples' weights.
     spread: np.ndarray  # Each sample's scatter across the rows, over that of the median sample.
     cohorts: np.ndarray | None = None  # Each sample's, if rows are standardised within them.
+    gradient_share: float = 0.0  # Of the usual row's variance, which is taken out.
 
     @classmethod
     def fitted(cls, logs: np.ndarray, cohorts: np.ndarray | None = None) -> "Cleaning":
@@ -59,8 +61,9 @@ class Cleaning:
         if len(rows) < _FEWEST_ROWS:
             return plain
         cleaning = plain._fitted(rows, centre=True)
-        if _is_shared(cleaning.steps[0][0], rows, cleaning.spread):
-            return cleaning
+        if _is_shared(gradient := cleaning.steps[0][0], rows, cleaning.spread):
+            share = gradient @ gradient / np.median(squares_of(rows))
+            return replace(cleaning, gradient_share=float(share))
         return plain._fitted(rows, centre=False)
 
     def __call__(self, logs: np.ndarray) -> np.ndarray:
@@ -162,11 +165,25 @@ class Source:
         )
 
     @cached_property
+    def width(self) -> int:
+        """How many samples the vectors are folded into. 1,024 move a correlation by about 0.03.
+
+        That hides weak modules, which can be found only where samples are independent.
+        """
+        samples = len(self.distinct_samples)
+        if samples <= MAX_WHITENED:
+            return samples
+        vectors = self._fold(self.cleaning(self._some_logs), MAX_WHITENED)
+        if Space(MAX_WHITENED, False, self.threads).fitted(vectors).whitening is not None:
+            return MAX_WHITENED
+        return min(samples, widest(self.nodes))
+
+    @cached_property
     def subjects(self) -> np.ndarray:
         """For each sample of the folded vectors, a number that those of one subject share."""
         subjects, samples = self.study.design.subjects, self.distinct_samples
-        if subjects is None or len(samples) > MAX_WIDTH:
-            return np.arange(min(len(samples), MAX_WIDTH))
+        if subjects is None or len(samples) > self.width:
+            return np.arange(self.width)
         return pd.Index(subjects[self.sample_order][samples]).factorize()[0]
 
     @property
@@ -175,7 +192,7 @@ class Source:
 
         If a row's variance lies wholly between subjects, each subject counts as one sample.
         """
-        width, subjects = len(self.subjects), self.study.design.subjects
+        width, subjects = self.width, self.study.design.subjects
         space = Space(width, self.signed, self.threads)
         if subjects is None or not (rows := self.cleaning(self._some_logs)).any():
             return space
@@ -207,24 +224,24 @@ class Source:
         return values[..., np.argsort(self.sample_order)]
 
     def folded(self, ids: np.ndarray) -> np.ndarray:
-        """Some nodes' vectors on the distinct samples, folded into at most MAX_WIDTH."""
-        samples, ascending = self.distinct_samples, np.sort(ids)  # The input is read in order.
-        if self._held is not None and len(samples) == self.nodes.samples:
+        """Some nodes' vectors on the distinct samples, folded into `width`."""
+        if self._held is not None and self.width == self.nodes.samples:
             return self.vectors(ids)
-        signs = np.random.RandomState(0).choice(np.array([-1, 1], np.float32), len(samples))
+        ascending, width, _ = np.sort(ids), self.width, self.cleaning  # Before threads need them.
 
         def fold(span: slice) -> np.ndarray:
-            rows = self.cleaned(ascending[span])[:, samples]
-            if len(samples) > MAX_WIDTH:
-                rows = np.pad(rows * signs, ((0, 0), (0, -len(samples) % MAX_WIDTH)))
-                rows = rows.reshape(len(rows), -1, MAX_WIDTH).sum(axis=1)
-            return as_units(standardised(rows))
+            return self._fold(self.cleaned(ascending[span]), width)
 
-        _ = self.cleaning  # It is fitted once, before the threads need it.
         parts = in_batches(fold, len(ids), self.nodes.samples, self.threads)
-        return np.concatenate([as_units(np.empty((0, len(self.subjects)))), *parts])[
-            ascending.searchsorted(ids)
-        ]
+        return np.concatenate([as_units(np.empty((0, width))), *parts])[ascending.searchsorted(ids)]
+
+    def _fold(self, rows: np.ndarray, width: int) -> np.ndarray:
+        rows = rows[:, self.distinct_samples]
+        if (samples := rows.shape[1]) > width:
+            signs = np.random.RandomState(0).choice(np.array([-1, 1], np.float32), samples)
+            rows = np.pad(rows * signs, ((0, 0), (0, -samples % width)))
+            rows = rows.reshape(len(rows), -1, width).sum(axis=1)
+        return as_units(standardised(rows))
 
     @cached_property
     def _some_logs(self) -> np.ndarray:
@@ -236,7 +253,7 @@ class Source:
     def _held(self) -> np.ndarray | None:
         """The vectors of all rows, if they fit. Several steps need each, and cleaning is slow."""
         rows, samples = np.arange(self.nodes.numbering.base_rows), self.nodes.samples
-        if len(rows) > MAX_ROWS or samples > MAX_WIDTH:
+        if len(rows) > MAX_ROWS or samples > MAX_WHITENED:
             return None
         _ = self.cleaning  # It is fitted once, before the threads need it.
         return mapped(
@@ -245,6 +262,13 @@ class Source:
 
     def _read(self, ascending: np.ndarray) -> np.ndarray:
         return ChosenRows(self.logs, ascending).read(0, len(ascending))[:, self.sample_order]
+
+
+def widest(nodes: Nodes) -> int:
+    """The most samples that vectors may have. Of many rows, more would take too long."""
+    return min(
+        nodes.samples, int(np.clip((1 << 25) // nodes.numbering.base_rows, MAX_WHITENED, 4096))
+    )
 
 
 def symbols_of(study: Study, names: Iterable[str]) -> list[str]:

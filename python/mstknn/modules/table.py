@@ -18,16 +18,7 @@ from mstknn.study.study import Study
 
 SHOWN_ROWS = 10  # On each side of a module, in its table.
 _EDGES = 3  # From each node of a network to closer members.
-_GRAPHML_START = """<?xml version="1.0" encoding="UTF-8"?>
-<graphml xmlns="http://graphml.graphdrawing.org/xmlns">
-<key id="name" for="node" attr.name="name" attr.type="string"/>
-<key id="symbol" for="node" attr.name="symbol" attr.type="string"/>
-<key id="module" for="node" attr.name="module" attr.type="long"/>
-<key id="side" for="node" attr.name="side" attr.type="string"/>
-<key id="kme" for="node" attr.name="kme" attr.type="double"/>
-<key id="r" for="edge" attr.name="r" attr.type="double"/>
-<key id="distance" for="edge" attr.name="distance" attr.type="double"/>
-<graph edgedefault="undirected">"""
+_KEYS = {"name": "string", "symbol": "string", "module": "long", "side": "string", "kme": "double"}
 
 
 def module_rows(modules: Modules, base_rows: int) -> pd.DataFrame:
@@ -94,6 +85,16 @@ def members_table(modules: Modules, names: Names, study: Study, pairs: bool = Tr
     return table.join(pd.DataFrame({name: cells for name, cells in genes.items() if any(cells)}))
 
 
+def graphml_start(node_keys: dict[str, str], edge_keys: dict[str, str]) -> str:
+    """A GraphML file up to its first node. Each key has a name and a type."""
+    lines = ['<?xml version="1.0" encoding="UTF-8"?>']
+    lines.append('<graphml xmlns="http://graphml.graphdrawing.org/xmlns">')
+    for owner, keys in ("node", node_keys), ("edge", edge_keys):
+        for name, kind in keys.items():
+            lines.append(f'<key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>')
+    return "\n".join([*lines, '<graph edgedefault="undirected">', ""])
+
+
 def graphml_text(modules: Modules, source: Source, chosen: Iterable[int]) -> str:
     """Each of some modules as a connected network.
 
@@ -103,7 +104,7 @@ def graphml_text(modules: Modules, source: Source, chosen: Iterable[int]) -> str
     symbols, labels = symbols_of(source.study, source.study.names), modules.labels[:]
     members = _members(modules, source.names, np.flatnonzero(np.isin(labels, list(chosen))))
     members = members.sort_values("kme", key=abs, ascending=False, kind="stable")
-    lines = [_GRAPHML_START]
+    lines = [graphml_start(_KEYS, {"r": "double", "distance": "double"}).rstrip()]
     for node, name, module, kme, side in members.itertuples():
         symbol = symbols[node] if node < len(symbols) else name
         lines.append(

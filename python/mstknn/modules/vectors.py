@@ -18,6 +18,7 @@ from mstknn.io.expression.rows import slices
 _BATCH_VALUES = 1 << 17  # Of the vectors that one thread works on at a time.
 NEIGHBOURS = 15
 FITTED_ROWS = 2048  # The rows that a space is fitted to, each of which meets every other.
+MAX_WHITENED = 1024  # Finding the axes of more samples would take too long.
 _MOST_COPIES = 3  # Besides the row itself. More rows that agree so well are a module.
 _NEGLIGIBLE = 1e-6  # A share of variance that the rounding of vectors could account for.
 # The standard deviation of correlations between unrelated rows, beyond chance, from which on a
@@ -120,6 +121,8 @@ class Space:
         excess, tolerated = _dependence(vectors, self.samples, self.threads)
         if excess < tolerated:
             return self
+        if self.samples > MAX_WHITENED:
+            return replace(self, independence=1 / excess)
         units, independence = as_floats(vectors), 1 / excess
         by_chance = 1 / (min(independence, self.ceiling) * self.samples)
         variance = (typical_correlation(units, 0.5) / 0.6745) ** 2 - by_chance
@@ -205,5 +208,6 @@ def _dependence(vectors: np.ndarray, samples: int, threads: int) -> tuple[float,
         return 1, math.inf
     between = _modules.correlate(residuals, residuals, neighbours, threads)[close][once]
     rows = as_floats(residuals)
-    total = (np.square(rows.T @ rows, dtype=float).sum() - kept.sum()) / 2 - between @ between
+    products = rows.T @ rows if count > samples else rows @ rows.T  # Their squares have one sum.
+    total = (np.square(products, dtype=float).sum() - kept.sum()) / 2 - between @ between
     return float(total) / pairs * (samples - 1), 1.02 + 4 * math.sqrt(2 / pairs)
