@@ -60,7 +60,8 @@ Node = TypeVar("Node", bound=Hashable)
 
 
 @contextmanager
-def _style() -> Iterator[None]:
+def our_style() -> Iterator[None]:
+    """Within it, Matplotlib draws in our style, and names in a figure stay text."""
     import matplotlib
 
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
@@ -69,11 +70,11 @@ def _style() -> Iterator[None]:
 
 
 def styled(draw: Callable[P, Drawing]) -> Callable[P, Drawing]:
-    """For a function that makes a Figure: it draws in our style, and names in it stay text."""
+    """For a function that makes a figure, so that it does so in `our_style`."""
 
     @wraps(draw)
     def drawn(*arguments: P.args, **options: P.kwargs) -> Drawing:
-        with _style():
+        with our_style():
             figure = draw(*arguments, **options)
             figure.findobj()  # Tick labels are made on first use, and must get the style too.
         return figure
@@ -96,25 +97,13 @@ def panels(
     return figure
 
 
-def plotted(draw: Callable[[Axes], object], ax: "Axes | None") -> Axes:
-    """For a result's `plot`. New axes come from pyplot, so that a notebook shows them."""
-    with _style():
-        if ax is None:
-            from matplotlib import pyplot
-
-            _, ax = pyplot.subplots()
-        draw(ax)
-        ax.findobj()
-    return ax
-
-
 def svg_text(figure: Drawing) -> str:
     """The same text for the same figure, whenever it is made."""
     from matplotlib.backends.backend_svg import FigureCanvasSVG
 
     text, canvas, dpi = io.StringIO(), figure.canvas, figure.dpi
     figure.set_dpi(150)  # Of what is rasterised.
-    with _style():  # `savefig` would draw everything twice.
+    with our_style():  # `savefig` would draw everything twice.
         writer: Any = FigureCanvasSVG(figure)
         writer.print_svg(text, metadata={"Date": None, "Creator": None})
     figure.set(canvas=canvas, dpi=dpi)

@@ -14,7 +14,7 @@ import pandas as pd
 from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings
 from mstknn._support.text import printable
-from mstknn.pages.figures import Axes, plotted
+from mstknn.pages.figures import Axes, our_style
 from mstknn.pages.page import Finding, Report, prose
 
 _DISPLAYED_ROWS = 10
@@ -41,13 +41,20 @@ class Result(ABC):
     def report(self) -> Report:
         """The findings with their tables and figures, ready to be written."""
 
+    @abstractmethod
     def _draw(self, axes: Axes) -> None:
         """Draw the main figure."""
-        raise NotImplementedError
 
     def plot(self, ax: "Axes | None" = None) -> Axes:
         """Draw the main figure of the page on `ax`, or on new axes, and return those."""
-        return plotted(self._draw, ax)
+        with our_style():
+            if ax is None:
+                from matplotlib import pyplot  # Its figures show in a notebook.
+
+                _, ax = pyplot.subplots()
+            self._draw(ax)
+            ax.findobj()  # Tick labels are made on first use, and must get the style too.
+        return ax
 
     def summary(self) -> str:
         """The findings, a line each, as the command prints them."""
