@@ -127,8 +127,8 @@ class Views:
     def module(self, number: int) -> Report:
         run, found, number = self.run, self._modules, self.run.module_number(number)
         line = found.table[found.table["module"] == number].to_dict("records")[0]
-        members = drawn_members(run.module_data, run.module_source, number, self._names)
-        heatmap = parts.members_part(found, line, members)
+        drawn = drawn_members(run.module_data, run.module_source, number, self._names)
+        heatmap = parts.members_part(found, line, drawn)
         rows = self._members(f"module == {number}").rename(columns={"row": "node"})
         caption = "The rows that are common in its pairs." if line["pairs"] else "Its rows."
         shown = ["name", "side", "pairs"] if line["pairs"] else ["name", "side"]
