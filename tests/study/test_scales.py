@@ -362,3 +362,15 @@ def test_counts_with_equal_totals_are_left_alone():
     shares = [rng.dirichlet(np.full(300, evenness)) for evenness in np.linspace(0.1, 2, 20)]
     for counts in np.ones((600, 500)), np.transpose([rng.multinomial(5000, s) for s in shares]):
         assert load(counts).settings["transform"] is None
+
+
+def test_log2_arrays_need_no_option():
+    rng = np.random.default_rng(0)
+    logs = np.linspace(4, 14, 30)[:, None] + rng.normal(0, 0.3, (30, 40))
+    logs[0, 1::2] += 2
+    hits = mstknn.screen(logs, GROUPS, **QUICK)
+    pd.testing.assert_frame_equal(hits, mstknn.screen(logs, GROUPS, scale="log2", **QUICK))
+    assert hits.set_index("name")["log2_fold_change"]["row0"] == pytest.approx(2, abs=0.3)
+    with mstknn.cluster(logs, GROUPS, markers="group", ops="ratio", progress=False) as run:
+        found = mstknn.markers.analyse(run, folds=0, progress=False, permutations=99)
+    assert found.hits["name"][:5].tolist() == hits["name"][:5].tolist()
