@@ -126,7 +126,8 @@ class Space:
         units, independence = as_floats(vectors), 1 / excess
         by_chance = 1 / (min(independence, self.ceiling) * self.samples)
         variance = (typical_correlation(units, 0.5) / 0.6745) ** 2 - by_chance
-        crowding = min(max(variance, 0) ** 0.5 / _CROWDED, (excess - tolerated) / 0.08, 1)
+        certainty = (excess - tolerated) / (tolerated - 1)  # No sudden step for a short list.
+        crowding = min(max(variance, 0) ** 0.5 / _CROWDED, certainty, 1)
         variances, axes = np.linalg.eigh((units.T @ units).astype(float))
         usual = np.median(variances[variances > _NEGLIGIBLE * variances[-1]])
         scales = np.maximum(variances / usual, 1) ** ((independence - 1) / 2)
