@@ -25,7 +25,9 @@ add_library(mstknn_core STATIC
   search/block_pair.cpp
   search/router.cpp
   search/rows/choice.cpp
+  search/rows/factors.cpp
   search/rows/index.cpp
+  search/rows/queries.cpp
   search/rows/search.cpp
   search/duplicates.cpp
   search/split.cpp

@@ -223,11 +223,11 @@ void bind_search(py::module_& module) {
              });
 
   py::class_<RowIndex>(module, "RowIndex")
-      .def(py::init([](const PackedBlock& packed, Object numbering_object, Object rows,
-                       const std::string& metric, int threads) {
+      .def(py::init([](Object block_object, Object numbering_object, Object rows,
+                       const std::string& metric, const std::string& kernel, int threads) {
              const Nodes nodes = to_nodes(numbering_object, rows);
              const Numbering& numbering = nodes.numbering;
-             const Block& block = packed.block;
+             const Block block = to_block(block_object);
              const auto is_known = [&](int32_t id) { return id >= 0 && id < numbering.size(); };
              if (numbering.pairs() * numbering.op_count == 0 ||
                  nodes.samples != block.shape.samples ||
@@ -235,7 +235,8 @@ void bind_search(py::module_& module) {
                throw std::invalid_argument("the block is not of these pairs");
              }
              return released(threads, [&](Workers& workers) {
-               return std::make_unique<RowIndex>(packed, nodes, to_metric(metric), workers);
+               return std::make_unique<RowIndex>(block, kernel_named(kernel), nodes,
+                                                 to_metric(metric), workers);
              });
            }),
            py::keep_alive<1, 2>(), py::keep_alive<1, 4>());
@@ -245,21 +246,21 @@ void bind_search(py::module_& module) {
     return search_by_rows_bytes(to_numbering(numbering), CodeShape(samples), q, nodes, threads);
   });
 
-  module.def(
-      "is_faster_by_rows", [](const RowIndex& first, Object first_array, const RowIndex& second,
-                              Object second_array, bool absolute, int threads) {
-        const Lists first_lists = to_lists(first_array, first.packed.block.size);
-        const Lists second_lists = to_lists(second_array, second.packed.block.size);
-        return released(threads, [&](Workers& workers) {
-          return is_faster_by_rows(first, first_lists, second, second_lists, absolute, workers);
-        });
-      });
+  module.def("is_faster_by_rows", [](const RowIndex& first, Object first_array,
+                                     const RowIndex& second, Object second_array, bool absolute,
+                                     const PackedBlock* packed, int threads) {
+    const Lists first_lists = to_lists(first_array, first.block.size);
+    const Lists second_lists = to_lists(second_array, second.block.size);
+    return released(threads, [&](Workers& workers) {
+      return is_faster_by_rows(first, first_lists, second, second_lists, packed, absolute, workers);
+    });
+  });
 
   module.def("search_by_rows", [](const RowIndex& first, Object first_array, const RowIndex& second,
                                   Object second_array, bool absolute, double done, double seconds,
                                   int threads, Object progress) {
-    const Lists first_lists = to_lists(first_array, first.packed.block.size);
-    const Lists second_lists = to_lists(second_array, second.packed.block.size);
+    const Lists first_lists = to_lists(first_array, first.block.size);
+    const Lists second_lists = to_lists(second_array, second.block.size);
     return released(threads, progress, [&](Workers& workers) {
       return search_by_rows(first, first_lists, second, second_lists, absolute, workers,
                             {done, seconds});

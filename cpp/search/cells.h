@@ -15,6 +15,9 @@ struct Kernel;
 constexpr int kMaxLanes = 16;  // int32 lanes in the widest register
 constexpr int kCentreLanes = divide_up(kCellGroups, kMaxLanes) * kMaxLanes;
 
+// code_dot, in wide registers.
+int32_t long_code_dot(const int8_t* left, const int8_t* right, int dims);
+
 // A code as the left side of a product: broadcast to every lane, a quad at a time.
 struct Row {
   const int8_t* code;
@@ -56,6 +59,15 @@ class PackedBlock {
     return {block.codes + node * block.shape.dims, &biases_[node * slices]};
   }
 
+  // Copies the vectors as int16, if their products fit int32, as those of ranks do. With half as
+  // many bytes, distances take less than half as long.
+  void shorten_vectors();
+  int64_t short_width() const {
+    return divide_up(block.shape.samples, 2 * kMaxLanes) * 2 * kMaxLanes;
+  }
+  // (size, short_width()), filled up with zeros; or null.
+  const int16_t* short_vectors() const { return reinterpret_cast<int16_t*>(short_vectors_.get()); }
+
  private:
   struct alignas(64) Line {
     Quad quads[kMaxLanes];
@@ -65,7 +77,7 @@ class PackedBlock {
 
   float largest_residual_ = 0;
   std::unique_ptr<Cell[]> cells_;
-  std::unique_ptr<Line[]> panels_;
+  std::unique_ptr<Line[]> panels_, short_vectors_;
   std::unique_ptr<int8_t[]> centres_;
   std::unique_ptr<int32_t[]> biases_;  // the nodes', then the cell centres'
 };

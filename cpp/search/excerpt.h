@@ -29,7 +29,7 @@ class Excerpt {
 
   // About the memory for each node, once it is packed.
   static int64_t node_bytes(const CodeShape& shape, int32_t q) {
-    return 4 * int64_t(shape.samples) + 3 * int64_t(shape.dims) + 8 * int64_t(q) + 64;
+    return 6 * int64_t(shape.samples) + 3 * int64_t(shape.dims) + 8 * int64_t(q) + 128;
   }
 
   Block block() const;

@@ -8,8 +8,7 @@
 
 namespace mstknn {
 
-struct Queries;
-struct ScanTable;
+class Queries;
 struct Tile;
 
 // The search's inner loops, compiled for one instruction set. All kernels give the same lists.
@@ -20,9 +19,8 @@ struct Kernel {
   int32_t (*bias)(int32_t first_half, int32_t second_half);
   // Offers every pair of nodes, one from each tile, to both lists. The tiles may be the same.
   void (*search_tiles)(Tile& first, Tile& second, bool absolute, const Workers& workers);
-  // Offers each query every node that the bound of rows/search.h lets through. `tables` is
-  // working space: one for each factor.
-  void (*scan)(Queries& queries, ScanTable* tables, const Workers& workers);
+  // Offers each query every node that the bound of rows/search.h lets through.
+  void (*scan)(Queries& queries, const Workers& workers);
 
   // A code's bias for each slice.
   void write_biases(const int8_t* code, int dims, int32_t* biases) const;

@@ -122,10 +122,11 @@ def search_pair(
 class RowIndex:
     def __init__(
         self,
-        block: PackedBlock,
+        block: Block,
         numbering: Numbering,
         rows: np.ndarray,
         metric: str,
+        kernel: str,
         threads: int,
         /,
     ): ...
@@ -153,6 +154,7 @@ def is_faster_by_rows(
     second: RowIndex,
     second_entries: np.ndarray,
     absolute: bool,
+    second_packed: PackedBlock | None,
     threads: int,
     /,
 ) -> bool: ...

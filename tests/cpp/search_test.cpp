@@ -106,8 +106,8 @@ bool agrees(const Kernel& kernel, const Case& test) {
       search_pair(packed[i], lists[i], packed[j], lists[j], test.absolute, workers);
       continue;
     }
-    const RowIndex indexes[] = {{packed[0], nodes, test.metric, workers},
-                                {packed[1], nodes, test.metric, workers}};
+    const RowIndex indexes[] = {{blocks[0], kernel, nodes, test.metric, workers},
+                                {blocks[1], kernel, nodes, test.metric, workers}};
     search_by_rows(indexes[i], lists[i], indexes[j], lists[j], test.absolute, workers);
   }
   for (int i = 0; i < 2; ++i) {

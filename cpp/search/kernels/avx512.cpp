@@ -16,7 +16,12 @@ struct Isa {
   using Sum = Ints;
 
   static MSTKNN_INLINE Ints multiply_add(Ints sum, Ints lanes, Ints quad) {
+#if defined(__clang__) || defined(MSTKNN_EMULATED_TARGET)
     return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(lanes), __m512i(quad)));
+#else  // Around the intrinsic, GCC copies and spills the sums.
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(lanes), "v"(quad));
+    return sum;
+#endif
   }
   static MSTKNN_INLINE Ints widen(Ints sum) { return sum; }
   // Compilers widen both sides before multiplying, which takes twice as long.

@@ -47,17 +47,37 @@ MSTKNN_INLINE auto largest_lane(Register value) {
   }
 }
 
-// Writes first + kStep * i for each bit i, and up to 8 entries of no meaning after them. It has no
-// branch to mispredict. Returns the new end.
-template <int kStep>
-MSTKNN_INLINE uint16_t* append_places(uint32_t bits, int first, uint16_t* out) {
-  using Eight = uint16_t __attribute__((vector_size(16)));
-  Eight start = uint16_t(first) - Eight{};
-  MSTKNN_UNROLL for (int byte = 0; byte < 4; ++byte, bits >>= 8, start += uint16_t(8 * kStep)) {
-    store(out, load<Eight>(&kSetBits<kStep>[bits & 0xFF]) + start);
-    out += std::popcount(bits & 0xFF);
+template <int kFirst, class Register, size_t... kLane>
+MSTKNN_INLINE Register every_other(Register a, Register b, std::index_sequence<kLane...>) {
+  return __builtin_shufflevector(a, b, (2 * kLane + kFirst)...);
+}
+
+// The even (0) or the odd (1) lanes of two registers.
+template <int kFirst, class Register>
+MSTKNN_INLINE Register every_other(Register a, Register b) {
+  return every_other<kFirst>(a, b, std::make_index_sequence<kLanes>{});
+}
+
+MSTKNN_INLINE void transpose(Floats (&square)[kLanes]) {
+  MSTKNN_UNROLL for (int step = 1; step < kLanes; step *= 2) {
+    Floats next[kLanes];
+    MSTKNN_UNROLL for (int i = 0; i < kLanes / 2; ++i) {
+      next[i] = every_other<0>(square[2 * i], square[2 * i + 1]);
+      next[kLanes / 2 + i] = every_other<1>(square[2 * i], square[2 * i + 1]);
+    }
+    MSTKNN_UNROLL for (int i = 0; i < kLanes; ++i) square[i] = next[i];
   }
-  return out;
+}
+
+// In each lane, the sum of one register's lanes. It overwrites them.
+MSTKNN_INLINE Ints sum_each(Ints (&sums)[kLanes]) {
+  MSTKNN_UNROLL for (int count = kLanes / 2; count > 0; count /= 2) {
+    MSTKNN_UNROLL for (int i = 0; i < count; ++i) {
+      const Ints a = sums[2 * i], b = sums[2 * i + 1];
+      sums[i] = every_other<0>(a, b) + every_other<1>(a, b);
+    }
+  }
+  return sums[0];
 }
 
 constexpr int kFewestQuads = kMinDims / kQuadDims;

@@ -10,6 +10,12 @@ MSTKNN_INLINE int64_t vector_dot(const int32_t* left, const int32_t* right, int 
   }
 }
 
+MSTKNN_INLINE int32_t short_dot(const int16_t* left, const int16_t* right, int64_t width) {
+  int32_t dot = 0;
+  for (int64_t i = 0; i < width / (2 * kMaxLanes) * (2 * kMaxLanes); ++i) dot += left[i] * right[i];
+  return dot;
+}
+
 // Pairs wait here in batches, so that their vectors and lists can be fetched ahead of use.
 class Rescorer {
  public:
@@ -26,7 +32,7 @@ class Rescorer {
     if (count_ >= kBatch) flush();
   }
 
-  void flush() {
+  MSTKNN_NOINLINE void flush() {
     workers_.checkpoint();
     if (count_ == 0) return;
     measure();
@@ -42,22 +48,28 @@ class Rescorer {
     const Tile &left = *views_[0]->tile, &right = *views_[1]->tile;
     const Block &a = left.packed->block, &b = right.packed->block;
     const int samples = a.shape.samples;
+    const int16_t* shorts[] = {left.packed->short_vectors(), right.packed->short_vectors()};
+    const int64_t width = left.packed->short_width();
+    const bool are_short = shorts[0] && shorts[1];
     for (int side = 0; side < 2; ++side) {
       const Tile& tile = *views_[side]->tile;
       const Block& block = tile.packed->block;
       for (int i = 0; i < count_; ++i) {
         const int64_t node = tile.first() + nodes_[side][i];
-        __builtin_prefetch(block.vectors + node * samples);
-        __builtin_prefetch(block.vectors + (node + 1) * samples - 1);
+        if (!are_short) {
+          __builtin_prefetch(block.vectors + node * samples);
+          __builtin_prefetch(block.vectors + (node + 1) * samples - 1);
+        }
         __builtin_prefetch(tile.lists.of(node + 1) - 1);
         squares_[side][i] = block.squares[node];
         ids_[side][i] = block.ids[node];
       }
     }
     for (int i = 0; i < count_; ++i) {
-      dots_[i] =
-          double(vector_dot<Isa>(a.vectors + (left.first() + nodes_[0][i]) * samples,
-                                 b.vectors + (right.first() + nodes_[1][i]) * samples, samples));
+      const int64_t x = left.first() + nodes_[0][i], y = right.first() + nodes_[1][i];
+      dots_[i] = double(
+          are_short ? short_dot(shorts[0] + x * width, shorts[1] + y * width, width)
+                    : vector_dot<Isa>(a.vectors + x * samples, b.vectors + y * samples, samples));
     }
     for (int i = 0; i < count_; ++i) {
       distances_[i] = distance(dots_[i], squares_[0][i], squares_[1][i], absolute_);

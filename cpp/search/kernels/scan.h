@@ -1,256 +1,341 @@
-// Kernel::scan: a cell of queries against all the fits of a block. Part of body.h.
+// Kernel::scan: a cell of queries against all the strips of a block. Part of body.h.
 //
-// In the units of rows/index.h, with s a query's scaled products, rows/search.h's bound is
+// With s a query's scaled products with the factors, rows/search.h's bound is
 //
-//     |kWeightUnit * s[first] + weight * s[second]| + slope * tangent >= bar.
+//     |s[first] + sign * s[second]| > bar - slope * tangent.
 //
-// The queries of a cell are alike. So each fit is first tried with the greatest and the least s of
-// each run of queries, which on real cohorts rules out 19 groups in 20, and then with the queries
-// of the groups that are left.
-
-using Shorts = int16_t __attribute__((vector_size(sizeof(Ints))));
-using HalfShorts = int16_t __attribute__((vector_size(sizeof(Ints) / 2)));
+// Each strip is first tried with the greatest and the least s of its band, a query in each lane.
+// The queries that pass try its nodes, one in each lane, and the pairs that pass go on to the
+// product of their codes.
 
 class Scanner {
  public:
-  Scanner(Queries& queries, ScanTable* tables)
+  explicit Scanner(Queries& queries)
       : queries_(queries),
         references_(queries.references),
         length_{queries.packed.quads},
-        tables_(tables) {
-    for (auto& vectors : vectors_) vectors.resize(int64_t(kWaiting) * references_.nodes.samples);
+        size_(int(queries.packed.block.size)),
+        registers_(int(divide_up(length_.dims(), sizeof(Ints)))),
+        products_(new Stored[(references_.factors[0].count + 1) * int64_t(kCellSize / kLanes)]),
+        codes_(new Stored[size_ * registers_]()) {
+    for (int lane = 0; lane < size_; ++lane) copy_code(lane);
   }
 
   void run(const Workers& workers) {
-    if (!queries_.sees_all) {
-      project();
-      queries_.hide_own_rows(tables_);
-      find_extremes();
-    }
-    const int groups = int(divide_up(queries_.cell.size, kGroupSize));
-    for (size_t first = 0; first < references_.fits.size(); first += kFitChunk) {
-      workers.checkpoint();
-      const Fit* fits = &references_.fits[first];
-      if (!queries_.sees_all) try_runs(fits);
-      for (int group = 0; group < groups; ++group) {
-        queries_.sees_all ? take_all(int64_t(first), group) : try_group(fits, group);
-        if (counts_[group] >= kFitChunk / 8) verify(group);
+    for (int op = 0; op < std::ssize(references_.factors); ++op) {
+      const Factors& factors = references_.factors[op];
+      project(factors);
+      queries_.hide_own_rows(factors, products(0));
+      int32_t band = -1;
+      for (const Patch& patch : references_.patches[op]) {
+        workers.checkpoint();
+        if (patch.band != band) open_band(factors, band = patch.band);
+        find_reach(factors, patch);
+        try_strips(std::span(references_.strips).subspan(patch.strips.begin, patch.strips.size()));
       }
     }
-    for (int group = 0; group < groups; ++group) verify(group);
-    rescore();
+    verify();
+    queries_.flush();
   }
 
  private:
-  static constexpr int kRows = Isa::kRows, kShortLanes = 2 * kLanes;
-  static constexpr int kRuns = std::max(kLanes, kCellGroups), kRunSize = kCellSize / kRuns;
-  static constexpr int kWordFits = 32 / kRuns;      // whose runs make one word of bits
-  static constexpr int kAhead = 16, kWaiting = 32;  // codes being fetched, and pairs' vectors
-  static_assert(2 * kRuns <= ScanTable::kExtremes && kFitChunk % (kGroupSize * kWordFits) == 0);
+  static constexpr int kRows = Isa::kRows, kWords = kCellSize / 64;
+  static constexpr int kMostHits = 256, kPairsAtOnce = 4, kAhead = 64;
+  static constexpr int kMostPairs = (kMostHits + kCellSize) * kGroupSize + kMaxLanes;
 
-  static MSTKNN_INLINE Shorts spread(Doubled value) { return Shorts(splat(value)); }
+  struct alignas(sizeof(Ints)) Stored {
+    int8_t bytes[sizeof(Ints)];
+  };
 
-  MSTKNN_INLINE Shorts at(int64_t offset, int lane) const {
-    return load<Shorts>(reinterpret_cast<const int16_t*>(tables_) + offset + lane);
+  // The nodes of a strip that passed with one query.
+  struct Hit {
+    uint32_t nodes;  // a bit for each, counted from the fit `first`
+    int32_t first, lane;
+  };
+
+  MSTKNN_INLINE float* products(int64_t factor) const {
+    return reinterpret_cast<float*>(products_.get()) + factor * kCellSize;
   }
 
-  // Of 64 margins, a bit for each two in a row, set if both are negative.
-  static MSTKNN_INLINE uint32_t failing(const Shorts (&margins)[kGroupRegisters]) {
-    Ints both[kGroupRegisters];
-    MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-      both[k] = Ints(margins[k]) & Ints(margins[k]) << 16;
-    }
-    return Isa::negative(both);
+  // Codes are multiplied a register at a time. The last one ends where the code does, and the
+  // query has zeros where it overlaps the one before.
+  void copy_code(int lane) {
+    const int8_t* code = queries_.packed.row(lane).code;
+    const int dims = length_.dims(), whole = (registers_ - 1) * int(sizeof(Ints));
+    auto* copy = reinterpret_cast<int8_t*>(&codes_[lane * registers_]);
+    std::copy_n(code, whole, copy);
+    std::copy_backward(code + whole, code + dims, copy + registers_ * sizeof(Ints));
+    biases_[lane] = references_.kernel.bias ? -128 * std::accumulate(code, code + dims, 0) : 0;
   }
 
-  MSTKNN_NOINLINE void project() {
-    const int64_t count = references_.factor_count;
-    for (int64_t first = 0; first < count; first += kRows) {
-      Row rows[kRows];
-      for (int r = 0; r < kRows; ++r) rows[r] = references_.factor(std::min(first + r, count - 1));
-      for (int group = 0; group < kCellGroups; ++group) {
+  MSTKNN_NOINLINE void project(const Factors& factors) {
+    for (int group = 0; group < kCellGroups; ++group) {
+      const Quad* panel = length_.panel(queries_.packed.cell(0), group);
+      for (int first = 0; first <= factors.count; first += kRows) {
+        Row rows[kRows];
+        for (int r = 0; r < kRows; ++r) rows[r] = factors.code(std::min(first + r, factors.count));
         Ints dots[kRows][kGroupRegisters];
-        length_.multiply<kGroupSize>(rows, length_.panel(queries_.cell, group), dots);
+        length_.multiply<kGroupSize>(rows, panel, dots);
         MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
+          const int factor = std::min(first + r, factors.count);
           MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
             const int lane = group * kGroupSize + k * kLanes;
-            const Floats scaled = to_floats(dots[r][k]) * load<Floats>(queries_.gains + lane);
-            const Ints rounded = Ints(scaled + 0x1.8p23f);  // Its low bits are the nearest integer.
-            store(tables_[std::min(first + r, count - 1)].products + lane,
-                  __builtin_convertvector(rounded, HalfShorts));
+            const Floats gains = load<Floats>(queries_.gains + lane) * factors.weight(factor);
+            store(products(factor) + lane, to_floats(dots[r][k]) * gains);
           }
         }
       }
     }
   }
 
-  MSTKNN_NOINLINE void find_extremes() {
-    for (int64_t factor = 0; factor < references_.factor_count; ++factor) {
-      ScanTable& table = tables_[factor];
-      for (int run = 0; run < kRuns; ++run) {
-        int16_t most = INT16_MIN, least = INT16_MAX;
-        for (int i = 0; i < kRunSize; ++i) {
-          const int16_t product = table.products[run * kRunSize + i];
-          most = std::max(most, product), least = std::min(least, product);
+  // Transposes a band's products, times -sign so that every bound is on a difference.
+  MSTKNN_NOINLINE void open_band(const Factors& factors, int band) {
+    const float* first = products(band * kGroupSize);
+    const int count = std::min(kGroupSize, factors.count - band * kGroupSize);
+    const auto turn = float(-factors.sign);
+    for (int lane = 0; lane < kCellSize; lane += kLanes) {
+      for (int column = 0; column < count; column += kLanes) {
+        Floats square[kLanes];
+        MSTKNN_UNROLL for (int i = 0; i < kLanes; ++i) {
+          square[i] =
+              turn * load<Floats>(first + std::min(column + i, count - 1) * kCellSize + lane);
         }
-        table.extremes[2 * run] = table.swapped[2 * run + 1] = most;
-        table.extremes[2 * run + 1] = table.swapped[2 * run] = int16_t(-least);
+        transpose(square);
+        MSTKNN_UNROLL for (int i = 0; i < kLanes; ++i) store(&band_[lane + i][column], square[i]);
       }
-    }
-    for (int run = 0; run < kRuns; ++run) {
-      const int16_t* own = queries_.tangents + run * kRunSize;
-      run_tangents_[2 * run] = run_tangents_[2 * run + 1] = *std::max_element(own, own + kRunSize);
     }
   }
 
-  MSTKNN_NOINLINE void try_runs(const Fit* fits) {
-    constexpr int kPerFit = kRuns / kLanes;
-    Shorts tangents[kPerFit];
-    std::memcpy(tangents, run_tangents_, sizeof tangents);
-    for (uint32_t& word : failed_runs_) {
-      Shorts margins[kGroupRegisters];
-      MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-        const Fit& fit = fits[k / kPerFit];
-        const int lane = k % kPerFit * kShortLanes;
-        margins[k] = at(fit.first, lane) * kWeightUnit + at(fit.second, lane) * spread(fit.weight) +
-                     tangents[k % kPerFit] * spread(fit.slope) - spread(fit.bar);
+  // How far those reach up and down, beyond their columns' shares.
+  MSTKNN_NOINLINE void find_reach(const Factors& factors, const Patch& patch) {
+    constexpr int kAtOnce = 4;
+    const float* first = products(patch.band * kGroupSize);
+    const int count = std::min(kGroupSize, factors.count - patch.band * kGroupSize);
+    for (int lane = 0; lane < kCellSize; lane += kAtOnce * kLanes) {
+      Floats most[kAtOnce], least[kAtOnce];
+      MSTKNN_UNROLL for (int k = 0; k < kAtOnce; ++k) {
+        const auto tangents = load<Floats>(queries_.tangents + lane + k * kLanes);
+        most[k] = tangents > kWidestTangent ? splat(INFINITY) : splat(-INFINITY);
+        least[k] = -most[k];
       }
-      word = failing(margins), fits += kWordFits;
+      for (int i = 0; i < count; ++i) {
+        MSTKNN_UNROLL for (int k = 0; k < kAtOnce; ++k) {
+          const auto here = load<Floats>(first + i * kCellSize + lane + k * kLanes);
+          const Floats low = here + patch.shares[i];
+          most[k] = larger(here - patch.shares[i], most[k]);
+          least[k] = low < least[k] ? low : least[k];
+        }
+      }
+      MSTKNN_UNROLL for (int k = 0; k < kAtOnce; ++k) {
+        store(up_ + lane + k * kLanes, factors.sign < 0 ? most[k] : -least[k]);
+        store(down_ + lane + k * kLanes, factors.sign < 0 ? -least[k] : most[k]);
+      }
     }
   }
 
-  // Lists the places of the fits that passed with one of a group's runs, and returns their end.
-  MSTKNN_INLINE uint16_t* list_places(int group, uint16_t* end) const {
-    constexpr int kRunsEach = kRuns / kCellGroups;
-    for (int word = 0; word < kFitChunk / kWordFits; word += kGroupSize) {
-      MSTKNN_UNROLL for (int fit = 0; fit < kWordFits; ++fit) {
-        Ints failed[kGroupRegisters];
+  MSTKNN_NOINLINE void try_strips(std::span<const Strip> strips) {
+    struct Passed {
+      const Strip* strip;
+      uint64_t queries[kWords];
+    } all[kGroupSize], *end = all;
+    for (const Strip& strip : strips) {
+      const float* own = products(strip.factor);
+      uint64_t passed[kWords] = {}, any = 0;
+      MSTKNN_UNROLL for (int group = 0; group < kCellGroups; ++group) {
+        Ints lacking[kGroupRegisters];  // floats, of which only the sign is wanted
         MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-          const Ints runs = load<Ints>(failed_runs_ + word + k * kLanes);
-          failed[k] = (runs & runs << (kRunsEach - 1))
-                      << (32 - fit * kRuns - (group + 1) * kRunsEach);
+          const int lane = group * kGroupSize + k * kLanes;
+          const auto here = load<Floats>(own + lane);
+          const Floats reach =
+              larger(load<Floats>(up_ + lane) - here, load<Floats>(down_ + lane) + here);
+          lacking[k] =
+              Ints(strip.bar - strip.slope * load<Floats>(queries_.tangents + lane) - reach);
         }
-        const uint32_t passed = ~Isa::negative(failed);
-        end = append_places<kWordFits>(passed, word * kWordFits + fit, end);
+        passed[group / 2] |= uint64_t(Isa::negative(lacking)) << group % 2 * kGroupSize;
       }
+      MSTKNN_UNROLL for (int word = 0; word < kWords; ++word) {
+        any |= end->queries[word] = passed[word] & queries_.scanning[word];
+      }
+      const int32_t first = any ? strip.first : 0;  // A branch here would be mispredicted.
+      fetch(&references_.bars[first], sizeof(float[kGroupSize]));
+      fetch(&references_.slopes[first], sizeof(float[kGroupSize]));
+      end->strip = &strip;
+      end += any != 0;
     }
-    return end;
-  }
-
-  // Adds the fits that pass with a query of one group to the nodes that the group has to see.
-  MSTKNN_NOINLINE void try_group(const Fit* fits, int group) {
-    constexpr int kPerFit = kGroupSize / kShortLanes;
-    uint16_t places[kFitChunk + 8];
-    uint16_t* end = list_places(group, places);
-    if ((end - places) % 2) end[0] = end[-1];  // It does no harm to see a node twice.
-    Shorts tangents[kPerFit];
-    std::memcpy(tangents, queries_.tangents + group * kGroupSize, sizeof tangents);
-    int32_t* nodes = nodes_[group] + counts_[group];
-    for (const uint16_t* place = places; place < end; place += 2) {
-      Shorts margins[kGroupRegisters];
-      MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-        const Fit& fit = fits[place[k / kPerFit]];
-        const int lane = group * kGroupSize + k % kPerFit * kShortLanes;
-        const Shorts sum = at(fit.first - kCellSize, lane) * kWeightUnit +
-                           at(fit.second_products, lane) * spread(fit.signed_weight);
-        margins[k] =
-            (sum < 0 ? -sum : sum) + tangents[k % kPerFit] * spread(fit.slope) - spread(fit.bar);
-      }
-      const uint32_t passed = ~failing(margins);
-      *nodes = fits[place[0]].node, nodes += (passed & 0xFFFF) != 0;
-      *nodes = fits[place[1]].node, nodes += passed > 0xFFFF;
+    for (const Passed& passed : std::span(all, end)) {
+      try_nodes(*passed.strip, passed.queries);
+      if (hit_count_ >= kMostHits) verify();
     }
-    counts_[group] = int(nodes - nodes_[group]);
   }
 
-  void take_all(int64_t first, int group) {
-    const int64_t end = std::min(first + kFitChunk, references_.packed.block.size);
-    for (int64_t node = first; node < end; ++node) nodes_[group][counts_[group]++] = int32_t(node);
-  }
-
-  // The test of filter.h, but by the queries' search radii alone.
-  MSTKNN_NOINLINE void verify(int group) {
-    const int count = std::exchange(counts_[group], 0), lane = group * kGroupSize;
-    const int32_t* nodes = nodes_[group];
-    const PackedBlock& seen = references_.packed;
-    const auto half_square = [&](uint32_t node) {
-      return &seen.cell(node / kCellSize).half_square[node % kCellSize];
-    };
-    for (int i = 0, fetched = 0; i < count; i += kRows) {
-      for (; fetched < std::min(i + kAhead, count); ++fetched) {
-        const Row row = seen.row(nodes[fetched]);
-        fetch(row.code, length_.dims());
-        __builtin_prefetch(row.biases), __builtin_prefetch(half_square(nodes[fetched]));
+  // A strip's numbers, each in the lane of its factor in the band.
+  static MSTKNN_INLINE void spread(const Strip& strip, const float* numbers,
+                                   Floats (&lanes)[kGroupRegisters]) {
+    numbers += strip.first;
+    float padded[kGroupSize];
+    if (strip.present != UINT32_MAX) {
+      std::fill_n(padded, kGroupSize, 0.0f);
+      for (uint32_t bits = strip.present; bits; bits &= bits - 1) {
+        padded[std::countr_zero(bits)] = *numbers++;
       }
-      Row rows[kRows];
-      MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) rows[r] =
-          seen.row(nodes[std::min(i + r, count - 1)]);
-      Ints margins[kRows][kGroupRegisters];
-      length_.multiply<kGroupSize>(rows, length_.panel(queries_.cell, group), margins);
-      uint32_t masks[kRows];
-      MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Ints square = splat(*half_square(nodes[std::min(i + r, count - 1)]));
+      numbers = padded;
+    }
+    MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
+      lanes[k] = load<Floats>(numbers + k * kLanes);
+    }
+  }
+
+  MSTKNN_NOINLINE void try_nodes(const Strip strip, const uint64_t (&passed)[kWords]) {
+    Floats bars[kGroupRegisters], slopes[kGroupRegisters];
+    spread(strip, references_.bars.data(), bars);
+    spread(strip, references_.slopes.data(), slopes);
+    const float* own = products(strip.factor);
+    Hit *const first = hits_ + hit_count_, *hit = first;
+    const float* tangents = queries_.tangents;
+    uint32_t wanted = 0;
+    for (int word = 0; word < kWords; ++word) {
+      for (uint64_t bits = passed[word]; bits; bits &= bits - 1) {
+        const int64_t lane = word * 64 + std::countr_zero(bits);
+        Ints lacking[kGroupRegisters];
         MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-          Ints& margin = margins[r][k];
-          margin = (queries_.absolute ? magnitude(margin) : margin) - square +
-                   load<Ints>(queries_.allowances + lane + k * kLanes);
+          const Ints reach = Ints(load<Floats>(band_[lane] + k * kLanes) - own[lane]) & INT32_MAX;
+          lacking[k] = Ints(bars[k] - slopes[k] * tangents[lane] - Floats(reach));
         }
-        masks[r] = not_negative(margins[r]);
+        const uint32_t nodes = Isa::negative(lacking) & strip.present;
+        *hit = {nodes, strip.first, int32_t(lane)};
+        hit += nodes != 0;
+        wanted |= nodes;
       }
-      for (int r = 0; r < std::min(kRows, count - i); ++r) {
-        for (; masks[r]; masks[r] &= masks[r] - 1)
-          add(lane + std::countr_zero(masks[r]), nodes[i + r]);
+    }
+    hit_count_ = int(hit - hits_);
+    if (strip.present != UINT32_MAX) {
+      for (Hit& found : std::span(first, hit)) found.nodes = among(strip.present, found.nodes);
+      wanted = among(strip.present, wanted);
+    }
+    for (; wanted; wanted &= wanted - 1) {
+      __builtin_prefetch(&references_.fitted[strip.first + std::countr_zero(wanted)]);
+      wanted_[wanted_count_++] = strip.first + std::countr_zero(wanted);
+    }
+  }
+
+  // Some of the bits of `all`, each at its place among those.
+  static MSTKNN_INLINE uint32_t among(uint32_t all, uint32_t bits) {
+    uint32_t places = 0;
+    for (; bits; bits &= bits - 1) places |= 1u << std::popcount(all & ~bits & (bits - 1));
+    return places;
+  }
+
+  MSTKNN_INLINE const int8_t* code_of(RowIndex::Node node) const {
+    return references_.block.codes + int64_t(node.place) * length_.dims();
+  }
+
+  // The test of filter.h, but pair by pair, and by the queries' search radii alone.
+  MSTKNN_NOINLINE void verify() {
+    int count = 0;
+    for (const Hit& hit : std::span(hits_, std::exchange(hit_count_, 0))) {
+      const int end = count + std::popcount(hit.nodes);
+      uint32_t bits = hit.nodes;
+      do {  // in fours, as append_bits does
+        MSTKNN_UNROLL for (int i = 0; i < kSpareNodes; ++i, ++count, bits &= bits - 1) {
+          pair_fits_[count] = hit.first + std::countr_zero(bits | 1u << 31);
+          pair_lanes_[count] = hit.lane;
+        }
+      } while (bits);
+      count = end;
+    }
+    if (count == 0) return;
+    std::fill_n(pair_fits_ + count, kLanes, pair_fits_[0]);
+    std::fill_n(pair_lanes_ + count, kLanes, 0);
+
+    const RowIndex::Node* fitted = references_.fitted.data();
+    for (int first = 0, fetched = 0; first < count; first += kLanes) {
+      const int32_t soon = pair_fits_[std::min(first + kAhead, count - 1)] + kGroupSize;
+      const int most = std::min(fetched + (first == 0 ? kAhead : kLanes), wanted_count_);
+      for (; fetched < most && wanted_[fetched] < soon; ++fetched) {
+        fetch(code_of(fitted[wanted_[fetched]]), length_.dims());
+      }
+      Ints sums[kLanes];
+      int32_t biases[kLanes], room[kLanes];
+      MSTKNN_UNROLL for (int i = 0; i < kLanes; i += kPairsAtOnce) {
+        const int32_t* lanes = pair_lanes_ + first + i;
+        const int8_t* codes[kPairsAtOnce];
+        MSTKNN_UNROLL for (int k = 0; k < kPairsAtOnce; ++k) {
+          const RowIndex::Node node = fitted[pair_fits_[first + i + k]];
+          codes[k] = code_of(node);
+          biases[i + k] = biases_[lanes[k]];
+          room[i + k] = queries_.allowances[lanes[k]] - node.half_square;
+        }
+        multiply(lanes, codes, sums + i);
+      }
+      const Ints dots = sum_each(sums) + load<Ints>(biases);
+      Ints margins[kGroupRegisters] = {(queries_.absolute ? magnitude(dots) : dots) +
+                                       load<Ints>(room)};
+      const uint32_t real = (1u << std::min(kLanes, count - first)) - 1;
+      for (uint32_t bits = not_negative(margins) & real; bits; bits &= bits - 1) {
+        const int pair = first + std::countr_zero(bits);
+        queries_.add(pair_lanes_[pair], fitted[pair_fits_[pair]].place);
+      }
+    }
+    wanted_count_ = 0;
+  }
+
+  static MSTKNN_INLINE void fetch(const void* first, int bytes) {
+    const auto* begin = static_cast<const char*>(first);
+    for (int byte = 0; byte < bytes; byte += 64) __builtin_prefetch(begin + byte);
+    __builtin_prefetch(begin + bytes - 1);
+  }
+
+  // For each pair, lanes whose sum, with the query's bias, is the product of the two codes.
+  MSTKNN_INLINE void multiply(const int32_t* lanes, const int8_t* const (&codes)[kPairsAtOnce],
+                              Ints* sums) const {
+    const int64_t last = length_.dims() - int64_t(sizeof(Ints));
+    if (last < 0) {
+      for (int k = 0; k < kPairsAtOnce; ++k) {
+        const int8_t* query = queries_.packed.row(lanes[k]).code;
+        sums[k] = Ints{long_code_dot(query, codes[k], length_.dims()) - biases_[lanes[k]]};
+      }
+      return;
+    }
+    const Ints offset = splat(references_.kernel.bias ? int32_t(0x80808080) : 0);
+    const Stored* queries[kPairsAtOnce];
+    MSTKNN_UNROLL for (int k = 0; k < kPairsAtOnce; ++k) {
+      queries[k] = &codes_[lanes[k] * registers_];
+      sums[k] = Ints{};
+    }
+    for (int64_t i = 0; i < registers_; ++i) {
+      const int64_t byte = std::min<int64_t>(i * sizeof(Ints), last);
+      MSTKNN_UNROLL for (int k = 0; k < kPairsAtOnce; ++k) {
+        sums[k] = add_products<Isa>(sums[k], load<Ints>(codes[k] + byte) ^ offset,
+                                    load<Ints>(queries[k] + i));
       }
     }
   }
 
-  static MSTKNN_INLINE void fetch(const void* first, int64_t bytes) {
-    const auto* end = static_cast<const char*>(first) + bytes;
-    for (const auto* at = static_cast<const char*>(first); at < end; at += 64)
-      __builtin_prefetch(at);
-    __builtin_prefetch(end - 1);
-  }
-
-  // A node that shares a row with the query was offered with that row.
-  MSTKNN_NOINLINE void add(int lane, int32_t node) {
-    const int64_t query = queries_.cell.first + lane;
-    const int32_t id = queries_.packed.block.ids[query];
-    if (id == references_.packed.block.ids[node]) return;
-    if (!queries_.sees_all && references_.share_row(id, node)) return;
-    waiting_queries_[waiting_count_] = int32_t(query);
-    waiting_nodes_[waiting_count_++] = node;
-    if (waiting_count_ == kWaiting) rescore();
-  }
-
-  MSTKNN_NOINLINE void rescore() {
-    const Block &ours = queries_.packed.block, &theirs = references_.packed.block;
-    const int samples = ours.shape.samples;
-    const int count = std::exchange(waiting_count_, 0);
-    references_.write_vectors(ours, Ids(waiting_queries_, count), vectors_[0].data());
-    references_.write_vectors(theirs, Ids(waiting_nodes_, count), vectors_[1].data());
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t query = waiting_queries_[i], node = waiting_nodes_[i];
-      const auto dot =
-          double(vector_dot<Isa>(&vectors_[0][i * samples], &vectors_[1][i * samples], samples));
-      const float gap = distance(dot, ours.squares[query], theirs.squares[node], queries_.absolute);
-      if (offer(queries_.lists.of(query), queries_.lists.q, make_entry(gap, theirs.ids[node]))) {
-        queries_.update_allowance(int(query - queries_.cell.first));
-      }
+  // Narrow sums are widened at once, since these lanes do not follow the slices.
+  template <class Set>
+  static MSTKNN_INLINE Ints add_products(Ints sum, Ints left, Ints right) {
+    if constexpr (std::is_same_v<typename Set::Sum, Ints>) {
+      return Set::multiply_add(sum, left, right);
+    } else {
+      return sum + Set::widen(Set::multiply_add(typename Set::Sum{}, left, right));
     }
   }
 
   Queries& queries_;
   const RowIndex& references_;
   const Length<0> length_;
-  ScanTable* const tables_;
-  int16_t run_tangents_[2 * kRuns];
-  uint32_t failed_runs_[kFitChunk / kWordFits];  // a bit for each fit of a chunk, and each run
-  int32_t nodes_[kCellGroups][kFitChunk + kFitChunk / 8 + 1];
-  int counts_[kCellGroups] = {}, waiting_count_ = 0;
-  int32_t waiting_queries_[kWaiting], waiting_nodes_[kWaiting];
-  std::vector<int32_t> vectors_[2];  // of the waiting queries and nodes
+  const int size_, registers_;
+  const std::unique_ptr<Stored[]> products_;  // (factors, queries) floats, of one operator
+  const std::unique_ptr<Stored[]> codes_;     // (queries, registers)
+  int32_t biases_[kCellSize];
+  alignas(64) float band_[kCellSize][kGroupSize] = {};
+  alignas(64) float up_[kCellSize], down_[kCellSize];
+  Hit hits_[kMostHits + kCellSize];
+  int32_t wanted_[kMostPairs];  // the fits of the hits, once each, whose codes are fetched ahead
+  int hit_count_ = 0, wanted_count_ = 0;
+  int32_t pair_fits_[kMostPairs], pair_lanes_[kMostPairs];
 };
 
-void scan(Queries& queries, ScanTable* tables, const Workers& workers) {
-  Scanner(queries, tables).run(workers);
+void scan(Queries& queries, const Workers& workers) {
+  std::make_unique<Scanner>(queries)->run(workers);
 }

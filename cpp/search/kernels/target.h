@@ -13,13 +13,13 @@
 //   long_dot(left, right, samples)   optionally, a faster exact_dot
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <memory>
 #include <mutex>
+#include <numeric>
 #include <span>
 #include <utility>
 #include <vector>
@@ -27,22 +27,6 @@
 #include "search/kernel.h"
 #include "search/rows/queries.h"
 #include "search/tiles.h"
-
-namespace mstknn {
-
-// For each byte, the places of its set bits, times kStep.
-template <int kStep>
-inline constexpr auto kSetBits = [] {
-  std::array<std::array<uint16_t, 8>, 256> places{};
-  for (int byte = 0; byte < 256; ++byte) {
-    for (int bit = 0, count = 0; bit < 8; ++bit) {
-      if (byte >> bit & 1) places[byte][count++] = uint16_t(kStep * bit);
-    }
-  }
-  return places;
-}();
-
-}  // namespace mstknn
 
 #if defined(MSTKNN_EMULATED_TARGET)  // tests supply the intrinsics in software
 #define MSTKNN_BEGIN_TARGET(features)

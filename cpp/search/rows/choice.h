@@ -7,8 +7,9 @@
 
 namespace mstknn {
 
-// The lists may gain entries.
+// `packed` is the second block, or null if that has no vectors. The lists may gain entries.
 bool is_faster_by_rows(const RowIndex& first, Lists first_lists, const RowIndex& second,
-                       Lists second_lists, bool absolute, Workers& workers);
+                       Lists second_lists, const PackedBlock* packed, bool absolute,
+                       Workers& workers);
 
 }  // namespace mstknn

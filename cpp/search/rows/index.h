@@ -1,94 +1,76 @@
 #pragma once
 
-// What the search by rows knows of a block: which nodes have each row, and how well two vectors,
-// one for each of its rows, explain each node. search.h has the bound.
+// What the search by rows knows of a block: which nodes have each row, and how well the rows'
+// factors explain each node. search.h has the bound.
 
 #include <cstdint>
 #include <vector>
 
-#include "common/workers.h"
-#include "features/encode.h"
-#include "search/cells.h"
+#include "search/rows/factors.h"
 
 namespace mstknn {
 
-// Fixed-point units, chosen so that the scan's sums fit 16 bits. A query's scaled products are at
-// most kProductUnit / kLeastCosine, so their weighted sum is within 20,544. With t up to 45 degrees
-// and tan w up to 2.3, slope * tangent - bar lies within 8,192.
-constexpr int kWeightUnit = 32, kProductUnit = 128, kTangentUnit = 64;
-constexpr double kLeastCosine = 0.4;  // of a query's angle w; beyond it, the query sees every node
+// A strip's bound holds for queries up to this tangent. Wider ones try all its nodes' own bounds.
+constexpr float kWidestTangent = 1.75f;
 
-// A cell of queries' scaled products with one factor.
-struct alignas(64) ScanTable {
-  static constexpr int kExtremes = 32;
-
-  int16_t products[kCellSize];
-  int16_t extremes[kExtremes];  // for each run of queries, the greatest and minus the least
-  int16_t swapped[kExtremes];   // the same two the other way round
+// The nodes that pair one factor with those of one band.
+struct Strip {
+  int32_t factor;
+  uint32_t present;  // a bit for each factor of the band whose pair is in the block
+  int32_t first;     // where its nodes begin among the fits
+  float bar, slope;  // a line that lies below those of all its nodes, less their columns' shares
 };
 
-using Doubled = int32_t;  // an int16 twice, which takes less time to spread over a register
-
-// A node lies at an angle t from p = kWeightUnit * (one factor) + signed_weight * (another). The
-// factors are given by where their parts lie among all tables, counted in int16.
-struct Fit {
-  int32_t node;
-  uint32_t first, second;  // their extremes; the second's are swapped if its weight is negative
-  uint32_t second_products;
-  Doubled weight, signed_weight;
-  Doubled slope;  // |p| sin t, scaled and rounded up
-  Doubled bar;    // |p| cos t, scaled, less all rounding; 0 for a node that every query must see
+// The strips that pair one band with another.
+struct Patch {
+  int32_t band;  // of the columns
+  Range strips;
+  // The part of the bars that each column has in all strips, or infinity if it has no node. Taking
+  // that off both sides of a strip's bound leaves a third as many strips to try.
+  float shares[kGroupSize];
 };
-
-constexpr int kFitChunk = 1024;  // Fits that nothing passes fill them up to a multiple of this.
 
 class RowIndex {
  public:
-  // The block, and the rows of the nodes, must outlive this.
-  RowIndex(const PackedBlock& packed, const Nodes& nodes, Metric metric, Workers& workers);
+  // The block's arrays, and the rows of the nodes, must outlive this.
+  RowIndex(const Block& block, const Kernel& kernel, const Nodes& nodes, Metric metric,
+           Workers& workers);
 
-  const PackedBlock& packed;
+  const Block block;
+  const Kernel& kernel;
   const Nodes nodes;
   const Metric metric;
   const Numbering numbering;
-  const int64_t factor_count;  // one for each operator and base row, by operator
-  std::vector<Fit> fits;       // of all nodes, in the order that keeps a scan in cache
-  double longest_factor = 1;
+  const RowMembers members;
+  const float largest_residual;
+  std::vector<Factors> factors;  // for each operator
+  const int64_t bands;           // of each operator
 
-  // The places of the nodes that have a row: the row itself, and its pairs.
-  Ids nodes_with(int64_t row) const {
-    return Ids(members_).subspan(starts_[row], starts_[row + 1] - starts_[row]);
-  }
+  // The fits of all nodes, strip by strip. A node lies at an angle t from its fit p.
+  struct Node {
+    int32_t place, half_square;  // of its code, rounded down
+  };
+  std::vector<Node> fitted;
+  std::vector<float> bars, slopes;  // |p| cos t, less all rounding, and |p| sin t
 
-  Recipe recipe(int64_t node) const { return numbering.recipe(packed.block.ids[node]); }
+  std::vector<Strip> strips;
+  std::vector<std::vector<Patch>> patches;  // for each operator, by band
 
-  // Whether two different nodes, one by its id and one by its place here, have a row in common.
-  bool share_row(int32_t id, int64_t node) const {
-    const Recipe a = numbering.recipe(id), b = recipe(node);
+  // Whether two nodes, one by its id and one by its place here, have a row in common.
+  bool share_row(int32_t id, int64_t place) const {
+    const Recipe a = numbering.recipe(id), b = numbering.recipe(block.ids[place]);
     return a.left == b.left || a.left == b.right || a.right == b.left || a.right == b.right;
   }
 
   // Writes the vectors of some nodes of any block, which are made anew if it keeps none.
-  void write_vectors(const Block& block, Ids places, int32_t* vectors) const;
-
-  Row factor(int64_t index) const {
-    return {&factors_[index * packed.block.shape.dims], &biases_[index * packed.slices]};
-  }
+  void write_vectors(const Block& source, Ids places, int32_t* vectors) const;
 
  private:
-  struct Plane;
+  struct Slot;
 
-  Plane plane_of(int32_t node) const;
-  void list_members(Workers& workers);
-  void start_factors(Workers& workers);
-  void improve_factors(Workers& workers);
-  void measure_factors();
-  Fit fit(int32_t node) const;
-
-  std::vector<int64_t> starts_;
-  std::vector<int32_t> members_;
-  std::vector<int8_t> factors_;
-  std::vector<int32_t> squares_, biases_;
+  std::vector<Slot> sorted_slots(Workers& workers) const;
+  void fit(const Slot& slot, int32_t index);
+  void bound(Patch& patch, const Slot* slots);
 };
 
 // The widest angle between a node and its code.

@@ -6,16 +6,15 @@
 // First, the nodes that share a row are searched among themselves, as in block_pair.h. They hold
 // most neighbours, so every list then ends at about its final angle w.
 //
-// Each row has a *factor*, a code fitted so that a node lies at a small angle t from a weighted sum
-// p of its two rows' factors. By the triangle inequality on the sphere, a node can enter the list
-// of a query v only if
+// Each row has a *factor*, a vector fitted so that a node lies at a small angle t from the sum or
+// the difference p of its two rows' factors. By the triangle inequality on the sphere, a node can
+// enter the list of a query v only if
 //
 //     |v.p| >= |v| |p| cos(w + t),
 //
-// and v.p takes two multiplications once v's products with all the factors are known. Any factors
-// would be correct; poor ones only let more through. Both angles are widened by that between a node
-// and its code, and each rounding to 16 bits is in a pair's favour. What passes goes on to the
-// product of codes, and then to the true distance.
+// and v.p takes one addition once v's products with all the factors are known. Any factors would be
+// correct; poor ones only let more through. Both angles are widened by that between a node and its
+// code. What passes goes on to the product of codes, and then to the true distance.
 
 #include "search/block_pair.h"
 #include "search/excerpt.h"
@@ -34,11 +33,11 @@ int64_t search_by_rows_bytes(const Numbering& numbering, const CodeShape& shape,
 // Some nodes of an indexed block, with their vectors.
 Excerpt excerpt_of(const RowIndex& index, SharedLists& lists, Ids places);
 
-// The steps of its stages: the nodes of one row, and one cell of queries. With `sees_all` those
-// meet every node, and otherwise those that the bound lets through, unless they are isolated.
+// The steps of its stages: the nodes of one row, and one cell of queries, with or without
+// those that are isolated (queries.h).
 void search_row(int64_t row, const RowIndex& first, SharedLists& first_lists,
                 const RowIndex& second, SharedLists& second_lists, bool absolute);
-void scan_cell(const PackedBlock& queries, int64_t cell, Lists lists, const RowIndex& references,
-               bool absolute, bool sees_all, const Workers& workers);
+void scan_cell(const Block& queries, int64_t cell, Lists lists, const RowIndex& references,
+               bool absolute, bool skips_isolated, const Workers& workers);
 
 }  // namespace mstknn

@@ -24,8 +24,8 @@ THREAD_BYTES = 512 << 10
 # A block's nodes, their codes' dimensions, and the product of those. With less, slabs take under a
 # second, or prune too well to be beaten.
 ROW_SEARCH_FROM = (20_000, 20, 4_000_000)
-# Samples. With 278, making ranks again cost more time than holding them; with 614, less.
-WIDE_FROM = 400
+# Samples. With 128, sorting nodes in space and holding their ranks costs more than it saves.
+WIDE_FROM = 120
 
 
 @dataclass(frozen=True)

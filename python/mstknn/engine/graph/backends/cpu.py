@@ -19,7 +19,7 @@ from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, P
 from mstknn.engine.nodes.scoring import Findings, Request, Sweep
 from mstknn.engine.nodes.source import Numbering
 
-BY_ROWS = -3  # See Position.
+BY_ROWS = -4  # See Position.
 
 
 def chosen_kernel() -> str:
@@ -31,37 +31,44 @@ def chosen_kernel() -> str:
     return kernel
 
 
-def _prefers_rows(*trial: Any) -> bool:
-    """Whichever search is faster in a trial, unless MSTKNN_SEARCH names one."""
-    if not (named := os.environ.get("MSTKNN_SEARCH")):
-        return _core.is_faster_by_rows(*trial)
-    return one_of("MSTKNN_SEARCH", named, ("rows", "slabs")) == "rows"
-
-
 @dataclass(frozen=True)
 class Loaded:
+    """A block, and its form for each search, which is made when that search first needs it."""
+
     block: Block
     hints: Hints
     backend: "CpuBackend"
-    packed: _core.PackedBlock
+
+    @property
+    def has_vectors(self) -> bool:
+        return len(self.block.vectors) == len(self.block.ids)
 
     @cached_property
     def index(self) -> _core.RowIndex:
         assert self.hints.pairs is not None
-        return _core.RowIndex(self.packed, *self.hints.pairs, self.backend.threads)
+        backend = self.backend
+        return _core.RowIndex(self.block, *self.hints.pairs, backend.kernel, backend.threads)
 
     @cached_property
-    def for_slabs(self) -> _core.PackedBlock:
-        """The packed block with its vectors, which are made if it came without."""
+    def packed(self) -> _core.PackedBlock:
+        """For slabs. The vectors are made if the block came without."""
         block = self.block
-        if len(block.vectors) == len(block.ids) or self.hints.pairs is None:
-            return self.packed
-        numbering, rows, metric = self.hints.pairs
-        vectors = np.empty((len(block.ids), block.vectors.shape[1]), np.int32)
-        for span in chunks(len(vectors), 8 * vectors.shape[1]):
-            encoded = replace(Encoded.empty(*vectors[span].shape), vectors=vectors[span])
-            self.backend.encode(numbering, rows, block.ids[span], metric, encoded)
-        return self.backend.load(replace(block, vectors=vectors)).packed
+        if self.hints.pairs and not self.has_vectors:
+            numbering, rows, metric = self.hints.pairs
+            vectors = np.empty((len(block.ids), block.vectors.shape[1]), np.int32)
+            for span in chunks(len(vectors), 8 * vectors.shape[1]):
+                encoded = replace(Encoded.empty(*vectors[span].shape), vectors=vectors[span])
+                self.backend.encode(numbering, rows, block.ids[span], metric, encoded)
+            block = replace(block, vectors=vectors)
+        return _core.PackedBlock(block, self.backend.kernel, self.backend.threads)
+
+
+def _prefers_rows(second: Loaded, *pair: Any) -> bool:
+    """Whichever search is faster in a trial, unless MSTKNN_SEARCH names one."""
+    if named := os.environ.get("MSTKNN_SEARCH"):
+        return one_of("MSTKNN_SEARCH", named, ("rows", "slabs")) == "rows"
+    packed = second.packed if second.has_vectors else None
+    return _core.is_faster_by_rows(*pair, packed, second.backend.threads)
 
 
 @dataclass(frozen=True)
@@ -88,7 +95,7 @@ class CpuBackend:
         _core.encode(numbering, rows, ids, metric, out, self.threads)
 
     def load(self, block: Block, hints: Hints = NO_HINTS) -> Loaded:
-        return Loaded(block, hints, self, _core.PackedBlock(block, self.kernel, self.threads))
+        return Loaded(block, hints, self)
 
     def empty_lists(self, loaded: Loaded, shape: tuple[int, int]) -> np.ndarray:
         entries = np.empty(shape, np.uint64)
@@ -111,14 +118,14 @@ class CpuBackend:
         threads, hints = self.threads, first.hints
         if hints.pairs and start.schedule <= 0:
             by_rows = first.index, first_entries, second.index, second_entries, absolute
-            if start.schedule == BY_ROWS or _prefers_rows(*by_rows, threads):
+            if start.schedule == BY_ROWS or _prefers_rows(second, *by_rows):
                 start = start if start.schedule == BY_ROWS else START
                 progress = start.of_rest(update)
                 return Position(
                     _core.search_by_rows(*by_rows, start.share, seconds, threads, progress), BY_ROWS
                 )
         start = start if start.schedule > 0 else Position(0, threads)
-        pair = first.for_slabs, first_entries, second.for_slabs, second_entries, absolute
+        pair = first.packed, first_entries, second.packed, second_entries, absolute
         part = start.share, seconds, start.schedule
         share = _core.search_pair(*pair, *part, hints.spare_bytes, threads, start.of_rest(update))
         return Position(share, start.schedule)
