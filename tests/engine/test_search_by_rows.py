@@ -101,13 +101,21 @@ def test_it_pauses_after_any_step_and_goes_on(tmp_path, monkeypatch, calls):
 @pytest.mark.parametrize("samples", [49, 200, 2049])
 def test_a_block_without_vectors(search, samples, monkeypatch):
     monkeypatch.setenv("MSTKNN_SEARCH", search)
-    packed, sizes = _core.PackedBlock, []
+    index, sizes = _core.RowIndex, []
     monkeypatch.setattr(
-        _core, "PackedBlock", lambda b, *a: sizes.append(len(b.vectors)) or packed(b, *a)
+        _core, "RowIndex", lambda b, *a: sizes.append(len(b.vectors)) or index(b, *a)
     )
     base = np.random.default_rng(0).lognormal(0, 0.3, (24, samples)).round(2)
     check(base, ["ratio", "sum"], markers=1)
     assert sizes[0] == 0
+
+
+@pytest.mark.parametrize("metric", ["spearman", "pearson"])
+def test_rows_of_very_different_sizes(metric):
+    rng = np.random.default_rng(0)
+    base = rng.normal(size=(20, 70)).repeat(4, axis=0) + 0.4 * rng.normal(size=(80, 70))
+    sizes = 10.0 ** rng.choice([-200, -12, -3, -1, 0, 0, 0, 0.5, 4, 200], size=(80, 1))
+    check(base * sizes, ["sum", "difference"], metric)
 
 
 def test_a_trial_changes_no_list(monkeypatch, shrink):

@@ -34,13 +34,15 @@ class Scanner {
         try_strips(std::span(references_.strips).subspan(patch.strips.begin, patch.strips.size()));
       }
     }
-    verify();
+    verify_pairs();
+    verify_crowds();
     queries_.flush();
   }
 
  private:
   static constexpr int kRows = Isa::kRows, kWords = kCellSize / 64;
-  static constexpr int kMostHits = 256, kPairsAtOnce = 4, kAhead = 64;
+  static constexpr int kMostHits = 256, kMostCrowds = 64, kPairsAtOnce = 4, kAhead = 64;
+  static constexpr int kPairsPerGroup = 4;  // take as long as a node's products with a whole group
   static constexpr int kMostPairs = (kMostHits + kCellSize) * kGroupSize + kMaxLanes;
 
   struct alignas(sizeof(Ints)) Stored {
@@ -51,6 +53,12 @@ class Scanner {
   struct Hit {
     uint32_t nodes;  // a bit for each, counted from the fit `first`
     int32_t first, lane;
+  };
+
+  // The same for several queries of one group, which is then multiplied whole.
+  struct Crowd {
+    uint32_t nodes, lanes;
+    int32_t first, group;
   };
 
   MSTKNN_INLINE float* products(int64_t factor) const {
@@ -164,7 +172,10 @@ class Scanner {
     }
     for (const Passed& passed : std::span(all, end)) {
       try_nodes(*passed.strip, passed.queries);
-      if (hit_count_ >= kMostHits) verify();
+      if (hit_count_ >= kMostHits || crowd_count_ >= kMostCrowds) {
+verify_pairs();
+verify_crowds();
+}
     }
   }
 
@@ -207,14 +218,89 @@ class Scanner {
         wanted |= nodes;
       }
     }
-    hit_count_ = int(hit - hits_);
     if (strip.present != UINT32_MAX) {
       for (Hit& found : std::span(first, hit)) found.nodes = among(strip.present, found.nodes);
       wanted = among(strip.present, wanted);
     }
+    if (hit - first >= kGroupSize / 2) hit = find_crowds(first, hit, wanted);
+    hit_count_ = int(hit - hits_);
     for (; wanted; wanted &= wanted - 1) {
       __builtin_prefetch(&references_.fitted[strip.first + std::countr_zero(wanted)]);
       wanted_[wanted_count_++] = strip.first + std::countr_zero(wanted);
+    }
+  }
+
+  // Where many queries of a group want the same nodes, their hits become a crowd. Returns
+  // the end of the hits that are left, and narrows `wanted` to their nodes.
+  MSTKNN_NOINLINE Hit* find_crowds(Hit* hit, Hit* end, uint32_t& wanted) {
+    Hit* left = hit;
+    wanted = 0;
+    while (hit < end) {
+      Hit* const begin = hit;
+      const int group = hit->lane / kGroupSize;
+      uint32_t nodes = 0, lanes = 0;
+      int pairs = 0;
+      for (; hit < end && hit->lane / kGroupSize == group; ++hit) {
+        nodes |= hit->nodes;
+        lanes |= 1u << hit->lane % kGroupSize;
+        pairs += std::popcount(hit->nodes);
+      }
+      if (pairs >= kPairsPerGroup * (std::popcount(nodes) + kRows / 2)) {
+        crowds_[crowd_count_++] = {nodes, lanes, begin->first, group};
+        fetch(&references_.fitted[begin->first], sizeof(RowIndex::Node[kGroupSize]));
+      } else {
+        for (const Hit& kept : std::span(begin, hit)) *left++ = kept;
+        wanted |= nodes;
+      }
+    }
+    return left;
+  }
+
+  MSTKNN_NOINLINE void verify_crowds() {
+    constexpr int kCrowdsAhead = 2;
+    const int count = std::exchange(crowd_count_, 0);
+    for (int i = -kCrowdsAhead; i < count; ++i) {
+      const Crowd later = i + kCrowdsAhead < count ? crowds_[i + kCrowdsAhead] : Crowd{};
+      for (uint32_t bits = later.nodes; bits; bits &= bits - 1) {
+        const int64_t fit = later.first + std::countr_zero(bits);
+        fetch(code_of(references_.fitted[fit]), length_.dims());
+        __builtin_prefetch(&references_.biases[fit * length_.slices()]);
+      }
+      if (i >= 0) verify_crowd(crowds_[i]);
+    }
+  }
+
+  // The test of filter.h, but by the queries' search radii alone.
+  MSTKNN_INLINE void verify_crowd(Crowd crowd) {
+    auto [nodes, lanes, first, group] = crowd;
+    int32_t fits[kGroupSize + kRows];
+    int count = 0;
+    for (; nodes; nodes &= nodes - 1) fits[count++] = first + std::countr_zero(nodes);
+    std::fill_n(fits + count, kRows, fits[0]);
+    const RowIndex::Node* fitted = references_.fitted.data();
+    const int32_t* allowances = queries_.allowances + group * kGroupSize;
+    for (int i = 0; i < count; i += kRows) {
+      Row rows[kRows];
+      MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
+        const int64_t fit = fits[i + r];
+        rows[r] = {code_of(fitted[fit]), &references_.biases[fit * length_.slices()]};
+      }
+      Ints margins[kRows][kGroupRegisters];
+      length_.multiply<kGroupSize>(rows, length_.panel(queries_.packed.cell(0), group), margins);
+      uint32_t masks[kRows];
+      MSTKNN_UNROLL for (int r = 0; r < kRows; ++r) {
+        MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
+          Ints& margin = margins[r][k];
+          margin = (queries_.absolute ? magnitude(margin) : margin) -
+                   fitted[fits[i + r]].half_square + load<Ints>(allowances + k * kLanes);
+        }
+        masks[r] = not_negative(margins[r]) & lanes;
+      }
+      for (int r = 0; r < std::min(kRows, count - i); ++r) {
+        for (; masks[r]; masks[r] &= masks[r] - 1) {
+          queries_.add(group * kGroupSize + std::countr_zero(masks[r]), fitted[fits[i + r]].place);
+        }
+      }
     }
   }
 
@@ -229,8 +315,8 @@ class Scanner {
     return references_.block.codes + int64_t(node.place) * length_.dims();
   }
 
-  // The test of filter.h, but pair by pair, and by the queries' search radii alone.
-  MSTKNN_NOINLINE void verify() {
+  // The same test for the other hits, pair by pair.
+  MSTKNN_NOINLINE void verify_pairs() {
     int count = 0;
     for (const Hit& hit : std::span(hits_, std::exchange(hit_count_, 0))) {
       const int end = count + std::popcount(hit.nodes);
@@ -332,7 +418,8 @@ class Scanner {
   alignas(64) float up_[kCellSize], down_[kCellSize];
   Hit hits_[kMostHits + kCellSize];
   int32_t wanted_[kMostPairs];  // the fits of the hits, once each, whose codes are fetched ahead
-  int hit_count_ = 0, wanted_count_ = 0;
+  Crowd crowds_[kMostCrowds + kCellGroups];
+  int hit_count_ = 0, crowd_count_ = 0, wanted_count_ = 0;
   int32_t pair_fits_[kMostPairs], pair_lanes_[kMostPairs];
 };
 

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "features/vectoriser.h"
+#include "search/kernel.h"
 
 namespace mstknn {
 namespace {
@@ -44,6 +45,7 @@ RowIndex::RowIndex(const Block& source, const Kernel& chosen, const Nodes& all, 
       fitted(block.size),
       bars(block.size),
       slopes(block.size),
+      biases(block.size * divide_up(block.shape.dims, kSliceDims)),
       patches(numbering.op_count) {
   for (const Operator op : std::span(numbering.ops, numbering.op_count)) {
     factors.emplace_back(block, members, nodes, metric, op, kernel, workers);
@@ -111,6 +113,7 @@ void RowIndex::fit(const Slot& slot, int32_t index) {
   const double angle = code_angle(block.residuals[slot.place], block.shape);
   const double rounding = kSlack * (of_op.length(slot.factor) + of_op.length(other)) + 1e-30;
   fitted[index] = {slot.place, square / 2};
+  kernel.write_biases(code, block.shape.dims, &biases[index * divide_up(block.shape.dims, kSliceDims)]);
   bars[index] = float(along * std::cos(angle) - across * std::sin(angle) - rounding);
   slopes[index] = float(across * std::cos(angle) + along * std::sin(angle));
 }

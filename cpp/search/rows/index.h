@@ -52,6 +52,7 @@ class RowIndex {
   };
   std::vector<Node> fitted;
   std::vector<float> bars, slopes;  // |p| cos t, less all rounding, and |p| sin t
+  std::vector<int32_t> biases;      // (fits, slices), as in Row
 
   std::vector<Strip> strips;
   std::vector<std::vector<Patch>> patches;  // for each operator, by band

@@ -36,6 +36,7 @@ Queries::Queries(const PackedBlock& cell, Lists lists, const RowIndex& seen, boo
   const CodeShape shape = packed.block.shape;
   std::fill_n(gains, kCellSize, 0.0f);
   std::fill_n(tangents, kCellSize, 0.0f);
+  std::fill_n(allowances, kCellSize, 0);
   for (int lane = 0; lane < packed.block.size; ++lane) {
     update_allowance(lane);
     if (skips_isolated && is_isolated(packed.block, lists, lane)) continue;

@@ -81,8 +81,9 @@ int64_t search_by_rows_bytes(const Numbering& numbering, const CodeShape& shape,
   const int64_t bands = divide_up(rows + 1, kGroupSize);
   const int64_t strips = std::min(nodes, factors * bands) * sizeof(Strip);
   const int64_t patches = std::min(nodes, numbering.op_count * bands * bands) * sizeof(Patch);
-  constexpr int64_t kEachNode = 40;  // its fit, its two memberships, and its slot or a closed list
-  return nodes * kEachNode + 2 * (strips + patches) + threads * each_thread +
+  // A node's fit, its two memberships, and its slot or a closed list take 40 bytes.
+  const int64_t each_node = 40 + divide_up(shape.dims, kSliceDims) * sizeof(int32_t);
+  return nodes * each_node + 2 * (strips + patches) + threads * each_thread +
          factors * 5 * shape.dims;
 }
 

@@ -20,6 +20,7 @@ from mstknn.io.expression.rows import slices
 SAMPLE_PER_REGION = 4096  # Region sizes then vary by about 2%.
 LEFT_OUT = -1
 _TILE_ROWS = 16  # So many rows against as many make one cell of the search.
+_FEW_DIRECTIONS, _MOST_IN_FEW = 16, 0.85  # Real cohorts have 0.55 to 0.75 of their variance there.
 _ANTISYMMETRIC = [OPERATORS.index("ratio"), OPERATORS.index("difference")]
 
 
@@ -104,8 +105,13 @@ class Orderer:
     ) -> tuple[Block, np.ndarray] | None:
         """As `block_of`, in the order of the rows and without vectors, which take most memory.
 
-        None if there may be duplicates to set aside, which takes their vectors.
+        None if the nodes lie in so few directions that slabs may be faster, or if there may be
+        duplicates to set aside. Both take the vectors.
         """
+        sample = self._encode(members[:: len(members) // 400 + 1].copy()).codes.astype(float)
+        variances = np.linalg.eigvalsh(sample @ sample.T)
+        if variances[-_FEW_DIRECTIONS:].sum() > _MOST_IN_FEW * variances.sum():
+            return None
         order, signs = self._order_by_rows(members)
         ids, samples = members[order], self.nodes.samples
         block = Block(
