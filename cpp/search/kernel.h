@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <string_view>
 #include <vector>
 
@@ -20,7 +21,7 @@ struct Kernel {
   // Offers every pair of nodes, one from each tile, to both lists. The tiles may be the same.
   void (*search_tiles)(Tile& first, Tile& second, bool absolute, const Workers& workers);
   // Offers each query every node that the bound of rows/search.h lets through.
-  void (*scan)(Queries& queries, const Workers& workers);
+  void (*scan)(std::deque<Queries>& cells, const Workers& workers);
 
   // A code's bias for each slice.
   void write_biases(const int8_t* code, int dims, int32_t* biases) const;

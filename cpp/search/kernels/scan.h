@@ -21,19 +21,19 @@ class Scanner {
     for (int lane = 0; lane < size_; ++lane) copy_code(lane);
   }
 
-  void run(const Workers& workers) {
-    for (int op = 0; op < std::ssize(references_.factors); ++op) {
-      const Factors& factors = references_.factors[op];
-      project(factors);
-      queries_.hide_own_rows(factors, products(0));
-      int32_t band = -1;
-      for (const Patch& patch : references_.patches[op]) {
-        workers.checkpoint();
-        if (patch.band != band) open_band(factors, band = patch.band);
-        find_reach(factors, patch);
-        try_strips(std::span(references_.strips).subspan(patch.strips.begin, patch.strips.size()));
-      }
-    }
+  void start(const Factors& factors) {
+    project(factors);
+    queries_.hide_own_rows(factors, products(0));
+    open_band_ = -1;
+  }
+
+  void scan(const Factors& factors, const Patch& patch) {
+    if (patch.band != open_band_) open_band(factors, open_band_ = patch.band);
+    find_reach(factors, patch);
+    try_strips(std::span(references_.strips).subspan(patch.strips.begin, patch.strips.size()));
+  }
+
+  void finish() {
     verify_pairs();
     verify_crowds();
     queries_.flush();
@@ -173,9 +173,9 @@ class Scanner {
     for (const Passed& passed : std::span(all, end)) {
       try_nodes(*passed.strip, passed.queries);
       if (hit_count_ >= kMostHits || crowd_count_ >= kMostCrowds) {
-verify_pairs();
-verify_crowds();
-}
+        verify_pairs();
+        verify_crowds();
+      }
     }
   }
 
@@ -419,10 +419,20 @@ verify_crowds();
   Hit hits_[kMostHits + kCellSize];
   int32_t wanted_[kMostPairs];  // the fits of the hits, once each, whose codes are fetched ahead
   Crowd crowds_[kMostCrowds + kCellGroups];
-  int hit_count_ = 0, crowd_count_ = 0, wanted_count_ = 0;
+  int open_band_ = -1, hit_count_ = 0, crowd_count_ = 0, wanted_count_ = 0;
   int32_t pair_fits_[kMostPairs], pair_lanes_[kMostPairs];
 };
 
-void scan(Queries& queries, const Workers& workers) {
-  std::make_unique<Scanner>(queries)->run(workers);
+// The cells take turns at each patch, whose fits and codes are then fetched from memory once.
+void scan(std::deque<Queries>& cells, const Workers& workers) {
+  std::deque<Scanner> scanners(cells.begin(), cells.end());
+  const RowIndex& references = cells[0].references;
+  for (size_t op = 0; op < references.factors.size(); ++op) {
+    for (Scanner& scanner : scanners) scanner.start(references.factors[op]);
+    for (const Patch& patch : references.patches[op]) {
+      workers.checkpoint();
+      for (Scanner& scanner : scanners) scanner.scan(references.factors[op], patch);
+    }
+  }
+  for (Scanner& scanner : scanners) scanner.finish();
 }

@@ -82,7 +82,7 @@ bool is_faster_by_rows(const RowIndex& first, Lists first_lists, const RowIndex&
     const double slab_work = packed ? slab_seconds(queries, *packed, absolute, workers)
                                     : sampled_slab_seconds(queries, second, theirs, absolute);
     const double scan_work = seconds_of(
-        [&] { scan_cell(queries.block(), 0, queries.lists(), second, absolute, false, workers); });
+        [&] { scan_batch(queries.block(), 0, queries.lists(), second, absolute, false, workers); });
     const double row_work = seconds_of([&] { search((2 * trial + 1) * rows / (2 * trials)); });
     const double share = double(places.size()) / double(first.block.size);
     by_slabs += slab_work / share / (itself ? 2 : 1);

@@ -113,7 +113,8 @@ void RowIndex::fit(const Slot& slot, int32_t index) {
   const double angle = code_angle(block.residuals[slot.place], block.shape);
   const double rounding = kSlack * (of_op.length(slot.factor) + of_op.length(other)) + 1e-30;
   fitted[index] = {slot.place, square / 2};
-  kernel.write_biases(code, block.shape.dims, &biases[index * divide_up(block.shape.dims, kSliceDims)]);
+  kernel.write_biases(code, block.shape.dims,
+                      &biases[index * divide_up(block.shape.dims, kSliceDims)]);
   bars[index] = float(along * std::cos(angle) - across * std::sin(angle) - rounding);
   slopes[index] = float(across * std::cos(angle) + along * std::sin(angle));
 }

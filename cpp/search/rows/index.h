@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "common/large_vector.h"
 #include "search/rows/factors.h"
 
 namespace mstknn {
@@ -50,9 +51,9 @@ class RowIndex {
   struct Node {
     int32_t place, half_square;  // of its code, rounded down
   };
-  std::vector<Node> fitted;
-  std::vector<float> bars, slopes;  // |p| cos t, less all rounding, and |p| sin t
-  std::vector<int32_t> biases;      // (fits, slices), as in Row
+  LargeVector<Node> fitted;
+  LargeVector<float> bars, slopes;  // |p| cos t, less all rounding, and |p| sin t
+  LargeVector<int32_t> biases;      // (fits, slices), as in Row
 
   std::vector<Strip> strips;
   std::vector<std::vector<Patch>> patches;  // for each operator, by band

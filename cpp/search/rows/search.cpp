@@ -18,10 +18,10 @@ void scan_isolated(const RowIndex& index, Range span, SharedLists& lists,
   for (int64_t node = span.begin; node < std::min(span.end, index.block.size); ++node) {
     if (is_isolated(index.block, lists.lists, node)) places.push_back(int32_t(node));
   }
-  for (size_t i = 0; i < places.size(); i += kCellSize) {
-    const size_t count = std::min<size_t>(kCellSize, places.size() - i);
+  for (size_t i = 0; i < places.size(); i += kBatchSize) {
+    const size_t count = std::min<size_t>(kBatchSize, places.size() - i);
     Excerpt queries = excerpt_of(index, lists, Ids(places).subspan(i, count));
-    scan_cell(queries.block(), 0, queries.lists(), references, absolute, false, workers);
+    scan_batch(queries.block(), 0, queries.lists(), references, absolute, false, workers);
     queries.merge_back();
   }
 }
@@ -56,28 +56,34 @@ void search_row(int64_t row, const RowIndex& first, SharedLists& first_lists,
   ours.merge_back();
 }
 
-void scan_cell(const Block& queries, int64_t cell, Lists lists, const RowIndex& references,
-               bool absolute, bool skips_isolated, const Workers& workers) {
-  const int64_t first = cell * kCellSize;
-  const Block part{std::min<int64_t>(kCellSize, queries.size - first),
-                   queries.shape,
-                   queries.ids + first,
-                   queries.vectors ? queries.vectors + first * queries.shape.samples : nullptr,
-                   queries.squares + first,
-                   queries.codes + first * queries.shape.dims,
-                   queries.residuals + first};
+void scan_batch(const Block& queries, int64_t batch, Lists lists, const RowIndex& references,
+                bool absolute, bool skips_isolated, const Workers& workers) {
   Workers alone(1);
-  const PackedBlock packed(part, references.kernel, alone);
-  Queries prepared(packed, {lists.of(first), lists.q}, references, absolute, skips_isolated);
-  if (std::ranges::max(prepared.scanning) != 0) references.kernel.scan(prepared, workers);
+  std::deque<PackedBlock> packed;
+  std::deque<Queries> cells;
+  const int64_t end = std::min((batch + 1) * kBatchSize, queries.size);
+  for (int64_t first = batch * kBatchSize; first < end; first += kCellSize) {
+    const Block cell{std::min<int64_t>(kCellSize, end - first),
+                     queries.shape,
+                     queries.ids + first,
+                     queries.vectors ? queries.vectors + first * queries.shape.samples : nullptr,
+                     queries.squares + first,
+                     queries.codes + first * queries.shape.dims,
+                     queries.residuals + first};
+    cells.emplace_back(packed.emplace_back(cell, references.kernel, alone),
+                       Lists{lists.of(first), lists.q}, references, absolute, skips_isolated);
+    if (std::ranges::max(cells.back().scanning) == 0) cells.pop_back();
+  }
+  if (!cells.empty()) references.kernel.scan(cells, workers);
 }
 
 int64_t search_by_rows_bytes(const Numbering& numbering, const CodeShape& shape, int32_t q,
                              int64_t nodes, int threads) {
   const int64_t rows = numbering.base_rows + numbering.markers;
   const int64_t factors = numbering.op_count * rows;  // and the nodes of a row
-  const int64_t each_thread =
-      std::max<int64_t>(factors * Excerpt::node_bytes(shape, q), rows * kCellSize * sizeof(float));
+  const int64_t copied = Excerpt::node_bytes(shape, q);
+  const int64_t each_query = copied + rows * sizeof(float) + 1024;  // the last for waiting pairs
+  const int64_t each_thread = std::max(factors * copied, kBatchSize * each_query);
   const int64_t bands = divide_up(rows + 1, kGroupSize);
   const int64_t strips = std::min(nodes, factors * bands) * sizeof(Strip);
   const int64_t patches = std::min(nodes, numbering.op_count * bands * bands) * sizeof(Patch);
@@ -99,24 +105,24 @@ double search_by_rows(const RowIndex& first, Lists first_lists, const RowIndex& 
   const int64_t side_count = &first == &second ? 1 : 2;
   const int64_t longer = std::max(first.block.size, second.block.size);
   const int64_t rows = first.numbering.base_rows;
-  const int64_t before_cells = rows + side_count * divide_up(longer, kIsolatedSpan);
-  const int64_t steps = before_cells + side_count * divide_up(longer, kCellSize);
+  const int64_t before_batches = rows + side_count * divide_up(longer, kIsolatedSpan);
+  const int64_t steps = before_batches + side_count * divide_up(longer, kBatchSize);
   const auto step = [&](int64_t i) {
     if (i < rows) return search_row(i, first, ours, second, theirs, absolute);
-    const int64_t within = i - (i < before_cells ? rows : before_cells);
+    const int64_t within = i - (i < before_batches ? rows : before_batches);
     const int64_t side = within % side_count, index = within / side_count;
     const RowIndex &queries = *sides[side], &references = *sides[1 - side];
-    if (i < before_cells) {
+    if (i < before_batches) {
       const Range span{index * kIsolatedSpan, (index + 1) * kIsolatedSpan};
       scan_isolated(queries, span, *lists[side], references, absolute, workers);
-    } else if (index * kCellSize < queries.block.size) {
-      scan_cell(queries.block, index, lists[side]->lists, references, absolute, true, workers);
+    } else if (index * kBatchSize < queries.block.size) {
+      scan_batch(queries.block, index, lists[side]->lists, references, absolute, true, workers);
     }
   };
   // A scan takes no locks, so each stage starts only once the one before is done. Lists only ever
-  // narrow, so a query that its cell's scan finds isolated was so in the stage before.
+  // narrow, so a query that its batch's scan finds isolated was so in the stage before.
   int64_t done = part.first_step(steps);
-  for (const int64_t end : {rows, before_cells, steps}) {
+  for (const int64_t end : {rows, before_batches, steps}) {
     if (done >= end) continue;
     const int64_t begin = done;
     done += workers.for_each_while(end - begin, [&](int64_t i) {

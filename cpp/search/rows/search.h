@@ -22,6 +22,8 @@
 
 namespace mstknn {
 
+constexpr int kBatchSize = 4 * kCellSize;  // queries that scan together
+
 // As search_pair. Its steps depend on the blocks alone.
 double search_by_rows(const RowIndex& first, Lists first_lists, const RowIndex& second,
                       Lists second_lists, bool absolute, Workers& workers, SearchPart part = {});
@@ -33,11 +35,11 @@ int64_t search_by_rows_bytes(const Numbering& numbering, const CodeShape& shape,
 // Some nodes of an indexed block, with their vectors.
 Excerpt excerpt_of(const RowIndex& index, SharedLists& lists, Ids places);
 
-// The steps of its stages: the nodes of one row, and one cell of queries, with or without
+// The steps of its stages: the nodes of one row, and one batch of queries, with or without
 // those that are isolated (queries.h).
 void search_row(int64_t row, const RowIndex& first, SharedLists& first_lists,
                 const RowIndex& second, SharedLists& second_lists, bool absolute);
-void scan_cell(const Block& queries, int64_t cell, Lists lists, const RowIndex& references,
-               bool absolute, bool skips_isolated, const Workers& workers);
+void scan_batch(const Block& queries, int64_t batch, Lists lists, const RowIndex& references,
+                bool absolute, bool skips_isolated, const Workers& workers);
 
 }  // namespace mstknn

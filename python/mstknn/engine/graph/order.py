@@ -19,7 +19,7 @@ from mstknn.io.expression.rows import slices
 
 SAMPLE_PER_REGION = 4096  # Region sizes then vary by about 2%.
 LEFT_OUT = -1
-_TILE_ROWS = 16  # So many rows against as many make one cell of the search.
+_TILE_ROWS = 32  # So many rows against as many make one batch of the search's queries.
 _FEW_DIRECTIONS, _MOST_IN_FEW = 16, 0.85  # Real cohorts have 0.55 to 0.75 of their variance there.
 _ANTISYMMETRIC = [OPERATORS.index("ratio"), OPERATORS.index("difference")]
 
@@ -160,7 +160,9 @@ class Orderer:
         is_turned = (places[left] > places[right]) & np.isin(op, _ANTISYMMETRIC)
         kind = 2 * op + (is_turned & self.settings.signed)
         tiles = (first // _TILE_ROWS, second // _TILE_ROWS)
-        keys = (kind + 2, *tiles, first % _TILE_ROWS, second % _TILE_ROWS)
+        within = (first % _TILE_ROWS, second % _TILE_ROWS)
+        quarters = (place // (_TILE_ROWS // 2) for place in within)  # Each is a cell.
+        keys = (kind + 2, *tiles, *quarters, *within)
         order = np.ravel_multi_index(keys, [key.max() + 1 for key in keys]).argsort()
         is_negated = is_turned[order] & (not self.settings.signed)
         return order, np.where(is_negated, -1, 1).astype(np.int8)
