@@ -105,7 +105,7 @@ def test_a_block_without_vectors(search, samples, monkeypatch):
     monkeypatch.setattr(
         _core, "RowIndex", lambda b, *a: sizes.append(len(b.vectors)) or index(b, *a)
     )
-    base = np.random.default_rng(0).lognormal(0, 0.3, (24, samples)).round(2)
+    base = np.random.default_rng(0).lognormal(0, 0.3, (40, samples)).round(2)
     check(base, ["ratio", "sum"], markers=1)
     assert sizes[0] == 0
 
