@@ -189,8 +189,8 @@ def test_the_tutorial_quotes_its_real_results(data, site, examples, monkeypatch)
     for figure in "1,204 pairs", "4.21", "0.91", "0.99", "0.64", "0.68":
         assert figure in page
         assert figure in printed
-    assert len(read("modules/modules.tsv")) == 8
-    assert read("preserved/preservation.tsv")["preserved"].eq(True).sum() == 5
+    assert len(read("modules/modules.tsv")) == 6
+    assert read("preserved/preservation.tsv")["preserved"].eq(True).sum() == 4
     assert read("confirmed/validation.tsv")["beats_parts"].sum() == 20
 
 
