@@ -320,4 +320,4 @@ def test_pages_from_python_show_options_as_code_and_never_in_backticks():
     report = Report("Title", findings, [Section("Hits", [table, "`top`"])], left_out={"`top`": "a"})
     page = report.files()["report.html"].partition("<script>")[0]
     assert [text for text in ("`", "<b>", "Absent", "Blank") if text in page] == []
-    assert "Try <code>label=&#34;&lt;b&gt;&#34;</code>." in page
+    assert "Try <code>label=&quot;&lt;b&gt;&quot;</code>." in page

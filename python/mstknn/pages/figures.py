@@ -13,7 +13,6 @@ from functools import wraps
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
-from cycler import cycler
 from numpy.typing import ArrayLike
 
 from mstknn._support.text import printable
@@ -37,7 +36,7 @@ DIVERGING, SEQUENTIAL = "RdBu_r", "viridis"
 MARK: dict[str, Any] = {"color": "#444444", "linestyle": "--", "linewidth": 1}
 
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,

@@ -5,13 +5,13 @@ Each analysis only says what its report holds. Users' text is escaped here, once
 
 import base64
 import hashlib
+import html
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
-from markupsafe import Markup, escape
 
 from mstknn import __version__
 from mstknn._support.folders import PAGE, replacing
@@ -170,7 +170,8 @@ class Report:
             lstrip_blocks=True,
         )
         environment.filters |= {"cell": cell_text, "listing": listing}
-        environment.filters["prose"] = lambda text: Markup(prose(self.spell(str(text))))
+        as_markup = environment.filters["safe"]  # `prose` has escaped the text.
+        environment.filters["prose"] = lambda text: as_markup(prose(self.spell(str(text))))
         environment.tests["a"] = lambda part, kind: type(part).__name__ == kind
         return environment.get_template("page.html").render(
             report=self,
@@ -188,7 +189,7 @@ class Report:
 
 def prose(text: str) -> str:
     """A sentence as HTML, in which the parameters that it names in backticks are code."""
-    return _PARAMETER.sub(r"<code>\1</code>", str(escape(text)))
+    return _PARAMETER.sub(r"<code>\1</code>", html.escape(text))
 
 
 def gene_files(lists: Sequence[GeneList]) -> list[File]:
