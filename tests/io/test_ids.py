@@ -8,7 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mstknn import InputError
-from mstknn.genes.matching import Feature, describe, genes_of, match_features
+from mstknn.genes.matching import Feature, FeatureFinder, describe, genes_of
 from mstknn.io import read_annotation, read_results
 from mstknn.io.knowledge.genelists import read_ids
 from mstknn.io.knowledge.networks import as_network
@@ -222,6 +222,6 @@ def test_features_are_found_on_another_platform(caplog):
         (Feature("a", ["OTHER"]), None),  # A gene in its own right, though not measured.
     ]
     wanted, found = zip(*expected, strict=True)
-    assert match_features(wanted, [*"1234"], new, [1, 5, 2, 2]) == list(found)
+    assert FeatureFinder([*"1234"], new, [1, 5, 2, 2]).find_all(wanted) == list(found)
     assert "STK15 as AURKA" in caplog.text
-    assert match_features(describe(["2", "4"], new), ["2099.0", "stk15"], None) == [1, 0]
+    assert FeatureFinder(["2099.0", "stk15"], None).find_all(describe(["2", "4"], new)) == [1, 0]

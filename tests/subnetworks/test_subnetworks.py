@@ -1,7 +1,6 @@
 """The whole analysis of subnetworks, its evaluation and its transformer."""
 
 import pickle
-from concurrent.futures import CancelledError
 from dataclasses import replace
 from threading import Event
 
@@ -100,7 +99,7 @@ def test_an_interruption_stops_the_searches_that_are_running(study, monkeypatch)
             started.wait(10)
             raise KeyboardInterrupt
         started.set()
-        with pytest.raises(CancelledError):
+        with pytest.raises(InterruptedError):
             any(not discover(panel, samples, *rest) for _ in range(1000))
         stopped.append(samples)
 

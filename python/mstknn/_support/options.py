@@ -71,11 +71,17 @@ def as_list(option: str, values: object) -> list[str]:
     return list(map(str, values))
 
 
+def one_or_several(given: object) -> list[Any]:
+    """The values of an option that takes one or several. None is no value, and a text is one."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return list(given)
+    return [] if given is None else [given]
+
+
 def split_names(given: object, whole: Iterable[str] = ()) -> list[str]:
     """The names in one value or several, split at commas unless a value is one of `whole`."""
-    items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     known, names = {normalize("NFC", name) for name in whole}, list[str]()
-    for text in (str(item) for item in items if item is not None):
+    for text in (str(item) for item in one_or_several(given) if item is not None):
         is_whole = normalize("NFC", text) in known
         names += [text] if is_whole else filter(None, map(str.strip, text.split(",")))
     return names

@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from mstknn._support.errors import InputError
+
 FilePath = str | os.PathLike[str]
 
 
@@ -45,6 +47,14 @@ def source_file(expression: Any) -> Path | None:
     if isinstance(expression, np.memmap) or hasattr(type(expression), "isbacked"):
         return Path(expression.filename) if expression.filename else None
     return None
+
+
+def scratch_folder(given: FilePath | None) -> Path | None:
+    """The folder that the option `scratch` names, which must exist."""
+    folder = None if given is None else Path(given).expanduser().resolve()
+    if folder and not folder.is_dir():
+        raise InputError(f"The scratch folder {given} does not exist. Create it first.")
+    return folder
 
 
 def open_hdf5(path: FilePath, **options: Any) -> Any:

@@ -32,22 +32,25 @@ def part_of(update: Update, start: float, width: float) -> Update:
     return lambda share: update(start + width * share)
 
 
+class Stop(Event):
+    """Tells work in other threads to give up. That work takes `check` as its `update`."""
+
+    def check(self, share: float) -> None:
+        if self.is_set():
+            raise InterruptedError
+
+
 @contextmanager
 def meanwhile(work: Callable[[Update], None]) -> Iterator[None]:
     """Do some work in another thread during a block. An error in the block stops it."""
-    stopped = Event()
-
-    def update(share: float) -> None:
-        if stopped.is_set():
-            raise InterruptedError
-
+    stop = Stop()
     with ThreadPoolExecutor(1) as pool:
         try:
-            future = pool.submit(work, update)
+            future = pool.submit(work, stop.check)
             yield
             future.result()
         finally:
-            stopped.set()
+            stop.set()
 
 
 class Monitor:
@@ -161,7 +164,7 @@ def each(
     items: Sequence[Item],
     threads: int,
     update: Update,
-    stop: Event | None = None,
+    stop: Stop | None = None,
 ) -> list[Result]:
     """The results in the items' order. It pays where `work` releases the interpreter lock.
 

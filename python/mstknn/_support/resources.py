@@ -61,6 +61,14 @@ def available_bytes(threads: int | None = None) -> int:
     return max(min(room), 0)
 
 
+def require_memory(needed: int, what: str, remedy: str) -> None:
+    """Refuse a step, such as "CLICK on 90,000 rows", that needs more bytes than are available."""
+    if needed > available_bytes():
+        raise InputError(
+            f"{what} needs {format_bytes(needed)} of memory, more than is available. {remedy}"
+        )
+
+
 def thread_count(threads: int | None) -> int:
     """The threads asked for, or else one for each core that this process may use."""
     if threads := positive_int("`threads`", threads):

@@ -13,7 +13,7 @@ import inspect
 import os
 import shlex
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar
@@ -67,11 +67,14 @@ class Settings:
         for field in sorted(dataclasses.fields(cls), key=lambda field: bool(field.kw_only)):
             yield field.name, field.default, field.metadata["option"]
 
+    @classmethod
+    def from_mapping(cls, values: Mapping[str, Any]) -> Self:
+        """From those of the values that are named as its fields. The others are passed over."""
+        return cls(**{name: values[name] for name, *_ in cls.options() if name in values})
+
     def part(self, group: type[S]) -> S:
         """The settings of one group, or of another class, taken from the fields that both have."""
-        return group(
-            **{name: vars(self)[name] for name, *_ in group.options() if name in vars(self)}
-        )
+        return group.from_mapping(vars(self))
 
     def recorded(self) -> Self:
         """What a result keeps: paths and plain values, and never data."""

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_FORMULA_STARTS = tuple("=+-@\t\r")
+_FORMULA_STARTS = tuple("=+-@")
 
 
 def printable(text: str) -> str:
@@ -23,7 +23,8 @@ def shortened(name: str, most: int = 32) -> str:
 
 
 def spreadsheet_text(text: str) -> str:
-    """With an apostrophe first, if a spreadsheet would otherwise run it as a formula."""
+    """On one line, and with an apostrophe first if a spreadsheet would run it as a formula."""
+    text = printable(text)
     return f"'{text}" if text.lstrip(' "').startswith(_FORMULA_STARTS) else text
 
 

@@ -45,8 +45,7 @@ def command(verb: Callable[..., None]) -> Callable[..., None]:
 
     def call(**given: Any) -> None:
         values = {name: value for name, value in given.items() if value not in (None, [])}
-        parts = [{n: values[n] for n, *_ in group.options() if n in values} for group in groups]
-        verb(*(group(**part) for group, part in zip(groups, parts, strict=True)))
+        verb(*(group.from_mapping(values) for group in groups))
 
     parameters = sorted(declared.values(), key=_place)
     vars(call)["__signature__"] = Signature(parameters)

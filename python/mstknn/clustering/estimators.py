@@ -1,5 +1,6 @@
 """For scikit-learn: the pipeline as a clusterer, and the exact graph as a transformer."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +30,7 @@ from mstknn.modules.source import Source
 from mstknn.study.study import Study
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Clusters the rows of a matrix by correlation, as a scikit-learn estimator.
 
@@ -57,23 +59,16 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     12
     """
 
-    def __init__(
-        self,
-        *,
-        level: str = "clusters",
-        metric: str = "spearman",
-        signed: bool = False,
-        q: int | None = None,
-        k: int | None = None,
-        split_above: float | None = None,
-        min_size: int | None = None,
-        device: str = "auto",
-        threads: int | None = None,
-        memory: str | int | None = None,
-    ) -> None:
-        self.level, self.metric, self.signed, self.q = level, metric, signed, q
-        self.k, self.split_above, self.min_size = k, split_above, min_size
-        self.device, self.threads, self.memory = device, threads, memory
+    level: str = "clusters"
+    metric: str = "spearman"
+    signed: bool = False
+    q: int | None = None
+    k: int | None = None
+    split_above: float | None = None
+    min_size: int | None = None
+    device: str = "auto"
+    threads: int | None = None
+    memory: str | int | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of X, which needs at least 3 columns. `y` is ignored."""
@@ -96,6 +91,7 @@ class MSTkNN(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns rows into the sparse graph of their exact nearest neighbours.
 
@@ -128,19 +124,14 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     ((40, 40), 440)
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        metric: str = "cosine",
-        mode: str = "distance",
-        signed: bool = True,
-        device: str = "auto",
-        threads: int | None = None,
-        memory: str | int | None = None,
-    ) -> None:
-        self.n_neighbors, self.metric, self.mode, self.signed = n_neighbors, metric, mode, signed
-        self.device, self.threads, self.memory = device, threads, memory
+    n_neighbors: int = 5
+    _: KW_ONLY
+    metric: str = "cosine"
+    mode: str = "distance"
+    signed: bool = True
+    device: str = "auto"
+    threads: int | None = None
+    memory: str | int | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep the rows that will be searched. `y` is ignored."""

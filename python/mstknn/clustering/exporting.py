@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
+from mstknn._support.options import one_or_several
 from mstknn._support.output import FileKind, Target
 from mstknn._support.progress import Monitor, Update
 from mstknn._support.settings import takes
-from mstknn._support.text import printable, spreadsheet_text, xml_text
+from mstknn._support.text import spreadsheet_text, xml_text
 from mstknn.clustering.run import Run, opened
 from mstknn.clustering.settings import TABLES, ExportSettings
 from mstknn.engine.budget import Budget
@@ -75,9 +76,9 @@ def _export(run: Run, settings: ExportSettings) -> Path:
     kind = FileKind(f"a {suffix} file that export wrote", partial(_is_exported, run, suffix))
     target = Target(out, kind, settings.force, [run.path, *run.store.input_files()])
     check_memory(budget, run.n_nodes)
-    clusters = [run.cluster_number(cluster) for cluster in _each(settings.cluster)]
-    clusters += [run.labels[run.live_id(node)] for node in _each(settings.cluster_of)]
-    modules = [run.module_number(module) for module in _each(settings.module)]
+    clusters = [run.cluster_number(cluster) for cluster in one_or_several(settings.cluster)]
+    clusters += [run.labels[run.live_id(node)] for node in one_or_several(settings.cluster_of)]
+    modules = [run.module_number(module) for module in one_or_several(settings.module)]
     by_module = table in ("modules", "profiles") or (table is None and bool(modules))
     if table in ("modules", "profiles") and clusters:
         raise InputError(f'`table="{table}"` holds no clusters. Choose by `module`.')
@@ -114,12 +115,8 @@ def _is_exported(run: Run, suffix: str, path: Path) -> bool:
     if suffix == ".gmt":
         return re.match(r"(cluster|module)_\d+\t\d+ nodes", start) is not None
     header = next(csv.reader(start.splitlines(), delimiter=_DELIMITERS[suffix]))
-    return ",".join(header).startswith((*_HEADERS, f"module,{_safe(run.sample_ids[0])},"))
-
-
-def _each(given: Any) -> list[Any]:
-    is_several = isinstance(given, Iterable) and not isinstance(given, str)
-    return list(given) if is_several else [] if given is None else [given]
+    of_profiles = f"module,{spreadsheet_text(run.sample_ids[0])},"
+    return ",".join(header).startswith((*_HEADERS, of_profiles))
 
 
 class _Source:
@@ -193,10 +190,6 @@ class _Source:
             }
 
 
-def _safe(text: str) -> str:
-    return spreadsheet_text(printable(text))
-
-
 def _decimals(distances: np.ndarray) -> list[str]:
     """Nine digits, which read back as the same float32."""
     return [f"{distance:.9g}" for distance in distances.tolist()]
@@ -206,9 +199,9 @@ def _write_table(file: TextIO, parts: Iterator[Columns], suffix: str) -> None:
     writer = csv.writer(file, delimiter=_DELIMITERS[suffix], lineterminator="\n")
     for number, columns in enumerate(parts):
         if number == 0:
-            writer.writerow(map(_safe, columns))
+            writer.writerow(map(spreadsheet_text, columns))
         cells = [
-            map(_safe, values) if values and isinstance(values[0], str) else values
+            map(spreadsheet_text, values) if values and isinstance(values[0], str) else values
             for values in columns.values()
         ]
         writer.writerows(zip(*cells, strict=True))
@@ -238,7 +231,7 @@ def _write_gmt(file: TextIO, source: _Source, by_module: bool, lists_genes: bool
             rows = run.rows_in(ids) if module_rows is None else module_rows.get(number, ())
             members = dict.fromkeys(gene for row in rows for gene in genes[row])
         file.write(f"{kind}_{number}\t{sizes[number]} nodes")
-        file.writelines(f"\t{_safe(member)}" for member in members)
+        file.writelines(f"\t{spreadsheet_text(member)}" for member in members)
         file.write("\n")
 
 

@@ -12,10 +12,9 @@ from typing import Any, Literal, ParamSpec, Protocol, cast, overload
 import numpy as np
 
 from mstknn import __version__
-from mstknn._support.errors import InputError
 from mstknn._support.notes import note
 from mstknn._support.output import Target, explaining_full_disk
-from mstknn._support.paths import FilePath
+from mstknn._support.paths import scratch_folder
 from mstknn._support.progress import Monitor, meanwhile
 from mstknn._support.resources import format_bytes
 from mstknn._support.settings import takes
@@ -83,7 +82,7 @@ def cluster(settings: ClusterSettings) -> Run | str:
 
 def _plan_and_run(settings: ClusterSettings) -> Run | str:
     budget, monitor = Budget.of_call(settings.memory), Monitor(settings.progress)
-    scratch = None if settings.scratch is None else _existing_folder(settings.scratch)
+    scratch = scratch_folder(settings.scratch)
     replaces = settings.force or settings.dry_run
     with destination(settings.out, replaces, settings.files(), scratch) as (target, temporary):
         reading = check_reading(budget, reading_bytes(settings.expression, settings.transpose))
@@ -218,10 +217,3 @@ def _work_folder(path: Path, scratch_parent: Path | None) -> Path:
         return path.with_name(f"{path.name}.mstknn-scratch")
     owner = hashlib.sha256(bytes(path)).hexdigest()[:8]  # Outputs elsewhere may share the name.
     return scratch_parent / f"{path.name}.{owner}.mstknn-scratch"
-
-
-def _existing_folder(folder: FilePath) -> Path:
-    path = Path(folder).expanduser().resolve()
-    if not path.is_dir():
-        raise InputError(f"The scratch folder {folder} does not exist. Create it first.")
-    return path

@@ -226,8 +226,7 @@ class Run:
             return None
         if given["split_above"] == "inf":
             given["split_above"] = np.inf
-        known = {name: given[name] for name, *_ in ClusterSettings.options() if name in given}
-        return ClusterSettings(**known).command(out)
+        return ClusterSettings.from_mapping(given).command(out)
 
     @property
     def folder(self) -> str | None:

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from mstknn import _comparison
-from mstknn._support.errors import InputError
 from mstknn._support.options import whole_number
 from mstknn._support.progress import Update, unobserved
-from mstknn._support.resources import available_bytes, format_bytes
+from mstknn._support.resources import require_memory
 from mstknn.compare.centres import nearest
 from mstknn.compare.rows import standardised, with_common_parameters
 from mstknn.compare.settings import checked_homogeneity
@@ -73,11 +72,7 @@ def click(
         homogeneity = checked_homogeneity("`homogeneity`", homogeneity)
     rows = standardised(X, metric, signed, threads)
     min_kernel = min(whole_number("`min_kernel`", min_kernel, 2), len(rows) + 1)
-    if (needed := click_bytes(len(rows))) > available_bytes():
-        raise InputError(
-            f"CLICK needs {format_bytes(needed)} of memory for {len(rows):,} rows, more than is "
-            "available. Keep fewer rows."
-        )
+    require_memory(click_bytes(len(rows)), f"CLICK on {len(rows):,} rows", "Keep fewer rows.")
     units = rows.read()
     graph, counts = _binned_correlations(units)
     mixture = fit_mixture(counts, rows.absolute)

@@ -56,6 +56,12 @@ def genes_of(
     return genes
 
 
+def id_pairs(annotation: Annotation) -> list[tuple[str, str]]:
+    """The Entrez id and the symbol of each row that has one of both."""
+    cells = zip(annotation.table["entrez"], annotation.table["symbol"], strict=True)
+    return [(ids[0], symbols[0]) for ids, symbols in cells if len(ids) == len(symbols) == 1]
+
+
 def _by_symbol(known: Collection[str], annotation: Annotation) -> dict[str, str]:
     """Genes by their symbols, if they go by another of the annotation's ids, such as STRING's."""
     symbols = {id_key(symbol) for cell in annotation.table["symbol"] for symbol in cell}
@@ -143,6 +149,12 @@ class FeatureFinder:
         is_current = not self._current.isdisjoint(map(id_key, symbols))
         return None if is_current else self._by_other_name(wanted, symbols)
 
+    def find_all(self, wanted: Sequence[Feature]) -> list[int | None]:
+        """The row of each feature, or None. It notes those that were found by another name."""
+        rows = list(map(self.find, wanted))
+        self.note_renamed()
+        return rows
+
     def _by_other_name(self, wanted: Feature, symbols: Sequence[str]) -> int | None:
         """Names are often shared, so they count only if they lead to a single gene."""
         least = 1 if len(self._current) >= _GENOME_SYMBOLS else _SHORTEST_SYNONYM
@@ -183,16 +195,3 @@ def _bare_ids(feature: Feature, numbers: bool) -> list[str]:
     if feature.symbols or feature.entrez:
         return []
     return [gene for gene in split_genes(given_id(feature.id)) if gene.isdigit() == numbers]
-
-
-def match_features(
-    wanted: Sequence[Feature],
-    ids: Sequence[str],
-    annotation: Annotation | None,
-    levels: ArrayLike | None = None,
-) -> list[int | None]:
-    """For each feature, its row among a cohort's `ids` as `FeatureFinder` finds it, or None."""
-    finder = FeatureFinder(ids, annotation, levels)
-    rows = list(map(finder.find, wanted))
-    finder.note_renamed()
-    return rows

@@ -14,11 +14,11 @@ _COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE)
 _LINE_POINTS = 11  # The height of a line of numbers at risk.
 
 
-def halves(values: np.ndarray, names: tuple[str, str] = ("Low", "High")) -> dict[str, np.ndarray]:
+def halves(values: np.ndarray) -> dict[str, np.ndarray]:
     """Which samples lie at or below the median, and which above. Equal values stay together."""
     high = values > np.median(values)
     high = high if high.any() else values == values.max()
-    return {names[0]: ~high, names[1]: high}
+    return {"Low": ~high, "High": high}
 
 
 def draw_curves(

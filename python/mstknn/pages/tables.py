@@ -120,4 +120,4 @@ def joined(cell: object) -> object:
 
 def _safe(cell: object) -> object:
     cell = joined(cell)
-    return spreadsheet_text(printable(cell)) if isinstance(cell, str) else cell
+    return spreadsheet_text(cell) if isinstance(cell, str) else cell

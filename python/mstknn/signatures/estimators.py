@@ -1,6 +1,7 @@
 """All that needs scikit-learn: the methods as its estimators, and its estimators as rankers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from inspect import cleandoc
 from typing import Any, Self
 
@@ -91,6 +92,7 @@ class LinearSelector(ClassifierMixin, SelectorMixin, BaseEstimator):  # type: ig
         return tags
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class L1L2(LinearSelector):
     """Selects by an elastic net with the penalties tau and mu, then refits by ridge with lambda.
 
@@ -134,19 +136,13 @@ class L1L2(LinearSelector):
     True
     """
 
-    def __init__(
-        self,
-        *,
-        grid: str = "sparse",
-        taus: Sequence[float] | None = None,
-        mus: Sequence[float] | None = None,
-        lambdas: Sequence[float] | None = None,
-        scale: bool = False,
-        folds: int = 3,
-        random_state: int = 0,
-    ) -> None:
-        self.grid, self.taus, self.mus, self.lambdas = grid, taus, mus, lambdas
-        self.scale, self.folds, self.random_state = scale, folds, random_state
+    grid: str = "sparse"
+    taus: Sequence[float] | None = None
+    mus: Sequence[float] | None = None
+    lambdas: Sequence[float] | None = None
+    scale: bool = False
+    folds: int = 3
+    random_state: int = 0
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """X is samples by features. Samples with equal `groups` share an inner fold."""
@@ -170,6 +166,7 @@ class L1L2(LinearSelector):
         return fields
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SRDA(LinearSelector):
     """w = X'(XX' + alpha I)^-1 y on centred data, with y = 1 for cases and -1 for controls.
 
@@ -195,8 +192,9 @@ class SRDA(LinearSelector):
     5
     """
 
-    def __init__(self, *, alpha: float = 1.0, size: int | None = None, scale: bool = False) -> None:
-        self.alpha, self.size, self.scale = alpha, size, scale
+    alpha: float = 1.0
+    size: int | None = None
+    scale: bool = False
 
     def fit(self, X: Any, y: Any) -> Self:
         """X is samples by features."""
@@ -239,16 +237,12 @@ _PARAMETERS = """Parameters
         The classes, sorted."""
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _Pairs(BaseEstimator):  # type: ignore[misc]
-    def __init__(
-        self,
-        *,
-        size: int | None = None,
-        folds: int = 5,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.size, self.folds, self.random_state, self.n_jobs = size, folds, random_state, n_jobs
+    size: int | None = None
+    folds: int = 5
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -14,7 +14,7 @@ import pandas as pd
 
 from mstknn._signatures import best_pairs
 from mstknn._support.errors import InputError
-from mstknn._support.resources import available_bytes, format_bytes
+from mstknn._support.resources import require_memory
 from mstknn.signatures.settings import MOST_PAIRS
 from mstknn.signatures.training import Fit, Training, Workers, fold_numbers, unit
 from mstknn.study.design import Split
@@ -264,11 +264,8 @@ def _check_size(columns: int, targets: int) -> None:
             f"Pairs can be made of at most {MOST_ROWS:,} rows, and there are "
             f"{columns:,}. Keep fewer with `top`."
         )
-    if (needed := 12 * columns * targets) > available_bytes():
-        raise InputError(
-            f"The search for pairs needs {format_bytes(needed)} of memory, more than is available. "
-            "Keep fewer rows with `top`, or lower `folds`."
-        )
+    remedy = "Keep fewer rows with `top`, or lower `folds`."
+    require_memory(12 * columns * targets, "The search for pairs", remedy)
 
 
 def _fit_rules(training: Training, train: np.ndarray, pairs: np.ndarray) -> list[PairRule]:

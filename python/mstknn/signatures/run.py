@@ -14,7 +14,7 @@ from mstknn._support.notes import listing, mismatch, note
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes
-from mstknn.genes.matching import describe, match_features
+from mstknn.genes.matching import FeatureFinder, describe
 from mstknn.io import read_annotation
 from mstknn.io.text.lists import CHOSEN_WITH
 from mstknn.pages.result import report as report
@@ -165,7 +165,7 @@ def _prepared(study: Study, settings: Search) -> Study:
         return study
     other = read_annotation(settings.shared_with)
     probes = list(other.table["probe"])
-    matched = match_features(describe(study.ids, study.annotation), probes, other)
+    matched = FeatureFinder(probes, other).find_all(describe(study.ids, study.annotation))
     if not (kept := [row for row, match in enumerate(matched) if match is not None]):
         remedy = "Give this matrix's own `annotation`, so that they are matched by their genes."
         raise mismatch(study.source, study.ids, other.source, probes, remedy)

@@ -1,13 +1,13 @@
 """The options of `signature`, `find_signature` and `predict`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, MISSING, dataclass
 from typing import Any
 
 from mstknn._support import fields
 from mstknn._support.errors import InputError
 from mstknn._support.groups import Permutations, Resources, Seeded
-from mstknn._support.options import positive_number
+from mstknn._support.options import one_or_several, positive_number
 from mstknn._support.settings import Settings
 from mstknn.io.settings import Layout
 from mstknn.study.settings import (
@@ -31,8 +31,7 @@ _MOST_REPEATS = 1000  # Stability compares every two lists, and each repeat adds
 
 def positive_numbers(name: str, given: Any) -> tuple[float, ...]:
     """One or several, distinct and ascending."""
-    is_several = isinstance(given, Iterable) and not isinstance(given, str)
-    values = {positive_number(name, value, 1e300) for value in (given if is_several else [given])}
+    values = {positive_number(name, value, 1e300) for value in one_or_several(given)}
     if not values:
         raise InputError(f"{name} must be one or more positive numbers.")
     return tuple(sorted(values))

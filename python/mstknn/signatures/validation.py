@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from threading import Event
 
 import numpy as np
 import pandas as pd
 
 from mstknn._support.errors import InputError
-from mstknn._support.progress import each
+from mstknn._support.progress import Stop, each
 from mstknn.signatures.accuracy import FOLD_WIDENING, AnyAccuracy, calls, judged
 from mstknn.signatures.pairs import PairMethod, best_correlations
 from mstknn.signatures.ranking import top_list
@@ -83,16 +82,12 @@ class CrossValidation:
 
     def null_errors(self, count: int, workers: Workers) -> np.ndarray:
         """The balanced error of the whole cross-validation, for each of some shuffled outcomes."""
-        stop = Event()  # Set after Ctrl-C or an error, so that the running shuffles give up.
-
-        def check_stop(share: float) -> None:
-            if stop.is_set():
-                raise InterruptedError
+        stop = Stop()  # Set after Ctrl-C or an error, so that the running shuffles give up.
 
         def error(shuffle: np.ndarray) -> float:
             training = replace(self.training, outcome=self.training.outcome.on(shuffle))
             shuffled = replace(self, training=training)
-            models = self.method.fold_models(training, shuffled.splits, Workers(1, check_stop))
+            models = self.method.fold_models(training, shuffled.splits, Workers(1, stop.check))
             return shuffled.accuracy(shuffled.held_out_scores(models, training.X)).balanced_error
 
         shuffles = list(self.shuffles(count))

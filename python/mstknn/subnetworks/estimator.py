@@ -1,7 +1,7 @@
 """Subnetwork markers as a scikit-learn transformer."""
 
 from collections import Counter
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -70,7 +70,7 @@ class SubnetworkMarkers(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> Self:
         """Find the subnetworks in these samples."""
-        settings = SearchSettings(**{f.name: getattr(self, f.name) for f in fields(SearchSettings)})
+        settings = SearchSettings.from_mapping(vars(self))
         given = X.columns if isinstance(X, pd.DataFrame) else self.genes
         names = _names(range(np.shape(X)[-1]) if given is None else given)
         values, labels = check_X_y(X, y, dtype=float)

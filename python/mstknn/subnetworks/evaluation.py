@@ -1,16 +1,14 @@
 """Cross-validation: finding each type of marker in training sets, and testing it on the rest."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
-from threading import Event
 from typing import NamedTuple
 
 import numpy as np
 
 from mstknn._support.errors import InputError
 from mstknn._support.options import MAX_SEED
-from mstknn._support.progress import Monitor, Update, each
+from mstknn._support.progress import Monitor, Stop, Update, each
 from mstknn._support.resources import available_bytes, thread_count
 from mstknn.stats.statistics import auc, centred_ranks
 from mstknn.study.study import Study
@@ -189,15 +187,10 @@ def discover_all(
     search_bytes = 8 * panel.values.nbytes + (16 << 10) * len(panel.network)
     at_once = max(min(threads, len(jobs), available_bytes() // search_bytes), 1)
     search.check_beams(panel.network, settings, at_once)
-    each_job, stop = replace(settings, threads=max(threads // at_once, 1)), Event()
-
-    def poll(_: float) -> None:
-        if stop.is_set():
-            raise CancelledError
-
+    each_job, stop = replace(settings, threads=max(threads // at_once, 1)), Stop()
     with Monitor(settings.progress).stage("search") as update:
         whole, *by_fold, chance = each(
-            lambda job: discover(panel, *job, each_job, poll), jobs, at_once, update, stop
+            lambda job: discover(panel, *job, each_job, stop.check), jobs, at_once, update, stop
         )
     activity = activity_of(panel, chance[methods[0]], methods[0], settings, everyone, shuffled)
     return Discoveries(

@@ -10,9 +10,9 @@ import numpy as np
 from mstknn._support.errors import InputError
 from mstknn._support.notes import check_overlap, counted, mismatch
 from mstknn._support.spelling import NO_VALUE, mention, respelled
-from mstknn.genes.matching import id_kind
+from mstknn.genes.matching import id_kind, id_pairs
 from mstknn.genes.terms import load_sources
-from mstknn.io import Annotation, GeneSets, read_annotation
+from mstknn.io import GeneSets, read_annotation
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.knowledge.annotation import IdKind, split_genes
 from mstknn.io.knowledge.networks import as_network
@@ -101,12 +101,12 @@ class _Knowledge:
         pairs = []
         if settings.gene_table is not None:
             table = read_annotation(settings.gene_table)
-            if not (pairs := _id_pairs(table)):
+            if not (pairs := id_pairs(table)):
                 raise InputError(
                     f"{table.source} does not pair symbols with Entrez ids. For `gene_table`, "
                     "name one column 'symbol' and another 'entrez'."
                 )
-        pairs += [pair for s in studies if s.annotation for pair in _id_pairs(s.annotation)]
+        pairs += [pair for s in studies if s.annotation for pair in id_pairs(s.annotation)]
         self.symbols = dict(reversed(pairs))
         entrez = {symbol.casefold(): id_ for id_, symbol in reversed(pairs)}
         self._translations = self.symbols if self.kind == "symbol" else entrez
@@ -137,12 +137,6 @@ class _Knowledge:
     def translate(self, genes: Iterable[str]) -> list[str]:
         """Into the network's kind of id, without the genes that have none."""
         return list(filter(None, map(self._translations.get, map(str.casefold, genes))))
-
-
-def _id_pairs(annotation: Annotation) -> list[tuple[str, str]]:
-    """The Entrez id and the symbol of each row that has one of both."""
-    cells = zip(annotation.table["entrez"], annotation.table["symbol"], strict=True)
-    return [(ids[0], symbols[0]) for ids, symbols in cells if len(ids) == len(symbols) == 1]
 
 
 def read_inputs(settings: SubnetworksSettings) -> tuple[list[Panel], list[GeneSets], str]:

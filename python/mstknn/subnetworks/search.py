@@ -15,7 +15,7 @@ import pandas as pd
 from mstknn import _subnetworks
 from mstknn._support.errors import InputError
 from mstknn._support.progress import Update
-from mstknn._support.resources import available_bytes, format_bytes
+from mstknn._support.resources import require_memory
 from mstknn.io.expression.rows import slices
 from mstknn.stats.statistics import LEVEL, permutation_p, permutations
 from mstknn.study.design import Design
@@ -209,11 +209,8 @@ def check_beams(network: Network, settings: SearchSettings, searches: int) -> No
     for _ in range(settings.longest - 1 if len(network) else 0):
         kept = np.minimum(np.add.reduceat(kept[network.ends], network.starts[:-1]), settings.beam)
         total += kept.sum()
-    if (needed := int(total * _PATH_BYTES * searches)) > available_bytes():
-        raise InputError(
-            f"A beam of {settings.beam:,} paths may need {format_bytes(needed)} of memory, more "
-            "than is available. Lower `beam` or `threads`."
-        )
+    needed = int(total * _PATH_BYTES * searches)
+    require_memory(needed, f"A full beam of {settings.beam:,} paths", "Lower `beam` or `threads`.")
 
 
 @dataclass(frozen=True)

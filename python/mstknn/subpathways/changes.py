@@ -185,8 +185,7 @@ def _load(settings: PerturbSettings) -> Study:
             "`max_q` takes samples as independent, which under `subject` they are not. Leave it "
             "out: the shuffles of the classes test the result."
         )
-    given = vars(settings) | {"expression": settings.data}
-    study = load_study(_Matrix(**{n: given[n] for n, *_ in _Matrix.options() if n in given}))
+    study = load_study(_Matrix.from_mapping(vars(settings) | {"expression": settings.data}))
     if why := study.why_circular(study.outcome.name):
         raise InputError(f"Nothing can be tested: {why}.")
     study.linear("A fold change")  # Refuses logs to an unknown base.

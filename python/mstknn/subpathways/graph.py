@@ -14,8 +14,8 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, mismatch, note
 from mstknn._support.options import split_names
 from mstknn._support.settings import takes
-from mstknn.genes.matching import id_kind
-from mstknn.io import Annotation, read_annotation
+from mstknn.genes.matching import id_kind, id_pairs
+from mstknn.io import read_annotation
 from mstknn.io.knowledge.mirna import is_mirna, read_mirna
 from mstknn.io.knowledge.pathways import COMPOUND_PREFIXES, SUBTYPES, Edge, Pathway, read_pathways
 from mstknn.subpathways.settings import MetaPathwaySettings
@@ -101,7 +101,7 @@ def meta_pathway(settings: MetaPathwaySettings) -> MetaPathway:
     kept, excluded = _split(read_pathways(settings.pathways), settings.exclude)
     pathway_nodes = set().union(*(pathway.nodes for pathway in kept))
     names = {id_: name for pathway in reversed(kept) for id_, name in pathway.names.items()}
-    symbols = {} if annotation is None else _symbols(read_annotation(annotation))
+    symbols = {} if annotation is None else dict(id_pairs(read_annotation(annotation)))
     synonyms = {symbols[id_]: id_ for id_ in sorted(pathway_nodes) if id_ in symbols}
     names = {id_: names.get(id_) or symbols.get(id_, id_) for id_ in sorted(pathway_nodes)}
 
@@ -137,11 +137,6 @@ def _split(
     if not any(pathway.edges for pathway in kept):
         raise InputError("The pathways have no edges. For KGML, use an organism's maps, not ko's.")
     return kept, sorted(excluded)
-
-
-def _symbols(annotation: Annotation) -> dict[str, str]:
-    pairs = zip(annotation.table["entrez"], annotation.table["symbol"], strict=True)
-    return {ids[0]: symbols[0] for ids, symbols in pairs if len(ids) == len(symbols) == 1}
 
 
 _EdgesByGene = dict[str, list[Edge]]

@@ -18,7 +18,7 @@ from mstknn._support.errors import InputError
 from mstknn._support.notes import listing
 from mstknn._support.options import as_list, split_names
 from mstknn._support.progress import Monitor, Update, each
-from mstknn._support.resources import available_bytes, format_bytes, thread_count
+from mstknn._support.resources import require_memory, thread_count
 from mstknn._support.settings import takes
 from mstknn.io import Annotation, read_annotation
 from mstknn.io.expression.rows import slices
@@ -135,11 +135,8 @@ def perturb(settings: PerturbSettings) -> Perturbation:
     monitor = Monitor(settings.progress)
     is_factored = graph.linked > MAX_STORED_NODES
     needed = 12 * len(graph.nodes) * columns + (0 if is_factored else 4 * graph.linked**2)
-    if needed > available_bytes():
-        raise InputError(
-            f"{graph.linked:,} linked nodes and {permutations:,} permutations need "
-            f"{format_bytes(needed)} of memory, more than is available. Use fewer of either."
-        )
+    test = f"A test of {graph.linked:,} linked nodes with {permutations:,} permutations"
+    require_memory(needed, test, "Use fewer of either.")
     annotation = None if settings.annotation is None else read_annotation(settings.annotation)
     contrast = read_contrast(replace(settings, annotation=annotation), graph)
     dependence = settings.dependence

@@ -151,10 +151,9 @@ class Search:
     @cached_property
     def _input_names(self) -> set[str] | None:
         """The ids and genes of the matrix that the run was made from, if it can still be read."""
-        given = self._run.store.given
         with suppress(InputError):
             if path := self._input_file("expression"):
-                layout = Layout(**{n: given[n] for n, *_ in Layout.options() if n in given})
+                layout = Layout.from_mapping(self._run.store.given)
                 ids = open_study(path, self._input_file("samples"), layout)[0].feature_ids() or []
                 genes = (gene for some in _genes_of(ids, self._platform) for gene in some)
                 return set(map(id_key, (*ids, *genes)))
