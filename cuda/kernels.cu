@@ -34,6 +34,11 @@ void launch_narrow(const Sweep& sweep, cudaStream_t stream) {
   launch(sweep_narrow<kWords>, cells * kWarp, kNarrowThreads, stream, sweep);
 }
 
+template <int kKeys, int kWarps>
+void launch_screen_nodes(const Screening& job, cudaStream_t stream) {
+  launch(screen_nodes<kKeys, kWarps>, int64_t(job.count) * kWarp, kWarps * kWarp, stream, job);
+}
+
 }  // namespace
 
 void launch_clear(const Entries& entries, cudaStream_t stream) {
@@ -49,14 +54,18 @@ void launch_encode(const Encoding& batch, cudaStream_t stream) {
 }
 
 void launch_screen(const Screening& job, cudaStream_t stream) {
-  constexpr int kWarps = 8;
-  const int64_t threads = int64_t(job.count) * kWarp;
-  if (job.largest_cohort <= kMostRanked / kWarps) {
-    launch(screen_nodes<kWarps>, threads, kWarps * kWarp, stream, job);
+  if (job.largest_cohort <= kWarp) {
+    launch_screen_nodes<1, 8>(job, stream);
+  } else if (job.largest_cohort <= 4 * kWarp) {
+    launch_screen_nodes<4, 8>(job, stream);
+  } else if (job.largest_cohort <= 8 * kWarp) {
+    launch_screen_nodes<8, 8>(job, stream);
+  } else if (job.largest_cohort <= kMostRanked / 8) {
+    launch_screen_nodes<16, 8>(job, stream);
   } else if (job.largest_cohort <= kMostRanked / 4) {
-    launch(screen_nodes<4>, threads, 4 * kWarp, stream, job);
+    launch_screen_nodes<16, 4>(job, stream);
   } else {
-    launch(screen_nodes<1>, threads, kWarp, stream, job);
+    launch_screen_nodes<16, 1>(job, stream);
   }
   if (job.shuffle_count > 0) launch(screen_shuffles, job.count, kBlockThreads, stream, job);
 }

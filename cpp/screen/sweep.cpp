@@ -134,7 +134,7 @@ auto sweep_tasks_of([[maybe_unused]] const Kernel& kernel) {
 Findings sweep_nodes(const Sweep& sweep, const Request& request, std::string_view kernel,
                      Workers& workers) {
   const auto sweep_tasks = sweep_tasks_of(kernel_named(kernel));
-  Tasks tasks(sweep.statistic.nodes.numbering, request.ids);
+  Tasks tasks(sweep.statistic.nodes.numbering, request.ids, request.marks != nullptr);
   const int64_t threads = std::min<int64_t>(workers.threads(), tasks.size());
   double* maxima = request.tail.maxima;
   Findings all(kByFold + sweep.folds.count);

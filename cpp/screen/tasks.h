@@ -33,7 +33,9 @@ struct Task {
 
 class Tasks {
  public:
-  Tasks(const Numbering& numbering, Range ids) {
+  // Under marks, a task is long in right rows, so that it has enough marked ones to fill batches.
+  Tasks(const Numbering& numbering, Range ids, bool has_marks)
+      : height_(has_marks ? 1 : 256), width_(has_marks ? 1 << 14 : 32) {
     const int64_t rows = numbering.base_rows;
     add(Operator::kNone, 0, {0, 1}, {ids.begin, std::min(ids.end, rows)});
     for (int op = 0; op < numbering.op_count; ++op) {
@@ -42,8 +44,8 @@ class Tasks {
       const int64_t last = std::min(ids.end, first_pair + numbering.pairs()) - 1;
       if (first > last) continue;
       const int64_t end = numbering.recipe(last).left + 1;
-      for (int64_t left = numbering.recipe(first).left; left < end; left += kLefts) {
-        add(numbering.ops[op], first_pair, {left, std::min(left + kLefts, end)}, {left + 1, rows});
+      for (int64_t left = numbering.recipe(first).left; left < end; left += height_) {
+        add(numbering.ops[op], first_pair, {left, std::min(left + height_, end)}, {left + 1, rows});
       }
     }
   }
@@ -57,14 +59,13 @@ class Tasks {
   }
 
  private:
-  static constexpr int64_t kLefts = 256, kRights = 32;
-
   void add(Operator op, int64_t first_pair, Range lefts, Range rights) {
-    for (int64_t right = rights.begin; right < rights.end; right += kRights) {
-      tasks_.push_back({op, first_pair, lefts, {right, std::min(right + kRights, rights.end)}});
+    for (int64_t right = rights.begin; right < rights.end; right += width_) {
+      tasks_.push_back({op, first_pair, lefts, {right, std::min(right + width_, rights.end)}});
     }
   }
 
+  const int64_t height_, width_;  // of a task, in left and in right rows
   std::vector<Task> tasks_;
   std::atomic<int64_t> next_{0};
 };

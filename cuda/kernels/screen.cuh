@@ -2,11 +2,12 @@
 
 // The bounds of cpp/screen, which leave the CPU only the few nodes that may matter.
 //
-// A warp ranks a node exactly, by sorting its values and looking each up. The tensor cores then
+// A warp ranks a node exactly (kernels/sort.cuh). The tensor cores then
 // multiply its code with those of all shuffles, so no bound here can fail.
 
 #include "kernels.h"
 #include "kernels/mma.cuh"
+#include "kernels/sort.cuh"
 
 namespace mstknn::gpu {
 
@@ -16,47 +17,11 @@ MSTKNN_DEVICE float root(float square) { return sqrtf(fmaxf(square, 0)); }
 #define MSTKNN_LANEWISE MSTKNN_DEVICE
 #include "screen/kernels/bounds.h"
 
-// Integers that are ordered as finite values are. Adding 0 makes -0 equal 0.
-MSTKNN_DEVICE long long ordered_bits(double value) {
-  const long long bits = __double_as_longlong(value + 0.0);
-  return bits < 0 ? bits ^ INT64_MAX : bits;
-}
-
-// A bitonic sort by a whole warp. `room` is a power of two, and at least kWarp. Keys that are
-// nearer than that meet in registers.
-MSTKNN_DEVICE void sort_by_warp(long long* keys, int room) {
-  for (int size = kWarp; size <= room; size *= 2) {
-    for (int step = size / 2; step >= kWarp; step /= 2) {
-      for (int pair = lane(); pair < room / 2; pair += kWarp) {
-        const int low = 2 * pair - (pair & (step - 1));
-        const long long a = keys[low], b = keys[low + step];
-        if ((a > b) == ((low & size) == 0)) keys[low] = b, keys[low + step] = a;
-      }
-      __syncwarp();
-    }
-    for (int i = lane(); i < room; i += kWarp) {
-      long long key = keys[i];
-      for (int part = size == kWarp ? 2 : size; part <= size; part *= 2) {
-        for (int step = min(part, kWarp) / 2; step > 0; step /= 2) {
-          const long long other = __shfl_xor_sync(kAllLanes, key, step);
-          key = ((i & step) == 0) == ((i & part) == 0) ? min(key, other) : max(key, other);
-        }
-      }
-      keys[i] = key;
-    }
-    __syncwarp();
-  }
-}
-
-// How many of the sorted keys are below one that is no larger than the last of them.
-MSTKNN_DEVICE int count_below(const long long* keys, int room, long long key) {
-  int below = 0;
-  for (int step = room / 2; step > 0; step /= 2) below += keys[below + step - 1] < key ? step : 0;
-  return below;
-}
-
-// One warp's node.
+// One warp's node, of which a lane sorts kKeys values at a time.
+template <int kKeys>
 class ScreenedNode {
+  using Run = SortedRun<kKeys>;
+
  public:
   MSTKNN_DEVICE ScreenedNode(const Screening& job, int64_t place)
       : job_(job),
@@ -65,7 +30,7 @@ class ScreenedNode {
         vector_(job.vectors + place * job.samples) {}
 
   // Writes its vector. Returns false if it may be constant or not finite.
-  MSTKNN_DEVICE bool write_vector(long long* keys) {
+  MSTKNN_DEVICE bool write_vector(Key* runs) {
     const double first = value(0);
     // Well above what Nodes::generate takes for rounding: see kRoundingSlack.
     const double size = recipe_.op == Operator::kDifference ? job_.magnitudes[recipe_.left] : 0;
@@ -73,19 +38,22 @@ class ScreenedNode {
     bool varies = false, is_finite = true;
     for (int c = 0; c < job_.cohort_count; ++c) {
       const Cohort cohort = job_.cohorts[c];
-      const int count = cohort.end - cohort.begin;
-      int room = kWarp;
-      while (room < count) room *= 2;
-      for (int i = lane(); i < room; i += kWarp) {
-        const double own = i < count ? value(cohort.begin + i) : first;
-        varies |= fabs(own - first) > noise;
-        is_finite &= own - own == 0;
-        keys[i] = i < count ? ordered_bits(own) : INT64_MAX;
-        if (job_.is_linear && i < count) vector_[cohort.begin + i] = float(own);
+      for (int begin = cohort.begin; begin < cohort.end; begin += Run::kSize) {
+        Key keys[kKeys];
+#pragma unroll
+        for (int k = 0; k < kKeys; ++k) {
+          const int i = begin + kWarp * k + lane();
+          const double number = value(min(i, cohort.end - 1));
+          varies |= fabs(number - first) > noise;
+          is_finite &= number - number == 0;
+          keys[k] = i < cohort.end ? key_of(number) : INT64_MAX;
+          if (job_.is_linear && i < cohort.end) vector_[i] = float(number);
+        }
+        if (vote(!is_finite)) return false;
+        if (!job_.is_linear) Run(runs + begin - cohort.begin).sort(keys);
       }
       __syncwarp();
-      if (vote(!is_finite)) return false;
-      if (!job_.is_linear) write_ranks(cohort, keys, room);
+      if (!job_.is_linear) write_ranks(cohort, runs);
     }
     return vote(varies) != 0;
   }
@@ -114,6 +82,13 @@ class ScreenedNode {
     return verdict & kForCpu ? uint8_t{kForCpu} : verdict;
   }
 
+  // Leaves it to the CPU. The tensor cores will read its code all the same.
+  MSTKNN_DEVICE uint8_t hand_over() {
+    for (int i = lane(); i < job_.dims; i += kWarp) job_.codes[place_ * job_.dims + i] = 0;
+    if (lane() == 0) job_.slopes[place_] = job_.offsets[place_] = 0;
+    return kForCpu;
+  }
+
  private:
   // As Nodes::generate.
   MSTKNN_DEVICE double value(int sample) const {
@@ -126,19 +101,17 @@ class ScreenedNode {
     return recipe_.op == Operator::kProduct ? left * right : left;
   }
 
-  MSTKNN_DEVICE void write_ranks(const Cohort& cohort, long long* keys, int room) {
-    sort_by_warp(keys, room);
+  MSTKNN_DEVICE void write_ranks(const Cohort& cohort, Key* runs) {
     const int count = cohort.end - cohort.begin;
     for (int i = cohort.begin + lane(); i < cohort.end; i += kWarp) {
-      const long long key = ordered_bits(value(i));
-      const int below = count_below(keys, room, key);
-      int up_to = below + 1;
-      if (keys[count - 1] == key) {
-        up_to = count;
-      } else if (keys[up_to] == key) {
-        up_to = count_below(keys, room, key + 1);
+      const Key key = key_of(value(i));
+      int below = 0, above = count;
+#pragma unroll 1
+      for (int first = 0; first < count; first += Run::kSize) {
+        below += Run(runs + first).count_below(key);
+        above -= Run(runs + first).count_below(key + 1);
       }
-      vector_[i] = float(below - (count - up_to)) * float(cohort.weight);
+      vector_[i] = float(below - above) * float(cohort.weight);
     }
     __syncwarp();
   }
@@ -175,14 +148,14 @@ class ScreenedNode {
 };
 
 // A warp for each node. A thread block's shared memory holds kWarps of their largest cohort.
-template <int kWarps>
+template <int kKeys, int kWarps>
 __global__ void screen_nodes(const __grid_constant__ Screening job) {
-  __shared__ long long keys[kWarps][kMostRanked / kWarps];
+  __shared__ Key runs[kWarps][kMostRanked / kWarps];
   const int64_t place = thread_in_grid() / kWarp;
   if (place >= job.count) return;
-  ScreenedNode node(job, place);
-  const bool is_live = node.write_vector(keys[warp_in_block()]);
-  const uint8_t verdict = is_live ? node.bound_and_encode() : uint8_t{kForCpu};
+  ScreenedNode<kKeys> node(job, place);
+  const bool is_live = node.write_vector(runs[warp_in_block()]);
+  const uint8_t verdict = is_live ? node.bound_and_encode() : node.hand_over();
   if (lane() == 0) job.verdicts[place] = verdict;
 }
 

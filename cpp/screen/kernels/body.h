@@ -24,41 +24,54 @@ class Sweeper {
         fold_strengths_(sweep.folds.count),
         fold_errors_(sweep.folds.count) {}
 
-  // The nodes of a task that have one of up to kLanes right rows.
-  void add(const Task& task, Range rights, const Workers& workers) {
-    bool is_loaded = false;
+  // A batch has consecutive right rows, which stay loaded for all the left ones.
+  void add_all(const Task& task, const Workers& workers) {
+    const Numbering& numbering = statistic_.nodes.numbering;
+    for (int64_t first = task.rights.begin; first < task.rights.end; first += kLanes) {
+      const Range rights{first, std::min(first + kLanes, task.rights.end)};
+      rights_.resize(rights.size());
+      std::iota(rights_.begin(), rights_.end(), int32_t(first));
+      bool is_loaded = false;
+      for (int64_t left = task.lefts.begin; left < task.lefts.end; ++left) {
+        const Range partners = task.partners(numbering, request_.ids, left, rights);
+        if (partners.size() <= 0) continue;
+        if (!std::exchange(is_loaded, true)) load_rights(task.op);
+        workers.checkpoint();
+        add_batch(task, left, (1u << (partners.end - first)) - (1u << (partners.begin - first)));
+      }
+    }
+  }
+
+  // Marks are usually sparse, so a batch gathers the marked right rows of a left one.
+  void add_marked(const Task& task, const Workers& workers) {
+    const Numbering& numbering = statistic_.nodes.numbering;
     for (int64_t left = task.lefts.begin; left < task.lefts.end; ++left) {
-      const Numbering& numbering = statistic_.nodes.numbering;
-      const Range partners = task.partners(numbering, request_.ids, left, rights);
-      first_id_ = task.origin(numbering, left) + rights.begin;
-      const Lanes wanted = marked({partners.begin - rights.begin, partners.end - rights.begin});
-      if (!wanted) continue;
-      if (!std::exchange(is_loaded, true)) load_rights(rights, task.op);
-      workers.checkpoint();
-      add_batch(left, task.op, wanted);
+      const Range partners = task.partners(numbering, request_.ids, left, task.rights);
+      const int64_t first_mark = task.origin(numbering, left) - request_.ids.begin;
+      for (int64_t right = partners.begin; right < partners.end;) {
+        for (rights_.clear(); right < partners.end && rights_.size() < kLanes; ++right) {
+          if (request_.marks[first_mark + right]) rights_.push_back(int32_t(right));
+        }
+        if (rights_.empty()) break;
+        load_rights(task.op);
+        workers.checkpoint();
+        add_batch(task, left, (1u << rights_.size()) - 1);
+      }
     }
   }
 
  private:
-  Lanes marked(Range lanes) const {
-    if (lanes.size() <= 0) return 0;
-    if (!request_.marks) return (1u << lanes.end) - (1u << lanes.begin);
-    Lanes bits = 0;
-    for (int64_t lane = lanes.begin; lane < lanes.end; ++lane) {
-      bits |= Lanes(request_.marks[first_id_ + lane - request_.ids.begin]) << lane;
-    }
-    return bits;
-  }
-
-  void load_rights(Range rights, Operator op) {
-    ranks_.load_rights(rights);
-    tally_.load_rights(rights, op);
-    for (int lane = 0; lane < rights.size(); ++lane) {
-      right_parts_[lane] = float(sweep_.parts[rights.begin + lane]);
+  void load_rights(Operator op) {
+    ranks_.load_rights(rights_);
+    tally_.load_rights(rights_, op);
+    for (size_t lane = 0; lane < rights_.size(); ++lane) {
+      right_parts_[lane] = float(sweep_.parts[rights_[lane]]);
     }
   }
 
-  void add_batch(int64_t left, Operator op, Lanes live) {
+  void add_batch(const Task& task, int64_t left, Lanes live) {
+    const Operator op = task.op;
+    origin_ = task.origin(statistic_.nodes.numbering, left);
     live &= ~dead_among(live & ranks_.generate(left, op));
     ranks_.rank(live);
 
@@ -131,7 +144,7 @@ class Sweeper {
   }
 
   void add_to(int list, Lanes lanes) {
-    while (lanes) findings_.listed[list].push_back(first_id_ + pop_lowest(lanes));
+    while (lanes) findings_.listed[list].push_back(origin_ + rights_[pop_lowest(lanes)]);
   }
 
   const Sweep& sweep_;
@@ -145,15 +158,14 @@ class Sweeper {
   Tally tally_;
   Aligned<Floats> fold_strengths_, fold_errors_;
   Floats right_parts_{};
-  int64_t first_id_ = 0;  // of the batch's first lane
+  std::vector<int32_t> rights_;  // the right row of each lane
+  int64_t origin_ = 0;           // the id of a lane's node, less its right row
 };
 
 void sweep_tasks(const Sweep& sweep, const Request& request, Tasks& tasks, Findings& findings,
                  const Workers& workers) {
   Sweeper sweeper(sweep, request, findings);
   while (const Task* task = tasks.take()) {
-    for (int64_t right = task->rights.begin; right < task->rights.end; right += kLanes) {
-      sweeper.add(*task, {right, std::min(right + kLanes, task->rights.end)}, workers);
-    }
+    request.marks ? sweeper.add_marked(*task, workers) : sweeper.add_all(*task, workers);
   }
 }

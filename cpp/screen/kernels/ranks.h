@@ -28,10 +28,10 @@ class Ranks {
   Aligned<Floats> vectors;
   Floats doubt{};  // at least the square of their distance from the true ones
 
-  MSTKNN_NOINLINE void load_rights(Range rights) {
-    first_right_ = rights.begin;
+  MSTKNN_NOINLINE void load_rights(Ids rights) {
     for (int lane = 0; lane < kLanes; ++lane) {
-      const double* right = row(std::min(rights.begin + lane, rights.end - 1));
+      right_rows_[lane] = rights[std::min<size_t>(lane, rights.size() - 1)];
+      const double* right = row(right_rows_[lane]);
       for (int i = 0; i < samples_; ++i) rights_[i * kLanes + lane] = right[statistic_.columns[i]];
     }
   }
@@ -108,7 +108,7 @@ class Ranks {
   }
 
   Recipe recipe(int lane) const {
-    const auto right = int32_t(first_right_ + lane);
+    const int32_t right = right_rows_[lane];
     return {op_ == Operator::kNone ? right : left_, right, op_};
   }
 
@@ -274,7 +274,7 @@ class Ranks {
   const Statistic& statistic_;
   const int samples_, place_mask_;
   const float most_doubt_;
-  int64_t first_right_ = 0;
+  int32_t right_rows_[kLanes] = {};
   int32_t left_ = 0;
   Operator op_ = Operator::kNone;
   Aligned<double> rights_;  // (samples, lanes)

@@ -25,11 +25,11 @@ class Tally {
         words_(shuffles_.padded_count / 64),
         passed_(shuffles_.padded_count + kAtOnce) {}
 
-  MSTKNN_NOINLINE void load_rights(Range rights, Operator op) {
+  MSTKNN_NOINLINE void load_rights(Ids rights, Operator op) {
     proxies_ = op == Operator::kNone ? Proxies{} : shuffles_.proxies[int(op)];
     sign_ = op == Operator::kSum || op == Operator::kProduct ? 1.0f : -1.0f;
-    for (int lane = 0; proxies_.rows && lane < rights.size(); ++lane) {
-      const float* row = proxies_.rows + (rights.begin + lane) * samples_;
+    for (int lane = 0; proxies_.rows && lane < std::ssize(rights); ++lane) {
+      const float* row = proxies_.rows + int64_t(rights[lane]) * samples_;
       for (int i = 0; i < samples_; ++i) right_proxies_[i][lane] = sign_ * row[i];
     }
   }
