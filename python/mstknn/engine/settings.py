@@ -109,7 +109,7 @@ class Level(Settings):
         0,
     )
     min_module_size: int | None = fields.whole(
-        None, "The fewest rows in a module; by default 4. Near copies count once.", 3
+        None, "The fewest rows in a module; by default 4. Probes of one gene count once.", 3
     )
     min_kme: float | None = fields.real(
         None,

@@ -22,7 +22,7 @@ class Modules:
     sizes: np.ndarray  # (k,)
     profiles: np.ndarray  # (k, m): mean 0 and variance 1. Most members rise with theirs.
     homogeneity: np.ndarray  # (k,): the members' mean absolute correlation with the profile.
-    stability: np.ndarray  # (k,): the share of members that stay when samples are resampled.
+    stability: np.ndarray  # (k,): the mean Jaccard index with its match in resampled reruns.
     central: np.ndarray  # (k, 5): the closest members' ids, then -1.
     parts: np.ndarray  # Records of PART.
     restated: np.ndarray  # (k,): the row that a module only restates, or -1. Only 0.3.0 made such.
