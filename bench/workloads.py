@@ -12,8 +12,8 @@ from measuring import threads
 from mstknn._support.progress import Monitor
 from mstknn.engine.budget import Budget
 from mstknn.engine.graph.job import GraphJob
-from mstknn.engine.nodes.source import Nodes, parse_ops
-from mstknn.engine.settings import GraphSettings
+from mstknn.engine.nodes.source import Nodes
+from mstknn.engine.settings import GraphSettings, Pairs
 from mstknn.io.expression.rows import as_rows
 from mstknn.study.loading import read_study
 
@@ -33,7 +33,7 @@ class Workload:
     settings: GraphSettings
 
     def nodes(self) -> Nodes:
-        return Nodes(as_rows(self.base), ops=parse_ops(self.ops))
+        return Nodes(as_rows(self.base), ops=tuple(Pairs(ops=self.ops).ops or ()))
 
     def live_values(self) -> np.ndarray:
         """What a peer must be given: every live node, as floats."""

@@ -10,8 +10,13 @@ import reference
 from mstknn import InputError, _core
 from mstknn.engine.graph.blocks import Encoded
 from mstknn.engine.nodes.names import Names
-from mstknn.engine.nodes.source import MAX_NODES, OPERATORS, Nodes, Numbering, parse_ops
+from mstknn.engine.nodes.source import MAX_NODES, OPERATORS, Nodes, Numbering
+from mstknn.engine.settings import Pairs
 from mstknn.io.expression.rows import as_rows
+
+
+def parse_ops(ops):
+    return Pairs(ops=ops).ops
 
 
 @given(st.integers(1, 12), st.integers(0, 3), st.sets(st.sampled_from(OPERATORS)))

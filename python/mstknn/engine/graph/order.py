@@ -170,8 +170,11 @@ class Orderer:
     def block_of(self, members: np.ndarray, q: int, update: Update) -> tuple[Block, np.ndarray]:
         """Some live nodes in spatial order, and each one's row there or its representative's."""
         encoded, absolute = self._encode(members), not self.settings.signed
+        # A larger run is ordered with more care. On an H200, the CPU's full care for 3.8 million
+        # nodes took 0.25 s more than a twelfth of it, and saved 0.16 s of the search.
+        care = self.nodes.size if isinstance(self.backend, CpuBackend) else self.nodes.size // 12
         order, slots = _core.arrange(
-            encoded, q, absolute, self.nodes.size, self.threads, part_of(update, 0.2, 0.7)
+            encoded, q, absolute, care, self.threads, part_of(update, 0.2, 0.7)
         )
         arrays = {**vars(encoded), "ids": members}
         del encoded  # Each array is then freed as soon as its sorted copy exists.

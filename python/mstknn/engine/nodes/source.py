@@ -10,7 +10,6 @@ import numpy as np
 from mstknn import _core
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted
-from mstknn._support.options import some_of
 from mstknn.engine.chunks import chunks, within
 from mstknn.engine.nodes.scoring import Targets
 from mstknn.engine.settings import OPERATORS as OPERATORS
@@ -18,11 +17,6 @@ from mstknn.io.expression.rows import Rows
 from mstknn.study.study import Study
 
 MAX_NODES = 2**31 - 1
-
-
-def parse_ops(ops: str | Sequence[str] | None) -> tuple[str, ...]:
-    """The operators in their fixed order, from "all", "none", or names with or without commas."""
-    return tuple(some_of("`ops`", ops, OPERATORS))
 
 
 @dataclass(frozen=True)
