@@ -95,6 +95,14 @@ def repeated(is_paired: bool, rng: Rng, planted: bool) -> bool:
     return finds(study_of(logs, [marker], "subject", subjects), rng)
 
 
+def unequal_spread(cases: int, spread: float, rng: Rng, planted: bool) -> bool:
+    """Beside 40 controls, in the cases every row varies that many times more."""
+    is_case = np.arange(cases + 40) < cases
+    logs = rng.normal(size=(ROWS, len(is_case))) * np.where(is_case, spread, 1)
+    logs[0] += planted * is_case * 6 * np.sqrt(spread**2 / cases + 1 / 40)
+    return finds(study_of(logs, [is_case]), rng)
+
+
 def small(adjusted: str | None, rng: Rng, planted: bool) -> bool:
     """Twelve samples, with rows of unequal spread and heavy tails."""
     marker = np.arange(12) % 2
@@ -211,6 +219,14 @@ STUDIES: dict[str, tuple[int, Study]] = {
         )
         for link in list(LINKS)[1:]
         for n in (16, 80)
+    },
+    **{
+        f"screen, {cases} cases with {spread} times the spread of 40 controls": (
+            1000,
+            partial(unequal_spread, cases, spread),
+        )
+        for cases in (8, 20)
+        for spread in (1, 1.5, 2)
     },
     "screen, three classes": (4000, partial(screen, {"markers": "third"})),
     "screen, survival": (1000, partial(screen, TIMED)),

@@ -11,6 +11,7 @@ from mstknn.markers import MarkerAnalysis
 from mstknn.screening import passes
 from mstknn.screening.job import ScreenJob
 from mstknn.screening.passes import Checkpoints
+from mstknn.screening.screen import Screen
 from mstknn.screening.settings import Screening
 from mstknn.stats.statistics import Null, in_one_family
 from mstknn.study.design import Design
@@ -253,3 +254,25 @@ def test_the_interval_of_a_cohorts_auc_covers_the_truth_and_not_chance():
     is_perfect = cohorts.name == "g0"
     assert (cohorts.low[is_perfect] > 0.8).all()
     assert ((cohorts.low < 0.9) & (cohorts.high > 0.9))[~is_perfect].mean() > 0.93
+
+
+def unequal_spread(seed, cases, spread, shift=0.0, **options):
+    rng, y = np.random.default_rng(seed), np.arange(cases + 40) < cases
+    logs = rng.normal(size=(60, len(y))) * np.where(y, spread, 1)
+    logs[0] += shift * y
+    return screen(np.exp(logs), {"y": y}, scale="linear", permutations=199, max_hits=20, **options)
+
+
+@pytest.mark.parametrize(("cases", "statistic"), [(10, "rank"), (6, "linear")])
+def test_a_smaller_class_that_only_varies_more_gives_no_hits(cases, statistic):
+    studies = [unequal_spread(seed, cases, 2, statistic=statistic) for seed in range(20)]
+    assert sum(hits["significant"].any() for hits in studies) <= 3
+    found = unequal_spread(0, cases, 2, shift=8, statistic=statistic)
+    assert found["significant"][0]
+    assert "g0" in found["name"][0].split("/")
+    assert "the smaller class varies more" in Screen.of_screen(found).summary()
+
+
+def test_a_true_difference_is_not_taken_for_spread():
+    screens = [Screen.of_screen(unequal_spread(seed, 10, 1, shift=4)) for seed in range(10)]
+    assert sum(found.results[0].test.inflation > 1 for found in screens) <= 2

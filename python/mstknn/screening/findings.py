@@ -60,8 +60,8 @@ def _verdict(result: MarkerResult, screen: ScreenData) -> Verdict:
     among = f"{result.nodes:,} {kind_of_nodes(result)} on {len(result.sample_ids):,} samples"
     if settings.adjust:
         among += f", adjusted for {listing(settings.adjust)}"
-    if settings.cohort:
-        among += f", within each {settings.cohort}"
+    if result.by_cohort is not None:
+        among += f", within each {settings.cohort or 'cohort'}"
     count = result.significant
     best = f"The best single gene is {described(result.best_gene)}"
     if count and not result.best_gene["significant"]:
@@ -120,7 +120,9 @@ def _confounders(screen: ScreenData) -> Iterator[Caution]:
         return
     settings, links = screen.settings, pd.concat(result.confounders for result in screen.results)
     known = [name for result in screen.results for name in result.source_columns]
-    known += [*settings.adjust, *filter(None, [settings.block, settings.cohort, settings.subject])]
+    known += [*settings.adjust, *filter(None, [settings.block, settings.subject])]
+    if screen.results[0].by_cohort is not None:
+        known.append(settings.cohort or "cohort")
     is_known = links["column"].map(str.casefold).isin(list(map(str.casefold, known)))
     links = links[~is_known].sort_values("rho", ascending=False).drop_duplicates("column")
     is_same = links["rho"] > 0.999
@@ -158,7 +160,7 @@ def against_chance(result: MarkerResult, screen: ScreenData) -> Iterator[str]:
     """What it takes to be significant, what q adds to that, and the accuracy."""
     test, settings = result.test, screen.settings
     if test and not test.why_powerless:
-        is_plain = not (settings.adjust or settings.cohort or settings.subject)
+        is_plain = not (settings.adjust or settings.subject) and result.by_cohort is None
         bar = f"|rho| = {test.chance_threshold:.3f}"
         if result.is_linear:
             bar = f"a moderated correlation of {test.chance_threshold:.3f}, either way"
@@ -167,6 +169,11 @@ def against_chance(result: MarkerResult, screen: ScreenData) -> Iterator[str]:
             stretch = np.sqrt((count**2 - 1) / (3 * cases * (count - cases)))
             bar = f"an AUC of {0.5 + stretch * test.chance_threshold / 2:.3f}"
         yield f"To be significant, a hit must exceed {bar}. Chance does so in one study of twenty."
+        if test.inflation >= 1.005:
+            yield (
+                f"That bar was raised by {test.inflation - 1:.0%}, because the smaller class "
+                "varies more, which makes chance hits stronger."
+            )
     if test and test.leads:
         is_cut = test.significant + test.leads == settings.max_hits < result.nodes
         yield (

@@ -41,6 +41,7 @@ class Search:
     splits: Sequence[Split] = ()  # Each training set is screened too.
     all_rows: Study | None = None  # Where shuffles look for their best instead. It gives no q.
     shuffles: Shuffles | None = None  # Drawn for all markers together, unless it is not tested.
+    inflation: float = 1.0  # As `Statistic.inflation` gives it.
 
     @property
     def name(self) -> str:
@@ -48,7 +49,7 @@ class Search:
 
     @property
     def test(self) -> PermutationTest | None:
-        return PermutationTest(self.statistic, self.shuffles) if self.shuffles else None
+        return self.shuffles and PermutationTest(self.statistic, self.shuffles, self.inflation)
 
 
 @dataclass(kw_only=True)

@@ -25,7 +25,7 @@ from mstknn.screening.scorer import Pairs
 from mstknn.screening.settings import Screening, Testing
 from mstknn.screening.statistic import Statistic
 from mstknn.stats.statistics import LEVEL, Null, in_one_family
-from mstknn.study.design import Split
+from mstknn.study.design import Shuffles, Split
 from mstknn.study.loading import with_subjects
 from mstknn.study.study import Study
 
@@ -158,7 +158,7 @@ class ScreenJob:
         values = [self.study.outcomes[name].values for name in names]
         drawn = self.study.design.shuffles(values, self.settings.permutations, self.settings.seed)
         by_name = dict(zip(names, drawn, strict=True))
-        return [s if s.why_untested else replace(s, shuffles=by_name[s.name]) for s in searches]
+        return [s if s.why_untested else _tested(s, by_name[s.name]) for s in searches]
 
     def _scan(self, search: Search) -> Scan:
         statistic, test = search.statistic, search.test
@@ -203,6 +203,7 @@ class ScreenJob:
         return Significance(
             shuffles=len(null.maxima),
             chance_threshold=null.threshold,
+            inflation=null.inflation,
             significant=significant,
             beat_parts=beat_parts,
             leads=int(np.count_nonzero((ranked.q <= LEVEL) & ~is_significant)),
@@ -249,11 +250,16 @@ def links_of(screened: Sequence[Ranked], profiles: pd.DataFrame) -> Links:
     return Links(pd.concat(tables or [empty], ignore_index=True), untested, why_powerless)
 
 
+def _tested(search: Search, shuffles: Shuffles) -> Search:
+    pairs = Pairs.of(search.all_rows or search.study, search.ops)
+    return replace(search, shuffles=shuffles, inflation=search.statistic.inflation(pairs, shuffles))
+
+
 def _nulls(searches: Sequence[Search], scans: Sequence[Scan]) -> list[Null | None]:
     nulls: list[Null | None] = []
     for search, scan in zip(searches, scans, strict=True):
         found, test = (scan.best.strengths[0], scan.maxima), search.test
-        nulls.append(Null(*found, test.freedom, test.shuffles.is_exact) if test else None)
+        nulls.append(test and Null(*found, test.freedom, test.shuffles.is_exact, test.inflation))
     return in_one_family(nulls)
 
 

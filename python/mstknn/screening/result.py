@@ -33,6 +33,7 @@ class Significance:
 
     shuffles: int
     chance_threshold: float
+    inflation: float  # By which that was raised, because the smaller of two classes varies more.
     significant: int  # Among all nodes, whether or not the ranking had room for them.
     beat_parts: int  # Likewise.
     leads: int  # The ranking's nodes that are not significant, but have a q of at most LEVEL.

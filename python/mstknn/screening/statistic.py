@@ -12,12 +12,13 @@ from mstknn._support.errors import InputError
 from mstknn.io.expression.rows import slices
 from mstknn.screening.scorer import Pairs, Scorer
 from mstknn.stats import statistics
-from mstknn.stats.statistics import LEVEL, centred_ranks, to_reach, varies_within
+from mstknn.stats.statistics import LEVEL, TIE, centred_ranks, to_reach, varies_within
 from mstknn.study.design import Shuffles, indicators, paired_subjects
 from mstknn.study.outcome import Outcome
 from mstknn.study.study import Study
 
 _LEAST_BATCH = 8  # Samples, on average. Ranks within smaller classes of a covariate lose too much.
+_SPREAD_NODES, _SPREAD_VALUES, _SPREAD_SHUFFLES = 2000, 1 << 18, 199  # The most, for `inflation`.
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,10 @@ class Statistic:
         for role, groups in ("block", design.blocks), ("cohort", design.cohorts):
             if groups is not None and not varies_within(outcome.values, groups).any():
                 column = study.settings["design"][role]
+                remedy = "Leave out `block`" if role == "block" else 'Give `cohort="none"`'
                 raise InputError(
                     f"{name} never varies within a {column}, so shuffling within each tests "
-                    f"nothing. Leave out `{role}`; if the samples of one {column} are repeats, "
+                    f"nothing. {remedy}; if the samples of one {column} are repeats, "
                     "give that column as `subject`."
                 )
         statistic = cls(outcome, covariates, design.subjects, design.blocks, design.cohorts)
@@ -197,6 +199,37 @@ class Statistic:
                 gaps[span] = np.where(space > 0, space, np.abs(self.class_difference(logs.T)))
         return gaps
 
+    def inflation(self, pairs: Pairs, shuffles: Shuffles) -> float:
+        """How many times more widely chance scatters the real strengths than shuffled ones.
+
+        Shuffles give both classes one spread, and so understate chance if the smaller varies more.
+        For a sample of nodes, White's sandwich variance is set against the pooled one. They are
+        averaged as in the far tail, where the widest nodes give most false hits. The result is 1
+        unless that average is higher than the shuffles make it by chance.
+        """
+        if self.is_case is None or np.ptp(np.abs(self.class_residual)) < TIE:  # Or of equal sizes.
+            return 1.0
+        size, marker = pairs.numbering.size, self.class_residual
+        count = min(size, _SPREAD_NODES, _SPREAD_VALUES // len(marker) + 1)
+        recipes = pairs.numbering.recipes(np.arange(count) * size // count)
+        values = pairs.logs_of(recipes) if self.is_linear else self.ranks(pairs.values_of(recipes))
+        values = values[np.isfinite(values).all(axis=1)]
+        fitted = np.vstack([self.basis, indicators(self.strata), marker])
+        basis = statistics.orthonormal_basis(fitted)
+        noise = statistics.residuals(values - values.mean(axis=1, keepdims=True), basis)
+        leverage = 1 / len(marker) + (basis**2).sum(axis=0)
+        squares = noise[noise.any(axis=1)] ** 2 / (1 - leverage).clip(1e-9)
+        if not len(squares):
+            return 1.0
+        weights = np.vstack([marker, marker[shuffles.indices[:_SPREAD_SHUFFLES]]]) ** 2
+        pooled = np.outer(squares.mean(axis=1), weights.sum(axis=1))
+        ratios = (squares @ weights.T / pooled).clip(0.1)
+        tail = math.log(size / LEVEL)  # About half the square of the z that a hit needs.
+        real, *shuffled = -tail / np.log(np.exp(-tail / ratios).mean(axis=0))
+        if statistics.permutation_p(real, np.array(shuffled)) > LEVEL:
+            return 1.0
+        return math.sqrt(real / np.median(shuffled))
+
     @property
     def target(self) -> np.ndarray:
         """The marker as the screen's pass takes it. The linear statistic ranks nothing."""
@@ -246,6 +279,7 @@ class PermutationTest:
 
     statistic: Statistic
     shuffles: Shuffles
+    inflation: float = 1.0
 
     def shuffled(self) -> np.ndarray:
         """(shuffles, samples): the statistic's `target` in each shuffle."""
@@ -264,7 +298,7 @@ class PermutationTest:
 
     def to_reach(self, strengths: np.ndarray) -> np.ndarray:
         """What a shuffle must reach to do as well."""
-        return to_reach(strengths, self.freedom, self.shuffles.is_exact)
+        return to_reach(strengths, self.freedom, self.shuffles.is_exact, self.inflation)
 
     @cached_property
     def least_p(self) -> float:

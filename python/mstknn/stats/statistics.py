@@ -106,16 +106,19 @@ def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
     return np.minimum.accumulate(scaled)[np.argsort(falling)]
 
 
-def to_reach(strengths: np.ndarray, freedom: int, is_exact: bool) -> np.ndarray:
+def to_reach(
+    strengths: np.ndarray, freedom: int, is_exact: bool, inflation: float = 1.0
+) -> np.ndarray:
     """What a shuffle must reach to do as well as correlations with these degrees of freedom.
 
     Shuffles that are not exact gave up to 6.5% of false alarms in small studies, so against those
-    a strength loses one degree of freedom.
+    a strength loses one degree of freedom. `inflation` is how many times more widely chance
+    scatters the real correlations than those of the shuffles.
     """
     if not is_exact:
         stretched = np.arctanh(np.minimum(strengths, 1 - 1e-15))
         strengths = np.tanh(stretched * np.sqrt(1 - 1 / freedom))
-    return strengths - TIE
+    return strengths / inflation - TIE
 
 
 @dataclass(frozen=True)
@@ -130,11 +133,13 @@ class Null:
     maxima: np.ndarray
     freedom: int
     is_exact: bool
+    inflation: float = 1.0
     family_scores: np.ndarray = field(default_factory=lambda: np.empty(0))  # In rising order.
 
     def p(self, strengths: np.ndarray) -> np.ndarray:
         """The chance that any node does as well with any shuffled marker of the family."""
-        needed, count = to_reach(strengths, self.freedom, self.is_exact), len(self.family_scores)
+        needed = to_reach(strengths, self.freedom, self.is_exact, self.inflation)
+        count = len(self.family_scores)
         p = (1 + count - self.family_scores.searchsorted(self.score(needed, needed))) / (1 + count)
         return np.where(np.isnan(strengths), np.nan, p)
 
@@ -153,9 +158,9 @@ class Null:
         A fraction that grows with its z breaks the ties, of which there are many at the top.
         """
         # The real best is tied with whatever lies within TIE, as a shuffle's best is.
-        observed = to_reach(np.array(self.observed), self.freedom, self.is_exact) + TIE
+        best = to_reach(np.array(self.observed), self.freedom, self.is_exact, self.inflation)
         z = np.maximum(strengths, 0) * np.sqrt(self.freedom)
-        return np.sort(np.append(self.maxima, observed)).searchsorted(needed) + z / (1 + z)
+        return np.sort(np.append(self.maxima, best + TIE)).searchsorted(needed) + z / (1 + z)
 
 
 def in_one_family(nulls: Sequence[Null | None]) -> list[Null | None]:

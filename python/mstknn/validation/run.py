@@ -82,7 +82,9 @@ def _validate_pairs(study: Study, settings: ValidateSettings) -> Validation:
     p, p_gain = np.full((2, len(table)), np.nan)
     if settings.permutations and not withheld:
         [shuffles] = study.design.shuffles([outcome.values], settings.permutations, settings.seed)
-        test = PermutationTest(statistic, shuffles)
+        test = PermutationTest(
+            statistic, shuffles, statistic.inflation(Pairs(values, ()), shuffles)
+        )
         p, p_gain = _p_values(test, pairs, local)
         cannot_succeed = test.why_powerless() if test.least_p > LEVEL else None
     agreement = table["rho"] * np.sign(table["rho_first"]) * (-1 if settings.reverse else 1)
