@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import mstknn
 from mstknn import InputError, read_study
 from mstknn.io import load
 from mstknn.joining.join import join
+from mstknn.selection.settings import SelectSettings
+from mstknn.study.loading import load_study
 
 GENES = [f"G{number:03}" for number in range(200)]
 LEVELS = np.random.default_rng(0).uniform(5, 12, (200, 1))
@@ -163,3 +166,38 @@ def test_the_command_prints_a_remedy_that_works(tmp_path, mstknn_command):
     status, printed, _ = mstknn_command(*command, "--where", "sample!=b4")
     assert (status, "Joined 23 samples on the 200 genes" in printed) == (0, True)
     assert len(pd.read_table(tmp_path / "joined/samples.tsv")) == 23
+
+
+def on_two_platforms(cases):
+    """Noise in two cohorts of 30, which hold that many cases and have their own gene levels."""
+    levels = np.random.default_rng(9).normal(size=(200, 1))
+    matrices = [cohort("a", 1, 30) + levels, cohort("b", 2, 30) - levels]
+    tables = [
+        pd.DataFrame({"ill": np.where(np.arange(30) < count, "yes", "no")}, matrix.columns)
+        for matrix, count in zip(matrices, cases, strict=True)
+    ]
+    return join(matrices, tables, names="a,b", scale="log2")
+
+
+def test_a_joined_study_is_analysed_within_its_cohorts_unasked(tmp_path):
+    joined = on_two_platforms([5, 25])
+    joined.write(tmp_path / "out")
+    files = tmp_path / "out/expression.tsv", tmp_path / "out/samples.tsv"
+    options = {"markers": "ill", "ops": "none", "permutations": 199, "progress": False}
+    hits = mstknn.screen(*files, **options)
+    pd.testing.assert_frame_equal(hits, mstknn.screen(*files, cohort="cohort", **options))
+    assert not hits["significant"].any()
+    assert mstknn.screen(joined, cohort="none", **options)["significant"].any()
+    assert "i2" not in mstknn.screen(joined, where="cohort=a", **options)
+    assert mstknn.modules.modules(joined, progress=False).table.empty
+
+    unjoined = joined.samples[["ill", "cohort"]]  # A user's own column may mean anything.
+    assert "i2" not in mstknn.screen(joined.expression, unjoined, **options)
+
+
+def test_a_verb_that_cannot_take_cohorts_out_refuses_uneven_ones():
+    options = {"label": "ill", "case": "yes", "progress": False}
+    with pytest.raises(InputError, match=r'17% to 83% of cases.*`where="cohort=a"`'):
+        mstknn.markers.select(on_two_platforms([5, 25]), **options)
+    settings = SelectSettings(on_two_platforms([14, 16]), **options)
+    assert load_study(settings).design.cohort_names == ("a", "b")

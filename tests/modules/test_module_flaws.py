@@ -246,3 +246,12 @@ def test_modules_agree_with_the_regulons_of_e_coli(data):
     found = labels(table.to_numpy())
     groups = (table.index[found == number] for number in range(found.max() + 1))
     assert KnownSets(regulons, list(table.index)).agreement(groups).score >= 0.35
+
+
+@pytest.mark.parametrize(("subjects", "each"), [(10, 4), (6, 8)])
+def test_a_column_of_patients_shows_repeats_unasked(subjects, each):
+    rng, patients = np.random.default_rng(0), np.arange(subjects).repeat(each)
+    X = rng.normal(size=(1000, subjects))[:, patients] + rng.normal(0, 0.4, (1000, len(patients)))
+    for column, is_subject in ("patient", True), ("patient_age", False):
+        found = mstknn.modules.modules(X, pd.DataFrame({column: patients}), progress=False)
+        assert found.table.empty == is_subject

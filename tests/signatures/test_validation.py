@@ -93,7 +93,7 @@ def test_paired_samples_share_a_fold_unasked(method, caplog):
     )
     pd.testing.assert_frame_equal(found.samples, stated.samples)
     assert unrelated.auc < 0.25 < found.auc < 0.75  # Noise, which a partner turns upside down.
-    assert caplog.text.count("Samples with the same patient share a fold") == 1
+    assert caplog.text.count("Samples with the same patient are taken as repeats") == 1
 
 
 def test_a_study_too_small_to_pass_says_so(study, find):

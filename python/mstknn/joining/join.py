@@ -29,6 +29,7 @@ from mstknn.io.text.rows import meets
 from mstknn.io.text.tables import Table
 from mstknn.joining.settings import JoinSettings
 from mstknn.study.cleaning import Opened, open_input
+from mstknn.study.design import JOINED
 from mstknn.study.loading import load_study
 from mstknn.study.markers import MIN_SAMPLES
 from mstknn.study.origin import FINGERPRINTS
@@ -43,7 +44,9 @@ _COPIES = 4  # Of the values, in memory at once.
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JoinedStudy(Study):
-    """Cohorts as one study in log2, which any analysis takes. `samples` has a column `cohort`.
+    """Cohorts as one study in log2, which any analysis takes.
+
+    `samples` has a column `cohort`, which analyses allow for unasked if `joined_by` is there too.
 
     Attributes
     ----------
@@ -88,7 +91,7 @@ class JoinedStudy(Study):
             options = '`ops="difference"`'
         else:
             options = '`scale="log2"`'
-        lines.append(f'Analyse with {options} and, since platforms differ, `cohort="cohort"`.')
+        lines.append(f"Analyse with {options}. Samples will be compared only within their cohort.")
         return "\n".join(map(printable, lines))
 
     def write(self, folder: FilePath, force: bool = False) -> None:
@@ -144,7 +147,7 @@ def join(settings: JoinSettings) -> JoinedStudy:
     values, cohorts = _to_one_scale(logs, {name: study.scale for name, study in studies.items()})
     cohorts.insert(0, "samples", [len(study.sample_ids) for study in studies.values()])
     cohorts.insert(1, "rows", [cohort.matrix.rows.shape[0] for cohort in opened.values()])
-    joined = JoinedStudy(values, samples, cohorts=cohorts, lost=lost)
+    joined = JoinedStudy(values, samples.assign(**{JOINED: "mstknn"}), cohorts=cohorts, lost=lost)
     if settings.out is not None:
         joined.write(settings.out, settings.force)
     return joined

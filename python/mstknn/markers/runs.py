@@ -126,7 +126,7 @@ def _check_stored_columns(stored: Study, settings: AnalyseSettings, store: str) 
         *split_names(settings.survival),
     ]
     named += [*settings.adjust, *filter(None, [settings.block, settings.cohort, settings.subject])]
-    known = {"sample", *map(folded, stored.samples.columns)}
+    known = {"sample", "none", *map(folded, stored.samples.columns)}
     if lacking := [name for name in named if folded(name) not in known]:
         raise InputError(
             f"{store} holds only its markers. Give the table with {listing(lacking)} by `samples`."

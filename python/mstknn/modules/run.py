@@ -30,7 +30,7 @@ from mstknn.pages.page import File, Finding, Report, Section
 from mstknn.pages.result import Result
 from mstknn.screening.job import link_profiles
 from mstknn.screening.screen import gene_sets_of, left_out_of
-from mstknn.study.loading import load_study
+from mstknn.study.loading import load_study, with_subjects
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,8 @@ def _annotation_in(var: pd.DataFrame) -> pd.DataFrame | None:
 
 def _find(settings: ModulesSettings) -> tuple[Modules, Source]:
     budget, threads = Budget.of_call(settings.memory), thread_count(settings.threads)
-    study = load_study(settings, keep_incomplete=True).for_operators(settings.ops)
+    study = with_subjects(load_study(settings, keep_incomplete=True), settings)
+    study = study.for_operators(settings.ops)
     paired = study
     if settings.ops and len(study.design.regressors):
         paired = study.adjusted() if study.scale.is_log else study.adjusted().linear()

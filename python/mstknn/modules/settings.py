@@ -7,7 +7,7 @@ from mstknn._support import fields
 from mstknn._support.groups import Resources
 from mstknn.engine.settings import Distance, Hardware, Level, Memory, Pairs
 from mstknn.screening.settings import Testing
-from mstknn.study.settings import Covariates, Knowledge, LoadSettings, Reading
+from mstknn.study.settings import Covariates, Knowledge, LoadSettings, Reading, Subjects
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class ModulesSettings(Resources, Controls, Knowledge, Testing, LoadSettings):
 
 
 @dataclass(frozen=True)
-class AddModulesSettings(Hardware, Controls, Covariates, Reading):
+class AddModulesSettings(Hardware, Controls, Covariates, Subjects, Reading):
     adata: Any = fields.python_only(MISSING, "An AnnData, which is samples or cells by genes.")
     _: KW_ONLY
     metric: str = fields.like(Distance, "metric", help="Modules are the same under every metric.")

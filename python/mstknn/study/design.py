@@ -19,6 +19,7 @@ from mstknn.study.strata import Strata, restricted
 
 Split = tuple[np.ndarray, np.ndarray]  # The samples to train on, and those held out.
 
+JOINED = "joined_by"  # A column that marks the sample table of `join`, even once it is edited.
 NAMES_A_BATCH = re.compile(
     r"batch|plate(?!let)|chip|lane|flowcell|slide|pool|date|(?<!para)(?<!compo)site|cent(er|re)"
     r"|cluster|leiden|(\b|_)run",
@@ -208,8 +209,11 @@ class Design:
         if groups is not None:
             from sklearn.model_selection import StratifiedGroupKFold
 
-            splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
-            return [split for split in splitter.split(labels, labels, groups) if len(split[1])]
+            # Its own `shuffle` loses the stratification before scikit-learn 1.8.
+            distinct, places = np.unique(groups, return_inverse=True)
+            shuffled = np.random.RandomState(seed).permutation(len(distinct)).argsort()[places]
+            splits = StratifiedGroupKFold(count).split(labels, labels, shuffled)
+            return [split for split in splits if len(split[1])]
         # The folds of scikit-learn's StratifiedKFold, whose import takes as long as a small job.
         classes, rng = pd.factorize(labels)[0], np.random.RandomState(seed)
         dealt, owners = np.arange(len(labels)) % count, np.sort(classes)
@@ -274,6 +278,11 @@ def paired_subjects(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
     return rows[rows @ statistics.varies_within(values, subjects) > 0]
 
 
+def names_a_trait(name: str) -> bool:
+    """Whether a column such as patient_age describes individuals, and so does not name them."""
+    return bool(_NAMES_A_TRAIT.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
 def subject_column(subject: str | None, samples: pd.DataFrame) -> str | None:
     """The column that `subject` names. The word sample names none, unless such a column repeats."""
     if subject == "sample" and not (subject in samples and samples[subject].duplicated().any()):
@@ -306,7 +315,7 @@ def refuse_repeats(samples: pd.DataFrame, outcome: Outcome, source: str) -> None
 def _are_subjects(ids: pd.Series, outcome: pd.Series) -> bool:
     """Whether a column marks repeats that share their outcome, by its name or by its groups."""
     name, is_number = str(ids.name), ids.dtype.kind == "f"
-    if _NAMES_A_TRAIT.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)):
+    if names_a_trait(name):
         return False
     ranks = outcome.rank()
     by_id = ranks.groupby(ids.to_numpy())

@@ -20,7 +20,14 @@ from mstknn.io.text.tables import Table, find_name
 from mstknn.study.classes import class_codes
 from mstknn.study.cleaning import cleaned_study
 from mstknn.study.cleaning import open_input as open_input
-from mstknn.study.design import NAMES_A_SUBJECT, follows, refuse_repeats, subject_column
+from mstknn.study.design import (
+    JOINED,
+    NAMES_A_SUBJECT,
+    follows,
+    names_a_trait,
+    refuse_repeats,
+    subject_column,
+)
 from mstknn.study.markers import (
     coded_markers,
     column_name,
@@ -44,7 +51,8 @@ from mstknn.study.settings import (
 from mstknn.study.study import Study
 from mstknn.study.survival import read_survival, refuse_censored, survival_columns, with_one_time
 
-_FEWEST_SUBJECTS, _MOST_PER_SUBJECT = 5, 6  # Of a column that is taken for subjects unasked.
+_FEWEST_SUBJECTS, _MOST_PER_SUBJECT = 5, 10  # Of a column that is taken for subjects unasked.
+_UNEVEN = 0.2  # Between cohorts' shares of cases. Beyond it, platforms pass for the classes.
 
 
 @takes(StudySettings)
@@ -157,7 +165,8 @@ def described_samples(
     """The samples that are used, with their outcomes and design, and as yet no rows."""
     options, classes = given.part(LoadSettings), given.part(Classes)
     covariates, subject = given.part(Covariates), subject_column(classes.subject, table.cells)
-    roles = {"cohort": covariates.cohort, "block": given.part(Blocks).block, "subject": subject}
+    cohort = None if covariates.cohort == "none" else covariates.cohort
+    roles = {"cohort": cohort, "block": given.part(Blocks).block, "subject": subject}
     groups = {role: column_name(name, table) for role, name in roles.items() if name}
     adjust = [column_name(name, table) for name in covariates.adjust]
     for name in groups.values():  # A cell such as "?" names no group, and is a gap.
@@ -190,6 +199,8 @@ def described_samples(
     label = None
     if classes.label:
         label = Outcome.of_label(samples[column_name(classes.label, table)], classes)
+    if covariates.cohort is None and isinstance(given, Covariates | Subjects):
+        groups |= _joined_cohorts(samples, [*groups.values(), *adjust])
     if groups or adjust:
         settings["design"] = groups | ({"adjust": adjust} if adjust else {})
     return Study(
@@ -202,6 +213,18 @@ def described_samples(
         settings=settings,
         left_out=left_out,
     )
+
+
+def _joined_cohorts(samples: pd.DataFrame, held: Sequence[str]) -> dict[str, str]:
+    """The role of the column `cohort` in a study from `join`, unless the design holds it."""
+    if (
+        not {JOINED, "cohort"} <= set(samples)
+        or "cohort" in held
+        or samples["cohort"].nunique() < 2
+    ):
+        return {}
+    note("These cohorts were joined, so samples are compared only within their own.")
+    return {"cohort": "cohort"}
 
 
 def _origin(origin: Origin, table: Table, given: Settings, groups: pd.DataFrame) -> Origin:
@@ -217,19 +240,21 @@ def _origin(origin: Origin, table: Table, given: Settings, groups: pd.DataFrame)
 
 
 def with_subjects(study: Study, given: Subjects) -> Study:
-    """For cross-validation: a column that names individuals is `subject`, unless that was given.
+    """A column that names individuals is `subject`, unless that was given.
 
-    A held-out sample whose partner trains with the other outcome is called wrongly for that alone.
+    Whatever the outcome, repeats make rows correlate by chance, and a held-out sample whose
+    partner trains with the other outcome is called wrongly for that alone.
     """
     if given.subject is not None:
         return study
     for name, ids in study.samples.items():
-        if not NAMES_A_SUBJECT.search(str(name)) or name in study.outcomes or ids.hasnans:
+        is_ids = NAMES_A_SUBJECT.search(str(name)) and not names_a_trait(str(name))
+        if not is_ids or name in study.outcomes or ids.hasnans:
             continue
         subjects = ids.nunique()
         if _FEWEST_SUBJECTS <= subjects < len(ids) <= _MOST_PER_SUBJECT * subjects:
             note(
-                f"Samples with the same {name} share a fold, as with "
+                f"Samples with the same {name} are taken as repeats, as with "
                 f'{mention("subject", str(name))}. If they are unrelated, add `subject="sample"`.'
             )
             design = study.settings.get("design", {}) | {"subject": name}
@@ -240,8 +265,8 @@ def with_subjects(study: Study, given: Subjects) -> Study:
 def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:
     """Stop at what would make noise significant, if the settings are those of a verb that tests.
 
-    That is a mistyped name in `derived`, repeated samples, and depth that follows an outcome.
-    `source` names the sample table.
+    That is a mistyped name in `derived`, repeated samples, and depth or a joined cohort that
+    follows an outcome. `source` names the sample table.
     """
     for name in given.part(Independence).derived:
         if not name.casefold().startswith(PREFIX):
@@ -252,6 +277,15 @@ def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:
     for outcome in study.outcomes.values():
         if given.subject is None:
             refuse_repeats(study.samples, outcome, source)
+        if study.design.cohorts is not None and not hasattr(given, "adjust"):
+            shares = pd.Series(outcome.is_case).groupby(study.design.cohorts).mean()
+            if np.ptp(shares) > _UNEVEN:
+                first = mention("where", f"cohort={study.design.cohort_names[0]}")
+                raise InputError(
+                    f"The joined cohorts hold from {shares.min():.0%} to {shares.max():.0%} of "
+                    "cases, so their platforms would pass for a finding, and this analysis cannot "
+                    f"take those out. Analyse each cohort apart, as by {first}."
+                )
         if study.origin.depths and follows(depths, outcome, study.design):
             is_logged = "log2" in transform_steps(study.settings["transform"])
             thinning = mention("transform", "rarefy,log2" if is_logged else "rarefy")

@@ -187,7 +187,10 @@ class Covariates(Settings):
         "Columns of the sample table, such as batch or age, whose effect is taken out.", "A,B"
     )
     cohort: str | None = fields.option(
-        None, "The column that names each sample's cohort, to adjust for and report by.", "COLUMN"
+        None,
+        "The column that names each sample's cohort, to adjust for and report by. A study from "
+        "join has its own by default, and the word none ignores that.",
+        "COLUMN",
     )
 
     def __post_init__(self) -> None:
