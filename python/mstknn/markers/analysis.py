@@ -24,6 +24,7 @@ from mstknn.pages.figures import Axes
 from mstknn.pages.page import Finding, Report, Section
 from mstknn.pages.result import Result
 from mstknn.screening.describing import describe
+from mstknn.screening.hits import SharedSets
 from mstknn.screening.job import ScreenJob, links_of
 from mstknn.screening.page import sections as screen_sections
 from mstknn.screening.screen import Screen, gene_sets_of, left_out_of
@@ -190,6 +191,9 @@ def analyse(settings: AnalyseSettings) -> MarkerAnalysis:
             if name in run.markers:
                 own[name] = runs.own_cluster(run, ranked, settings)
                 hits["in_own_cluster"] = hits["cluster"] == own[name].label
+                if gene_sets:
+                    recipes = ranked.pairs.numbering.recipes(own[name].members.index.to_numpy())
+                    own[name].members["gene_sets"] = SharedSets(gene_sets, study).column(recipes)
             if other and name in shared:
                 sides[name] = ranked, own[name]
             tables.append(hits.assign(module=run.modules[nodes]))
