@@ -220,6 +220,7 @@ def test_a_store_of_the_first_release(tmp_path):
     hits = report.tables["hits"].set_index("name")
     assert (hits.index[0], hits.p_family.iloc[0]) == ("GENE6.G007/GENE11.G012", 1 / 1001)
     assert hits.gene_sets[["GENE6.G007/GENE11.G012", "RP11.3.G004/GENE6.G007"]].eq("both").all()
+    assert "gene_sets" in report.tables["members"]
 
     ids = [f"G{row:03}" for row in range(1, 13)]
     renamed = pd.DataFrame({"probe": ids, "symbol": [f"N{id_}" for id_ in ids]})

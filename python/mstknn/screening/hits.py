@@ -49,7 +49,9 @@ class Search:
 
     @property
     def test(self) -> PermutationTest | None:
-        return self.shuffles and PermutationTest(self.statistic, self.shuffles, self.inflation)
+        if self.shuffles is None:
+            return None
+        return PermutationTest(self.statistic, self.shuffles, self.inflation)
 
 
 @dataclass(kw_only=True)

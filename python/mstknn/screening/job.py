@@ -259,7 +259,10 @@ def _nulls(searches: Sequence[Search], scans: Sequence[Scan]) -> list[Null | Non
     nulls: list[Null | None] = []
     for search, scan in zip(searches, scans, strict=True):
         found, test = (scan.best.strengths[0], scan.maxima), search.test
-        nulls.append(test and Null(*found, test.freedom, test.shuffles.is_exact, test.inflation))
+        if test is None:
+            nulls.append(None)
+        else:
+            nulls.append(Null(*found, test.freedom, test.shuffles.is_exact, test.inflation))
     return in_one_family(nulls)
 
 
