@@ -13,6 +13,7 @@ BUILDS = {"address": ("address,undefined", "libasan.so"), "thread": ("thread", "
 # Those that hold each compiled module to its slow reference.
 TESTS = [
     *(f"tests/engine/test_{name}.py" for name in ("nodes", "graph", "search_by_rows", "forest")),
+    "tests/engine/test_devices.py::test_faiss_gives_true_distances_even_in_a_clump",
     "tests/compare/test_methods.py",
     "tests/discriminant/test_networks.py",
     "tests/screening",

@@ -16,4 +16,5 @@ def test_every_verb_is_timed(monkeypatch):
 
 def test_the_tests_that_the_sanitizers_run_exist(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "checks")
-    assert [path for path in import_module("sanitize").TESTS if not (ROOT / path).exists()] == []
+    paths = [test.partition("::")[0] for test in import_module("sanitize").TESTS]
+    assert [path for path in paths if not (ROOT / path).exists()] == []
