@@ -5,7 +5,9 @@
 #include <compare>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stdexcept>
+#include <tuple>
 #include <vector>
 
 #include "search/clumps.h"
@@ -14,6 +16,8 @@
 
 namespace mstknn {
 namespace {
+
+constexpr int kCachedTiles = 32;  // On 17 samples they take 7 MiB.
 
 // Large tiles stay in cache for longer, but every thread needs several.
 int64_t cells_per_tile(const PackedBlock& packed, int threads) {
@@ -87,6 +91,14 @@ std::vector<TilePair> pairs_by_distance(const TiledBlock& left, const TiledBlock
     }
   }
   std::ranges::sort(pairs);
+  // Among pairs of about one distance, those that share tiles go together and find them in cache.
+  const auto by_tiles = [](TilePair pair) {
+    return std::tuple(pair.second / kCachedTiles, pair.first, pair.second);
+  };
+  for (size_t first = 2 * left.tiles.size(); first < pairs.size(); first *= 2) {
+    std::ranges::sort(std::span(pairs).subspan(first, std::min(first, pairs.size() - first)), {},
+                      by_tiles);
+  }
   return pairs;
 }
 

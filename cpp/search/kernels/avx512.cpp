@@ -42,6 +42,36 @@ struct Isa {
     return _mm512_movepi32_mask(__m512i(group[0])) |
            uint32_t(_mm512_movepi32_mask(__m512i(group[1]))) << kLanes;
   }
+#ifndef MSTKNN_EMULATED_TARGET
+  static MSTKNN_INLINE uint16_t* append(uint32_t bits, const uint16_t* names, uint16_t* out) {
+    MSTKNN_UNROLL for (int half = 0; half < 2; ++half, bits >>= kLanes, names += kLanes) {
+      const __m512i wide = _mm512_maskz_cvtepu16_epi32(0xFFFF, _mm256_loadu_epi16(names));
+      const __m512i chosen = _mm512_mask_compress_epi32(wide, uint16_t(bits), wide);
+      _mm256_storeu_epi16(out, _mm512_maskz_cvtepi32_epi16(0xFFFF, chosen));
+      out += std::popcount(uint16_t(bits));
+    }
+    return out;
+  }
+  // Each place keeps its entry, or takes the later of the new one and the one before it.
+  static MSTKNN_INLINE void offer(Entry* list, int q, Entry entry) {
+    const __m512i offered = _mm512_set1_epi64(int64_t(entry));
+    const auto real = [q](int i) { return uint8_t(0xFF >> std::max(i + 8 - q, 0)); };
+    uint8_t known = 0;
+    for (int i = 0; i < q; i += 8) {
+      const __m512i here = _mm512_maskz_loadu_epi64(real(i), list + i);
+      known |= _mm512_mask_cmpeq_epi64_mask(real(i), here, offered);
+    }
+    if (known) return;
+    __m512i earlier{};
+    for (int i = 0; i < q; i += 8) {
+      const __m512i here = _mm512_maskz_loadu_epi64(real(i), list + i);
+      const __m512i before = _mm512_maskz_alignr_epi64(0xFF, here, earlier, 7);
+      const __m512i later = _mm512_maskz_max_epu64(0xFF, before, offered);
+      _mm512_mask_storeu_epi64(list + i, real(i), _mm512_maskz_min_epu64(0xFF, here, later));
+      earlier = here;
+    }
+  }
+#endif
 };
 
 int32_t bias(int32_t first_half, int32_t second_half) { return -128 * (first_half + second_half); }

@@ -39,8 +39,7 @@ void search_cells(const CellView& first, const CellView& second, Length length,
   for (int group = 0; group < kCellGroups; ++group) {
     uint16_t* end = nodes;
     for (int word = 0; word * 32 < shortlist.count; ++word) {
-      const uint16_t* names = shortlist.nodes + word * 32;
-      end = append_bits(shortlist.needs[word][group], end, [names](int bit) { return names[bit]; });
+      end = append_bits(shortlist.needs[word][group], shortlist.nodes + word * 32, end);
     }
     const int count = int(end - nodes);
     if (count > 0) {

@@ -80,6 +80,20 @@ MSTKNN_INLINE Ints sum_each(Ints (&sums)[kLanes]) {
   return sums[0];
 }
 
+// The same for the largest lane, of no more than kCount registers. Other lanes repeat those.
+template <int kCount>
+MSTKNN_INLINE Floats largest_of_each(Floats* values) {
+  MSTKNN_UNROLL for (int count = kLanes / 2; count > 0; count /= 2) {
+    const int left = std::max(count * std::min(kCount, kLanes) / kLanes, 1);
+    const bool is_last = count * kCount < kLanes;
+    MSTKNN_UNROLL for (int i = 0; i < left; ++i) {
+      const Floats a = values[2 * i], b = is_last ? a : values[2 * i + 1];
+      values[i] = larger(every_other<0>(a, b), every_other<1>(a, b));
+    }
+  }
+  return values[0];
+}
+
 constexpr int kFewestQuads = kMinDims / kQuadDims;
 
 // The length of the codes. The shortest, kFixedQuads > 0, gets fully unrolled loops.

@@ -80,19 +80,29 @@ struct alignas(64) Facing {
   }
 };
 
-constexpr int kSpareNodes = 4;
+constexpr int kSpareNodes = 2 * kMaxLanes;
 
-// Writes name(i) for each bit i, and up to kSpareNodes entries of no meaning after them. Working
+constexpr auto kCellPlaces = [] {
+  std::array<uint16_t, kCellSize> places{};
+  for (int i = 0; i < kCellSize; ++i) places[i] = uint16_t(i);
+  return places;
+}();
+
+// Writes names[i] for each bit i, and up to kSpareNodes entries of no meaning after them. Working
 // in fours spares most of the mispredicted branches. Returns the new end.
-template <class Name>
-MSTKNN_INLINE uint16_t* append_bits(uint32_t bits, uint16_t* out, Name name) {
-  uint16_t* end = out + std::popcount(bits);
-  do {
-    MSTKNN_UNROLL for (int i = 0; i < kSpareNodes; ++i, bits &= bits - 1) {
-      *out++ = name(std::countr_zero(bits | 1u << 31));
-    }
-  } while (bits);
-  return end;
+template <class Set = Isa>
+MSTKNN_INLINE uint16_t* append_bits(uint32_t bits, const uint16_t* names, uint16_t* out) {
+  if constexpr (requires { Set::append(bits, names, out); }) {
+    return Set::append(bits, names, out);
+  } else {
+    uint16_t* end = out + std::popcount(bits);
+    do {
+      MSTKNN_UNROLL for (int i = 0; i < 4; ++i, bits &= bits - 1) {
+        *out++ = names[std::countr_zero(bits | 1u << 31)];
+      }
+    } while (bits);
+    return end;
+  }
 }
 
 // The outcome: the nodes of one cell that survive, and the groups of the other that each needs.
@@ -110,14 +120,15 @@ MSTKNN_NOINLINE void prune_groups(const CellView& near, const CellView& far, con
   Ints centre_dots[1][kCentreRegisters];
   length.template multiply<kCentreLanes>({near.cell.centre}, far.cell.centre_panel, centre_dots);
   constexpr int kPadded = kCentreRegisters * kLanes;
-  alignas(64) float widths[kPadded], projections[kPadded] = {}, extended_projections[kPadded] = {};
+  alignas(64) float widths[kPadded];
   MSTKNN_UNROLL for (int k = 0; k < kCentreRegisters; ++k) {
     const Ints squares = load<Ints>(far.cell.group_square + k * kLanes) + near.cell.centre_square;
     store(widths + k * kLanes, to_floats(squares - 2 * kSign * centre_dots[0][k]));
   }
   for (float& width : widths) width = std::sqrt(width);
 
-  for (int group = 0; group < kCellGroups; ++group) {
+  Floats projections[kCellGroups], extended_projections[kCellGroups];
+  MSTKNN_UNROLL for (int group = 0; group < kCellGroups; ++group) {
     Floats projection = splat(kNowhere), extended = projection;
     MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
       const int i = group * kGroupSize + k * kLanes;
@@ -126,8 +137,13 @@ MSTKNN_NOINLINE void prune_groups(const CellView& near, const CellView& far, con
       projection = larger(projection, here);
       extended = larger(extended, here + widths[group] * load<Floats>(far.search_radii + i));
     }
-    projections[group] = largest_lane(projection);
-    extended_projections[group] = largest_lane(extended);
+    projections[group] = projection;
+    extended_projections[group] = extended;
+  }
+  Floats top_projections[kCentreRegisters], top_extended[kCentreRegisters];  // a group in each lane
+  MSTKNN_UNROLL for (int k = 0; k < kCentreRegisters; ++k) {
+    top_projections[k] = largest_of_each<kCellGroups>(projections + k * kLanes);
+    top_extended[k] = largest_of_each<kCellGroups>(extended_projections + k * kLanes);
   }
 
   const Row first_row = near.first_row;
@@ -143,8 +159,7 @@ MSTKNN_NOINLINE void prune_groups(const CellView& near, const CellView& far, con
       MSTKNN_UNROLL for (int k = 0; k < kCentreRegisters; ++k) {
         const int group = k * kLanes;
         const Floats search_radius = load<Floats>(widths + group) * search_radii[node];
-        const Floats bound = larger(search_radius + load<Floats>(projections + group),
-                                    load<Floats>(extended_projections + group));
+        const Floats bound = larger(search_radius + top_projections[k], top_extended[k]);
         needs[k] |= bound >= to_floats(along[node] - kSign * dots[0][k]) ? bit : Ints{};
       }
     }
@@ -190,8 +205,7 @@ MSTKNN_INLINE bool prune_cells(const CellView& first, const CellView& second, fl
   const CellView &near = out.swapped ? second : first, &far = out.swapped ? first : second;
   uint16_t* end = out.nodes;
   for (int group = 0; group < kCellGroups; ++group) {
-    end = append_bits(facings[out.swapped].survivors[group], end,
-                      [&](int bit) { return group * kGroupSize + bit; });
+    end = append_bits(facings[out.swapped].survivors[group], &kCellPlaces[group * kGroupSize], end);
   }
   while (end > out.nodes && end[-1] >= near.cell.size) --end;
   out.count = int(end - out.nodes);

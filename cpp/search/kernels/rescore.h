@@ -10,6 +10,15 @@ MSTKNN_INLINE int64_t vector_dot(const int32_t* left, const int32_t* right, int 
   }
 }
 
+template <class Set>
+MSTKNN_INLINE void insert(Entry* list, int q, Entry entry) {
+  if constexpr (requires { Set::offer(list, q, entry); }) {
+    Set::offer(list, q, entry);
+  } else {
+    offer(list, q, entry);
+  }
+}
+
 MSTKNN_INLINE int32_t short_dot(const int16_t* left, const int16_t* right, int64_t width) {
   int32_t dot = 0;
   for (int64_t i = 0; i < width / (2 * kMaxLanes) * (2 * kMaxLanes); ++i) dot += left[i] * right[i];
@@ -90,7 +99,10 @@ class Rescorer {
     for (int k = 0; k < hopefuls; ++k) {
       const int i = hopeful[k], node = nodes_[side][i];
       const Entry entry = make_entry(distances_[i], ids_[!side][i]);
-      offer(tile.lists.of(tile.first() + node), tile.lists.q, entry);
+      insert<Isa>(tile.lists.of(tile.first() + node), tile.lists.q, entry);
+    }
+    for (int k = 0; k < hopefuls; ++k) {
+      const int node = nodes_[side][hopeful[k]];
       view.set_search_radius(node,
                              tile.search_radii[node] = tile.search_radius(tile.first() + node));
     }

@@ -322,7 +322,7 @@ class Scanner {
       const int end = count + std::popcount(hit.nodes);
       uint32_t bits = hit.nodes;
       do {  // in fours, as append_bits does
-        MSTKNN_UNROLL for (int i = 0; i < kSpareNodes; ++i, ++count, bits &= bits - 1) {
+        MSTKNN_UNROLL for (int i = 0; i < 4; ++i, ++count, bits &= bits - 1) {
           pair_fits_[count] = hit.first + std::countr_zero(bits | 1u << 31);
           pair_lanes_[count] = hit.lane;
         }

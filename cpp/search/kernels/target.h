@@ -11,8 +11,11 @@
 //   widen(sum)               turns a slice's sum into int32 lanes
 //   negative(group)          the sign bits of a group's lanes
 //   long_dot(left, right, samples)   optionally, a faster exact_dot
+//   append(bits, names, out), offer(list, q, entry)   optionally, append_bits and offer without
+//                            branches
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
