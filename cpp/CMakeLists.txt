@@ -26,6 +26,7 @@ add_library(mstknn_core STATIC
   search/router.cpp
   search/rows/choice.cpp
   search/rows/factors.cpp
+  search/rows/heads.cpp
   search/rows/index.cpp
   search/rows/queries.cpp
   search/rows/search.cpp

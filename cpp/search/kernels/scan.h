@@ -6,7 +6,7 @@
 //
 // Each strip is first tried with the greatest and the least s of its band, a query in each lane.
 // The queries that pass try its nodes, one in each lane, and the pairs that pass go on to the
-// product of their codes.
+// bound of rows/heads.h, and then to the product of their codes.
 
 class Scanner {
  public:
@@ -18,7 +18,10 @@ class Scanner {
         registers_(int(divide_up(length_.dims(), sizeof(Ints)))),
         products_(new Stored[(references_.factors[0].count + 1) * int64_t(kCellSize / kLanes)]),
         codes_(new Stored[size_ * registers_]()) {
-    for (int lane = 0; lane < size_; ++lane) copy_code(lane);
+    for (int lane = 0; lane < size_; ++lane) {
+      copy_code(lane);
+      losses_[lane] = queries.gains[lane] > 0 ? 1 / queries.gains[lane] : 0;
+    }
   }
 
   void start(const Factors& factors) {
@@ -170,12 +173,12 @@ class Scanner {
       end->strip = &strip;
       end += any != 0;
     }
-    for (const Passed& passed : std::span(all, end)) {
-      try_nodes(*passed.strip, passed.queries);
-      if (hit_count_ >= kMostHits || crowd_count_ >= kMostCrowds) {
-        verify_pairs();
-        verify_crowds();
-      }
+    // Each step is taken for all strips, while what the next one needs is fetched.
+    Hit* ends[kGroupSize + 1] = {patch_hits_};
+    for (int i = 0; i < end - all; ++i)
+      ends[i + 1] = try_nodes(*all[i].strip, all[i].queries, ends[i]);
+    for (int i = 0; i < end - all; ++i) {
+      if (ends[i + 1] > ends[i]) take_hits(*all[i].strip, {ends[i], ends[i + 1]});
     }
   }
 
@@ -196,14 +199,14 @@ class Scanner {
     }
   }
 
-  MSTKNN_NOINLINE void try_nodes(const Strip strip, const uint64_t (&passed)[kWords]) {
+  MSTKNN_NOINLINE Hit* try_nodes(const Strip strip, const uint64_t (&passed)[kWords],
+                                 Hit* const first) {
     Floats bars[kGroupRegisters], slopes[kGroupRegisters];
     spread(strip, references_.bars.data(), bars);
     spread(strip, references_.slopes.data(), slopes);
     const float* own = products(strip.factor);
-    Hit *const first = hits_ + hit_count_, *hit = first;
+    Hit* hit = first;
     const float* tangents = queries_.tangents;
-    uint32_t wanted = 0;
     for (int word = 0; word < kWords; ++word) {
       for (uint64_t bits = passed[word]; bits; bits &= bits - 1) {
         const int64_t lane = word * 64 + std::countr_zero(bits);
@@ -215,8 +218,43 @@ class Scanner {
         const uint32_t nodes = Isa::negative(lacking) & strip.present;
         *hit = {nodes, strip.first, int32_t(lane)};
         hit += nodes != 0;
-        wanted |= nodes;
       }
+    }
+    if (hit > first && strip.heads >= 0) fetch(&references_.heads[strip.heads], sizeof(StripHeads));
+    return hit;
+  }
+
+  // The nodes of a hit that pass the bound of rows/heads.h.
+  MSTKNN_INLINE uint32_t try_heads(const StripHeads& heads, Hit hit, float own) const {
+    constexpr int kQuads = kHeadDims / kQuadDims;
+    const QueryHead& head = queries_.heads[hit.lane];
+    Ints margins[1][kGroupRegisters];
+    Length<kQuads>{kQuads}.multiply<kGroupSize>({Row{head.code, &head.bias}}, heads.panel[0],
+                                                margins);
+    MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
+      const int i = k * kLanes;
+      const Floats with_fit = (own - load<Floats>(band_[hit.lane] + i)) * losses_[hit.lane];
+      const Floats product = with_fit * load<Floats>(heads.stretches + i) +
+                             to_floats(margins[0][k]) * references_.basis.unit();
+      const Floats spare = head.tail * load<Floats>(heads.tails + i) -
+                           load<Floats>(heads.bars + i) + float(queries_.allowances[hit.lane]);
+      margins[0][k] = Ints(Floats(Ints(product) & INT32_MAX) + spare);
+    }
+    return hit.nodes & not_negative(margins[0]);
+  }
+
+  // Queues a strip's hits for the product of codes.
+  MSTKNN_NOINLINE void take_hits(const Strip strip, std::span<const Hit> hits) {
+    Hit *const first = hits_ + hit_count_, *hit = first;
+    uint32_t wanted = 0;
+    for (Hit found : hits) {
+      if (strip.heads >= 0) {
+        const float own = products(strip.factor)[found.lane];
+        found.nodes = try_heads(references_.heads[strip.heads], found, own);
+      }
+      *hit = found;
+      hit += found.nodes != 0;
+      wanted |= found.nodes;
     }
     if (strip.present != UINT32_MAX) {
       for (Hit& found : std::span(first, hit)) found.nodes = among(strip.present, found.nodes);
@@ -227,6 +265,10 @@ class Scanner {
     for (; wanted; wanted &= wanted - 1) {
       __builtin_prefetch(&references_.fitted[strip.first + std::countr_zero(wanted)]);
       wanted_[wanted_count_++] = strip.first + std::countr_zero(wanted);
+    }
+    if (hit_count_ >= kMostHits || crowd_count_ >= kMostCrowds) {
+      verify_pairs();
+      verify_crowds();
     }
   }
 
@@ -414,8 +456,10 @@ class Scanner {
   const std::unique_ptr<Stored[]> products_;  // (factors, queries) floats, of one operator
   const std::unique_ptr<Stored[]> codes_;     // (queries, registers)
   int32_t biases_[kCellSize];
+  float losses_[kCellSize];  // undo the queries' gains
   alignas(64) float band_[kCellSize][kGroupSize] = {};
   alignas(64) float up_[kCellSize], down_[kCellSize];
+  Hit patch_hits_[kGroupSize * kCellSize + 1];
   Hit hits_[kMostHits + kCellSize];
   int32_t wanted_[kMostPairs];  // the fits of the hits, once each, whose codes are fetched ahead
   Crowd crowds_[kMostCrowds + kCellGroups];

@@ -20,6 +20,12 @@ MSTKNN_WITH_AVX2 void add_scaled(const int8_t* __restrict code, float weight, in
   for (int i = 0; i < dims; ++i) sum[i] += weight * float(code[i]);
 }
 
+MSTKNN_WITH_AVX2 void subtract_two(const int8_t* __restrict code, const int8_t* __restrict left,
+                                   double a, const int8_t* __restrict right, double b, int dims,
+                                   float* __restrict rest) {
+  for (int i = 0; i < dims; ++i) rest[i] = float(code[i] - a * left[i] - b * right[i]);
+}
+
 // How much a row moves its pairs: the range of most of its values, or of their logs.
 double spread_of(const Nodes& nodes, int32_t row, Operator op) {
   std::vector<double> values(nodes.samples - nodes.lifted);
@@ -81,6 +87,12 @@ Factors::Products Factors::products(int32_t first, int32_t second, const int8_t*
   return {a * long_code_dot(node_code, left, dims_) + b * long_code_dot(node_code, right, dims_),
           a * a * squares_[first] + 2 * a * b * long_code_dot(left, right, dims_) +
               b * b * squares_[second]};
+}
+
+void Factors::write_rest(int32_t first, int32_t second, const int8_t* node_code, double stretch,
+                         float* rest) const {
+  subtract_two(node_code, code(first).code, stretch * weights_[first], code(second).code,
+               stretch * sign * weights_[second], dims_, rest);
 }
 
 // A factor starts as its row's code, which is zeros for a row that is left out.

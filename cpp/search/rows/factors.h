@@ -51,6 +51,10 @@ class Factors {
   // Those of the fit p = first + sign * second.
   Products products(int32_t first, int32_t second, const int8_t* code) const;
 
+  // Writes code - stretch * p.
+  void write_rest(int32_t first, int32_t second, const int8_t* code, double stretch,
+                  float* rest) const;
+
  private:
   void start(const Nodes& nodes, Metric metric, Operator op, Workers& workers);
   void improve(const Block& block, const RowMembers& members, const Numbering& numbering,

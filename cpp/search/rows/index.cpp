@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 #include <compare>
-#include <ranges>
 
 #include "features/vectoriser.h"
 #include "search/kernel.h"
@@ -41,6 +40,7 @@ RowIndex::RowIndex(const Block& source, const Kernel& chosen, const Nodes& all, 
       numbering(all.numbering),
       members(block, numbering, workers),
       largest_residual(largest_residual_of(block)),
+      basis(block, kernel),
       bands(divide_up(numbering.base_rows + numbering.markers, kGroupSize)),
       fitted(block.size),
       bars(block.size),
@@ -58,12 +58,22 @@ RowIndex::RowIndex(const Block& source, const Kernel& chosen, const Nodes& all, 
     if (is_new_band || slot.factor / kGroupSize != before.factor / kGroupSize) {
       of_op.push_back({int32_t(slot.band % bands), {std::ssize(strips), 0}, {}});
     }
-    if (is_new_band || slot.factor != before.factor) strips.push_back({slot.factor, 0, i, 0, 0});
+    if (is_new_band || slot.factor != before.factor)
+      strips.push_back({slot.factor, 0, i, -1, 0, 0});
     strips.back().present |= 1u << slot.lane;
     of_op.back().strips.end = std::ssize(strips);
   }
-  workers.for_ranges(block.size, rows_per_task(block.shape.dims), [&](Range range) {
-    for (auto i = int32_t(range.begin); i < range.end; ++i) fit(slots[i], i);
+  int32_t with_heads = 0;
+  for (Strip& strip : strips) {
+    if (basis.is_useful() && 2 * std::popcount(strip.present) >= kGroupSize)
+      strip.heads = with_heads++;
+  }
+  heads.resize(with_heads);
+  workers.for_ranges(std::ssize(strips), rows_per_task(block.shape.dims), [&](Range range) {
+    std::vector<float> rest(block.shape.dims);
+    for (const Strip& strip : std::span(strips).subspan(range.begin, range.size())) {
+      for (int32_t i = strip.first; i < strip.end(); ++i) fit(strip, slots[i], i, rest);
+    }
   });
   for (std::vector<Patch>& of_op : patches) {
     workers.for_each(std::ssize(of_op), [&](int64_t i) { bound(of_op[i], slots.data()); });
@@ -102,7 +112,7 @@ std::vector<RowIndex::Slot> RowIndex::sorted_slots(Workers& workers) const {
   return slots;
 }
 
-void RowIndex::fit(const Slot& slot, int32_t index) {
+void RowIndex::fit(const Strip& strip, const Slot& slot, int32_t index, std::span<float> rest) {
   const Factors& of_op = factors[slot.band / bands];
   const auto other = int32_t(slot.band % bands * kGroupSize + slot.lane);
   const int8_t* code = block.codes + int64_t(slot.place) * block.shape.dims;
@@ -117,22 +127,26 @@ void RowIndex::fit(const Slot& slot, int32_t index) {
                       &biases[index * divide_up(block.shape.dims, kSliceDims)]);
   bars[index] = float(along * std::cos(angle) - across * std::sin(angle) - rounding);
   slopes[index] = float(across * std::cos(angle) + along * std::sin(angle));
+  if (strip.heads < 0) return;
+
+  const bool has_fit = products.with_itself > rounding * rounding;
+  const auto stretch = float(has_fit ? products.with_code / products.with_itself : 0);
+  of_op.write_rest(slot.factor, other, code, stretch, rest.data());
+  const double bar = square / 2 - std::abs(stretch) * rounding * block.shape.scale;
+  basis.write_node(rest, stretch, bar, heads[strip.heads], slot.lane);
 }
 
 void RowIndex::bound(Patch& patch, const Slot* slots) {
   const std::span of_patch(&strips[patch.strips.begin], patch.strips.size());
-  const auto fits_of = [](const Strip& strip) {
-    return std::views::iota(strip.first, strip.first + std::popcount(strip.present));
-  };
   const auto height = [&](int32_t i, double tangent) { return bars[i] - slopes[i] * tangent; };
 
   // A share is the mean of what a column's nodes have above their strips' means.
   double sums[kGroupSize] = {}, counts[kGroupSize] = {};
   for (const Strip& strip : of_patch) {
     double mean = 0;
-    for (const int32_t i : fits_of(strip)) mean += height(i, kUsualTangent);
+    for (int32_t i = strip.first; i < strip.end(); ++i) mean += height(i, kUsualTangent);
     mean /= std::popcount(strip.present);
-    for (const int32_t i : fits_of(strip)) {
+    for (int32_t i = strip.first; i < strip.end(); ++i) {
       sums[slots[i].lane] += height(i, kUsualTangent) - mean;
       ++counts[slots[i].lane];
     }
@@ -144,7 +158,7 @@ void RowIndex::bound(Patch& patch, const Slot* slots) {
   // The lowest of some lines is concave, so it lies above its chord.
   for (Strip& strip : of_patch) {
     double narrowest = INFINITY, widest = INFINITY;
-    for (const int32_t i : fits_of(strip)) {
+    for (int32_t i = strip.first; i < strip.end(); ++i) {
       const double share = patch.shares[slots[i].lane], lowering = share + kSlack * std::abs(share);
       narrowest = std::min(narrowest, height(i, 0) - lowering);
       widest = std::min(widest, height(i, kWidestTangent) - lowering);

@@ -3,11 +3,13 @@
 // What the search by rows knows of a block: which nodes have each row, and how well the rows'
 // factors explain each node. search.h has the bound.
 
+#include <bit>
 #include <cstdint>
 #include <vector>
 
 #include "common/large_vector.h"
 #include "search/rows/factors.h"
+#include "search/rows/heads.h"
 
 namespace mstknn {
 
@@ -19,7 +21,10 @@ struct Strip {
   int32_t factor;
   uint32_t present;  // a bit for each factor of the band whose pair is in the block
   int32_t first;     // where its nodes begin among the fits
+  int32_t heads;     // its place among the strips' heads, or -1
   float bar, slope;  // a line that lies below those of all its nodes, less their columns' shares
+
+  int32_t end() const { return first + std::popcount(present); }
 };
 
 // The strips that pair one band with another.
@@ -44,6 +49,7 @@ class RowIndex {
   const Numbering numbering;
   const RowMembers members;
   const float largest_residual;
+  const HeadBasis basis;
   std::vector<Factors> factors;  // for each operator
   const int64_t bands;           // of each operator
 
@@ -56,6 +62,7 @@ class RowIndex {
   LargeVector<int32_t> biases;      // (fits, slices), as in Row
 
   std::vector<Strip> strips;
+  LargeVector<StripHeads> heads;            // of the strips that are at least half full
   std::vector<std::vector<Patch>> patches;  // for each operator, by band
 
   // Whether two nodes, one by its id and one by its place here, have a row in common.
@@ -71,7 +78,7 @@ class RowIndex {
   struct Slot;
 
   std::vector<Slot> sorted_slots(Workers& workers) const;
-  void fit(const Slot& slot, int32_t index);
+  void fit(const Strip& strip, const Slot& slot, int32_t index, std::span<float> rest);
   void bound(Patch& patch, const Slot* slots);
 };
 

@@ -44,11 +44,13 @@ Queries::Queries(const PackedBlock& cell, Lists lists, const RowIndex& seen, boo
     const double angle = entry_angle(packed.block, lists, lane);
     if (angle > std::acos(kLeastCosine)) {
       tangents[lane] = 1e6f;
+      heads[lane] = {{}, 0, INFINITY};
       continue;
     }
     const int8_t* code = packed.row(lane).code;
     gains[lane] = float(1 / (std::sqrt(long_code_dot(code, code, shape.dims)) * std::cos(angle)));
     tangents[lane] = float(std::tan(angle));
+    if (references.basis.is_useful()) heads[lane] = references.basis.of_query(code);
   }
 }
 

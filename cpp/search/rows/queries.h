@@ -24,6 +24,7 @@ class alignas(64) Queries {
   float tangents[kCellSize];  // tan w
   // Half the square of its search radius, less half that of its code, rounded in a pair's favour.
   int32_t allowances[kCellSize];
+  QueryHead heads[kCellSize];              // if the references have any
   uint64_t scanning[kCellSize / 64] = {};  // a bit for each query that takes part
 
   const PackedBlock& packed;

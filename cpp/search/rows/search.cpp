@@ -82,14 +82,15 @@ int64_t search_by_rows_bytes(const Numbering& numbering, const CodeShape& shape,
   const int64_t rows = numbering.base_rows + numbering.markers;
   const int64_t factors = numbering.op_count * rows;  // and the nodes of a row
   const int64_t copied = Excerpt::node_bytes(shape, q);
-  const int64_t each_query = copied + rows * sizeof(float) + 1024;  // the last for waiting pairs
+  const int64_t each_query = copied + rows * sizeof(float) + 1536;  // the last for waiting pairs
   const int64_t each_thread = std::max(factors * copied, kBatchSize * each_query);
   const int64_t bands = divide_up(rows + 1, kGroupSize);
   const int64_t strips = std::min(nodes, factors * bands) * sizeof(Strip);
   const int64_t patches = std::min(nodes, numbering.op_count * bands * bands) * sizeof(Patch);
   // A node's fit, its two memberships, and its slot or a closed list take 40 bytes.
   const int64_t each_node = 40 + divide_up(shape.dims, kSliceDims) * sizeof(int32_t);
-  return nodes * each_node + 2 * (strips + patches) + threads * each_thread +
+  const int64_t heads = std::min(2 * nodes / kGroupSize, factors * bands) * sizeof(StripHeads);
+  return nodes * each_node + 2 * (strips + patches) + heads + threads * each_thread +
          factors * 5 * shape.dims;
 }
 
