@@ -207,18 +207,20 @@ class Scanner {
     const float* own = products(strip.factor);
     Hit* hit = first;
     const float* tangents = queries_.tangents;
-    for (int word = 0; word < kWords; ++word) {
-      for (uint64_t bits = passed[word]; bits; bits &= bits - 1) {
-        const int64_t lane = word * 64 + std::countr_zero(bits);
-        Ints lacking[kGroupRegisters];
-        MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
-          const Ints reach = Ints(load<Floats>(band_[lane] + k * kLanes) - own[lane]) & INT32_MAX;
-          lacking[k] = Ints(bars[k] - slopes[k] * tangents[lane] - Floats(reach));
-        }
-        const uint32_t nodes = Isa::negative(lacking) & strip.present;
-        *hit = {nodes, strip.first, int32_t(lane)};
-        hit += nodes != 0;
+    uint16_t lanes[kCellSize + kSpareNodes], *end = lanes;
+    MSTKNN_UNROLL for (int group = 0; group < kCellGroups; ++group) {
+      end = append_bits(uint32_t(passed[group / 2] >> group % 2 * kGroupSize),
+                        &kCellPlaces[group * kGroupSize], end);
+    }
+    for (const int64_t lane : std::span(lanes, end)) {
+      Ints lacking[kGroupRegisters];
+      MSTKNN_UNROLL for (int k = 0; k < kGroupRegisters; ++k) {
+        const Ints reach = Ints(load<Floats>(band_[lane] + k * kLanes) - own[lane]) & INT32_MAX;
+        lacking[k] = Ints(bars[k] - slopes[k] * tangents[lane] - Floats(reach));
       }
+      const uint32_t nodes = Isa::negative(lacking) & strip.present;
+      *hit = {nodes, strip.first, int32_t(lane)};
+      hit += nodes != 0;
     }
     if (hit > first && strip.heads >= 0) fetch(&references_.heads[strip.heads], sizeof(StripHeads));
     return hit;
