@@ -6,6 +6,7 @@
 #include "search/kernels/tile_slabs.h"
 #include "search/kernels/rescore.h"
 #include "search/kernels/filter.h"
+#include "search/kernels/verify.h"
 #include "search/kernels/scan.h"
 // clang-format on
 
