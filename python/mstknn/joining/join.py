@@ -15,7 +15,7 @@ from mstknn._support.folders import check_folder, replacing
 from mstknn._support.notes import counted, listing
 from mstknn._support.options import split_names
 from mstknn._support.paths import FilePath, source_file
-from mstknn._support.resources import available_bytes, format_bytes
+from mstknn._support.resources import require_memory
 from mstknn._support.settings import takes
 from mstknn._support.spelling import mention
 from mstknn._support.text import printable, spreadsheet_text
@@ -126,11 +126,7 @@ def join(settings: JoinSettings) -> JoinedStudy:
         check_folder(settings.out, settings.WRITES, settings.force, settings.files())
     opened, samples = _on_chosen_samples(_opened(settings), settings)
     needed = 8 * _COPIES * sum(math.prod(cohort.matrix.rows.shape) for cohort in opened.values())
-    if needed > available_bytes():
-        raise InputError(
-            f"Joining needs {format_bytes(needed)} of memory, more than is available. Keep fewer "
-            "samples with `where`."
-        )
+    require_memory(needed, "Joining", "Keep fewer samples with `where`.")
     scales = _for_each(split_names(settings.scale), len(opened), "scale", may_share=True)
     cleaning: dict[str, Any] = {"missing": settings.missing, "pseudocount": settings.pseudocount}
     studies = {

@@ -14,7 +14,7 @@ from mstknn import _core
 from mstknn._support.errors import InputError
 from mstknn._support.notes import note
 from mstknn._support.progress import Monitor
-from mstknn._support.resources import available_bytes, format_bytes, thread_count
+from mstknn._support.resources import require_memory, thread_count
 from mstknn.engine.graph.backends import choose_screener
 from mstknn.engine.nodes.source import Numbering
 from mstknn.io.expression.rows import as_rows
@@ -222,11 +222,8 @@ class ScreenJob:
         # The matrix and its logs; the hits with their parts; the permutations and their codes.
         hits = min(self.settings.max_hits, self._numbering.size)
         needed = 8 * samples * (2 * rows + 8 * hits + 7 * self.settings.permutations)
-        if needed > available_bytes():
-            raise InputError(
-                f"Ranking {study.source} needs {format_bytes(needed)} of memory, more than is "
-                "available. Lower `top`, `max_hits` or `permutations`."
-            )
+        remedy = "Lower `top`, `max_hits` or `permutations`."
+        require_memory(needed, f"Ranking {study.source}", remedy)
 
 
 def link_profiles(profiles: pd.DataFrame, study: Study, settings: Testing) -> Links:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.notes import counted
-from mstknn._support.text import printable, spreadsheet_text
+from mstknn._support.text import spreadsheet_text
 from mstknn.pages.figures import panels
 from mstknn.pages.page import Column, Figure, File, Part, Section, Table, file_names, gene_files
 from mstknn.screening import figures, findings
@@ -239,7 +239,7 @@ def _files(screen: ScreenData, names: list[str]) -> Iterator[Part]:
     yield from gene_files(screen.genes)
     for name, result in zip(names, screen.results, strict=True):
         lines = (
-            f"{spreadsheet_text(printable(str(gene)))}\t{score:.6g}\n"
+            f"{spreadsheet_text(str(gene))}\t{score:.6g}\n"
             for gene, score in result.gene_scores.items()
         )
         caption = f"Each gene's own rho with {result.name}, for GSEA."

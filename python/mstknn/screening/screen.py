@@ -11,6 +11,7 @@ import pandas as pd
 from mstknn._support.errors import InputError
 from mstknn._support.notes import each_note_once
 from mstknn._support.options import split_names
+from mstknn._support.paths import scratch_folder
 from mstknn._support.settings import FILE, takes
 from mstknn.genes.lists import GeneList, NamesGenes, attach_lists
 from mstknn.genes.terms import load_sources
@@ -122,11 +123,7 @@ def run_screen(settings: ScreenSettings) -> Screen:
     """Load the study, pass over all nodes with each marker, and describe what was found."""
     if not (split_names(settings.markers) or settings.jsd or settings.survival):
         raise InputError("Name columns of the sample table by `markers` or `survival`.")
-    scratch = None if settings.scratch is None else Path(settings.scratch).expanduser()
-    if scratch is not None and not scratch.is_dir():
-        raise InputError(f"The scratch folder {scratch} does not exist. Create it first.")
-
-    ops, checkpoints = tuple(settings.ops or ()), Checkpoints(scratch)
+    ops, checkpoints = tuple(settings.ops or ()), Checkpoints(scratch_folder(settings.scratch))
     with each_note_once():
         gene_sets = gene_sets_of(settings)
         study = _load(settings).for_operators(ops)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mstknn._support.errors import InputError
 from mstknn._support.notes import counted, listing, note
-from mstknn._support.resources import available_bytes, format_bytes
+from mstknn._support.resources import require_memory
 from mstknn.genes.lists import GeneList
 from mstknn.genes.matching import Feature, FeatureFinder, describe, genes_of
 from mstknn.io.expression.rows import ArrayRows, ChosenRows, MappedRows, Rows, per_row
@@ -194,11 +194,7 @@ class Study:
     def varying(self) -> Self:
         """In memory, without the rows that are constant or not finite."""
         count, width = self.rows.shape
-        if (needed := 8 * _COPIES * count * width) > available_bytes():
-            raise InputError(
-                f"{self.source} needs {format_bytes(needed)} of memory, more than is available. "
-                "Keep fewer rows with `top`."
-            )
+        require_memory(8 * _COPIES * count * width, self.source, "Keep fewer rows with `top`.")
         values = self.rows.read(0, count)
         finite = np.isfinite(values).all(axis=1)  # `load` has said that the others are left out.
         lowest = np.where(finite, values.min(axis=1), 0)
@@ -461,9 +457,7 @@ class Study:
 
     def find_rows(self, features: Sequence[Feature]) -> list[int | None]:
         """For each feature of another study, the row with its id or else its gene, or None."""
-        rows = list(map(self.finder.find, features))
-        self.finder.note_renamed()
-        return rows
+        return self.finder.find_all(features)
 
     def by_gene(self, known: Collection[str], source: str) -> Self:
         """One row for each gene, named as `known` names them, in the order of those names."""
