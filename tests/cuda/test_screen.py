@@ -39,11 +39,12 @@ def test_a_pass_finds_what_the_definition_does(gpu, case):
 @pytest.mark.parametrize("case", CASES, ids=str)
 @pytest.mark.parametrize("device", ["gpu", "second_gpu"])
 def test_the_tensor_cores_leave_the_nodes_that_reach_a_floor_and_few_others(request, device, case):
+    card = request.getfixturevalue(device).device
     scorer, shuffled, *_ = screened.study(*case)
     strengths = np.abs(screened.reference(scorer, shuffled))
     floors = np.nanmax(strengths, axis=0) + np.where(np.arange(70) % 30 == 6, -1e-9, 0.2)
     sweep = scorer.sweep(scorer.targets(shuffled), np.ones(70, np.int64))
-    loaded = cuda._compiled().DeviceSweep(request.getfixturevalue(device).device, sweep, 10_000, 1)
+    loaded = cuda._compiled().DeviceSweep(card, sweep, 10_000, 1)
     counts = np.zeros(_core.BINS_TO_ONE + 1, np.int64)
     verdicts = loaded.judge(
         Request(range(len(strengths)), np.full(2, 2.0), False, 2, counts, floors)
