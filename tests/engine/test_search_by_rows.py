@@ -21,7 +21,7 @@ def calls(monkeypatch):
     """Any block of pairs is searched by rows. This lists the shares that the calls reached."""
     monkeypatch.setattr(plan, "ROW_SEARCH_FROM", (0, 0, 0))
     monkeypatch.setenv("MSTKNN_SEARCH", "rows")
-    monkeypatch.setattr(plan, "WIDE_FROM", 30)
+    monkeypatch.setattr(plan, "WIDE_FROM", {"spearman": 30, "pearson": 30})
     search, shares = _core.search_by_rows, []
     monkeypatch.setattr(_core, "search_by_rows", lambda *a: shares.append(search(*a)) or shares[-1])
     return shares

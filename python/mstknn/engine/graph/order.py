@@ -95,7 +95,8 @@ class Orderer:
         self, checkpoint: Checkpoint, index: int, members: np.ndarray, update: Update
     ) -> None:
         built = None
-        if self.plan.is_wide and checkpoint.count == 1 and isinstance(self.backend, CpuBackend):
+        is_wide = self.plan.is_wide(self.settings.metric)
+        if is_wide and checkpoint.count == 1 and isinstance(self.backend, CpuBackend):
             built = self._block_by_rows(members, checkpoint.q, update)
         block, slots = built or self.block_of(members, checkpoint.q, update)
         checkpoint.add(index, block, members, slots)

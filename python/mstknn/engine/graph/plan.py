@@ -24,8 +24,9 @@ THREAD_BYTES = 512 << 10
 # A block's nodes, their codes' dimensions, and the product of those. With less, slabs take under a
 # second, or prune too well to be beaten.
 ROW_SEARCH_FROM = (20_000, 20, 4_000_000)
-# Samples. With 128, sorting nodes in space and holding their ranks costs more than it saves.
-WIDE_FROM = 120
+# Samples, from which sorting nodes in space and holding their vectors costs more than it saves.
+# Pearson's ratios and products fit their rows worse than ranks do, so slabs win for longer.
+WIDE_FROM = {"spearman": 120, "pearson": 400}
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,9 @@ class Plan:
         is_large = self.block_nodes >= nodes and self.block_nodes * dims >= values
         return bool(self.numbering.ops and self.numbering.pairs) and dims >= least_dims and is_large
 
-    @property
-    def is_wide(self) -> bool:
+    def is_wide(self, metric: str) -> bool:
         """Whether the one block is best built for the search by rows alone."""
-        return self.tries_rows and self.regions == 1 and self.samples >= WIDE_FROM
+        return self.tries_rows and self.regions == 1 and self.samples >= WIDE_FROM[metric]
 
     @property
     def spare_bytes(self) -> int:
