@@ -11,9 +11,9 @@
 namespace mstknn {
 namespace {
 
-constexpr int kRounds = 6, kExamples = 96;  // of least squares, and the pairs that fit a factor
-constexpr float kDamping = 0.8f;            // All factors move at once.
-constexpr double kShortest = 1e-9;          // Lengths stay far from the limits of float32.
+constexpr int kRounds = 12, kExamples = 96;  // of least squares, and the pairs that fit a factor
+constexpr float kDamping = 0.8f;             // All factors move at once.
+constexpr double kShortest = 1e-9;           // Lengths stay far from the limits of float32.
 
 MSTKNN_WITH_AVX2 void add_scaled(const int8_t* __restrict code, float weight, int dims,
                                  float* __restrict sum) {
@@ -24,21 +24,6 @@ MSTKNN_WITH_AVX2 void subtract_two(const int8_t* __restrict code, const int8_t* 
                                    double a, const int8_t* __restrict right, double b, int dims,
                                    float* __restrict rest) {
   for (int i = 0; i < dims; ++i) rest[i] = float(code[i] - a * left[i] - b * right[i]);
-}
-
-// How much a row moves its pairs: the range of most of its values, or of their logs.
-double spread_of(const Nodes& nodes, int32_t row, Operator op) {
-  std::vector<double> values(nodes.samples - nodes.lifted);
-  nodes.generate(Recipe{row, row, Operator::kNone}, values.data());
-  if (op == Operator::kRatio || op == Operator::kProduct) {
-    for (double& value : values) value = std::log(std::abs(value));
-  }
-  std::erase_if(values, [](double value) { return !std::isfinite(value); });
-  if (values.empty()) return 0;
-  std::ranges::sort(values);
-  const size_t tail = values.size() / 8;
-  const double most = values[values.size() - 1 - tail] / 2 - values[tail] / 2;
-  return most > 0 ? most : values.back() / 2 - values.front() / 2;
 }
 
 }  // namespace
@@ -71,7 +56,7 @@ Factors::Factors(const Block& block, const RowMembers& members, const Nodes& nod
       squares_(count + 1),
       biases_((count + int64_t{1}) * slices_),
       numbers_(count) {
-  start(nodes, metric, op, workers);
+  start(nodes, metric, workers);
   for (int round = 0; round < kRounds; ++round) {
     improve(block, members, nodes.numbering, op, workers);
   }
@@ -95,25 +80,18 @@ void Factors::write_rest(int32_t first, int32_t second, const int8_t* node_code,
                stretch * sign * weights_[second], dims_, rest);
 }
 
-// A factor starts as its row's code, which is zeros for a row that is left out.
-void Factors::start(const Nodes& nodes, Metric metric, Operator op, Workers& workers) {
+// A factor starts as its row's code, which is zeros for a row that is left out. Lengths start
+// equal, since the spreads of values say little of how sparse rows move their pairs' ranks.
+void Factors::start(const Nodes& nodes, Metric metric, Workers& workers) {
   const CodeShape shape(nodes.samples);
-  std::vector<double> spreads(count);
   workers.for_ranges(count, rows_per_task(shape.samples), [&](Range range) {
     EncodedArrays rows(range.size(), shape);
     Vectoriser(nodes.samples, {metric})
         .write(nodes, Range{0, count}, range, rows.vectors.data(), rows.squares.data());
     write_codes(rows.view(), {0, range.size()}, shape);
     std::ranges::copy(rows.codes, &codes_[range.begin * dims_]);
-    for (auto row = int32_t(range.begin); row < range.end; ++row) {
-      if (row < nodes.numbering.base_rows) spreads[row] = spread_of(nodes, row, op);
-    }
   });
-  const double widest = std::ranges::max(spreads);
-  for (int32_t row = 0; row < count; ++row) {
-    const double share = widest > 0 ? spreads[row] / widest : 1;
-    weights_[row] = float(std::max(share, kShortest) / shape.scale);
-  }
+  std::fill_n(weights_.begin(), count, 1 / shape.scale);
   measure();
 }
 

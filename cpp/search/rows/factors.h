@@ -56,7 +56,7 @@ class Factors {
                   float* rest) const;
 
  private:
-  void start(const Nodes& nodes, Metric metric, Operator op, Workers& workers);
+  void start(const Nodes& nodes, Metric metric, Workers& workers);
   void improve(const Block& block, const RowMembers& members, const Numbering& numbering,
                Operator op, Workers& workers);
   void measure();
