@@ -12,7 +12,8 @@ namespace mstknn {
 namespace {
 
 constexpr double kSlack = 1e-5;  // of the factors' lengths: covers the scan's float32 rounding
-constexpr double kUsualTangent = 0.8;
+constexpr double kUsualTangent = 0.8;  // of a query's angle w
+constexpr float kPoorTangent = 0.5f;   // of a node's angle t, beyond which heads rule out little
 
 float largest_residual_of(const Block& block) {
   return block.size ? *std::max_element(block.residuals, block.residuals + block.size) : 0;
@@ -71,8 +72,13 @@ RowIndex::RowIndex(const Block& source, const Kernel& chosen, const Nodes& all, 
   heads.resize(with_heads);
   workers.for_ranges(std::ssize(strips), rows_per_task(block.shape.dims), [&](Range range) {
     std::vector<float> rest(block.shape.dims);
-    for (const Strip& strip : std::span(strips).subspan(range.begin, range.size())) {
-      for (int32_t i = strip.first; i < strip.end(); ++i) fit(strip, slots[i], i, rest);
+    for (Strip& strip : std::span(strips).subspan(range.begin, range.size())) {
+      int poor_fits = 0;
+      for (int32_t i = strip.first; i < strip.end(); ++i) {
+        fit(strip, slots[i], i, rest);
+        poor_fits += slopes[i] > kPoorTangent * bars[i];
+      }
+      if (2 * poor_fits > std::popcount(strip.present)) strip.heads = -1;
     }
   });
   for (std::vector<Patch>& of_op : patches) {
