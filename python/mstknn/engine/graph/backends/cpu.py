@@ -68,7 +68,7 @@ def _prefers_rows(second: Loaded, *pair: Any) -> bool:
     if named := os.environ.get("MSTKNN_SEARCH"):
         return one_of("MSTKNN_SEARCH", named, ("rows", "slabs")) == "rows"
     packed = second.packed if second.has_vectors else None
-    trial = (*pair, packed, second.backend.threads)
+    trial: tuple[Any, ...] = (*pair, packed, second.backend.threads)
     return _core.is_faster_by_rows(*trial)
 
 
