@@ -135,7 +135,7 @@ class Preservation(Result):
         shown = self.table.dropna(subset="z_summary").sort_values("z_summary", ascending=False)
         points = shown[["measured", "z_summary"]].to_numpy(float)
         for is_preserved, colour, label in (True, ORANGE, "Preserved"), (False, "#777777", "Not"):
-            x, y = points[shown["preserved"].fillna(False) == is_preserved].T
+            x, y = points[shown["preserved"].to_numpy(bool, na_value=False) == is_preserved].T
             axes.scatter(x, y, s=20, c=colour, label=label)
         label_points(axes, points, list(map(str, shown["module"])), 2.5)
         axes.axhline(0, color="#999999", linewidth=0.8)
