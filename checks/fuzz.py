@@ -22,7 +22,7 @@ import atheris
 
 from building import ROOT
 from fuzz_targets import TARGETS
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 
 MAX_BYTES, MAX_CPU_SECONDS, MAX_MIB = 1 << 16, 3, 1024
 WORDS = [

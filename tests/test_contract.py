@@ -21,8 +21,8 @@ from matplotlib.figure import Figure
 
 import mstknn
 from mstknn._support.folders import PAGE, result_files
+from mstknn._support.messages import mentioned
 from mstknn._support.settings import Settings
-from mstknn._support.spelling import mentioned
 from mstknn.cli import VERBS
 from mstknn.pages import page
 from mstknn.pages.result import Result

@@ -8,7 +8,7 @@ from . import modules as modules
 from . import signatures as signatures
 from . import subnetworks as subnetworks
 from . import subpathways as subpathways
-from ._support.errors import InputError as InputError
+from ._support.messages import InputError as InputError
 from .clustering.estimators import MSTkNN as MSTkNN
 from .clustering.estimators import NeighborsTransformer as NeighborsTransformer
 from .clustering.exporting import export as export

@@ -9,7 +9,7 @@ import pytest
 
 import mstknn
 import reference
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.engine.graph import job, plan
 from mstknn.engine.graph.backends import choice, choose_backends, cpu, cuda
 from mstknn.engine.graph.blocks import Block, Encoded, Position

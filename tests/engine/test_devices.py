@@ -12,7 +12,7 @@ import pytest
 
 import reference
 from mstknn import knn_graph
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.engine.graph.backends import choice, choose_backends, faiss
 
 VALUES = np.random.default_rng(0).normal(size=(500, 20))

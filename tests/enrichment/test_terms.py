@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import false_discovery_control, hypergeom
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.genes.terms import Terms, hypergeometric_tail, load_sources
 from mstknn.io import GeneSets, Ontology, read_gene_sets
 

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mstknn import InputError, read_study
-from mstknn._support.spelling import for_shell
+from mstknn._support.messages import for_shell
 from mstknn.io import load, read_network
 from mstknn.io.text.tables import read_table
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mstknn import InputError
-from mstknn._support.notes import check_overlap
+from mstknn._support.messages import check_overlap
 from mstknn.io import (
     GeneSets,
     Ontology,

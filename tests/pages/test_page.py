@@ -12,7 +12,7 @@ import pypdf
 import pytest
 
 from figure_text import unreadable
-from mstknn._support.spelling import for_shell
+from mstknn._support.messages import for_shell
 from mstknn.pages import figures, tables
 from mstknn.pages.page import Caution, Column, Figure, Report, Section, Table, cell_text, file_names
 from mstknn.pages.verdict import Status, verdict

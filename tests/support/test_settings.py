@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from mstknn import InputError
 from mstknn._support import fields
 from mstknn._support.groups import Output, Resources
+from mstknn._support.messages import for_shell, mention
 from mstknn._support.settings import Settings, takes
-from mstknn._support.spelling import for_shell, mention
 from mstknn.cli.commands import Command, command
 
 

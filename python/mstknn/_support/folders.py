@@ -15,7 +15,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from mstknn import __version__
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.output import explaining_full_disk, locked
 from mstknn._support.paths import FilePath, source_file
 

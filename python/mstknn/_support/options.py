@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 from unicodedata import normalize
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 
 MAX_SEED = 2**32 - 1  # The most that scikit-learn takes.
 MAX_PERMUTATIONS = 100_000

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.paths import FilePath, source_file
 
 LEASE_SECONDS = 12.0

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 
 FilePath = str | os.PathLike[str]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.options import positive_int
 
 MAX_THREADS = 1024

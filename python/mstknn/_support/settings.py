@@ -18,8 +18,8 @@ from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
+from mstknn._support.messages import shell_words
 from mstknn._support.paths import source_file
-from mstknn._support.spelling import shell_words
 
 FILE = "FILE"  # Stands for data that was passed in memory.
 

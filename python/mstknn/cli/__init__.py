@@ -13,8 +13,7 @@ from typing import Annotated
 import typer
 
 from mstknn import __version__
-from mstknn._support.errors import InputError
-from mstknn._support.spelling import for_shell
+from mstknn._support.messages import InputError, for_shell
 from mstknn.cli.commands import Command, analysis_verb, command
 
 # By heading in --help: each verb's function in this package or, for an analysis, its

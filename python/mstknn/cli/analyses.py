@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from mstknn._support.groups import Output
+from mstknn._support.messages import for_shell
 from mstknn._support.settings import called_with
-from mstknn._support.spelling import for_shell
 from mstknn.cli.commands import deliver
 from mstknn.joining.settings import JoinSettings
 from mstknn.screening.settings import ScreenSettings

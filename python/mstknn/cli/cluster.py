@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import mstknn
 from mstknn._support import fields
-from mstknn._support.errors import InputError, import_extra
+from mstknn._support.messages import InputError, import_extra
 from mstknn._support.paths import FilePath
 from mstknn._support.settings import called_with
 from mstknn._support.text import format_table, printable

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from mstknn._support.errors import InputError
 from mstknn._support.groups import Output
+from mstknn._support.messages import InputError, flag, for_shell
 from mstknn._support.settings import Option, Settings, called_with
-from mstknn._support.spelling import flag, for_shell
 
 if TYPE_CHECKING:
     from mstknn.pages.result import Result

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from time import sleep
 
-from mstknn._support.errors import InputError, import_extra
+from mstknn._support.messages import InputError, import_extra
 from mstknn.web.settings import ServeSettings
 
 _FOR_A_STORE = (

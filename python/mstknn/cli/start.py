@@ -11,8 +11,8 @@ import mstknn
 from mstknn._support import fields
 from mstknn._support.folders import PAGE, check_folder, replacing
 from mstknn._support.groups import Output, Seeded
+from mstknn._support.messages import for_shell
 from mstknn._support.settings import Settings
-from mstknn._support.spelling import for_shell
 from mstknn._support.text import format_table
 from mstknn.cli.cluster import print_findings
 

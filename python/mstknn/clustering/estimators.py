@@ -13,8 +13,7 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
+from mstknn._support.messages import InputError, listing
 from mstknn._support.options import one_of, whole_number
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count

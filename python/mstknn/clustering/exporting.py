@@ -14,7 +14,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.options import one_or_several
 from mstknn._support.output import FileKind, Target
 from mstknn._support.progress import Monitor, Update

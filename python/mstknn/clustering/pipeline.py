@@ -12,7 +12,7 @@ from typing import Any, Literal, ParamSpec, Protocol, cast, overload
 import numpy as np
 
 from mstknn import __version__
-from mstknn._support.notes import note
+from mstknn._support.messages import note
 from mstknn._support.output import Target, explaining_full_disk
 from mstknn._support.paths import scratch_folder
 from mstknn._support.progress import Monitor, meanwhile

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.options import positive_int, whole_number
 from mstknn._support.paths import FilePath
 from mstknn._support.progress import Monitor

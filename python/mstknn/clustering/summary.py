@@ -5,7 +5,7 @@ from html import escape
 import numpy as np
 import pandas as pd
 
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import counted, listing
 from mstknn._support.text import printable
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.store.file import Store

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mstknn import _comparison
-from mstknn._support.errors import import_extra
+from mstknn._support.messages import import_extra
 from mstknn._support.options import checked_seed, whole_number
 from mstknn._support.progress import Update, unobserved
 from mstknn.compare.rows import Standardised, standardised, with_common_parameters

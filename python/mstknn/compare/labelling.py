@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, mismatch, note
+from mstknn._support.messages import InputError, counted, listing, mismatch, note
 from mstknn.clustering.run import Run, is_store, opened
 from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.nodes.names import Names

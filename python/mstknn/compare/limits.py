@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 import numpy as np
 import psutil
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.progress import Update
 from mstknn._support.resources import format_bytes, peak_bytes
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from mstknn._support.errors import import_extra
+from mstknn._support.messages import import_extra
 from mstknn._support.options import split_names
 from mstknn._support.progress import Monitor, Update
 from mstknn.compare.centres import kmeans, kmeans_solver, som

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.notes import counted
+from mstknn._support.messages import counted
 from mstknn._support.resources import format_bytes
 from mstknn._support.text import printable, shortened
 from mstknn.compare.limits import Limits

@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from mstknn import _core
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.paths import open_hdf5
 from mstknn._support.resources import thread_count
 from mstknn.clustering.run import Run

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import available_bytes, parse_bytes
 from mstknn._support.settings import takes

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn import _comparison
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.compare.rows import Standardised, standardised, with_common_parameters
 from mstknn.engine.chunks import chunks
 from mstknn.engine.forest import cluster_sizes

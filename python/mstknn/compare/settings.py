@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mstknn._support import fields
-from mstknn._support.errors import InputError
 from mstknn._support.groups import Resources, Seeded
+from mstknn._support.messages import InputError
 from mstknn._support.options import real_number, some_of, split_names, whole_number
 from mstknn._support.settings import Settings
 from mstknn.engine.settings import CutSettings, Distance, Hardware, Pairs

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.progress import Monitor, each
 from mstknn.discriminant.networks import (
     Inference,

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mstknn import _discriminant
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.discriminant.settings import WIDTH, Width, checked_width
 from mstknn.stats.statistics import centred_ranks
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import InputError, counted, listing
 from mstknn.discriminant import figures
 from mstknn.discriminant.comparing import NetworkMethod, Ranking
 from mstknn.discriminant.settings import DiscriminantSettings

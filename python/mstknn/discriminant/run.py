@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn import signatures
-from mstknn._support.errors import InputError
-from mstknn._support.notes import each_note_once, listing
+from mstknn._support.messages import InputError, each_note_once, listing
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mstknn._support import fields
-from mstknn._support.errors import InputError
 from mstknn._support.groups import Permutations, Resources
+from mstknn._support.messages import InputError
 from mstknn._support.options import as_list, real_number, whole_number
 from mstknn._support.settings import Settings
 from mstknn.enrichment.settings import Rule, TermSources

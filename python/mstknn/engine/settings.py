@@ -6,8 +6,8 @@ from dataclasses import KW_ONLY, MISSING, dataclass
 from typing import Any
 
 from mstknn._support import fields
-from mstknn._support.errors import InputError
 from mstknn._support.groups import Resources
+from mstknn._support.messages import InputError
 from mstknn._support.options import one_of
 from mstknn._support.settings import Settings
 from mstknn.io.settings import Layers

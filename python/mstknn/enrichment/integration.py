@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, each_note_once, listing
+from mstknn._support.messages import InputError, counted, each_note_once, listing
 from mstknn._support.options import split_names
 from mstknn._support.progress import Monitor
 from mstknn._support.settings import takes

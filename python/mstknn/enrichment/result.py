@@ -7,7 +7,7 @@ from functools import partial
 
 import pandas as pd
 
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import counted, listing
 from mstknn.enrichment import figures
 from mstknn.enrichment.settings import EnrichSettings
 from mstknn.genes.terms import hypergeometric_tail

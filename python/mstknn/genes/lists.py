@@ -16,9 +16,8 @@ from typing import Any
 
 import pandas as pd
 
-from mstknn._support.errors import InputError
 from mstknn._support.folders import result_files
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import InputError, counted, listing
 from mstknn._support.paths import split_hdf5
 from mstknn.io import Annotation, read_annotation
 from mstknn.io.expression.matrix import given_id

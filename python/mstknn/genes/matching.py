@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mstknn._support.notes import check_overlap, listing, note
+from mstknn._support.messages import check_overlap, listing, note
 from mstknn.io import Annotation
 from mstknn.io.expression.matrix import given_id
 from mstknn.io.knowledge.annotation import IdKind, split_genes

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.options import whole_number
 from mstknn.genes.matching import id_kind
 from mstknn.io import GeneSets, Ontology, read_gene_sets, read_ontology

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mstknn._support import fields
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.settings import Settings
 
 

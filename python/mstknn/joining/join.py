@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
 from mstknn._support.folders import check_folder, replacing
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import InputError, counted, listing, mention
 from mstknn._support.options import split_names
 from mstknn._support.paths import FilePath, source_file
 from mstknn._support.resources import require_memory
 from mstknn._support.settings import takes
-from mstknn._support.spelling import mention
 from mstknn._support.text import printable, spreadsheet_text
 from mstknn.genes.matching import Feature
 from mstknn.io.expression.matrix import check_distinct, given_id

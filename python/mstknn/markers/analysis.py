@@ -9,8 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import each_note_once, listing
+from mstknn._support.messages import InputError, each_note_once, listing
 from mstknn._support.settings import FILE, called_with, takes
 from mstknn.clustering.run import Run, opened
 from mstknn.genes.lists import attach_lists

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.notes import listing
+from mstknn._support.messages import listing
 from mstknn._support.text import shortened
 from mstknn.markers.runs import Clustering
 from mstknn.markers.strata import TwoRuns

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
+from mstknn._support.messages import InputError, listing
 from mstknn._support.options import split_names
 from mstknn.clustering.run import Run
 from mstknn.engine.forest import cluster_sizes

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.notes import counted
+from mstknn._support.messages import counted
 from mstknn.markers.runs import OwnCluster
 from mstknn.screening.hits import Ranked
 

@@ -12,7 +12,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from mstknn import _modules
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.messages import counted, listing, note
 from mstknn._support.progress import Monitor, Update, each, part_of, unobserved
 from mstknn.engine.budget import Budget, format_budget
 from mstknn.engine.graph.plan import check_limits, check_memory

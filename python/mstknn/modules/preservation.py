@@ -13,8 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn import _modules
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted
+from mstknn._support.messages import InputError, counted
 from mstknn._support.settings import Settings
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import Nodes, Numbering

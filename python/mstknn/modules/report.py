@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import counted, listing
 from mstknn._support.text import format_table, shortened
 from mstknn.modules.analysis import Line, ModuleAnalysis, caption_of, genes_on
 from mstknn.modules.finding import outlying_samples

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn import __version__
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing, note
+from mstknn._support.messages import InputError, listing, note
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes

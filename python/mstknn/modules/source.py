@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.engine.nodes.names import Names
 from mstknn.engine.nodes.source import OPERATORS, Nodes
 from mstknn.io.expression.matrix import given_id

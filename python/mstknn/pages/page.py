@@ -15,7 +15,7 @@ import pandas as pd
 
 from mstknn import __version__
 from mstknn._support.folders import PAGE, replacing
-from mstknn._support.notes import listing
+from mstknn._support.messages import listing
 from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings
 from mstknn._support.text import printable

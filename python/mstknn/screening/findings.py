@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import counted, listing
 from mstknn._support.text import format_table, printable
 from mstknn.pages.page import Caution, Finding, cell_text
 from mstknn.pages.verdict import Verdict, verdict

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn import _core
-from mstknn._support.errors import InputError
-from mstknn._support.notes import note
+from mstknn._support.messages import InputError, note
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import require_memory, thread_count
 from mstknn.engine.graph.backends import choose_screener

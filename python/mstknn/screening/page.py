@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from mstknn._support.notes import counted
+from mstknn._support.messages import counted
 from mstknn._support.text import spreadsheet_text
 from mstknn.pages.figures import panels
 from mstknn.pages.page import Column, Figure, File, Part, Section, Table, file_names, gene_files

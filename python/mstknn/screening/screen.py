@@ -8,8 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import each_note_once
+from mstknn._support.messages import InputError, each_note_once
 from mstknn._support.options import split_names
 from mstknn._support.paths import scratch_folder
 from mstknn._support.settings import FILE, takes

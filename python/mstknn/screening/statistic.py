@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.io.expression.rows import slices
 from mstknn.screening.scorer import Pairs, Scorer
 from mstknn.stats import statistics

@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.messages import InputError, counted, listing, note
 from mstknn._support.output import FileKind, Target
 from mstknn._support.progress import Monitor
 from mstknn._support.settings import takes

@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.signatures.accuracy import calls
 from mstknn.signatures.model import Model
 from mstknn.signatures.pairs import differences

@@ -19,7 +19,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.options import MAX_SEED, one_of, positive_int, whole_number
 from mstknn._support.resources import thread_count
 from mstknn.io.expression.arrays import dense

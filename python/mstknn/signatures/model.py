@@ -9,9 +9,8 @@ from typing import Any, Self, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from mstknn._support.errors import InputError
 from mstknn._support.folders import result_files
-from mstknn._support.notes import counted
+from mstknn._support.messages import InputError, counted
 from mstknn._support.paths import FilePath
 from mstknn.genes.matching import Feature
 from mstknn.io.text.files import read_text

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn._signatures import best_pairs
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.resources import require_memory
 from mstknn.signatures.settings import MOST_PAIRS
 from mstknn.signatures.training import Fit, Training, Workers, fold_numbers, unit

@@ -7,11 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, each_note_once, listing, mismatch, note
+from mstknn._support.messages import (
+    InputError,
+    counted,
+    each_note_once,
+    listing,
+    mention,
+    mismatch,
+    note,
+)
 from mstknn._support.options import split_names
 from mstknn._support.settings import takes
-from mstknn._support.spelling import mention
 from mstknn.genes.matching import Feature
 from mstknn.io.expression.rows import MappedRows
 from mstknn.io.text.cells import as_text, folded

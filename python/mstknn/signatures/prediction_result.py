@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import counted, listing
 from mstknn.pages.page import Caution, Column, Finding, Report, Section, Table
 from mstknn.pages.verdict import untested, verdict
 from mstknn.signatures.drift import training_shares

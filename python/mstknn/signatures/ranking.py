@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn._signatures import canberra_sums
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.options import whole_number
 from mstknn.signatures.training import (
     Fit,

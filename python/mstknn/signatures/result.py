@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from mstknn._support.notes import counted, listing
-from mstknn._support.spelling import mention
+from mstknn._support.messages import counted, listing, mention
 from mstknn.genes.lists import GeneList, NamesGenes
 from mstknn.io.knowledge.annotation import Annotation, is_control
 from mstknn.pages.figures import Axes, panels

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing, mismatch, note
+from mstknn._support.messages import InputError, listing, mismatch, note
 from mstknn._support.progress import Monitor
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes

@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, MISSING, dataclass
 from typing import Any
 
 from mstknn._support import fields
-from mstknn._support.errors import InputError
 from mstknn._support.groups import Permutations, Resources, Seeded
+from mstknn._support.messages import InputError
 from mstknn._support.options import one_or_several, positive_number
 from mstknn._support.settings import Settings
 from mstknn.io.settings import Layout

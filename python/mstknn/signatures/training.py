@@ -12,7 +12,7 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.progress import Update, each, part_of, unobserved
 from mstknn.stats.statistics import orthonormal_basis, residuals
 from mstknn.study.design import Design, Split

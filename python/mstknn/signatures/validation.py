@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.progress import Stop, each
 from mstknn.signatures.accuracy import FOLD_WIDENING, AnyAccuracy, calls, judged
 from mstknn.signatures.pairs import PairMethod, best_correlations

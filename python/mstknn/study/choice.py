@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mstknn._support.notes import counted, listing, mismatch, note
+from mstknn._support.messages import counted, listing, mismatch, note
 from mstknn._support.paths import FilePath
 from mstknn.io.expression.rows import Rows, blocks, count_true, per_row
 from mstknn.io.text.ids import id_key

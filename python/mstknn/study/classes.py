@@ -6,10 +6,8 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
+from mstknn._support.messages import InputError, listing, mention
 from mstknn._support.options import split_names
-from mstknn._support.spelling import mention
 from mstknn.io.text.cells import MISSING_NUMBER, as_text, folded, to_number
 
 # The class that counts as 0, by falling precedence.

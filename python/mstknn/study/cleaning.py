@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.messages import InputError, counted, listing, mention, note
 from mstknn._support.options import as_list, split_names
 from mstknn._support.settings import Settings
-from mstknn._support.spelling import mention
 from mstknn.io.expression.matrix import Matrix
 from mstknn.io.expression.naming import RowNames
 from mstknn.io.expression.opening import open_study

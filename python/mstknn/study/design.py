@@ -9,8 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.spelling import mention
+from mstknn._support.messages import InputError, mention
 from mstknn.io.text.cells import as_text
 from mstknn.stats import statistics
 from mstknn.study.classes import as_numbers, class_codes, class_numbers

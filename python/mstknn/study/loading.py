@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing, note
+from mstknn._support.messages import InputError, listing, mention, note
 from mstknn._support.settings import Settings, takes
-from mstknn._support.spelling import mention
 from mstknn.io.expression.opening import open_study
 from mstknn.io.settings import Layout
 from mstknn.io.text.cells import folded

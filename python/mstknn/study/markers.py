@@ -6,10 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.messages import InputError, counted, listing, mention, note
 from mstknn._support.options import split_names
-from mstknn._support.spelling import mention
 from mstknn.io.expression.rows import ChosenRows, Rows, blocks, per_row, row_numbers
 from mstknn.io.text.cells import as_text, folded, is_wordy, to_numbers
 from mstknn.io.text.rows import meets

@@ -11,8 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mstknn._support.notes import listing
-from mstknn._support.spelling import mention
+from mstknn._support.messages import listing, mention
 from mstknn.genes.lists import FINGERPRINTS as FINGERPRINTS
 from mstknn.genes.matching import Feature
 from mstknn.io.text.cells import folded

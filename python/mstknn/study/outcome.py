@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import InputError, counted, listing
 from mstknn.study.classes import class_codes, refuse_respelled, spoken, two_classes
 from mstknn.study.settings import Classes
 from mstknn.study.survival import log_rank_scores

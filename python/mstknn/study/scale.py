@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.io.expression.rows import BLOCK_VALUES, Rows, blocks, per_row
 
 _LARGEST_LOG = 64  # Log2 intensities from mass spectrometry reach 45.

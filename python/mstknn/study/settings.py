@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mstknn._support import fields
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.options import one_of, positive_number, split_names
 from mstknn._support.settings import Settings
 from mstknn.io.settings import Layout

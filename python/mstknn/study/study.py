@@ -9,8 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.messages import InputError, counted, listing, note
 from mstknn._support.resources import require_memory
 from mstknn.genes.lists import GeneList
 from mstknn.genes.matching import Feature, FeatureFinder, describe, genes_of

@@ -7,10 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
+from mstknn._support.messages import InputError, listing, mention
 from mstknn._support.options import split_names
-from mstknn._support.spelling import mention
 from mstknn.io.text.cells import as_text, folded, to_numbers
 from mstknn.io.text.tables import Table, find_name
 from mstknn.study.markers import samples_meeting

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import note
-from mstknn._support.spelling import mention
+from mstknn._support.messages import InputError, mention, note
 from mstknn.io.expression.rows import BLOCK_VALUES, ArrayRows, MappedRows, Rows, blocks, slices
 from mstknn.stats.statistics import centred_ranks
 from mstknn.study.scale import Scale, sampled

@@ -9,8 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import check_overlap, counted, listing
+from mstknn._support.messages import InputError, check_overlap, counted, listing
 from mstknn._support.resources import thread_count
 from mstknn.genes.matching import id_kind
 from mstknn.io.expression.arrays import dense

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.options import MAX_SEED
 from mstknn._support.progress import Monitor, Stop, Update, each
 from mstknn._support.resources import available_bytes, thread_count

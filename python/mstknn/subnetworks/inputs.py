@@ -7,9 +7,15 @@ from itertools import chain
 
 import numpy as np
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import check_overlap, counted, mismatch
-from mstknn._support.spelling import NO_VALUE, mention, respelled
+from mstknn._support.messages import (
+    NO_VALUE,
+    InputError,
+    check_overlap,
+    counted,
+    mention,
+    mismatch,
+    respelled,
+)
 from mstknn.genes.matching import id_kind, id_pairs
 from mstknn.genes.terms import load_sources
 from mstknn.io import GeneSets, read_annotation

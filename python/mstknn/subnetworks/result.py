@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import counted, listing
 from mstknn._support.options import whole_number
 from mstknn._support.text import printable
 from mstknn.genes.lists import GeneList, NamesGenes

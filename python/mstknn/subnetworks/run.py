@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.notes import each_note_once
+from mstknn._support.messages import each_note_once
 from mstknn._support.progress import Monitor
 from mstknn._support.settings import takes
 from mstknn.genes.lists import GeneList

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn import _subnetworks
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.progress import Update
 from mstknn._support.resources import require_memory
 from mstknn.io.expression.rows import slices

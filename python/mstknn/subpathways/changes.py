@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, note
+from mstknn._support.messages import InputError, counted, note
 from mstknn.genes.matching import genes_of, id_kind
 from mstknn.io import Annotation, read_results
 from mstknn.io.knowledge.mirna import is_mirna

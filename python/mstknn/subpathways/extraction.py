@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn import _subpathways
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.progress import Update
 from mstknn._support.resources import thread_count
 from mstknn.pages.terms import SMALLEST_P

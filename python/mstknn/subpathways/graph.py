@@ -10,8 +10,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, mismatch, note
+from mstknn._support.messages import InputError, counted, mismatch, note
 from mstknn._support.options import split_names
 from mstknn._support.settings import takes
 from mstknn.genes.matching import id_kind, id_pairs

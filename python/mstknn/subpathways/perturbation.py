@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 
 from mstknn import _subpathways
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
+from mstknn._support.messages import InputError, listing
 from mstknn._support.options import as_list, split_names
 from mstknn._support.progress import Monitor, Update, each
 from mstknn._support.resources import require_memory, thread_count

@@ -7,7 +7,7 @@ from functools import partial
 
 import pandas as pd
 
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import counted, listing
 from mstknn._support.progress import Monitor
 from mstknn._support.settings import called_with, takes
 from mstknn.genes.lists import GeneList, NamesGenes

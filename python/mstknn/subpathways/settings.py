@@ -5,8 +5,8 @@ from dataclasses import MISSING, dataclass
 from typing import Any
 
 from mstknn._support import fields
-from mstknn._support.errors import InputError
 from mstknn._support.groups import Resources, Seeded
+from mstknn._support.messages import InputError
 from mstknn._support.settings import Settings
 from mstknn.study.settings import Annotated, Classes, Input, Knowledge, Reading, Subjects
 

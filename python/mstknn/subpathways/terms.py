@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from mstknn._support.notes import check_overlap, counted, listing, mismatch, note
+from mstknn._support.messages import check_overlap, counted, listing, mismatch, note
 from mstknn._support.options import split_names
 from mstknn.genes.matching import id_kind
 from mstknn.genes.terms import Terms, load_sources

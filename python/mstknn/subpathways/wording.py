@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import counted, listing
 from mstknn.pages.page import Caution, Column, Finding
 from mstknn.pages.verdict import Status, Verdict, untested, verdict
 from mstknn.stats.statistics import LEVEL

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
 from mstknn._support.folders import result_files
-from mstknn._support.notes import listing, note
+from mstknn._support.messages import InputError, listing, note
 from mstknn.engine.nodes.names import SYMBOLS
 from mstknn.engine.nodes.source import OPERATORS
 from mstknn.genes.lists import FEATURES, HITS, GeneList, attached_lists, own_list

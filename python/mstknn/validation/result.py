@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import counted, listing
 from mstknn._support.options import split_names
 from mstknn._support.settings import FILE
 from mstknn.pages.figures import Axes, panels

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, each_note_once, listing, note
+from mstknn._support.messages import InputError, counted, each_note_once, listing, note
 from mstknn._support.settings import takes
 from mstknn.engine.nodes.names import SYMBOLS
 from mstknn.genes.lists import GeneList

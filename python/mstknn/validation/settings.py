@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from mstknn._support import fields
-from mstknn._support.errors import InputError
 from mstknn._support.groups import Permutations, Resources
+from mstknn._support.messages import InputError
 from mstknn.io.settings import Layout
 from mstknn.screening.settings import Testing
 from mstknn.study.settings import Annotated, Classes, Cleaning, Input, Reading, Survival

@@ -18,11 +18,9 @@ from werkzeug.exceptions import HTTPException, NotFound
 from werkzeug.routing import Map, Rule
 from werkzeug.utils import redirect
 
-from mstknn._support.errors import InputError
 from mstknn._support.folders import PAGE
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import InputError, counted, for_shell, listing
 from mstknn._support.options import whole_number
-from mstknn._support.spelling import for_shell
 from mstknn.clustering.run import Run
 from mstknn.engine.nodes.names import Names
 from mstknn.io.expression.rows import slices

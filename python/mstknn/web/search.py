@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.clustering.run import Run
 from mstknn.engine.nodes.names import SYMBOLS, Names
 from mstknn.engine.nodes.source import OPERATORS

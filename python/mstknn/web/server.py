@@ -13,7 +13,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from werkzeug import Request, Response
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 
 LOOPBACK = "127.0.0.1"
 CONNECTION_SCRIPT = "/_connection.js"  # Every page loads it before its own scripts.

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mstknn._support import fields
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.subpathways.settings import DATA_HELP, ContrastInput, Preparation
 
 

@@ -12,7 +12,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from mstknn import __version__, _core
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.resources import available_bytes, resident_bytes
 from mstknn.engine.budget import DEFAULT_SHARE, Budget
 from mstknn.engine.graph.backends import Backend, choose_backends

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.progress import Monitor, unobserved
 from mstknn._support.resources import thread_count
 from mstknn._support.settings import takes

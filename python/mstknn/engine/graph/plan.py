@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mstknn import _core
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.resources import available_bytes, format_bytes
 from mstknn.engine.budget import Budget, format_budget
 from mstknn.engine.nodes.source import MAX_NODES, Nodes, Numbering

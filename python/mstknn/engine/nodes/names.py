@@ -6,8 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
+from mstknn._support.messages import InputError, listing
 from mstknn.engine.nodes.source import OPERATORS, Numbering
 from mstknn.io.expression.naming import readings
 from mstknn.study.study import Study

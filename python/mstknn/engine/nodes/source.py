@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from mstknn import _core
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted
+from mstknn._support.messages import InputError, counted
 from mstknn.engine.chunks import chunks, within
 from mstknn.engine.nodes.scoring import Targets
 from mstknn.engine.settings import OPERATORS as OPERATORS

@@ -17,7 +17,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.engine.chunks import chunks
 from mstknn.io.expression.rows import slices
 

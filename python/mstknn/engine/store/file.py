@@ -19,7 +19,7 @@ import h5py
 import numpy as np
 
 from mstknn import __version__
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.output import FileKind, Target
 from mstknn._support.paths import FilePath, open_hdf5, source_file
 from mstknn._support.progress import Update

@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib import format as npy
 
-from mstknn._support.errors import InputError, import_extra
-from mstknn._support.notes import listing
+from mstknn._support.messages import InputError, import_extra, listing
 from mstknn._support.paths import FilePath, open_hdf5
 from mstknn.io.expression.matrix import Axis, Matrix
 from mstknn.io.expression.rows import ArrayRows, check_array

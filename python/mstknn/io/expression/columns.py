@@ -17,10 +17,8 @@ from string import digits
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
+from mstknn._support.messages import InputError, listing, mention
 from mstknn._support.options import split_names
-from mstknn._support.spelling import mention
 from mstknn.io.expression.samples import SampleTables, names_samples
 from mstknn.io.settings import Layout
 from mstknn.io.text.cells import (

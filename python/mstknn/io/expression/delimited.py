@@ -12,8 +12,7 @@ from itertools import chain, compress, islice
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing, note
+from mstknn._support.messages import InputError, listing, note
 from mstknn.io.expression.arrays import Spool
 from mstknn.io.expression.columns import DECOY_FLAGS, Columns, Request, check_edges, choose_columns
 from mstknn.io.expression.matrix import BEYOND_LIMIT, Axis, Matrix

@@ -10,8 +10,7 @@ from typing import Any
 import pooch
 import requests
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import note
+from mstknn._support.messages import InputError, note
 from mstknn._support.paths import FilePath
 from mstknn.io.text.files import reading
 

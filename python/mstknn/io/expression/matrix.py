@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.messages import InputError, counted, listing, note
 from mstknn.io.expression.rows import ArrayRows, MappedRows, Rows
 
 # Stands for a cell above a limit of detection, and its negative for one below, until it is known

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.io.expression.matrix import Matrix, kept_apart
 from mstknn.io.expression.rows import row_numbers
 from mstknn.io.knowledge.annotation import Annotation, is_control

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.paths import FilePath, open_hdf5, split_hdf5
 from mstknn._support.paths import source_file as source_file
 from mstknn.io.expression import arrays

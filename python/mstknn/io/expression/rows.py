@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 
 BLOCK_VALUES = 1 << 17  # 1 MiB of float64; a pass holds a few such blocks at once.
 

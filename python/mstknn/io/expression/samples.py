@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, mismatch, note
+from mstknn._support.messages import InputError, counted, listing, mismatch, note
 from mstknn._support.paths import FilePath
 from mstknn.io.expression.matrix import Matrix, check_distinct
 from mstknn.io.text.cells import as_text, composed, folded, typed

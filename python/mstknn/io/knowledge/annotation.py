@@ -8,8 +8,7 @@ from typing import Literal
 
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import check_overlap, listing
+from mstknn._support.messages import InputError, check_overlap, listing
 from mstknn._support.paths import FilePath
 from mstknn.io.expression.delimited import until
 from mstknn.io.text.cells import MISSING_NUMBER, as_text

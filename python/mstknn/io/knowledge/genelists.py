@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing, note
+from mstknn._support.messages import InputError, listing, note
 from mstknn._support.paths import FilePath, split_hdf5
 from mstknn.io.expression.delimited import is_geo_or_gct
 from mstknn.io.expression.matrix import kept_apart

@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError, import_extra
-from mstknn._support.notes import counted, listing
+from mstknn._support.messages import InputError, counted, import_extra, listing
 from mstknn._support.paths import FilePath
 from mstknn.io.expression.matrix import kept_apart
 from mstknn.io.knowledge.annotation import IdKind, gene_columns

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.paths import FilePath
 from mstknn.io.knowledge.networks import link_table, of_other_species
 from mstknn.io.knowledge.pathways import SUBTYPES, subtype_of

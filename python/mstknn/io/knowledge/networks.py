@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
+from mstknn._support.messages import InputError, listing
 from mstknn._support.paths import FilePath
 from mstknn.io.knowledge.annotation import Annotation, IdKind
 from mstknn.io.text.cells import as_text, is_wordy, to_number, to_numbers

@@ -13,8 +13,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.messages import InputError, counted, listing, note
 from mstknn._support.paths import FilePath
 from mstknn.io.knowledge.networks import link_table, without_row_numbers
 from mstknn.io.text.cells import MISSING, folded, in_one_spelling, to_number

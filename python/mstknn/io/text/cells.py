@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 
 _PLACEHOLDERS = (  # Of TCGA, the GDC and cBioPortal.
     *("[not available]", "[not applicable]", "[not evaluated]", "[not reported]", "[unknown]"),

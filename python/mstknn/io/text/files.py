@@ -15,8 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from mstknn._support.errors import InputError, import_extra
-from mstknn._support.notes import listing, note
+from mstknn._support.messages import InputError, import_extra, listing, note
 from mstknn._support.paths import FilePath
 from mstknn._support.resources import available_bytes, format_bytes
 

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing, note
+from mstknn._support.messages import InputError, listing, note
 from mstknn.io.text.cells import MISSING, are_row_numbers, as_text, is_wordy, shape, to_number
 from mstknn.io.text.tables import Table, find_name, plain_name
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn.io.text.cells import decimal_mark, is_wordy, shape, to_number
 from mstknn.io.text.files import check_text
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.paths import FilePath
 from mstknn.io.text.cells import as_text, unguarded
 from mstknn.io.text.files import check_text, read_text

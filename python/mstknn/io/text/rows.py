@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import counted, listing, note
+from mstknn._support.messages import InputError, counted, listing, note
 from mstknn._support.options import split_names
 from mstknn.io.text.cells import MISSING, as_text, folded, is_word, is_wordy, to_number, to_numbers
 from mstknn.io.text.ids import FOLD_CHANGE, ROWS_SEEN, SPECIES

@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 from pandas.errors import DtypeWarning, ParserError, ParserWarning
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
+from mstknn._support.messages import InputError, listing
 from mstknn._support.paths import FilePath
 from mstknn.io.text.cells import as_text, composed, decimal_mark, doubtful_thousands, folded
 from mstknn.io.text.files import read_text

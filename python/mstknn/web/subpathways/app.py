@@ -15,8 +15,7 @@ import pandas as pd
 from dash import ClientsideFunction, Dash, Input, Output, State, ctx, dcc, html, no_update
 from dash.exceptions import PreventUpdate
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import listing
+from mstknn._support.messages import InputError, listing
 from mstknn.pages.tables import cell_text, tsv_text
 from mstknn.subpathways.drawing import xgmml
 from mstknn.subpathways.extraction import Extraction, Structure

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from dash import dcc, html
 
-from mstknn._support.notes import listing
+from mstknn._support.messages import listing
 from mstknn.pages.page import Caution
 from mstknn.pages.tables import Column, cell_text
 from mstknn.pages.terms import ENRICHMENT_COLUMNS, term_columns

@@ -15,10 +15,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import each_note_once
+from mstknn._support.messages import InputError, each_note_once, for_shell, respelled
 from mstknn._support.progress import Monitor
-from mstknn._support.spelling import for_shell, respelled
 from mstknn.genes.terms import load_sources
 from mstknn.io.text.cells import to_number
 from mstknn.subpathways.extraction import Extraction, calibrate, extract

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mstknn._support.errors import import_extra
+from mstknn._support.messages import import_extra
 
 DLPACK_GPUS = (2, 13)  # DLPack's numbers for CUDA's device memory and managed memory.
 

@@ -7,8 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-from mstknn._support.errors import InputError
-from mstknn._support.notes import note
+from mstknn._support.messages import InputError, note
 from mstknn._support.resources import format_bytes
 from mstknn.engine.graph.backends.cpu import CpuBackend, chosen_kernel
 from mstknn.engine.graph.backends.cuda import CudaBackend, Gpu, UnusableError, gpu_count, open_gpu

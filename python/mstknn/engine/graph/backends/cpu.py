@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mstknn import _core
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.options import one_of
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks

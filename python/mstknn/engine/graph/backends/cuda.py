@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mstknn import _core
-from mstknn._support.errors import InputError
+from mstknn._support.messages import InputError
 from mstknn._support.progress import Update
 from mstknn._support.resources import format_bytes
 from mstknn.engine.graph.backends.cpu import CpuBackend, chosen_kernel

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from mstknn import _core
-from mstknn._support.errors import import_extra
+from mstknn._support.messages import import_extra
 from mstknn._support.progress import Update
 from mstknn.engine.chunks import chunks
 from mstknn.engine.graph.blocks import NO_HINTS, START, Block, Encoded, Hints, Position
