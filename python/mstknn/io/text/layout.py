@@ -13,7 +13,8 @@ from mstknn.io.text.files import check_text
 
 _COMMENT = ("#", "!", "^", '"#')
 # A line, which goes on past any line break inside a quoted cell.
-_LINE = re.compile(r'(?:[^"\n]++|(?<![^\s,;|])"(?:[^"]|"")*+"(?![^\s,;|])|")++')
+# No group is possessive, since Python before 3.11.5 then loses the end of a match.
+_LINE = re.compile(r'(?:[^"\n]++|(?<![^\s,;|])"[^"]*+(?:""[^"]*+)*"(?![^\s,;|])|")+')
 _FILLED = re.compile(r'[^\s,;|"]')
 _PADDING_CELLS = 1 << 19  # Short rows are padded, which could make gigabytes of a small file.
 _SHEET_COLUMNS = 16_384  # A spreadsheet may save all of its columns, filled or not.
