@@ -53,7 +53,7 @@ void order_spatially(CodeMatrix codes, std::span<Point> points, int64_t run_node
           points.subspan(cell * kCellSize, std::min<int64_t>(kCellSize, size - cell * kCellSize));
       split_into_groups(codes, members, workers);
       tighten({kGroupSize, std::min(partners, 4), 2}, codes, members, alone);
-      // The search by rows bounds each half of a group.
+      // Rows are ordered here too, and their pairs are tiled by halves of a group.
       for (size_t i = 0; codes.dims > kMinDims && i + kGroupSize <= members.size();
            i += kGroupSize) {
         split(codes, members.subspan(i, kGroupSize), kGroupSize / 2, workers);

@@ -109,7 +109,8 @@ class Runs {
     for (int64_t i = 0; i < size; ++i) gaps[i] = squares[i] - 2 * gaps[i];
     gaps[run - first] = INT32_MAX;
 
-    // The least gaps of interleaved parts are as many gaps, so no partner's is larger than theirs.
+    // Take the least gap of each of some interleaved parts. Since the n-th smallest of those is
+    // no smaller than the n-th smallest of all, it bounds the partners' gaps.
     int32_t least[2 * kGroupSize];
     std::ranges::fill(least, INT32_MAX - 1);
     for (int64_t done = 0; done + std::ssize(least) <= size; done += std::ssize(least)) {

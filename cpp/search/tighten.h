@@ -9,7 +9,7 @@ namespace mstknn {
 
 struct Tightening {
   int run_size;  // whole groups, and at most a cell
-  int partners;  // how many of its nearest runs each one trades with
+  int partners;  // how many of its nearest runs each one trades with; at most 64
   int rounds;
 };
 

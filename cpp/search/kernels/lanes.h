@@ -80,7 +80,8 @@ MSTKNN_INLINE Ints sum_each(Ints (&sums)[kLanes]) {
   return sums[0];
 }
 
-// The same for the largest lane, of no more than kCount registers. Other lanes repeat those.
+// Lane i gets the largest lane of register i, of no more than kCount registers. Other lanes repeat
+// those.
 template <int kCount>
 MSTKNN_INLINE Floats largest_of_each(Floats* values) {
   MSTKNN_UNROLL for (int count = kLanes / 2; count > 0; count /= 2) {

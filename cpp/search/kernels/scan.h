@@ -1,4 +1,4 @@
-// Kernel::scan: a cell of queries against all the strips of a block. Part of body.h.
+// Kernel::scan: up to four cells of queries against all the strips of a block. Part of body.h.
 //
 // With s a query's scaled products with the factors, rows/search.h's bound is
 //
@@ -82,7 +82,7 @@ class Scanner {
     }
   }
 
-  // How far those reach up and down, beyond their columns' shares.
+  // How far a patch's products reach up and down, beyond their columns' shares.
   MSTKNN_NOINLINE void find_reach(const Factors& factors, const Patch& patch) {
     constexpr int kAtOnce = 4;
     const float* first = products(patch.band * kGroupSize);

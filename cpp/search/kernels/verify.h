@@ -160,7 +160,7 @@ class Verifier {
     return references_.block.codes + int64_t(node.place) * length_.dims();
   }
 
-  // The same test for the other hits, pair by pair.
+  // Tests the codes of the hits that are left, pair by pair.
   MSTKNN_NOINLINE void verify_pairs() {
     int count = 0;
     for (const Hit& hit : std::span(hits_, std::exchange(hit_count_, 0))) {

@@ -62,7 +62,7 @@ class RowIndex {
   LargeVector<int32_t> biases;      // (fits, slices), as in Row
 
   std::vector<Strip> strips;
-  LargeVector<StripHeads> heads;            // of the strips that are at least half full
+  LargeVector<StripHeads> heads;  // of the strips that are at least half full and fit well
   std::vector<std::vector<Patch>> patches;  // for each operator, by band
 
   // Whether two nodes, one by its id and one by its place here, have a row in common.

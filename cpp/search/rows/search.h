@@ -14,7 +14,8 @@
 //
 // and v.p takes one addition once v's products with all the factors are known. Any factors would be
 // correct; poor ones only let more through. Both angles are widened by that between a node and its
-// code. What passes goes on to the product of codes, and then to the true distance.
+// code. What passes goes on to a bound by the codes' heads, where a strip has them, then to the
+// product of codes, and then to the true distance.
 
 #include "search/block_pair.h"
 #include "search/excerpt.h"

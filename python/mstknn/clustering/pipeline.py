@@ -35,7 +35,8 @@ from mstknn.modules.source import Source
 from mstknn.study.loading import load_study
 from mstknn.study.study import Study
 
-SCRATCH_VERSION = 3  # Raise it whenever scratch files change, so that old ones are not resumed.
+# Raise it whenever scratch files or the order of a search's steps change: old ones are not resumed.
+SCRATCH_VERSION = 4
 
 P = ParamSpec("P")
 

@@ -74,7 +74,7 @@ class Hints:
     pairs: PairSource | None = None  # Then `Checkpoint.open` adds what that needs.
 
 
-NO_HINTS = Hints()
+NO_HINTS: Hints = Hints()
 
 
 class Position(NamedTuple):
