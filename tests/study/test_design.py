@@ -253,6 +253,7 @@ def test_repeats_are_noticed_however_they_are_laid_out(name, ids, outcome):
         ("visit", [f"T{5 * step}" for step in THREES], 2.0**THREES),
         ("molar", 2.0**THREES, THREES),
         ("patient_age", 40 + UNEQUAL, UNEQUAL > 5),
+        ("patient_age_years", 40 + UNEQUAL, UNEQUAL > 5),
         ("Condition", [f"drug{step}" for step in THREES], THREES % 2),
         ("patient", THREES, np.arange(30) % 3),
         ("arm", [f"{diet}_{age}" for diet in "ABC" for age in "024"] * 9, np.arange(81) % 3),
@@ -283,6 +284,18 @@ def test_paired_samples_share_a_fold_unasked():
     study = loaded(columns, markers="tumour")
     assert with_subjects(study, Subjects()).design.subjects.tolist() == list(columns["patient"])
     assert with_subjects(study, Subjects(subject="sample")).design.subjects is None
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"batch_id": np.arange(24) // 4},
+        {"patient_bmi": np.arange(24) // 2},
+        {"patient_glucose": 4.5 + np.arange(24) // 2},
+    ],
+)
+def test_batches_and_measurements_are_not_taken_as_patients(column):
+    assert with_subjects(loaded(column), Subjects()).design.subjects is None
 
 
 def test_one_of_two_classes_is_set_against_the_other_by_name():

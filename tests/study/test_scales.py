@@ -314,7 +314,9 @@ def test_depth_that_follows_the_class_shows_through_scaling(scaled, ratio):
     with pytest.raises(InputError, match="depth of the matrix goes with group") as refusal:
         mstknn.screen(values, GROUPS, **options)
     scale = re.search(r'scale="(\w+)"', str(refusal.value))[1]
+    assert scale == ("ln" if scaled is log_cp10k else "linear")
     assert len(mstknn.screen(values, GROUPS, scale=scale, **options))
+    assert len(mstknn.screen(load(values, GROUPS), scale=scale, **options))
     unrelated = scaled(sequenced(np.tile([1, 1, ratio, ratio], 10)))
     assert not mstknn.screen(unrelated, GROUPS, **options)["significant"].any()
 

@@ -121,7 +121,8 @@ class ScreenJob:
         )
         circular, splits, all_rows = study.why_circular(name), [], None
         if statistic.is_case is not None and circular is None:
-            folded = with_subjects(study, settings) if settings.folds else study
+            effect = "share a fold, but are tested as if unrelated"
+            folded = with_subjects(study, settings, effect) if settings.folds else study
             splits = _splits(folded, statistic, settings.folds, settings.seed)
         if not study.origin.why_derived(name):
             if settings.null == "all-rows" and study.settings.get("features") and study.whole:

@@ -317,6 +317,11 @@ class PermutationTest:
             if statistic.strata.any() or len(statistic.covariates):
                 text += " within their blocks or covariates"
             return f"{text}; more {what} are needed"
+        if self.inflation > 1:
+            return (
+                "the smaller class varies more than the other, so that chance can part them by "
+                'rank; use `statistic="linear"`, test fewer rows or markers, or add samples'
+            )
         return (
             "with so few samples and so many tests, shuffled markers are often matched perfectly "
             'too; use `statistic="linear"`, test fewer rows or markers, or add samples'

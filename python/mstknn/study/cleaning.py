@@ -167,6 +167,8 @@ def cleaned_study(opened: Opened, options: LoadSettings, ids: pd.Index) -> Study
     if depths is not None:
         by_id = dict(zip(sample_ids, depths.tolist(), strict=True))
         study = replace(study, origin=replace(study.origin, depths=by_id))
+    elif options.scale is not None:  # Whoever states the scale takes the values as they are.
+        study = replace(study, origin=replace(study.origin, depths={}))
 
     if options.top:
         wanted[names.controls()] = False

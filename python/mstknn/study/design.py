@@ -24,14 +24,14 @@ NAMES_A_BATCH = re.compile(
     r"|cluster|leiden|(\b|_)run",
     re.I,
 )
-NAMES_A_SUBJECT = re.compile(
+_NAMES_A_SUBJECT = re.compile(
     r"patient|subject|donor|participant|individual|person|animal|mouse|infant|child"
     r"|(^|[\W_])(rat|id|pid|pt)($|[\W_])",
     re.I,
 )
 _NAMES_A_TRAIT = re.compile(
-    r"(?<![a-z])(age|group|condition|treatment|dose|time(point)?|hour|day|week|month|stage|grade"
-    r"|score|status|(sub|cell|geno)?type)s?$",
+    r"(?<![a-z])(age|group|condition|treatment|dose|time(point)?|hour|day|week|month|year|stage"
+    r"|grade|score|status|(sub|cell|geno)?type|bmi|weight|height|kg|cm)s?$",
     re.I,
 )
 
@@ -277,9 +277,16 @@ def paired_subjects(values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
     return rows[rows @ statistics.varies_within(values, subjects) > 0]
 
 
-def names_a_trait(name: str) -> bool:
+def _names_a_trait(name: str) -> bool:
     """Whether a column such as patient_age describes individuals, and so does not name them."""
-    return bool(_NAMES_A_TRAIT.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
+    return bool(_NAMES_A_TRAIT.search(words))
+
+
+def names_subjects(column: pd.Series) -> bool:
+    """Whether a column has the name of individuals' ids, and holds no fractions."""
+    name, has_fractions = str(column.name), column.dtype.kind == "f" and (column % 1).any()
+    return bool(_NAMES_A_SUBJECT.search(name)) and not (_names_a_trait(name) or has_fractions)
 
 
 def subject_column(subject: str | None, samples: pd.DataFrame) -> str | None:
@@ -314,13 +321,13 @@ def refuse_repeats(samples: pd.DataFrame, outcome: Outcome, source: str) -> None
 def _are_subjects(ids: pd.Series, outcome: pd.Series) -> bool:
     """Whether a column marks repeats that share their outcome, by its name or by its groups."""
     name, is_number = str(ids.name), ids.dtype.kind == "f"
-    if names_a_trait(name):
+    if _names_a_trait(name):
         return False
     ranks = outcome.rank()
     by_id = ranks.groupby(ids.to_numpy())
     sizes = by_id.size()
     within = ((ranks - by_id.transform("mean")) ** 2).sum() / (len(ids) - len(sizes))
-    if NAMES_A_SUBJECT.search(name) and not (is_number and (ids % 1).any()):
+    if names_subjects(ids):
         from scipy.special import fdtrc
 
         if within <= ranks.var() / 4:

@@ -20,9 +20,9 @@ from mstknn.study.cleaning import cleaned_study
 from mstknn.study.cleaning import open_input as open_input
 from mstknn.study.design import (
     JOINED,
-    NAMES_A_SUBJECT,
+    NAMES_A_BATCH,
     follows,
-    names_a_trait,
+    names_subjects,
     refuse_repeats,
     subject_column,
 )
@@ -237,23 +237,25 @@ def _origin(origin: Origin, table: Table, given: Settings, groups: pd.DataFrame)
     )
 
 
-def with_subjects(study: Study, given: Subjects) -> Study:
+def with_subjects(study: Study, given: Subjects, effect: str = "are taken as repeats") -> Study:
     """A column that names individuals is `subject`, unless that was given.
 
     Whatever the outcome, repeats make rows correlate by chance, and a held-out sample whose
-    partner trains with the other outcome is called wrongly for that alone.
+    partner trains with the other outcome is called wrongly for that alone. `effect` tells the user
+    what the caller does about them.
     """
     if given.subject is not None:
         return study
     for name, ids in study.samples.items():
-        is_ids = NAMES_A_SUBJECT.search(str(name)) and not names_a_trait(str(name))
-        if not is_ids or name in study.outcomes or ids.hasnans:
+        if not names_subjects(ids) or NAMES_A_BATCH.search(str(name)):
+            continue
+        if name in study.outcomes or ids.hasnans:
             continue
         subjects = ids.nunique()
         if _FEWEST_SUBJECTS <= subjects < len(ids) <= _MOST_PER_SUBJECT * subjects:
             note(
-                f"Samples with the same {name} are taken as repeats, as with "
-                f'{mention("subject", str(name))}. If they are unrelated, add `subject="sample"`.'
+                f"Samples with the same {name} {effect}. Give {mention('subject', str(name))} if "
+                'they are from one individual, and `subject="sample"` if they are unrelated.'
             )
             design = study.settings.get("design", {}) | {"subject": name}
             return replace(study, settings=study.settings | {"design": design})
@@ -288,10 +290,13 @@ def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:
             is_logged = "log2" in transform_steps(study.settings["transform"])
             thinning = mention("transform", "rarefy,log2" if is_logged else "rarefy")
             judged = Scale(study.settings.get("judged_scale", "linear"))
+            stated = Scale.LINEAR
+            if judged.is_log:
+                stated = judged if judged.has_base else Scale.LOG2
             raise InputError(
                 f"The depth of {study.source} goes with {outcome.name}. Shallow samples have more "
                 "zeros and more noise however they are scaled, and that would pass for a finding. "
                 f"Read the raw counts with {thinning}, which thins all samples to equal depth. To "
                 "take the values as they are, state their scale, as by "
-                f"{mention('scale', 'log2' if judged.is_log else 'linear')}."
+                f"{mention('scale', stated.value)}. For a store, give either option to cluster."
             )
