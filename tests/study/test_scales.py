@@ -285,6 +285,17 @@ def sequenced(depths, rows=300, seed=0):
     return rng.poisson(levels * depths).astype(float)
 
 
+@pytest.mark.parametrize("transform", [None, "rarefy"])
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_that_rise_do_not_make_the_others_fall_at_equal_totals(seed, transform):
+    rng = np.random.default_rng(seed)
+    levels = rng.lognormal(2, 1, (200, 1)) * rng.gamma(30, size=(200, 40))
+    levels[:20, 1::2] *= 4
+    counts = rng.multinomial(100_000, (levels / levels.sum(axis=0)).T).T
+    hits = mstknn.screen(counts, GROUPS, ops="none", transform=transform, **QUICK)
+    assert 20 <= hits["significant"].sum() <= 21
+
+
 def cpm(counts):
     return counts / counts.sum(axis=0) * 1e6
 
@@ -359,11 +370,11 @@ def test_logs_of_scaled_counts_show_their_base(log, scale, total):
     assert load(100 * shares).scale == "linear"
 
 
-def test_counts_with_equal_totals_are_left_alone():
+def test_neither_rounding_nor_evenness_passes_for_depth():
     rng = np.random.default_rng(0)
     shares = [rng.dirichlet(np.full(300, evenness)) for evenness in np.linspace(0.1, 2, 20)]
-    for counts in np.ones((600, 500)), np.transpose([rng.multinomial(5000, s) for s in shares]):
-        assert load(counts).settings["transform"] is None
+    assert not load(np.transpose([rng.multinomial(5000, s) for s in shares])).origin.depths
+    assert load(np.ones((600, 500))).settings["transform"] is None
 
 
 def test_log2_arrays_need_no_option():

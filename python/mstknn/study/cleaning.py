@@ -214,11 +214,15 @@ def _settle_scale(
         return scale, None if known else transforms.depths_before_scaling(rows, scale.is_log)
 
     depths, steps = transforms.depths_of_counts(rows), transform_steps(settings["transform"])
-    if depths is not None and steps in ([], ["log2"]):
-        settings["transform"] = ",".join(["tmm", *steps])
+    if depths is None:
+        return scale, None
+    reason = f"add up to between {depths.min():,.0f} and {depths.max():,.0f} a sample"
+    if transforms.are_equal(depths):
+        reason, depths = "have equal totals, but most rows get less of them in some samples", None
+    if steps in ([], ["log2"]):
+        settings["transform"] = chain = ",".join(["tmm", *steps])
         note(
-            f"The counts of {source} add up to between {depths.min():,.0f} and {depths.max():,.0f} "
-            f'a sample, so they were evened out as by `transform="{settings["transform"]}"`.'
+            f'The counts of {source} {reason}, so they were evened out as by `transform="{chain}"`.'
         )
     return scale, depths
 

@@ -52,7 +52,7 @@ class Cleaning(Settings):
     transform: str | None = fields.option(
         None,
         "Convert the values, never the markers: exp2, exp10, exp or expm1 undo a log; cpm or tmm "
-        "scale counts to a million, and rarefy first thins them to equal depth; log2 takes logs. "
+        "scale counts to a million; rarefy thins them to equal depth before tmm; log2 takes logs. "
         "Chain them as in cpm,log2. none takes the values as linear, just as they are.",
         "A,B",
         check=checked_transform,

@@ -57,7 +57,8 @@ def checked_chain(transform: str | None, scale: Scale, is_stated: bool, source: 
 def depths_of_counts(counts: Rows) -> np.ndarray | None:
     """Each sample's total, unless the even and the odd rows agree on those no more than by chance.
 
-    A difference that half of all rows cannot show together is too slight to show in any one.
+    A difference that half of all rows cannot show together is too slight to show in any one. Equal
+    totals are given too if the rows agree, as they do where a few rows take more of the reads.
     """
     height, width = counts.shape
     if height < _LIBRARY_ROWS:
@@ -69,11 +70,14 @@ def depths_of_counts(counts: Rows) -> np.ndarray | None:
         sums += [half.sum(axis=0) for half in halves]
         logs += [np.log1p(half).sum(axis=0) for half in halves]
     totals = sums.sum(axis=0).clip(1)
-    if totals.max() < 1.01 * totals.min():
-        return None
     # Sums show a slight difference best, and logs one that a few abundant rows would hide.
     agreement = np.fmax(_correlation(np.log1p(sums)), _correlation(logs))
     return totals if agreement > min(2.5 / np.sqrt(width), 0.7) else None
+
+
+def are_equal(depths: np.ndarray) -> bool:
+    """Whether the samples were thinned or scaled to one total, to within rounding."""
+    return bool(depths.max() < 1.01 * depths.min())
 
 
 def agreed_depths(totals: np.ndarray, library_sizes: np.ndarray) -> np.ndarray:
@@ -100,8 +104,9 @@ def depths_before_scaling(rows: Rows, is_log: bool) -> np.ndarray | None:
 
 
 def _correlation(two_rows: np.ndarray) -> float:
+    """NaN if a row is constant. Its mean may be rounded, so its first value is taken off before."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        return float(np.asarray(np.corrcoef(two_rows))[0, 1])
+        return float(np.asarray(np.corrcoef(two_rows - two_rows[:, :1]))[0, 1])
 
 
 def refuse_logged_counts(logs: Rows, source: str) -> None:
@@ -111,7 +116,7 @@ def refuse_logged_counts(logs: Rows, source: str) -> None:
         return
     log_of_two = least[1]
     depths = depths_of_counts(MappedRows(logs, lambda block: np.exp2(block / log_of_two) - 1))
-    if depths is not None:
+    if depths is not None and not are_equal(depths):
         stated = min(UNDOING, key=lambda scale: abs(scale.to_log2 * log_of_two - 1))
         raise InputError(
             f"The values of {source} are logs of counts that add up to between {depths.min():,.0f} "
@@ -156,7 +161,7 @@ class Transform:
             return cls(name, pseudocount)
         counts = MappedRows(rows, lambda block: _gaps_as_zero(_unlogged(block, steps)))
         totals = _library_sizes(counts, ids, source)
-        factors = tmm_factors(counts, totals) if "tmm" in steps else 1
+        factors = 1 if "cpm" in steps else tmm_factors(counts, totals)
         return cls(name, pseudocount, totals * factors)
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
