@@ -46,7 +46,7 @@ def test_l1l2_keeps_what_enough_folds_select(study, find):
 @pytest.mark.parametrize("scale", [False, True])
 def test_the_size_curve_is_that_of_plain_srda_fits(study, find, scale):
     expression, samples = study(shift=0.8, genes=40)
-    found = find(expression, samples, **QUICK["srda"], scale=scale, inner_folds=2)
+    found = find(expression, samples, **QUICK["srda"], standardise=scale, inner_folds=2)
     X, y = expression.T.to_numpy(), samples["group"].to_numpy() == "AD"
     splits = [
         split for seed in seeds(0, 2) for split in Training.of_labels(X, 1 * y).splits(2, seed)

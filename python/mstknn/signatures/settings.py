@@ -114,8 +114,6 @@ class Search(Method, Resources, Seeded):
     )
 
     def __post_init__(self) -> None:
-        if isinstance(scale := vars(self).get("scale"), bool):  # Estimators call it that.
-            vars(self).update(standardise=self.standardise or scale, scale=None)
         super().__post_init__()
         for owner, options in METHOD_OPTIONS.items():
             for option in options:
@@ -133,7 +131,6 @@ class FindSettings(Search):
     cohort: Any = fields.python_only(MISSING, "What `load_cohort` returned.")
     _: KW_ONLY
     independent: bool = fields.like(Independence, "independent")
-    scale: bool | None = fields.python_only(None, "The same as `standardise`.")
 
 
 @dataclass(frozen=True, kw_only=True)
