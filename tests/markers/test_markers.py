@@ -269,10 +269,9 @@ def test_any_column_is_tested_afterwards_on_the_samples_that_have_it(demo_run):
     found = markers.analyse(run, samples=samples, **asked)
     assert [summary["samples"] for summary in found.markers] == [44, 48, 48]
     expected = mstknn.screen(expression, samples, **asked)
-    for table in found.hits, expected:
-        table.drop(table.index[table.groupby("marker").cumcount() >= 20], inplace=True)
-    assert found.hits.name.tolist() == expected.name.tolist()
-    np.testing.assert_allclose(found.hits.rho, expected.rho)
+    hits, expected = (table.groupby("marker").head(20) for table in (found.hits, expected))
+    assert hits.name.tolist() == expected.name.tolist()
+    np.testing.assert_allclose(hits.rho, expected.rho)
     assert set(found.modules.links.table.marker) == {"severity", "group", "survival"}
     assert list(found.report().left_out.values()) == [list(samples.index[:4])]
     with pytest.raises(mstknn.InputError, match="severity by `samples`"):

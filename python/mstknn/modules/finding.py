@@ -156,7 +156,7 @@ class _Search:
         """Each module's best Jaccard index with one of a rerun, on subjects that are drawn with
         replacement (Hennig 2007). It is the mean over reruns, and 0 for modules of other nodes."""
         count = len(members.sizes)
-        labels = np.append(members.labels, -1)[pd.Index(members.ids).get_indexer(self.ids)]
+        labels = np.append(members.labels, [-1])[pd.Index(members.ids).get_indexer(self.ids)]
         if labels.max() < 0:
             return np.zeros(count)
         sizes = np.bincount(labels + 1, minlength=count + 1)[1:]

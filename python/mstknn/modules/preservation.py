@@ -275,7 +275,8 @@ def _read(saved: Any) -> tuple[pd.DataFrame, Choosers | None]:
                 raise InputError(f"{Path(saved).name} has no modules. Add them with recut.")
             members, choosers = _of_store(store.modules(), store.study)
     members = members.reindex(columns=["id", "symbol", "entrez", "module", "kme"])
-    members = members.fillna({"id": "", "symbol": "", "entrez": ""})
+    names = ["id", "symbol", "entrez"]
+    members[names] = members[names].astype(object).where(members[names].notna(), "")
     members = members[members["id"] != ""]
     if not (members["module"] >= 0).any():
         raise InputError("No module of rows was saved, so there is nothing to test.")

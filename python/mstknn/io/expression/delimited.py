@@ -205,7 +205,7 @@ def from_frame(frame: pd.DataFrame, source: str, request: Request) -> Matrix:
     """Ids are the index unless, as in a file, it only numbers the rows and a column has them."""
     frame, index = frame.copy(deep=False), as_text(frame.index)
     frame.columns = pd.Index(as_text(frame.columns))
-    first = frame.iloc[:ROWS_SEEN].reset_index(drop=True)
+    first = frame.iloc[:ROWS_SEEN].copy().reset_index(drop=True)
     name = "" if frame.index.name is None else str(frame.index.name)
     first.insert(0, name, pd.Series(index[:ROWS_SEEN], dtype=object), allow_duplicates=True)
     head, stated = Table(first, source), request.layout.id_column
