@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from typing import Any
 from unittest.mock import Mock
 
@@ -28,7 +29,7 @@ def measure(selection: Selection) -> Iterator[Row]:
     for network in "wgcn", "aracne":
         if (name := f"GSE781, SRDA's 500 probes, KEGG, {network}, 999 permutations") in selection:
             yield {"Input": name} | _command(RENAL, renal | {"inference": network})
-    if (name := "One distance, 100 nodes, beside netrd") in selection:
+    if find_spec("netrd") and (name := "One distance, 100 nodes, beside netrd") in selection:
         yield {"Input": name} | _beside_netrd(100)
     for sizes, network in (
         ((22, 50), "wgcn"),
@@ -86,7 +87,7 @@ def _distance(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _beside_netrd(nodes: int) -> Row:
-    """Install it with `pip install --no-deps netrd`."""
+    """It pins old libraries, so it is no extra. Install it by `pip install --no-deps netrd`."""
     sys.modules.setdefault("ortools.linear_solver", Mock())  # For another of its distances.
     from netrd.distance import IpsenMikhailov
 

@@ -1,4 +1,4 @@
-"""The forest and cut of a generated graph whose lists hold more than 2^31 entries."""
+"""The largest jobs: 38 million nodes on a budget, and a graph of more than 2^31 entries."""
 
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +13,8 @@ from mstknn.engine.chunks import chunks, ids_of
 from mstknn.engine.forest import cut_forest, parts_of, span_forest
 from mstknn.engine.graph.plan import check_disk
 from mstknn.engine.settings import CutSettings
+from scale import time_cluster
+from workloads import alzheimer_probes, headline
 
 Q, RUN = 64, 1024
 NODES = (1 << 25) + 64 * RUN
@@ -27,6 +29,17 @@ def rows(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def measure(selection: Selection) -> Iterator[Row]:
+    if (name := "All operators on 4,340 random probes, 2GiB") in selection:
+        with tempfile.TemporaryDirectory() as folder:
+            probes = Path(folder) / "probes.csv"
+            alzheimer_probes(4340).to_csv(probes)
+            flags = headline("D").flags()
+            yield time_cluster(name, Path(folder), probes, *flags, "--memory", "2GiB")
+    if (name := "The forest and cut of a ring") in selection:
+        yield {"Run": name, **time_ring()}
+
+
+def time_ring() -> Row:
     monitor = Monitor(visible=True)
     with tempfile.TemporaryDirectory() as folder:
         check_disk([(Path(folder), 8 * NODES * Q)])
@@ -46,4 +59,4 @@ def measure(selection: Selection) -> Iterator[Row]:
     assert np.isin(edges["b"] - edges["a"], (1, NODES - 1)).all()
     assert np.count_nonzero(edges["distance"] == 1.5) == NODES // RUN - 1
     assert not labels.any()  # Every edge has rank 1, so none is cut.
-    yield {"Nodes": NODES, "Entries": NODES * Q, **monitor.seconds}
+    return {"Nodes": NODES, "Entries": NODES * Q, **monitor.seconds}

@@ -14,24 +14,26 @@ def measure(selection: Selection) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder, flags = Path(name), headline("D").flags()
         if (name := "D, no budget") in selection:
-            yield _row(name, folder, AD17, *flags)
+            yield time_cluster(name, folder, AD17, *flags)
         if (name := "D, 400MiB") in selection:
-            yield _row(name, folder, AD17, *flags, "--memory", "400MiB")
+            yield time_cluster(name, folder, AD17, *flags, "--memory", "400MiB")
         if (name := f"D, {threads()} Dask workers of one thread") in selection:
             from distributed import LocalCluster
 
             with LocalCluster(  # type: ignore[no-untyped-call]
                 n_workers=threads(), threads_per_worker=1, host="127.0.0.1", dashboard_address=None
             ) as cluster:
-                yield _row(name, folder, AD17, *flags, "--scheduler", cluster.scheduler_address)
+                yield time_cluster(
+                    name, folder, AD17, *flags, "--scheduler", cluster.scheduler_address
+                )
         if (name := "Ratios of 4,340 random probes, 1GiB") in selection:
             alzheimer_probes(4340).to_csv(folder / "probes.csv")
-            yield _row(
+            yield time_cluster(
                 name, folder, folder / "probes.csv", *headline("R").flags(), "--memory", "1GiB"
             )
 
 
-def _row(name: str, folder: Path, *arguments: str | Path) -> Row:
+def time_cluster(name: str, folder: Path, *arguments: str | Path) -> Row:
     seconds, peak = run_command("cluster", *arguments, "-o", folder / "run.h5")
     with mstknn.open(folder / "run.h5") as run:
         row: Row = {
