@@ -308,3 +308,22 @@ def test_repeated_samples_are_refused_until_subject_names_them(demo_run):
         markers.analyse(run, samples=samples, markers="noise", **QUICK)
     found = markers.analyse(run, samples=samples, markers="noise", subject="patient", **QUICK)
     assert not found.hits.significant.any()
+
+
+def test_a_store_remembers_repeated_samples_but_not_their_ids(tmp_path):
+    rng, patients = np.random.default_rng(0), np.arange(10).repeat(3)
+    values = rng.normal(size=(300, 10))[:, patients] + rng.normal(0, 0.3, (300, 30))
+    samples = pd.DataFrame({"patient": [f"Name {number}" for number in patients]})
+    samples["noise"] = rng.normal(size=10)[patients]
+    options = {"samples": samples, "markers": "noise", "scale": "log2", "progress": False}
+    with pytest.raises(mstknn.InputError, match='`subject="patient"`'):
+        mstknn.cluster(values, **options)
+    with mstknn.cluster(values, **options, subject="sample") as run:
+        assert markers.analyse(run, **QUICK).hits.significant.any()  # So the repeats do mislead.
+
+    with mstknn.cluster(values, **options, subject="patient", out=tmp_path / "run.h5") as run:
+        hits = markers.analyse(run, **QUICK).hits
+    expected = mstknn.screen(values, **options | QUICK, subject="patient", ops="none")
+    assert not hits.significant.any()
+    np.testing.assert_allclose(hits.rho[:20], expected.rho[:20])
+    assert b"Name " not in (tmp_path / "run.h5").read_bytes()

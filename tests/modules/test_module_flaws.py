@@ -255,3 +255,5 @@ def test_a_column_of_patients_shows_repeats_unasked(subjects, each):
     for column, is_subject in ("patient", True), ("patient_age", False):
         found = mstknn.modules.modules(X, pd.DataFrame({column: patients}), progress=False)
         assert found.table.empty == is_subject
+        with mstknn.cluster(X, pd.DataFrame({column: patients}), progress=False) as run:
+            assert (run.modules < 0).all() == is_subject

@@ -32,7 +32,7 @@ from mstknn.engine.store.file import Store, destination, size_bound
 from mstknn.io.expression.opening import reading_bytes
 from mstknn.modules.finding import check_room, modules_within
 from mstknn.modules.source import Source
-from mstknn.study.loading import load_study
+from mstknn.study.loading import load_study, with_subjects
 from mstknn.study.study import Study
 
 # Raise it whenever scratch files or the order of a search's steps change: old ones are not resumed.
@@ -124,13 +124,13 @@ def _plan_and_run(settings: ClusterSettings) -> Run | str:
 
 def _to_cluster(settings: ClusterSettings) -> Study:
     """The study on the scale that the pairs need, with the covariates taken out of its logs."""
-    study = load_study(settings).for_operators(settings.ops or ())
+    study = with_subjects(load_study(settings), settings).for_operators(settings.ops or ())
     if any(f"no {name.partition('=')[0]}" in study.left_out for name in study.outcomes):
         note(
             "To cluster every sample, leave out the markers that have gaps. report can test them "
             "afterwards, each on the samples that have it, by `samples` and `markers`."
         )
-    if "design" not in study.settings:
+    if not len(study.design.regressors):
         return study
     return study.adjusted() if study.scale.is_log else study.adjusted().linear()
 

@@ -10,7 +10,7 @@ from mstknn._support.groups import Resources
 from mstknn._support.paths import FilePath
 from mstknn._support.settings import Settings
 from mstknn.engine.settings import CutSettings, GraphSettings, Hardware, Level, Memory, Pairs
-from mstknn.study.settings import Covariates, LoadSettings
+from mstknn.study.settings import Covariates, LoadSettings, Subjects
 
 TABLES = ("clusters", "modules", "profiles", "forest", "graph")
 
@@ -30,7 +30,15 @@ class OutputFile(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterSettings(
-    OutputFile, Hardware, Level, CutSettings, GraphSettings, Pairs, Covariates, LoadSettings
+    OutputFile,
+    Hardware,
+    Level,
+    CutSettings,
+    GraphSettings,
+    Pairs,
+    Subjects,
+    Covariates,
+    LoadSettings,
 ):
     """Cluster rows, markers and pairs of rows. Repeat an interrupted command to resume it."""
 

@@ -79,10 +79,12 @@ class Clustering:
 
 
 def with_stored_design(run: Run, settings: AnalyseSettings) -> AnalyseSettings:
-    """What `cluster` took out of the rows must be held fixed in the test too."""
+    """The subjects that `cluster` knew, and what it took out of the rows, hold in the test too."""
     stored = run.study().settings.get("design", {})
     adjust = [*stored.get("adjust", ()), *settings.adjust]
-    return replace(settings, adjust=adjust, cohort=settings.cohort or stored.get("cohort"))
+    cohort = settings.cohort or stored.get("cohort")
+    subject = settings.subject or stored.get("subject")
+    return replace(settings, adjust=adjust, cohort=cohort, subject=subject)
 
 
 def study_of(run: Run, settings: AnalyseSettings) -> Study:

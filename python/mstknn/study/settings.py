@@ -154,7 +154,7 @@ class LoadSettings(Markers, Input):
 
 @dataclass(frozen=True, kw_only=True)
 class Subjects(Settings):
-    """Which samples are repeats. Every verb that tests or cross-validates takes this."""
+    """Which samples are repeats. Every verb that tests, has folds or finds modules takes this."""
 
     PANEL = "Design"
 

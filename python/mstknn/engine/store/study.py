@@ -1,7 +1,8 @@
 """A study as a store keeps it: datasets under input/, and entries of the attribute `parameters`.
 
 Stores get passed around, so of the sample table they hold only what the run used: the markers,
-survival, and the columns that it adjusted for. Of other columns they keep only correlations.
+survival, the columns that it adjusted for, and a number for each subject in place of its id. Of
+other columns they keep only correlations.
 """
 
 from collections.abc import Mapping
@@ -51,6 +52,8 @@ def study_arrays(study: Study) -> dict[str, np.ndarray]:
         arrays[f"covariates/{place}"] = (
             column.to_numpy(float) if is_number else _strings(as_text(column))
         )
+    if study.design.subjects is not None:
+        arrays["subjects"] = study.design.subjects.astype(np.int32)
     return {f"input/{name}": array for name, array in arrays.items()}
 
 
@@ -84,6 +87,8 @@ def stored_study(arrays: Mapping[str, StoredArray], parameters: dict[str, Any], 
     samples = markers.copy()
     for place, name in enumerate(_covariate_names(settings)):
         samples[name] = read(f"covariates/{place}")
+    if (subjects := read("subjects")) is not None:
+        samples[settings["design"]["subject"]] = subjects.astype(float)
     survival = None
     if (times := read("survival")) is not None:
         survival = pd.DataFrame({"time": times[0], "event": times[1].astype(int)}, index)
