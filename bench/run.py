@@ -30,7 +30,7 @@ SUITES = {
     "subnetworks": "Subnetwork markers",
     "subpathways": "Subpathways",
     "everything": "Every verb and call on a small and a large input: seconds, and peak MiB",
-    "giant": "38 million nodes, and 2^31 entries: an hour and 20 GB of disk, so only if named",
+    "giant": "38 million nodes, and 2^31 entries: 15 minutes and 20 GB of disk, so only if named",
 }
 
 
