@@ -24,7 +24,8 @@ TESTS = [
 ]
 OPTIONS = {
     "ASAN_OPTIONS": "detect_leaks=0",  # Python frees little at exit.
-    "TSAN_OPTIONS": "halt_on_error=1:ignore_noninstrumented_modules=1",
+    # One test searches in a forked child, where by default the sanitizer refuses to start threads.
+    "TSAN_OPTIONS": "halt_on_error=1:ignore_noninstrumented_modules=1:die_after_fork=0",
     "OMP_NUM_THREADS": "1",  # The thread sanitizer cannot follow OpenMP's or OpenBLAS's barriers.
 }
 

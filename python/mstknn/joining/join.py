@@ -27,7 +27,7 @@ from mstknn.io.text.rows import meets
 from mstknn.io.text.tables import Table
 from mstknn.joining.settings import JoinSettings
 from mstknn.study.cleaning import Opened, open_input
-from mstknn.study.design import JOINED
+from mstknn.study.design import JOINED, JOINED_DEPTH
 from mstknn.study.loading import load_study
 from mstknn.study.markers import MIN_SAMPLES
 from mstknn.study.origin import FINGERPRINTS
@@ -45,6 +45,7 @@ class JoinedStudy(Study):
     """Cohorts as one study in log2, which any analysis takes.
 
     `samples` has a column `cohort`, which analyses allow for unasked if `joined_by` is there too.
+    Counts of uneven depth add `joined_depth`. A test is refused if that follows its outcome.
 
     Attributes
     ----------
@@ -126,10 +127,11 @@ def join(settings: JoinSettings) -> JoinedStudy:
     needed = 8 * _COPIES * sum(math.prod(cohort.matrix.rows.shape) for cohort in opened.values())
     require_memory(needed, "Joining", "Keep fewer samples with `where`.")
     scales = _for_each(split_names(settings.scale), len(opened), "scale", may_share=True)
+    chains = _for_each(settings.transform, len(opened), "transform", may_share=True)
     cleaning: dict[str, Any] = {"missing": settings.missing, "pseudocount": settings.pseudocount}
     studies = {
-        name: load_study(LoadSettings(cohort, scale=scale, **cleaning))
-        for (name, cohort), scale in zip(opened.items(), scales, strict=True)
+        name: load_study(LoadSettings(cohort, scale=scale, transform=chain, **cleaning))
+        for (name, cohort), scale, chain in zip(opened.items(), scales, chains, strict=True)
     }
     rows, lost = _shared_genes(studies, opened)
     logs = {}
@@ -138,13 +140,21 @@ def join(settings: JoinSettings) -> JoinedStudy:
         logs[name] = pd.DataFrame(shared.X.T, rows.index, study.sample_ids)
     if not settings.independent:
         _refuse_recurring(logs)
-    values, cohorts = _to_one_scale(logs, {name: study.scale for name, study in studies.items()})
+    values, cohorts = _to_one_scale(logs, {name: _scale(s) for name, s in studies.items()})
     cohorts.insert(0, "samples", [len(study.sample_ids) for study in studies.values()])
     cohorts.insert(1, "rows", [cohort.matrix.rows.shape[0] for cohort in opened.values()])
+    if depths := [pd.Series(s.origin.depths) for s in studies.values() if s.origin.depths]:
+        samples = samples.assign(**{JOINED_DEPTH: pd.concat([d / d.mean() for d in depths])})
     joined = JoinedStudy(values, samples.assign(**{JOINED: "mstknn"}), cohorts=cohorts, lost=lost)
     if settings.out is not None:
         joined.write(settings.out, settings.force)
     return joined
+
+
+def _scale(study: Study) -> Scale:
+    """Counts stay counts, though they are linear values once their depth is evened out."""
+    given = study.settings["scale"] or study.settings.get("judged_scale")
+    return Scale.COUNTS if given == Scale.COUNTS else study.scale
 
 
 def _as_list(given: Any) -> list[Any]:

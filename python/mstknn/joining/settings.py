@@ -31,6 +31,9 @@ class JoinSettings(Settings):
         "What the values are: once for all matrices, or for each. none has them judged.",
         "|".join(SCALES),
     )
+    transform: Any = fields.texts(
+        "How to convert the values, such as by rarefy: once for all matrices, or for each.", "A,B"
+    )
     names: Any = fields.texts("What to call the cohorts; by default, after their files.", "A,B")
     where: Any = fields.like(Input, "where")
     missing: str = fields.like(

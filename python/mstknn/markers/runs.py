@@ -79,11 +79,11 @@ class Clustering:
 
 
 def with_stored_design(run: Run, settings: AnalyseSettings) -> AnalyseSettings:
-    """The subjects that `cluster` knew, and what it took out of the rows, hold in the test too."""
+    """What `cluster` took out of the rows, and a `subject` that it was given, hold in the test."""
     stored = run.study().settings.get("design", {})
     adjust = [*stored.get("adjust", ()), *settings.adjust]
     cohort = settings.cohort or stored.get("cohort")
-    subject = settings.subject or stored.get("subject")
+    subject = settings.subject or run.store.given.get("subject")
     return replace(settings, adjust=adjust, cohort=cohort, subject=subject)
 
 

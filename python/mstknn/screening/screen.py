@@ -25,7 +25,7 @@ from mstknn.screening.job import ScreenJob
 from mstknn.screening.passes import Checkpoints
 from mstknn.screening.result import ScreenData
 from mstknn.screening.settings import ScreenSettings
-from mstknn.study.loading import load_study
+from mstknn.study.loading import load_study, with_earlier_design
 from mstknn.study.settings import Knowledge
 from mstknn.study.study import Study
 
@@ -110,6 +110,7 @@ def screen(settings: ScreenSettings) -> pd.DataFrame:
     >>> set(hits["name"][:5]) == {f"{a}/{b}" for a, b in study.pairs}
     True
     """
+    settings = with_earlier_design(settings)
     found = run_screen(settings)
     view, summaries = pd.DataFrame(found.hits), _Summaries(found.markers)
     summaries.screen = found

@@ -65,7 +65,7 @@ class Model:
     adjusted_for : list of str
         The covariates and cohorts that were taken out of the values in training.
     samples : list of str
-        All the samples that had a part in it.
+        All the samples that had a part in it, and the others of the same individuals.
     fingerprints : list of str
         One bit for each of some genes in those samples, by which they are known under other ids.
     baselines : list of Model

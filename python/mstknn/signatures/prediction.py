@@ -29,12 +29,13 @@ from mstknn.signatures.prediction_result import Prediction
 from mstknn.signatures.scored import Scored
 from mstknn.signatures.settings import PredictSettings
 from mstknn.signatures.validation import BEST_GENE
+from mstknn.study import transforms
 from mstknn.study.classes import two_classes
-from mstknn.study.design import Design, refuse_repeats, subject_column
+from mstknn.study.design import Design, follows, refuse_repeats, subject_column
 from mstknn.study.loading import open_input
 from mstknn.study.markers import column_name, kept_samples
 from mstknn.study.outcome import Outcome
-from mstknn.study.scale import Scale
+from mstknn.study.scale import Scale, judge_scale
 from mstknn.study.settings import transform_steps
 from mstknn.study.study import Study
 from mstknn.study.survival import read_survival, survival_columns, with_one_time
@@ -135,6 +136,7 @@ class _NewSamples:
     study: Study
     table: Table
     transform: Transform
+    depths: np.ndarray | None  # Of sequencing, if they differ.
     settings: PredictSettings
 
     @classmethod
@@ -152,16 +154,21 @@ class _NewSamples:
         if settings.where:
             kept, left_out = kept_samples(table, [], list(settings.where))
             study = replace(study.on(kept.index), left_out=left_out)
-        chain, pseudocount = model.transform, model.pseudocount
-        if settings.transform:
-            chain, pseudocount = settings.transform, None
-        elif settings.scale and Scale(settings.scale).is_log:
-            chain, pseudocount = f"{UNDOING[Scale(settings.scale)]},log2", None
-        elif settings.scale:
-            chain = ",".join([*DEPTH_STEPS.intersection(transform_steps(chain)), "log2"])
-        pseudocount = settings.pseudocount or pseudocount
+        scale = Scale(settings.scale) if settings.scale else judge_scale(study.rows)
+        depths = None
+        if scale == Scale.COUNTS:
+            depths = transforms.depths_of_counts(study.rows)
+        elif not settings.scale:
+            depths = transforms.depths_before_scaling(study.rows, scale.is_log)
+        are_uneven_counts = scale == Scale.COUNTS and depths is not None
+        chain, pseudocount = _chain(model, settings, are_uneven_counts)
+        if scale == Scale.COUNTS and "rarefy" in transform_steps(chain):
+            thinned = transforms.rarefied(study.rows, study.rows, study.sample_ids, study.source)
+            study, depths = replace(study, expression=thinned), None
         transform = Transform.fitted(chain, pseudocount, study.rows, study.sample_ids, study.source)
-        return cls(study, table, transform, settings)
+        if are_uneven_counts and depths is not None and transform.totals is not None:
+            depths = transforms.agreed_depths(depths, transform.totals)
+        return cls(study, table, transform, depths, settings)
 
     def rows_for(self, model: Model) -> np.ndarray:
         """The row that stands for each of a model's features, or -1."""
@@ -202,6 +209,24 @@ class _NewSamples:
             study = replace(study, expression=MappedRows(study.rows, self.transform))
         seen = set(map(folded, [*model.samples, *study.recurring(model.fingerprints)]))
         return np.array([folded(id_) in seen for id_ in study.sample_ids])
+
+
+def _chain(
+    model: Model, settings: PredictSettings, are_uneven_counts: bool
+) -> tuple[str | None, float | None]:
+    """The transform and the pseudocount for the new values: training's, unless those differ."""
+    if settings.transform:
+        return settings.transform, settings.pseudocount
+    if settings.scale and Scale(settings.scale).is_log:
+        return f"{UNDOING[Scale(settings.scale)]},log2", settings.pseudocount
+    chain, pseudocount = model.transform, settings.pseudocount or model.pseudocount
+    depth_steps = DEPTH_STEPS.intersection(transform_steps(chain))
+    if are_uneven_counts and not depth_steps and (settings.scale or settings.recalibrate):
+        note('These counts differ in depth, so they were evened out as by `transform="tmm,log2"`.')
+        return "tmm,log2", pseudocount or 1
+    if settings.scale:
+        chain = ",".join([*depth_steps, "log2"])
+    return chain, pseudocount
 
 
 def _wanted(model: Model) -> list[Feature]:
@@ -310,6 +335,13 @@ def _tested(
     if len(fair) < 2 or not outcome.labels.any():
         return replace(result, why_untested=f"a C-index needs events among samples {new}")
     design = cohort.design(fair, outcome)
+    if cohort.depths is not None and follows(cohort.depths[fair], outcome, design):
+        pseudocount = mention("pseudocount", result.model.pseudocount or 1)
+        why = (
+            f"the depth of sequencing goes with {outcome.name}, and could pass for accuracy; thin "
+            f'the raw counts by `transform="rarefy,log2"` and {pseudocount}'
+        )
+        return replace(result, why_untested=why)
     accuracy = judged(scores[fair], called[fair], outcome, design)
     compared, done = {"the signature": accuracy}, set()
     for baseline in result.model.baselines:

@@ -135,8 +135,8 @@ def _warnings(result: Prediction) -> Iterator[str]:
     if len(seen := table["sample"][table["trained_on"]]):
         yield (
             f"The model was trained on {counted(len(seen), 'sample')} of these "
-            f"({listing(seen, 3)}), by their ids or their values. Their calls prove nothing, and "
-            "count towards no error. If they are other samples, add `independent=True`."
+            f"({listing(seen, 3)}), or on their individuals. Their calls prove nothing, and "
+            "count towards no error. If only ids or values are alike, add `independent=True`."
         )
     yield from (f"From its training: {caution}" for caution in model.cautions)
 

@@ -111,7 +111,9 @@ class Scored(Result):
                 "Its typical gap from the nearest training class, in standard deviations. Above 3 "
                 "no call is made.",
             ),
-            "trained_on": Column("Trained on", "Whether a training sample had this id or profile."),
+            "trained_on": Column(
+                "Trained on", "Whether this sample, or its individual, trained it."
+            ),
         }
         return Table("predictions", self._scores, caption, columns, SHOWN_ROWS)
 

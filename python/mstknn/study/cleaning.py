@@ -34,6 +34,7 @@ from mstknn.study.scale import Scale, is_centred, judge_scale, sampled, small_va
 from mstknn.study.settings import (
     Cleaning,
     LoadSettings,
+    checked_transform,
     transform_steps,
 )
 from mstknn.study.study import Study
@@ -250,7 +251,13 @@ def _recorded(options: LoadSettings, annotation: Annotation | None) -> dict[str,
 def _after(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
     """The settings of a study that was loaded from a loaded one, which has its own outcomes."""
     kept = {key: value for key, value in earlier.items() if key not in ("survival", "design")}
-    return later | kept | {key: value for key, value in later.items() if value}
+    settings = later | kept | {key: value for key, value in later.items() if value}
+    if earlier.get("transform") and later["transform"]:  # A model repeats it from the file on.
+        chain = f"{earlier['transform']},{later['transform']}".replace("log2,exp2", "none")
+        steps = [step for step in transform_steps(chain) if step != "none"]
+        name = "`transform`, together with that of the loaded study,"
+        settings["transform"] = checked_transform(name, ",".join(steps) or "none")
+    return settings
 
 
 def _some(rows: Rows, chosen: np.ndarray) -> Rows:

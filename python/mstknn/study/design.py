@@ -19,6 +19,8 @@ from mstknn.study.strata import Strata, restricted
 Split = tuple[np.ndarray, np.ndarray]  # The samples to train on, and those held out.
 
 JOINED = "joined_by"  # A column that marks the sample table of `join`, even once it is edited.
+JOINED_DEPTH = "joined_depth"  # There, each sample's depth of sequencing over its cohort's mean.
+_FEWEST_SUBJECTS, _MOST_PER_SUBJECT = 5, 10  # Of a column that is taken for subjects unasked.
 NAMES_A_BATCH = re.compile(
     r"batch|plate(?!let)|chip|lane|flowcell|slide|pool|date|(?<!para)(?<!compo)site|cent(er|re)"
     r"|cluster|leiden|(\b|_)run",
@@ -287,6 +289,17 @@ def names_subjects(column: pd.Series) -> bool:
     """Whether a column has the name of individuals' ids, and holds no fractions."""
     name, has_fractions = str(column.name), column.dtype.kind == "f" and (column % 1).any()
     return bool(_NAMES_A_SUBJECT.search(name)) and not (_names_a_trait(name) or has_fractions)
+
+
+def likely_subjects(samples: pd.DataFrame) -> str | None:
+    """The column that names individuals who gave several samples. Of several, the finest."""
+    counts = {}
+    for name, column in samples.items():
+        if names_subjects(column) and not NAMES_A_BATCH.search(str(name)):
+            subjects = column.nunique()
+            if _FEWEST_SUBJECTS <= subjects < column.count() <= _MOST_PER_SUBJECT * subjects:
+                counts[str(name)] = subjects
+    return max(counts, key=counts.__getitem__, default=None)
 
 
 def subject_column(subject: str | None, samples: pd.DataFrame) -> str | None:

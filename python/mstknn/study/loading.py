@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 
 from mstknn._support.messages import InputError, listing, mention, note
-from mstknn._support.settings import Settings, takes
+from mstknn._support.settings import S, Settings, takes
 from mstknn.io.expression.opening import open_study
 from mstknn.io.settings import Layout
-from mstknn.io.text.cells import folded
+from mstknn.io.text.cells import as_text, folded
 from mstknn.io.text.lists import recorded_texts
 from mstknn.io.text.tables import Table, find_name
 from mstknn.study.classes import class_codes
-from mstknn.study.cleaning import cleaned_study
+from mstknn.study.cleaning import Opened, cleaned_study
 from mstknn.study.cleaning import open_input as open_input
 from mstknn.study.design import (
     JOINED,
-    NAMES_A_BATCH,
+    JOINED_DEPTH,
     follows,
-    names_subjects,
+    likely_subjects,
     refuse_repeats,
     subject_column,
 )
@@ -49,7 +49,10 @@ from mstknn.study.settings import (
 from mstknn.study.study import Study
 from mstknn.study.survival import read_survival, refuse_censored, survival_columns, with_one_time
 
-_FEWEST_SUBJECTS, _MOST_PER_SUBJECT = 5, 10  # Of a column that is taken for subjects unasked.
+_SHALLOW = (
+    "Shallow samples have more zeros and more noise however they are scaled, and that would pass "
+    "for a finding."
+)
 _UNEVEN = 0.2  # Between cohorts' shares of cases. Beyond it, platforms pass for the classes.
 
 
@@ -105,6 +108,7 @@ def load_study(
     `needs` names further columns that a sample must have a value in. With `keep_incomplete`, a
     sample that lacks a marker or survival stays, and has NaN for it.
     """
+    given = with_earlier_design(given)
     options = given.part(LoadSettings)
     classes, covariates = given.part(Classes), given.part(Covariates)
     named = [classes.label, classes.subject, covariates.cohort, given.part(Blocks).block]
@@ -124,7 +128,7 @@ def load_study(
         label=described.label,
         left_out=(opened.earlier.left_out if opened.earlier else {}) | described.left_out,
         settings=cleaned.settings | described.settings,
-        origin=_origin(cleaned.origin, opened.table, given, groups),
+        origin=_origin(cleaned.origin, opened.table, given, groups, described),
     )
     if isinstance(options.features, str | os.PathLike):
         record = {name: recorded_texts(options.features, name) or () for name in RECORDS}
@@ -136,6 +140,19 @@ def load_study(
         study = _with_distances(study, distances.loc[study.sample_ids], options.keep_profiles)
     refuse_unfair_tests(study, given, opened.table.source)
     return study
+
+
+def with_earlier_design(given: S) -> S:
+    """A study that was loaded before keeps its design, as far as the settings state none."""
+    options = given.part(LoadSettings)
+    study = options.expression
+    if isinstance(study, Opened):
+        study = study.earlier
+    if not isinstance(study, Study) or options.samples is not None:
+        return given
+    design = study.settings.get("design", {})
+    kept = {role: design[role] for role in design if getattr(given, role, "") in (None, ())}
+    return replace(given, **kept)
 
 
 def _with_distances(study: Study, distances: pd.DataFrame, keep_profiles: bool) -> Study:
@@ -225,11 +242,20 @@ def _joined_cohorts(samples: pd.DataFrame, held: Sequence[str]) -> dict[str, str
     return {"cohort": "cohort"}
 
 
-def _origin(origin: Origin, table: Table, given: Settings, groups: pd.DataFrame) -> Origin:
+def _origin(
+    origin: Origin, table: Table, given: Settings, groups: pd.DataFrame, used: Study
+) -> Origin:
     options, declared = given.part(LoadSettings), given.part(Independence)
     profiled = {str(name): list(groups.index[members]) for name, members in groups.items()}
+    subject, relatives = used.settings.get("design", {}).get("subject"), []
+    if given.part(Subjects).subject is None:
+        subject = likely_subjects(table.cells)
+    if subject is not None:
+        is_related = table.cells[subject].isin(used.samples[subject].dropna())
+        relatives = list(table.cells.index[is_related].difference(used.sample_ids))
     return replace(
         origin,
+        relatives=[*origin.relatives, *relatives],
         samples=origin.samples if options.samples is None else table.source,
         profiles=origin.profiles | profiled,
         independent=origin.independent or declared.independent,
@@ -244,22 +270,21 @@ def with_subjects(study: Study, given: Subjects, effect: str = "are taken as rep
     partner trains with the other outcome is called wrongly for that alone. `effect` tells the user
     what the caller does about them.
     """
-    if given.subject is not None:
+    if given.subject is not None or study.design.subjects is not None:
         return study
-    for name, ids in study.samples.items():
-        if not names_subjects(ids) or NAMES_A_BATCH.search(str(name)):
-            continue
-        if name in study.outcomes or ids.hasnans:
-            continue
-        subjects = ids.nunique()
-        if _FEWEST_SUBJECTS <= subjects < len(ids) <= _MOST_PER_SUBJECT * subjects:
-            note(
-                f"Samples with the same {name} {effect}. Give {mention('subject', str(name))} if "
-                'they are from one individual, and `subject="sample"` if they are unrelated.'
-            )
-            design = study.settings.get("design", {}) | {"subject": name}
-            return replace(study, settings=study.settings | {"design": design})
-    return study
+    name = likely_subjects(study.samples.drop(columns=list(study.outcomes), errors="ignore"))
+    if name is None:
+        return study
+    note(
+        f"Samples with the same {name} {effect}. Give {mention('subject', name)} if they are "
+        'from one individual, and `subject="sample"` if they are unrelated.'
+    )
+    samples = study.samples.copy()
+    if samples[name].hasnans:  # Such a sample is an individual of its own.
+        cells = zip(as_text(samples[name]), study.sample_ids, strict=True)
+        samples[name] = [cell or f"only {id_}" for cell, id_ in cells]
+    design = study.settings.get("design", {}) | {"subject": name}
+    return replace(study, samples=samples, settings=study.settings | {"design": design})
 
 
 def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:
@@ -286,6 +311,14 @@ def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:
                     "cases, so their platforms would pass for a finding, and this analysis cannot "
                     f"take those out. Analyse each cohort apart, as by {first}."
                 )
+        if JOINED_DEPTH in study.samples and outcome.name != JOINED_DEPTH:
+            joined = pd.to_numeric(study.samples[JOINED_DEPTH], errors="coerce").fillna(1)
+            if follows(joined.to_numpy(), outcome, study.design):
+                raise InputError(
+                    f"The depth of the joined cohorts goes with {outcome.name}. {_SHALLOW} Join "
+                    'their raw counts with `transform="rarefy"`, which thins all samples to equal '
+                    f"depth. To take the values as they are, delete {JOINED_DEPTH} from {source}."
+                )
         if study.origin.depths and follows(depths, outcome, study.design):
             is_logged = "log2" in transform_steps(study.settings["transform"])
             thinning = mention("transform", "rarefy,log2" if is_logged else "rarefy")
@@ -294,9 +327,8 @@ def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:
             if judged.is_log:
                 stated = judged if judged.has_base else Scale.LOG2
             raise InputError(
-                f"The depth of {study.source} goes with {outcome.name}. Shallow samples have more "
-                "zeros and more noise however they are scaled, and that would pass for a finding. "
-                f"Read the raw counts with {thinning}, which thins all samples to equal depth. To "
-                "take the values as they are, state their scale, as by "
-                f"{mention('scale', stated.value)}. For a store, give either option to cluster."
+                f"The depth of {study.source} goes with {outcome.name}. {_SHALLOW} Read the raw "
+                f"counts with {thinning}, which thins all samples to equal depth. To take the "
+                f"values as they are, state their scale, as by {mention('scale', stated.value)}. "
+                "For a store, give either option to cluster."
             )

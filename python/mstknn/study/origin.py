@@ -39,6 +39,7 @@ class Origin:
     chosen: str | None = None  # What was chosen, as in "pairs". Older stores leave this out.
     independent: bool = False  # The user's word that these samples had no part in it.
     derived: list[str] = field(default_factory=list)  # Outcomes computed from the values.
+    relatives: list[str] = field(default_factory=list)  # Unused samples of the same subjects.
     depths: dict[str, float] = field(default_factory=dict)  # Of sequencing, by id, if they differ.
 
     def why_derived(self, outcome: str) -> str | None:
@@ -60,8 +61,9 @@ class Origin:
         choosers = {id_.casefold() for id_ in self.chosen_with}
         if shared := [id_ for id_ in sample_ids if id_.casefold() in choosers]:
             return (
-                f"{len(shared)} of these samples also chose the {chosen}; leave them out by "
-                "`where`, or give `independent=True` if only their ids are the same"
+                f"{len(shared)} of these samples also chose the {chosen}, or are from individuals "
+                "who did; leave them out by `where`, or give `independent=True` if only their ids "
+                "are the same"
             )
         if renamed := [id_ for id_ in sample_ids if id_ in self.renamed]:
             return (

@@ -387,7 +387,8 @@ class Study:
     def choosers(self) -> dict[str, list[str]]:
         """The record of the samples behind a choice that is made on this study, fit for JSON."""
         origin = self.origin
-        ids = chain(self.sample_ids, origin.chosen_with or (), *origin.profiles.values())
+        others = origin.relatives, origin.chosen_with or (), *origin.profiles.values()
+        ids = chain(self.sample_ids, *others)
         return {
             CHOSEN_WITH: list(dict.fromkeys(ids)),
             FINGERPRINTS: list(dict.fromkeys([*self._fingerprints(), *origin.fingerprints])),
