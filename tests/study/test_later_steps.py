@@ -100,3 +100,88 @@ def test_a_loaded_study_keeps_its_transform_and_its_covariates():
     assert (found.model.transform, found.model.adjusted_for) == ("tmm,log2", ["batch"])
     hits = mstknn.screen(loaded, markers="group", ops="none", **QUICK)
     assert "adjusted for batch" in mstknn.markers.report(hits).summary()
+
+
+def in_two_batches(seed):
+    """Noise. Batch b holds most cases, and shifts every row."""
+    rng = np.random.default_rng(seed)
+    in_b = (np.arange(40) < 6) != IS_CASE
+    values = 8 + rng.normal(size=(200, 40)) + rng.normal(0, 2, (200, 1)) * in_b
+    return cohort(values, f"s{seed}_", batch=np.where(in_b, "b", "a"))
+
+
+def test_every_test_names_a_batch_that_goes_with_the_outcome():
+    first, study = in_two_batches(1), in_two_batches(2)
+    options = {"scale": "log2", "progress": False}
+    modules = mstknn.modules.modules(*first, markers="group", **options)
+    results = [
+        modules,
+        mstknn.markers.validate(modules, *study, marker="group", **options),
+        mstknn.markers.validate(["g1-g2"], *study, marker="group", independent=True, **options),
+        mstknn.markers.select(*study, **CLASSES, **options, time_limit=1),
+    ]
+    for result in results:
+        assert "group goes with batch" in result.summary()
+    adjusted = mstknn.modules.modules(*first, markers="group", adjust="batch", **options)
+    assert not adjusted.cautions
+
+
+def joined_noise(cases, **columns):
+    """Two cohorts, in each of which every row has a level of its own."""
+    rng, matrices, tables = np.random.default_rng(0), [], []
+    for name, count in zip("ab", cases, strict=True):
+        values = rng.normal(8, 1.5, (200, 1)) + rng.normal(0, 0.5, (200, 40))
+        group = np.where(np.arange(40) < count, "case", "control")
+        matrix, table = cohort(values, name, group=group, **columns)
+        matrices.append(matrix)
+        tables.append(table)
+    return mstknn.join(matrices, tables, scale="log2", names="a,b")
+
+
+def test_predict_compares_joined_samples_within_their_cohorts():
+    counts, samples = sequenced(1, 20, fold=3)
+    options = {"scale": "log2", "method": "pairs", "progress": False}
+    model = signatures.signature(np.log2(counts + 1), samples, **CLASSES, **options)
+    joined = joined_noise((36, 4))
+    tested = signatures.predict(model, joined, label="group", recalibrate=True).accuracy
+    assert tested.cohorts.tolist() == [0] * 40 + [1] * 40
+    assert tested.interval[0] < 0.5 < tested.interval[1]
+    deep = joined.samples.assign(joined_depth=np.where(joined.samples["group"] == "case", 2, 1))
+    assert "depth" in signatures.predict(model, joined.expression, deep, label="group").why_untested
+    with pytest.raises(InputError, match="joined before"):
+        mstknn.join([joined, counts])
+
+
+def test_platforms_are_no_part_of_a_pathways_fold_changes():
+    joined, made = joined_noise((24, 17)), mstknn.subpathways.example()
+    matrix = joined.expression.set_axis([f"G{number:04}" for number in range(1, 201)])
+    planted = matrix.index.intersection(made.planted["tumour"])
+    matrix.loc[planted] += 1.5 * (joined.samples["group"] == "case").to_numpy()
+    options = {"pathways": made.pathways, "scale": "log2", "permutations": 99, "progress": False}
+    found = mstknn.subpathways.subpathways(matrix, joined.samples, **CLASSES, **options)
+    changes = found.extraction.perturbation.contrast.genes["log2fc"]
+    np.testing.assert_allclose(changes, 1.5 * changes.index.isin(planted), atol=0.45)
+
+
+@pytest.mark.parametrize("unknown", [False, True])
+def test_neither_a_number_in_another_cohort_nor_a_gap_makes_the_same_patient(unknown):
+    joined = joined_noise((20, 20), patient=["?" if unknown else "1", *map(str, range(2, 41))])
+    first = mstknn.io.load(joined, where="cohort=a", scale="log2")
+    assert first.choosers()["chosen with samples"] == first.sample_ids
+
+
+def test_a_model_of_counts_needs_whole_libraries():
+    options = {"method": "srda", "size": 5, "repeats": 2, "transform": "tmm", "pseudocount": 1}
+    found = signatures.signature(*sequenced(1, 1, fold=4), **CLASSES, **options, progress=False)
+    with pytest.raises(InputError, match="counts of all genes"):
+        signatures.predict(found, sequenced(2, 1)[0].loc[found.features])
+
+
+def test_lists_of_the_same_patients_are_no_replication():
+    options = {"scale": "log2", "method": "srda", "size": 10, "repeats": 2, "progress": False}
+    lists = [
+        signatures.signature(*two_visits(), **CLASSES, where=f"visit={visit}", **options)
+        for visit in (0, 1)
+    ]
+    sets = {"first": [f"g{number}" for number in range(50)]}
+    assert "share 40 sample ids" in mstknn.enrichment.integrate(lists, sets).summary()

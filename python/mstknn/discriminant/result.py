@@ -85,6 +85,8 @@ class Discriminant(Ranking, Result, NamesGenes):
         The same as a sentence has them, such as "er = 1".
     why_untested : str or None
         Why there are no p-values, if there are none.
+    cautions : list of str
+        Which other columns could explain a finding.
     samples_left_out : dict
         The ids of the samples that were not used, by reason.
     settings : DiscriminantSettings
@@ -112,6 +114,7 @@ class Discriminant(Ranking, Result, NamesGenes):
     classes: tuple[str, str]
     spoken_classes: tuple[str, str]
     why_untested: str | None
+    cautions: list[str]
     samples_left_out: Mapping[str, Sequence[str]]
     settings: DiscriminantSettings
 
@@ -124,7 +127,7 @@ class Discriminant(Ranking, Result, NamesGenes):
         return [self.listed]
 
     def findings(self) -> Sequence[Finding]:
-        return [*_differences(self), *_origin_of_terms(self)]
+        return [*_differences(self), *map(Caution, self.cautions), *_origin_of_terms(self)]
 
     def report(self) -> Report:
         sections = [Section("Pathways", _pathways(self))]

@@ -24,6 +24,7 @@ from mstknn.genes.terms import by_kind_of_id, load_knowledge
 from mstknn.io import GeneSets
 from mstknn.pages.result import report as report
 from mstknn.study.classes import spoken
+from mstknn.study.covariates import confounding
 from mstknn.study.loading import load_study
 from mstknn.study.study import Study
 
@@ -51,7 +52,7 @@ def discriminant(settings: DiscriminantSettings) -> Discriminant:
     ['P01']
     """
     sources, tree = load_knowledge(settings.gene_sets, settings.ontology, settings.term_names)
-    study, method = load_study(settings).logs().varying(), settings.part(NetworkMethod)
+    study, method = load_study(settings).adjusted().varying(), settings.part(NetworkMethod)
     if (fewest := min(study.is_case.sum(), (~study.is_case).sum())) < LEAST_IN_CLASS:
         raise InputError(
             f"A network needs {LEAST_IN_CLASS} samples, but one class has {fewest}. Add samples."
@@ -98,6 +99,7 @@ def discriminant(settings: DiscriminantSettings) -> Discriminant:
         classes=(control, case),
         spoken_classes=(spoken(control, study.outcome.name), spoken(case, study.outcome.name)),
         why_untested=why_untested,
+        cautions=confounding(study, settings),
         samples_left_out=study.left_out,
         settings=settings.recorded(),
     )

@@ -19,6 +19,7 @@ from mstknn.enrichment.figures import draw_links
 from mstknn.enrichment.result import DOUBTED, NAMED, Enrichment
 from mstknn.enrichment.run import enrich_list, list_to_test
 from mstknn.enrichment.settings import GENOME, EnrichSettings, IntegrateSettings, SharedOptions
+from mstknn.genes.lists import GeneList
 from mstknn.genes.terms import hypergeometric_tail, load_knowledge
 from mstknn.io import read_annotation
 from mstknn.io.expression.matrix import kept_apart
@@ -71,6 +72,8 @@ class Integration(Result):
         A row for each `term`, `gene` of it, and `study` that chose the gene.
     hit_by_chance : float
         How many terms would hold a gene of every list, were the lists random.
+    cautions : list of str
+        Which lists may have been chosen with the same individuals.
     settings : IntegrateSettings
         The options of the call.
 
@@ -89,6 +92,7 @@ class Integration(Result):
     overlaps: pd.DataFrame
     links: pd.DataFrame
     hit_by_chance: float
+    cautions: list[str]
     settings: IntegrateSettings
 
     @property
@@ -110,7 +114,7 @@ class Integration(Result):
         first = verdict(bool(shared), found=sentence, nothing=sentence, why_powerless=why)
         if shared and any(study.cautions for study in self.studies.values()):
             first = untested(DOUBTED, sentence)
-        lines: list[Finding] = [first]
+        lines: list[Finding] = [first, *map(Caution, self.cautions)]
         for name, study in self.studies.items():
             lines += [Caution(f"{name}: {text}") for text in study.cautions]
         if shared and count > 2:
@@ -241,8 +245,18 @@ def integrate(settings: IntegrateSettings) -> Integration:
         overlaps=pd.DataFrame([_overlap(a, b, choices, long) for a, b in combinations(titles, 2)]),
         links=links.explode("gene", ignore_index=True),
         hit_by_chance=_hit_by_chance(long, len(titles)),
+        cautions=list(_shared_samples(dict(zip(titles, lists, strict=True)))),
         settings=settings.recorded(),
     )
+
+
+def _shared_samples(lists: Mapping[str, GeneList]) -> Iterator[str]:
+    for first, second in combinations(lists, 2):
+        if shared := set(lists[first].chosen_with) & set(lists[second].chosen_with):
+            yield (
+                f"{first} and {second} share {counted(len(shared), 'sample id')}. If they come "
+                "from the same individuals, their agreement is no replication."
+            )
 
 
 def _each_study(settings: IntegrateSettings) -> list[EnrichSettings]:

@@ -195,6 +195,11 @@ def _opened(settings: JoinSettings) -> dict[str, Opened]:
         cohort = open_input(LoadSettings(matrices[place], table))
         if cohort.names.ids is None:
             raise InputError(f"The rows of {names[place]} have no ids. Name them by their genes.")
+        if JOINED in cohort.table.cells:
+            raise InputError(
+                f"{names[place]} was joined before, and its own cohorts would be mixed up. Join "
+                "all the original matrices at once."
+            )
         fitting = annotations[place : place + 1]
         if len(annotations) != count:
             fitting = [a for a in annotations if a and _translates(a, cohort.names.given)]

@@ -32,7 +32,9 @@ class JoinSettings(Settings):
         "|".join(SCALES),
     )
     transform: Any = fields.texts(
-        "How to convert the values, such as by rarefy: once for all matrices, or for each.", "A,B"
+        "How to convert the values, such as by rarefy: once for all matrices, or once for each. "
+        "none leaves a matrix to be judged.",
+        "A,B",
     )
     names: Any = fields.texts("What to call the cohorts; by default, after their files.", "A,B")
     where: Any = fields.like(Input, "where")

@@ -36,13 +36,14 @@ from mstknn.modules.vectors import (
     sums_of,
 )
 from mstknn.pages.figures import ORANGE, Axes, label_points, panels
-from mstknn.pages.page import Column, Figure, File, Finding, Part, Report, Section, Table
+from mstknn.pages.page import Caution, Column, Figure, File, Finding, Part, Report, Section, Table
 from mstknn.pages.result import Result
 from mstknn.pages.verdict import verdict
 from mstknn.screening.job import Links, link_profiles
 from mstknn.screening.screen import left_out_of
 from mstknn.screening.settings import Testing
 from mstknn.stats.statistics import LEVEL
+from mstknn.study.covariates import confounding
 from mstknn.study.origin import Choosers
 from mstknn.study.study import Study
 
@@ -77,6 +78,8 @@ class Preservation(Result):
         Its `table` has every module against every new marker.
     why_untested, why_powerless : str or None
         Why there is no p, or why none could be small enough.
+    cautions : list of str
+        Which other columns could explain a finding.
     settings, left_out
         The options of the call, and the ids of the samples that are not used, by the reason.
 
@@ -93,6 +96,7 @@ class Preservation(Result):
     links: Links
     why_untested: str | None
     why_powerless: str | None
+    cautions: list[str]
     settings: Settings
     left_out: dict[str, list[str]]
 
@@ -110,6 +114,7 @@ class Preservation(Result):
             best = links.sort_values("rho", key=abs, ascending=False).iloc[0]
             leader = f". Closest is module {best['module']}, by its up genes: {best['direction']}"
         found: list[Finding] = [first, *report.link_verdicts(self.links, leader)]
+        found += map(Caution, self.cautions)
         if unmeasured := len(self.table) - len(self.profiles):
             found.append(
                 f"This study measures too few members of {counted(unmeasured, 'other module')}."
@@ -202,6 +207,7 @@ def preservation(saved: Any, study: Study, settings: Testing) -> Preservation:
         link_profiles(profiles, study, settings),
         why_untested,
         "there are too few `permutations`" if is_powerless else None,
+        confounding(study, settings),
         settings.recorded(),
         left_out_of(study),
     )

@@ -25,10 +25,11 @@ from mstknn.modules.settings import AddModulesSettings, ModulesSettings
 from mstknn.modules.source import Source
 from mstknn.modules.table import graphml_text, module_table
 from mstknn.pages.figures import Axes
-from mstknn.pages.page import File, Finding, Report, Section
+from mstknn.pages.page import Caution, File, Finding, Report, Section
 from mstknn.pages.result import Result
 from mstknn.screening.job import link_profiles
 from mstknn.screening.screen import gene_sets_of, left_out_of
+from mstknn.study.covariates import confounding
 from mstknn.study.loading import load_study, with_subjects
 
 
@@ -44,6 +45,8 @@ class StudyModules(ModuleAnalysis, Result):
         Likewise.
     settings, left_out
         The options; the ids of the samples that the modules, or one marker, do not use, by reason.
+    cautions : list of str
+        Which other columns could explain a finding.
     scale : str
         What the values were taken for.
     choosers : dict
@@ -60,12 +63,13 @@ class StudyModules(ModuleAnalysis, Result):
 
     settings: ModulesSettings
     left_out: dict[str, list[str]]
+    cautions: list[str]
     scale: str
     choosers: dict[str, list[str]] = field(repr=False)
     graphml: str = field(repr=False)
 
     def findings(self) -> list[Finding]:
-        return list(report.module_findings(self))
+        return [*report.module_findings(self), *map(Caution, self.cautions)]
 
     def summary(self) -> str:
         """The findings, and the leading modules."""
@@ -110,6 +114,7 @@ def modules(settings: ModulesSettings) -> StudyModules:
         **vars(analyse_modules(data, source, study, links, gene_sets)),
         settings=settings.recorded(),
         left_out=left_out_of(study),
+        cautions=confounding(study, settings),
         scale=study.scale.spoken,
         choosers=study.choosers(),
         graphml=graphml_text(data, source, range(len(data.sizes))),

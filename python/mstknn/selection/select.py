@@ -14,6 +14,7 @@ from mstknn.genes.lists import GeneList, NamesGenes
 from mstknn.io.text.lists import CHOSEN_WITH, recorded_texts
 from mstknn.pages.figures import BLUE, GREY, Axes, panels
 from mstknn.pages.page import (
+    Caution,
     Column,
     Figure,
     Finding,
@@ -28,6 +29,7 @@ from mstknn.pages.verdict import verdict
 from mstknn.selection.covering import Pairs, best_cuts, best_set, count_accepted
 from mstknn.selection.settings import SelectSettings
 from mstknn.stats.statistics import LEVEL, permutation_p
+from mstknn.study.covariates import confounding
 from mstknn.study.loading import load_study
 from mstknn.study.study import Study
 
@@ -59,6 +61,8 @@ class Selection(Result, NamesGenes):
         How many rows pass under each shuffle of the classes. It is empty if nothing was tested.
     withheld, cannot_succeed : str or None
         Why there is no `p`, or why it cannot be significant, if so.
+    cautions : list of str
+        Which other columns could explain a finding.
     study : str
         The numbers of rows, cases and controls, in words.
     left_out : dict
@@ -82,6 +86,7 @@ class Selection(Result, NamesGenes):
     passed_by_chance: np.ndarray
     withheld: str | None
     cannot_succeed: str | None
+    cautions: list[str]
     study: str
     left_out: dict[str, list[str]]
     genes: GeneList
@@ -142,6 +147,7 @@ class Selection(Result, NamesGenes):
                 why_powerless=self.cannot_succeed,
                 best=f"The signature has k = {counted(self.k, 'feature')}.",
             ),
+            *map(Caution, self.cautions),
             f"At least alpha = {self.alpha:,} of its features differ between a case and a control, "
             f"and beta = {self.beta:,} agree between two samples of one class.",
             f"Input: {self.study}.",
@@ -223,6 +229,7 @@ def select(settings: SelectSettings) -> Selection:
         passed_by_chance=passed_by_chance,
         withheld=withheld,
         cannot_succeed=cannot_succeed,
+        cautions=confounding(study, settings),
         study=study.describe(),
         left_out=study.left_out,
         genes=study.gene_list("the selection", passed["id"][passed["selected"]].tolist(), doubts),

@@ -31,8 +31,8 @@ from mstknn.signatures.settings import PredictSettings
 from mstknn.signatures.validation import BEST_GENE
 from mstknn.study import transforms
 from mstknn.study.classes import two_classes
-from mstknn.study.design import Design, follows, refuse_repeats, subject_column
-from mstknn.study.loading import open_input
+from mstknn.study.design import Design, follows, joined_depths, refuse_repeats, subject_column
+from mstknn.study.loading import joined_cohorts, open_input
 from mstknn.study.markers import column_name, kept_samples
 from mstknn.study.outcome import Outcome
 from mstknn.study.scale import Scale, judge_scale
@@ -162,6 +162,10 @@ class _NewSamples:
             depths = transforms.depths_before_scaling(study.rows, scale.is_log)
         are_uneven_counts = scale == Scale.COUNTS and depths is not None
         chain, pseudocount = _chain(model, settings, are_uneven_counts)
+        if "rarefy" in transform_steps(settings.transform):
+            transforms.checked_chain(chain, scale, False, study.source)
+        if not settings.transform:
+            _check_libraries(model, chain, study)
         if scale == Scale.COUNTS and "rarefy" in transform_steps(chain):
             thinned = transforms.rarefied(study.rows, study.rows, study.sample_ids, study.source)
             study, depths = replace(study, expression=thinned), None
@@ -194,13 +198,14 @@ class _NewSamples:
         return drift.recalibrated(values, model, self.settings.case_share)
 
     def design(self, tested: np.ndarray, outcome: Outcome) -> Design:
-        """The subjects of the samples that an accuracy rests on."""
+        """The subjects and joined cohorts of the samples that an accuracy rests on."""
         samples, subject = self.study.samples.iloc[tested], self.settings.subject
         if subject is None:
             refuse_repeats(samples, outcome, self.table.source)
-        if (subject := subject_column(subject, samples)) is None:
-            return Design()
-        return Design.of(samples, {"subject": column_name(subject, self.table)})
+        columns = joined_cohorts(samples, ())
+        if (subject := subject_column(subject, samples)) is not None:
+            columns["subject"] = column_name(subject, self.table)
+        return Design.of(samples, columns)
 
     def trained(self, model: Model) -> np.ndarray:
         """Which samples had a part in the model, by their ids or under other ones."""
@@ -227,6 +232,18 @@ def _chain(
     if settings.scale:
         chain = ",".join([*depth_steps, "log2"])
     return chain, pseudocount
+
+
+def _check_libraries(model: Model, chain: str | None, study: Study) -> None:
+    """Refuse counts of little more than the model's genes, if training had many others."""
+    if model.rules or DEPTH_STEPS.isdisjoint(transform_steps(chain)):
+        return
+    were_few = np.logaddexp2.reduce(model.means) < np.log2(250_000)  # A quarter of a million CPM.
+    if were_few and study.rows.shape[0] < 2 * len(model.features):
+        raise InputError(
+            f"The model scales each sample by all its counts, and {study.source} has only "
+            f"{counted(study.rows.shape[0], 'row')}. Give the counts of all genes."
+        )
 
 
 def _wanted(model: Model) -> list[Feature]:
@@ -335,13 +352,19 @@ def _tested(
     if len(fair) < 2 or not outcome.labels.any():
         return replace(result, why_untested=f"a C-index needs events among samples {new}")
     design = cohort.design(fair, outcome)
-    if cohort.depths is not None and follows(cohort.depths[fair], outcome, design):
-        pseudocount = mention("pseudocount", result.model.pseudocount or 1)
-        why = (
-            f"the depth of sequencing goes with {outcome.name}, and could pass for accuracy; thin "
-            f'the raw counts by `transform="rarefy,log2"` and {pseudocount}'
+    depths, remedy = (
+        joined_depths(cohort.study.samples),
+        'join the counts with `transform="rarefy"`',
+    )
+    if depths is None:
+        depths, pseudocount = cohort.depths, mention("pseudocount", result.model.pseudocount or 1)
+        remedy = (
+            f'thin the raw counts by `transform="rarefy,log2"` and {pseudocount}, or state the '
+            "`scale` of values that are no counts"
         )
-        return replace(result, why_untested=why)
+    if depths is not None and follows(depths[fair], outcome, design):
+        why = f"the depth of sequencing goes with {outcome.name}, and could pass for accuracy"
+        return replace(result, why_untested=f"{why}; {remedy}")
     accuracy = judged(scores[fair], called[fair], outcome, design)
     compared, done = {"the signature": accuracy}, set()
     for baseline in result.model.baselines:

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mstknn._support.messages import listing
+from mstknn._support.settings import Settings
 from mstknn.stats import statistics
 from mstknn.stats.statistics import p_of_terms
 from mstknn.study.classes import as_numbers, class_codes, unnamed
@@ -70,6 +72,22 @@ def confounders(study: Study, outcome: Outcome) -> list[str]:
         if link < 0.01 and (np.mean(beyond < 0.01) > 0.1 or NAMES_A_BATCH.search(str(name))):
             found[str(name)] = link
     return sorted(found, key=found.__getitem__)
+
+
+def confounding(study: Study, settings: Settings) -> list[str]:
+    """A caution for each outcome that has `confounders`, with a remedy that the verb offers."""
+    remedy = "analyse each of its classes apart, by `where`"
+    if hasattr(settings, "adjust"):
+        remedy = "add it to `adjust`"
+    cautions = []
+    for name in study.outcomes:
+        known = study.having(name)
+        if columns := confounders(known, known.outcome):
+            cautions.append(
+                f"{name} goes with {listing(columns)}, which a finding may follow instead. If that "
+                f"is a batch or another confounder, {remedy}."
+            )
+    return cautions
 
 
 def coding(classes: list[str] | None) -> str:

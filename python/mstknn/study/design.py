@@ -245,6 +245,13 @@ def as_covariate(column: pd.Series) -> pd.Series:
     return pd.Series(as_text(column), column.index, object) if is_few or is_batch else column
 
 
+def joined_depths(samples: pd.DataFrame) -> np.ndarray | None:
+    """Those that `join` recorded, with 1 for a cohort that had none."""
+    if JOINED_DEPTH not in samples:
+        return None
+    return pd.to_numeric(samples[JOINED_DEPTH], errors="coerce").fillna(1).to_numpy()
+
+
 def follows(depths: np.ndarray, outcome: Outcome, design: Design) -> bool:
     """Whether depth differs with the outcome by over a tenth, and beyond chance.
 

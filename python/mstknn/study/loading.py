@@ -22,6 +22,7 @@ from mstknn.study.design import (
     JOINED,
     JOINED_DEPTH,
     follows,
+    joined_depths,
     likely_subjects,
     refuse_repeats,
     subject_column,
@@ -215,7 +216,7 @@ def described_samples(
     if classes.label:
         label = Outcome.of_label(samples[column_name(classes.label, table)], classes)
     if covariates.cohort is None and isinstance(given, Covariates | Subjects):
-        groups |= _joined_cohorts(samples, [*groups.values(), *adjust])
+        groups |= joined_cohorts(samples, [*groups.values(), *adjust])
     if groups or adjust:
         settings["design"] = groups | ({"adjust": adjust} if adjust else {})
     return Study(
@@ -230,7 +231,7 @@ def described_samples(
     )
 
 
-def _joined_cohorts(samples: pd.DataFrame, held: Sequence[str]) -> dict[str, str]:
+def joined_cohorts(samples: pd.DataFrame, held: Sequence[str]) -> dict[str, str]:
     """The role of the column `cohort` in a study from `join`, unless the design holds it."""
     if (
         not {JOINED, "cohort"} <= set(samples)
@@ -247,20 +248,28 @@ def _origin(
 ) -> Origin:
     options, declared = given.part(LoadSettings), given.part(Independence)
     profiled = {str(name): list(groups.index[members]) for name, members in groups.items()}
-    subject, relatives = used.settings.get("design", {}).get("subject"), []
-    if given.part(Subjects).subject is None:
-        subject = likely_subjects(table.cells)
-    if subject is not None:
-        is_related = table.cells[subject].isin(used.samples[subject].dropna())
-        relatives = list(table.cells.index[is_related].difference(used.sample_ids))
     return replace(
         origin,
-        relatives=[*origin.relatives, *relatives],
+        relatives=[*origin.relatives, *_relatives(table.cells, used, given.part(Subjects))],
         samples=origin.samples if options.samples is None else table.source,
         profiles=origin.profiles | profiled,
         independent=origin.independent or declared.independent,
         derived=[*origin.derived, *declared.derived],
     )
+
+
+def _relatives(samples: pd.DataFrame, used: Study, given: Subjects) -> list[str]:
+    """The other samples of the individuals that are used."""
+    name = used.settings.get("design", {}).get("subject")
+    if given.subject is None:
+        name = likely_subjects(samples)
+    if name is None:
+        return []
+    subjects = pd.Series(class_codes(samples[name])[0], samples.index).dropna().astype(str)
+    if given.subject is None and {JOINED, "cohort"} <= set(samples):
+        subjects += " of " + samples["cohort"].astype(str)  # Each may number its patients from 1.
+    is_related = subjects.isin(subjects.reindex(used.sample_ids).dropna())
+    return list(subjects.index[is_related].difference(used.sample_ids))
 
 
 def with_subjects(study: Study, given: Subjects, effect: str = "are taken as repeats") -> Study:
@@ -299,6 +308,7 @@ def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:
     if not isinstance(given, Subjects):
         return
     depths = np.array([study.origin.depths.get(id_, np.nan) for id_ in study.sample_ids])
+    joined = joined_depths(study.samples)
     for outcome in study.outcomes.values():
         if given.subject is None:
             refuse_repeats(study.samples, outcome, source)
@@ -311,14 +321,13 @@ def refuse_unfair_tests(study: Study, given: Settings, source: str) -> None:
                     "cases, so their platforms would pass for a finding, and this analysis cannot "
                     f"take those out. Analyse each cohort apart, as by {first}."
                 )
-        if JOINED_DEPTH in study.samples and outcome.name != JOINED_DEPTH:
-            joined = pd.to_numeric(study.samples[JOINED_DEPTH], errors="coerce").fillna(1)
-            if follows(joined.to_numpy(), outcome, study.design):
-                raise InputError(
-                    f"The depth of the joined cohorts goes with {outcome.name}. {_SHALLOW} Join "
-                    'their raw counts with `transform="rarefy"`, which thins all samples to equal '
-                    f"depth. To take the values as they are, delete {JOINED_DEPTH} from {source}."
-                )
+        if joined is not None and follows(joined, outcome, study.design):
+            raise InputError(
+                f"The depth of the joined cohorts goes with {outcome.name}. {_SHALLOW} Join them "
+                'again with `transform="rarefy"` for each matrix of counts, and `transform="none"` '
+                f"for any other. To take the values as they are, delete {JOINED_DEPTH} from "
+                f"{source}."
+            )
         if study.origin.depths and follows(depths, outcome, study.design):
             is_logged = "log2" in transform_steps(study.settings["transform"])
             thinning = mention("transform", "rarefy,log2" if is_logged else "rarefy")

@@ -105,6 +105,8 @@ def depths_before_scaling(rows: Rows, is_log: bool) -> np.ndarray | None:
 
 def _correlation(two_rows: np.ndarray) -> float:
     """NaN if a row is constant. Its mean may be rounded, so its first value is taken off before."""
+    if two_rows.shape[1] < 3:
+        return np.nan
     with np.errstate(invalid="ignore", divide="ignore"):
         return float(np.asarray(np.corrcoef(two_rows - two_rows[:, :1]))[0, 1])
 

@@ -235,12 +235,13 @@ def _check_apart(first: Panel, second: Panel) -> None:
     if set(first.genes).isdisjoint(second.genes):
         raise InputError(f"{first.cohort.name} and {second.cohort.name} have no gene in common.")
     same = second.study.recurring(first.study.choosers()[FINGERPRINTS]).keys()
-    related = set(first.study.origin.relatives)
+    related = set(() if first.study.origin.independent else first.study.origin.relatives)
     if shared := [id_ for id_ in second.study.sample_ids if id_ in same or id_ in related]:
         remedy = mention("second_where", "sample!=" + ",".join(shared))
         raise InputError(
             f"The second cohort repeats {counted(len(shared), 'sample')} of the first, or their "
-            f"individuals. Leave them out by {remedy}."
+            f"individuals. Leave them out by {remedy}. If only their ids are those of the first "
+            "cohort's other samples, give `independent=True`."
         )
 
 

@@ -14,6 +14,7 @@ from mstknn.io import Annotation, read_results
 from mstknn.io.knowledge.mirna import is_mirna
 from mstknn.io.text.cells import as_text
 from mstknn.stats.statistics import LEVEL, benjamini_hochberg, varies_within
+from mstknn.study.covariates import confounding
 from mstknn.study.loading import load_study
 from mstknn.study.settings import Classes, Independence, Input, Reading, Subjects
 from mstknn.study.study import Study
@@ -41,6 +42,7 @@ class Contrast:
     profiles: np.ndarray | None = None  # Genes by samples.
     labellings: np.ndarray | None = None  # Which samples are cases: in truth, then in each shuffle.
     left_out: Mapping[str, list[str]] = field(default_factory=dict)
+    cautions: list[str] = field(default_factory=list)  # Other columns that could explain it.
 
     def least_p(self) -> float:
         """The share of labellings that part the samples just as the classes do."""
@@ -55,8 +57,9 @@ class Contrast:
 
     def doubts(self) -> list[str]:
         if (self.genes["change"] != 0).mean() > 0.5:
-            return ["Most genes are differential, so little can stand out. Raise `min_fold`."]
-        return []
+            crowded = "Most genes are differential, so little can stand out. Raise `min_fold`."
+            return [*self.cautions, crowded]
+        return self.cautions
 
 
 def read_contrast(settings: PerturbSettings, graph: MetaPathway) -> Contrast:
@@ -83,7 +86,13 @@ def read_contrast(settings: PerturbSettings, graph: MetaPathway) -> Contrast:
     )
     labellings = np.vstack([study.is_case, study.is_case[shuffles.indices]])
     profiles = _within_pairs(study)[:, genes["row"]].T
-    return replace(contrast, profiles=profiles, labellings=labellings, left_out=study.left_out)
+    return replace(
+        contrast,
+        profiles=profiles,
+        labellings=labellings,
+        left_out=study.left_out,
+        cautions=confounding(study, settings),
+    )
 
 
 def _contrast(
@@ -188,7 +197,7 @@ def _load(settings: PerturbSettings) -> Study:
     if why := study.why_circular(study.outcome.name):
         raise InputError(f"Nothing can be tested: {why}.")
     study.linear("A fold change")  # Refuses logs to an unknown base.
-    return study.logs().varying()
+    return study.adjusted().varying()
 
 
 def _compared(study: Study) -> pd.DataFrame:

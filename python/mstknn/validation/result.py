@@ -60,6 +60,8 @@ class Validation(Result):
         Why there are no p-values although they were asked for, if so.
     cannot_succeed : str or None
         Why not even a perfect pair would be confirmed, if so.
+    cautions : list of str
+        Which other columns could explain a finding.
     independent : bool
         Whether other samples are known, or declared, to have chosen the pairs.
     signature : str or None
@@ -83,6 +85,7 @@ class Validation(Result):
     absent: list[str]
     withheld: str | None
     cannot_succeed: str | None
+    cautions: list[str]
     independent: bool
     signature: str | None
     left_out: dict[str, list[str]]
@@ -110,7 +113,7 @@ class Validation(Result):
 
     def findings(self) -> list[Finding]:
         """What was confirmed, verdict first."""
-        found: list[Finding] = [self._verdict(), *self._directions()]
+        found: list[Finding] = [self._verdict(), *map(Caution, self.cautions), *self._directions()]
         if self.absent:
             found.append(f"Passed over, as they cannot be measured here: {listing(self.absent)}.")
         if "left_in_signature" in self.pairs:

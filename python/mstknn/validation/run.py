@@ -16,6 +16,7 @@ from mstknn.screening.statistic import PermutationTest, Statistic
 from mstknn.selection.select import feature_set
 from mstknn.stats import statistics
 from mstknn.stats.statistics import LEVEL, TIE, benjamini_hochberg
+from mstknn.study.covariates import confounding
 from mstknn.study.loading import load_study
 from mstknn.study.study import Study
 from mstknn.validation.matching import RowFinder, read_pairs
@@ -109,6 +110,7 @@ def _validate_pairs(study: Study, settings: ValidateSettings) -> Validation:
         absent=absent,
         withheld=withheld,
         cannot_succeed=cannot_succeed,
+        cautions=confounding(study, settings),
         independent=study.why_circular() is None,
         signature=signature,
         left_out=study.left_out,
