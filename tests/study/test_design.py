@@ -168,8 +168,8 @@ def batched(**options):
 
 def test_a_confounder_goes_with_the_outcome_and_the_rows():
     plain, adjusted = batched(), batched(adjust="day")
-    assert confounders(plain, plain.outcome) == ["day"]
-    assert confounders(adjusted, adjusted.outcome) == []
+    assert confounders(plain) == {"day": False}
+    assert not confounders(adjusted)
 
 
 def test_residuals_are_fitted_on_the_training_samples_alone():

@@ -1,11 +1,14 @@
 """What one step knows of a study's depth, patients and batches still holds in the next."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import mstknn
 from mstknn import InputError, signatures
+from mstknn.study.covariates import confounders
 
 QUICK = {"permutations": 99, "folds": 0, "progress": False}
 CLASSES = {"label": "group", "case": "case"}
@@ -126,6 +129,44 @@ def test_every_test_names_a_batch_that_goes_with_the_outcome():
     assert not adjusted.cautions
 
 
+@pytest.mark.parametrize("labs", [np.where(IS_CASE, "north", "south"), np.arange(40) % 4])
+def test_a_column_that_fixes_the_outcome_is_named_without_a_remedy(labs):
+    rng = np.random.default_rng(0)
+    values = 8 + rng.normal(size=(200, 40)) + rng.normal(size=(200, 4))[:, pd.factorize(labs)[0]]
+    found = mstknn.modules.modules(
+        *cohort(values, "s", lab=labs), markers="group", scale="log2", progress=False
+    )
+    assert found.cautions == ["These samples cannot tell group apart from lab."]
+
+
+def test_repeated_samples_make_no_confounder_of_a_random_column():
+    rng, patients = np.random.default_rng(0), np.arange(96) % 16
+    matrix = pd.DataFrame(8 + rng.normal(size=(100, 16))[:, patients] + rng.normal(size=(100, 96)))
+    samples = pd.DataFrame(rng.normal(size=(16, 40))[patients]).add_prefix("trait")
+    samples = samples.assign(patient=patients, group=np.where(patients % 2, "case", "control"))
+    study = signatures.load_cohort(matrix, samples, **CLASSES, subject="patient", scale="log2")
+    assert not confounders(study)
+
+
+def test_a_column_of_barcodes_is_never_fitted():
+    rng, count = np.random.default_rng(0), 3000
+    samples = pd.DataFrame({"y": rng.normal(size=count), "code": map("c{}".format, range(count))})
+    study = mstknn.io.load(rng.normal(size=(5, count)), samples, markers="y", scale="log2")
+    confounders(study)  # Its imports are not to count.
+    tracemalloc.start()
+    confounders(study)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < count**2
+
+
+def test_patients_stay_classes_in_a_store_that_adjusted_for_them():
+    matrix, samples = two_visits()
+    options = {"markers": "visit", "adjust": "patient", "scale": "log2", "progress": False}
+    with mstknn.cluster(matrix, samples, where="sample!=s0,s1,s2", **options) as run:
+        assert len(run.study().design.regressors) == 20
+
+
 def joined_noise(cases, **columns):
     """Two cohorts, in each of which every row has a level of its own."""
     rng, matrices, tables = np.random.default_rng(0), [], []
@@ -148,6 +189,8 @@ def test_predict_compares_joined_samples_within_their_cohorts():
     assert tested.interval[0] < 0.5 < tested.interval[1]
     deep = joined.samples.assign(joined_depth=np.where(joined.samples["group"] == "case", 2, 1))
     assert "depth" in signatures.predict(model, joined.expression, deep, label="group").why_untested
+    apart = signatures.predict(model, joined_noise((40, 0)), label="group")
+    assert "no two samples of one cohort" in apart.why_untested
     with pytest.raises(InputError, match="joined before"):
         mstknn.join([joined, counts])
 
@@ -175,6 +218,15 @@ def test_a_model_of_counts_needs_whole_libraries():
     found = signatures.signature(*sequenced(1, 1, fold=4), **CLASSES, **options, progress=False)
     with pytest.raises(InputError, match="counts of all genes"):
         signatures.predict(found, sequenced(2, 1)[0].loc[found.features])
+
+
+def test_a_model_of_most_of_a_small_panel_takes_that_panel():
+    levels = np.repeat([[200], [20_000]], (12, 4), axis=0)
+    options = {"method": "srda", "size": 10, "repeats": 2, "transform": "tmm", "pseudocount": 1}
+    depths = np.geomspace(1, 4, 40)
+    found = signatures.signature(*sequenced(1, depths, levels, fold=2), **CLASSES, **options)
+    calls = signatures.predict(found, *sequenced(2, depths, levels, fold=2), label="group")
+    assert calls.accuracy.auc > 0.9
 
 
 def test_lists_of_the_same_patients_are_no_replication():

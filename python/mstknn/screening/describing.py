@@ -158,7 +158,7 @@ def _confounders(study: Study, links: pd.DataFrame) -> pd.DataFrame:
     sizes = links["rho"].abs()
     is_suspect = sizes >= STRONG_LINK
     if len(study.sample_ids) > 40 or len(study.design.regressors):  # Or no weaker link can count.
-        is_suspect |= links["column"].isin(confounders(study, study.outcome))
+        is_suspect |= links["column"].isin(confounders(study))
     if study.survival is not None:
         is_suspect &= sizes < _SAME_TIMES
     return links.assign(rho=sizes)[is_suspect]

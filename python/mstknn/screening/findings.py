@@ -10,6 +10,7 @@ from mstknn._support.text import format_table, printable
 from mstknn.pages.page import Caution, Finding, cell_text
 from mstknn.pages.verdict import Verdict, verdict
 from mstknn.screening.result import STRONG_LINK, Hit, MarkerResult, ScreenData, features_in
+from mstknn.study.covariates import inseparable
 
 _SHOWN = 5
 
@@ -136,7 +137,7 @@ def _confounders(screen: ScreenData) -> Iterator[Caution]:
             "confounder, and not another measure of the outcome, `adjust` takes it out."
         )
     for marker, columns in links[is_same].groupby("marker")["column"]:
-        yield Caution(f"These samples cannot tell {marker} apart from {listing(columns)}.")
+        yield Caution(inseparable(str(marker), columns))
 
 
 def _robust(screen: ScreenData, robust: pd.DataFrame) -> str:

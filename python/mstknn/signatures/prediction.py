@@ -71,6 +71,7 @@ def predict(settings: PredictSettings) -> Prediction:
     values = cohort.calibrated(given, model)
     scores = model.scores(values)
     _check_gaps(values, scores, rows >= 0, model, cohort)
+    _check_libraries(given, model, cohort)
     known, outcome = _known_outcome(cohort, model)
 
     is_far = not settings.recalibrate and drift.is_far(values, model)
@@ -164,8 +165,6 @@ class _NewSamples:
         chain, pseudocount = _chain(model, settings, are_uneven_counts)
         if "rarefy" in transform_steps(settings.transform):
             transforms.checked_chain(chain, scale, False, study.source)
-        if not settings.transform:
-            _check_libraries(model, chain, study)
         if scale == Scale.COUNTS and "rarefy" in transform_steps(chain):
             thinned = transforms.rarefied(study.rows, study.rows, study.sample_ids, study.source)
             study, depths = replace(study, expression=thinned), None
@@ -234,12 +233,13 @@ def _chain(
     return chain, pseudocount
 
 
-def _check_libraries(model: Model, chain: str | None, study: Study) -> None:
+def _check_libraries(values: np.ndarray, model: Model, cohort: _NewSamples) -> None:
     """Refuse counts of little more than the model's genes, if training had many others."""
-    if model.rules or DEPTH_STEPS.isdisjoint(transform_steps(chain)):
+    study, steps = cohort.study, transform_steps(cohort.transform.name)
+    if model.rules or cohort.settings.transform or DEPTH_STEPS.isdisjoint(steps):
         return
-    were_few = np.logaddexp2.reduce(model.means) < np.log2(250_000)  # A quarter of a million CPM.
-    if were_few and study.rows.shape[0] < 2 * len(model.features):
+    are_inflated = np.nanmedian(values - model.means) > 1  # Twice their share in training.
+    if are_inflated and study.rows.shape[0] < 2 * len(model.features):
         raise InputError(
             f"The model scales each sample by all its counts, and {study.source} has only "
             f"{counted(study.rows.shape[0], 'row')}. Give the counts of all genes."
@@ -352,10 +352,8 @@ def _tested(
     if len(fair) < 2 or not outcome.labels.any():
         return replace(result, why_untested=f"a C-index needs events among samples {new}")
     design = cohort.design(fair, outcome)
-    depths, remedy = (
-        joined_depths(cohort.study.samples),
-        'join the counts with `transform="rarefy"`',
-    )
+    depths = joined_depths(cohort.study.samples)
+    remedy = 'join the counts with `transform="rarefy"`'
     if depths is None:
         depths, pseudocount = cohort.depths, mention("pseudocount", result.model.pseudocount or 1)
         remedy = (
@@ -366,6 +364,9 @@ def _tested(
         why = f"the depth of sequencing goes with {outcome.name}, and could pass for accuracy"
         return replace(result, why_untested=f"{why}; {remedy}")
     accuracy = judged(scores[fair], called[fair], outcome, design)
+    if np.isnan(accuracy.concordance.value):
+        why = f"no two samples of one cohort can be compared by {outcome.name}"
+        return replace(result, why_untested=why)
     compared, done = {"the signature": accuracy}, set()
     for baseline in result.model.baselines:
         if baseline.name in done or not baseline.features:

@@ -24,6 +24,7 @@ from mstknn.signatures.training import (
 )
 from mstknn.stats.statistics import LEVEL, orthonormal_basis, p_of_terms, residuals
 from mstknn.study.classes import as_numbers
+from mstknn.study.covariates import has_many_classes
 from mstknn.study.design import NAMES_A_BATCH, Design, Split, as_covariate
 
 BEST_GENE, GENE_MODEL = "the best single gene", "a model of genes"
@@ -153,9 +154,9 @@ class CrossValidation:
         """The columns that explain the scores' success, each with the AUC or C-index without it."""
         found, without_rows = {}, replace(self.training, X=self.training.X[:, :0])
         for name, column in columns.items():
-            is_number, levels = column.dtype.kind in "fiu", column.nunique()
+            is_number = column.dtype.kind in "fiu"
             known = np.flatnonzero(np.isfinite(column) if is_number else column.notna())
-            if len(known) < 10 or levels < 2 or (not is_number and 3 * levels > len(known)):
+            if len(known) < 10 or column.nunique() < 2 or has_many_classes(column):
                 continue
             part = replace(self, training=without_rows.on(known))
             if (left := part._without(column.iloc[known], scores[known])) is not None:

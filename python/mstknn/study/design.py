@@ -112,7 +112,7 @@ class Design:
             sizes = np.bincount(self.subjects)[self.subjects]
             blocks = sizes if self.blocks is None else self.blocks * (sizes.max() + 1) + sizes
             return replace(self, blocks=blocks).shuffles(outcomes, count, seed)
-        units = [self._units(values) for values in outcomes]
+        units = [self.units(values) for values in outcomes]
         alike: dict[bytes, list[int]] = {}
         for place, unit_numbers in enumerate(units):
             alike.setdefault(unit_numbers.tobytes(), []).append(place)
@@ -125,8 +125,8 @@ class Design:
             found.update(zip(places, shuffles, strict=True))
         return [found[place] for place in range(len(outcomes))]
 
-    def _units(self, values: np.ndarray) -> np.ndarray:
-        """For each sample, the first of those that move with it."""
+    def units(self, values: np.ndarray) -> np.ndarray:
+        """For each sample, the first of those that move with it when these values are shuffled."""
         places = pd.Series(np.arange(len(values)))
         if self.subjects is None:
             return places.to_numpy()

@@ -23,7 +23,7 @@ from mstknn.io.expression.matrix import given_id
 from mstknn.io.knowledge.annotation import IdKind, split_genes
 from mstknn.io.knowledge.networks import as_network
 from mstknn.io.settings import Layout
-from mstknn.study.covariates import confounders
+from mstknn.study.covariates import confounding
 from mstknn.study.loading import load_study, with_subjects
 from mstknn.study.origin import FINGERPRINTS
 from mstknn.study.study import Study
@@ -57,7 +57,7 @@ class Cohort:
     classes: tuple[str, ...]  # The control's name and the case's.
     coverage: Coverage
     why_untested: str | None  # If none of its samples may be held out.
-    confounders: list[str]  # Other columns that go with both the classes and the expression.
+    cautions: list[str]  # Which other columns could explain a finding.
     left_out: Mapping[str, list[str]]
 
 
@@ -153,7 +153,8 @@ def read_inputs(settings: SubnetworksSettings) -> tuple[list[Panel], list[GeneSe
     knowledge, names = _Knowledge(settings, studies), [study.source for study in studies]
     if len(set(names)) < len(names):
         names = ["the first cohort", "the second cohort"]
-    panels = [_panel(*named, knowledge, settings) for named in zip(names, studies, strict=True)]
+    cohorts = zip(names, studies, ("adjust", "second_adjust"), strict=False)
+    panels = [_panel(*cohort, knowledge, settings) for cohort in cohorts]
     if settings.second is not None:
         _check_apart(*panels)
     return panels, knowledge.sources, knowledge.name
@@ -200,7 +201,10 @@ def _row_genes(study: Study, preferred: IdKind) -> list[tuple[str, ...]]:
     return [found.get(id_, ()) for id_ in given]
 
 
-def _panel(name: str, loaded: Study, knowledge: _Knowledge, settings: SubnetworksSettings) -> Panel:
+def _panel(
+    name: str, loaded: Study, adjust: str, knowledge: _Knowledge, settings: SubnetworksSettings
+) -> Panel:
+    """`adjust` is the name of the option that holds this cohort's covariates."""
     genes: Sequence[Sequence[str]] = _row_genes(loaded, knowledge.kind)
     names, translated = set(chain(*genes)), None
     if knowledge.needs_translating(names, name):
@@ -222,7 +226,7 @@ def _panel(name: str, loaded: Study, knowledge: _Knowledge, settings: Subnetwork
         classes=study.classes,
         coverage=Coverage(len(names), translated, *sizes),
         why_untested=why_untested,
-        confounders=confounders(study, study.outcome),
+        cautions=confounding(study, settings, adjust),
         left_out=study.left_out,
     )
     symbols = np.array([knowledge.symbols.get(gene, gene) for gene in study.ids], object)

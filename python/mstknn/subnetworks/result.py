@@ -144,8 +144,8 @@ class Subnetworks(Result, NamesGenes):
         if self.enrichment is not None:
             enriched, count = self.enrichment["marker"].nunique(), len(self.markers)
             lines.append(f"{enriched} of {count} subnetworks are enriched in a gene set.")
-        for cohort, option in zip(self.cohorts, ("adjust", "second_adjust"), strict=False):
-            lines += _about_cohort(cohort, self.network, option)
+        for cohort in self.cohorts:
+            lines += _about_cohort(cohort, self.network)
         return lines
 
     def report(self) -> Report:
@@ -278,13 +278,9 @@ def _against_rivals(ours: pd.Series, rivals: pd.DataFrame) -> str:
     return f"{text} Their intervals overlap that of the subnetworks." if is_close else text
 
 
-def _about_cohort(cohort: Cohort, network: str, adjust_option: str) -> Iterator[Finding]:
-    if cohort.confounders:
-        yield Caution(
-            f"In {cohort.name}, {cohort.label} goes with {listing(cohort.confounders)}, which the "
-            "subnetworks may follow instead. If that is a batch or another confounder, add it to "
-            f"`{adjust_option}`."
-        )
+def _about_cohort(cohort: Cohort, network: str) -> Iterator[Finding]:
+    for caution in cohort.cautions:
+        yield Caution(f"In {cohort.name}: {caution}")
     counts = cohort.coverage
     if counts.translated is not None:
         text = (

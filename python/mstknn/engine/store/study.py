@@ -87,8 +87,9 @@ def stored_study(arrays: Mapping[str, StoredArray], parameters: dict[str, Any], 
     samples = markers.copy()
     for place, name in enumerate(_covariate_names(settings)):
         samples[name] = read(f"covariates/{place}")
-    if (subjects := read("subjects")) is not None:
-        samples[settings["design"]["subject"]] = subjects.astype(float)
+    subjects, subject = read("subjects"), settings.get("design", {}).get("subject")
+    if subjects is not None and subject not in samples:  # As a covariate it must stay classes.
+        samples[subject] = subjects.astype(float)
     survival = None
     if (times := read("survival")) is not None:
         survival = pd.DataFrame({"time": times[0], "event": times[1].astype(int)}, index)
