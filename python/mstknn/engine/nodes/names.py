@@ -12,6 +12,7 @@ from mstknn.io.expression.naming import readings
 from mstknn.study.study import Study
 
 SYMBOLS = "/+-*"  # Of OPERATORS.
+_MOST_READINGS = 100  # Of a name as a pair. Each costs its whole length, and no row has so many.
 
 
 class Names:
@@ -115,8 +116,9 @@ class Names:
     ) -> list[int]:
         """Feature names may hold operator symbols too, so every reading is tried."""
         found = set(rows_of(name))
-        for place, symbol in enumerate(name):
-            if symbol in SYMBOLS and (op := OPERATORS[SYMBOLS.index(symbol)]) in self.numbering.ops:
+        places = [place for place, symbol in enumerate(name) if symbol in SYMBOLS]
+        for place in places[:_MOST_READINGS]:
+            if (op := OPERATORS[SYMBOLS.index(name[place])]) in self.numbering.ops:
                 either_order = mirrored or op in ("sum", "product")
                 found |= {
                     self.numbering.pair_id(op, min(left, right), max(left, right))
