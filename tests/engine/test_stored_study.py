@@ -1,6 +1,7 @@
 """What a store keeps of its study: scale, design, origin and the samples left out."""
 
 import gzip
+from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -71,10 +72,11 @@ def test_a_store_gives_back_its_study_and_says_who_was_left_out(tmp_path, mstknn
     mstknn.cluster(logs, samples, out=tmp_path / "run.h5", **options).close()
     assert "report can test them afterwards" in caplog.text
     loaded = mstknn.io.load(logs, samples, **options)
+    origin = replace(loaded.origin, fingerprints=loaded.choosers()["fingerprints"])
     with mstknn.open(tmp_path / "run.h5") as run, run.recut(min_size=5) as again:
         for study in run.study(), again.study():
             assert study.left_out == {"not sample!=s9": ["s9"], "no age": ["s3", "s4"]}
-            assert (study.scale, study.origin) == ("log2", loaded.origin)
+            assert (study.scale, study.origin) == ("log2", origin)
             assert study.why_circular("age") == loaded.why_circular("age") is not None
             np.testing.assert_array_equal(study.X, loaded.X)
     printed = mstknn_command("info", tmp_path / "run.h5")[1]

@@ -237,3 +237,112 @@ def test_lists_of_the_same_patients_are_no_replication():
     ]
     sets = {"first": [f"g{number}" for number in range(50)]}
     assert "share 40 sample ids" in mstknn.enrichment.integrate(lists, sets).summary()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "case"),
+    [
+        (("NDC", "AD"), ("NDC", "AD"), "AD"),
+        (("NDC", "AD"), ("Control", "AD"), "AD"),
+        (("Control", "AD"), ("Control", "AD"), "Control"),
+        ((0, 1), (1, 2), 2),
+        ((0, 1), (0, 1), 0),
+    ],
+)
+def test_a_direction_follows_the_classes_and_not_their_codes(first, second, case):
+    def study(seed, names, shift):
+        values = np.random.default_rng(seed).normal(8, 1, (20, 40))
+        values[0] += shift * IS_CASE
+        return cohort(values, f"s{seed}_", group=np.take(names, IS_CASE))
+
+    options = {"scale": "log2", "progress": False}
+    hits = mstknn.screen(*study(1, first, 3), markers="group", ops="none", **options | QUICK)
+    for shift in 3, -3:
+        new = study(2, second, shift)
+        found = mstknn.markers.validate(hits, *new, label="group", case=case, best=1, **options)
+        assert found.table["confirmed"].tolist() == [shift > 0]
+
+
+def test_two_runs_agree_on_a_class_that_they_code_differently():
+    values = np.random.default_rng(0).normal(8, 1, (20, 40))
+    values[0] += 3 * IS_CASE
+    studies = [cohort(values, "s", group=np.where(IS_CASE, "AD", c)) for c in ("NDC", "Control")]
+    options = {"markers": "group", "scale": "log2", "progress": False}
+    with mstknn.cluster(*studies[0], **options) as a, mstknn.cluster(*studies[1], **options) as b:
+        nodes = mstknn.markers.compare_runs(a, b, progress=False).nodes
+    np.testing.assert_allclose(nodes["rho"], nodes["rho_other"])
+
+
+@pytest.mark.parametrize("options", [{"adjust": "batch", "top": 50}, {"top": 8}])
+def test_a_store_knows_its_samples_by_the_values_that_it_was_given(options):
+    matrix, samples = in_two_batches(1)
+    shared = {"scale": "log2", "progress": False}
+    with mstknn.cluster(matrix, samples, markers="group", **options, **shared) as run:
+        choosers = run.study().choosers()
+    renamed = mstknn.io.load(matrix.add_prefix("other_"), scale="log2")
+    assert len(renamed.recurring(choosers["fingerprints"])) == 40
+
+
+def timed(seed, count=40):
+    """Survival, in which the first row is a risk."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(8, 1, (20, count))
+    matrix = pd.DataFrame(values).add_prefix("g", axis=0).add_prefix(f"s{seed}_")
+    columns = {
+        "months": rng.exponential(np.exp(8 - values[0])),
+        "died": 1 * (rng.random(count) < 0.8),
+    }
+    return matrix, pd.DataFrame(columns, matrix.columns)
+
+
+def test_copies_of_a_patient_do_not_narrow_a_hazard_ratio():
+    matrix, samples = timed(1, 80)
+    samples["patient"] = samples.index
+    thrice = [
+        pd.concat([part.add_suffix(f"_{n}", axis=0) for n in range(3)])
+        for part in (matrix.T, samples)
+    ]
+    options = {"survival": "months,died", "subject": "patient"}
+    model = signatures.signature(
+        *timed(2, 80), survival="months,died", scale="log2", method="pairs", progress=False
+    )
+    widths = []
+    for study in (matrix, samples), (thrice[0].T, thrice[1]):
+        hit = mstknn.screen(*study, **options, scale="log2", ops="none", **QUICK).iloc[0]
+        _, low, high = signatures.predict(model, *study, **options).accuracy.hazard_ratio
+        widths.append(np.log([hit["hazard_high"] / hit["hazard_low"], high / low]))
+    np.testing.assert_allclose(*widths, rtol=0.05)
+
+
+def test_a_c_index_never_compares_times_across_cohorts():
+    matrix, samples = timed(1)
+    samples["site"] = np.repeat(["a", "b"], 20)
+    longer = samples.assign(months=samples["months"] * np.repeat([1, 100], 20))
+    options = {"survival": "months,died", "cohort": "site", "scale": "log2", "ops": "none", **QUICK}
+    indices = [mstknn.screen(matrix, table, **options)["c_index"] for table in (samples, longer)]
+    np.testing.assert_allclose(*indices)
+
+
+def test_predict_minds_no_gaps_of_samples_that_are_left_out():
+    options = {"survival": "months,died"}
+    model = signatures.signature(*timed(1), **options, scale="log2", method="pairs", progress=False)
+    matrix, samples = timed(2, 200)
+    samples["site"] = np.repeat(["a", "b"], 100)
+    samples.loc[(samples["site"] == "b") & (samples["died"] == 1), "months"] = np.nan
+    assert len(signatures.predict(model, matrix, samples, **options, where="site=a").table) == 100
+
+
+def test_predict_takes_no_unknown_class_for_the_controls(caplog):
+    values = np.random.default_rng(0).normal(8, 1, (20, 40))
+    values[0] += 3 * IS_CASE
+    options = {"label": "group", "case": 1, "scale": "log2", "progress": False}
+    model = signatures.signature(*cohort(values, "s", group=1 * IS_CASE), **options)
+    matrix, samples = cohort(values[:, ::-1] + 0.01, "new", group=2 - IS_CASE)
+    with pytest.raises(InputError, match="knows 1 and 0, but not 2"):
+        signatures.predict(model, matrix, samples, label="group")
+    matrix = matrix.rename({"g19": "g0"})
+    found = signatures.predict(
+        model, matrix, samples, label="group", case=2, independent=True, missing="impute"
+    )
+    assert found.accuracy.auc > 0.9
+    assert "several rows for g0" in caplog.text

@@ -5,6 +5,7 @@ import json
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, Protocol, cast, overload
@@ -33,6 +34,7 @@ from mstknn.io.expression.opening import reading_bytes
 from mstknn.modules.finding import check_room, modules_within
 from mstknn.modules.source import Source
 from mstknn.study.loading import load_study, with_subjects
+from mstknn.study.origin import FINGERPRINTS
 from mstknn.study.study import Study
 
 # Raise it whenever scratch files or the order of a search's steps change: old ones are not resumed.
@@ -130,9 +132,13 @@ def _to_cluster(settings: ClusterSettings) -> Study:
             "To cluster every sample, leave out the markers that have gaps. report can test them "
             "afterwards, each on the samples that have it, by `samples` and `markers`."
         )
-    if not len(study.design.regressors):
+    if len(study.design.regressors):
+        study = study.adjusted() if study.scale.is_log else study.adjusted().linear()
+    if study.whole is None:
         return study
-    return study.adjusted() if study.scale.is_log else study.adjusted().linear()
+    # The store will lack the rows and values by which its samples could be known again.
+    origin = replace(study.origin, fingerprints=study.choosers()[FINGERPRINTS])
+    return replace(study, origin=origin)
 
 
 def _first_left_out(labels: np.ndarray, most: int) -> np.ndarray:

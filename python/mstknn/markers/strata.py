@@ -9,6 +9,7 @@ import pandas as pd
 
 from mstknn._support.messages import counted
 from mstknn.markers.runs import OwnCluster
+from mstknn.screening.effects import directions, is_coded_against
 from mstknn.screening.hits import Ranked
 
 Side = tuple[Ranked, OwnCluster]
@@ -63,7 +64,10 @@ def _compare(this: Side, other: Side, listed: int) -> tuple[pd.DataFrame, dict[s
         nodes |= {key: node for key, node in some.items() if key not in nodes}
     recipes = [recipe for _, recipe in nodes.values()]
     rho, rho_other = (_rho(ranked, recipes) for ranked in sides)
-    marker = this[0].statistic.outcome.name
+    outcome, outcome_other = (ranked.statistic.outcome for ranked in sides)
+    marker, signs = outcome.name, np.array([-1, 1])
+    if is_coded_against(outcome, directions(outcome_other, signs), signs):
+        rho_other = -rho_other
     table = pd.DataFrame(
         {
             "name": [name for name, _ in nodes.values()],

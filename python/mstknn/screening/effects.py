@@ -38,6 +38,20 @@ def directions(outcome: Outcome, signs: np.ndarray) -> np.ndarray:
     return np.select([signs < 0, signs > 0], words, "")
 
 
+def is_coded_against(outcome: Outcome, words: np.ndarray, rho: np.ndarray) -> bool:
+    """Whether another study, whose hits had these `directions` and rho, swapped the two classes.
+
+    One shared name tells, but of numbers both must be: the 1 of 0 and 1 is not that of 1 and 2.
+    """
+    if not outcome.classes:
+        return False
+    swapped = directions(outcome, -rho)
+    signs = {
+        r > 0 for r, a, b in zip(rho, words, swapped, strict=True) if b and folded(a) == folded(b)
+    }
+    return len(signs) >= (1 if to_number(outcome.classes[0]) is None else 2)
+
+
 def effects(
     pairs: Pairs, recipes: np.ndarray, values: np.ndarray, ranks: np.ndarray, statistic: Statistic
 ) -> dict[str, Any]:
@@ -59,7 +73,7 @@ def effects(
         ratios = _hazard_ratios(_on_log_scale(pairs, recipes, values), statistic)
         columns |= dict(zip(("hazard_ratio", "hazard_low", "hazard_high"), ratios.T, strict=True))
         timed = outcome.survival["time"], outcome.survival["event"]
-        columns["c_index"] = concordance(ranks.astype(np.float32), *timed)
+        columns["c_index"] = concordance(ranks.astype(np.float32), *timed, statistic.cohorts)
     return columns
 
 
@@ -78,7 +92,8 @@ def _hazard_ratios(logs: np.ndarray, statistic: Statistic) -> np.ndarray:
             scaled[:, members] = centred / centred.std(axis=1, keepdims=True)
     covariates = statistics.orthonormal_basis(statistic.covariates)
     timed = survival["time"], survival["event"]
-    return hazard_ratios(np.nan_to_num(scaled, copy=False), *timed, covariates, statistic.strata)
+    scaled = np.nan_to_num(scaled, copy=False)
+    return hazard_ratios(scaled, *timed, covariates, statistic.strata, statistic.subjects)
 
 
 def cohort_effects(
@@ -124,14 +139,13 @@ def _estimate(
     count for no more than their subjects.
     """
     count = len(statistic.scores)
-    subjects = count if statistic.subjects is None else len(np.unique(statistic.subjects))
-    widening, is_case = np.sqrt(count / subjects), statistic.is_case
+    widening, is_case = statistics.widening(statistic.subjects), statistic.is_case
     z = np.array([[0], [-NORMAL_95], [NORMAL_95]])
     if statistic.outcome.survival is not None:
         with np.errstate(all="ignore"):
             ratio, _, high = np.log(_hazard_ratios(logs, statistic)).T
         # The standard deviation that is the ratio's unit has an error too.
-        error = widening * np.hypot((high - ratio) / NORMAL_95, ratio / np.sqrt(2 * count))
+        error = np.hypot((high - ratio) / NORMAL_95, widening * ratio / np.sqrt(2 * count))
         return "hazard ratio", np.exp(ratio + z * error), ratio, error
     if is_case is not None and not len(statistic.basis):
         # Unlike rho, the AUC does not depend on the share of cases. By Newcombe's variance it is

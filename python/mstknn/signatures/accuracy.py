@@ -238,7 +238,9 @@ class SurvivalAccuracy(_Ordering):
         if len(set(called)) < 2 or not known["event"].any():
             return math.nan, math.nan, math.nan
         strata = None if self.cohorts is None else self.cohorts[made]
-        fitted = hazard_ratios(called.astype(float), known["time"], known["event"], None, strata)
+        subjects = None if self.subjects is None else self.subjects[made]
+        timed = known["time"], known["event"]
+        fitted = hazard_ratios(called.astype(float), *timed, None, strata, subjects)
         ratio, low, high = fitted[0].tolist()
         return ratio, low, high
 

@@ -67,6 +67,7 @@ def predict(settings: PredictSettings) -> Prediction:
     cohort = _NewSamples.read(model, settings)
     ids, rows = cohort.study.samples.index, cohort.rows_for(model)
     _check_matches(rows >= 0, model, cohort)
+    cohort.study.note_repeated(rows[rows >= 0])
     given = cohort.values(rows, model)
     values = cohort.calibrated(given, model)
     scores = model.scores(values)
@@ -304,7 +305,7 @@ def _known_outcome(cohort: _NewSamples, model: Model) -> tuple[pd.DataFrame, Out
     if names := survival_columns(settings.survival, sheet):
         if len(model.classes) > 2:
             raise InputError("A model of several classes has no single risk. Leave out `survival`.")
-        sheet, names = with_one_time(sheet, names)
+        sheet, names = with_one_time(sheet, names, list(settings.where or ()))
         survival = read_survival(sheet, sheet.cells.loc[ids, names].dropna().index, *names)
         return survival, Outcome.of_survival("survival", survival.reindex(ids))
     if settings.label is None:
@@ -336,6 +337,13 @@ def _class_codes(column: pd.Series, case: Any, model: Model) -> tuple[np.ndarray
     codes = np.where(has_class, is_case, -1)
     if cells[has_class].nunique() < 2:
         return codes, tuple(model.classes)
+    if case is None and is_case.any() and not is_control.any() and control != "others":
+        others = listing(dict.fromkeys(as_text(column[has_class & ~is_case])))
+        raise InputError(
+            f"The model knows {model.classes[1]} and {control}, but not {others}. If these samples "
+            f"are its cases and controls under other names, say which {column.name} is the case by "
+            "`case`. Otherwise leave out `label`."
+        )
     if case is None:
         case = list(dict.fromkeys(as_text(column[is_case]))) or None
     return codes, two_classes(column[has_class], case, against_rest=control == "others")[1]

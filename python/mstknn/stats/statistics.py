@@ -72,6 +72,13 @@ def p_of_terms(rows: np.ndarray, terms: np.ndarray, held: np.ndarray) -> np.ndar
         return np.asarray(fdtrc(added, freedom, (before - after) * freedom / (after * added)))
 
 
+def widening(subjects: np.ndarray | None) -> float:
+    """By how much an error grows if the samples of each subject are as alike as can be."""
+    if subjects is None:
+        return 1.0
+    return float(np.sqrt(np.square(np.bincount(subjects)).sum() / len(subjects)))
+
+
 def varies_within(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """For each sample, whether its group has more than one value."""
     return pd.Series(values).groupby(groups).transform("nunique").to_numpy() > 1

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mstknn.stats.statistics import widening
+
 _CELLS = 1 << 18  # Rows are fitted in batches of this many values, which stay in the cache.
 _MOST_STEPS, _LONGEST_STEP = 30, 1.0  # Steps are in standard deviations.
 NORMAL_95 = 1.959963984540054
@@ -16,11 +18,13 @@ def hazard_ratios(
     event: ArrayLike,
     covariates: np.ndarray | None = None,
     strata: np.ndarray | None = None,
+    subjects: np.ndarray | None = None,
 ) -> np.ndarray:
     """(rows, 3): each row's hazard ratio for one unit, and the ends of its 95% interval.
 
     Each row has a Cox model of its own, with Efron's rule for ties, as in R's coxph. `covariates`
     are independent rows. All three are NaN if the row orders the events perfectly, or is constant.
+    The samples of one of the `subjects` narrow the interval no more than one sample would.
 
     The models are fitted together: statsmodels takes 96 ms for each on 614 samples, and a screen
     lists up to 10,000.
@@ -36,21 +40,26 @@ def hazard_ratios(
         fits[start : start + step] = risks.fit(np.concatenate([rows, shared], axis=1))
     with np.errstate(all="ignore"):
         slope, error = (fits / values.std(axis=1, keepdims=True)).T
+        error = error * widening(subjects)
         return np.exp(slope[:, None] + error[:, None] * np.array([0, -NORMAL_95, NORMAL_95]))
 
 
-def concordance(values: np.ndarray, time: ArrayLike, event: ArrayLike) -> np.ndarray:
+def concordance(
+    values: np.ndarray, time: ArrayLike, event: ArrayLike, strata: np.ndarray | None = None
+) -> np.ndarray:
     """Harrell's C for each row: of two samples, the chance that the higher has the event first.
 
-    Equal values count half. It is NaN if no two samples are known to differ in their time.
+    Equal values count half. Samples are compared only within their stratum. It is NaN if no two
+    are known to differ in their time.
     """
-    risks = _RiskSets(np.asarray(time), np.asarray(event, bool), None)
+    risks = _RiskSets(np.asarray(time), np.asarray(event, bool), strata)
     columns = np.ascontiguousarray(np.moveaxis(np.asarray(values)[..., risks.order], -1, 0))
     balance = np.zeros(columns.shape[1:])
-    for place, outliving in zip(risks.events, risks.first_tied, strict=True):
-        balance += (columns[:outliving] < columns[place]).sum(axis=0, dtype=np.int32)
-        balance -= (columns[:outliving] > columns[place]).sum(axis=0, dtype=np.int32)
-    return 0.5 + balance / (2 * risks.first_tied.sum() or np.nan)
+    for place, start, stop in zip(risks.events, risks.start, risks.first_tied, strict=True):
+        outliving = columns[start:stop]
+        balance += (outliving < columns[place]).sum(axis=0, dtype=np.int32)
+        balance -= (outliving > columns[place]).sum(axis=0, dtype=np.int32)
+    return 0.5 + balance / (2 * (risks.first_tied - risks.start).sum() or np.nan)
 
 
 @dataclass(frozen=True)

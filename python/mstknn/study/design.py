@@ -1,6 +1,7 @@
 """A study's subjects, blocks, covariates and cohorts, and the shuffles and folds they allow."""
 
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -213,8 +214,10 @@ class Design:
             # Its own `shuffle` loses the stratification before scikit-learn 1.8.
             distinct, places = np.unique(groups, return_inverse=True)
             shuffled = np.random.RandomState(seed).permutation(len(distinct)).argsort()[places]
-            splits = StratifiedGroupKFold(count).split(labels, labels, shuffled)
-            return [split for split in splits if len(split[1])]
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The least populated class")
+                splits = StratifiedGroupKFold(count).split(labels, labels, shuffled)
+                return [split for split in splits if len(split[1])]
         # The folds of scikit-learn's StratifiedKFold, whose import takes as long as a small job.
         classes, rng = pd.factorize(labels)[0], np.random.RandomState(seed)
         dealt, owners = np.arange(len(labels)) % count, np.sort(classes)

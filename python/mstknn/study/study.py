@@ -1,5 +1,6 @@
 """The study that every verb takes."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
@@ -13,6 +14,7 @@ from mstknn._support.messages import InputError, counted, listing, note
 from mstknn._support.resources import require_memory
 from mstknn.genes.lists import GeneList
 from mstknn.genes.matching import Feature, FeatureFinder, describe, genes_of
+from mstknn.io.expression.matrix import given_id
 from mstknn.io.expression.rows import ArrayRows, ChosenRows, MappedRows, Rows, per_row
 from mstknn.io.knowledge.annotation import Annotation
 from mstknn.io.text.lists import CHOSEN_WITH
@@ -373,7 +375,7 @@ class Study:
                 "`adjust` and `cohort`. Adjust for less."
             )
         less_fit = partial(statistics.less_fit, basis=basis)
-        return replace(logs, expression=MappedRows(logs.rows, less_fit))
+        return replace(logs, expression=MappedRows(logs.rows, less_fit), whole=self.whole or self)
 
     # Origin
 
@@ -458,6 +460,16 @@ class Study:
     def find_rows(self, features: Sequence[Feature]) -> list[int | None]:
         """For each feature of another study, the row with its id or else its gene, or None."""
         return self.finder.find_all(features)
+
+    def note_repeated(self, rows: np.ndarray) -> None:
+        """Say which of these rows, found for another study's, share their id with others."""
+        counts = Counter(map(given_id, self.ids))
+        ids = dict.fromkeys(given_id(self.ids[row]) for row in rows)
+        if repeated := [id_ for id_ in ids if counts[id_] > 1]:
+            note(
+                f"{self.source} has several rows for {listing(repeated)}. They match the first "
+                "study's by their order, so if that differs, give both distinct ids such as probes."
+            )
 
     def by_gene(self, known: Collection[str], source: str) -> Self:
         """One row for each gene, named as `known` names them, in the order of those names."""

@@ -29,7 +29,7 @@ _SHORT_NUMBER = re.compile(r"\d{1,5}")  # A version or a row number, which any p
 
 
 def read_pairs(pairs: Any, of: str | None, marker: str) -> tuple[pd.DataFrame, list[GeneList]]:
-    """One marker's rows (name, rho, left, op, right, beats_parts), and the lists behind them.
+    """One marker's rows (name, rho, direction, parts, beats_parts), and the lists behind them.
 
     Pairs that beat their parts come first. The order is otherwise kept.
     """
@@ -54,7 +54,7 @@ def read_pairs(pairs: Any, of: str | None, marker: str) -> tuple[pd.DataFrame, l
         return list(map(unguarded, cells))
 
     found = pd.DataFrame({"name": texts(table.require("pairs", "name", "best", "pair", "feature"))})
-    for name in "marker", "left", "op", "right":
+    for name in "marker", "direction", "left", "op", "right":
         found[name] = texts(table.find(name))
     found["beats_parts"] = [folded(text) == "true" for text in texts(table.find("beatsparts"))]
     found["rho"] = np.nan

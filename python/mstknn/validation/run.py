@@ -10,7 +10,7 @@ from mstknn._support.settings import takes
 from mstknn.engine.nodes.names import SYMBOLS
 from mstknn.genes.lists import GeneList
 from mstknn.modules.preservation import Preservation, holds_modules, preservation
-from mstknn.screening.effects import effects
+from mstknn.screening.effects import effects, is_coded_against
 from mstknn.screening.scorer import DIFFERENCE, PRODUCT, RATIO, SUM, Pairs, gains
 from mstknn.screening.statistic import PermutationTest, Statistic
 from mstknn.selection.select import feature_set
@@ -66,6 +66,9 @@ def _validate_pairs(study: Study, settings: ValidateSettings) -> Validation:
     outcome = study.outcome
     wanted = "survival" if settings.survival else settings.marker or outcome.name
     offered, origins = read_pairs(settings.pairs, settings.of, wanted)
+    if is_coded_against(outcome, offered["direction"].to_numpy(), offered["rho"].to_numpy()):
+        note("The first study coded these classes the other way round, so rho_first is turned.")
+        offered = offered.assign(rho=-offered["rho"])
     study = study.chosen_by(_choosers(origins), "pairs")
     statistic, finder = Statistic.of(study, outcome.name), RowFinder(study, origins)
 
@@ -73,6 +76,7 @@ def _validate_pairs(study: Study, settings: ValidateSettings) -> Validation:
     chosen, absent = _first_measurable(offered, scaled, statistic, settings.best)
     study.finder.note_renamed()
     recipes = chosen[_RECIPE].to_numpy(int)
+    study.note_repeated(recipes[:, :2].ravel())
     pairs, local = _rows_of(scaled, recipes)
     values = pairs.values_of(local)
     table = pd.DataFrame({"name": chosen["name"], "measured_as": _names(study, recipes)})
