@@ -243,7 +243,7 @@ def test_lists_of_the_same_patients_are_no_replication():
     ("first", "second", "case"),
     [
         (("NDC", "AD"), ("NDC", "AD"), "AD"),
-        (("NDC", "AD"), ("Control", "AD"), "AD"),
+        (("Normal", "MCI"), ("MCI", "AD"), "AD"),
         (("Control", "AD"), ("Control", "AD"), "Control"),
         ((0, 1), (1, 2), 2),
         ((0, 1), (0, 1), 0),
@@ -263,14 +263,27 @@ def test_a_direction_follows_the_classes_and_not_their_codes(first, second, case
         assert found.table["confirmed"].tolist() == [shift > 0]
 
 
-def test_two_runs_agree_on_a_class_that_they_code_differently():
+def test_two_runs_say_that_a_class_changed_sides(caplog):
     values = np.random.default_rng(0).normal(8, 1, (20, 40))
-    values[0] += 3 * IS_CASE
     studies = [cohort(values, "s", group=np.where(IS_CASE, "AD", c)) for c in ("NDC", "Control")]
     options = {"markers": "group", "scale": "log2", "progress": False}
     with mstknn.cluster(*studies[0], **options) as a, mstknn.cluster(*studies[1], **options) as b:
-        nodes = mstknn.markers.compare_runs(a, b, progress=False).nodes
-    np.testing.assert_allclose(nodes["rho"], nodes["rho_other"])
+        mstknn.markers.compare_runs(a, b, progress=False)
+    assert "higher in AD in just one of the two studies" in caplog.text
+
+
+@pytest.mark.parametrize("ops", ["none", "ratio"])
+def test_a_store_that_adjusted_for_numbered_patients_finds_a_paired_effect(ops):
+    rng, patients = np.random.default_rng(0), np.arange(24) // 2
+    matrix = pd.DataFrame(
+        8 + rng.normal(size=(150, 12))[:, patients] + rng.normal(0, 0.4, (150, 24))
+    )
+    matrix.iloc[:8, 1::2] += 3
+    samples = pd.DataFrame({"patient": 101 + patients, "treated": np.arange(24) % 2})
+    options = {"markers": "treated", "adjust": "patient", "scale": "log2", "progress": False}
+    with mstknn.cluster(matrix, samples, ops=ops, **options) as run:
+        assert len(run.study().design.regressors) == 12
+        assert mstknn.markers.analyse(run, progress=False).hits["significant"].sum() >= 8
 
 
 @pytest.mark.parametrize("options", [{"adjust": "batch", "top": 50}, {"top": 8}])
@@ -346,3 +359,14 @@ def test_predict_takes_no_unknown_class_for_the_controls(caplog):
     )
     assert found.accuracy.auc > 0.9
     assert "several rows for g0" in caplog.text
+
+
+@pytest.mark.parametrize(("case", "batch"), [("b,c", "bc"), ("b", "ac"), ("b,c", "x")])
+def test_a_batch_that_lacks_a_side_is_scored_and_not_tested(case, batch):
+    values = np.random.default_rng(0).normal(8, 1, (20, 40))
+    training = cohort(values, "s", group=np.resize(list("abc"), 40))
+    options = {"against_rest": True, "scale": "log2", "method": "pairs", "progress": False}
+    model = signatures.signature(*training, label="group", case=case, **options)
+    new = cohort(values, "new", group=np.resize(list(batch), 40))
+    found = signatures.predict(model, *new, label="group", independent=True)
+    assert (len(found.table), found.accuracy) == (40, None)

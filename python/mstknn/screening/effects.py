@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mstknn._support.messages import note
 from mstknn.io.expression.rows import slices
 from mstknn.io.text.cells import folded, to_number
 from mstknn.screening.scorer import DIFFERENCE, Pairs
@@ -41,15 +42,18 @@ def directions(outcome: Outcome, signs: np.ndarray) -> np.ndarray:
 def is_coded_against(outcome: Outcome, words: np.ndarray, rho: np.ndarray) -> bool:
     """Whether another study, whose hits had these `directions` and rho, swapped the two classes.
 
-    One shared name tells, but of numbers both must be: the 1 of 0 and 1 is not that of 1 and 2.
+    One swapped class is only noted, as the middle one of three stages rightly changes sides.
     """
     if not outcome.classes:
         return False
-    swapped = directions(outcome, -rho)
-    signs = {
-        r > 0 for r, a, b in zip(rho, words, swapped, strict=True) if b and folded(a) == folded(b)
-    }
-    return len(signs) >= (1 if to_number(outcome.classes[0]) is None else 2)
+    found = zip(words, directions(outcome, -rho), strict=True)
+    swapped = {ours for theirs, ours in found if ours and folded(theirs) == folded(ours)}
+    if len(swapped) == 1:
+        note(
+            f"A positive rho means {swapped.pop()} in just one of the two studies. If their other "
+            "classes are the same under two names, a like effect has opposite signs."
+        )
+    return len(swapped) == 2
 
 
 def effects(

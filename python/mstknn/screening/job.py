@@ -137,7 +137,7 @@ class ScreenJob:
     def _statistic(self, study: Study, name: str, ops: tuple[str, ...], nodes: int) -> Statistic:
         """Ranks cannot succeed if some node of noise too often puts a marker in perfect order."""
         statistic, asked = Statistic.of(study, name), self.settings.statistic
-        chance = statistic.chance_of_perfect_order
+        chance = statistic.chance_of_perfect_order(_centred_groups(study))
         saturates = chance <= LEVEL < chance * nodes * len(self.study.outcomes)
         if asked == "rank" or not (asked or saturates):
             return statistic
@@ -261,6 +261,21 @@ def _nulls(searches: Sequence[Search], scans: Sequence[Scan]) -> list[Null | Non
         else:
             nulls.append(Null(*found, test.freedom, test.shuffles.is_exact, test.inflation))
     return in_one_family(nulls)
+
+
+def _centred_groups(study: Study) -> np.ndarray:
+    """The pairs of samples that a store centred the rows in; or else one group of all samples.
+
+    A row that is in order within each such pair is in order over all samples.
+    """
+    row = study.only_rows([0]).X[:, 0]
+    logs = pd.Series(row if study.scale.is_log or row.min() <= 0 else np.log(row))
+    for _, column in study.design.covariates.items():
+        groups = pd.factorize(column)[0]
+        is_centred = logs.groupby(groups).mean().std() < 1e-6 * logs.std()
+        if is_centred and np.median(np.bincount(groups)) <= 2:
+            return groups
+    return np.zeros(len(row))
 
 
 def _splits(study: Study, statistic: Statistic, folds: int, seed: int) -> list[Split]:

@@ -265,11 +265,12 @@ class Statistic:
         perfect = centred_ranks(np.arange(len(self.scores)))
         return float(statistics.cosines(np.sort(self.scores), perfect))
 
-    @property
-    def chance_of_perfect_order(self) -> float:
-        """That of a node of noise. A subject whose outcome never varies counts once."""
-        ties = np.unique(self.outcome.values[self.is_independent], return_counts=True)[1]
-        log_orders = math.lgamma(ties.sum() + 1) - sum(math.lgamma(tied + 1) for tied in ties)
+    def chance_of_perfect_order(self, groups: np.ndarray) -> float:
+        """That of noise, within each group. A subject whose outcome never varies counts once."""
+        values, log_orders = self.outcome.values, 0.0
+        for group in np.unique(groups):
+            ties = np.unique(values[self.is_independent & (groups == group)], return_counts=True)[1]
+            log_orders += math.lgamma(ties.sum() + 1) - sum(math.lgamma(tied + 1) for tied in ties)
         return 2 * math.exp(-log_orders)
 
 

@@ -334,10 +334,12 @@ def _class_codes(column: pd.Series, case: Any, model: Model) -> tuple[np.ndarray
         raise InputError(f"The model's case is {model.classes[1]}, not {control}. Omit `case`.")
     if is_case.any() and (is_control & ~is_case).any():  # Any further class is neither.
         has_class = is_case | is_control
-    codes = np.where(has_class, is_case, -1)
+    is_against_rest = control == "others"
+    if is_case[has_class].all() or (is_against_rest and case is None and not is_case.any()):
+        return np.where(has_class, is_case, -1), tuple(model.classes)
     if cells[has_class].nunique() < 2:
-        return codes, tuple(model.classes)
-    if case is None and is_case.any() and not is_control.any() and control != "others":
+        return np.where(is_control, 0, -1), tuple(model.classes)
+    if case is None and is_case.any() and not (is_control.any() or is_against_rest):
         others = listing(dict.fromkeys(as_text(column[has_class & ~is_case])))
         raise InputError(
             f"The model knows {model.classes[1]} and {control}, but not {others}. If these samples "
@@ -346,7 +348,8 @@ def _class_codes(column: pd.Series, case: Any, model: Model) -> tuple[np.ndarray
         )
     if case is None:
         case = list(dict.fromkeys(as_text(column[is_case]))) or None
-    return codes, two_classes(column[has_class], case, against_rest=control == "others")[1]
+    classes = two_classes(column[has_class], case, against_rest=True)[1]
+    return np.where(has_class, is_case, -1), classes
 
 
 def _tested(

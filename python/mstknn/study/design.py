@@ -236,7 +236,7 @@ def _holding_out(folds: np.ndarray) -> list[Split]:
 
 
 def as_covariate(column: pd.Series) -> pd.Series:
-    """Whole numbers count as classes if they are few, or are named or numbered like batches.
+    """Whole numbers are classes if they are few, or look like those of batches or subjects.
 
     Indicators take out all that a slope would, so a grade loses little, and a batch needs them.
     """
@@ -245,7 +245,9 @@ def as_covariate(column: pd.Series) -> pd.Series:
     is_few = levels <= 12 and 4 * levels <= len(column)
     is_numbered = column.min() in (0, 1) and column.max() - column.min() + 1 == levels
     is_batch = (is_numbered or NAMES_A_BATCH.search(str(column.name))) and 2 * levels <= len(column)
-    return pd.Series(as_text(column), column.index, object) if is_few or is_batch else column
+    if is_few or is_batch or (names_subjects(column) and levels < len(column)):
+        return pd.Series(as_text(column), column.index, object)
+    return column
 
 
 def joined_depths(samples: pd.DataFrame) -> np.ndarray | None:
