@@ -69,7 +69,7 @@ def test_one_probe_of_many_genes_is_not_an_enrichment():
     assert helped.terms["specific_adjusted_p"][0] == pytest.approx(hypergeom.sf(1, 100, 10, 5) * 8)
     assert helped.terms["adjusted_p"][0] < 1e-4
     assert helped.enriched.empty
-    assert "only through probes that match several genes (T0)" in helped.summary()
+    assert re.search(r"only through probes that match several genes.*\(T0\)", helped.summary())
     sound = enrich([many, *GENES[5:9], "G50"], SETS, background=[many, *GENES])
     assert list(report(sound).tables["genes"]["enriched_terms"]) == [1, 1, 1, 1, 1, 0]
 
@@ -282,3 +282,21 @@ def test_the_commands_write_pages_and_say_how_to_repeat_them(
         assert (tab.locator("img").count(), tab.locator("b").count()) == (figures, 0)
         again = shlex.split(tab.inner_text("pre").removesuffix("-o DIR"))
         assert said.startswith(mstknn_command(*again[1:])[1][:80])
+
+
+def test_genes_with_many_probes_do_not_make_an_enrichment():
+    counts = [8] * 10 + [1] * 90
+    table = pd.DataFrame({"symbol": np.repeat(GENES, counts)}).add_prefix("p", axis=0)
+    table, rng = table.reset_index(names="probe"), np.random.default_rng(0)
+    lists = [list(rng.choice(table["probe"], 25, replace=False)) for _ in range(30)]
+    found = [enrich(ids, SETS, background=table["probe"], annotation=table) for ids in lists]
+    assert sum(one.terms["adjusted_p"].min() <= 0.05 for one in found) > 20
+    assert sum(not one.enriched.empty for one in found) <= 2
+
+
+def test_genes_that_were_never_tested_are_no_background(tmp_path):
+    padj = [1e-4] * 6 + [0.5] * 6 + [np.nan] * 88
+    table = pd.DataFrame({"gene": GENES, "log2FoldChange": 1.0, "padj": padj})
+    table.to_csv(path := tmp_path / "deseq2.csv", index=False, na_rep="NA")
+    found = enrich(path, SETS, where="padj<0.05", background=path)
+    assert found.terms["p"][0] == pytest.approx(hypergeom.sf(5, 12, 10, 6))

@@ -115,7 +115,7 @@ class Enrichment(Result):
             names = listing(term_labels(doubtful, LONGEST_LABEL), NAMED)
             lines.append(
                 f"Not counted: {counted(len(doubtful), 'term')} that would pass only through "
-                f"probes that match several genes ({names})."
+                f"probes that match several genes, or genes that have many probes ({names})."
             )
         return [*lines, *self.limits()]
 

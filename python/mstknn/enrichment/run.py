@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
@@ -74,7 +74,7 @@ def enrich_list(
     tables, genes, kept = [], dict[str, Genes](), set[str]()
     for group, known in by_kind_of_id(sources):
         measured, chosen = _translate(listed, known, listing(sets.source for sets in group))
-        tables.append(_test(group, measured, chosen, settings))
+        tables.append(_test(group, measured, chosen, settings, not listed.measured))
         genes |= dict.fromkeys((sets.source for sets in group), measured | chosen)
         kept |= chosen.keys()
     terms = tables[0]
@@ -140,10 +140,12 @@ def _translate(listed: GeneList, known: list[str], source: str) -> tuple[Genes, 
     return measured, within
 
 
-def _test(sources: list[GeneSets], measured: Genes, chosen: Genes, rule: Rule) -> pd.DataFrame:
-    def tested(background: Genes, listed: Genes) -> pd.DataFrame:
+def _test(
+    sources: list[GeneSets], measured: Genes, chosen: Genes, rule: Rule, is_genome: bool
+) -> pd.DataFrame:
+    def tested(background: Genes, listed: Genes, **options: Any) -> pd.DataFrame:
         genes = chain.from_iterable(background.values())
-        terms = Terms(sources, genes, min_size=rule.min_size, max_size=rule.max_size)
+        terms = Terms(sources, genes, min_size=rule.min_size, max_size=rule.max_size, **options)
         return terms.test(chain(*listed.values()), min_overlap=0)
 
     def single(features: Genes) -> Genes:
@@ -151,11 +153,21 @@ def _test(sources: list[GeneSets], measured: Genes, chosen: Genes, rule: Rule) -
 
     table = tested(measured, chosen)
     table.insert(5, "features", _feature_counts(table, chosen))
-    if any(len(genes) > 1 for genes in chosen.values()):
-        specific = tested(single(measured | chosen), single(chosen))
+    chances = {} if is_genome else _chances(single(measured), single(chosen))
+    if chances or any(len(genes) > 1 for genes in chosen.values()):
+        specific = tested(single(measured | chosen), single(chosen), chances=chances)
         specific = specific[["source", "term"]].assign(specific_adjusted_p=specific["adjusted_p"])
         table = table.merge(specific, how="left").fillna({"specific_adjusted_p": 1.0})
     return table
+
+
+def _chances(measured: Genes, chosen: Genes) -> dict[str, float]:
+    """How likely each gene is to be hit by so many random probes; empty if that is the same."""
+    probes = Counter(chain(*measured.values()))
+    if not chosen or not chosen.keys() <= measured.keys() or len(set(probes.values())) < 2:
+        return {}
+    missed = 1 - len(chosen) / len(measured)
+    return {gene: 1 - missed**count for gene, count in probes.items()}
 
 
 def _feature_counts(table: pd.DataFrame, chosen: Genes) -> np.ndarray:

@@ -161,6 +161,8 @@ class Terms:
         A term is tested if it has that many genes in the background. `max_size` may be None.
     annotated_only : bool
         Whether each source's test leaves out the genes that are in none of its terms.
+    chances : dict, optional
+        How likely each gene is to be listed by chance. A term of likelier genes counts as larger.
 
     Examples
     --------
@@ -178,6 +180,7 @@ class Terms:
         min_size: int = MIN_SIZE,
         max_size: int | None = MAX_SIZE,
         annotated_only: bool = False,
+        chances: Mapping[str, float] | None = None,
     ) -> None:
         least = whole_number("`min_size`", min_size, 1)
         most = math.inf if max_size is None else whole_number("`max_size`", max_size, least)
@@ -186,6 +189,10 @@ class Terms:
         self._sources = [
             _Source(sets, self._places, least, most, annotated_only) for sets in sources
         ]
+        if chances:
+            weights = np.array([chances[gene] for gene in self.genes])
+            for source in self._sources:
+                source.weigh(weights)
 
     def __len__(self) -> int:
         return sum(len(source.tested) for source in self._sources)
@@ -223,6 +230,12 @@ class _Source:
         self.tested = np.array(sorted(eligible.tolist(), key=members.names.__getitem__), int)
         self.counted = np.diff(self.starts) >= annotated_only
         self.sets, self.names = sets, np.array(members.names, object)
+
+    def weigh(self, chances: np.ndarray) -> None:
+        """Raise each term's size to that of a term of usual genes that is hit as often."""
+        weights = (chances / chances[self.counted].mean()).repeat(np.diff(self.starts))
+        sizes = np.bincount(self.terms, weights, len(self.sizes))
+        self.sizes = np.maximum(self.sizes, sizes.round().astype(int))
 
     def test(
         self, listed: np.ndarray, genes: np.ndarray, min_overlap: int, max_adjusted_p: float

@@ -3,18 +3,19 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mstknn._support.messages import InputError, listing, note
+from mstknn._support.messages import InputError, counted, listing, note
 from mstknn._support.paths import FilePath, split_hdf5
 from mstknn.io.expression.delimited import is_geo_or_gct
 from mstknn.io.expression.matrix import kept_apart
 from mstknn.io.expression.opening import open_matrix
 from mstknn.io.knowledge.annotation import gene_columns
-from mstknn.io.text.cells import as_text, to_number, to_numbers
+from mstknn.io.text.cells import MISSING, as_text, folded, to_number, to_numbers
 from mstknn.io.text.files import extension, read_text
 from mstknn.io.text.ids import FOLD_CHANGE, find_ids
 from mstknn.io.text.lists import ids_in, list_table, single_column
@@ -53,7 +54,19 @@ def read_ids(
     else:
         table = list_table(text, source)
     place = find_ids(table, id_column, by_heading=True, advise=not background)
-    return ids_in(table if background else chosen_rows(table, place, where), place)
+    return ids_in(_tested_rows(table) if background else chosen_rows(table, place, where), place)
+
+
+def _tested_rows(table: Table) -> Table:
+    """DESeq2 gives dim genes no adjusted p, so they could never be in a list of its hits."""
+    if (column := table.find(*_OPTIONAL["adjusted_p"])) is None:
+        return table
+    is_untested = np.array([folded(cell) in MISSING for cell in as_text(column)], bool)
+    if is_untested.all() or not is_untested.any():
+        return table
+    untested = counted(int(is_untested.sum()), "row")
+    note(f"Left {untested} of {table.source} with no {column.name} out of the background.")
+    return replace(table, cells=table.cells[~is_untested])
 
 
 def row_ids(expression: object) -> list[str]:
