@@ -237,3 +237,11 @@ def test_the_figure_marks_just_the_pathways_of_the_verdict(found):
 
 def test_too_few_shuffles_are_the_verdict(found):
     assert found.summary().startswith("This test cannot succeed: with 9 shuffles")
+
+
+def test_repeats_in_only_one_class_leave_no_test():
+    is_case = (STUDY.samples["class"] == "case").to_numpy()
+    patients = np.where(is_case, (is_case.cumsum() + 1) // 2, 100 + np.arange(len(is_case)))
+    samples = STUDY.samples.assign(patient=patients)
+    found = run(STUDY.expression, samples=samples, subject="patient", permutations=99)
+    assert "Keep one sample of each subject" in found.summary()

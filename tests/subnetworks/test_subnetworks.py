@@ -269,7 +269,7 @@ def test_by_default_greedy_modules_are_not_sought(study):
     assert set(analyse(study, baselines=None).all_markers["type"]) == {"subnetworks", "genes"}
 
 
-def test_rows_that_may_have_been_chosen_with_these_samples_get_no_auc():
+def test_rows_that_may_have_been_chosen_with_these_samples_get_no_auc(tmp_path):
     noise, other = (planted_study(effect=0, samples=40, seed=seed) for seed in (0, 1))
     gaps = slow.welch(noise.expression.to_numpy(), (noise.samples["class"] == "case").to_numpy())
     options = {"features": list(noise.expression.index[np.argsort(-gaps)[:120]]), "folds": 3}
@@ -278,9 +278,28 @@ def test_rows_that_may_have_been_chosen_with_these_samples_get_no_auc():
     assert "AUC" not in found.summary()
     assert found.auc.empty
     assert len(analyse(noise, independent=True, **options).auc) == 1
-    both = analyse(noise, second=other.expression, second_samples=other.samples, **options)
+    second = {"second": other.expression.add_prefix("b")}
+    second["second_samples"] = other.samples.add_prefix("b", axis=0)
+    assert analyse(noise, **second, **options).auc.empty  # The second may have chosen the list.
+    analyse(noise).write(tmp_path / "first")
+    both = analyse(noise, **second, features=tmp_path / "first/features.txt", folds=3)
     assert both.findings()[0].status is Status.UNTESTED
     assert both.auc["tested_in"].tolist() == ["the second cohort"] * 2
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_opposite_effect_in_the_second_cohort_is_no_replication(study, sign):
+    other = planted_study(effect=1.2, seed=1)
+    signs = 1
+    for one in study, other:
+        means = one.expression.T.groupby(one.samples["class"].eq("case")).mean()
+        signs *= means.loc[True] - means.loc[False]
+    second = {"second": other.expression.mul(sign * np.sign(signs), axis=0), "second_scale": "log2"}
+    repeats = replace(study, samples=study.samples.assign(patient=study.samples.index))
+    second |= {"second_samples": other.samples, "second_subject": "sample"}
+    found = analyse(repeats, subject="patient", **second)
+    assert (sign * found.genes["t"] * found.genes["t_second"] > 0).all()
+    assert ("no replication" in found.summary()) == (sign < 0)
 
 
 def batched(seed, effect=0.0, share=0.85):

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+import mstknn
 from mstknn import InputError, _subpathways
 from mstknn.io import read_annotation
 from mstknn.io.knowledge.pathways import Pathway
@@ -232,3 +233,15 @@ def test_a_tables_own_entrez_ids_and_symbols_are_used():
     assert found.nodes[["name", "perturbation"]].values.tolist() == [["A", 1.5], ["B", 3.5]]
     with pytest.raises(InputError, match=r"\(B, A\) do not match those in the pathways \(1, 2\)"):
         perturb(table[["Symbol", "logFC"]], graph=graph)
+
+
+def test_a_pathway_that_falls_less_than_other_genes_is_not_activated():
+    genes = [f"G{number}" for number in range(1000)]
+    edges = pd.DataFrame({"source": genes[:29], "target": genes[1:30], "sign": 1, "pathway": "P"})
+    changes = np.r_[np.full(30, -1.3), np.linspace(-4, -2, 200), np.linspace(-0.2, 0.2, 770)]
+    table = pd.DataFrame({"gene": genes, "logFC": changes})
+    table["padj"] = np.where(changes < -1, 1e-4, 0.9)
+    found = mstknn.subpathways.subpathways(table, pathways=edges, progress=False).pathways.iloc[0]
+    assert found["accumulation"] > 0
+    assert found["p_accumulation"] < 0.05
+    assert found["state"] != "activated"

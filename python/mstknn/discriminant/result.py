@@ -65,6 +65,8 @@ class Discriminant(Ranking, Result, NamesGenes):
         The distances with shuffled classes.
     relabellings : int
         How many of those shuffles differ.
+    mixing : float
+        How many samples change class in a shuffle, as a share of those that a free one moves.
     members : list of Pathway
         The nodes and values of each row of `pathways`.
     left_out : DataFrame
@@ -105,6 +107,7 @@ class Discriminant(Ranking, Result, NamesGenes):
     """
 
     relabellings: int
+    mixing: float
     left_out: pd.DataFrame
     signature: Signature | None
     listed: GeneList
@@ -203,6 +206,11 @@ def _differences(result: Discriminant) -> Iterator[Finding]:
 def _why_powerless(result: Discriminant) -> str | None:
     """Why a rewired pathway would not be found, if the shuffles are the reason."""
     shuffles, pathways = len(result.null), len(result.members)
+    if result.mixing < 0.5:
+        return (
+            "shuffles that keep subjects together and classes at their size move few samples, as "
+            "when only one class has repeats. Keep one sample of each subject by `where`"
+        )
     if result.relabellings < min(shuffles / 2, 100):
         return (
             f"the labels could be shuffled in only {counted(result.relabellings, 'way')} that keep "

@@ -90,6 +90,7 @@ def discriminant(settings: DiscriminantSettings) -> Discriminant:
     return Discriminant(
         **vars(found),
         relabellings=len({shuffled.tobytes() for shuffled in labels}),
+        mixing=_mixing(study.is_case, labels),
         left_out=chosen.loc[~fits, ["term", "source", "nodes"]].reset_index(drop=True),
         signature=signature if isinstance(signature, signatures.Signature) else None,
         listed=listed,
@@ -120,6 +121,12 @@ def _shuffled_classes(study: Study, settings: DiscriminantSettings) -> list[np.n
     count, seed = settings.permutations, settings.seed
     (shuffles,) = study.design.shuffles([study.outcome.values], count, seed, keep_sizes=True)
     return list(study.is_case[shuffles.indices])
+
+
+def _mixing(is_case: np.ndarray, shuffles: list[np.ndarray]) -> float:
+    if not shuffles:
+        return 1.0
+    return float(np.not_equal(shuffles, is_case).mean() / (2 * is_case.var()))
 
 
 def _signature(study: Study, settings: DiscriminantSettings) -> Any:

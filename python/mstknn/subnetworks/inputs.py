@@ -23,6 +23,7 @@ from mstknn.io.expression.matrix import given_id
 from mstknn.io.knowledge.annotation import IdKind, split_genes
 from mstknn.io.knowledge.networks import as_network
 from mstknn.io.settings import Layout
+from mstknn.io.text.lists import CHOSEN_WITH
 from mstknn.study.covariates import confounding
 from mstknn.study.loading import load_study, with_subjects
 from mstknn.study.origin import FINGERPRINTS
@@ -149,7 +150,11 @@ def read_inputs(settings: SubnetworksSettings) -> tuple[list[Panel], list[GeneSe
     """The cohorts and gene sets with the network's kind of id, and the network's name."""
     studies = [_load(settings)]
     if settings.second is not None:
-        studies.append(_load_second(settings.second_cohort()))
+        second, origin = _load_second(settings.second_cohort()), studies[0].origin
+        if studies[0].settings.get("features"):  # The subnetworks carry that choice over.
+            choosers = {CHOSEN_WITH: origin.chosen_with or (), FINGERPRINTS: origin.fingerprints}
+            second = second.chosen_by(choosers, "features")
+        studies.append(second)
     knowledge, names = _Knowledge(settings, studies), [study.source for study in studies]
     if len(set(names)) < len(names):
         names = ["the first cohort", "the second cohort"]

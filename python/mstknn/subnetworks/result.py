@@ -65,7 +65,7 @@ class Subnetworks(Result, NamesGenes):
     markers : DataFrame
         A row for each subnetwork, best first. This is the main `table`.
     genes : DataFrame
-        A row for each of their genes.
+        A row for each of their genes. `t_second` is its `t` in a second cohort.
     edges : DataFrame
         The interactions within subnetworks.
     activity : DataFrame
@@ -135,6 +135,8 @@ class Subnetworks(Result, NamesGenes):
     def findings(self) -> list[Finding]:
         """What was found, verdict first."""
         lines = list(_verdicts(self))
+        if "t_second" in self.genes:
+            lines.append(_directions(self.genes.dropna(subset="t_second"), self.cohorts[1]))
         for name, genes in self.markers[["marker", "genes"]].head(3).to_numpy():
             lines.append(f"{name}: {listing(genes.split(', '), 8)}.")
         overlap = self._unswept(self.overlap).query("genes_in_first * genes_in_second > 0")
@@ -266,6 +268,15 @@ def _verdicts(result: Subnetworks) -> Iterator[Finding]:
             where = "Within" if source == target else f"Found in {source} and tested in"
             text = f"{where} {target}: {area}"
             yield f"{text}." if is_clear else Caution(f"{text}, not clearly above guessing.")
+
+
+def _directions(genes: pd.DataFrame, second: Cohort) -> Finding:
+    same = int((genes["t"] * genes["t_second"] > 0).sum())
+    text = (
+        f"Each cohort's AUC fits the genes' directions anew. In {second.name}, whose cases have "
+        f"{second.label}={second.classes[1]}, {same:,} of {len(genes):,} genes go the same way."
+    )
+    return text if 2 * same > len(genes) else Caution(f"{text} That is no replication.")
 
 
 def _against_rivals(ours: pd.Series, rivals: pd.DataFrame) -> str:

@@ -76,6 +76,10 @@ def subnetworks(settings: SubnetworksSettings) -> Subnetworks:
     panel, markers = panels[0], searched[0].whole[methods[0]]
     activity = activity_of(panel, markers, methods[0], settings)
     names = pd.Index(list(markers), name="marker")
+    genes = _gene_table(panel, markers)
+    if len(panels) == 2 and (carried := _carried(markers, panel, panels[1])):
+        there = _gene_table(panels[1], carried).set_index("gene_id")["t"]
+        genes["t_second"] = genes["gene_id"].map(there)
     listed = [
         _marker_table(found, method, settings).assign(
             type=method.type, theta=method.theta, found_in=found.panel.cohort.name
@@ -85,7 +89,7 @@ def subnetworks(settings: SubnetworksSettings) -> Subnetworks:
     ]
     return Subnetworks(
         markers=listed[0].drop(columns=_EXPERIMENT[:3]),
-        genes=_gene_table(panel, markers),
+        genes=genes,
         edges=_edge_table(panel, markers),
         activity=pd.DataFrame(activity, names, panel.study.sample_ids),
         enrichment=_enrichment_table(panel, markers, sources) if sources else None,

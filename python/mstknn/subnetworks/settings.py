@@ -9,7 +9,15 @@ from mstknn._support.groups import Resources, Seeded
 from mstknn._support.messages import InputError
 from mstknn._support.options import whole_number
 from mstknn._support.settings import Settings
-from mstknn.study.settings import Classes, Covariates, Independence, Input, Knowledge, Reading
+from mstknn.study.settings import (
+    Classes,
+    Covariates,
+    Independence,
+    Input,
+    Knowledge,
+    Reading,
+    Subjects,
+)
 
 SUBNETWORKS, GENES, GENE_SETS, GREEDY = "subnetworks", "genes", "gene-sets", "greedy"
 BASELINES = (GENES, GENE_SETS, GREEDY)
@@ -22,7 +30,10 @@ LABELS = {
     SHUFFLED: "subnetworks, classes shuffled",
 }
 LONGEST_PATH = 8  # The compiled search holds a path in that many places.
-_SHARED = ("missing", "subject", "against_rest", "label", "case", "adjust")  # By both cohorts.
+_SHARED = (  # By both cohorts.
+    *("missing", "subject", "against_rest", "label", "case", "adjust"),
+    *("derived", "independent"),
+)
 _CONVERSIONS = ("transform", "pseudocount", "min_count")
 
 
@@ -137,6 +148,9 @@ class SecondCohort(Settings):
     second_case: Any = fields.like(
         Classes, "case", help="The second cohort's class of cases, if it is not `case`."
     )
+    second_subject: str | None = fields.like(
+        Subjects, "subject", help="The second cohort's individuals, if not `subject`; or sample."
+    )
     second_adjust: Any = fields.like(
         Covariates,
         "adjust",
@@ -197,7 +211,7 @@ class SubnetworksSettings(
         as_it_is = self.second_transform == "none"
         names = _SHARED if as_it_is else (*_SHARED, *_CONVERSIONS)
         options = {name: getattr(self, name) for name in names}
-        for name in ("annotation", "where", "label", "case", "scale", "transform"):
+        for name in ("annotation", "where", "label", "case", "subject", "scale", "transform"):
             if (value := getattr(self, f"second_{name}")) is not None:
                 options[name] = value
         if self.second_adjust:

@@ -163,7 +163,8 @@ def pathway_impact(
     total = np.bincount(owner, np.abs(changes), count)
     spread = np.bincount(owner, np.abs(propagator.perturbation(changes)), count)
     p = stouffer(p_ora, p_accumulation).clip(SMALLEST_P)
-    is_clear = (p_accumulation <= 0.05) & (accumulation != 0)
+    # A pathway that falls less than the other differential genes do is not activated.
+    is_clear = (p_accumulation <= 0.05) & (accumulation * sums[:, 0] > 0)
     table = graph.pathways.assign(
         state=np.where(is_clear, states(accumulation), UNCLEAR),
         nodes=np.bincount(owner, minlength=count),
