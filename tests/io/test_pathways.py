@@ -238,3 +238,9 @@ def test_all_human_maps(data):
     assert len(maps) == 359
     assert ("7157", "4193", "expression") in maps["hsa04115"].edges
     assert [maps["hsa04115"].names[gene] for gene in ("4193", "7157")] == ["MDM2", "TP53"]
+
+
+def test_a_table_of_byte_order_marks_is_empty(tmp_path):
+    (path := tmp_path / "targets.csv").write_bytes(b"\xef\xbb\xbf" * 2)
+    with pytest.raises(InputError, match="empty"):
+        read_mirna(path)

@@ -269,7 +269,10 @@ def link_table(text: str, source: str, headings: Collection[str] = ()) -> Table:
         is_named = len(list(filter(_END_NAME.fullmatch, names))) >= 2
         return has_ends or is_named or not names.isdisjoint(headings)
 
-    return parse_table(text, source, are_headings=are_headings)
+    table = parse_table(text, source, are_headings=are_headings)
+    if table.cells.empty and not any(table.cells.columns):
+        raise InputError(f"{source} is empty. Check that it was saved whole.")
+    return table
 
 
 def without_row_numbers(table: Table) -> Table:

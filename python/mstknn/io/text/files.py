@@ -193,7 +193,7 @@ def read_members(path: FilePath, suffixes: Collection[str]) -> Iterator[tuple[st
 
     Nothing is extracted to disk, and what is unpacked in memory is bounded.
     """
-    with reading(path, tarfile.TarError, zipfile.BadZipFile, RuntimeError) as place:
+    with reading(path, tarfile.TarError, zipfile.BadZipFile, RuntimeError, OverflowError) as place:
         total = 0
         for count, (name, stream) in enumerate(_members(place, suffixes), 1):
             with stream:
