@@ -300,3 +300,5 @@ def test_genes_that_were_never_tested_are_no_background(tmp_path):
     table.to_csv(path := tmp_path / "deseq2.csv", index=False, na_rep="NA")
     found = enrich(path, SETS, where="padj<0.05", background=path)
     assert found.terms["p"][0] == pytest.approx(hypergeom.sf(5, 12, 10, 6))
+    by_change = enrich([*GENES[:5], "G50"], SETS, background=path)
+    assert by_change.terms["background_size"][0] == 100

@@ -172,6 +172,14 @@ def test_a_confounder_goes_with_the_outcome_and_the_rows():
     assert not confounders(adjusted)
 
 
+@pytest.mark.parametrize(
+    ("name", "count"), [("Patient ID", 15), ("patient_age_at_diagnosis", 1), ("PT", 1)]
+)
+def test_only_the_numbers_of_patients_are_classes(name, count):
+    samples = pd.DataFrame({name: 50.0 + np.arange(20) % 15})
+    assert len(Design.of(samples, {"adjust": [name]}).regressors) == count
+
+
 def test_residuals_are_fitted_on_the_training_samples_alone():
     study, training = batched(adjust="day"), np.arange(60)
     residuals = pd.DataFrame(study.design.residuals(study.X, training)[training])

@@ -297,7 +297,7 @@ def test_an_opposite_effect_in_the_second_cohort_is_no_replication(study, sign):
     second = {"second": other.expression.mul(sign * np.sign(signs), axis=0), "second_scale": "log2"}
     repeats = replace(study, samples=study.samples.assign(patient=study.samples.index))
     second |= {"second_samples": other.samples, "second_subject": "sample"}
-    found = analyse(repeats, subject="patient", **second)
+    found = analyse(repeats, subject="patient", derived="patient", **second)
     assert (sign * found.genes["t"] * found.genes["t_second"] > 0).all()
     assert ("no replication" in found.summary()) == (sign < 0)
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import chain
 from pathlib import Path
@@ -203,7 +204,8 @@ def list_to_test(settings: EnrichSettings) -> GeneList:
         found = _against(found, list(rows.measured))
         found = replace(found, annotation=found.annotation or rows.annotation)
     elif background is not None:
-        found = _against(found, None if _is_genome(background) else _background_ids(background))
+        ids = None if _is_genome(background) else _background_ids(background, found.features)
+        found = _against(found, ids)
     if settings.annotation is None:
         return found
     return replace(found, annotation=read_annotation(settings.annotation))
@@ -285,10 +287,10 @@ def _may_be_wider(background: Any) -> bool:
     return is_array or read_table(background).cells.shape[1] > 2
 
 
-def _background_ids(given: Any) -> list[str]:
+def _background_ids(given: Any, listed: Sequence[str]) -> list[str]:
     if _is_matrix(given):
         return row_ids(given)
-    return read_ids(given, background=True) if _is_path(given) else _ids(given)
+    return read_ids(given, background=True, listed=listed) if _is_path(given) else _ids(given)
 
 
 def _ids(given: Any) -> list[str]:

@@ -335,7 +335,9 @@ def _class_codes(column: pd.Series, case: Any, model: Model) -> tuple[np.ndarray
     if is_case.any() and (is_control & ~is_case).any():  # Any further class is neither.
         has_class = is_case | is_control
     is_against_rest = control == "others"
-    if is_case[has_class].all() or (is_against_rest and case is None and not is_case.any()):
+    if lacks_cases := is_against_rest and case is None and not is_case.any():
+        note(f"No sample is {model.classes[1]}. If that has another name here, give it as `case`.")
+    if lacks_cases or is_case[has_class].all():
         return np.where(has_class, is_case, -1), tuple(model.classes)
     if cells[has_class].nunique() < 2:
         return np.where(is_control, 0, -1), tuple(model.classes)

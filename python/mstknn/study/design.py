@@ -27,11 +27,9 @@ NAMES_A_BATCH = re.compile(
     r"|cluster|leiden|(\b|_)run",
     re.I,
 )
-_NAMES_A_SUBJECT = re.compile(
-    r"patient|subject|donor|participant|individual|person|animal|mouse|infant|child"
-    r"|(^|[\W_])(rat|id|pid|pt)($|[\W_])",
-    re.I,
-)
+_SUBJECTS = "patient|subject|donor|participant|individual|person|animal|mouse|infant|child"
+_NAMES_A_SUBJECT = re.compile(rf"{_SUBJECTS}|(^|[\W_])(rat|id|pid|pt)($|[\W_])", re.I)
+_NUMBERS_SUBJECTS = re.compile(rf"({_SUBJECTS}|rat|pid)[\W_]*(id|no|nr|number|code)?", re.I)
 _NAMES_A_TRAIT = re.compile(
     r"(?<![a-z])(age|group|condition|treatment|dose|time(point)?|hour|day|week|month|year|stage"
     r"|grade|score|status|(sub|cell|geno)?type|bmi|weight|height|kg|cm)s?$",
@@ -245,7 +243,11 @@ def as_covariate(column: pd.Series) -> pd.Series:
     is_few = levels <= 12 and 4 * levels <= len(column)
     is_numbered = column.min() in (0, 1) and column.max() - column.min() + 1 == levels
     is_batch = (is_numbered or NAMES_A_BATCH.search(str(column.name))) and 2 * levels <= len(column)
-    if is_few or is_batch or (names_subjects(column) and levels < len(column)):
+    if (
+        is_few
+        or is_batch
+        or (_NUMBERS_SUBJECTS.fullmatch(str(column.name)) and levels < len(column))
+    ):
         return pd.Series(as_text(column), column.index, object)
     return column
 

@@ -271,12 +271,16 @@ def _verdicts(result: Subnetworks) -> Iterator[Finding]:
 
 
 def _directions(genes: pd.DataFrame, second: Cohort) -> Finding:
-    same = int((genes["t"] * genes["t_second"] > 0).sum())
+    """Weak genes take either side by chance, so each counts by its t."""
+    agreement = genes["t"] * genes["t_second"]
+    same = int((agreement > 0).sum())
     text = (
         f"Each cohort's AUC fits the genes' directions anew. In {second.name}, whose cases have "
         f"{second.label}={second.classes[1]}, {same:,} of {len(genes):,} genes go the same way."
     )
-    return text if 2 * same > len(genes) else Caution(f"{text} That is no replication.")
+    if agreement.sum() > 0:
+        return text
+    return Caution(f"{text} The stronger ones do not, so that is no replication.")
 
 
 def _against_rivals(ours: pd.Series, rivals: pd.DataFrame) -> str:

@@ -9,6 +9,7 @@ from mstknn._support.groups import Resources, Seeded
 from mstknn._support.messages import InputError
 from mstknn._support.options import whole_number
 from mstknn._support.settings import Settings
+from mstknn.io.text.cells import folded
 from mstknn.study.settings import (
     Classes,
     Covariates,
@@ -30,10 +31,8 @@ LABELS = {
     SHUFFLED: "subnetworks, classes shuffled",
 }
 LONGEST_PATH = 8  # The compiled search holds a path in that many places.
-_SHARED = (  # By both cohorts.
-    *("missing", "subject", "against_rest", "label", "case", "adjust"),
-    *("derived", "independent"),
-)
+# By both cohorts.
+_SHARED = ("missing", "subject", "against_rest", "label", "case", "adjust", "independent")
 _CONVERSIONS = ("transform", "pseudocount", "min_count")
 
 
@@ -216,4 +215,7 @@ class SubnetworksSettings(
                 options[name] = value
         if self.second_adjust:
             options["adjust"] = [name for name in self.second_adjust if name != "none"]
+        options["derived"] = [
+            n for n in self.derived if folded(n) == folded(options["label"] or "")
+        ]
         return CohortSettings(self.second, self.second_samples, **options)

@@ -38,8 +38,12 @@ def read_ids(
     sheet: str | None = None,
     where: str | Sequence[str] | None = None,
     background: bool = False,
+    listed: Sequence[str] = (),
 ) -> list[str]:
-    """The ids in a file, in order. A `background` has no options, and may pool contrasts."""
+    """The ids in a file, in order. A `background` has no options, and may pool contrasts.
+
+    `listed` are the ids that were chosen from that background.
+    """
     if split_hdf5(path) or extension(path) in (".h5ad", ".npy"):
         return row_ids(path)
     text = read_text(path, sheet, alone=not background)
@@ -54,19 +58,23 @@ def read_ids(
     else:
         table = list_table(text, source)
     place = find_ids(table, id_column, by_heading=True, advise=not background)
-    return ids_in(_tested_rows(table) if background else chosen_rows(table, place, where), place)
+    if background:
+        return ids_in(_tested_rows(table, place, listed) if listed else table, place)
+    return ids_in(chosen_rows(table, place, where), place)
 
 
-def _tested_rows(table: Table) -> Table:
-    """DESeq2 gives dim genes no adjusted p, so they could never be in a list of its hits."""
-    if (column := table.find(*_OPTIONAL["adjusted_p"])) is None:
-        return table
-    is_untested = np.array([folded(cell) in MISSING for cell in as_text(column)], bool)
-    if is_untested.all() or not is_untested.any():
-        return table
-    untested = counted(int(is_untested.sum()), "row")
-    note(f"Left {untested} of {table.source} with no {column.name} out of the background.")
-    return replace(table, cells=table.cells[~is_untested])
+def _tested_rows(table: Table, place: int, listed: Sequence[str]) -> Table:
+    """Without the rows that lack a number which all listed genes have, as DESeq2's dim ones do."""
+    is_listed = pd.Index(as_text(table.cells.iloc[:, place])).isin(listed)
+    for headings in _OPTIONAL["adjusted_p"], _OPTIONAL["p"], FOLD_CHANGE:
+        if (column := table.find(*headings)) is None:
+            continue
+        is_lacking = np.array([folded(cell) in MISSING for cell in as_text(column)], bool)
+        if 0 < is_lacking.sum() < len(column) and not (is_lacking & is_listed).any():
+            rows = counted(int(is_lacking.sum()), "row")
+            note(f"Left {rows} of {table.source} with no {column.name} out of the background.")
+            return replace(table, cells=table.cells[~is_lacking])
+    return table
 
 
 def row_ids(expression: object) -> list[str]:
