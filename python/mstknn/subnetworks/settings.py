@@ -9,7 +9,6 @@ from mstknn._support.groups import Resources, Seeded
 from mstknn._support.messages import InputError
 from mstknn._support.options import whole_number
 from mstknn._support.settings import Settings
-from mstknn.io.text.cells import folded
 from mstknn.study.settings import (
     Classes,
     Covariates,
@@ -215,7 +214,6 @@ class SubnetworksSettings(
                 options[name] = value
         if self.second_adjust:
             options["adjust"] = [name for name in self.second_adjust if name != "none"]
-        options["derived"] = [
-            n for n in self.derived if folded(n) == folded(options["label"] or "")
-        ]
+        label = (options["label"] or "").casefold()
+        options["derived"] = [name for name in self.derived if name.casefold() == label]
         return CohortSettings(self.second, self.second_samples, **options)
